@@ -1,0 +1,1 @@
+"""Machine verdicts: the answer check, the judge's prompt and replies, and the engines."""

@@ -1,0 +1,1 @@
+"""The demo audit and small example files."""

@@ -1,0 +1,1 @@
+"""The SQLite file: records, migrations and queries. The only package with SQL."""
