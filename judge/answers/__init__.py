@@ -1,0 +1,10 @@
+"""The final-answer check: does a response's answer match the gold?
+
+`extraction` finds the answer, `plain` settles what needs no algebra, and `process` hands the rest
+to a worker, the only place where math-verify and sympy are loaded.
+"""
+
+from judge.answers.checker import AnswerChecker, Check
+from judge.answers.plain import same_gold
+
+__all__ = ["AnswerChecker", "Check", "same_gold"]

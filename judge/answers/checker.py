@@ -1,0 +1,70 @@
+"""Check responses against golds, by the cheapest means that settles each."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, Self
+
+from judge.answers.extraction import final_answer
+from judge.answers.notation import normalise
+from judge.answers.plain import plainly_equal
+from judge.answers.process import WorkerProcess
+
+Outcome = Literal["correct", "wrong", "no answer", "timed out"]
+
+LONGEST_ANSWER = 10_000
+_CACHED_PAIRS = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """The answer as the response wrote it, and how it compares with the gold."""
+
+    answer: str | None
+    outcome: Outcome
+
+
+class AnswerChecker:
+    """Checks final answers, from any thread. `timeout` is the seconds one comparison may take."""
+
+    def __init__(self, timeout: float = 5.0) -> None:
+        if not 0 < timeout < math.inf:
+            raise ValueError(f"The timeout must be a positive number of seconds, not {timeout}.")
+        self._worker = WorkerProcess(timeout)
+        self._lock = threading.Lock()
+        self._cached_compare = lru_cache(_CACHED_PAIRS)(self._compare)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the worker, if one was started."""
+        with self._lock:
+            self._worker.stop()
+
+    def check_many(self, pairs: Sequence[tuple[str, str]]) -> list[Check]:
+        """One check for each (gold, response), in order."""
+        return [self._check(gold, response) for gold, response in pairs]
+
+    def _check(self, gold: str, response: str) -> Check:
+        answer = final_answer(response)
+        if answer is None:
+            return Check(None, "no answer")
+        if max(len(gold), len(answer)) > LONGEST_ANSWER:
+            return Check(answer, "correct" if answer == gold.strip() else "timed out")
+        with self._lock:
+            return Check(answer, self._cached_compare(gold, answer))
+
+    def _compare(self, gold: str, answer: str) -> Outcome:
+        gold, answer = normalise(gold), normalise(answer)
+        equal = plainly_equal(gold, answer)
+        if equal is None:
+            equal = self._worker.equivalent(gold, answer)
+        if equal is None:
+            return "timed out"
+        return "correct" if equal else "wrong"

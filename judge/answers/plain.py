@@ -1,0 +1,122 @@
+"""Comparisons that need no algebra. Each gives True, False, or None where it cannot tell."""
+
+import re
+from fractions import Fraction
+
+from judge.answers.notation import normalise, spelling, without_text_commands
+from judge.answers.rationals import rational, tolerance
+from judge.answers.structure import is_name, sides
+from judge.answers.units import Quantity, quantity
+
+_CHOICE = re.compile(
+    r"(?:(?i:option|choice) ?)?(?:\(([A-J]|[a-e](?=\)$))\)|([A-J])(?:[).:]|$))(.*)"
+)
+_ANOTHER_CHOICE = re.compile(r"\b[A-J]\b|\bor\b")
+_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_WORDS = re.compile(r"(?:[^\W\d_]|[ '])++")
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_WORD_VALUES = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())}
+
+
+def same_gold(a: str, b: str) -> bool:
+    """Whether two golds are plainly one value in two spellings, such as `043` and `43.0`."""
+    a, b = normalise(a), normalise(b)
+    return spelling(a) == spelling(b) or _same_number(quantity(a), quantity(b)) is True
+
+
+def plainly_equal(gold: str, answer: str) -> bool | None:
+    """Compare two normalised answers."""
+    gold, answer = without_names(gold, answer)
+    if not gold or not answer:
+        return False
+    if spelling(gold) == spelling(answer):
+        return True
+    for compare in (_same_choice, _same_time, _same_quantity, _same_words):
+        verdict = compare(gold, answer)
+        if verdict is not None:
+            return verdict
+    return None
+
+
+def without_names(gold: str, answer: str) -> tuple[str, str]:
+    """Reduce `x = 6` and `(C) 6` to `6`, unless the gold asks for the equation or the letter."""
+    if (choice := _choice(answer)) and choice[1] and not _choice(gold):
+        answer = choice[1]
+    gold_sides, answer_sides = sides(gold), sides(answer)
+    if len(gold_sides) == 1 or (
+        is_name(gold_sides[0]) and (len(answer_sides) == 1 or answer_sides[0] == gold_sides[0])
+    ):
+        return gold_sides[-1], answer_sides[-1]
+    return gold, answer
+
+
+def scales_to_try(gold: Quantity, answer: Quantity) -> list[Fraction]:
+    """The factors that may turn the answer's value into the gold's; none if their units clash."""
+    if gold.unit and answer.unit and gold.unit != answer.unit:
+        return []
+    scale = answer.scale / gold.scale
+    # A bare number beside a percentage may be either 35 or 0.35: the problem's wording decides.
+    if (gold.unit, answer.unit) == ("%", None):
+        return [scale, scale * 100]
+    if (gold.unit, answer.unit) == (None, "%"):
+        return [scale, scale / 100]
+    return [scale]
+
+
+def _same_quantity(gold: str, answer: str) -> bool | None:
+    first, second = quantity(_as_digits(gold)), quantity(_as_digits(answer))
+    if first.value == second.value and 1 in scales_to_try(first, second):
+        return True
+    return _same_number(first, second)
+
+
+def _same_number(gold: Quantity, answer: Quantity) -> bool | None:
+    expected, given = rational(gold.value), rational(answer.value)
+    if expected is None or given is None:
+        return None
+    allowed = tolerance(gold.value, answer.value)
+    return any(abs(expected - given * scale) <= allowed for scale in scales_to_try(gold, answer))
+
+
+def _as_digits(text: str) -> str:
+    return _WORD_VALUES.get(without_text_commands(text).lower(), text)
+
+
+def _same_choice(gold: str, answer: str) -> bool | None:
+    expected, given = _choice(gold), _choice(answer)
+    return expected[0] == given[0] if expected and given else None
+
+
+def _choice(text: str) -> tuple[str, str] | None:
+    """The letter and the value of one option, such as `(C) 29`."""
+    match = _CHOICE.fullmatch(without_text_commands(text))
+    if match is None or _ANOTHER_CHOICE.search(match[3]):
+        return None
+    return (match[1] or match[2]).upper(), match[3].strip()
+
+
+def _same_time(gold: str, answer: str) -> bool | None:
+    expected, given = (_CLOCK.fullmatch(spelling(text)) for text in (gold, answer))
+    if expected is None or given is None:
+        return None
+    return expected[2] == given[2] and bool(_hours(expected, given) & _hours(given, expected))
+
+
+def _hours(time: re.Match[str], other: re.Match[str]) -> set[int]:
+    """The hours of the day that a time may mean, given the one that it is compared with."""
+    hour = int(time[1])
+    if time[3]:
+        return {hour % 12 + 12 * (time[3].lower() == "p")}
+    return {hour % 12, hour % 12 + 12} if other[3] and 1 <= hour <= 12 else {hour}
+
+
+def _same_words(gold: str, answer: str) -> bool | None:
+    texts = [without_text_commands(text) for text in (gold, answer)]
+    if not all(_WORDS.fullmatch(text) for text in texts):
+        return None
+    expected, given = (re.sub(r"^(?:the|an?) (?=\w\w)| ", "", text.casefold()) for text in texts)
+    if expected == given:
+        return True
+    # `xy` and `yx` are one product, and `A and B` is a list, but `Amy` is not `May`.
+    may_be_algebra = re.fullmatch("[a-z]{2,3} [a-z]{2,3}", f"{gold} {answer}")
+    return None if may_be_algebra or re.search(r"\b(?:and|or)\b", f"{gold} {answer}") else False

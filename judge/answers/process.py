@@ -1,0 +1,103 @@
+"""The parent's side of the worker: start it, ask it, kill it when it overruns."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+_START_SECONDS = 120.0
+_PACKAGE_ROOT = str(Path(__file__).resolve().parents[2])
+
+# Python's -P keeps the working directory, and any judge.py in it, off the path. Our own root is on
+# it only while `judge` is found, so that nothing beside the package can shadow another module.
+_BOOTSTRAP = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import judge
+del sys.path[0]
+from judge.answers.worker import serve
+serve(timeout=float(sys.argv[2]), lifeline=int(sys.argv[3]))
+"""
+
+
+class WorkerProcess:
+    """A process that compares answers. It starts on first use, and serves one caller at a time."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._child: _Child | None = None
+
+    def equivalent(self, gold: str, answer: str) -> bool | None:
+        """Compare two normalised answers. None if the worker ran out of time or memory, or died."""
+        if self._child is None or not self._child.alive:
+            self.stop()
+            self._child = _Child(self._timeout)
+        verdict = None
+        try:
+            reply = self._child.ask(json.dumps([gold, answer]), self._timeout)
+            verdict = {"true": True, "false": False}.get(reply)
+        finally:
+            # Also after Ctrl-C: a late reply would be taken for the next question's.
+            if verdict is None:
+                self.stop()
+        return verdict
+
+    def stop(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+            self._child = None
+
+
+class _Child:
+    def __init__(self, timeout: float) -> None:
+        lifeline, held_end = os.pipe()
+        with tempfile.TemporaryFile() as errors, open(lifeline, "rb"):
+            arguments = [_PACKAGE_ROOT, str(timeout), str(lifeline)]
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                pass_fds=[lifeline] if sys.platform == "linux" else [],
+                start_new_session=True,
+            )
+            self.kill = weakref.finalize(self, _kill, self._process, held_end)
+            if self.ask("ready?", _START_SECONDS) != "ready":
+                self.kill()
+                errors.seek(0)
+                cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise RuntimeError(f"The answer check could not start math-verify. {cause}".strip())
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, line: str, seconds: float) -> str:
+        """The reply to a line; empty if the child dies, or is killed for taking too long."""
+        assert self._process.stdin and self._process.stdout
+        deadline = threading.Timer(seconds, self._process.kill)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            self._process.stdin.write(line.encode() + b"\n")
+            self._process.stdin.flush()
+            reply: bytes = self._process.stdout.readline()
+        except OSError:
+            return ""
+        finally:
+            deadline.cancel()
+            deadline.join()
+        return reply.decode(errors="replace").strip()
+
+
+def _kill(process: subprocess.Popen[bytes], held_end: int) -> None:
+    # Leaving the block closes the pipes, which fails if a question was never read.
+    with suppress(OSError), process:
+        process.kill()
+    process.wait()
+    os.close(held_end)

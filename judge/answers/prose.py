@@ -1,0 +1,77 @@
+"""Read an answer out of a sentence."""
+
+import re
+
+from judge.answers.notation import normalise
+from judge.answers.units import quantity
+
+LONGEST_SENTENCE = 500
+
+_SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\\right)\.(?:\*\*)?(?:\s|$)|\n|。")
+_DISPLAY = re.compile(r"\\\[(.*?)\\\]|\$\$(.*?)\$\$", re.DOTALL)
+_NUMBER = r"(?<![\w.^])-?\d++(?:,\d{3})*+(?:[./:]\d++)?(?:\\?%| (?:thousand|[mb]illion))?(?!\w)"
+_VALUE = re.compile(rf"\\\((.+?)\\\)|(?<!\\)\$(?!\d[\d,.]*+ [a-z]{{2}})([^$]+)\$|({_NUMBER})")
+_LATEX_WORD = re.compile(r"\\(?:text\w*+|mathrm|mbox|begin|end)\s*+\{[^{}]*+\}|\\[A-Za-z]++")
+_WORD = re.compile(r"(?<![^\W\d_])(?!(?:and|or|sqrt|sin|cos|tan|log|inf)\b)[^\W\d_]{3,}")
+_SMALL_WORD = re.compile(r"\b(?:is|it|in|of|to|as|be|by|we|so|no|if|at|on|up|my|do|an)\b", re.I)
+_DOUBT = re.compile(
+    r"\?|n't\b|\b(?:maybe|perhaps|might|may|could|possibly|probably|guess|either|not|cannot|unable"
+    r"|if|suppose|assume|try|let|wait|between|than|least|most|next|first|now|step)\b",
+    re.IGNORECASE,
+)
+_LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?")
+_ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)]) \((?=[a-z]{2}[a-z ])")
+
+
+def opening_sentence(text: str) -> str:
+    """The start of `text`, up to the end of a sentence, a line or a displayed formula."""
+    text = text.lstrip(" \t\r\n*:")
+    if display := _DISPLAY.match(text):
+        return display[0]
+    return _SENTENCE_END.split(text, maxsplit=1)[0].strip(" \t\r*`")
+
+
+def bare_value(sentence: str) -> str | None:
+    """The sentence, if it is a value and nothing else but a unit or a reason."""
+    sentence = _ASIDE.split(sentence, maxsplit=1)[0].strip(" *,")
+    if not any(map(str.isalnum, sentence)) or "?" in sentence:
+        return None
+    if _has_words(sentence) and _has_words(quantity(normalise(sentence)).value):
+        return None
+    return sentence
+
+
+def value_within(sentence: str) -> str | None:
+    """The one value that a sentence asserts, as in "So the sum is 78" or "She has 18 left"."""
+    if _DOUBT.search(sentence):
+        return None
+    *before, claim = _LINK.split(sentence)
+    if before and (value := bare_value(claim.strip())) and any(map(_is_mathematical, value)):
+        return value
+    values = [match[match.lastindex or 0] for match in _VALUE.finditer(sentence)]
+    return values[0] if len(values) == 1 else None
+
+
+def conclusion(reply: str) -> str | None:
+    """The value in the last sentence of a reply that marks no answer."""
+    ending = reply[-LONGEST_SENTENCE:].strip()
+    if len(reply) <= LONGEST_SENTENCE and not _SENTENCE_END.search(ending.removesuffix(".")):
+        whole = ending.removesuffix(".")
+        if not _has_words(whole) and (value := bare_value(whole)):
+            return value
+    # Without its full stop or closing delimiter, the reply was cut off in mid-thought.
+    if not ending.rstrip("*").endswith((".", "$", r"\]", r"\)")):
+        return None
+    ending = _DISPLAY.sub(lambda formula: f"\\({' '.join(formula[0][2:-2].split())}\\)", ending)
+    sentences = _SENTENCE_END.split(re.sub(r"(?<![.\s])\s++(?=\\\()", " ", ending))
+    last = next((sentence for sentence in reversed(sentences) if sentence.strip()), "")
+    return value_within(last.strip())
+
+
+def _has_words(text: str) -> bool:
+    text = _LATEX_WORD.sub(" ", text)
+    return bool(_WORD.search(text) or _SMALL_WORD.search(text))
+
+
+def _is_mathematical(character: str) -> bool:
+    return character.isdigit() or character in "$\\"

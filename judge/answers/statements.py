@@ -1,0 +1,75 @@
+"""Answers announced in words or tags: `Answer: 78`, "the answer is 78", `#### 78`, `<answer>`."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from judge.answers.prose import LONGEST_SENTENCE, bare_value, opening_sentence, value_within
+
+# Each pattern starts with a literal, which the regex engine finds many times faster than a choice.
+_ANSWER_WORDS = (re.compile("nswer(?<=[Aa]nswer)"), re.compile("ANSWER"), re.compile("答案"))
+_GSM8K_LINE = re.compile(r"\n(?:####|A:) *+(?=[-$]*+\.?\d[^\s]*+[ \t\r]*+(?:\n|$))")
+_ANNOUNCES = re.compile(
+    r"(?P<tag>>)|(?P<label>[ *}]{0,3}[:：=])|(?P<heading>[ *]{0,3}\r?\n)|[是为][:：]?"
+    r"|(?: to (?:the|this) (?:problem|question))? (?:is|should be|must be|would be|will be)\b"
+    r"|s(?: are\b|\*{0,2}:)"
+)
+_HEADING_START = re.compile(r"(?:^|\n)[ #*]*+(?:(?:Final|FINAL) )?[Aa]?$")
+_HYPOTHETICAL = re.compile(
+    r"\b(?:if|whether|suppose|assume|assuming|unless|maybe|perhaps|wrong|incorrect|previous"
+    r"|earlier|think|thought|guess)\b[^.,;:\n]*+$",
+    re.IGNORECASE,
+)
+_FEW_WORDS = re.compile(r"[^\W\d_][\w']*+(?: [^\W\d_][\w']*+){0,2}")
+_OPTION = re.compile(r"\(?[A-J]\)")
+_LOOK_BACK = 60
+
+
+class Statement(NamedTuple):
+    """`firm` if it gives a value and nothing else, so that it may overrule an earlier box."""
+
+    start: int
+    answer: str
+    firm: bool
+
+
+def announcements(text: str) -> list[tuple[int, int]]:
+    """The spans of the words that may announce an answer, in order."""
+    patterns = (*_ANSWER_WORDS, _GSM8K_LINE)
+    return sorted(match.span() for pattern in patterns for match in pattern.finditer(text))
+
+
+def statements(text: str, spans: list[tuple[int, int]]) -> Iterator[Statement]:
+    """The answers announced at `spans`, read only as they are asked for."""
+    for start, end in spans:
+        statement = _read(text, start, end)
+        if statement is not None:
+            yield statement
+
+
+def _read(text: str, start: int, end: int) -> Statement | None:
+    if text[start] == "\n":
+        return _from_sentence(start, opening_sentence(text[end : end + LONGEST_SENTENCE]))
+    link = _ANNOUNCES.match(text, end)
+    if link is None:
+        return None
+    before = text[max(0, start - _LOOK_BACK) : start]
+    after = text[link.end() : link.end() + LONGEST_SENTENCE]
+    if link["tag"]:
+        content, closed, _ = after.partition("</")
+        is_tag = closed and before.lower().endswith(("<a", "<"))
+        return _from_sentence(start, content.strip().removesuffix(".")) if is_tag else None
+    if (link["heading"] and not _HEADING_START.search(before)) or _HYPOTHETICAL.search(before):
+        return None
+    return _from_sentence(start, opening_sentence(after))
+
+
+def _from_sentence(start: int, sentence: str) -> Statement | None:
+    if "boxed" in sentence or "fbox" in sentence:  # the box speaks for itself, if it is whole
+        return None
+    if value := bare_value(sentence):
+        return Statement(start, value, firm=True)
+    if _FEW_WORDS.fullmatch(sentence) or _OPTION.match(sentence):
+        return Statement(start, sentence, firm=False)
+    value = value_within(sentence)
+    return Statement(start, value, firm=False) if value else None

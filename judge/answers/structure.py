@@ -1,0 +1,99 @@
+"""Take a normalised answer apart: lists, tuples, matrices and the sides of an equation."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+_SEPARATOR = r"[,;]|(?<![A-Za-z\\])(?:and|or)(?![A-Za-z])"
+_NAME = re.compile(r"(?:[A-Za-z]|\\(?!pi\b)[A-Za-z]++)(?:_\{[\w,]++\})?(?:\([a-z]\))?")
+_MATRIX = re.compile(
+    r"[(\[]?\\begin\{([pb]?matrix|smallmatrix|array)\}(?:\{[lcr]++\})?(.*)\\end\{\1\}[)\]]?"
+)
+_RELATION = re.compile(r"[<>]|\\(?:le|ge|ne)(?![A-Za-z])")
+
+
+class Bracketed(NamedTuple):
+    """A tuple or an interval: the notation does not say which."""
+
+    brackets: str
+    items: list[str]
+
+
+def split(text: str, separator: str) -> list[str]:
+    """The non-empty parts between matches of a pattern that are outside all brackets."""
+    parts, start, depth = [], 0, 0
+    for token in _tokens(separator).finditer(text):
+        if token["opening"]:
+            depth += 1
+        elif token["closing"]:
+            depth -= 1
+        elif depth == 0:
+            parts.append(text[start : token.start()])
+            start = token.end()
+    return [part.strip() for part in [*parts, text[start:]] if part.strip()]
+
+
+def members(text: str) -> list[str]:
+    """The members of a list or set, with each `\\pm` written out. One value is a list of one."""
+    if text.startswith(r"\{") and text.endswith(r"\}") and _encloses(text):
+        text = text[2:-2]
+    return [value for item in split(text, _SEPARATOR) for value in _both_signs(item)]
+
+
+def bracketed(text: str) -> Bracketed | None:
+    if text.startswith(("(", "[")) and text.endswith((")", "]")) and _encloses(text):
+        items = split(text[1:-1], "[,;]")
+        if len(items) > 1:
+            return Bracketed(text[0] + text[-1], items)
+    return None
+
+
+def matrix(text: str) -> list[list[str]] | None:
+    match = _MATRIX.fullmatch(text)
+    if match is None or r"\begin" in match[2]:
+        return None
+    return [split(row, "&") for row in split(match[2], r"\\\\")]
+
+
+def sides(text: str) -> list[str]:
+    """The sides of one equation, or of `x \\in S`. Anything else has a single side."""
+    if _RELATION.search(text) or len(split(text, _SEPARATOR)) > 1:
+        return [text]
+    exact, *estimates = split(text, r"\\approx") or [text]
+    if estimates and is_name(exact):
+        return [exact, estimates[0]]
+    return split(exact, r"=|\\in(?![A-Za-z])") or [text]
+
+
+def is_name(text: str) -> bool:
+    """Whether this names an unknown, as `x`, `a_{1}`, `f(x)` and `(x,y)` do."""
+    names = bracketed(text)
+    return all(_NAME.fullmatch(name) for name in (names.items if names else [text]))
+
+
+def is_inequality(text: str) -> bool:
+    return _RELATION.search(text) is not None
+
+
+@cache
+def _tokens(separator: str) -> re.Pattern[str]:
+    return re.compile(rf"(?P<opening>[(\[{{]|\\begin)|(?P<closing>[)\]}}]|\\end)|{separator}")
+
+
+def _encloses(text: str) -> bool:
+    """Whether the first bracket stays open until the last character, unlike in `(1,2),(3,4)`."""
+    depth = 0
+    for bracket in re.finditer(r"[(\[{]|([)\]}])", text[:-1]):
+        depth += -1 if bracket[1] else 1
+        if depth == 0:
+            return False
+    return True
+
+
+def _both_signs(text: str) -> list[str]:
+    if not re.search(r"\\(?:pm|mp)(?![A-Za-z])", text):
+        return [text]
+    return [
+        re.sub(r"\\mp(?![A-Za-z]) ?", minus, re.sub(r"\\pm(?![A-Za-z]) ?", plus, text))
+        for plus, minus in ("+-", "-+")
+    ]

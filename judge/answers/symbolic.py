@@ -1,0 +1,135 @@
+"""Equality of single expressions, equations and regions, by math-verify. Runs in the worker."""
+
+import re
+from contextlib import suppress
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import sympy  # type: ignore[import-untyped]
+from math_verify import LatexExtractionConfig, parse, verify
+from math_verify.parser import NormalizationConfig
+from sympy.parsing import sympy_parser  # type: ignore[import-untyped]
+
+from judge.answers.rationals import rational, tolerance
+from judge.answers.structure import bracketed, is_inequality, split
+
+# LaTeX only: the plain-expression extractor ends in eval(). Units stay: it would read `2m` as 2.
+_LATEX = LatexExtractionConfig(
+    boxed_match_priority=0,
+    normalization_config=NormalizationConfig(units=False, malformed_operators=False),
+)
+_NUMBER_LITERAL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:/\d+)?")
+# The parser reads `x(x+6)` as a call, and `2(\frac{1}{2})` as two and a half.
+_IMPLIED_PRODUCT = re.compile(r"(?<![A-Za-z\\])([a-eijkm-z]|(?<![_^])\d)(?=\()")
+
+
+def refuse_python_source() -> None:
+    """Let sympy's eval-based string parser see number literals only, whoever calls it."""
+    stringify = sympy_parser.stringify_expr
+
+    def numbers_only(source: str, *arguments: Any) -> Any:
+        if not _NUMBER_LITERAL.fullmatch(source):
+            raise ValueError("An answer is never evaluated as Python.")
+        return stringify(source, *arguments)
+
+    sympy_parser.stringify_expr = numbers_only
+
+
+def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bool:
+    """Whether the gold equals the answer times `scale`."""
+    expected, given = _parse(gold), _parse(answer)
+    if expected is None or given is None:
+        return False
+    # sympy raises all manner of errors on nonsense. Exhaustion never gets here: see `limits`.
+    with suppress(Exception):
+        if _is_scalar(expected) and _is_scalar(given):
+            difference = _exact(expected) - _exact(given) * sympy.Rational(scale)
+            verdict = _is_zero(difference, tolerance(gold, answer))
+            if verdict is not None:
+                return verdict
+            expected, given = _exact(expected), _exact(given) * sympy.Rational(scale)
+        elif isinstance(expected, sympy.Eq) and isinstance(given, sympy.Eq):
+            if _proportional(expected, given):
+                return True
+    return _verify(expected, given)
+
+
+def same_region(gold: str, answer: str) -> bool:
+    """Whether inequalities, intervals or unions of them cover the same numbers."""
+    with suppress(Exception):
+        expected, given = _region(gold), _region(answer)
+        if expected is not None and given is not None:
+            return _verify(expected, given)
+    return same_expression(gold, answer)
+
+
+def _verify(expected: Any, given: Any) -> bool:
+    return bool(verify(expected, given, float_rounding=30, timeout_seconds=None))
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Any:
+    if (value := rational(text)) is not None:
+        return sympy.Rational(value)
+    latex = _IMPLIED_PRODUCT.sub(r"\1\\cdot", text).replace("%", r"\%")
+    latex = latex.replace("°", r"\cdot\frac{\pi}{180}")
+    found = parse(
+        rf"\boxed{{{latex}}}",
+        [_LATEX],
+        fallback_mode="no_fallback",
+        extraction_mode="first_match",
+        parsing_timeout=None,
+    )
+    return found[0] if found else None
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, sympy.Expr) and not value.is_Matrix
+
+
+def _exact(value: Any) -> Any:
+    """Evaluate, with decimals as exact fractions and `i` as the imaginary unit."""
+    exact = {number: sympy.Rational(str(number)) for number in value.atoms(sympy.Float)}
+    exact |= {symbol: sympy.I for symbol in value.free_symbols if str(symbol) == "i"}
+    return value.xreplace(exact).doit()
+
+
+def _is_zero(difference: Any, allowed: Fraction) -> bool | None:
+    """Settle a difference numerically if possible: math-verify takes any tiny one for zero."""
+    if difference.is_Rational:
+        return bool(abs(difference) <= sympy.Rational(allowed))
+    unknowns = sorted(difference.free_symbols, key=str)
+    point = {symbol: sympy.Rational(17 + 6 * index, 13) for index, symbol in enumerate(unknowns)}
+    try:
+        size = abs(difference.xreplace(point).evalf(15, strict=True, maxn=500))
+    except sympy.PrecisionExhausted:
+        return None if unknowns else True  # the terms cancel to 500 digits
+    if not size.is_Float:
+        return None
+    if size > sympy.Rational(allowed):
+        return False
+    return None if unknowns else True
+
+
+def _proportional(first: Any, second: Any) -> bool:
+    ratio = sympy.cancel(_exact(first.lhs - first.rhs) / _exact(second.lhs - second.rhs))
+    return bool(ratio.is_number and ratio.is_finite and ratio != 0)
+
+
+def _region(text: str) -> Any:
+    """The real numbers that `text` describes, or None."""
+    pieces = [_piece(part) for part in split(text, r",|\\cup|(?<![A-Za-z\\])or(?![A-Za-z])")]
+    return None if any(piece is None for piece in pieces) else sympy.Union(*pieces)
+
+
+def _piece(text: str) -> Any:
+    if text == r"\mathbb{R}":
+        return sympy.Interval(-sympy.oo, sympy.oo)
+    if interval := bracketed(text):
+        low, high = (_exact(_parse(end)) for end in interval.items)
+        return sympy.Interval(low, high, interval.brackets[0] == "(", interval.brackets[1] == ")")
+    conditions = [_parse(part) for part in split(text, r"(?<![A-Za-z\\])and(?![A-Za-z])")]
+    if is_inequality(text) or "=" in text:
+        return sympy.Intersection(*(_exact(condition).as_set() for condition in conditions))
+    return conditions[0] if isinstance(conditions[0], sympy.Set) else None
