@@ -1,0 +1,70 @@
+"""The pieces that a formula is parsed into, and what can be said about a run of them."""
+
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+
+class NotUnderstood(Exception):
+    """The formula has no Unicode form that is certain to mean the same."""
+
+
+class Kind(IntEnum):
+    NUMBER = auto()
+    SYMBOL = auto()
+    TEXT = auto()
+    CALL = auto()  # binom(n, k): a name with its own brackets
+    ENCLOSED = auto()  # a matrix
+    FRACTION = auto()
+    MIXED = auto()  # 2¾
+    ROOT = auto()
+    OPEN = auto()
+    CLOSE = auto()
+    FUNCTION = auto()  # sin
+    BIG = auto()  # ∑, lim
+    SIGN = auto()  # + and -, binary or not
+    TIMES = auto()
+    OPERATOR = auto()  # any other; it may bind more tightly than a slash
+    SLASH = auto()
+    RELATION = auto()
+    COMMA = auto()
+    DOT = auto()
+    SPACE = auto()
+
+
+class Atom(NamedTuple):
+    text: str
+    kind: Kind
+    guarded: str = ""  # the form to use where a neighbour could be read as part of it
+    suffix: str = ""  # the scripts, primes and factorials at the end of `text`
+    after_space: bool = False
+
+
+VALUES = frozenset(
+    {Kind.NUMBER, Kind.SYMBOL, Kind.TEXT, Kind.CALL, Kind.ENCLOSED}
+    | {Kind.FRACTION, Kind.MIXED, Kind.ROOT}
+)
+ENDS_VALUE = VALUES | {Kind.CLOSE}
+STARTS_VALUE = VALUES | {Kind.OPEN, Kind.FUNCTION, Kind.BIG}
+
+_FACTORS = frozenset({Kind.NUMBER, Kind.SYMBOL, Kind.CALL, Kind.ENCLOSED, Kind.ROOT, Kind.CLOSE})
+
+
+def outermost(atoms: Sequence[Atom]) -> list[Atom]:
+    """The atoms outside all brackets, each bracketed run standing as its closing bracket."""
+    outer = []
+    depth = 0
+    for atom in atoms:
+        depth += (atom.kind is Kind.OPEN) - (atom.kind is Kind.CLOSE)
+        if depth < 0:
+            break
+        if depth == 0:
+            outer.append(atom)
+    if depth:
+        raise NotUnderstood("unbalanced brackets")
+    return outer
+
+
+def is_factor(atom: Atom) -> bool:
+    """Whether an outermost atom holds together beside a slash."""
+    return atom.kind in _FACTORS or (atom.kind is Kind.TEXT and atom.text.isalpha())

@@ -1,0 +1,87 @@
+"""Find the formulas in a text, and tell maths dollars from money."""
+
+import re
+from collections.abc import Iterator
+
+from auditor.text.steps import Span
+
+_OPENER = re.compile(r"\\[(\[\\$]|\\boxed\{|\\begin\{|\$\$?")
+
+# No body runs past the next opener of its own kind, which keeps the search linear.
+_FORMULA_AFTER = {
+    r"\(": re.compile(r"(?:[^\\]++|\\[^()])*+\\\)"),
+    r"\[": re.compile(r"(?:[^\\]++|\\[^\[\]])*+\\\]"),
+    "$$": re.compile(r"(?:[^\\$]++|\\.)++\$\$", re.DOTALL),
+    "$": re.compile(r"(?:[^\\$\n]++|\\.)++\$"),
+}
+_NESTING = {
+    r"\boxed{": re.compile(r"\\[\\{}]|(?P<opens>\{)|(?P<closes>\})"),
+    r"\begin{": re.compile(r"(?P<opens>\\begin\{)|(?P<closes>\\end\{[A-Za-z]+\*?\})"),
+}
+
+_PROSE_AFTER_AMOUNT = re.compile(r"[\d.][^\\]*?[ /][A-Za-z]{2,}(?![\w(^])[^\\]*\Z")
+_SIGN_OF_MATHS = re.compile(r"[\\^_=<>]|\A[A-Za-z]\Z|\A[A-Za-z]\(")
+_NEVER_FIRST = ",.;:)"
+_NEVER_LAST = "+-*/=(×÷–"
+
+
+def formula_spans(text: str) -> Iterator[Span]:
+    """Yield the span of each formula, delimiters included, in order."""
+    position = 0
+    unclosed: set[str] = set()
+    while opener := _OPENER.search(text, position):
+        position = opener.end()
+        mark = opener.group()
+        end = None
+        if mark in _FORMULA_AFTER:
+            end = _delimited_end(text, opener)
+        elif mark in _NESTING and mark not in unclosed:
+            end = _nested_end(text, opener)
+            if end is None:  # so any later one is inside it; looking again would be quadratic
+                unclosed.add(mark)
+        if end is not None:
+            yield opener.start(), end
+            position = end
+
+
+def formula_body(formula: str) -> str:
+    if formula.startswith(tuple(_NESTING)):
+        return formula
+    return formula[2:-2] if formula[:2] in _FORMULA_AFTER else formula[1:-1]
+
+
+def _delimited_end(text: str, opener: re.Match[str]) -> int | None:
+    rest = _FORMULA_AFTER[opener.group()].match(text, opener.end())
+    if rest is None or (opener.group() == "$" and _is_money(text, opener.start(), rest.end())):
+        return None
+    return rest.end()
+
+
+def _nested_end(text: str, opener: re.Match[str]) -> int | None:
+    depth = 1
+    for mark in _NESTING[opener.group()].finditer(text, opener.end()):
+        depth += (mark.lastgroup == "opens") - (mark.lastgroup == "closes")
+        if not depth:
+            return mark.end()
+    return None
+
+
+def _is_money(text: str, start: int, end: int) -> bool:
+    padded = text[start + 1 : end - 1]
+    body = padded.strip()
+    if not body or text[end : end + 1].isdigit():
+        return True
+    if text[start - 1 : start].isdigit() and not body.startswith(("\\", "^")):
+        return True
+    if body[0] in _NEVER_FIRST and not body[1:2].isdigit():
+        return True
+    if len(body) > 1 and body[-1] in _NEVER_LAST and body[-2] not in "^_":
+        return True
+    if "\\" in body:
+        return False
+    if _PROSE_AFTER_AMOUNT.match(body):
+        return True
+    if padded == body:
+        return False
+    evenly_padded = padded[0] == padded[-1]
+    return not (evenly_padded and body[0].isalnum() and _SIGN_OF_MATHS.search(body))

@@ -1,0 +1,58 @@
+"""Word wrap, measured in terminal cells."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from rich.cells import cell_len, get_character_cell_size
+
+from auditor.text.steps import Span
+
+_NEVER_FIRST = "，。、；：？！）】》」』"
+_EMOJI_PRESENTATION = "\ufe0f"
+_MOST_CHARACTERS_PER_CELL = 2
+
+
+def wrap(text: str, width: int) -> list[Span]:
+    """Return the span of each row of `text`. Only newlines and spaces fall between two rows."""
+    rows: list[Span] = []
+    start = 0
+    for line in text.split("\n"):
+        rows.extend(_wrap_line(text, start, start + len(line.rstrip(" ")), width))
+        start += len(line) + 1
+    return rows
+
+
+def _wrap_line(text: str, start: int, end: int, width: int) -> Iterator[Span]:
+    while True:
+        ahead = text[start : min(end, start + width * _MOST_CHARACTERS_PER_CELL)]
+        fitting = _fitting(ahead, width)
+        if start + fitting >= end:
+            yield start, end
+            return
+        cut = start + _last_break(text[start : start + fitting + 1])
+        yield start, cut
+        start = cut
+        while text[start] == " ":
+            start += 1
+
+
+def _fitting(text: str, width: int) -> int:
+    """How many characters fit in `width` cells; at least one, so that wrapping ends."""
+    if text[: width + 1].isascii():
+        return width
+    count = bisect_right(list(accumulate(map(get_character_cell_size, text))), width)
+    if _EMOJI_PRESENTATION in text:  # widens the character before it
+        while count > 1 and cell_len(text[:count]) > width:
+            count -= 2 if text[count - 1] == _EMOJI_PRESENTATION else 1
+    return max(count, 1)
+
+
+def _last_break(row: str) -> int:
+    """Where to end `row`, whose last character does not fit."""
+    space = row.rfind(" ")
+    if not row.isascii():
+        for index in range(len(row) - 1, max(space, 0), -1):
+            if get_character_cell_size(row[index]) == 2 and row[index] not in _NEVER_FIRST:
+                return index
+    return len(row[: max(space, 0)].rstrip(" ")) or len(row) - 1
