@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
-from judge.answers.extraction import final_answer
+from judge.answers.extraction import final_answer, gold_answer
 from judge.answers.notation import normalise
 from judge.answers.plain import plainly_equal
 from judge.answers.process import WorkerProcess
@@ -55,6 +55,7 @@ class AnswerChecker:
         answer = final_answer(response)
         if answer is None:
             return Check(None, "no answer")
+        gold = gold_answer(gold)
         if max(len(gold), len(answer)) > LONGEST_ANSWER:
             return Check(answer, "correct" if answer == gold.strip() else "timed out")
         with self._lock:

@@ -5,7 +5,16 @@ Collections are matched here because math-verify pairs members by sorting, and r
 
 from judge.answers import symbolic
 from judge.answers.plain import plainly_equal, scales_to_try, without_names
-from judge.answers.structure import bracketed, is_inequality, is_name, matrix, members, sides, split
+from judge.answers.structure import (
+    bracketed,
+    is_inequality,
+    is_name,
+    is_set,
+    matrix,
+    members,
+    sides,
+    split,
+)
 from judge.answers.units import quantity
 
 
@@ -20,6 +29,8 @@ def equivalent(gold: str, answer: str) -> bool:
     if matrix(gold) or matrix(answer):
         return _same_matrix(gold, answer)
     expected, given = members(gold), members(answer)
+    if any(is_set(one) and bracketed(other) for one, other in ((gold, answer), (answer, gold))):
+        return False
     if expected != [gold] or given != [answer]:
         return _same_members(expected, given)
     first, second = bracketed(gold), bracketed(answer)
@@ -71,7 +82,14 @@ def _same_members(expected: list[str], given: list[str]) -> bool:
         )
     if len(given) == 1 and len(expected) > 1:
         return _is_bare_tuple(given[0], expected)
+    if _names_several_unknowns(expected) and not any("=" in item for item in given):
+        return _in_order(expected, given)
     return _in_any_order(expected, given)
+
+
+def _names_several_unknowns(items: list[str]) -> bool:
+    """True of `x=1, y=2`, but not of the roots `x=1, x=2` or `x_1=1, x_2=2`."""
+    return len({item.partition("=")[0].partition("_")[0] for item in items if "=" in item}) > 1
 
 
 def _is_bare_tuple(text: str, items: list[str]) -> bool:

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left
 
 from judge.answers.prose import conclusion
-from judge.answers.run_on import before_end_token, next_question
-from judge.answers.statements import announcements, statements
+from judge.answers.run_on import before_end_token, own_end
+from judge.answers.statements import Strength, announcements, statements
 from judge.markup import Box, after_thinking, boxes
 
 _PLACEHOLDER = re.compile(
@@ -17,7 +17,7 @@ _JOINS_BOXES = re.compile(
     r"(?:[\s$,;*&]|\\[()\[\],; \\]|\\q?quad|\\text\{|\}"
     r"|(?:and|or|maybe|perhaps|possibly|else)\b|\\?[A-Za-z]{1,6}(?:_\{?\w\}?)? ?=)*+"
 )
-_UNBRACED_BOX = re.compile(r"\\boxed +([^\s${}]++)")
+_UNBRACED_BOX = re.compile(r"\\boxed +(-?\d[^\s${}]*+|[A-Z]\b)")
 _READ_AT_MOST = 50  # announcements from either end; bounds the work on a looping response
 
 
@@ -32,17 +32,23 @@ def final_answer(response: str) -> str | None:
     boxed = [box for box in boxed if box.end <= end]
     spans = spans[bisect_left(spans, (boxed[-1].end if boxed else 0,)) : bisect_left(spans, (end,))]
 
-    loose = None
+    words = None
     for statement in statements(reply, spans[::-1][:_READ_AT_MOST]):
-        if statement.firm:
+        if statement.strength >= (Strength.BARE_VALUE if boxed else Strength.VALUE_IN_SENTENCE):
             return statement.answer
-        loose = loose or statement.answer
+        words = words or statement.answer
     if boxed:
         return _last_boxes(reply, boxed)
     if unbraced := _UNBRACED_BOX.findall(reply, 0, end):
-        return str(unbraced[-1]).rstrip(".,")
+        return str(unbraced[-1]).removesuffix(".")
     # An empty or unfinished box shows that the answer was still to come.
-    return loose or (None if r"\boxed" in reply else conclusion(reply[:end]))
+    return words or (None if r"\boxed" in reply[:end] else conclusion(reply[:end]))
+
+
+def gold_answer(gold: str) -> str:
+    """The gold itself, or its answer where a harness stores the whole reference solution."""
+    is_solution = r"\boxed" in gold or "\n#### " in gold
+    return (is_solution and final_answer(gold)) or gold
 
 
 def _reply(response: str) -> str | None:
@@ -56,12 +62,11 @@ def _reply(response: str) -> str | None:
 
 
 def _own_end(reply: str, boxed: list[Box], spans: list[tuple[int, int]]) -> int:
-    """Where an invented question starts. One before any answer only restates the problem."""
-    answered = boxed[0].end if boxed else len(reply)
+    answered = boxed[0].end - 1 if boxed else len(reply)
     earlier = spans[: min(bisect_left(spans, (answered,)), _READ_AT_MOST)]
     if first := next(statements(reply, earlier), None):
         answered = first.start
-    return next_question(reply, answered)
+    return own_end(reply, answered)
 
 
 def _last_boxes(reply: str, boxed: list[Box]) -> str:

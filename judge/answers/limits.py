@@ -1,6 +1,6 @@
 """Limits that the worker puts on itself.
 
-Signals keep their default, fatal action: no Python handler could run during one huge multiplication.
+Signals keep their default, fatal action: a Python handler cannot interrupt a huge multiplication.
 """
 
 import os

@@ -31,6 +31,10 @@ _SYNONYMS = {
     **dict.fromkeys("()[]", ""),
     **dict.fromkeys(",;: ", " "),
 }
+_PHRASES = {
+    **dict.fromkeys(["all real numbers", "all reals"], r"\mathbb{R}"),
+    **dict.fromkeys(["no solution", "no solutions", "empty set"], r"\emptyset"),
+}
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉"
@@ -41,7 +45,7 @@ _TEXT = re.compile(rf"\\(?:{_UPRIGHT}) ?\{{([^{{}}\\]*+)\}}")
 _STYLE = r"math(?:bf|it|sf|tt)|boldsymbol|bm|boxed|fbox|underline|(?:text)?color\{\w++\}"
 _FONT = re.compile(rf"\\(?!text\{{[^{{}}\\]*+\}})(?:{_UPRIGHT}|{_STYLE}) ?(?=\{{)")
 _ARGUMENT = r" ?(\{[^{}]*+\}|\\[A-Za-z]++|[^{}\\ ])"
-_SHORT_FRACTION = re.compile(rf"\\frac(?![A-Za-z]{{3}}){_ARGUMENT}{_ARGUMENT}")
+_SHORT_FRACTION = re.compile(rf"(\\frac|\\binom)(?![A-Za-z]{{3}}){_ARGUMENT}{_ARGUMENT}")
 
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -74,6 +78,7 @@ _TEXT_WRAPPER = re.compile(r"\\text\{([^{}]*+)\}")
 def normalise(answer: str) -> str:
     """Drop delimiters, spacing and fonts, and use one name for each symbol."""
     text = _TIGHT_THOUSANDS.sub("", " ".join(answer.split())).translate(_SYMBOLS)
+    text = _PHRASES.get(text.lower(), text)
     text = text.replace(r"\right.", "").replace(r"\left.", "")
     text = _COMMAND.sub(lambda command: _SYNONYMS.get(command[1], command[0]), text)
     text = re.sub(f"[{_SUPERSCRIPTS}]+", lambda run: f"^{{{run[0].translate(_LEVEL)}}}", text)
@@ -93,19 +98,24 @@ def without_text_commands(text: str) -> str:
 
 
 def spelling(text: str) -> str:
-    """A normalised answer without the spaces and `\\text` that two writers may place differently."""
+    """A normalised answer without the spaces and `\\text` that writers place differently."""
     return _SPACE_BETWEEN_WORDS.sub("", " ".join(without_text_commands(text).split()))
 
 
 def _tidy_text(command: re.Match[str]) -> str:
     """Keep `\\text` around words only: it is how `5\\text{m}` differs from `5m`."""
     content = command[1].strip()
+    if content.count(".") == 1:
+        content = content.removesuffix(".")
+    if phrase := _PHRASES.get(content.lower()):
+        return phrase
     is_prose = content[:1].isalpha() and content not in ("i", "e", "and", "or")
     return rf"\text{{{content}}}" if is_prose else f" {content} "
 
 
 def _brace_arguments(fraction: re.Match[str]) -> str:
-    return r"\frac" + "".join("{" + argument.strip("{}") + "}" for argument in fraction.groups())
+    command, *arguments = fraction.groups()
+    return str(command) + "".join("{" + argument.strip("{}") + "}" for argument in arguments)
 
 
 def _without_outer_braces(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from judge.answers.notation import normalise, spelling, without_text_commands
+from judge.answers.prose import count_words
 from judge.answers.rationals import rational, tolerance
 from judge.answers.structure import is_name, sides
 from judge.answers.units import Quantity, quantity
@@ -14,6 +15,7 @@ _CHOICE = re.compile(
 _ANOTHER_CHOICE = re.compile(r"\b[A-J]\b|\bor\b")
 _CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[^\W\d_]|[ '])++")
+_LEAD_IN = re.compile(r"[A-Za-z][A-Za-z' ]{2,80}?(?: (?:is|are)\b ?:?|(?<=nswer) ?:)(?=.)")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _WORD_VALUES = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())}
 
@@ -31,7 +33,7 @@ def plainly_equal(gold: str, answer: str) -> bool | None:
         return False
     if spelling(gold) == spelling(answer):
         return True
-    for compare in (_same_choice, _same_time, _same_quantity, _same_words):
+    for compare in (_same_choice, _same_time, _same_quantity, _same_words, _prose_for_number):
         verdict = compare(gold, answer)
         if verdict is not None:
             return verdict
@@ -42,6 +44,8 @@ def without_names(gold: str, answer: str) -> tuple[str, str]:
     """Reduce `x = 6` and `(C) 6` to `6`, unless the gold asks for the equation or the letter."""
     if (choice := _choice(answer)) and choice[1] and not _choice(gold):
         answer = choice[1]
+    if not _LEAD_IN.match(without_text_commands(gold)):
+        answer = _without_lead_in(answer)
     gold_sides, answer_sides = sides(gold), sides(answer)
     if len(gold_sides) == 1 or (
         is_name(gold_sides[0]) and (len(answer_sides) == 1 or answer_sides[0] == gold_sides[0])
@@ -61,6 +65,18 @@ def scales_to_try(gold: Quantity, answer: Quantity) -> list[Fraction]:
     if (gold.unit, answer.unit) == (None, "%"):
         return [scale, scale / 100]
     return [scale]
+
+
+def _without_lead_in(answer: str) -> str:
+    words = without_text_commands(answer)
+    lead_in = _LEAD_IN.match(words)
+    return normalise(words[lead_in.end() :]) if lead_in else answer
+
+
+def _prose_for_number(gold: str, answer: str) -> bool | None:
+    """Words are no number, and the LaTeX parser would need seconds to find that out."""
+    is_number = rational(quantity(gold).value) is not None
+    return False if is_number and count_words(quantity(answer).value) > 1 else None
 
 
 def _same_quantity(gold: str, answer: str) -> bool | None:

@@ -56,7 +56,7 @@ class WorkerProcess:
 class _Child:
     def __init__(self, timeout: float) -> None:
         lifeline, held_end = os.pipe()
-        with tempfile.TemporaryFile() as errors, open(lifeline, "rb"):
+        with tempfile.TemporaryFile() as errors, os.fdopen(lifeline, "rb"):
             arguments = [_PACKAGE_ROOT, str(timeout), str(lifeline)]
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],

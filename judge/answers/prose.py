@@ -19,7 +19,7 @@ _DOUBT = re.compile(
     r"|if|suppose|assume|try|let|wait|between|than|least|most|next|first|now|step)\b",
     re.IGNORECASE,
 )
-_LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?")
+_LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?|:(?= \\\()")
 _ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)]) \((?=[a-z]{2}[a-z ])")
 
 
@@ -62,10 +62,19 @@ def conclusion(reply: str) -> str | None:
     # Without its full stop or closing delimiter, the reply was cut off in mid-thought.
     if not ending.rstrip("*").endswith((".", "$", r"\]", r"\)")):
         return None
-    ending = _DISPLAY.sub(lambda formula: f"\\({' '.join(formula[0][2:-2].split())}\\)", ending)
+    ending = _DISPLAY.sub(_inline, ending)
     sentences = _SENTENCE_END.split(re.sub(r"(?<![.\s])\s++(?=\\\()", " ", ending))
     last = next((sentence for sentence in reversed(sentences) if sentence.strip()), "")
     return value_within(last.strip())
+
+
+def count_words(text: str) -> int:
+    """The words of three letters or more outside LaTeX commands."""
+    return len(_WORD.findall(_LATEX_WORD.sub(" ", text)))
+
+
+def _inline(formula: re.Match[str]) -> str:
+    return r"\(" + " ".join(formula[0][2:-2].split()).removesuffix(".") + r"\)"
 
 
 def _has_words(text: str) -> bool:

@@ -1,23 +1,34 @@
 """Find where a response stops answering its own problem. Base models go on to invent others."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
+
+from judge.answers.prose import LONGEST_SENTENCE, conclusion
 
 _END_TOKEN = re.compile(
-    r"<(?:\|(?:endoftext|end_of_text|eot_id|return|im_end(?!\|>\s*+<\|im_start\|>(?:tool|user\s++<tool)))\|"
-    r"|/s|eos|end_of_turn|｜end▁of▁sentence｜|｜User｜)>"
+    r"<(?:\|(?:endoftext|end_of_text|eot_id|return)\||/s|eos|end_of_turn"
+    r"|｜end▁of▁sentence｜|｜User｜"
+    r"|\|im_end\|(?!>\s*+<\|im_start\|>(?:tool|user\s++<tool)))>"  # a tool call is not the end
 )
-_HEADING = re.compile(
-    r"(?:\n|(?<=[.$}]) ?)[ \t#*\[]{0,8}+"
-    r"(?:(?:New|Next|Another|Practice|Follow-up) )?"
-    r"(?:(?P<speaker>Human|User|USER)|[Qq]uestion|[Pp]roblem|QUESTION|PROBLEM|Exercise|Example|Task|Q)"
-    r" ?#?(?:\d{1,4}[.)]|\d{0,4}\*{0,2}(?:[:\]]|[ \t]{0,4}\n))"
+_HEADING = (
+    r"[ \t#*\[]{0,8}+(?:(?:New|Next|Another|Practice|Follow-up) )?"
+    r"(?:(?P<speaker>Human|User|USER)|[Qq]uestion|[Pp]roblem|QUESTION|PROBLEM|Exercise|Example|Q)"
+    r" ?#?(?:\d{1,4}[.)]|\d{0,4}\*{0,2}(?:[:\]]|[ \t\r]{0,4}\n))"
+)
+_HEADING_LINE = re.compile(rf"\n{_HEADING}")
+_NEW_QUESTION = re.compile(
+    rf"[\n.$}}](?:{_HEADING}"
+    r"|(?<=\n)(?:Your turn\b|[^\n]{0,80}?\b(?:[Ss]olve|[Aa]nswer) "
+    r"(?:the following|another|the next|this(?= \w++:)) (?:math )?(?:problem|question)\b))"
 )
 _ASKS = re.compile(
     r"\?|\b(?:find|compute|calculate|evaluate|solve|determine|simplify|what|how many)\b"
-    r"|\n[ #*]{0,8}(?:solution|assistant)\b",
+    r"|\n[ #*]{0,8}(?:(?:my )?solution\b|assistant\b|answer:|a:)",
     re.IGNORECASE,
 )
-_QUESTION_LENGTH = 600
+_QUESTION_LENGTH = 1_000
+_READ_AT_MOST = 20  # headings; bounds the work on a looping response
 
 
 def before_end_token(response: str) -> str:
@@ -25,13 +36,27 @@ def before_end_token(response: str) -> str:
     return response[: end.start()] if end else response
 
 
-def next_question(text: str, start: int) -> int:
-    """Where the first new question after `start` begins; the end of the text if there is none."""
-    searched = start
-    for heading in _HEADING.finditer(text, start):
-        # "Problem: I counted 12 twice" asks nothing, and goes on with the same solution.
-        window = max(heading.end(), searched), heading.end() + _QUESTION_LENGTH
-        if heading["speaker"] or _ASKS.search(text, *window):
+def own_end(reply: str, answered: int) -> int:
+    """Where the first invented question starts, given where the first answer was marked."""
+    # Before that point a heading usually restates the problem, unless the reply had concluded.
+    for heading in _questions(_HEADING_LINE, reply, 0, answered):
+        before = reply[max(0, heading.start() - LONGEST_SENTENCE) : heading.start()]
+        if before.strip() and (heading["speaker"] or _has_concluded(before)):
             return heading.start()
-        searched = window[1] - 20
-    return len(text)
+    following = next(_questions(_NEW_QUESTION, reply, answered, len(reply)), None)
+    return following.start() + 1 if following else len(reply)
+
+
+def _questions(
+    pattern: re.Pattern[str], reply: str, start: int, end: int
+) -> Iterator[re.Match[str]]:
+    for heading in islice(pattern.finditer(reply, start, end), _READ_AT_MOST):
+        # "Problem: I counted 12 twice" asks nothing, and goes on with the same solution.
+        question = reply[heading.end() : heading.end() + _QUESTION_LENGTH]
+        if heading["speaker"] or _ASKS.search(question):
+            yield heading
+
+
+def _has_concluded(text: str) -> bool:
+    last_line = text.rstrip().rpartition("\n")[2]
+    return bool(re.search(r"\b(?:is|are)\b|=", last_line)) and conclusion(last_line) is not None

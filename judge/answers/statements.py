@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from enum import IntEnum, auto
 from typing import NamedTuple
 
-from judge.answers.prose import LONGEST_SENTENCE, bare_value, opening_sentence, value_within
+from judge.answers.prose import (
+    LONGEST_SENTENCE,
+    bare_value,
+    count_words,
+    opening_sentence,
+    value_within,
+)
 
 # Each pattern starts with a literal, which the regex engine finds many times faster than a choice.
 _ANSWER_WORDS = (re.compile("nswer(?<=[Aa]nswer)"), re.compile("ANSWER"), re.compile("答案"))
-_GSM8K_LINE = re.compile(r"\n(?:####|A:) *+(?=[-$]*+\.?\d[^\s]*+[ \t\r]*+(?:\n|$))")
+_GSM8K_LINE = re.compile(r"\n(?:####|A:) *+(?=[-$]*+\.?\d\S*+(?: [a-z]++)?[ \t\r]*+(?:\n|$))")
 _ANNOUNCES = re.compile(
     r"(?P<tag>>)|(?P<label>[ *}]{0,3}[:：=])|(?P<heading>[ *]{0,3}\r?\n)|[是为][:：]?"
     r"|(?: to (?:the|this) (?:problem|question))? (?:is|should be|must be|would be|will be)\b"
@@ -17,20 +24,25 @@ _ANNOUNCES = re.compile(
 _HEADING_START = re.compile(r"(?:^|\n)[ #*]*+(?:(?:Final|FINAL) )?[Aa]?$")
 _HYPOTHETICAL = re.compile(
     r"\b(?:if|whether|suppose|assume|assuming|unless|maybe|perhaps|wrong|incorrect|previous"
-    r"|earlier|think|thought|guess)\b[^.,;:\n]*+$",
+    r"|earlier|thought|guess)\b[^.,;:\n]*+$",
     re.IGNORECASE,
 )
 _FEW_WORDS = re.compile(r"[^\W\d_][\w']*+(?: [^\W\d_][\w']*+){0,2}")
 _OPTION = re.compile(r"\(?[A-J]\)")
+_NUMBERED_LIST = re.compile(r"[:* \r]*+\n\s*+1[.)] \S")
 _LOOK_BACK = 60
 
 
-class Statement(NamedTuple):
-    """`firm` if it gives a value and nothing else, so that it may overrule an earlier box."""
+class Strength(IntEnum):
+    WORDS = auto()  # "The answer is odd", but also "The answer is correct"
+    VALUE_IN_SENTENCE = auto()  # "Answer: She has 18 eggs left"
+    BARE_VALUE = auto()  # "Answer: 18", the only kind that overrules an earlier box
 
+
+class Statement(NamedTuple):
     start: int
     answer: str
-    firm: bool
+    strength: Strength
 
 
 def announcements(text: str) -> list[tuple[int, int]]:
@@ -59,7 +71,9 @@ def _read(text: str, start: int, end: int) -> Statement | None:
         content, closed, _ = after.partition("</")
         is_tag = closed and before.lower().endswith(("<a", "<"))
         return _from_sentence(start, content.strip().removesuffix(".")) if is_tag else None
-    if (link["heading"] and not _HEADING_START.search(before)) or _HYPOTHETICAL.search(before):
+    if link["heading"] and not _HEADING_START.search(before):
+        return None
+    if _HYPOTHETICAL.search(before) or _NUMBERED_LIST.match(link[0][-1] + after):
         return None
     return _from_sentence(start, opening_sentence(after))
 
@@ -68,8 +82,14 @@ def _from_sentence(start: int, sentence: str) -> Statement | None:
     if "boxed" in sentence or "fbox" in sentence:  # the box speaks for itself, if it is whole
         return None
     if value := bare_value(sentence):
-        return Statement(start, value, firm=True)
+        return Statement(start, value, _strength(value))
     if _FEW_WORDS.fullmatch(sentence) or _OPTION.match(sentence):
-        return Statement(start, sentence, firm=False)
+        return Statement(start, sentence, Strength.WORDS)
     value = value_within(sentence)
-    return Statement(start, value, firm=False) if value else None
+    return Statement(start, value, Strength.VALUE_IN_SENTENCE) if value else None
+
+
+def _strength(value: str) -> Strength:
+    if re.fullmatch("[A-Za-z]{2,}", value):
+        return Strength.WORDS
+    return Strength.VALUE_IN_SENTENCE if count_words(value) > 1 else Strength.BARE_VALUE

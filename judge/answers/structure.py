@@ -35,7 +35,7 @@ def split(text: str, separator: str) -> list[str]:
 
 def members(text: str) -> list[str]:
     """The members of a list or set, with each `\\pm` written out. One value is a list of one."""
-    if text.startswith(r"\{") and text.endswith(r"\}") and _encloses(text):
+    if is_set(text):
         text = text[2:-2]
     return [value for item in split(text, _SEPARATOR) for value in _both_signs(item)]
 
@@ -69,6 +69,10 @@ def is_name(text: str) -> bool:
     """Whether this names an unknown, as `x`, `a_{1}`, `f(x)` and `(x,y)` do."""
     names = bracketed(text)
     return all(_NAME.fullmatch(name) for name in (names.items if names else [text]))
+
+
+def is_set(text: str) -> bool:
+    return text.startswith(r"\{") and text.endswith(r"\}") and _encloses(text)
 
 
 def is_inequality(text: str) -> bool:

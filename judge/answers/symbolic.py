@@ -23,12 +23,16 @@ _NUMBER_LITERAL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:/\d+)?")
 # The parser reads `x(x+6)` as a call, and `2(\frac{1}{2})` as two and a half.
 _IMPLIED_PRODUCT = re.compile(r"(?<![A-Za-z\\])([a-eijkm-z]|(?<![_^])\d)(?=\()")
 
+_SET_BUILDER = re.compile(r"\\\{ ?[a-z] ?(?:\\in ?\\mathbb\{R\})?(?:\\mid|[|:]) ?(.+)\\\}")
+
 
 def refuse_python_source() -> None:
-    """Let sympy's eval-based string parser see number literals only, whoever calls it."""
+    """Let sympy's eval-based string parser see only numbers, whoever calls it."""
     stringify = sympy_parser.stringify_expr
 
     def numbers_only(source: str, *arguments: Any) -> Any:
+        if source.isascii() and source.isidentifier():  # sympy names its own symbols this way
+            return f"Symbol({source!r})"
         if not _NUMBER_LITERAL.fullmatch(source):
             raise ValueError("An answer is never evaluated as Python.")
         return stringify(source, *arguments)
@@ -49,9 +53,8 @@ def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bo
             if verdict is not None:
                 return verdict
             expected, given = _exact(expected), _exact(given) * sympy.Rational(scale)
-        elif isinstance(expected, sympy.Eq) and isinstance(given, sympy.Eq):
-            if _proportional(expected, given):
-                return True
+        elif _proportional_equations(expected, given):
+            return True
     return _verify(expected, given)
 
 
@@ -91,7 +94,9 @@ def _is_scalar(value: Any) -> bool:
 def _exact(value: Any) -> Any:
     """Evaluate, with decimals as exact fractions and `i` as the imaginary unit."""
     exact = {number: sympy.Rational(str(number)) for number in value.atoms(sympy.Float)}
-    exact |= {symbol: sympy.I for symbol in value.free_symbols if str(symbol) == "i"}
+    # The parser makes every symbol complex if it sees an `i`, and a complex x is not a real x.
+    for symbol in value.free_symbols:
+        exact[symbol] = sympy.I if str(symbol) == "i" else sympy.Symbol(str(symbol), real=True)
     return value.xreplace(exact).doit()
 
 
@@ -112,7 +117,9 @@ def _is_zero(difference: Any, allowed: Fraction) -> bool | None:
     return None if unknowns else True
 
 
-def _proportional(first: Any, second: Any) -> bool:
+def _proportional_equations(first: Any, second: Any) -> bool:
+    if not (isinstance(first, sympy.Eq) and isinstance(second, sympy.Eq)):
+        return False
     ratio = sympy.cancel(_exact(first.lhs - first.rhs) / _exact(second.lhs - second.rhs))
     return bool(ratio.is_number and ratio.is_finite and ratio != 0)
 
@@ -124,6 +131,8 @@ def _region(text: str) -> Any:
 
 
 def _piece(text: str) -> Any:
+    if builder := _SET_BUILDER.fullmatch(text):
+        return _region(builder[1])
     if text == r"\mathbb{R}":
         return sympy.Interval(-sympy.oo, sympy.oo)
     if interval := bracketed(text):

@@ -29,7 +29,9 @@ _NOT_A_UNIT = re.compile(
     r"|factorial|root|half|halves|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)s?"
     r"|hundredths?|thousandths?|[a-z]+illion)\b|^(?:squared|cubed)"
 )
-_TAIL_START = re.compile(r"\\text\{|°|%|(?<=[\d}]) (?=[A-Za-z]{2})|(?<=\\pi) (?=[A-Za-z]{2})")
+_TAIL_START = re.compile(
+    r"\\text\{|°|%|\((?=base )|(?<=[\d}]) (?=[A-Za-z]{2})|(?<=\\pi) (?=[A-Za-z]{2})"
+)
 _WORDS = re.compile(r"(?:[^\W\d_]|[ °%/.'-]|\^\{-?\d\})++")
 _BASE = re.compile(r"\(?(-?[0-9][0-9A-F.]*+|[A-F][0-9A-F]++)\)?_\{(\d\d?)\}")
 _WORDED_BASE = re.compile(r"\(?(?:in )?base (\d\d?)\)?")
@@ -68,7 +70,7 @@ def quantity(text: str) -> Quantity:
 
 
 def _is_algebra(tail: str) -> bool:
-    """Whether bare letters are a product, as in `2 ab`, and not a word, as in `2 cm` or `2 ants`."""
+    """Whether bare letters are a product (`2 ab`) and not a word (`2 cm`, `2 ants`)."""
     word = re.split(r"[^a-z]", tail, maxsplit=1)[0]
     if word.removesuffix("s") in _UNIT_NAMES or word in ("sq", "mph", "kph"):
         return False

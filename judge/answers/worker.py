@@ -12,7 +12,7 @@ from judge.answers import limits
 from judge.answers.equivalence import equivalent
 from judge.answers.symbolic import refuse_python_source
 
-# The parser builds its tables on first use, which should not count against the first answer.
+# The parser builds tables, and sympy imports modules, on first use: no answer should pay for that.
 _WARM_UP = [(r"\frac{\sqrt{8}}{2}+x(x+1)", r"x^{2}+x+\sqrt{2}"), (r"\sin(\pi)", r"y\le 2")]
 
 
@@ -23,9 +23,9 @@ def serve(timeout: float, lifeline: int) -> None:
     sys.set_int_max_str_digits(0)
     limits.die_with_parent(lifeline)
     limits.cap_memory()
-    refuse_python_source()
     for gold, answer in _WARM_UP:
         equivalent(gold, answer)
+    refuse_python_source()
 
     sys.stdin.readline()
     print("ready", file=replies, flush=True)
