@@ -31,8 +31,9 @@ class Search:
         self._highlights: dict[tuple[int, int], list[Highlight]] = defaultdict(list)
         if query.strip():
             pattern = re.compile(re.escape(visible(query)), re.IGNORECASE)
-            for step in range(1, document.step_count + 1):
-                self._search_step(document, step, pattern, raw)
+            for step, (start, end) in enumerate(document.spans, 1):
+                if _may_match(pattern, document.text[start:end]):
+                    self._search_step(document, step, pattern, raw)
 
     def select_from(self, step: int) -> Place:
         """Make the first match in or after `step` current, going round at the end."""
@@ -73,10 +74,17 @@ class Search:
             self.matches.append(Place(step, pieces[first].start, start - bounds[first]))
 
 
+def _may_match(pattern: re.Pattern[str], source: str) -> bool:
+    return "\\" in source or "$" in source or bool(pattern.search(visible(source)))
+
+
 def _find(pattern: re.Pattern[str], forms: Forms, raw: bool) -> list[Span]:
     """Matches in the form on show, and those in the other form that overlap none of them."""
-    spans = [match.span() for match in pattern.finditer(forms.text(raw))]
-    for match in pattern.finditer(forms.text(not raw)):
+    shown, other = forms.text(raw), forms.text(not raw)
+    spans = [match.span() for match in pattern.finditer(shown)]
+    if other == shown:
+        return spans
+    for match in pattern.finditer(other):
         start, end = forms.translate(match.span(), to_raw=raw)
         index = bisect_right(spans, start, key=itemgetter(1))
         if index == len(spans) or end <= spans[index][0]:

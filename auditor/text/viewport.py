@@ -82,7 +82,8 @@ class Viewport:
 
     def scroll_to_share(self, share: float) -> None:
         if self.layout.document.step_count:
-            self._move_top(self.layout.place_at(int(share * len(self.layout.document.text))))
+            place = self.layout.place_at(int(share * len(self.layout.document.text)))
+            self._move_top(next(self.layout.rows_from(place)).place)
             self._drag_cursor()
 
     def go_to_start(self) -> None:

@@ -12,6 +12,7 @@ __all__ = ["LONGEST_FORMULA", "convert_formula", "formula_spans", "readable"]
 
 LONGEST_FORMULA = 2000
 
+_DISPLAYED = (r"\[", "$$", r"\begin")
 _LOOK_AROUND = 12
 _TOUCHES_BEFORE = re.compile(r"(?:[A-Za-z0-9$^_√]|\d[.,]|\\[)\]])\Z")
 _TOUCHES_AFTER = re.compile(r"[A-Za-z0-9$^_!%(°²³]|[.,]\d|\\[(\[]")
@@ -34,8 +35,16 @@ def convert_formula(text: str, span: Span) -> str | None:
     """Return the formula at `span` in Unicode, or None if it must stay as source."""
     start, end = span
     converted = _convert(text[start:end]) if end - start <= LONGEST_FORMULA else None
+    if not converted:
+        return None
     before, after = text[max(0, start - _LOOK_AROUND) : start], text[end : end + _LOOK_AROUND]
-    return converted if converted and not _would_merge(before, converted, after) else None
+    if "/" in converted and _DIVIDES_BEFORE.search(before):
+        return None
+    if not _would_merge(before, converted, after):
+        return converted
+    if text.startswith(_DISPLAYED, start):  # TeX gives these a line of their own too
+        return "\n" * (before[-1:] not in "\n") + converted + "\n" * (after[:1] not in "\r\n")
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -54,6 +63,4 @@ def _would_merge(before: str, converted: str, after: str) -> bool:
         return True
     if _TOUCHES_AFTER.match(after) and not (converted.isdigit() and after[0].isalpha()):
         return True
-    return "/" in converted and bool(
-        _DIVIDES_BEFORE.search(before) or _MULTIPLIES_AFTER.match(after)
-    )
+    return "/" in converted and bool(_MULTIPLIES_AFTER.match(after))

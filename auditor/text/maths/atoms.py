@@ -40,14 +40,17 @@ class Atom(NamedTuple):
     after_space: bool = False
 
 
+SPACE = Atom(" ", Kind.SPACE)
+
 VALUES = frozenset(
     {Kind.NUMBER, Kind.SYMBOL, Kind.TEXT, Kind.CALL, Kind.ENCLOSED}
     | {Kind.FRACTION, Kind.MIXED, Kind.ROOT}
 )
 ENDS_VALUE = VALUES | {Kind.CLOSE}
 STARTS_VALUE = VALUES | {Kind.OPEN, Kind.FUNCTION, Kind.BIG}
+WORDS = frozenset({Kind.TEXT, Kind.CALL, Kind.FUNCTION, Kind.BIG})
 
-_FACTORS = frozenset({Kind.NUMBER, Kind.SYMBOL, Kind.CALL, Kind.ENCLOSED, Kind.ROOT, Kind.CLOSE})
+_FACTORS = frozenset({Kind.NUMBER, Kind.CALL, Kind.ENCLOSED, Kind.ROOT, Kind.CLOSE})
 
 
 def outermost(atoms: Sequence[Atom]) -> list[Atom]:
@@ -67,4 +70,11 @@ def outermost(atoms: Sequence[Atom]) -> list[Atom]:
 
 def is_factor(atom: Atom) -> bool:
     """Whether an outermost atom holds together beside a slash."""
+    if atom.kind is Kind.SYMBOL:  # problems define operators of their own, such as a#b
+        return atom.text[0].isalpha() or atom.text == "∞"
     return atom.kind in _FACTORS or (atom.kind is Kind.TEXT and atom.text.isalpha())
+
+
+def last_visible(atoms: Sequence[Atom]) -> Atom:
+    """The last atom, looking past thin spaces but not past wide ones."""
+    return next((atom for atom in reversed(atoms) if atom.text != " "), SPACE)

@@ -7,7 +7,8 @@ from itertools import chain
 
 from auditor.text.maths.atoms import Atom, Kind, NotUnderstood, is_factor, outermost
 from auditor.text.maths.line import write
-from auditor.text.maths.symbols import FONTS, SUBSCRIPTS, SUPERSCRIPTS
+from auditor.text.maths.scripts import in_alphabet
+from auditor.text.maths.symbols import FONTS, SUPERSCRIPTS
 
 Table = Sequence[Sequence[Sequence[Atom]]]
 
@@ -15,9 +16,6 @@ _RADICALS = {"": "√", "3": "∛", "4": "∜"}
 _VULGAR_FRACTIONS = {
     unicodedata.normalize("NFKC", glyph).replace("⁄", "/"): glyph for glyph in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
 }
-_TAKES_SUFFIX = frozenset(
-    {Kind.NUMBER, Kind.SYMBOL, Kind.CALL, Kind.ENCLOSED, Kind.CLOSE, Kind.FUNCTION, Kind.BIG}
-)
 
 
 def fraction(numerator: Sequence[Atom], denominator: Sequence[Atom]) -> Atom:
@@ -39,13 +37,12 @@ def mixed_number(whole: Atom, part: Atom) -> Atom:
 
 def root(index: Sequence[Atom], radicand: Sequence[Atom]) -> Atom:
     inside, degree = write(radicand), write(index, compact=True)
-    outermost(radicand)
-    is_bare = len(radicand) == 1 and radicand[0].kind in (Kind.NUMBER, Kind.SYMBOL)
+    is_bare = len(outermost(radicand)) == 1 and radicand[0].kind in (Kind.NUMBER, Kind.SYMBOL)
     enclosed = f"({inside})"
     shortest = inside if is_bare and not radicand[0].suffix else enclosed
     if sign := _RADICALS.get(degree):
         return Atom(sign + shortest, Kind.ROOT, guarded=sign + enclosed)
-    if raised := _in_alphabet(degree, SUPERSCRIPTS):
+    if raised := in_alphabet(degree, SUPERSCRIPTS):
         return Atom(f"({raised}√{shortest})", Kind.ENCLOSED)
     raise NotUnderstood("degree of a root")
 
@@ -53,6 +50,8 @@ def root(index: Sequence[Atom], radicand: Sequence[Atom]) -> Atom:
 def call(name: str, *arguments: Sequence[Atom]) -> Atom:
     if len(arguments) > 1:
         _refuse_commas(arguments)
+    else:
+        outermost(arguments[0])  # refuses unbalanced brackets
     return Atom(f"{name}({', '.join(map(write, arguments))})", Kind.CALL)
 
 
@@ -76,52 +75,7 @@ def stack(rows: Table) -> Atom:
     for row in rows:
         pairs = (write(list(chain(*row[at : at + 2]))) for at in range(0, len(row), 2))
         lines.append("  " * (not row[0]) + "    ".join(pairs))
-    return Atom("\n".join(lines), Kind.TEXT)
-
-
-def superscript(base: Atom, script: Sequence[Atom]) -> Atom:
-    if base.suffix.strip("′!").strip("".join(SUBSCRIPTS.values()))[:1] not in ("", "_"):
-        raise NotUnderstood("two superscripts")
-    outermost(script)
-    text = write(script, compact=True)
-    if text == "∞" and base.kind is Kind.BIG:
-        return with_suffix(base, "^∞")
-    return with_suffix(base, _in_alphabet(text, SUPERSCRIPTS) or f"^({text})")
-
-
-def subscript(base: Atom, script: Sequence[Atom]) -> Atom:
-    if base.suffix.strip("′") and not (base.kind is Kind.BIG and base.suffix[0] != "_"):
-        raise NotUnderstood("a subscript after another script")
-    outermost(script)
-    text = write(script, compact=True)
-    is_word = len(text) > 2 and text.isalpha()
-    if lowered := not is_word and _in_alphabet(text, SUBSCRIPTS):
-        return with_suffix(base, lowered)
-    enclosed = with_suffix(base, f"_({text})")
-    if all(atom.suffix == "" for atom in script) and text.isalnum():
-        return with_suffix(base, f"_{text}")._replace(guarded=enclosed.text)
-    return enclosed
-
-
-def with_suffix(base: Atom, suffix: str) -> Atom:
-    """Attach a script, prime or factorial so that it applies to the whole of `base`."""
-    text, kind = base.guarded or base.text, base.kind
-    if kind is Kind.ROOT:
-        text, kind = f"({base.text})", Kind.ENCLOSED
-    elif kind is Kind.FRACTION:
-        kind = Kind.ENCLOSED
-    elif "^" in base.suffix and suffix == "!":
-        raise NotUnderstood("the factorial could be of the exponent")
-    elif not (
-        kind in _TAKES_SUFFIX
-        or (kind is Kind.MIXED and suffix in "%°")
-        or (
-            kind is Kind.TEXT
-            and (base.suffix or all(map(str.isalpha, text.split("/")[-1].split())))
-        )
-    ):
-        raise NotUnderstood("nothing to attach to")
-    return Atom(text + suffix, kind, "", base.suffix + suffix, base.after_space)
+    return Atom("\n".join(lines), Kind.ENCLOSED)
 
 
 def in_font(command: str, atom: Atom) -> Atom:
@@ -146,7 +100,3 @@ def _factors(atoms: Sequence[Atom]) -> list[Atom]:
 def _refuse_commas(items: Sequence[Sequence[Atom]]) -> None:
     if any(not item or any(atom.kind is Kind.COMMA for atom in outermost(item)) for item in items):
         raise NotUnderstood("commas could not tell the items apart")
-
-
-def _in_alphabet(text: str, alphabet: dict[str, str]) -> str:
-    return "".join(map(alphabet.__getitem__, text)) if alphabet.keys() >= set(text) else ""

@@ -2,17 +2,26 @@
 
 from collections.abc import Container
 
-from auditor.text.maths import notation, symbols
-from auditor.text.maths.atoms import ENDS_VALUE, Atom, Kind, NotUnderstood, is_factor, outermost
+from auditor.text.maths import notation, scripts, symbols
+from auditor.text.maths.atoms import (
+    SPACE,
+    Atom,
+    Kind,
+    NotUnderstood,
+    is_factor,
+    last_visible,
+    outermost,
+)
+from auditor.text.maths.bars import bar_after, check_bars
 from auditor.text.maths.line import write
 from auditor.text.maths.tokens import END, Tokens
 
-_DEEPEST = 24
+_DEEPEST = 16
+_ATTACHING = frozenset({"^", "_", *symbols.POSTFIXES})
 _CELL_ENDS = ("&", "\\\\", r"\end")
 _MATRICES = {"pmatrix": "()", "bmatrix": "[]", "vmatrix": "||"}
 _STACKS = frozenset({"aligned", "align", "gather", "gathered", "split", "equation", "eqnarray"})
 _CONNECTIVES = frozenset({"and", "or", "if", "for", "so", "to", "then", "when", "where", "is"})
-_SPACE = Atom(" ", Kind.SPACE)
 
 
 def to_unicode(formula: str) -> str:
@@ -29,7 +38,7 @@ class _Parser:
         atoms: list[Atom] = []
         while self._tokens.peek() not in ends:
             self._extend(atoms)
-        _check_bars(atoms)
+        check_bars(atoms)
         return atoms
 
     def _extend(self, atoms: list[Atom]) -> None:
@@ -38,26 +47,31 @@ class _Parser:
         after_space = self._tokens.after_space
         if atom := symbols.ATOMS.get(token) or _literal(token):
             atoms.append(Atom(atom.text, atom.kind, "", "", True) if after_space else atom)
-        elif token in ("^", "_") or token in symbols.POSTFIXES:
+            return
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise NotUnderstood("nested too deeply")
+        if token in _ATTACHING:
             self._attach(atoms, token)
-        elif new := self._nested(token, atoms):
+        elif new := self._command(token, atoms):
             if _is_mixed_number(atoms, new[0]):
                 new[0] = notation.mixed_number(_pop_value(atoms), new[0])
             elif after_space:
                 new[0] = new[0]._replace(after_space=True)
             atoms += new
+        self._depth -= 1
 
     def _attach(self, atoms: list[Atom], token: str) -> None:
         base = _pop_value(atoms)
         if token == "_":
-            atom = notation.subscript(base, self._argument())
+            atom = scripts.subscript(base, self._argument())
         elif token != "^":
-            atom = notation.with_suffix(base, symbols.POSTFIXES[token])
+            atom = scripts.with_suffix(base, symbols.POSTFIXES[token])
         elif mark := self._raised_mark():
-            atom = notation.with_suffix(base, mark)
+            atom = scripts.with_suffix(base, mark)
         else:
-            atom = notation.superscript(base, self._argument())
-        if base.kind is Kind.FRACTION and atoms and atoms[-1].kind is Kind.FUNCTION:
+            atom = scripts.superscript(base, self._argument())
+        if base.kind in (Kind.FRACTION, Kind.ROOT) and last_visible(atoms).kind is Kind.FUNCTION:
             raise NotUnderstood("sin(x/2)² would square the sine")
         atoms.append(atom)
 
@@ -66,14 +80,6 @@ class _Parser:
             if self._tokens.skip(command) or self._tokens.skip_all("{", command, "}"):
                 return mark
         return None
-
-    def _nested(self, token: str, before: list[Atom]) -> list[Atom]:
-        self._depth += 1
-        if self._depth > _DEEPEST:
-            raise NotUnderstood("nested too deeply")
-        atoms = self._command(token, before)
-        self._depth -= 1
-        return atoms
 
     def _command(self, token: str, before: list[Atom]) -> list[Atom]:
         match token:
@@ -86,6 +92,11 @@ class _Parser:
                 return [notation.call("binom", self._argument(), self._argument())]
             case r"\pmod":
                 return [Atom(f"(mod {write(self._argument())})", Kind.RELATION)]
+            case r"\tag":
+                return [
+                    Atom("    ", Kind.SPACE),
+                    Atom(f"({self._tokens.take_text()})", Kind.RELATION),
+                ]
             case r"\operatorname":
                 return [self._operator_name()]
             case r"\not":
@@ -93,7 +104,7 @@ class _Parser:
             case r"\begin":
                 return [self._environment(is_first=not before)]
             case "{":
-                return self._group(is_first=not before)
+                return self._group(before)
         if token in symbols.TEXT_COMMANDS:
             return _words(self._tokens.take_text())
         if token in symbols.BRACKET_SIZES:
@@ -101,7 +112,7 @@ class _Parser:
         if token in symbols.NAMED_COMMANDS:
             return [notation.call(token[1:], self._argument())]
         if token in symbols.BARS:
-            return [_bar(symbols.BARS[token], before)]
+            return [bar_after(before, symbols.BARS[token])]
         if token in symbols.FONTS:
             return [notation.in_font(token, atom) for atom in self._argument()]
         if token in symbols.STYLE_COMMANDS:
@@ -111,7 +122,7 @@ class _Parser:
     def _argument(self) -> list[Atom]:
         atoms: list[Atom] = []
         if self._tokens.skip("{"):
-            atoms = self._nested_sequence("}")
+            atoms = self._enclosed("}")
         elif len(self._tokens.peek()) == 1 or self._tokens.peek().startswith("\\"):
             # TeX takes one character of x^10 and x^-1, which is seldom what was meant.
             self._extend(atoms)
@@ -121,37 +132,34 @@ class _Parser:
             raise NotUnderstood("empty argument")
         return atoms
 
-    def _nested_sequence(self, closer: str) -> list[Atom]:
-        self._depth += 1
-        if self._depth > _DEEPEST:
-            raise NotUnderstood("nested too deeply")
+    def _enclosed(self, closer: str) -> list[Atom]:
         atoms = self.sequence((closer, r"\choose"))
         if self._tokens.skip(r"\choose"):
             atoms = [notation.call("binom", atoms, self.sequence((closer,)))]
         self._tokens.expect(closer)
-        self._depth -= 1
         return atoms
 
     def _degree(self) -> list[Atom]:
-        return self._nested_sequence("]") if self._tokens.skip("[") else []
+        return self._enclosed("]") if self._tokens.skip("[") else []
 
-    def _group(self, is_first: bool) -> list[Atom]:
+    def _group(self, before: list[Atom]) -> list[Atom]:
         """Braces are invisible, so they may go only where they group nothing."""
-        atoms = self._nested_sequence("}")
-        if is_first and self._tokens.peek() == END:
+        atoms = self._enclosed("}")
+        following = self._tokens.peek()
+        if not before and following == END:
             return atoms
         outer = outermost(atoms)
-        is_raised = self._tokens.peek() in ("^", "_", *symbols.POSTFIXES)
-        if len(outer) == 1 and not (is_raised and outer[0].suffix):
+        if len(outer) == 1 and not (following in _ATTACHING and outer[0].suffix):
             return atoms
-        if outer and all(map(is_factor, outer)) and not is_raised and is_first:
+        is_product = bool(outer) and all(map(is_factor, outer))
+        if is_product and _stands_apart(last_visible(before), following):
             return atoms
         raise NotUnderstood("braces that group")
 
     def _sized_bracket(self, side: Kind | None, before: list[Atom]) -> Atom:
         token = self._tokens.take()
         if bar := symbols.BARS.get(token):
-            return Atom(bar, side) if side else _bar(bar, before)
+            return Atom(bar, side) if side else bar_after(before, bar)
         atom = symbols.ATOMS.get(token)
         if (
             atom is None
@@ -211,9 +219,9 @@ def _literal(token: str) -> Atom | None:
 def _words(text: str) -> list[Atom]:
     words = " ".join(text.split())
     if not words:
-        return [_SPACE]
+        return [SPACE]
     kind = Kind.RELATION if words in _CONNECTIVES else Kind.TEXT
-    return [_SPACE] * text[0].isspace() + [Atom(words, kind)] + [_SPACE] * text[-1].isspace()
+    return [SPACE] * text[0].isspace() + [Atom(words, kind)] + [SPACE] * text[-1].isspace()
 
 
 def _pop_value(atoms: list[Atom]) -> Atom:
@@ -224,28 +232,15 @@ def _pop_value(atoms: list[Atom]) -> Atom:
     return atoms.pop()
 
 
-def _last_visible(atoms: list[Atom]) -> Atom:
-    return next((atom for atom in reversed(atoms) if atom.kind is not Kind.SPACE), _SPACE)
+def _stands_apart(left: Atom, following: str) -> bool:
+    """Whether a product reads the same without its braces, as in `\\sin{2x} + 1`."""
+    right = symbols.ATOMS.get(following)
+    ends_term = right is not None and right.kind in (Kind.SIGN, Kind.RELATION, Kind.COMMA)
+    return left.kind not in (Kind.SLASH, Kind.OPERATOR) and (ends_term or following in (END, "}"))
 
 
 def _is_mixed_number(before: list[Atom], atom: Atom) -> bool:
     if atom.kind is not Kind.FRACTION or not atom.text.replace("/", "").isdecimal():
         return False
-    whole = _last_visible(before)
-    return whole.kind is Kind.NUMBER and not whole.suffix
-
-
-def _bar(bar: str, before: list[Atom]) -> Atom:
-    closes = _last_visible(before).kind in ENDS_VALUE and _open_bars(before, bar) > 0
-    return Atom(bar, Kind.CLOSE if closes else Kind.OPEN)
-
-
-def _open_bars(atoms: list[Atom], bar: str) -> int:
-    kinds = [atom.kind for atom in atoms if atom.text[:1] == bar]
-    return kinds.count(Kind.OPEN) - kinds.count(Kind.CLOSE)
-
-
-def _check_bars(atoms: list[Atom]) -> None:
-    """Which bars open is a guess; where it failed, a fraction beside one may lack brackets."""
-    if any(atom.guarded for atom in atoms) and (_open_bars(atoms, "|") or _open_bars(atoms, "‖")):
-        raise NotUnderstood("unpaired bars")
+    whole = last_visible(before)
+    return whole.kind is Kind.NUMBER and whole.text.isdecimal()

@@ -12,7 +12,7 @@ _COMMANDS = {
         chi:χ psi:ψ omega:ω Gamma:Γ Delta:Δ Theta:Θ Lambda:Λ Xi:Ξ Pi:Π Sigma:Σ Phi:Φ Psi:Ψ Omega:Ω
         infty:∞ ell:ℓ hbar:ℏ partial:∂ nabla:∇ emptyset:∅ varnothing:∅ angle:∠ triangle:△
         square:□ Box:□ blacksquare:■ forall:∀ exists:∃ neg:¬ lnot:¬ checkmark:✓
-        dots:… ldots:… dotsc:… cdots:⋯ dotsb:⋯ dotsm:⋯ vdots:⋮ ddots:⋱ $:$ #:#
+        dots:… ldots:… dotsc:… cdots:⋯ dotsb:⋯ dotsm:⋯ vdots:⋮ ddots:⋱ $:$ #:# &:& mho:℧
     """,
     Kind.FUNCTION: """
         sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh coth log ln lg exp
@@ -23,14 +23,15 @@ _COMMANDS = {
     Kind.TIMES: "times:× cdot:·",
     Kind.OPERATOR: """
         div:÷ ast:∗ star:⋆ circ:∘ bullet:∙ oplus:⊕ ominus:⊖ otimes:⊗ odot:⊙ diamond:⋄ cup:∪ cap:∩
-        setminus:∖ wedge:∧ land:∧ vee:∨ lor:∨ bmod:mod mod
+        dagger:† setminus:∖ wedge:∧ land:∧ vee:∨ lor:∨ bmod:mod mod
     """,
     Kind.RELATION: """
         le:≤ leq:≤ leqslant:≤ ge:≥ geq:≥ geqslant:≥ lt:< gt:> ne:≠ neq:≠ ll:≪ gg:≫ approx:≈ sim:∼
         simeq:≃ cong:≅ equiv:≡ propto:∝ in:∈ notin:∉ ni:∋ subset:⊂ subseteq:⊆ subsetneq:⊊
-        supset:⊃ supseteq:⊇ mid:∣ nmid:∤ parallel:∥ perp:⊥ to:→ rightarrow:→ longrightarrow:→
-        leftarrow:← leftrightarrow:↔ mapsto:↦ Rightarrow:⇒ Longrightarrow:⇒ implies:⇒
-        Leftarrow:⇐ Leftrightarrow:⇔ Longleftrightarrow:⇔ iff:⇔ therefore:∴ because:∵
+        supset:⊃ supseteq:⊇ mid:∣ nmid:∤ parallel:∥ perp:⊥ bot:⊥ to:→ rightarrow:→
+        longrightarrow:→ leftarrow:← leftrightarrow:↔ mapsto:↦ Rightarrow:⇒ Longrightarrow:⇒
+        implies:⇒ Leftarrow:⇐ Leftrightarrow:⇔ Longleftrightarrow:⇔ iff:⇔ therefore:∴
+        because:∵
     """,
     Kind.OPEN: "{:{ lbrace:{ lbrack:[ langle:⟨ lfloor:⌊ lceil:⌈ lvert:| lVert:‖",
     Kind.CLOSE: "}:} rbrace:} rbrack:] rangle:⟩ rfloor:⌋ rceil:⌉ rvert:| rVert:‖",
@@ -79,15 +80,15 @@ SCRIPT_CHARACTERS = frozenset({*SUPERSCRIPTS.values(), *SUBSCRIPTS.values()})
 # Written out, because a terminal that drops a combining mark would turn 0.3̅ into 0.3.
 NAMED_COMMANDS = frozenset(
     {r"\boxed", r"\overline", r"\underline", r"\bar", r"\hat", r"\widehat", r"\tilde", r"\vec"}
-    | {r"\dot", r"\ddot", r"\overrightarrow", r"\cancel"}
+    | {r"\dot", r"\ddot", r"\overrightarrow", r"\overleftrightarrow", r"\cancel"}
 )
 TEXT_COMMANDS = frozenset(
     {r"\text", r"\textrm", r"\textbf", r"\textit", r"\textnormal", r"\mbox", r"\mathrm"}
 )
 # The ways in which Unicode names a letter of each font.
 FONTS = {
-    r"\mathbb": ("DOUBLE-STRUCK", "MATHEMATICAL DOUBLE-STRUCK"),
-    r"\mathcal": ("SCRIPT", "MATHEMATICAL SCRIPT"),
+    r"\mathbb": ("MATHEMATICAL DOUBLE-STRUCK", "DOUBLE-STRUCK"),
+    r"\mathcal": ("MATHEMATICAL SCRIPT", "SCRIPT"),
     r"\mathbf": ("MATHEMATICAL BOLD",),
 }
 STYLE_COMMANDS = frozenset({r"\displaystyle", r"\textstyle", r"\limits", r"\nonumber", r"\!"})

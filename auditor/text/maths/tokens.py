@@ -6,9 +6,9 @@ from auditor.text.maths.atoms import NotUnderstood
 
 END = ""
 
-# The first three read differently in TeX and in code, so they are tokens that nothing accepts.
+# The first four read differently in TeX and in code, so they are tokens that nothing accepts.
 _TOKEN = re.compile(
-    r"([ \t\r\n]*+)(!=|\*\*|[0-9.]++e[-+][0-9]"
+    r"([ \t\r\n]*+)(!=|\*\*|</|[0-9.]++e[-+][0-9]"
     r"|[0-9]++(?:\.[0-9]++)?|\\[A-Za-z]++|\\.|\.\.\.|[<>:=]=|[-=>]>|<<|[^ \t\r\n])",
     re.DOTALL,
 )
