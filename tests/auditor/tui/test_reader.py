@@ -81,6 +81,8 @@ async def test_the_wheel_moves_by_rows_and_the_scrollbar_by_share():
         reader.post_message(ScrollTo(y=reader.virtual_size.height / 2))
         await pilot.pause()
         assert reader.step == 51
+        await pilot.click(reader, offset=(39, 6))
+        assert lines(reader)[0] == "  54▌ step 54"
 
 
 async def test_show_resets_all_but_raw():
