@@ -77,9 +77,9 @@ def _same_members(expected: list[str], given: list[str]) -> bool:
         return not expected or not given
     if len(expected) == 1 and len(given) > 1:
         # Either a tuple without its brackets, or one value written in several ways.
-        return _is_bare_tuple(expected[0], given) or all(
-            equivalent(expected[0], item) for item in given
-        )
+        if _is_bare_tuple(expected[0], given):
+            return True
+        return not _names_several_unknowns(given) and _in_order(expected * len(given), given)
     if len(given) == 1 and len(expected) > 1:
         return _is_bare_tuple(given[0], expected)
     if _names_several_unknowns(expected) and not any("=" in item for item in given):

@@ -26,6 +26,7 @@ def final_answer(response: str) -> str | None:
     reply = _reply(before_end_token(response))
     if reply is None:
         return None
+    reply = "\n" + reply  # so that the first line starts like any other
     boxed = [box for box in boxes(reply) if not _PLACEHOLDER.fullmatch(box.content)]
     spans = announcements(reply)
     end = _own_end(reply, boxed, spans)

@@ -44,7 +44,7 @@ _UPRIGHT = r"text(?:bf|it|rm|sf|tt|normal)?|mathrm|mbox"
 _TEXT = re.compile(rf"\\(?:{_UPRIGHT}) ?\{{([^{{}}\\]*+)\}}")
 _STYLE = r"math(?:bf|it|sf|tt)|boldsymbol|bm|boxed|fbox|underline|(?:text)?color\{\w++\}"
 _FONT = re.compile(rf"\\(?!text\{{[^{{}}\\]*+\}})(?:{_UPRIGHT}|{_STYLE}) ?(?=\{{)")
-_ARGUMENT = r" ?(\{[^{}]*+\}|\\[A-Za-z]++|[^{}\\ ])"
+_ARGUMENT = r" ?(\{(?:[^{}]|\{[^{}]*+\})*+\}|\\[A-Za-z]++|[^{}\\ ])"
 _SHORT_FRACTION = re.compile(rf"(\\frac|\\binom)(?![A-Za-z]{{3}}){_ARGUMENT}{_ARGUMENT}")
 
 _REWRITES = [
@@ -61,6 +61,7 @@ _REWRITES = [
         (r"\^ ?\(([^()]*+)\)", r"^{\1}"),
         (r"([_^]) ?(-?\d++|[A-Za-z])", r"\1{\2}"),
         (r"\{ ?, ?\}", ","),
+        (r"(?<![\\_])\{([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?\}", r"{\1\2\3}"),
         (r"<=", r"\\le "),
         (r">=", r"\\ge "),
         (r"\+/-", r"\\pm "),
@@ -115,7 +116,8 @@ def _tidy_text(command: re.Match[str]) -> str:
 
 def _brace_arguments(fraction: re.Match[str]) -> str:
     command, *arguments = fraction.groups()
-    return str(command) + "".join("{" + argument.strip("{}") + "}" for argument in arguments)
+    braced = "".join(text if text.startswith("{") else f"{{{text}}}" for text in arguments)
+    return f"{command}{_SHORT_FRACTION.sub(_brace_arguments, braced)}"
 
 
 def _without_outer_braces(text: str) -> str:

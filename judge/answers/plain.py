@@ -16,6 +16,7 @@ _ANOTHER_CHOICE = re.compile(r"\b[A-J]\b|\bor\b")
 _CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[^\W\d_]|[ '])++")
 _LEAD_IN = re.compile(r"[A-Za-z][A-Za-z' ]{2,80}?(?: (?:is|are)\b ?:?|(?<=nswer) ?:)(?=.)")
+_ONE_LETTER_UNIT = re.compile(r"([-\d.]++) ([mgshLN])((?:/s)?(?:\^\{[23]\})?)")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _WORD_VALUES = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())}
 
@@ -47,9 +48,9 @@ def without_names(gold: str, answer: str) -> tuple[str, str]:
     if not _LEAD_IN.match(without_text_commands(gold)):
         answer = _without_lead_in(answer)
     gold_sides, answer_sides = sides(gold), sides(answer)
-    if len(gold_sides) == 1 or (
-        is_name(gold_sides[0]) and (len(answer_sides) == 1 or answer_sides[0] == gold_sides[0])
-    ):
+    names = {gold_sides[0], answer_sides[0]}
+    same_name = len(answer_sides) == 1 or len(names) == 1 or names == {"y", "f(x)"}
+    if len(gold_sides) == 1 or (is_name(gold_sides[0]) and same_name):
         return gold_sides[-1], answer_sides[-1]
     return gold, answer
 
@@ -83,6 +84,9 @@ def _same_quantity(gold: str, answer: str) -> bool | None:
     first, second = quantity(_as_digits(gold)), quantity(_as_digits(answer))
     if first.value == second.value and 1 in scales_to_try(first, second):
         return True
+    # Beside a plain number, the m of `4 m` is a unit; beside algebra it could be a variable.
+    if rational(first.value) is not None and (measure := _ONE_LETTER_UNIT.fullmatch(answer)):
+        second = quantity(rf"{measure[1]}\text{{{measure[2]}}}{measure[3]}")
     return _same_number(first, second)
 
 

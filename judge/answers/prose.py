@@ -20,6 +20,7 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?|:(?= \\\()")
+_BOLD = re.compile(r"(?<!\w)\*\*([^*\d]*+\d[^*]*+)\*\*")
 _ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)]) \((?=[a-z]{2}[a-z ])")
 
 
@@ -47,6 +48,8 @@ def value_within(sentence: str) -> str | None:
         return None
     *before, claim = _LINK.split(sentence)
     if before and (value := bare_value(claim.strip())) and any(map(_is_mathematical, value)):
+        return value
+    if len(bold := _BOLD.findall(sentence)) == 1 and (value := bare_value(bold[0])):
         return value
     values = [match[match.lastindex or 0] for match in _VALUE.finditer(sentence)]
     return values[0] if len(values) == 1 else None

@@ -17,7 +17,7 @@ from judge.answers.prose import (
 _ANSWER_WORDS = (re.compile("nswer(?<=[Aa]nswer)"), re.compile("ANSWER"), re.compile("答案"))
 _GSM8K_LINE = re.compile(r"\n(?:####|A:) *+(?=[-$]*+\.?\d\S*+(?: [a-z]++)?[ \t\r]*+(?:\n|$))")
 _ANNOUNCES = re.compile(
-    r"(?P<tag>>)|(?P<label>[ *}]{0,3}[:：=])|(?P<heading>[ *]{0,3}\r?\n)|[是为][:：]?"
+    r"(?P<tag>>)|(?P<label>[ *}]{0,3}[:：](?: ?\})?)|(?P<heading>[ *]{0,3}\r?\n)|[是为][:：]?"
     r"|(?: to (?:the|this) (?:problem|question))? (?:is|should be|must be|would be|will be)\b"
     r"|s(?: are\b|\*{0,2}:)"
 )
@@ -30,6 +30,8 @@ _HYPOTHETICAL = re.compile(
 _FEW_WORDS = re.compile(r"[^\W\d_][\w']*+(?: [^\W\d_][\w']*+){0,2}")
 _OPTION = re.compile(r"\(?[A-J]\)")
 _NUMBERED_LIST = re.compile(r"[:* \r]*+\n\s*+1[.)] \S")
+_CODE = re.compile(r"""["'][,)]""")  # the end of a string, as in print("Answer:", total)
+_VARIABLE = re.compile(r"(?:\$|\\\()[K-Za-z](?:\$|\\\))")  # A to J may be choices
 _LOOK_BACK = 60
 
 
@@ -81,6 +83,8 @@ def _read(text: str, start: int, end: int) -> Statement | None:
 def _from_sentence(start: int, sentence: str) -> Statement | None:
     if "boxed" in sentence or "fbox" in sentence:  # the box speaks for itself, if it is whole
         return None
+    if _CODE.search(sentence):
+        return None
     if value := bare_value(sentence):
         return Statement(start, value, _strength(value))
     if _FEW_WORDS.fullmatch(sentence) or _OPTION.match(sentence):
@@ -92,4 +96,5 @@ def _from_sentence(start: int, sentence: str) -> Statement | None:
 def _strength(value: str) -> Strength:
     if re.fullmatch("[A-Za-z]{2,}", value):
         return Strength.WORDS
-    return Strength.VALUE_IN_SENTENCE if count_words(value) > 1 else Strength.BARE_VALUE
+    is_bare = count_words(value) < 2 and not _VARIABLE.fullmatch(value)
+    return Strength.BARE_VALUE if is_bare else Strength.VALUE_IN_SENTENCE

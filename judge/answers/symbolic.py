@@ -23,6 +23,7 @@ _NUMBER_LITERAL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:/\d+)?")
 # The parser reads `x(x+6)` as a call, and `2(\frac{1}{2})` as two and a half.
 _IMPLIED_PRODUCT = re.compile(r"(?<![A-Za-z\\])([a-eijkm-z]|(?<![_^])\d)(?=\()")
 
+_ODD_ROOT_OF_NEGATIVE = re.compile(r"(\\sqrt\[[3579]\]\{)-(\d+\})")  # meant real, read as complex
 _SET_BUILDER = re.compile(r"\\\{ ?[a-z] ?(?:\\in ?\\mathbb\{R\})?(?:\\mid|[|:]) ?(.+)\\\}")
 
 
@@ -53,8 +54,10 @@ def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bo
             if verdict is not None:
                 return verdict
             expected, given = _exact(expected), _exact(given) * sympy.Rational(scale)
-        elif _proportional_equations(expected, given):
-            return True
+        elif isinstance(expected, sympy.Eq) and isinstance(given, sympy.Eq):
+            verdict = _same_equation(expected, given)
+            if verdict is not None:
+                return verdict
     return _verify(expected, given)
 
 
@@ -75,8 +78,11 @@ def _verify(expected: Any, given: Any) -> bool:
 def _parse(text: str) -> Any:
     if (value := rational(text)) is not None:
         return sympy.Rational(value)
+    if re.search(r"\d \d", text):  # the parser would add the two numbers
+        return None
     latex = _IMPLIED_PRODUCT.sub(r"\1\\cdot", text).replace("%", r"\%")
     latex = latex.replace("°", r"\cdot\frac{\pi}{180}")
+    latex = _ODD_ROOT_OF_NEGATIVE.sub(r"(-\1\2)", latex)
     found = parse(
         rf"\boxed{{{latex}}}",
         [_LATEX],
@@ -117,17 +123,24 @@ def _is_zero(difference: Any, allowed: Fraction) -> bool | None:
     return None if unknowns else True
 
 
-def _proportional_equations(first: Any, second: Any) -> bool:
-    if not (isinstance(first, sympy.Eq) and isinstance(second, sympy.Eq)):
-        return False
-    ratio = sympy.cancel(_exact(first.lhs - first.rhs) / _exact(second.lhs - second.rhs))
-    return bool(ratio.is_number and ratio.is_finite and ratio != 0)
+def _same_equation(first: Any, second: Any) -> bool | None:
+    """Whether one is a multiple of the other. math-verify equates any two with no real solution."""
+    expected, given = (_exact(equation.lhs - equation.rhs) for equation in (first, second))
+    ratio = sympy.simplify(expected / given)
+    if ratio.is_number and ratio.is_finite and ratio != 0:
+        return True
+    return False if expected.is_polynomial() and given.is_polynomial() else None
 
 
 def _region(text: str) -> Any:
     """The real numbers that `text` describes, or None."""
     pieces = [_piece(part) for part in split(text, r",|\\cup|(?<![A-Za-z\\])or(?![A-Za-z])")]
-    return None if any(piece is None for piece in pieces) else sympy.Union(*pieces)
+    if any(piece is None for piece in pieces):
+        return None
+    union = sympy.Union(*pieces)
+    # The comma of `x>1, x<3` means "and", unlike that of `x<1, x>3`.
+    means_and = union == sympy.Reals and len(split(text, ",")) > 1
+    return sympy.Intersection(*pieces) if means_and else union
 
 
 def _piece(text: str) -> Any:

@@ -25,12 +25,13 @@ _UNIT_NAMES = {
 }
 # Words that change the number before them, or make it a guess.
 _NOT_A_UNIT = re.compile(
-    r"\b(?:or|and|not|no|maybe|perhaps|if|but|is|than|least|most|plus|minus|times|over|mod|modulo"
+    r"\b(?:or|and|not|no|maybe|perhaps|if|but|is|than|least|most|plus|minus|times(?= )|over|mod|modulo"
     r"|factorial|root|half|halves|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)s?"
     r"|hundredths?|thousandths?|[a-z]+illion)\b|^(?:squared|cubed)"
 )
+_UNIT_FRACTION = re.compile(r"\\frac\{(\\text\{\w++\})\}\{(\\text\{\w++\}(?:\^\{\d\})?)\}")
 _TAIL_START = re.compile(
-    r"\\text\{|°|%|\((?=base )|(?<=[\d}]) (?=[A-Za-z]{2})|(?<=\\pi) (?=[A-Za-z]{2})"
+    r"(?:\\frac\{)?\\text\{|°|%|\((?=base )|(?:(?<=[\d}])|(?<=\\pi)) (?=[A-Za-z]{2})"
 )
 _WORDS = re.compile(r"(?:[^\W\d_]|[ °%/.'-]|\^\{-?\d\})++")
 _BASE = re.compile(r"\(?(-?[0-9][0-9A-F.]*+|[A-F][0-9A-F]++)\)?_\{(\d\d?)\}")
@@ -54,7 +55,8 @@ def quantity(text: str) -> Quantity:
     if start is None or start.start() == 0:
         return Quantity(text)
     value = text[: start.start()]
-    tail = " ".join(without_text_commands(text[start.start() :]).lower().split())
+    tail = _UNIT_FRACTION.sub(r"\1/\2", text[start.start() :]).replace(r"\cdot", " ")
+    tail = " ".join(without_text_commands(tail).lower().split())
     if based := _WORDED_BASE.fullmatch(tail):
         return Quantity(value, f"base {based[1]}")
     if not _WORDS.fullmatch(tail) or (start[0] == " " and _is_algebra(tail)):

@@ -38,6 +38,8 @@ RESPONSES = {
     "Answer: (C) 29": "(C) 29",
     "Answer: 2:30 p.m.": "2:30 p.m.",
     "Answer:": None,
+    "#### 78": "78",
+    r"\text{Answer: } 78": "78",
     "6*13=78\n#### 78": "78",
     "<think>66?</think><answer> 78 </answer>": "78",
     "The answer is 78 because 6 times 13 is 78.": "78",
@@ -56,6 +58,8 @@ RESPONSES = {
     "\\boxed{24}\n#### 2. Check": "24",
     "\\boxed{24}\nAnswer:\n1. Factor 360.\n2. Multiply.": "24",
     r"\boxed{\frac13}, so the answer is approximately 0.33.": r"\frac13",
+    "\\boxed{24}\n```python\nanswer = 0\nprint(f'Answer: {answer}')\n```": "24",
+    "\\boxed{24}\nThe answer is $n$.": "24",
     # invented questions
     "\\boxed{78}\n\n### Problem 2\nFind 1+1.\n\\boxed{2}": "78",
     "\\boxed{78}\n\n**Question:** What is 1+1?\n\\boxed{2}": "78",
@@ -83,6 +87,7 @@ RESPONSES = {
     "Six pairs, so the total is 6 * 13 = 78.": "6 * 13 = 78",
     "Therefore 360 has 24 divisors, or 12 pairs.": None,
     "Add them and halve: $$(70 + 86)/2 = 78.$$": r"\((70 + 86)/2 = 78\)",
+    "So 360 has **24** divisors.": "24",
     "She has 18 eggs left.": "18",
     "Then 360 over 15 is 24": None,
     "It could be 24.": None,
@@ -121,12 +126,12 @@ def test_final_answer(response):
 
 @pytest.mark.parametrize("piece", PIECES)
 def test_a_looping_response_is_read_quickly(piece):
-    loop = piece * (40_000 // len(piece))
+    loop = piece * (20_000 // len(piece))
     started = time.process_time()
     for response in (loop, rf"\boxed{{1}}{loop}x\boxed{{2}}", rf"\boxed{{{loop}x}}"):
         final_answer(response)
-    plainly_equal("1", normalise(loop[:10_000]))
-    assert time.process_time() - started < 1
+    plainly_equal("1", normalise(loop[:5_000]))
+    assert time.process_time() - started < 0.5
 
 
 @seeded

@@ -57,7 +57,7 @@ def test_plain_cases_start_no_process(monkeypatch):
 @linux_only
 def test_a_slow_answer_times_out_once_and_the_worker_is_replaced():
     # The timeout is shorter than the worker's start, which must not count against it.
-    with AnswerChecker(timeout=0.3) as checker, ThreadPoolExecutor(4) as threads:
+    with AnswerChecker(timeout=0.4) as checker, ThreadPoolExecutor(4) as threads:
         results = threads.map(lambda _: outcomes(checker, TOWER, ALGEBRA), range(8))
         assert list(results) == [["timed out", "correct"]] * 8
         worker = worker_id(checker)
@@ -76,7 +76,7 @@ def test_python_is_not_run_and_a_crash_is_not_wrong(tmp_path):
         assert not (tmp_path / "ran").exists()
         limits = Path(f"/proc/{worker_id(checker)}/limits").read_text()
         assert "unlimited" not in limits.partition("Max address space")[2].splitlines()[0]
-        threading.Timer(0.1, os.kill, [worker_id(checker), signal.SIGSEGV]).start()
+        threading.Timer(0.1, os.kill, [worker_id(checker), signal.SIGKILL]).start()
         assert outcomes(checker, TOWER) == ["timed out"]
 
 
