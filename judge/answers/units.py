@@ -25,8 +25,9 @@ _UNIT_NAMES = {
 }
 # Words that change the number before them, or make it a guess.
 _NOT_A_UNIT = re.compile(
-    r"\b(?:or|and|not|no|maybe|perhaps|if|but|is|than|least|most|plus|minus|times(?= )|over|mod|modulo"
-    r"|factorial|root|half|halves|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)s?"
+    r"\b(?:or|and|not|no|maybe|perhaps|if|but|is|than|least|most|plus|minus|times(?= )|over"
+    r"|mod|modulo|factorial|root|half|halves"
+    r"|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)s?"
     r"|hundredths?|thousandths?|[a-z]+illion)\b|^(?:squared|cubed)"
 )
 _UNIT_FRACTION = re.compile(r"\\frac\{(\\text\{\w++\})\}\{(\\text\{\w++\}(?:\^\{\d\})?)\}")
