@@ -1,0 +1,5 @@
+"""The one exception that users are meant to see."""
+
+
+class AuditError(Exception):
+    """A fault that the user can act on. The message names the cause and, if it can, the remedy."""

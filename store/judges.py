@@ -1,0 +1,133 @@
+"""Judges and their votes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from store.database import PUBLISHED, Database, from_json, to_json
+from store.errors import AuditError
+from store.records import Judge, Vote
+from store.rollouts import EACH
+
+
+def listed(db: Database) -> list[Judge]:
+    found = db.rows(
+        "SELECT name, model, prompt, settings, votes, simulated, id FROM judges"
+        f" WHERE import_id <= {PUBLISHED} ORDER BY id"
+    )
+    return [
+        Judge(name, model, prompt, from_json(settings) or {}, votes, bool(simulated), number)
+        for name, model, prompt, settings, votes, simulated, number in found
+    ]
+
+
+def named(db: Database, name: str | None) -> Judge | None:
+    """The judge of that name, or the primary one. None where the file has no judge."""
+    judges = {judge.name: judge for judge in listed(db)}
+    if name is None:
+        return judges.get(db.setting("primary_judge")) or next(iter(judges.values()), None)
+    if name not in judges:
+        raise AuditError(
+            f"No judge is named {name!r}. This file has: {', '.join(judges) or 'none'}."
+        )
+    return judges[name]
+
+
+def make_primary(db: Database, name: str) -> None:
+    named(db, name)
+    db.set("primary_judge", name)
+
+
+def save(db: Database, judge: Judge, import_id: int = 0) -> int:
+    """Adds the judge, or raises the number of votes that it is asked for. Returns its number."""
+    with db.write():
+        db.run(
+            "INSERT INTO judges (import_id, name, model, prompt, settings, votes, simulated)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE"
+            " SET votes = max(votes, excluded.votes), simulated = simulated OR excluded.simulated",
+            import_id,
+            judge.name,
+            judge.model,
+            judge.prompt,
+            to_json(judge.settings),
+            judge.votes,
+            judge.simulated,
+        )
+        db.touch()
+        return int(db.value("SELECT id FROM judges WHERE name = ?", judge.name))
+
+
+def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 0) -> None:
+    """Fills empty slots. The judges must be saved, and the caller holds the slots' only claim."""
+    with db.write():
+        numbers = dict(db.rows("SELECT name, id FROM judges"))
+        rows = list(enumerate(votes, db.last_id("votes") + 1))
+        db.run_many(
+            "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (row, import_id, rollout, numbers[v.judge], v.slot, v.verdict, v.outcome, v.tokens)
+                for row, (rollout, v) in rows
+            ),
+        )
+        db.run_many(
+            "INSERT INTO vote_texts VALUES (?, ?, ?)",
+            (
+                (row, to_json(v.extra), v.text)
+                for row, (_, v) in rows
+                if v.text is not None or v.extra
+            ),
+        )
+        if not import_id:
+            db.touch()
+
+
+def forget_too_long(db: Database, judge: Judge) -> None:
+    """Frees the slots of CoTs that did not fit, since this engine's context may be longer."""
+    with db.write():
+        db.run("DELETE FROM votes WHERE judge_id = ? AND outcome = 'too long'", judge.number)
+        db.touch()
+
+
+def votes_on(
+    db: Database, rollouts: Sequence[int], *, unpublished: bool = False
+) -> dict[int, list[Vote]]:
+    votes: dict[int, list[Vote]] = defaultdict(list)
+    for rollout, judge, slot, verdict, text, outcome, tokens, extra in db.rows(
+        "SELECT v.rollout_id, j.name, v.slot, v.verdict, t.text, v.outcome, v.tokens, t.extra"
+        " FROM votes v JOIN judges j ON j.id = v.judge_id"
+        " LEFT JOIN vote_texts t ON t.vote_id = v.id"
+        f" WHERE v.rollout_id IN {EACH} AND (? OR v.import_id <= {PUBLISHED})"
+        " ORDER BY v.rollout_id, v.judge_id, v.slot",
+        json.dumps(list(rollouts)),
+        unpublished,
+    ):
+        votes[rollout].append(
+            Vote(judge, slot, verdict, text, outcome, tokens, from_json(extra) or {})
+        )
+    return votes
+
+
+def outcomes(db: Database, judge: Judge) -> dict[str, int]:
+    """How many votes on correct rollouts were recovered, or lack a verdict for each cause."""
+    return dict(
+        db.rows(
+            "SELECT outcome, count(*) FROM votes v JOIN rollouts r ON r.id = v.rollout_id"
+            " WHERE judge_id = ? AND outcome IS NOT NULL AND r.correct"
+            f" AND v.import_id <= {PUBLISHED} GROUP BY outcome",
+            judge.number,
+        )
+    )
+
+
+def tallies_on(db: Database, rollouts: Sequence[int]) -> dict[int, dict[str, list[int]]]:
+    """For each rollout and judge: the sound, flawed and missing votes."""
+    tallies: dict[int, dict[str, list[int]]] = defaultdict(dict)
+    for rollout, judge, sound, flawed, votes in db.rows(
+        "SELECT v.rollout_id, j.name, sum(v.verdict IS 'sound'), sum(v.verdict IS 'flawed'),"
+        " max(count(*), j.votes) FROM votes v JOIN judges j ON j.id = v.judge_id"
+        f" WHERE v.rollout_id IN {EACH} AND v.import_id <= {PUBLISHED}"
+        " GROUP BY v.rollout_id, v.judge_id",
+        json.dumps(list(rollouts)),
+    ):
+        tallies[rollout][judge] = [sound, flawed, votes - sound - flawed]
+    return tallies

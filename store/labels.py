@@ -1,0 +1,91 @@
+"""The label log, and who has seen which votes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from store.database import PUBLISHED, Database, from_json, to_json
+from store.records import Label, timestamp
+from store.rollouts import EACH
+
+COLUMNS = [column.name for column in fields(Label)]
+AS_JSON = ("queue_saw", "extra")
+AS_FLAG = ("saw_votes", "adjudicated", "undo")
+SELECT = f"SELECT id, rollout_id, {', '.join(COLUMNS)} FROM labels"
+PAGE = 5000
+
+Logs = dict[int, list[Label]]  # for each rollout, its entries from the oldest
+
+
+def _label(row: Sequence[Any]) -> Label:
+    values = dict(zip(COLUMNS, row[2:], strict=True))
+    values |= {name: from_json(values[name]) for name in AS_JSON}
+    values |= {name: bool(values[name]) for name in AS_FLAG}
+    return Label(**values)
+
+
+def _logs(rows: Sequence[Sequence[Any]]) -> Logs:
+    logs: Logs = defaultdict(list)
+    for row in rows:
+        logs[row[1]].append(_label(row))
+    for log in logs.values():
+        log.sort(key=lambda label: label.at)
+    return logs
+
+
+def append(db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0) -> int:
+    """Returns how many were new: an entry that the log already has is passed over."""
+
+    def values(label: Label) -> list[Any]:
+        return [
+            to_json(getattr(label, name)) if name in AS_JSON else getattr(label, name)
+            for name in COLUMNS
+        ]
+
+    return db.run_many(
+        f"INSERT INTO labels (import_id, rollout_id, {', '.join(COLUMNS)})"
+        f" VALUES (?, ?{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
+        ((import_id, rollout, *values(label)) for rollout, label in labels),
+    )
+
+
+def logs_of(db: Database, rollouts: Sequence[int]) -> Logs:
+    sql = f"{SELECT} WHERE rollout_id IN {EACH} AND import_id <= {PUBLISHED} ORDER BY id"
+    return _logs(db.rows(sql, json.dumps(list(rollouts))))
+
+
+def all_logs(db: Database) -> Logs:
+    published, rows = db.setting("published"), list[Any]()
+    sql = f"{SELECT} WHERE id > ? AND import_id <= ? ORDER BY id LIMIT {PAGE}"
+    while page := db.rows(sql, rows[-1][0] if rows else 0, published):
+        rows += page
+    return _logs(rows)
+
+
+def by_annotator(db: Database, annotator: str) -> list[tuple[int, Label]]:
+    """The entries that this person made in this file, in the order made."""
+    sql = f"{SELECT} WHERE annotator = ? AND import_id = 0 ORDER BY id"
+    return [(row[1], _label(row)) for row in db.rows(sql, annotator)]
+
+
+def record_sighting(db: Database, rollouts: Sequence[int], annotator: str) -> None:
+    now = timestamp()
+    db.run_many(
+        "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?)",
+        ((rollout, annotator, now) for rollout in rollouts),
+    )
+
+
+def has_seen_votes(db: Database, rollout: int, annotator: str) -> bool:
+    sql = "SELECT 1 FROM sightings WHERE rollout_id = ? AND annotator = ?"
+    return bool(db.value(sql, rollout, annotator))
+
+
+def save_rubric(db: Database, version: str, text: str) -> None:
+    db.run("INSERT OR IGNORE INTO rubrics VALUES (?, ?)", version, text)
+
+
+def rubrics(db: Database) -> dict[str, str]:
+    return dict(db.rows("SELECT version, text FROM rubrics"))

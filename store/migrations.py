@@ -1,0 +1,160 @@
+"""The file's format. A released migration is never edited: a change is a new one at the end."""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+from store.views import FIRST_VIEWS
+
+migrations = Migrations("cot-audit")
+
+# Long texts live apart from the narrow tables that every estimate scans.
+FIRST_SCHEMA = """
+CREATE TABLE settings (key TEXT PRIMARY KEY, value);
+CREATE TABLE imports (id INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL);
+CREATE TABLE sources (
+    import_id INTEGER NOT NULL REFERENCES imports,
+    name TEXT NOT NULL,
+    digest TEXT,
+    default_run TEXT
+);
+CREATE TABLE curves (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    run TEXT NOT NULL,
+    benchmark TEXT,
+    checkpoint INTEGER
+);
+CREATE TABLE problems (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    key INTEGER NOT NULL UNIQUE,
+    name TEXT,
+    gold TEXT,
+    text TEXT NOT NULL
+);
+CREATE TABLE rollouts (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    curve_id INTEGER NOT NULL REFERENCES curves,
+    problem_id INTEGER NOT NULL REFERENCES problems,
+    correct INTEGER CHECK (correct IN (0, 1)),
+    digest INTEGER NOT NULL,
+    characters INTEGER NOT NULL
+);
+CREATE TABLE rollout_texts (
+    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts ON DELETE CASCADE,
+    name TEXT NOT NULL UNIQUE,
+    problem_name TEXT,
+    gold TEXT,
+    answer TEXT,
+    answer_check TEXT,
+    step_lengths TEXT,
+    extra TEXT,
+    response TEXT NOT NULL
+);
+CREATE TABLE judges (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    model TEXT,
+    prompt TEXT,
+    settings TEXT,
+    votes INTEGER NOT NULL,
+    simulated INTEGER NOT NULL
+);
+CREATE TABLE votes (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    judge_id INTEGER NOT NULL REFERENCES judges,
+    slot INTEGER NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed')),
+    outcome TEXT,
+    tokens INTEGER,
+    UNIQUE (rollout_id, judge_id, slot)
+);
+CREATE INDEX votes_with_outcome ON votes (judge_id, outcome, import_id, rollout_id)
+    WHERE outcome IS NOT NULL;
+CREATE TABLE vote_texts (
+    vote_id INTEGER PRIMARY KEY REFERENCES votes ON DELETE CASCADE,
+    extra TEXT,
+    text TEXT
+);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    uid TEXT NOT NULL UNIQUE,
+    annotator TEXT NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed', 'unsure')),
+    at TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    reason TEXT,
+    queue_saw TEXT,
+    saw_votes INTEGER NOT NULL,
+    adjudicated INTEGER NOT NULL,
+    undo INTEGER NOT NULL,
+    error_step INTEGER,
+    error_kind TEXT,
+    note TEXT,
+    seconds REAL,
+    rubric TEXT,
+    extra TEXT
+);
+CREATE INDEX labels_by_rollout ON labels (rollout_id);
+CREATE INDEX labels_by_annotator ON labels (annotator, at);
+CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
+    WHEN OLD.import_id <= (SELECT value FROM settings WHERE key = 'published')
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+CREATE TABLE servings (
+    id INTEGER PRIMARY KEY,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    queue_saw TEXT NOT NULL,
+    held_until REAL NOT NULL,
+    UNIQUE (rollout_id, annotator)
+);
+CREATE TABLE sightings (
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    at TEXT NOT NULL,
+    PRIMARY KEY (rollout_id, annotator)
+);
+CREATE TABLE corrections (
+    id INTEGER PRIMARY KEY,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    at TEXT NOT NULL,
+    note TEXT,
+    gold_before TEXT,
+    gold_after TEXT,
+    correct_before INTEGER,
+    correct_after INTEGER
+);
+CREATE INDEX corrections_by_rollout ON corrections (rollout_id);
+CREATE TABLE problem_notes (
+    problem_id INTEGER NOT NULL REFERENCES problems,
+    annotator TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (problem_id, annotator)
+);
+CREATE TABLE rubrics (version TEXT PRIMARY KEY, text TEXT NOT NULL);
+INSERT INTO settings VALUES ('published', 0), ('revision', 0);
+"""
+
+
+@migrations()
+def m001_first_schema(db: Database) -> None:
+    db.executescript(FIRST_SCHEMA + FIRST_VIEWS)
+
+
+def migrate(connection: sqlite3.Connection) -> int:
+    """Applies what is pending, inside the caller's transaction. Returns the format version."""
+    db = Database(connection, execute_plugins=False)
+    migrations.apply(db)
+    return len(migrations.applied(db))

@@ -1,0 +1,115 @@
+"""What the file holds, as plain values."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+Verdict = Literal["sound", "flawed"]
+LabelVerdict = Literal["sound", "flawed", "unsure"]
+# Why a vote has no verdict, or that a follow-up recovered it. None is a plain verdict.
+Outcome = Literal["recovered", "no verdict", "cut off", "too long"]
+
+QUEUES = ("auto", "disagreements", "random", "conflicts")
+# What a label records in place of a queue when none chose its rollout.
+IMPORTED = "imported"
+PICKED = "picked"
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """UTC in a fixed width, so that text order is time order."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+class Curve(NamedTuple):
+    run: str
+    benchmark: str | None
+    checkpoint: int | None
+
+    def __str__(self) -> str:
+        step = "" if self.checkpoint is None else f"@{self.checkpoint}"
+        return f"{self.run}{step}" + (f" on {self.benchmark}" if self.benchmark else "")
+
+
+@dataclass(slots=True)
+class Rollout:
+    id: str
+    curve: Curve
+    problem: str
+    problem_key: int
+    response: str
+    digest: int  # of the problem and the response: equal digests are judged once
+    problem_id: str | None = None
+    gold: str | None = None
+    steps: list[str] | None = None
+    correct: bool | None = None  # None: the answer check timed out
+    answer: str | None = None
+    answer_check: str | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+    corrected: bool = False  # a person changed `gold` or `correct`
+    number: int = 0  # its row in this file, once stored
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    name: str
+    model: str | None = None  # None: the votes were imported without a definition
+    prompt: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    votes: int = 0  # asked for on each rollout; 0: as many as each rollout lists
+    simulated: bool = False
+    number: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (simulated)" if self.simulated else self.name
+
+    def is_same_as(self, other: "Judge") -> bool:
+        return (self.model, self.prompt, self.settings) == (
+            other.model,
+            other.prompt,
+            other.settings,
+        )
+
+
+@dataclass(slots=True)
+class Vote:
+    judge: str
+    slot: int
+    verdict: Verdict | None
+    text: str | None = None
+    outcome: Outcome | None = None
+    tokens: int | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """One entry of the append-only log. An undo repeats the entry that it restores."""
+
+    uid: str
+    annotator: str
+    verdict: LabelVerdict | None  # None: the only label was undone
+    at: str
+    queue: str = IMPORTED
+    reason: str | None = None
+    queue_saw: dict[str, list[int]] | None = None  # judge -> sound, flawed and missing votes
+    saw_votes: bool = False
+    adjudicated: bool = False
+    undo: bool = False
+    error_step: int | None = None
+    error_kind: str | None = None
+    note: str | None = None
+    seconds: float | None = None
+    rubric: str | None = None
+    extra: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """A queue's choice of a rollout for a person."""
+
+    rollout: int
+    annotator: str
+    queue: str
+    reason: str
+    queue_saw: dict[str, list[int]]

@@ -1,0 +1,122 @@
+"""Reading rollouts, their problems and their curves."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from store.database import PUBLISHED, Database, from_json
+from store.errors import AuditError
+from store.records import Curve, Rollout
+
+STEP_BREAK = "\n\n"
+PAGE = 200
+
+SELECT = """
+SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, p.text, p.key, t.response, r.digest,
+       t.problem_name, t.gold, t.step_lengths, r.correct, t.answer, t.answer_check, t.extra,
+       EXISTS (SELECT 1 FROM corrections WHERE rollout_id = r.id)
+FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
+JOIN problems p ON p.id = r.problem_id JOIN curves c ON c.id = r.curve_id
+"""
+EACH = "(SELECT value FROM json_each(?))"
+
+
+def _steps(response: str, lengths: list[int] | None) -> list[str] | None:
+    if lengths is None:
+        return None
+    steps, start = [], 0
+    for length in lengths:
+        steps.append(response[start : start + length])
+        start += length + len(STEP_BREAK)
+    return steps
+
+
+def _rollout(row: Sequence[Any]) -> Rollout:
+    number, name, run, benchmark, checkpoint, problem, key, response, digest = row[:9]
+    problem_id, gold, lengths, correct, answer, answer_check, extra, corrected = row[9:]
+    return Rollout(
+        name,
+        Curve(run, benchmark, checkpoint),
+        problem,
+        key,
+        response,
+        digest,
+        problem_id=problem_id,
+        gold=gold,
+        steps=_steps(response, from_json(lengths)),
+        correct=None if correct is None else bool(correct),
+        answer=answer,
+        answer_check=answer_check,
+        extra=from_json(extra) or {},
+        corrected=bool(corrected),
+        number=number,
+    )
+
+
+def by_numbers(db: Database, numbers: Sequence[int]) -> list[Rollout]:
+    found = db.rows(f"{SELECT} WHERE r.id IN {EACH}", json.dumps(list(numbers)))
+    rollouts = {row[0]: _rollout(row) for row in found}
+    return [rollouts[number] for number in numbers]
+
+
+def by_ids(db: Database, ids: Sequence[str]) -> dict[str, Rollout]:
+    """Those that exist, an unfinished import's included."""
+    found = db.rows(f"{SELECT} WHERE t.name IN {EACH}", json.dumps(list(ids)))
+    return {row[1]: _rollout(row) for row in found}
+
+
+def number_of(db: Database, rollout_id: str) -> int:
+    number = db.value(
+        "SELECT r.id FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"
+        f" WHERE t.name = ? AND r.import_id <= {PUBLISHED}",
+        rollout_id,
+    )
+    if number is None:
+        raise AuditError(f"No rollout has the id {rollout_id!r}.")
+    return int(number)
+
+
+def pages(db: Database) -> Iterator[list[Rollout]]:
+    """Every rollout in import order, with no lock held between pages."""
+    published, last = db.setting("published"), 0
+    sql = f"{SELECT} WHERE r.id > ? AND r.import_id <= ? ORDER BY r.id LIMIT {PAGE}"
+    while page := [_rollout(row) for row in db.rows(sql, last, published)]:
+        yield page
+        last = page[-1].number
+
+
+def curves(db: Database, published: int) -> dict[int, Curve]:
+    sql = "SELECT id, run, benchmark, checkpoint FROM curves WHERE import_id <= ?"
+    found = db.rows(sql, published)
+    return {number: Curve(*rest) for number, *rest in found}
+
+
+def partial_curves(db: Database) -> set[Curve]:
+    """Those that came from a filtered export, and so lack rollouts."""
+    return {Curve(*curve) for curve in from_json(db.setting("partial_curves")) or []}
+
+
+def problem_name(db: Database, problem: int) -> str:
+    """Its id, or else how it begins."""
+    name, text = db.rows("SELECT name, text FROM problems WHERE id = ?", problem)[0]
+    return str(name or " ".join(text.split())[:40] + "…")
+
+
+def correct_among(db: Database, numbers: Sequence[int]) -> set[int]:
+    sql = f"SELECT id FROM rollouts WHERE id IN {EACH} AND correct AND import_id <= {PUBLISHED}"
+    return {number for (number,) in db.rows(sql, json.dumps(list(numbers)))}
+
+
+def extra_fields(db: Database) -> list[str]:
+    """The names of the users' own fields, in the order first met."""
+    names: dict[str, None] = {}
+    for start in range(0, db.last_id("rollouts"), 10 * PAGE):
+        found = db.rows(
+            "SELECT DISTINCT field.key FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id,"
+            " json_each(t.extra) field"
+            f" WHERE r.id > ? AND r.id <= ? AND r.import_id <= {PUBLISHED}",
+            start,
+            start + 10 * PAGE,
+        )
+        names |= dict.fromkeys(name for (name,) in found)
+    return list(names)

@@ -1,0 +1,62 @@
+"""Which queue gave which rollout to whom, and who holds it now."""
+
+import time
+from collections.abc import Sequence
+
+from store.database import PUBLISHED, Database, from_json, to_json
+from store.records import Serving
+
+SELECT = "SELECT rollout_id, annotator, queue, reason, queue_saw FROM servings s"
+# A serving is open until its person has a label on it that stands. Adjudicating is a
+# second task on the same rollout, which only an adjudication closes.
+OPEN = f"""NOT coalesce((
+    SELECT verdict IS NOT NULL AND (adjudicated OR s.queue != 'conflicts') FROM labels l
+    WHERE l.rollout_id = s.rollout_id AND l.annotator = s.annotator AND import_id <= {PUBLISHED}
+    ORDER BY l.at DESC, l.id DESC LIMIT 1), 0)"""
+
+
+def _select(db: Database, condition: str, *parameters: object) -> list[Serving]:
+    return [
+        Serving(rollout, annotator, queue, reason, from_json(saw) or {})
+        for rollout, annotator, queue, reason, saw in db.rows(
+            f"{SELECT} WHERE {condition} ORDER BY id", *parameters
+        )
+    ]
+
+
+def find(db: Database, rollout: int, annotator: str) -> Serving | None:
+    return next(iter(_select(db, "rollout_id = ? AND annotator = ?", rollout, annotator)), None)
+
+
+def open_for(db: Database, annotator: str) -> list[Serving]:
+    """What this person was given and has not labelled, held or not."""
+    return _select(db, f"annotator = ? AND {OPEN}", annotator)
+
+
+def held(db: Database) -> list[Serving]:
+    return _select(db, f"held_until > ? AND {OPEN}", time.time())
+
+
+def count(db: Database, queue: str) -> int:
+    return int(db.value("SELECT count(*) FROM servings WHERE queue = ?", queue))
+
+
+def hold(db: Database, servings: Sequence[Serving], seconds: float) -> None:
+    until = time.time() + seconds
+    db.run_many(
+        "INSERT INTO servings (rollout_id, annotator, queue, reason, queue_saw, held_until)"
+        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (rollout_id, annotator) DO UPDATE SET"
+        " queue = excluded.queue, reason = excluded.reason, queue_saw = excluded.queue_saw,"
+        " held_until = excluded.held_until",
+        (
+            (s.rollout, s.annotator, s.queue, s.reason, to_json(s.queue_saw) or "", until)
+            for s in servings
+        ),
+    )
+
+
+def extend(db: Database, annotator: str, seconds: float) -> None:
+    """Moves the end of this person's running holds; 0 lets them go."""
+    now = time.time()
+    sql = "UPDATE servings SET held_until = ? WHERE annotator = ? AND held_until > ?"
+    db.run(sql, now + seconds, annotator, now)
