@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: metrics, posterior, rates and agreement. No I/O."""

@@ -1,0 +1,73 @@
+"""Array types, and the few operations that numpy lacks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+CHUNK_VALUES = 1_000_000
+
+
+def sigmoid(x: Floats) -> Floats:
+    """Through tanh, which cannot overflow and which numpy vectorises."""
+    result: Floats = 0.5 + 0.5 * np.tanh(0.5 * x)
+    return result
+
+
+def logit(p: Any) -> Floats:
+    result: Floats = np.log(p) - np.log1p(-p)
+    return result
+
+
+def run_starts(keys: Integers) -> Integers:
+    """Where each stretch of equal keys begins."""
+    return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+def sum_by(keys: Integers, values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Sums the rows that share a key. The keys are sorted, and below `size`."""
+    total = np.zeros((size, *values.shape[1:]), values.dtype)
+    if len(keys):
+        starts = run_starts(keys)
+        total[keys[starts]] = np.add.reduceat(values, starts, axis=0)
+    return total
+
+
+def distinct_rows(table: Integers) -> tuple[Integers, Integers]:
+    """One position for each distinct row of non-negative numbers, and each row's kind.
+
+    Kinds are numbered in the rows' sorted order. np.unique(axis=0) is 20 times slower.
+    """
+    key, size = np.zeros(len(table), np.int64), 1
+    for column in table.T:
+        radix = int(column.max(initial=0)) + 1
+        if size * radix >= 2**62:
+            key, size = np.unique(key, return_inverse=True)[1], len(table)
+        key, size = key * radix + column, size * radix
+    _, first, kind = np.unique(key, return_index=True, return_inverse=True)
+    return first, kind
+
+
+def chunks(length: int, width: int) -> Iterator[slice]:
+    """Slices of rows that keep temporary arrays small."""
+    step = max(1, CHUNK_VALUES // max(1, width))
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def binomial(counts: Integers, chance: Floats, rng: np.random.Generator) -> NDArray[np.int32]:
+    """A draw for each entry of `chance`, whose rows go with `counts`."""
+    drawn = np.empty(chance.shape, np.int32)
+    few = counts <= 3  # coin flips are several times faster than numpy's binomial
+    flips, counts_of_few = chance[few], counts[few]
+    heads = np.zeros(flips.shape, np.int32)
+    for flip in range(int(counts_of_few.max(initial=0))):
+        rows = counts_of_few > flip
+        heads[rows] += rng.random((rows.sum(), chance.shape[1]), np.float32) < flips[rows]
+    drawn[few] = heads
+    drawn[~few] = rng.binomial(counts[~few, None], chance[~few])
+    return drawn

@@ -1,0 +1,52 @@
+"""From draws to the figures that a report prints."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from auditor.stats.arrays import Floats
+
+TAILS = (0.025, 0.975)
+DECIMALS = 12  # drops rounding noise, so that 0.91 prints as 0.91
+
+
+class Figure(TypedDict):
+    estimate: float | None  # None: only a range can be given
+    low: float
+    high: float
+
+
+def figure(estimate: float | None, low: float, high: float) -> Figure:
+    def tidy(value: float) -> float:
+        return round(float(value), DECIMALS) + 0.0
+
+    return {
+        "estimate": None if estimate is None else tidy(estimate),
+        "low": tidy(low),
+        "high": tidy(high),
+    }
+
+
+def known(value: float) -> Figure:
+    return figure(value, value, value)
+
+
+def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False) -> Figure | None:
+    """The mean and the central 95% of the draws, of a value that lies in [least, most].
+
+    Draws come as scenarios x draws, and the interval spans those of all the scenarios. NaN
+    marks a draw in which the value is undefined.
+    """
+    defined = [row[~np.isnan(row)] for row in np.atleast_2d(draws)]
+    defined = [row for row in defined if len(row)]
+    if not defined:
+        return None
+    if most - least < 10**-DECIMALS:
+        return known(defined[0][0])
+    tails = np.array([np.quantile(row, TAILS, method="closest_observation") for row in defined])
+    mean = defined[0].mean()
+    # Draws that all agree do not make a value known: the next one might have differed.
+    unseen = 1 / max(draws.shape[-1], 200)
+    low = min(tails.min(), mean - unseen * (mean - least))
+    high = max(tails.max(), mean + unseen * (most - mean))
+    return figure(None if ranged else mean, low, high)

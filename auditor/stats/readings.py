@@ -1,0 +1,8 @@
+"""What several people's labels on one rollout come to."""
+
+from auditor.stats.population import UNREAD
+
+
+def consensus(sound: int, flawed: int) -> int:
+    """1 for sound, 0 for flawed, or UNREAD where nobody decided or the labels tie."""
+    return UNREAD if sound == flawed else int(sound > flawed)
