@@ -1,0 +1,74 @@
+"""What every command shares: the group, the usual options, and output."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from auditor.text.controls import visible
+from store.errors import AuditError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+db_option = click.option(
+    "--db",
+    type=FILE,
+    default="audit.db",
+    envvar="COT_AUDIT_DB",
+    help="The audit file.  [default: audit.db, or COT_AUDIT_DB]",
+)
+judge_option = click.option("--judge", metavar="NAME", help="Default: the file's primary judge.")
+trust_option = click.option(
+    "--trust-labels", is_flag=True, help="Take every label as true, not as a reading that may err."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+annotator_option = click.option("--annotator", metavar="NAME", help="Default: your login name.")
+
+
+class Commands(click.Group):
+    ORDER = ("demo", "import", "sample", "judge", "review", "status", "report", "export")
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [
+            name for name in dict.fromkeys([*self.ORDER, *self.commands]) if name in self.commands
+        ]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AuditError as error:
+            raise click.ClickException(visible(str(error))) from None
+        except KeyboardInterrupt:
+            note("\nStopped. What was saved is kept; the same command carries on.")
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cot-audit")
+def main() -> None:
+    """Audit the LLM judge behind CoT-Pass@K, and correct the curve with a few labels."""
+
+
+def say(text: str) -> None:
+    click.echo(visible(text))
+
+
+def note(text: str) -> None:
+    click.echo(visible(text), err=True)
+
+
+def show(renderable: "RenderableType") -> None:
+    from rich.console import Console
+
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 110)
+    console.print(renderable)
+
+
+def show_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=1, allow_nan=False))

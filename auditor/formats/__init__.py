@@ -1,0 +1,1 @@
+"""Import and export: one reader or writer a file."""

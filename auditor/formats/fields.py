@@ -1,0 +1,143 @@
+"""Reading one field of a row, as people write it, or saying what is wrong with it."""
+
+import math
+import reprlib
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from store.records import LabelVerdict, Verdict, timestamp
+
+T = TypeVar("T")
+FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+FLAGS |= {"1.0": True, "0.0": False}
+LARGEST = 2**63 - 1
+
+
+class FieldError(Exception):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"field {field!r} {problem}")
+
+
+class Fields:
+    """A JSON object whose fields are taken one by one. What remains is the user's own."""
+
+    def __init__(self, values: Any, path: str = "") -> None:
+        if not isinstance(values, Mapping):
+            raise FieldError(path or "(the row)", f"must be an object, not {reprlib.repr(values)}")
+        self.rest = dict(values)
+        self._prefix = f"{path}." if path else ""
+
+    def error(self, name: str, problem: str) -> FieldError:
+        return FieldError(self._prefix + name, problem)
+
+    def optional(self, name: str, convert: Callable[[Any], T]) -> T | None:
+        """None for a field that is absent or null, or blank unless it is free text."""
+        value = self.rest.pop(name, None)
+        if value is None or (convert is not text and isinstance(value, str) and not value.strip()):
+            return None
+        if isinstance(value, float) and math.isnan(value):  # how pandas writes a gap
+            return None
+        try:
+            return convert(value)
+        except (ValueError, OverflowError) as expected:
+            raise self.error(name, f"must be {expected}, not {reprlib.repr(value)}") from None
+
+    def required(self, name: str, convert: Callable[[Any], T]) -> T:
+        value = self.optional(name, convert)
+        if value is None:
+            raise self.error(name, "is missing")
+        return value
+
+    def objects(self, name: str) -> list["Fields"]:
+        items = self.optional(name, listed) or []
+        return [Fields(item, f"{self._prefix}{name}[{place}]") for place, item in enumerate(items)]
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    if value.isascii():
+        return value
+    # A generation cut inside an emoji leaves half a surrogate pair, which UTF-8 cannot hold.
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def scalar(value: Any) -> str:
+    """Text, or a number as it prints."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("text or a number")
+    return text(str(value)).strip()
+
+
+def name(value: Any) -> str:
+    """A table with gaps turns 7 into 7.0, which is the same name."""
+    return scalar(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def whole(value: Any) -> int:
+    try:
+        number = float(scalar(value))
+    except ValueError:
+        number = math.nan
+    if not (number.is_integer() and 0 <= number < LARGEST):
+        raise ValueError("a whole number")
+    return int(number)
+
+
+def step(value: Any) -> int:
+    try:
+        if whole(value) >= 1:
+            return whole(value)
+    except ValueError:
+        pass
+    raise ValueError("a step number, counted from 1")
+
+
+def duration(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise ValueError("a number of seconds")
+    return float(value)
+
+
+def moment(value: Any) -> str:
+    try:
+        parsed = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("an ISO 8601 time") from None
+    return timestamp(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+
+
+def listed(value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise ValueError("a list")
+    return list(value)
+
+
+def texts(value: Any) -> list[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        raise ValueError("a list of texts")
+    return [text(item) for item in value]
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError("an object")
+    return dict(value)
+
+
+def one_of(choices: Mapping[str, T], expected: str | None = None) -> Callable[[Any], T]:
+    def convert(value: Any) -> T:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError(expected or " or ".join(map(repr, choices)))
+        return choices[word]
+
+    return convert
+
+
+flag = one_of(FLAGS, "true or false")
+verdict: Callable[[Any], Verdict] = one_of({"sound": "sound", "flawed": "flawed"})
+label_verdict: Callable[[Any], LabelVerdict] = one_of(
+    {"sound": "sound", "flawed": "flawed", "unsure": "unsure"}
+)

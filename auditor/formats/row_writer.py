@@ -1,0 +1,80 @@
+"""Writing the row format."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from auditor.formats.rows import TALLY, Header
+from auditor.labelling.log import current
+from store.records import Label, Rollout, Vote
+
+
+def _write_entry(label: Label) -> dict[str, Any]:
+    values = asdict(label)
+    values["queue_saw"] = [
+        {"judge": judge, **dict(zip(TALLY, tally, strict=True))}
+        for judge, tally in (label.queue_saw or {}).items()
+    ]
+    extra = values.pop("extra") or {}
+    return {"annotator": label.annotator, "verdict": label.verdict} | extra | values
+
+
+def write_labels(log: list[Label]) -> list[dict[str, Any]]:
+    """Each annotator's label as it stands, with the entries before it as its history."""
+    written = []
+    for annotator, latest in current(log).items():
+        earlier = [entry for entry in log if entry.annotator == annotator and entry is not latest]
+        history = [_write_entry(entry) for entry in earlier]
+        for entry in history:
+            del entry["annotator"]
+        written.append(_write_entry(latest) | {"history": history})
+    return written
+
+
+def write_header(header: Header) -> dict[str, Any]:
+    return {
+        "judges": [
+            {
+                "name": judge.name,
+                "model": judge.model,
+                "prompt": judge.prompt,
+                "settings": json.dumps(judge.settings),
+                "votes": judge.votes,
+                "simulated": judge.simulated,
+            }
+            for judge in header.judges
+        ],
+        "primary_judge": header.primary_judge,
+        "rubrics": [{"version": version, "text": text} for version, text in header.rubrics.items()],
+    }
+
+
+def write_rollout(rollout: Rollout) -> dict[str, Any]:
+    return {
+        "id": rollout.id,
+        **rollout.curve._asdict(),
+        "problem_id": rollout.problem_id,
+        "problem": rollout.problem,
+        "gold": rollout.gold,
+        "response": rollout.response,
+        **({"steps": rollout.steps} if rollout.steps else {}),
+        "correct": rollout.correct,
+        "extracted_answer": rollout.answer,
+        "answer_check": rollout.answer_check,
+    }
+
+
+def write_votes(votes: list[Vote], simulated: set[str]) -> list[dict[str, Any]]:
+    return [
+        {
+            "judge": vote.judge,
+            "verdict": vote.verdict,
+            "text": vote.text,
+            "slot": vote.slot,
+            "outcome": vote.outcome,
+            "tokens": vote.tokens,
+            "simulated": vote.judge in simulated,
+        }
+        | vote.extra
+        for vote in votes
+    ]

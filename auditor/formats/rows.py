@@ -1,0 +1,219 @@
+"""The row format, one rollout with its votes and labels, as it is read."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
+
+from auditor.formats import fields as kinds
+from auditor.formats.fields import FieldError, Fields
+from judge.verdicts import parse_verdict
+from store.digests import short_id
+from store.records import IMPORTED, PICKED, QUEUES, Judge, Label, Outcome, Vote
+from store.rollouts import STEP_BREAK
+
+HEADER = "cot_audit"  # what an export says of the whole audit, on its first row
+MOST_VOTES = 1000
+
+_outcome = kinds.one_of({outcome: outcome for outcome in get_args(Outcome)})
+_queue = kinds.one_of({queue: queue for queue in (*QUEUES, IMPORTED, PICKED)})
+
+
+@dataclass(slots=True)
+class Header:
+    judges: list[Judge] = field(default_factory=list)
+    primary_judge: str | None = None
+    rubrics: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Row:
+    """What one row says. With no response, it adds votes and labels to a stored rollout."""
+
+    id: str | None
+    run: str | None
+    benchmark: str | None
+    checkpoint: int | None
+    problem_id: str | None
+    problem: str | None
+    gold: str | None
+    response: str | None
+    steps: list[str] | None
+    correct: bool | None
+    answer: str | None
+    answer_check: str | None
+    votes: list[Vote]
+    simulated: set[str]  # the judges whose votes no model cast
+    labels: list[Label]
+    partial: bool
+    header: Header | None
+    extra: dict[str, Any]
+
+
+def _storable(values: Fields) -> dict[str, Any]:
+    """The user's own fields as plain JSON: NaN becomes null, and a date its text."""
+    if not values.rest:
+        return values.rest
+    try:
+        written = kinds.text(json.dumps(values.rest, ensure_ascii=False, default=str))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise values.error(", ".join(map(str, values.rest)), f"is not JSON: {error}") from None
+    result: dict[str, Any] = json.loads(written, parse_constant=lambda _: None)
+    return result
+
+
+def _read_votes(row: Fields) -> tuple[list[Vote], set[str]]:
+    votes: dict[tuple[str, int], Vote] = {}
+    listed: dict[str, int] = {}
+    simulated = set()
+    for values in row.objects("votes"):
+        judge, text = values.required("judge", kinds.name), values.optional("text", kinds.text)
+        if "verdict" in values.rest:
+            verdict = values.optional("verdict", kinds.verdict)
+        elif text is None:
+            raise values.error("verdict", "is missing. Write null for a vote with no verdict")
+        else:
+            verdict = parse_verdict(text)
+        if values.optional("simulated", kinds.flag):
+            simulated.add(judge)
+        slot = values.optional("slot", kinds.whole)
+        slot = listed.get(judge, 0) if slot is None else slot
+        if (judge, slot) in votes or slot >= MOST_VOTES:
+            raise values.error("slot", f"must differ for each vote, and be below {MOST_VOTES}")
+        listed[judge] = slot + 1
+        outcome: Outcome | None = values.optional("outcome", _outcome)
+        if not (outcome or verdict):
+            outcome = "no verdict"
+        if outcome and (outcome == "recovered") != bool(verdict):
+            raise values.error("outcome", f"is {outcome!r}, but the verdict is {verdict!r}")
+        tokens = values.optional("tokens", kinds.whole)
+        votes[judge, slot] = Vote(judge, slot, verdict, text, outcome, tokens, _storable(values))
+    return list(votes.values()), simulated
+
+
+def read_label(values: Fields, annotator: str) -> Label:
+    """One log entry. An empty `uid` or `at` is for the importer to fill."""
+    undo = bool(values.optional("undo", kinds.flag))
+    take_verdict = values.optional if undo else values.required
+    return Label(
+        uid=values.optional("uid", kinds.name) or "",
+        annotator=annotator,
+        verdict=take_verdict("verdict", kinds.label_verdict),
+        at=values.optional("at", kinds.moment) or "",
+        queue=values.optional("queue", _queue) or IMPORTED,
+        reason=values.optional("reason", kinds.text),
+        queue_saw=values.optional("queue_saw", lambda saw: _read_tallies(kinds.listed(saw))),
+        saw_votes=bool(values.optional("saw_votes", kinds.flag)),
+        adjudicated=bool(values.optional("adjudicated", kinds.flag)),
+        undo=undo,
+        error_step=values.optional("error_step", kinds.step),
+        error_kind=values.optional("error_kind", kinds.scalar),
+        note=values.optional("note", kinds.text),
+        seconds=values.optional("seconds", kinds.duration),
+        rubric=values.optional("rubric", kinds.name),
+        extra=_storable(values) or None,
+    )
+
+
+TALLY = ("sound", "flawed", "missing")
+
+
+def _read_tallies(items: list[Any]) -> dict[str, list[int]] | None:
+    each = [Fields(item, "queue_saw") for item in items]
+    return {
+        values.required("judge", kinds.name): [values.required(n, kinds.whole) for n in TALLY]
+        for values in each
+    } or None
+
+
+def read_labels(row: Fields) -> list[Label]:
+    labels = []
+    for values in row.objects("labels"):
+        annotator = values.required("annotator", kinds.name)
+        labels += [read_label(entry, annotator) for entry in [*values.objects("history"), values]]
+    return labels
+
+
+def stamped(labels: list[Label], rollout_id: str, now: str) -> list[Label]:
+    """Gives each label that lacks them a time, and a uid that a second import would repeat."""
+    seen: Counter[str] = Counter()
+    result = []
+    for label in labels:
+        content = short_id(rollout_id, label.annotator, label.verdict, label.error_step, label.note)
+        seen[content] += 1
+        uid = label.uid or short_id(content, label.at, seen[content])
+        result.append(replace(label, uid=uid, at=label.at or now))
+    return result
+
+
+def _read_header(value: Any) -> Header:
+    values = Fields(value, HEADER)
+    judges = [
+        Judge(
+            judge.required("name", kinds.name),
+            judge.optional("model", kinds.text),
+            judge.optional("prompt", kinds.text),
+            judge.optional("settings", lambda text: kinds.mapping(json.loads(kinds.text(text))))
+            or {},
+            min(judge.optional("votes", kinds.whole) or 0, MOST_VOTES),
+            bool(judge.optional("simulated", kinds.flag)),
+        )
+        for judge in values.objects("judges")
+    ]
+    rubrics = {
+        rubric.required("version", kinds.name): rubric.required("text", kinds.text)
+        for rubric in values.objects("rubrics")
+    }
+    return Header(judges, values.optional("primary_judge", kinds.name), rubrics)
+
+
+def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
+    response = values.optional("response", kinds.text)
+    given = values.rest.get("steps")
+    if response is not None and not isinstance(given, list):
+        return response, None  # a `steps` of another kind, such as a count, is the user's own
+    steps = values.optional("steps", kinds.texts)
+    if steps is None or response in (None, STEP_BREAK.join(steps)):
+        return (response, None) if steps is None else (STEP_BREAK.join(steps), steps or None)
+    values.rest["steps"] = given
+    return response, None
+
+
+def read_row(source: Any) -> Row:
+    values = Fields(source)
+    response, steps = _read_response(values)
+    votes, simulated = _read_votes(values)
+    labels = read_labels(values)
+    human_verdict = values.optional("human_verdict", kinds.label_verdict)
+    if human_verdict and not labels:
+        raise FieldError("human_verdict", "has no label behind it. List the label under 'labels'")
+    values.optional("judge_verdict", kinds.verdict)
+    row = Row(
+        id=values.optional("id", kinds.name),
+        run=values.optional("run", kinds.name),
+        benchmark=values.optional("benchmark", kinds.name),
+        checkpoint=values.optional("checkpoint", kinds.whole),
+        problem_id=values.optional("problem_id", kinds.name),
+        problem=values.optional("problem", kinds.text),
+        gold=values.optional("gold", kinds.scalar),
+        response=response,
+        steps=steps,
+        correct=values.optional("correct", kinds.flag),
+        answer=values.optional("extracted_answer", kinds.scalar),
+        answer_check=values.optional("answer_check", kinds.scalar),
+        votes=votes,
+        simulated=simulated,
+        labels=labels,
+        partial=bool(values.optional("partial_export", kinds.flag)),
+        header=values.optional(HEADER, _read_header),
+        extra=_storable(values),
+    )
+    if response is None and row.id and (votes or labels):
+        return row
+    if not (row.problem or "").strip():
+        raise FieldError("problem", "is missing")
+    if response is None:
+        raise FieldError("response", "is missing. Give it, or 'steps'")
+    if row.gold is None and row.correct is None:
+        raise FieldError("gold", "is missing. Give it, or 'correct'")
+    return row

@@ -1,0 +1,129 @@
+"""Writing to the label log: verdicts, edits and undo."""
+
+import uuid
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from auditor.formats import fields as kinds
+from auditor.formats.fields import FieldError, Fields
+from auditor.labelling.cases import Reveal
+from auditor.labelling.log import current
+from auditor.labelling.rubric import current_rubric
+from auditor.text.steps import step_spans
+from store import judges, labels, rollouts, servings
+from store.database import Database
+from store.errors import AuditError
+from store.records import IMPORTED, PICKED, Label, timestamp
+
+
+def own_log(db: Database, rollout: int, annotator: str) -> list[Label]:
+    return [
+        label for label in labels.logs_of(db, [rollout])[rollout] if label.annotator == annotator
+    ]
+
+
+def _append(db: Database, rollout: int, label: Label) -> Label:
+    """Dates the entry after this person's last one on the rollout, whatever the clock says."""
+    log, at = own_log(db, rollout, label.annotator), timestamp()
+    if log and at <= log[-1].at:
+        at = timestamp(datetime.fromisoformat(log[-1].at) + timedelta(microseconds=1))
+    seen = labels.has_seen_votes(db, rollout, label.annotator) or any(e.saw_votes for e in log)
+    label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=seen)
+    labels.append(db, [(rollout, label)])
+    return label
+
+
+def _checked(db: Database, rollout: int, annotator: str, given: dict[str, Any]) -> Label:
+    values = Fields(given)
+    try:
+        label = Label(
+            uid="",
+            annotator=annotator,
+            verdict=values.required("verdict", kinds.label_verdict),
+            at="",
+            queue=PICKED,
+            error_step=values.optional("error_step", kinds.step),
+            error_kind=values.optional("error_kind", kinds.scalar),
+            note=values.optional("note", kinds.text) or None,
+            seconds=values.optional("seconds", kinds.duration),
+        )
+    except FieldError as error:
+        raise AuditError(f"The label's {error}.") from None
+    if label.error_step:
+        (stored,) = rollouts.by_numbers(db, [rollout])
+        if label.error_step > (steps := len(step_spans(stored.response, stored.steps))):
+            raise AuditError(f"The label's error_step is {label.error_step}, of {steps} steps.")
+    return label
+
+
+def record(db: Database, rollout_id: str, annotator: str, given: dict[str, Any]) -> Label:
+    with db.write():
+        rollout = rollouts.number_of(db, rollout_id)
+        rubric = current_rubric(db)
+        labels.save_rubric(db, *rubric)
+        label = replace(_checked(db, rollout, annotator, given), rubric=rubric.version)
+        earlier = [entry for entry in own_log(db, rollout, annotator) if entry.queue != IMPORTED]
+        if origin := servings.find(db, rollout, annotator) or (earlier[-1] if earlier else None):
+            label = replace(
+                label,
+                queue=origin.queue,
+                reason=origin.reason,
+                queue_saw=origin.queue_saw or None,
+                adjudicated=origin.queue == "conflicts",
+            )
+        return _append(db, rollout, label)
+
+
+def _not_undone(entries: list[tuple[int, Label]]) -> list[tuple[int, Label]]:
+    stack: list[tuple[int, Label]] = []
+    for entry in entries:
+        if not entry[1].undo:
+            stack.append(entry)
+        elif stack:
+            stack.pop()
+    return stack
+
+
+def last_labelled(db: Database, annotator: str) -> tuple[int, Label] | None:
+    """The rollout and the label that an undo would take back."""
+    return next(reversed(_not_undone(labels.by_annotator(db, annotator))), None)
+
+
+def undo(db: Database, annotator: str) -> int | None:
+    """Restores what stood before this person's last label. Returns the rollout."""
+    with db.write():
+        last = last_labelled(db, annotator)
+        if last is None:
+            return None
+        rollout, label = last
+        log = own_log(db, rollout, annotator)
+        before = [e for _, e in _not_undone([(rollout, e) for e in log]) if e.uid != label.uid]
+        nothing = replace(label, verdict=None, error_step=None, error_kind=None, note=None)
+        _append(db, rollout, replace(before[-1] if before else nothing, undo=True, seconds=None))
+        return rollout
+
+
+def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
+    """The sighting is on disk before anything is returned."""
+    rollout = rollouts.number_of(db, rollout_id)
+    votes = judges.votes_on(db, [rollout])[rollout]
+    if votes and not labels.has_seen_votes(db, rollout, annotator):
+        labels.record_sighting(db, [rollout], annotator)
+    (stored,) = rollouts.by_numbers(db, [rollout])
+    serving = servings.find(db, rollout, annotator)
+    return Reveal(
+        stored.curve,
+        stored.correct,
+        serving.reason if serving else None,
+        [judge for judge in judges.listed(db) if any(vote.judge == judge.name for vote in votes)],
+        votes,
+        labels_on(db, rollout_id),
+    )
+
+
+def labels_on(db: Database, rollout_id: str) -> list[Label]:
+    rollout = rollouts.number_of(db, rollout_id)
+    return [
+        label for label in current(labels.logs_of(db, [rollout])[rollout]).values() if label.verdict
+    ]

@@ -1,0 +1,151 @@
+"""Handing out cases, so that two people get the same one only by plan."""
+
+import random
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from auditor.labelling.log import current, standing
+from store import judges, labels, rollouts, servings
+from store.database import Database
+from store.errors import AuditError
+from store.records import QUEUES, Label, Serving
+
+if TYPE_CHECKING:
+    from auditor.snapshot import Snapshot
+
+HOLD_SECONDS = 30 * 60
+REREADINGS = ("second reading", "overlap")
+PROBES = 400
+
+
+@dataclass(frozen=True)
+class Order:
+    annotator: str
+    queue: str = "auto"
+    judge: str | None = None
+    trust_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.queue not in QUEUES:
+            raise AuditError(f"There is no queue {self.queue!r}. Choose from {', '.join(QUEUES)}.")
+
+
+def _has_read(log: list[Label], annotator: str) -> bool:
+    latest = current(log).get(annotator)
+    return latest is not None and latest.verdict is not None
+
+
+def _still_wanted(serving: Serving, log: list[Label]) -> bool:
+    found = standing(log)
+    if serving.queue == "conflicts":
+        return found is not None and found.in_conflict and not _has_ruled(log, serving.annotator)
+    if found is None:
+        return True
+    settled = found.certain or found.sound + found.flawed > 1
+    return serving.reason in REREADINGS and not settled and not _has_read(log, serving.annotator)
+
+
+def _has_ruled(log: list[Label], annotator: str) -> bool:
+    return _has_read(log, annotator) and current(log)[annotator].adjudicated
+
+
+def _claim(db: Database, wanted: list[Serving], count: int, seconds: float) -> list[int]:
+    """Holds the first `count` that no colleague took while they were being chosen."""
+    if not wanted:
+        return []
+    with db.write():
+        annotator, numbers = wanted[0].annotator, [serving.rollout for serving in wanted]
+        taken = {s.rollout for s in servings.held(db) if s.annotator != annotator}
+        logs, correct = labels.logs_of(db, numbers), rollouts.correct_among(db, numbers)
+        won = [
+            serving
+            for serving in wanted
+            if serving.rollout in correct - taken and _still_wanted(serving, logs[serving.rollout])
+        ][:count]
+        servings.hold(db, won, seconds)
+    return [serving.rollout for serving in won]
+
+
+def _plan(
+    db: Database, snapshot: "Snapshot", order: Order, count: int, skipped: Collection[int]
+) -> list[Serving]:
+    from auditor.planning.queues import Pick, Request, model_picks, random_picks
+
+    logs = labels.all_logs(db)
+    held = [serving.rollout for serving in servings.held(db)]
+    if order.queue == "conflicts":
+        conflicts = [
+            number
+            for number in sorted(logs.keys() - {*held, *skipped})
+            if _still_wanted(Serving(number, order.annotator, "conflicts", "", {}), logs[number])
+        ]
+        picks = [Pick(place, "conflict") for place in snapshot.positions(conflicts).values()]
+    else:
+        read = [number for number, log in logs.items() if _has_read(log, order.annotator)]
+        request = Request(
+            count,
+            snapshot.column_of(judges.named(db, order.judge)),
+            order.trust_labels,
+            servings.count(db, order.queue),
+            list(snapshot.positions(held).values()),
+            list(snapshot.positions([*read, *skipped]).values()),
+        )
+        readings = snapshot.readings(logs, trust_labels=order.trust_labels)
+        if order.queue == "random":
+            picks = random_picks(snapshot.population, readings, request)
+        else:
+            picks = model_picks(
+                order.queue, snapshot.population, snapshot.design, readings, request
+            )
+    return [
+        Serving(
+            int(snapshot.numbers[at]), order.annotator, order.queue, why, snapshot.votes_seen(at)
+        )
+        for at, why in picks[:count]
+    ]
+
+
+def resume(
+    db: Database, order: Order, count: int, skipped: Collection[int], seconds: float
+) -> list[int]:
+    """The cases that this person was given before and left unlabelled."""
+    left = servings.open_for(db, order.annotator)
+    mine = [s for s in left if s.queue == order.queue and s.rollout not in skipped]
+    return _claim(db, mine, count, seconds)
+
+
+def serve(
+    db: Database,
+    snapshot: Callable[[], "Snapshot"],
+    order: Order,
+    count: int,
+    skipped: Collection[int] = (),
+    seconds: float = HOLD_SECONDS,
+) -> list[int]:
+    judges.named(db, order.judge)
+    served, lost = resume(db, order, count, skipped, seconds), set[int]()
+    while len(served) < count:
+        wanted = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *lost})
+        if not wanted:
+            break
+        served += _claim(db, wanted, count - len(served), seconds)
+        lost |= {serving.rollout for serving in wanted}
+    return served
+
+
+def serve_at_once(db: Database, order: Order) -> list[int]:
+    """One case without reading the whole file: one left open, or else a uniformly random one."""
+    judges.named(db, order.judge)
+    resumed = resume(db, order, 1, (), HOLD_SECONDS)
+    if resumed or order.queue not in ("auto", "random") or not (last := db.last_id("rollouts")):
+        return resumed
+    rng = random.Random(f"{db.setting('seed')}/{db.last_id('servings')}")
+    drawn = [rng.randint(1, last) for _ in range(PROBES)]
+    correct, tallies = rollouts.correct_among(db, drawn), judges.tallies_on(db, drawn)
+    wanted = [
+        Serving(number, order.annotator, order.queue, "random", tallies.get(number, {}))
+        for number in drawn
+        if number in correct
+    ]
+    return _claim(db, wanted, 1, HOLD_SECONDS)

@@ -1,0 +1,1 @@
+"""One report object, and the forms that it is drawn in."""

@@ -1,0 +1,88 @@
+"""The estimates behind a report, each computed once and only if asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from auditor.snapshot import Snapshot
+from auditor.stats.arrays import Flags, Integers
+from auditor.stats.curves import Successes
+from auditor.stats.imputation import accepted_counts, decisions
+from auditor.stats.population import Cells, Population, Readings
+from auditor.stats.rules import UNDECIDED
+from auditor.stats.truth import Truth, draws_for, total_by
+from store.labels import Logs
+from store.records import Judge
+
+
+@dataclass
+class Analysis:
+    snapshot: Snapshot
+    logs: Logs
+    judge: Judge | None
+    trust_labels: bool
+
+    @property
+    def population(self) -> Population:
+        return self.snapshot.population
+
+    @cached_property
+    def column(self) -> int | None:
+        return self.snapshot.column_of(self.judge)
+
+    @cached_property
+    def readings(self) -> Readings:
+        return self.snapshot.readings(self.logs, trust_labels=self.trust_labels)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.population.cells(self.readings)[0]
+
+    @cached_property
+    def votes(self) -> Integers:
+        """The judge's tally in each cell."""
+        if self.column is None:
+            return np.zeros((len(self.cells.count), 3), np.int64)
+        return np.asarray(self.population.patterns[self.cells.pattern, self.column])
+
+    @cached_property
+    def truth(self) -> Truth | None:
+        if not len(self.readings.rollout):
+            return None
+        return Truth(self.population, self.snapshot.design, self.cells)
+
+    def in_groups(self, chosen: Flags) -> Integers:
+        """How many rollouts of the chosen cells each group has."""
+        size = len(self.population.groups.size)
+        return total_by(self.cells.group, size, self.cells.count, chosen)
+
+    @cached_property
+    def successes(self) -> dict[str, Successes]:
+        """By rule, and for `overridden` and, given labels, `audited`."""
+        rng, cells = self.population.rng("votes"), self.cells
+        drawn = accepted_counts(self.population, cells, self.votes, draws_for(cells), rng)
+        found = {}
+        for name, decision in decisions(cells, self.votes).items():
+            least = self.in_groups(decision == 1)
+            most = least + self.in_groups(decision == UNDECIDED)
+            found[name] = Successes.between(drawn[name], least, most)
+        return found | ({"audited": Successes.sound(self.truth)} if self.truth else {})
+
+    @cached_property
+    def _has_verdict(self) -> Integers:
+        return self.in_groups(self.votes[:, 0] + self.votes[:, 1] > 0)
+
+    def successes_in(self, curve: int, name: str) -> Successes | None:
+        """None where there is nothing to estimate them from."""
+        span, found = self.population.curve_groups[curve], self.successes.get(name)
+        if found is None:
+            return None
+        found = found[span]
+        unfounded = name != "audited" and not self._has_verdict[span].any()
+        return None if unfounded and (found.least != found.most).any() else found
+
+    def run_cells(self, run: int) -> Flags:
+        population = self.population
+        result: Flags = population.curve_run[population.groups.curve[self.cells.group]] == run
+        return result

@@ -1,0 +1,118 @@
+"""What a reader must know to use the figures, and why any of them is null."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from auditor.report.analysis import Analysis
+from auditor.report.curves import whole_curves
+from auditor.report.wording import listing, plural
+from store import rollouts
+from store.database import Database
+
+ENOUGH_UNANIMOUS = 50
+Report = dict[str, Any]
+
+
+def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[str]:
+    if partial := [
+        curve for curve in analysis.snapshot.curves if curve in analysis.snapshot.partial
+    ]:
+        yield f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
+    for _, curve, groups in whole_curves(analysis):
+        if groups.size.min() < groups.size.max():
+            smallest = rollouts.problem_name(db, int(groups.problem[np.argmin(groups.size)]))
+            yield (
+                f"{curve} stops at K = {groups.size.min()}, the G of problem {smallest};"
+                f" other problems have up to {groups.size.max()} rollouts."
+            )
+    flawless = [
+        c for _, c, groups in whole_curves(analysis) if (groups.correct == groups.size).all()
+    ]
+    if flawless:
+        yield (
+            f"No wrong answer at all in {listing(flawless)}. If wrong answers were filtered out"
+            " before the import, Pass@K and CoT-Pass@K are too high."
+        )
+    if timed_out := report["counts"]["answer_check_timed_out"]:
+        yield (
+            f"The answer check timed out on {plural(timed_out, 'rollout')}. Curves count them as"
+            " wrong in the estimate and as right at the upper end; differences count them as wrong."
+        )
+    if unsolved := [c for _, c, groups in whole_curves(analysis) if not groups.correct.any()]:
+        yield f"P(CC|CA) is undefined for {listing(unsolved)}: no answer is correct."
+
+
+def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
+    counts, judge = report["counts"], analysis.judge
+    if judge is None:
+        yield "No judge has voted, so the judge's curves and rates are null. Run `cot-audit judge`."
+        return
+    if judge.simulated:
+        yield f"The votes of {judge.name} are simulated: no model cast them."
+    if counts["not_judged"]:
+        yield (
+            f"{counts['not_judged']:,} of {counts['correct']:,} correct rollouts are not judged."
+            " The judge's curves take them to be like the judged ones on the same problem, and"
+            " the rates leave them out."
+        )
+    if missing := counts["votes"]["missing"]:
+        undecided = ", ".join(
+            f"{count:,} under {rule}" for rule, count in counts["undecided"].items()
+        )
+        yield (
+            f"{plural(missing, 'vote')} without a verdict; rollouts left undecided: {undecided}."
+            " The judge's curves take missing votes to be like the others, and the rates leave"
+            " undecided rollouts out."
+        )
+    silent = [c for n, c, _ in whole_curves(analysis) if not analysis.successes_in(n, "majority")]
+    if silent:
+        yield f"The judge's curves are null for {listing(silent)}: it has given no verdict there."
+
+
+def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
+    labels, truth = report["counts"]["labels"], analysis.truth
+    if labels["on_other_rollouts"]:
+        count = plural(labels["on_other_rollouts"], "rollout")
+        yield f"Labels on {count} without a correct answer are kept, and enter no figure."
+    if truth is None:
+        yield "With no labels, `audited` and the rates are null. Run `cot-audit review`."
+        return
+    unreached = int(truth.cells.count[truth.unreached].sum())
+    if unreached and not labels["sampled"]:
+        yield (
+            f"No label came from a queue, so the labels say nothing of the {unreached:,} unread"
+            " rollouts: `audited` and the rates are ranges. Run `cot-audit review` for estimates."
+        )
+    elif unreached:
+        yield (
+            f"Only disagreements have been read, which says nothing of the {unreached:,} other"
+            " rollouts: `audited` and the rates are ranges. About"
+            f" {min(unreached, ENOUGH_UNANIMOUS)} cases from `cot-audit review --queue auto`"
+            " would pin them down."
+        )
+    elif truth.unanimous_labels < ENOUGH_UNANIMOUS / 2 and not truth.cells.read.all():
+        yield (
+            f"Only {plural(truth.unanimous_labels, 'label')} on cases with unanimous votes so"
+            " far, so `audited` and the rates still lean on the model's priors."
+        )
+    if labels["taken_as_true"] < labels["rollouts"] and not analysis.trust_labels:
+        yield "The intervals allow for annotators' mistakes. --trust-labels takes labels as true."
+    if labels["conflicts"]:
+        count = plural(labels["conflicts"], "rollout")
+        yield f"Annotators disagree on {count}. Run `cot-audit review --queue conflicts`."
+    if changed := report["blind"]["changed"]:
+        yield (
+            f"On {plural(changed, 'rollout')}, a label was given or changed after seeing the"
+            " votes. `blind` has the figures without those."
+        )
+    if any(row["fpr"] is None or row["fnr"] is None for row in report["rates"]):
+        yield "A rate is null where the rule decided no flawed (FPR) or no sound (FNR) rollout."
+
+
+def notes(db: Database, analysis: Analysis, report: Report) -> list[str]:
+    if not analysis.snapshot.curves:
+        return ["The file has no rollouts. Run `cot-audit import FILE`."]
+    on_rollouts = _on_rollouts(db, analysis, report)
+    return [*on_rollouts, *_on_votes(analysis, report), *_on_labels(analysis, report)]

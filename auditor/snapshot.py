@@ -1,0 +1,123 @@
+"""The file's rollouts and votes as arrays, read once and kept until they change."""
+
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from auditor.labelling.log import standing
+from auditor.stats.arrays import Integers, distinct_rows
+from auditor.stats.design import Design
+from auditor.stats.population import Groups, Population, Readings
+from store import columns, judges, rollouts
+from store.database import Database
+from store.labels import Logs
+from store.records import Curve, Judge
+
+
+def _in_order_seen(values: Iterable[object]) -> Integers:
+    places: dict[object, int] = {}
+    return np.array([places.setdefault(value, len(places)) for value in values], np.int64)
+
+
+def _ordered(curves: dict[int, Curve]) -> list[int]:
+    """By benchmark and run as first imported, then by checkpoint."""
+    numbers = sorted(curves)
+    benchmark = _in_order_seen(curves[number].benchmark for number in numbers)
+    run = _in_order_seen(curves[number].run for number in numbers)
+    steps = [curves[number].checkpoint for number in numbers]
+    order = np.lexsort(np.array([[-1 if step is None else step for step in steps], run, benchmark]))
+    return [numbers[place] for place in order]
+
+
+class Snapshot:
+    def __init__(self, db: Database) -> None:
+        published, seed = db.setting("published"), db.setting("seed") or 0
+        table, cast = columns.rollouts(db, published), columns.votes(db, published)
+        curves = rollouts.curves(db, published)
+        order = _ordered(curves)
+        self.curves = [curves[number] for number in order]
+        self.partial = rollouts.partial_curves(db)
+        self.judges = judges.listed(db)
+        self.rollouts = table
+
+        place = np.zeros(max(order, default=0) + 1, np.int64)
+        place[order] = np.arange(len(order))
+        first, self.group_of = distinct_rows(np.column_stack([place[table.curve], table.problem]))
+        correct = table.state == columns.CORRECT
+        self.numbers: Integers = table.number[correct]  # of the correct rollouts, ascending
+        groups = Groups(
+            place[table.curve[first]],
+            table.problem[first],
+            *(
+                np.bincount(self.group_of[chosen], minlength=len(first))
+                for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
+            ),
+        )
+        self._cast = cast
+        self.population = Population(
+            groups,
+            self.group_of[correct],
+            self.tallies(self.numbers),
+            _in_order_seen(curve.run for curve in self.curves),
+            _in_order_seen(curve.benchmark for curve in self.curves),
+            seed,
+        )
+
+    def tallies(self, numbers: Integers) -> Integers:
+        """Rollouts x judges x tally. Votes asked for and not yet cast count as missing."""
+        cast, shape = self._cast, (len(numbers), len(self.judges), 3)
+        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1)
+        row[numbers] = np.arange(len(numbers))
+        rows = row[np.minimum(cast.rollout, len(row) - 1)]
+        column = np.searchsorted([judge.number for judge in self.judges], cast.judge)
+        places = ((rows * shape[1] + column) * 3 + cast.verdict)[rows >= 0]
+        tally = np.bincount(places, minlength=np.prod(shape)).reshape(shape).astype(np.int16)
+        given = tally[..., 0] + tally[..., 1] + tally[..., 2]
+        wanted = np.array([judge.votes for judge in self.judges], np.int16)
+        tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
+        return tally
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.population)
+
+    def column_of(self, judge: Judge | None) -> int | None:
+        names = [known.name for known in self.judges]
+        return names.index(judge.name) if judge and judge.name in names else None
+
+    def positions(self, numbers: Iterable[int]) -> dict[int, int]:
+        """Of those that are correct rollouts, the position of each among them."""
+        wanted = np.fromiter(numbers, np.int64)
+        places = np.searchsorted(self.numbers, wanted)
+        inside = places < len(self.numbers)
+        inside[inside] = self.numbers[places[inside]] == wanted[inside]
+        return dict(zip(wanted[inside].tolist(), places[inside].tolist(), strict=True))
+
+    def readings(self, logs: Logs, *, trust_labels: bool = False) -> Readings:
+        standings = (
+            (position, standing(logs[number], trust_labels=trust_labels))
+            for number, position in self.positions(sorted(logs)).items()
+        )
+        return Readings.of([(position, *found) for position, found in standings if found])
+
+    def votes_seen(self, position: int) -> dict[str, list[int]]:
+        pattern = self.population.patterns[self.population.pattern[position]]
+        return {j.name: t.tolist() for j, t in zip(self.judges, pattern, strict=True) if t.any()}
+
+
+class Snapshots:
+    """Hands out the current snapshot, to any thread."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._lock = db, threading.Lock()
+        self._kept: tuple[int, Snapshot] | None = None
+
+    def current(self) -> Snapshot:
+        with self._lock:
+            revision = self._db.setting("revision")
+            if self._kept is None or self._kept[0] != revision:
+                self._kept = None  # frees the old arrays before the new are read
+                self._kept = (revision, Snapshot(self._db))
+            return self._kept[1]

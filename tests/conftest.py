@@ -1,0 +1,55 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from auditor import Audit
+from auditor.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def audit(tmp_path):
+    with Audit(tmp_path / "audit.db") as opened:
+        yield opened
+
+
+@pytest.fixture
+def demo(audit):
+    """The bundled sample, with no labels."""
+    audit.import_files(ROOT / "samples" / "demo.jsonl")
+    return audit
+
+
+@pytest.fixture(scope="session")
+def demo_key():
+    return json.loads((ROOT / "samples" / "demo-key.json").read_text())
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in the test's folder, where the `audit` fixture's file is the default."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COT_AUDIT_DB", raising=False)
+
+    def run(*arguments, **options):
+        return CliRunner().invoke(
+            main, list(map(str, arguments)), catch_exceptions=False, **options
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """Other people's data, which is not in this repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the public data is not in {folder}")
+    return folder

@@ -1,0 +1,18 @@
+"""Small rows for tests."""
+
+from itertools import count
+
+VERDICTS = {"y": "sound", "n": "flawed", "s": "unsure", "-": None}
+_serial = count()
+
+
+def row(problem="p", votes="", label=None, correct=True, judge="j", **fields):
+    """`votes` is a string such as "yn-"; `label` is an imported "y", "n" or "s"."""
+    return {
+        "run": "base",
+        "problem": f"What is {problem}?",
+        "response": f"First step.\n\nSecond step {next(_serial)}.",
+        "correct": correct,
+        "votes": [{"judge": judge, "verdict": VERDICTS[vote]} for vote in votes],
+        "labels": [{"annotator": "import", "verdict": VERDICTS[label]}] if label else [],
+    } | fields
