@@ -3,7 +3,8 @@
 import math
 import reprlib
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from store.records import LabelVerdict, Verdict, timestamp
@@ -17,6 +18,7 @@ LARGEST = 2**63 - 1
 class FieldError(Exception):
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"field {field!r} {problem}")
+        self.field, self.problem = field, problem
 
 
 class Fields:
@@ -68,6 +70,19 @@ def scalar(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("text or a number")
     return text(str(value)).strip()
+
+
+def gold(value: Any) -> str:
+    """Harnesses often keep a single gold in a list."""
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, date | time | timedelta):
+        raise ValueError("text. A spreadsheet turned it into a date; format the column as text")
+    if isinstance(value, float) and math.isfinite(value):
+        value = Decimal(repr(value))
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return str(value) if isinstance(value, bool) else scalar(value)
 
 
 def name(value: Any) -> str:

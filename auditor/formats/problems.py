@@ -3,10 +3,12 @@
 import unicodedata
 from functools import lru_cache
 
+from auditor.formats.prompts import bare_problem
 from store.digests import digest
 
 
 @lru_cache(maxsize=4096)
 def identify(prompt: str) -> tuple[str, int]:
     """The problem as people should see it, and the key that its other spellings share."""
-    return prompt.strip(), digest(" ".join(unicodedata.normalize("NFC", prompt).split()))
+    problem = bare_problem(prompt)
+    return problem, digest(" ".join(unicodedata.normalize("NFC", problem).split()))

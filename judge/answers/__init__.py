@@ -5,6 +5,7 @@ to a worker, the only place where math-verify and sympy are loaded.
 """
 
 from judge.answers.checker import AnswerChecker, Check
+from judge.answers.extraction import gold_answer
 from judge.answers.plain import same_gold
 
-__all__ = ["AnswerChecker", "Check", "same_gold"]
+__all__ = ["AnswerChecker", "Check", "gold_answer", "same_gold"]

@@ -1,0 +1,83 @@
+"""What people call the fields of the row format, and how to reach a nested one."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+_NAMES = {
+    "id": "id rollout_id",
+    "run": "run model model_name model_id run_name generator",
+    "benchmark": "benchmark dataset data_source dataset_name",
+    "checkpoint": "checkpoint global_step training_step ckpt step",
+    "problem_id": "problem_id question_id task_id custom_id prompt_id doc_id unique_id qid"
+    " problem_idx idx",
+    "problem": "problem question problem_text question_text problem_statement query prompt input"
+    " origin_prompt instruction",
+    "gold": "gold ground_truth gt gold_answer gt_answer expected_answer reference_answer"
+    " correct_answer true_answer target expected answer reference",
+    "response": "response responses completion completions generation generations output outputs"
+    " generated_text model_output model_outputs model_response model_responses prediction"
+    " predictions generated_solution generated_responses rollouts cot cots choices",
+    "reasoning": "reasoning reasoning_content thinking",
+    "correct": "correct is_correct symbolic_correct correctness acc",
+    "finish_reason": "finish_reason finish_reasons stop_reason",
+}
+# For each field, its usual column names, the likeliest first.
+USUAL = {field: tuple(names.split()) for field, names in _NAMES.items()}
+# Names that are often something else, and so yield to any other.
+LAST_RESORTS = ("answer", "reference", "choices")
+
+LIST_FIELDS = ("steps", "votes", "labels", "cot_audit")
+EXPORT_FIELDS = ("extracted_answer", "answer_check", "judge_verdict", "partial_export")
+VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", "error_step", "note")
+MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)
+KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(
+    *USUAL.values()
+)
+
+
+@lru_cache(maxsize=1024)
+def plain_name(column: object) -> str:
+    """`Ground Truth`, `ground-truth` and `groundTruth` are all `ground_truth`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", "_", str(column))
+    return "_".join(re.findall(r"[^\W_]+", words.lower()))
+
+
+def is_export(columns: Mapping[str, Any] | list[str]) -> bool:
+    """Whether we wrote the row, so that its other columns are the user's and mean nothing."""
+    return "id" in columns and ("answer_check" in columns or "judge_verdict" in columns)
+
+
+def unpacked(value: Any) -> Any:
+    """The list or object that a cell holds as JSON, or as pandas prints it; else the value."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                parsed = parse(value.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            return parsed if isinstance(parsed, list | dict) else value
+    return value
+
+
+def dig(value: Any, path: str) -> Any:
+    """Follows `a.b.0`. A name applied to a list applies to each item. None where it ends early."""
+    if isinstance(value, Mapping) and path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    value = unpacked(value)
+    if isinstance(value, Mapping):
+        wanted = plain_name(step)
+        value = value.get(
+            step, next((v for k, v in value.items() if plain_name(k) == wanted), None)
+        )
+    elif not isinstance(value, list | tuple):
+        return None
+    elif re.fullmatch(r"-?\d{1,9}", step):
+        value = value[int(step)] if -len(value) <= int(step) < len(value) else None
+    else:
+        return [dig(item, path) for item in value]
+    return dig(value, rest) if rest else value
