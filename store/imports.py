@@ -10,6 +10,7 @@ from store.errors import AuditError
 from store.records import Curve, Judge, Rollout, timestamp
 
 DISCARD_PAGE = 2000
+SCAN_PAGE = 20_000
 
 
 class Import:
@@ -25,16 +26,37 @@ class Import:
             key: (number, gold)
             for key, number, gold in db.rows("SELECT key, id, gold FROM problems")
         }
+        self.judges = {judge.name: judge for judge in judges.listed(db)}
+        known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
+        # A row of `sources` is a file with its digest, or else an origin with the run named for it.
+        self.earlier_sources = dict.fromkeys((name, at) for name, at, run in known if run is None)
+        self._default_runs: dict[str, str] = {name: run for name, _, run in known if run}
 
-    def sources(self) -> list[tuple[str, str | None, str | None]]:
-        """The name, digest and default run of every source so far."""
-        return self.db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
+    def add_source(self, name: str, digest: str | None) -> None:
+        if (name, digest) not in self.earlier_sources:
+            self.db.run("INSERT INTO sources VALUES (?, ?, ?, NULL)", self.id, name, digest)
 
-    def add_source(self, name: str, digest: str | None, default_run: str | None) -> None:
-        self.db.run("INSERT INTO sources VALUES (?, ?, ?, ?)", self.id, name, digest, default_run)
+    def default_run(self, origin: str) -> str | None:
+        return self._default_runs.get(origin)
 
-    def runs(self) -> set[str]:
-        return {curve.run for curve in self._curves}
+    def remember_run(self, origin: str, run: str) -> None:
+        if origin not in self._default_runs:
+            self._default_runs[origin] = run
+            self.db.run("INSERT INTO sources VALUES (?, ?, NULL, ?)", self.id, origin, run)
+
+    def curves(self) -> set[Curve]:
+        return set(self._curves)
+
+    def every_rollout(self) -> Iterator[tuple[int, Curve, int, int | None, int]]:
+        """The number, curve, problem, `correct` and digest of each, this import's included."""
+        curves = {number: curve for curve, number in self._curves.items()}
+        sql = (
+            "SELECT id, curve_id, problem_id, correct, digest FROM rollouts"
+            " WHERE id > ? AND id <= ?"
+        )
+        for start in range(0, self.db.last_id("rollouts"), SCAN_PAGE):
+            for row in self.db.rows(sql, start, start + SCAN_PAGE):
+                yield row[0], curves[row[1]], row[2], row[3], row[4]
 
     def first_gold(self, rollout: Rollout) -> str | None:
         return self._problems[rollout.problem_key][1]
@@ -44,6 +66,7 @@ class Import:
         with self.db.write():
             for number, rollout in enumerate(batch, self.db.last_id("rollouts") + 1):
                 rollout.number = number
+            self._add_problems(batch)
             self.db.run_many(
                 "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [
@@ -51,7 +74,7 @@ class Import:
                         r.number,
                         self.id,
                         self._curve(r.curve),
-                        self._problem(r),
+                        self._problems[r.problem_key][0],
                         r.correct,
                         r.digest,
                         len(r.response),
@@ -77,15 +100,16 @@ class Import:
                 ),
             )
 
-    def define_judge(self, judge: Judge, known: Judge | None) -> Judge:
+    def define_judge(self, judge: Judge) -> None:
         """Adds a new judge now. A change to a known one waits for publishing."""
+        known = self.judges.get(judge.name)
         if known is None:
             judges.save(self.db, judge, self.id)
         elif judge.votes > known.votes or judge.simulated > known.simulated:
             self._changed_judges.append(judge)
         else:
-            return known
-        return judge
+            return
+        self.judges[judge.name] = judge
 
     def _curve(self, curve: Curve) -> int:
         if curve not in self._curves:
@@ -93,13 +117,16 @@ class Import:
             self._curves[curve] = self.db.last_id("curves")
         return self._curves[curve]
 
-    def _problem(self, rollout: Rollout) -> int:
-        key = rollout.problem_key
-        if key not in self._problems:
-            sql = "INSERT INTO problems VALUES (NULL, ?, ?, ?, ?, ?)"
-            self.db.run(sql, self.id, key, rollout.problem_id, rollout.gold, rollout.problem)
-            self._problems[key] = (self.db.last_id("problems"), rollout.gold)
-        return self._problems[key][0]
+    def _add_problems(self, batch: Sequence[Rollout]) -> None:
+        last, new = self.db.last_id("problems"), list[tuple[Any, ...]]()
+        for r in batch:
+            number, gold = self._problems.get(r.problem_key, (None, None))
+            if number is None:
+                number = last + len(new) + 1
+                new.append((number, self.id, r.problem_key, r.problem_id, r.gold, r.problem))
+            if gold is None:
+                self._problems[r.problem_key] = (number, r.gold)
+        self.db.run_many("INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?)", new)
 
     def publish(self) -> None:
         with self.db.write():

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from auditor.audit import Audit
-from auditor.cli.common import db_option, main, note, say
-from auditor.report.wording import listing, plural
+from auditor.cli.common import FILE, db_option, main, note, say, show
+from auditor.report.wording import plural
+from auditor.text.controls import visible
 
 if TYPE_CHECKING:
     from auditor.formats.summary import ImportSummary
@@ -31,36 +32,73 @@ def created_on_success(db: Path) -> Iterator[Audit]:
 
 
 def _print_summary(summary: "ImportSummary") -> None:
-    curves = f" to {listing(sorted(map(str, summary.curves)))}" if summary.curves else ""
+    from rich.table import Table
+    from rich.text import Text
+
+    already = f" {summary.already_there:,} were already there." if summary.already_there else ""
     say(
-        f"Added {plural(summary.added, 'rollout')} ({summary.correct:,} correct),"
-        f" {plural(summary.votes, 'vote')} and {plural(summary.labels, 'label')}{curves}."
+        f"Added {plural(summary.added, 'rollout')} ({summary.correct:,} correct,"
+        f" {summary.cut_off:,} cut off), {plural(summary.votes, 'vote')} and"
+        f" {plural(summary.labels, 'label')}.{already}"
     )
-    for count, what in [
-        (summary.already_there, "were already there"),
-        (summary.timed_out, "have no result, because the answer check timed out"),
-        (summary.disputed_answers, "keep their own `correct`, although our answer check differs"),
-    ]:
-        if count:
-            say(f"{count:,} {what}.")
+    table = Table(box=None, pad_edge=False)
+    table.add_column("curve", overflow="fold")
+    for heading in ("problems", "G", "rollouts", "correct", "duplicates"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for curve, size in summary.curves.items():
+        spread = f"{size.fewest:,}" + (f" to {size.most:,}" if size.most > size.fewest else "")
+        counts = (f"{count:,}" for count in (size.rollouts, size.correct, size.duplicates))
+        table.add_row(Text(visible(str(curve))), f"{size.problems:,}", spread, *counts)
+    if summary.curves:
+        show(table)
     for line in summary.notes:
         note(line)
 
 
+def _mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"write FIELD=COLUMN, as in response=a.b, not {wrong[0]!r}.")
+    return {name.strip(): path.strip() for name, path in (pair.split("=", 1) for pair in pairs)}
+
+
 @main.command("import")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--run", help="The model that made the rollouts.")
-@click.option("--benchmark")
-@click.option("--checkpoint", type=click.IntRange(0), help="The training step.")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--run", help="The model that made the rollouts. All the files pool into it.")
+@click.option("--benchmark", help="The set of problems that they answer.")
+@click.option("--checkpoint", type=click.IntRange(0, 2**62), metavar="N", help="The training step.")
+@click.option(
+    "--problems", type=FILE, multiple=True, help="Supplies texts and golds that rows lack."
+)
+@click.option(
+    "--field",
+    "fields",
+    multiple=True,
+    callback=_mapping,
+    metavar="FIELD=COLUMN",
+    help="Where a field is, as in response=a.b. With no column, it is not read.",
+)
+@click.option("--template", help="The wrapper to take off each prompt, with {problem} in it.")
+@click.option(
+    "--scorer", metavar="NAME", help="The harness's filter or score that gives `correct`."
+)
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--skip-cut-line", is_flag=True, help="Leave out a last line that a crash cut short.")
+@click.option("--attach", is_flag=True, help="Add only votes and labels, to stored rollouts.")
+@click.option("--annotator", metavar="NAME", help="Who gave a `verdict` or `human_verdict` column.")
+@click.option("--judge", metavar="NAME", help="The judge that gave a `verdict` column.")
 @db_option
-def import_(files: tuple[Path, ...], db: Path, **curve: Any) -> None:
-    """Add rollouts, with any votes and labels, from files."""
+def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
+    """Add rollouts, votes and labels from files, folders, or - for standard input."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    task = progress.add_task("Importing", total=sum(f.stat().st_size for f in files if f.is_file()))
+    task = progress.add_task("Importing", total=None)
+
+    def advance(read: int, total: int) -> None:
+        progress.update(task, completed=read, total=total)
+
     with created_on_success(db) as audit, progress:
-        summary = audit.import_files(*files, on_bytes=lambda n: progress.advance(task, n), **curve)
+        summary = audit.import_files(*files, on_progress=advance, **options)
     _print_summary(summary)

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +20,7 @@ _NAMES = {
     " correct_answer true_answer target expected answer reference",
     "response": "response responses completion completions generation generations output outputs"
     " generated_text model_output model_outputs model_response model_responses prediction"
-    " predictions generated_solution generated_responses rollouts cot cots choices",
+    " predictions generated_solution generated_responses rollouts cot cots",
     "reasoning": "reasoning reasoning_content thinking",
     "correct": "correct is_correct symbolic_correct correctness acc",
     "finish_reason": "finish_reason finish_reasons stop_reason",
@@ -28,12 +28,13 @@ _NAMES = {
 # For each field, its usual column names, the likeliest first.
 USUAL = {field: tuple(names.split()) for field, names in _NAMES.items()}
 # Names that are often something else, and so yield to any other.
-LAST_RESORTS = ("answer", "reference", "choices")
+LAST_RESORTS = ("answer", "reference")
 
 LIST_FIELDS = ("steps", "votes", "labels", "cot_audit")
 EXPORT_FIELDS = ("extracted_answer", "answer_check", "judge_verdict", "partial_export")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", "error_step", "note")
 MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)
+_RESERVED = frozenset([*USUAL, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
 KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(
     *USUAL.values()
 )
@@ -46,9 +47,15 @@ def plain_name(column: object) -> str:
     return "_".join(re.findall(r"[^\W_]+", words.lower()))
 
 
-def is_export(columns: Mapping[str, Any] | list[str]) -> bool:
+def own_name(column: str) -> str:
+    """The name under which to keep a column that would otherwise be read as one of our fields."""
+    return f"source_{column}" if column in _RESERVED else column
+
+
+def is_export(columns: Container[str]) -> bool:
     """Whether we wrote the row, so that its other columns are the user's and mean nothing."""
-    return "id" in columns and ("answer_check" in columns or "judge_verdict" in columns)
+    ours = ("answer_check" in columns) + ("judge_verdict" in columns) + ("human_verdict" in columns)
+    return "id" in columns and ours >= 2
 
 
 def unpacked(value: Any) -> Any:

@@ -5,8 +5,10 @@ import reprlib
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeVar
 
+from auditor.formats import limits
 from store.records import LabelVerdict, Verdict, timestamp
 
 T = TypeVar("T")
@@ -21,11 +23,25 @@ class FieldError(Exception):
         self.field, self.problem = field, problem
 
 
+def _unexpected(field: str, value: Any, expected: Exception) -> FieldError:
+    kind, _, remedy = str(expected).partition(". ")
+    return FieldError(field, f"must be {kind}, not {reprlib.repr(value)}. {remedy}".rstrip(". "))
+
+
+def converted(field: str, value: Any, convert: Callable[[Any], T]) -> T:
+    try:
+        return convert(value)
+    except ValueError as expected:
+        raise _unexpected(field, value, expected) from None
+    except RecursionError:
+        raise FieldError(field, limits.TOO_DEEP) from None
+
+
 class Fields:
     """A JSON object whose fields are taken one by one. What remains is the user's own."""
 
     def __init__(self, values: Any, path: str = "") -> None:
-        if not isinstance(values, Mapping):
+        if type(values) is not dict and not isinstance(values, Mapping):
             raise FieldError(path or "(the row)", f"must be an object, not {reprlib.repr(values)}")
         self.rest = dict(values)
         self._prefix = f"{path}." if path else ""
@@ -36,14 +52,17 @@ class Fields:
     def optional(self, name: str, convert: Callable[[Any], T]) -> T | None:
         """None for a field that is absent or null, or blank unless it is free text."""
         value = self.rest.pop(name, None)
-        if value is None or (convert is not text and isinstance(value, str) and not value.strip()):
+        if value is None:
             return None
-        if isinstance(value, float) and math.isnan(value):  # how pandas writes a gap
+        if isinstance(value, str):
+            if convert is not text and not value.strip():
+                return None
+        elif value != value:  # NaN is how pandas writes a gap
             return None
         try:
             return convert(value)
         except (ValueError, OverflowError) as expected:
-            raise self.error(name, f"must be {expected}, not {reprlib.repr(value)}") from None
+            raise _unexpected(self._prefix + name, value, expected) from None
 
     def required(self, name: str, convert: Callable[[Any], T]) -> T:
         value = self.optional(name, convert)
@@ -52,7 +71,9 @@ class Fields:
         return value
 
     def objects(self, name: str) -> list["Fields"]:
-        items = self.optional(name, listed) or []
+        items = self.optional(name, listed)
+        if not items:
+            return []
         return [Fields(item, f"{self._prefix}{name}[{place}]") for place, item in enumerate(items)]
 
 
@@ -67,19 +88,23 @@ def text(value: Any) -> str:
 
 def scalar(value: Any) -> str:
     """Text, or a number as it prints."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+    if isinstance(value, str):
+        return text(value).strip()
+    if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError("text or a number")
-    return text(str(value)).strip()
+    return str(value)
 
 
 def gold(value: Any) -> str:
     """Harnesses often keep a single gold in a list."""
     if isinstance(value, list | tuple) and len(value) == 1:
         value = value[0]
+    if isinstance(value, str):
+        return scalar(value)
     if isinstance(value, date | time | timedelta):
         raise ValueError("text. A spreadsheet turned it into a date; format the column as text")
     if isinstance(value, float) and math.isfinite(value):
-        value = Decimal(repr(value))
+        value = Decimal(str(value))
     if isinstance(value, Decimal):
         return format(value, "f")
     return str(value) if isinstance(value, bool) else scalar(value)
@@ -155,4 +180,10 @@ flag = one_of(FLAGS, "true or false")
 verdict: Callable[[Any], Verdict] = one_of({"sound": "sound", "flawed": "flawed"})
 label_verdict: Callable[[Any], LabelVerdict] = one_of(
     {"sound": "sound", "flawed": "flawed", "unsure": "unsure"}
+)
+# In a sheet, people also type the review screen's keys.
+typed_verdict: Callable[[Any], LabelVerdict] = one_of(
+    {"sound": "sound", "y": "sound", "yes": "sound", "flawed": "flawed", "n": "flawed"}
+    | {"no": "flawed", "unsure": "unsure", "s": "unsure"},
+    "'sound', 'flawed' or 'unsure'",
 )

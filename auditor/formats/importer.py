@@ -1,119 +1,43 @@
-"""From rows to stored rollouts: all of them, once, or none."""
+"""From sources to stored rollouts: all of them, once, or none."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
-from auditor.formats.fields import FieldError
-from auditor.formats.problems import identify
-from auditor.formats.rows import Header, Row, read_row, stamped
-from auditor.formats.sources import Source, from_files, from_rows
-from auditor.formats.summary import ImportSummary
+from auditor.formats.attachments import Attachments
+from auditor.formats.drafts import Drafts
+from auditor.formats.entries import Entries, Entry, content_digest
+from auditor.formats.notes import Notes
+from auditor.formats.options import ImportOptions, check_options
+from auditor.formats.paths import without_shard
+from auditor.formats.problem_index import ProblemIndex
+from auditor.formats.runs import RunNames
+from auditor.formats.sources import FileSources, Source, from_rows, problem_files
+from auditor.formats.summary import ImportSummary, Tally
 from judge.answers import AnswerChecker, same_gold
-from store import judges, labels, rollouts
+from store import rollouts
 from store.database import Database
-from store.digests import digest, short_id
+from store.digests import digest
 from store.errors import AuditError
 from store.imports import Import, importing
-from store.records import Curve, Judge, Rollout, Vote, timestamp
+from store.records import Curve, Rollout
+
+__all__ = ["ImportOptions", "import_files", "import_rows"]
 
 BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
-
-
-class ImportOptions(TypedDict, total=False):
-    # These three stand in place of what the rows say.
-    run: str | None
-    benchmark: str | None
-    checkpoint: int | None
-    on_bytes: Callable[[int], None]
-
-
-class Entry(NamedTuple):
-    place: str
-    id: str
-    row: Row
-    rollout: Rollout | None  # None: the row only adds votes or labels
-
-
-class SourceReader:
-    """Gives each row of one source its curve and its id."""
-
-    def __init__(self, job: Import, source: Source, options: ImportOptions) -> None:
-        self.job, self.source, self.options = job, source, options
-        known = job.sources()
-        moved = (name for name, content, _ in known if content and content == source.digest)
-        self.name = next(moved, source.name)
-        self.default_run = next((run for name, _, run in known if name == self.name and run), None)
-        self.named_run = False
-        self._occurrences: dict[int, int] = {}
-        self._overridden: dict[str, Any] = {}
-
-    def entries(self) -> Iterator[Entry]:
-        empty = True
-        for place, values in self.source.rows:
-            empty, place = False, f"{self.source.title}, {place}"
-            try:
-                row = read_row(values)
-                rollout = self._rollout(row)
-            except FieldError as error:
-                raise AuditError(f"{place}: {error}.") from None
-            yield Entry(place, rollout.id if rollout else str(row.id), row, rollout)
-        if empty and self.source.digest:
-            raise AuditError(f"{self.source.title} has no rows.")
-        self.job.add_source(self.name, self.source.digest, self.default_run)
-
-    def _setting(self, row: Row, name: str) -> Any:
-        own, given = getattr(row, name), self.options.get(name)
-        if given is None or own is None:
-            return own if given is None else given
-        if (first := self._overridden.setdefault(name, own)) != own:
-            raise FieldError(name, f"is {own!r} here and {first!r} above; --{name} would pool them")
-        return given
-
-    def _run_after_source(self) -> str:
-        if self.default_run is None:
-            taken, names = self.job.runs(), self.source.run_names
-            self.default_run = next((n for n in names if n not in taken), None) or self.name
-        self.named_run = True
-        return self.default_run
-
-    def _rollout(self, row: Row) -> Rollout | None:
-        if row.response is None or row.problem is None:
-            return None
-        run = self._setting(row, "run") or self._run_after_source()
-        curve = Curve(run, self._setting(row, "benchmark"), self._setting(row, "checkpoint"))
-        problem, key = identify(row.problem)
-        content = digest(key, row.response)
-        name = row.id
-        if name is None:
-            draw = digest(self.name, *curve, content)
-            self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
-            name = short_id(draw, self._occurrences[draw])
-        return Rollout(
-            name,
-            curve,
-            problem,
-            key,
-            row.response,
-            content,
-            problem_id=row.problem_id,
-            gold=row.gold,
-            steps=row.steps,
-            correct=row.correct,
-            answer=row.answer,
-            answer_check=row.answer_check,
-            extra=row.extra,
-        )
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     batch, characters = [], 0
     for entry in entries:
         batch.append(entry)
-        characters += len(entry.row.response or "") + sum(
-            len(v.text or "") for v in entry.row.votes
-        )
+        characters += len(entry.row.response or "") + len(entry.row.problem or "")
+        for vote in entry.row.votes:
+            characters += len(vote.text or "")
         if len(batch) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
@@ -121,179 +45,207 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def _difference(stored: Rollout, given: Rollout) -> str | None:
+def _difference(stored: Rollout, given: Rollout, from_sheet: bool) -> str | None:
     """The first field in which two rows with one id differ."""
     for name, ours, theirs in zip(Curve._fields, stored.curve, given.curve, strict=True):
         if ours != theirs:
             return name
-    if stored.digest != given.digest:
-        return "problem" if stored.problem_key != given.problem_key else "response"
+    if stored.problem_key != given.problem_key:
+        return "problem"
+    if stored.digest != given.digest and not (
+        from_sheet and stored.response.split() == given.response.split()
+    ):
+        return "response"
     if stored.corrected:  # a person has since changed the gold or the answer check
         return None
-    if stored.gold and given.gold and not same_gold(stored.gold, given.gold):
-        return "gold"
-    clash = None not in (stored.correct, given.correct) and stored.correct != given.correct
-    return "correct" if clash else None
+    if None not in (stored.correct, given.correct) and stored.correct != given.correct:
+        return "correct"
+    differ = stored.gold and given.gold and stored.gold != given.gold
+    return "gold" if differ and not same_gold(str(stored.gold), str(given.gold)) else None
 
 
 class Importer:
-    def __init__(self, job: Import, checker: AnswerChecker) -> None:
-        self.job, self.db, self.checker = job, job.db, checker
-        self.summary = ImportSummary()
-        self._judges = {judge.name: judge for judge in judges.listed(self.db)}
-        self._two_golds: dict[int, str] = {}
+    def __init__(
+        self, job: Import, checker: AnswerChecker, sources: Sequence[Source], notes: Notes
+    ) -> None:
+        self.job, self.db, self.checker, self.notes = job, job.db, checker, notes
+        self.tally = Tally(job, notes)
+        self._runs = RunNames(job, sources, notes)
+        self._overridden: dict[str, Any] = {}
         self._partial = rollouts.partial_curves(self.db)
         self._seed: int = self.db.setting("seed") or 0
-        self._now = timestamp()
 
-    def read(self, source: Source, options: ImportOptions) -> None:
-        reader = SourceReader(self.job, source, options)
-        for batch in _batches(reader.entries()):
-            self._store(batch)
-        if reader.named_run:
-            self.summary.notes.append(
-                f"{source.title} names no run, so its run is {reader.default_run!r}."
-                " Use --run to choose a name."
+    def read(self, source: Source, problems: ProblemIndex | None) -> None:
+        summary, name = self.tally.summary, self._known_name(source)
+        earlier = self.job.earlier_sources
+        seen_before = source.digest is not None and (name, source.digest) in earlier
+        entries = Entries(source, self._identity(source, name), self._runs, self._overridden)
+        attachments = Attachments(self.job, source, seen_before)
+        added, repeated, first_is_new = summary.added, summary.already_there, None
+        self._met: set[Curve] = set()  # those of which this source repeats a rollout
+        self._whole: set[Curve] = set()  # those of which it is more than a filtered export
+        for batch in _batches(entries.read(Drafts(source.layout, problems))):
+            stored = self._store(batch, attachments)
+            first_is_new = stored[0] if first_is_new is None else first_is_new
+        added, repeated = summary.added - added, summary.already_there - repeated
+        self._partial -= self._met & self._whole
+        if seen_before and added:
+            self.notes.say(f"{source.title} was imported before, under another run or curve.")
+        is_replaced = source.on_disk and not seen_before and first_is_new and added > repeated
+        if is_replaced and entries.named_run and any(name == known for known, _ in earlier):
+            raise AuditError(
+                f"{source.title} was imported before with other rows, so it may now hold another"
+                " model's. Say with --run which run these belong to."
             )
+        self.job.add_source(name, source.digest)
+        if source.layout.harness:
+            self.notes.count(f"Files read as {source.layout.harness} output", source.title)
+
+    def _known_name(self, source: Source) -> str:
+        """A moved or copied file keeps its first name. Seeds that came out equal do not."""
+        same = [name for name, content in self.job.earlier_sources if content == source.digest]
+        if source.digest is None or not same or source.name in same:
+            return source.name
+        seeds = without_shard(Path(source.name)) == without_shard(Path(same[0]))
+        return source.name if seeds and Path(source.name).stem != Path(same[0]).stem else same[0]
+
+    def _identity(self, source: Source, name: str) -> str:
+        if name == "stdin" and source.digest and not source.layout.options.get("run"):
+            name += f" {source.digest}"
+        return f"{name} {source.layout.options.get('fields', {}).get('response', '')}".strip()
 
     def finish(self) -> ImportSummary:
         self.job.settings |= {"seed": self._seed, "partial_curves": json.dumps(list(self._partial))}
-        if self._two_golds:
-            self.summary.notes.append(
-                f"{len(self._two_golds)} problem(s) have more than one gold,"
-                f" such as {next(iter(self._two_golds.values()))}."
-            )
-        return self.summary
+        return self.tally.finish(self._partial)
 
-    def _store(self, batch: list[Entry]) -> None:
-        stored = rollouts.by_ids(self.db, [entry.id for entry in batch])
-        known_votes = judges.votes_on(
-            self.db, [r.number for r in stored.values()], unpublished=True
-        )
-        new = [entry.rollout for entry in batch if self._is_new(entry, stored) and entry.rollout]
+    def _store(self, batch: list[Entry], attachments: Attachments) -> list[bool]:
+        """Returns which entries were new rollouts."""
+        names = [self._names_of(entry) for entry in batch]
+        stored = rollouts.by_ids(self.db, [name for each in names for name in each])
+        old = [rollout.number for rollout in stored.values()]
+        are_new = [self._is_new(entry, stored) for entry in batch]
+        new = [
+            (e, e.rollout) for e, is_new in zip(batch, are_new, strict=True) if is_new and e.rollout
+        ]
         self._check_answers(new)
+        targets = [
+            # A verdict on a text is a vote on each copy of it, but only one label.
+            (entry if index == 0 else _votes_only(entry), stored[name])
+            for entry, each in zip(batch, names, strict=True)
+            for index, name in enumerate(each)
+        ]
         with self.db.write():
-            self.job.add(new)
-            votes, entries = [], []
-            for entry in batch:
-                number = stored[entry.id].number
-                self._define_judges(entry)
-                votes += [(number, vote) for vote in _new_votes(entry, known_votes[number])]
-                if entry.row.labels:
-                    log = stamped(entry.row.labels, entry.id, self._now)
-                    entries += [(number, label) for label in log]
-            judges.add_votes(self.db, votes, self.job.id)
-            self.summary.votes += len(votes)
-            self.summary.labels += labels.append(self.db, entries, self.job.id)
-        self._count(new)
+            self.job.add([rollout for _, rollout in new])
+            votes, labels = attachments.store(targets, old)
+        self.tally.summary.votes += votes
+        self.tally.summary.labels += labels
+        for entry, rollout in new:
+            self.tally.add(rollout, entry.place)
+            self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
+        return are_new
+
+    @cached_property
+    def _by_content(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for number, _, _, _, content in self.job.every_rollout():
+            found.setdefault(content, []).append(number)
+        return found
+
+    def _names_of(self, entry: Entry) -> list[str]:
+        """The ids of the rollouts that a row is about."""
+        row = entry.row
+        if name := entry.rollout.id if entry.rollout else row.id:
+            return [name]
+        numbers = self._by_content.get(content_digest(row.problem or "", row.response or ""), [])
+        found = [r for r in rollouts.by_numbers(self.db, numbers) if row.run in (None, r.curve.run)]
+        if not found:
+            raise AuditError(
+                f"{entry.place}: no rollout has this 'problem' and 'response' for its votes or"
+                " labels to attach to. A new rollout also needs the field 'gold' or 'correct'."
+            )
+        return [rollout.id for rollout in found]
 
     def _is_new(self, entry: Entry, stored: dict[str, Rollout]) -> bool:
-        earlier, rollout = stored.get(entry.id), entry.rollout
+        row, rollout = entry.row, entry.rollout
         if rollout is None:
-            if earlier is None:
-                raise AuditError(
-                    f"{entry.place}: field 'response' is missing, and no rollout has the id"
-                    f" {entry.id!r} for its votes or labels to attach to."
-                )
+            _check_target(entry, stored)
             return False
+        earlier = stored.get(rollout.id)
+        if not row.partial and (earlier is None or row.header):
+            self._whole.add(rollout.curve)
         if earlier is None:
-            stored[entry.id] = rollout
-            if entry.row.partial:
+            stored[rollout.id] = rollout
+            if row.partial:
                 self._partial.add(rollout.curve)
             return True
-        if name := _difference(earlier, rollout):
-            raise AuditError(
-                f"{entry.place}: field 'id' repeats {entry.id!r} with another {name!r}."
-                " An id names one rollout in the whole audit: make the ids unique, or drop them."
+        name = _difference(earlier, rollout, entry.from_sheet)
+        if name == "gold" and entry.from_sheet:
+            self.notes.count(
+                "Golds that were changed in the sheet, which stay as they were", entry.place
             )
-        self.summary.already_there += 1
-        if not entry.row.partial:
-            self._partial.discard(rollout.curve)
+        elif name:
+            raise AuditError(
+                f"{entry.place}: field 'id' repeats {rollout.id!r} with another {name!r}."
+                " An id names one rollout in the whole audit. If these ids name problems, give"
+                " --field problem_id=id; for only the votes and labels, give --attach."
+            )
+        self.tally.repeat(rollout)
+        if not row.partial:
+            self._met.add(rollout.curve)
         return False
 
-    def _check_answers(self, new: list[Rollout]) -> None:
-        due = [r for r in new if r.gold is not None and r.answer_check is None]
+    def _check_answers(self, new: list[tuple[Entry, Rollout]]) -> None:
+        due = [r for _, r in new if r.gold is not None and r.answer_check is None]
         checks = self.checker.check_many([(str(r.gold), r.response) for r in due])
         for rollout, check in zip(due, checks, strict=True):
             rollout.answer, rollout.answer_check = check.answer, check.outcome
-            if check.outcome == "timed out":
-                continue
-            if rollout.correct is None:
+            if rollout.correct is None and check.outcome != "timed out":
                 rollout.correct = check.outcome == "correct"
-            self.summary.disputed_answers += rollout.correct != (check.outcome == "correct")
-
-    def _count(self, new: list[Rollout]) -> None:
-        summary = self.summary
-        for rollout in new:
-            summary.added += 1
-            summary.correct += rollout.correct is True
-            summary.timed_out += rollout.correct is None
-            summary.curves.add(rollout.curve)
-            self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
-            first, gold = self.job.first_gold(rollout), rollout.gold
-            if first and gold and first != gold and not same_gold(first, gold):
-                self._two_golds[rollout.problem_key] = f"{first!r} and {gold!r} ({rollout.id})"
-
-    def _define_judges(self, entry: Entry) -> None:
-        header = entry.row.header or Header()
-        named = [
-            Judge(vote.judge, simulated=vote.judge in entry.row.simulated)
-            for vote in entry.row.votes
-            if vote.judge not in self._judges or vote.judge in entry.row.simulated
-        ]
-        if header.primary_judge and not self._judges:
-            self.job.settings["primary_judge"] = header.primary_judge
-        for judge in header.judges + named:
-            known = self._judges.get(judge.name)
-            if known and known.model and judge.model and not known.is_same_as(judge):
-                raise AuditError(
-                    f"{entry.place}: field 'cot_audit' defines the judge {judge.name!r} otherwise"
-                    " than this audit does. Rename one of them."
-                )
-            self._judges[judge.name] = self.job.define_judge(judge, known)
-        for version, text in header.rubrics.items():
-            labels.save_rubric(self.db, version, text)
 
 
-def _new_votes(entry: Entry, known: list[Vote]) -> list[Vote]:
-    """Extends `known` with them."""
-    if not known:
-        known += entry.row.votes
-        return entry.row.votes
-    slots = {(vote.judge, vote.slot): vote for vote in known}
-    new = []
-    for place, vote in enumerate(entry.row.votes):
-        earlier = slots.get((vote.judge, vote.slot))
-        if earlier is None:
-            new.append(vote)
-        elif vote.outcome != "too long" and (
-            earlier.verdict != vote.verdict or vote.text not in (None, earlier.text)
-        ):
-            raise AuditError(
-                f"{entry.place}: field 'votes[{place}]' differs from vote {vote.slot + 1} that"
-                f" {vote.judge!r} already has on {entry.id!r}. List new votes after the old"
-                " ones, or give them another judge's name."
-            )
-    known += new
-    return new
+def _votes_only(entry: Entry) -> Entry:
+    return entry._replace(row=replace(entry.row, labels=[], human_verdict=None))
 
 
-def import_sources(
-    db: Database, sources: Iterable[Source], options: ImportOptions
+def _check_target(entry: Entry, stored: dict[str, Rollout]) -> None:
+    row = entry.row
+    if row.id is None:
+        return
+    if row.id not in stored:
+        lacks = "'response'" if row.response is None else "'problem', and 'gold' or 'correct'"
+        raise AuditError(
+            f"{entry.place}: field 'id' is {row.id!r}, and no rollout has that id for its votes or"
+            f" labels to attach to. A new rollout needs {lacks}."
+        )
+    # Ids that count from 0 in every file would otherwise put a label on the wrong CoT.
+    if row.response and not (entry.from_sheet or stored[row.id].response.endswith(row.response)):
+        raise AuditError(
+            f"{entry.place}: field 'response' is not that of the rollout {row.id!r}."
+            " To match by the text alone, give --field id=."
+        )
+
+
+def _import(
+    db: Database, sources: list[Source], options: ImportOptions, notes: Notes
 ) -> ImportSummary:
+    lists = problem_files(options)
+    problems = ProblemIndex(lists, notes) if lists else None
     with importing(db) as job, AnswerChecker() as checker:
-        importer = Importer(job, checker)
+        importer = Importer(job, checker, sources, notes)
         for source in sources:
-            importer.read(source, options)
+            importer.read(source, problems)
         return importer.finish()
 
 
 def import_rows(
     db: Database, rows: Iterable[Mapping[str, Any]], source: str, options: ImportOptions
 ) -> ImportSummary:
-    return import_sources(db, [from_rows(rows, source)], options)
+    notes = Notes()
+    return _import(db, [from_rows(rows, source, check_options(options), notes)], options, notes)
 
 
 def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:
-    sources = from_files(paths, db.path, options.get("on_bytes", lambda _: None))
-    return import_sources(db, sources, options)
+    notes = Notes()
+    with ExitStack() as stack:
+        sources = FileSources(db.path, check_options(options), notes, stack).find(paths)
+        return _import(db, sources, options, notes)

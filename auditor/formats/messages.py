@@ -85,4 +85,4 @@ def replies(value: Any, *, packed: bool = False) -> list[Reply]:
         message = value.get("message") or value
         if isinstance(message, Mapping) and ("content" in message or "text" in message):
             return [Reply(_said(message), value.get("finish_reason") or value.get("stop_reason"))]
-    raise ValueError("text, a chat completion or a list of them (--field response=a.b reaches in)")
+    raise ValueError("text, a chat completion or a list. Reach inside it with --field response=a.b")

@@ -3,19 +3,35 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any, get_args
 
 from auditor.formats import fields as kinds
+from auditor.formats import limits
+from auditor.formats.columns import is_export, own_name
 from auditor.formats.fields import FieldError, Fields
+from judge.answers.checker import Outcome as CheckOutcome
 from judge.verdicts import parse_verdict
 from store.digests import short_id
-from store.records import IMPORTED, PICKED, QUEUES, Judge, Label, Outcome, Vote
+from store.records import (
+    IMPORTED,
+    PICKED,
+    QUEUES,
+    Judge,
+    Label,
+    LabelVerdict,
+    Outcome,
+    Verdict,
+    Vote,
+)
 from store.rollouts import STEP_BREAK
 
 HEADER = "cot_audit"  # what an export says of the whole audit, on its first row
 MOST_VOTES = 1000
 
+_WITHOUT_NAN = json.JSONDecoder(parse_constant=lambda _: None)
 _outcome = kinds.one_of({outcome: outcome for outcome in get_args(Outcome)})
+_check = kinds.one_of({outcome: outcome for outcome in get_args(CheckOutcome)})
 _queue = kinds.one_of({queue: queue for queue in (*QUEUES, IMPORTED, PICKED)})
 
 
@@ -28,7 +44,7 @@ class Header:
 
 @dataclass(slots=True)
 class Row:
-    """What one row says. With no response, it adds votes and labels to a stored rollout."""
+    """What one row says."""
 
     id: str | None
     run: str | None
@@ -45,21 +61,49 @@ class Row:
     votes: list[Vote]
     simulated: set[str]  # the judges whose votes no model cast
     labels: list[Label]
+    lists_labels: bool  # even if none
+    human_verdict: LabelVerdict | None
+    judge_verdict: Verdict | None
+    exported: bool
     partial: bool
     header: Header | None
     extra: dict[str, Any]
+    only_attaches: bool = False  # it brings votes or labels to a stored rollout
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.DEEPEST_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
+        if not level:
+            return False
+    return True
+
+
+def _is_plain(name: Any, value: Any) -> bool:
+    if not (isinstance(name, str) and name.isascii()):
+        return False
+    return value is None or type(value) in (int, bool) or (type(value) is str and value.isascii())
 
 
 def _storable(values: Fields) -> dict[str, Any]:
     """The user's own fields as plain JSON: NaN becomes null, and a date its text."""
-    if not values.rest:
+    if not values.rest or all(starmap(_is_plain, values.rest.items())):
         return values.rest
+    for name, value in values.rest.items():
+        if isinstance(value, dict | list | tuple) and _is_too_deep(value):
+            raise values.error(str(name), limits.TOO_DEEP)
     try:
-        written = kinds.text(json.dumps(values.rest, ensure_ascii=False, default=str))
-    except (TypeError, ValueError, RecursionError) as error:
+        written = kinds.text(json.dumps(values.rest, ensure_ascii=False, default=_as_json))
+    except (TypeError, ValueError) as error:
         raise values.error(", ".join(map(str, values.rest)), f"is not JSON: {error}") from None
-    result: dict[str, Any] = json.loads(written, parse_constant=lambda _: None)
+    result: dict[str, Any] = _WITHOUT_NAN.decode(written)
     return result
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _read_votes(row: Fields) -> tuple[list[Vote], set[str]]:
@@ -134,9 +178,11 @@ def read_labels(row: Fields) -> list[Label]:
     return labels
 
 
-def stamped(labels: list[Label], rollout_id: str, now: str) -> list[Label]:
+def stamped(
+    labels: list[Label], rollout_id: str, now: str, seen: Counter[str] | None = None
+) -> list[Label]:
     """Gives each label that lacks them a time, and a uid that a second import would repeat."""
-    seen: Counter[str] = Counter()
+    seen = Counter() if seen is None else seen
     result = []
     for label in labels:
         content = short_id(rollout_id, label.annotator, label.verdict, label.error_step, label.note)
@@ -179,15 +225,14 @@ def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
     return response, None
 
 
-def read_row(source: Any) -> Row:
+def read_row(source: Any, *, attach: bool = False) -> Row:
+    """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
     values = Fields(source)
+    given, exported = values.rest, is_export(source)
+    lists_labels = "labels" in given
+    brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
     response, steps = _read_response(values)
     votes, simulated = _read_votes(values)
-    labels = read_labels(values)
-    human_verdict = values.optional("human_verdict", kinds.label_verdict)
-    if human_verdict and not labels:
-        raise FieldError("human_verdict", "has no label behind it. List the label under 'labels'")
-    values.optional("judge_verdict", kinds.verdict)
     row = Row(
         id=values.optional("id", kinds.name),
         run=values.optional("run", kinds.name),
@@ -195,25 +240,50 @@ def read_row(source: Any) -> Row:
         checkpoint=values.optional("checkpoint", kinds.whole),
         problem_id=values.optional("problem_id", kinds.name),
         problem=values.optional("problem", kinds.text),
-        gold=values.optional("gold", kinds.scalar),
+        gold=values.optional("gold", kinds.gold) or None,
         response=response,
         steps=steps,
         correct=values.optional("correct", kinds.flag),
-        answer=values.optional("extracted_answer", kinds.scalar),
-        answer_check=values.optional("answer_check", kinds.scalar),
+        answer=values.optional("extracted_answer", kinds.scalar) if exported else None,
+        answer_check=values.optional("answer_check", _check) if exported else None,
         votes=votes,
         simulated=simulated,
-        labels=labels,
+        labels=read_labels(values),
+        lists_labels=lists_labels,
+        human_verdict=values.optional("human_verdict", kinds.typed_verdict),
+        judge_verdict=values.optional("judge_verdict", kinds.verdict),
+        exported=exported,
         partial=bool(values.optional("partial_export", kinds.flag)),
         header=values.optional(HEADER, _read_header),
         extra=_storable(values),
     )
-    if response is None and row.id and (votes or labels):
-        return row
-    if not (row.problem or "").strip():
-        raise FieldError("problem", "is missing")
-    if response is None:
-        raise FieldError("response", "is missing. Give it, or 'steps'")
-    if row.gold is None and row.correct is None:
-        raise FieldError("gold", "is missing. Give it, or 'correct'")
+    for name in ("extracted_answer", "answer_check"):  # an export writes ours under these names
+        if name in row.extra:
+            row.extra[own_name(name)] = row.extra.pop(name)
+    if row.correct is None and row.answer_check != "timed out":
+        row.answer_check = None
+    if len(response or "") > limits.LARGEST_ROW:
+        raise FieldError("response", limits.TOO_LARGE)
+    if attach and not brings_verdicts:
+        raise FieldError("labels", "is missing, as are 'votes' and 'verdict': nothing to attach")
+    lack = _lack(row)
+    names_one = row.id or (row.problem and response is not None)
+    may_attach = (votes or row.labels or row.human_verdict) or (
+        response is None and brings_verdicts
+    )
+    row.only_attaches = bool(names_one and (attach or (lack and may_attach)))
+    if lack and not row.only_attaches:
+        raise lack
     return row
+
+
+def _lack(row: Row) -> FieldError | None:
+    """What keeps a row from being a rollout."""
+    if not row.problem or row.problem.isspace():
+        remedy = ". Give a file that lists the problems with --problems" if row.problem_id else ""
+        return FieldError("problem", f"is missing{remedy}")
+    if row.response is None:
+        return FieldError("response", "is missing. Give it, or 'steps'")
+    if row.gold is None and row.correct is None:
+        return FieldError("gold", "is missing. Give it or 'correct', by --field or --problems")
+    return None

@@ -1,41 +1,160 @@
-"""Where rows come from."""
+"""Where rows come from: files, folders, standard input, or a program's own list."""
 
 import hashlib
 import os
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from auditor.formats.jsonl import read_jsonl
+from auditor.formats.columns import USUAL, plain_name
+from auditor.formats.layouts import Layout, recognise
+from auditor.formats.layouts.plain import PlainTable
+from auditor.formats.notes import Notes
+from auditor.formats.options import ImportOptions
+from auditor.formats.tables import (
+    SUFFIXES,
+    InputFile,
+    NoRollouts,
+    Record,
+    read_table,
+    spooled,
+    unreadable,
+)
 from store.errors import AuditError
+
+HEAD = 32  # records by which a layout is recognised
+STANDARD_INPUT = Path("-")
+_LEFTOVER = re.compile(r"(?:~|[-.](?:bak|old|orig|tmp|part|async|log|ipynb|lock))$")
 
 
 @dataclass(frozen=True)
 class Source:
     name: str  # part of the identity of rollouts that have no id
-    title: str  # for messages
-    rows: Iterable[tuple[str, Any]]  # each with its place, such as "line 7"
-    run_names: list[str]  # for rows that name no run: the first that no other source has used
+    layout: Layout
+    records: Iterable[Record]
     digest: str | None = None  # tells a moved or renamed file
+    on_disk: bool = False  # so that its path may say which run it is
+    has_cots: bool = True
+
+    @property
+    def title(self) -> str:
+        return self.layout.file.title
 
 
-def from_rows(rows: Iterable[Mapping[str, Any]], name: str) -> Source:
-    placed = ((f"row {number}", row) for number, row in enumerate(rows, 1))
-    return Source(name, name, placed, [name])
+def from_rows(
+    rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes
+) -> Source:
+    records = ((f"row {number}", row) for number, row in enumerate(rows, 1))
+    file, head = InputFile(Path("rows"), name), list(islice(records, HEAD))
+    layout = recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
+    return Source(name, layout, chain(head, records))
 
 
-def from_files(
-    paths: Iterable[Path], beside: Path, on_bytes: Callable[[int], None]
-) -> Iterator[Source]:
-    """Sources are named from the audit's folder, so that moving both together changes nothing."""
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise AuditError(f"Cannot read {path}: {error.strerror}.") from error
-        parts = path.resolve().with_suffix("").parts[1:]
-        run_names = ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
-        name = Path(os.path.relpath(path.resolve(), beside.resolve().parent)).as_posix()
-        yield Source(name, str(path), read_jsonl(path, on_bytes), run_names, digest)
+def _may_be_a_table(path: Path) -> bool:
+    if InputFile(path, "").bare.suffix.lower() in SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        return not _LEFTOVER.search(path.name) and file.read(2) == b'{"'
+
+
+def _tables_in(folder: Path) -> Iterator[Path]:
+    def in_natural_order(path: Path) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)
+
+    for path in sorted(folder.iterdir(), key=in_natural_order):
+        if path.name.startswith((".", "~$", "__MACOSX")):
+            continue
+        if path.is_dir():
+            loops = folder.resolve().is_relative_to(path.resolve())
+            yield from () if loops else _tables_in(path)
+        elif path.is_file() and _may_be_a_table(path):
+            yield path
+
+
+class FileSources:
+    """Looks at every file before any is read in full, so that most faults show at once."""
+
+    def __init__(self, audit: Path, options: ImportOptions, notes: Notes, stack: ExitStack) -> None:
+        self._folder = audit.resolve().parent
+        self._options, self._notes, self._stack = options, notes, stack
+        self._problems = {path.resolve() for path in problem_files(options)}
+        self._seen: set[Path] = set()
+        self._read = self._total = 0
+
+    def find(self, paths: Iterable[Path]) -> list[Source]:
+        """Votes and labels come last, after the rollouts that they attach to."""
+        sources, companions = list[Source](), list[NoRollouts]()
+        for path in paths:
+            try:
+                is_folder = path != STANDARD_INPUT and path.is_dir()
+                sources += self._folder_sources(path) if is_folder else self._source(path)
+            except OSError as error:
+                raise unreadable(error.filename or path, error) from None
+            except NoRollouts as cause:
+                if not cause.companion:  # which a pattern such as `out/*` also matches
+                    raise
+                companions.append(cause)
+        if companions and not sources:
+            raise companions[0]
+        return sorted(sources, key=lambda source: not source.has_cots)
+
+    def _folder_sources(self, folder: Path) -> list[Source]:
+        sources, passed = list[Source](), list[NoRollouts]()
+        for path in _tables_in(folder):
+            try:
+                sources += [] if path.resolve() in self._problems else self._source(path)
+            except NoRollouts as cause:
+                passed.append(cause)
+        if not sources:
+            causes = "".join(f"\n{cause}" for cause in passed[:5])
+            raise AuditError(f"No file in {folder} has rollouts.{causes}")
+        for cause in passed:
+            if not cause.companion:
+                self._notes.say(f"Left out: {cause}")
+        return sources
+
+    def _source(self, path: Path) -> list[Source]:
+        if path.resolve() in self._seen:
+            return []
+        self._seen.add(path.resolve())
+        title, on_disk = str(path), path != STANDARD_INPUT and path.is_file()
+        name = Path(os.path.relpath(path.resolve(), self._folder)).as_posix()
+        if not on_disk:
+            piped = path == STANDARD_INPUT
+            stream = sys.stdin.buffer if piped else self._stack.enter_context(path.open("rb"))
+            path, name = self._stack.enter_context(spooled(stream, "stdin")), "stdin"
+            title = "standard input" if piped else title
+        given = self._options.get("fields", {})
+        columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
+        file = InputFile(path, title, self._options.get("sheet"), columns)
+        with closing(read_table(file, self._on_cut())) as records:
+            head = list(islice(records, HEAD))
+        layout = recognise(file, head, self._options, self._notes)
+        names = {plain_name(column) for _, row in head if isinstance(row, dict) for column in row}
+        has_cots = bool(layout.harness or names & {*USUAL["response"], "steps"})
+        self._total += path.stat().st_size
+        records = read_table(replace(file, on_bytes=self._advance), self._on_cut())
+        self._stack.enter_context(closing(records))
+        with path.open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+        return [Source(name, layout, records, digest, on_disk, has_cots)]
+
+    def _on_cut(self) -> Callable[[str], None] | None:
+        if not self._options.get("skip_cut_line"):
+            return None
+        return lambda place: self._notes.say(f"Skipped {place}, which is cut short.")
+
+    def _advance(self, count: int) -> None:
+        self._read += count
+        if report := self._options.get("on_progress"):
+            report(self._read, self._total)
+
+
+def problem_files(options: ImportOptions) -> list[Path]:
+    given = options.get("problems") or []
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))

@@ -18,6 +18,7 @@ _JOINS_BOXES = re.compile(
     r"|(?:and|or|maybe|perhaps|possibly|else)\b|\\?[A-Za-z]{1,6}(?:_\{?\w\}?)? ?=)*+"
 )
 _UNBRACED_BOX = re.compile(r"\\boxed +(-?\d[^\s${}]*+|[A-Z]\b)")
+_GSM8K_ANSWER = re.compile(r"\nA: (-?[\d,.]++)\s*+\Z")
 _READ_AT_MOST = 50  # announcements from either end; bounds the work on a looping response
 
 
@@ -48,6 +49,8 @@ def final_answer(response: str) -> str | None:
 
 def gold_answer(gold: str) -> str:
     """The gold itself, or its answer where a harness stores the whole reference solution."""
+    if "\n" in gold and (last_line := _GSM8K_ANSWER.search(gold)):
+        return last_line[1]
     is_solution = r"\boxed" in gold or "\n#### " in gold
     return (is_solution and final_answer(gold)) or gold
 

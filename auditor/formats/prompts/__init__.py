@@ -1,4 +1,4 @@
-"""Finding the problem inside a prompt. In doubt, text stays: a split shows, and a merge does not."""
+"""Finding the problem inside a prompt. In doubt, text stays: a split shows, a merge does not."""
 
 from auditor.formats.prompts.chat import from_turns, without_chat_template
 from auditor.formats.prompts.instructions import without_instructions

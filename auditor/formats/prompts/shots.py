@@ -16,7 +16,8 @@ _CUE = re.compile(rf"(?:\n *{_label(_REPLIES)}|\sAssistant:)\s*(?:<think>)?$")
 _REFERS_BACK = re.compile(
     r"^\W*(?:and|but|so|now|then|next|also|hence|what if|what about|how about|why|are you"
     r"|that|your|try|check|continue|(?:part )?\(?[b-h2-9]\))(?!\w)"
-    r"|\b(?:previous|preceding|earlier|last|same|above|that) (?:problem|question|answer|result|part)"
+    r"|\b(?:previous|preceding|earlier|last|same|above|that)"
+    r" (?:problem|question|answer|result|part)"
     r"|\b(?:problem|question|passage|text|result|the) above\b|\bthe (?:result|passage)\b[ ,.?]*$"
     r"|\b(?:to|from|by|of|use|using|multiply|divide|double) (?:it|that|this|the result|your answer)"
     r"(?= by\b| to\b|[.,?]|$)|\binstead\W*$",

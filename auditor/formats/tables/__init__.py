@@ -19,9 +19,20 @@ from auditor.formats.tables.files import (
     unreadable,
 )
 from auditor.formats.tables.json_text import read_json_document, read_json_lines
+from auditor.formats.tables.sheets import FULL_CELL, SheetRow
 from store.errors import AuditError
 
-__all__ = ["InputFile", "NoRollouts", "Record", "read_table", "spooled", "unreadable"]
+__all__ = [
+    "FULL_CELL",
+    "SUFFIXES",
+    "InputFile",
+    "NoRollouts",
+    "Record",
+    "SheetRow",
+    "read_table",
+    "spooled",
+    "unreadable",
+]
 
 PARQUET, ZIP, OLD_WORKBOOK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -24,6 +24,10 @@ class CutShort(Exception):
 class NoRollouts(AuditError):
     """The file is sound but holds something else, so a folder's import passes over it."""
 
+    def __init__(self, message: str, companion: bool = False) -> None:
+        super().__init__(message)
+        self.companion = companion  # a harness wrote it beside the file with the CoTs
+
 
 @dataclass(frozen=True)
 class InputFile:

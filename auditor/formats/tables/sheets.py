@@ -13,6 +13,10 @@ ROWS_ABOVE_HEADER = 20
 FULL_CELL = 32_767  # characters; a spreadsheet drops the rest
 
 
+class SheetRow(dict[str, Any]):
+    """A row whose lists are packed into text, and whose golds a spreadsheet may have changed."""
+
+
 def header_score(file: InputFile, cells: Sequence[Any]) -> tuple[int, int]:
     """A header has more known names than a title does, or else more cells."""
     names = [plain_name(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell) < 100]
@@ -52,16 +56,20 @@ def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
                 " Put quotes around text that holds the separator",
             )
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-        yield place, _as_exported(row) if exported else _with_lists(row)
+        yield place, SheetRow(_with_lists(_as_exported(row) if exported else row))
 
 
 def _with_lists(row: dict[str, Any]) -> dict[str, Any]:
     return row | {name: unpacked(row[name]) for name in LIST_FIELDS if name in row}
 
 
+def _is_spoilt(cell: Any) -> bool:
+    return len(cell) == FULL_CELL if isinstance(cell, str) else not isinstance(cell, int | float)
+
+
 def _as_exported(row: dict[str, Any]) -> dict[str, Any]:
-    cut = [name for name, cell in row.items() if isinstance(cell, str) and len(cell) == FULL_CELL]
-    if cut:  # what is left can still bring a verdict back to the rollout with this id
-        row = {k: v for k, v in row.items() if k not in (*cut, "response", "steps")}
-    kept = ("response", "answer_check", "judge_verdict", "labels")
-    return _with_lists({k: _unguarded(v) for k, v in row.items() if v != "" or k in kept})
+    # Without what a spreadsheet cut or took for a date, the row still brings its verdict back.
+    if spoilt := [name for name, cell in row.items() if _is_spoilt(cell)]:
+        row = {k: v for k, v in row.items() if k not in (*spoilt, "response", "steps")}
+    telling = ("response", "labels", "answer_check", "human_verdict", "judge_verdict")
+    return {name: _unguarded(cell) for name, cell in row.items() if cell != "" or name in telling}

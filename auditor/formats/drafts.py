@@ -1,0 +1,191 @@
+"""From a layout's drafts to rows in the row format, one for each response."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from auditor.formats import fields as kinds
+from auditor.formats.columns import dig, is_export, plain_name, unpacked
+from auditor.formats.fields import FieldError, Fields
+from auditor.formats.layouts import Layout
+from auditor.formats.layouts.layout import as_grade
+from auditor.formats.messages import Reply, prompt_text, replies, with_reasoning
+from auditor.formats.paths import split_checkpoint
+from auditor.formats.problem_index import ProblemIndex
+from auditor.formats.tables import FULL_CELL, Record, SheetRow
+from store.errors import AuditError
+
+Draft = dict[str, Any]
+FOR_EACH_RESPONSE = ("correct", "reasoning", "finish_reason")
+_OPENS_THINKING = re.compile(r"(?:\n|[>:] ?)<think>\s*$")
+
+
+class Drafts:
+    """The rows of one source."""
+
+    def __init__(self, layout: Layout, problems: ProblemIndex | None) -> None:
+        self.layout, self.problems = layout, problems
+        self.options, self.notes = layout.options, layout.notes
+        self._given = self.options.get("fields", {})
+        self._votes: Counter[tuple[str, str]] = Counter()
+
+    def rows(self, records: Iterable[Record]) -> Iterator[Record]:
+        for place, record in records:
+            try:
+                yield from self._rows_of(place, record)
+            except FieldError as error:
+                raise self.explained(place, error) from None
+        self.layout.finish()
+
+    def explained(self, place: str, error: FieldError) -> AuditError:
+        column = self._given.get(error.field) or self.layout.read_from.get(error.field, error.field)
+        origin = f" (from {column!r})" if column != error.field else ""
+        return self.layout.file.error(place, f"field {error.field!r}{origin} {error.problem}")
+
+    def _rows_of(self, place: str, record: Any) -> Iterator[Record]:
+        if not isinstance(record, dict):
+            record = Fields(record).rest
+        if is_export(record) and not self._given:
+            yield place, record
+            return
+        draft = self.layout.draft(record, place)
+        if draft is None:
+            return
+        if self._given:
+            self._map_given(draft, record)
+        self._settle_problem(draft)
+        response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
+        if "verdict" in draft or "judge" in draft or ("label" in draft and response is None):
+            self._settle_verdict(draft, place)
+        if isinstance(draft.get("checkpoint"), str):
+            step = split_checkpoint(draft["checkpoint"])[1]
+            draft["checkpoint"] = draft["checkpoint"] if step is None else step
+        if response is None and not draft.get("reasoning"):
+            yield place, draft
+        elif isinstance(response, str) and not in_sheet:
+            yield place, self._with_reply(draft, Reply(response), place)
+        else:
+            yield from self._one_for_each(draft, place, in_sheet)
+
+    def _map_given(self, draft: Draft, record: Mapping[str, Any]) -> None:
+        used = {plain_name(path.partition(".")[0]) for path in self._given.values() if path}
+        for column in [c for c in draft if plain_name(c).removeprefix("source_") in used]:
+            if not self.layout.harness or column not in self.layout.paths:
+                del draft[column]
+        draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
+
+    def _settle_problem(self, draft: Draft) -> None:
+        prompt = draft.get("problem")
+        if prompt is not None:
+            prompt = kinds.converted("problem", prompt, prompt_text)
+            draft["problem"] = _within(self.options.get("template"), prompt)
+        # The response then starts inside its thinking, and may never leave it.
+        self._thinking = bool(prompt and _OPENS_THINKING.search(prompt, max(0, len(prompt) - 16)))
+        golds = draft.get("gold")
+        if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
+            draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
+        if self.problems and (draft.get("response") is not None or draft.get("steps")):
+            self.problems.fill(draft)
+
+    def _settle_verdict(self, draft: Draft, place: str) -> None:
+        """A row that is one vote or one label."""
+        who = {k: draft.get(k) or self.options.get(k) for k in ("annotator", "judge")}
+        asked_for = any(map(self.options.get, ("annotator", "judge", "attach")))
+        is_rollout = draft.get("response") is not None and any(map(draft.get, ("gold", "correct")))
+        if (is_rollout or draft.get("correct") is False) and not (
+            asked_for or "verdict" in self._given
+        ):
+            if "verdict" in draft:
+                self.notes.say(
+                    "The column 'verdict' is kept, but not as votes or labels."
+                    " For that, give --judge or --annotator."
+                )
+            return
+        if all(who.values()):
+            who = {kind: name for kind, name in who.items() if self.options.get(kind)}
+        named = {kind: name for kind, name in who.items() if name}
+        if len(named) != 1:
+            raise FieldError("verdict", "needs one of --annotator or --judge, to say whose it is")
+        if "label" in draft:
+            draft.setdefault("verdict", draft.pop("label"))
+        details = (
+            ("text", "slot") if "judge" in named else ("error_step", "error_kind", "note", "at")
+        )
+        entry = {k: draft.pop(k) for k in ("verdict", *details, *named) if k in draft} | named
+        if "annotator" in named:
+            draft["labels"] = [entry] if str(entry.get("verdict") or "").strip() else []
+            return
+        rollout = str(draft.get("id") or hash((draft.get("problem"), str(draft.get("response")))))
+        voter = (rollout, str(named["judge"]))
+        draft["votes"] = [{"slot": self._votes[voter]} | entry]
+        self._votes[voter] += 1
+
+    def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
+        response = draft.pop("response", None)
+        each = kinds.converted("response", response, lambda v: replies(v, packed=in_sheet))
+        if in_sheet and len(str(response)) == FULL_CELL:
+            self._count("Responses that a spreadsheet seems to have cut at its limit", place)
+        is_list = len(each) != 1 or isinstance(response, list | tuple)
+        if not each:
+            self.layout.failed(place)
+        if len(each) > 1:
+            _share_out(draft, len(each))
+        apart = {
+            name: values
+            for name, value in draft.items()
+            if name in FOR_EACH_RESPONSE or (is_list and name not in ("gold", "votes", "labels"))
+            if isinstance(values := unpacked(value) if name in FOR_EACH_RESPONSE else value, list)
+            and len(values) == len(each)
+        }
+        for index, reply in enumerate(each):
+            own = f"{place}, response {index + 1}" if len(each) > 1 else place
+            row = draft | {name: values[index] for name, values in apart.items()}
+            yield own, self._with_reply(row, reply, own)
+
+    def _with_reply(self, row: Draft, reply: Reply, place: str) -> Draft:
+        text = reply.text
+        if isinstance(row.get("reasoning", ""), str | None):
+            text = with_reasoning(row.pop("reasoning", None), text)
+        if self._thinking and not text.lstrip().startswith("<think>"):
+            text = f"<think>\n{text}"
+        if reply.finish_reason:
+            row["finish_reason"] = reply.finish_reason
+        elif row.get("finish_reason", "") is None:
+            del row["finish_reason"]
+        if not isinstance(row.get("correct"), bool | None) and as_grade(row["correct"]) is False:
+            row["correct"] = False
+        if not text or text.isspace():
+            self._count("Empty responses, which count as rollouts", place)
+        row["response"] = text
+        return row
+
+    def _count(self, remark: str, place: str) -> None:
+        self.notes.count(remark, f"{self.layout.file.title}, {place}")
+
+
+def _share_out(draft: Draft, count: int) -> None:
+    """Checks that what the record says of its responses can be said of each."""
+    correct = unpacked(draft.get("correct"))
+    if correct not in (None, "") and not (isinstance(correct, list) and len(correct) == count):
+        raise FieldError(
+            "correct",
+            f"must list one value for each of the {count} responses. To leave it out and check"
+            " the answers here, give --field correct=",
+        )
+    for name in ("votes", "labels"):
+        if draft.get(name):
+            raise FieldError(name, f"cannot be shared by {count} responses. Give each its own row")
+    if (shared := draft.pop("id", None)) is not None:
+        draft["source_id" if draft.get("problem_id") is not None else "problem_id"] = shared
+
+
+def _within(template: str | None, prompt: str) -> str:
+    if not template:
+        return prompt
+    before, _, after = (part.strip() for part in template.partition("{problem}"))
+    start = prompt.find(before) + len(before) if before in prompt else None
+    end = prompt.rfind(after) if after in prompt else None
+    if start is None or end is None or start >= end:
+        raise FieldError("problem", "does not fit --template")
+    return prompt[start:end]

@@ -1,0 +1,112 @@
+"""Giving each row of a source its curve, its problem and its id."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from auditor.formats.drafts import Drafts
+from auditor.formats.fields import FieldError
+from auditor.formats.paths import split_checkpoint
+from auditor.formats.problems import identify
+from auditor.formats.rows import Row, read_row
+from auditor.formats.runs import RunNames, origin_of
+from auditor.formats.sources import Source
+from auditor.formats.tables import SheetRow
+from judge.answers import gold_answer
+from store.digests import digest
+from store.records import Curve, Rollout
+
+
+class Entry(NamedTuple):
+    place: str
+    row: Row
+    rollout: Rollout | None  # None: the row only brings votes or labels
+    from_sheet: bool  # an export that a spreadsheet may have been through
+
+
+def content_digest(problem: str, response: str) -> int:
+    return digest(identify(problem)[1], response)
+
+
+class Entries:
+    """`overridden` is shared by an import's sources: what the rows said in place of each option."""
+
+    def __init__(
+        self, source: Source, identity: str, runs: RunNames, overridden: dict[str, Any]
+    ) -> None:
+        self.source, self.options = source, source.layout.options
+        self.named_run = False
+        self._identity, self._runs, self._overridden = identity, runs, overridden
+        self._curves: dict[tuple[Any, ...], Curve] = {}
+        self._occurrences: dict[int, int] = {}
+
+    def read(self, drafts: Drafts) -> Iterator[Entry]:
+        attach, title = bool(self.options.get("attach")), self.source.title
+        for place, values in drafts.rows(self.source.records):
+            try:
+                row = read_row(values, attach=attach)
+                rollout = None if row.only_attaches else self._rollout(row)
+            except FieldError as error:
+                raise drafts.explained(place, error) from None
+            yield Entry(f"{title}, {place}", row, rollout, isinstance(values, SheetRow))
+
+    def _setting(self, name: str, own: Any) -> Any:
+        given = self.options.get(name)
+        if given is None or own is None:
+            return own if given is None else given
+        if (first := self._overridden.setdefault(name, own)) != own:
+            raise FieldError(
+                name,
+                f"is {own!r} here and {first!r} before, and --{name} would pool them."
+                f" If they are one, add --field {name}=",
+            )
+        return given
+
+    def _curve(self, row: Row) -> Curve:
+        layout, ignored = self.source.layout, self.options.get("fields", {})
+        run, benchmark, checkpoint = row.run, row.benchmark, row.checkpoint
+        is_model_name = bool(layout.harness) and "run" not in ignored
+        if checkpoint is None and not row.exported and "checkpoint" not in ignored:
+            if run and is_model_name:
+                name, checkpoint = split_checkpoint(run)
+                run = name or run
+            if checkpoint is None:
+                checkpoint = origin_of(self.source)[1]
+        if "benchmark" not in ignored:
+            benchmark = benchmark or layout.benchmark
+        curve = Curve(
+            self._setting("run", run) or "",
+            self._setting("benchmark", benchmark),
+            self._setting("checkpoint", checkpoint),
+        )
+        if self.options.get("run") or (run and not is_model_name):
+            return curve
+        self.named_run = True
+        return self._runs.curve(self.source, self._identity, curve)
+
+    def _rollout(self, row: Row) -> Rollout:
+        assert row.problem is not None and row.response is not None
+        stated = (row.run, row.benchmark, row.checkpoint, row.exported)
+        curve = self._curves.get(stated) or self._curves.setdefault(stated, self._curve(row))
+        problem, key = identify(row.problem)
+        content = content_digest(row.problem, row.response)
+        name = row.id
+        if name is None:
+            draw = digest(self._identity, *curve, content)
+            occurrence = self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
+            # One problem's ids lie together in the index, and no spreadsheet reads one as a number.
+            name = f"r{key >> 43:05x}-{digest(draw, occurrence) >> 7:014x}"
+        return Rollout(
+            name,
+            curve,
+            problem,
+            key,
+            row.response,
+            content,
+            problem_id=row.problem_id,
+            gold=row.gold if row.exported or not row.gold else gold_answer(row.gold),
+            steps=row.steps,
+            correct=row.correct,
+            answer=row.answer,
+            answer_check=row.answer_check,
+            extra=row.extra,
+        )

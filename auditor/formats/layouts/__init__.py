@@ -1,0 +1,43 @@
+"""Where each harness keeps the problem, the response and the rest."""
+
+from collections.abc import Mapping, Sequence
+
+from auditor.formats.columns import is_export
+from auditor.formats.layouts.batch import BatchInput, BatchOutput
+from auditor.formats.layouts.evalhub import EvalHub, EvalHubScores
+from auditor.formats.layouts.inspect_log import InspectLog
+from auditor.formats.layouts.layout import Layout
+from auditor.formats.layouts.lighteval import Lighteval, LightevalResults
+from auditor.formats.layouts.lm_eval import LmEval, LmEvalResults
+from auditor.formats.layouts.nemo_skills import NemoSkills
+from auditor.formats.layouts.plain import PlainTable
+from auditor.formats.layouts.qwen_math import QwenMath
+from auditor.formats.layouts.verl import VerlDump, VerlParquet
+from auditor.formats.notes import Notes
+from auditor.formats.options import ImportOptions
+from auditor.formats.tables import InputFile, NoRollouts, Record
+
+__all__ = ["Layout", "recognise"]
+
+HARNESSES: tuple[type[Layout], ...] = (
+    *(EvalHub, EvalHubScores, VerlDump, VerlParquet, LmEval, LmEvalResults, InspectLog),
+    *(QwenMath, NemoSkills, Lighteval, LightevalResults, BatchOutput, BatchInput),
+)
+
+
+def recognise(
+    file: InputFile, head: Sequence[Record], options: ImportOptions, notes: Notes
+) -> Layout:
+    """The layout of a file that starts with these records."""
+    records = [record for _, record in head if isinstance(record, Mapping)]
+    if not records:
+        problem = f", {head[0][0]}: each row must be an object" if head else " has no rows"
+        raise NoRollouts(f"{file.title}{problem}.")
+    first = records[0]
+    if not (is_export(first) or {"problem", "response"} <= first.keys()):
+        for harness in HARNESSES:
+            if harness.recognises(first):
+                return harness(file, records, options, notes)
+    table = PlainTable(file, records, options, notes)
+    table.check_has_rollouts(records, head[0][0])
+    return table

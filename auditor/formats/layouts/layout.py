@@ -1,0 +1,119 @@
+"""What every layout has in common."""
+
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, ClassVar
+
+from auditor.formats.columns import dig, own_name
+from auditor.formats.fields import FLAGS, FieldError
+from auditor.formats.notes import Notes
+from auditor.formats.options import ImportOptions
+from auditor.formats.paths import without_shard
+from auditor.formats.tables import InputFile, NoRollouts
+
+Values = Mapping[str, Any]
+LONGEST_DETAIL = 200
+
+
+class Layout:
+    """Turns one file's records into drafts.
+
+    A draft has the row format's names, but its problem may be messages, and its response a chat
+    completion or a list, with `correct`, `reasoning` and `finish_reason` to match.
+    """
+
+    harness: ClassVar[str] = ""
+    keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is in this layout
+    paths: ClassVar[dict[str, str]] = {}  # our field -> where a record has it
+
+    def __init__(
+        self, file: InputFile, head: Sequence[Values], options: ImportOptions, notes: Notes
+    ) -> None:
+        self.file, self.options, self.notes = file, options, notes
+        self.origin: Path = without_shard(file.bare.absolute())  # files of one run share it
+        self.variant = ""  # tells apart runs of one origin
+        self.benchmark: str | None = None
+        self.read_from = dict(self.paths)  # for messages
+        self.prepare(head)
+
+    @classmethod
+    def recognises(cls, record: Values) -> bool:
+        return cls.keys <= record.keys()
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        """Learns what the first records, the file's path and its neighbours say."""
+
+    def draft(self, record: Values, place: str) -> dict[str, Any] | None:
+        """None for a record that holds no rollout."""
+        return self.mapped(record)
+
+    def finish(self) -> None:
+        """Says what only the whole file shows."""
+
+    def mapped(self, record: Values, *dropped: str) -> dict[str, Any]:
+        """The fields in `paths`, and the harness's other short ones, such as a level."""
+        used = {*dropped, *self.paths.values(), *self.keys}
+        details = {
+            own_name(name): value
+            for name, value in record.items()
+            if name not in used and isinstance(value, str | int | float)
+            if len(str(value)) <= LONGEST_DETAIL
+        }
+        return details | {name: dig(record, path) for name, path in self.paths.items()}
+
+    def no_cots(self, why: str, beside: str | None = None) -> NoRollouts:
+        """`beside` matches the file that has them. If it is there, this one needs no mention."""
+        companion = bool(beside and any(self.file.path.parent.glob(beside)))
+        return NoRollouts(f"{self.file.title} has no CoTs: {why}.", companion)
+
+    def failed(self, place: str) -> None:
+        self.notes.count(
+            "Failed requests, which are not rollouts and so lower G", f"{self.file.title}, {place}"
+        )
+
+    def chosen_score(self, scores: Any, place: str) -> Any:
+        """The score that `--scorer` names, or else the first."""
+        if not isinstance(scores, Mapping) or not scores:
+            return None
+        name = self.choose(list(scores), "score")
+        return self.grade(scores[name], place)
+
+    def choose(self, names: Sequence[str], kind: str) -> str:
+        wanted = self.options.get("scorer")
+        if wanted and wanted not in names:
+            raise FieldError(kind, f"has no {wanted!r} for --scorer. It has: {', '.join(names)}")
+        if not wanted and len(names) > 1:
+            self.notes.say(
+                f"{self.harness} gives the {kind}s {', '.join(names)}; `correct` follows"
+                f" {names[0]!r}. Use --scorer to choose another."
+            )
+        return wanted or names[0]
+
+    def grade(self, score: Any, place: str) -> bool | None:
+        grade = as_grade(score)
+        if grade is None and score is not None:
+            self.notes.count(
+                "Scores that say neither right nor wrong, so that our answer check decides",
+                f"{reprlib.repr(score)} in {self.file.title}, {place}",
+            )
+        return grade
+
+
+def as_grade(score: Any) -> bool | None:
+    """Rewards give a wrong answer 0 or -1."""
+    word = str(score).strip().lower()
+    return False if word in ("-1", "-1.0") else FLAGS.get(word)
+
+
+def with_options(question: Any, options: Iterable[Any] | None) -> Any:
+    """Multiple-choice problems may differ in nothing else."""
+    if not isinstance(question, str) or not isinstance(options, list):
+        return question
+    lines = [f"{letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False)]
+    return (
+        question
+        if all(f") {text}" in question for text in options)
+        else "\n".join([question, "", *lines])
+    )

@@ -1,0 +1,159 @@
+"""The row format, and any other table whose columns have usual names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from auditor.formats.columns import (
+    KNOWN,
+    LAST_RESORTS,
+    USUAL,
+    dig,
+    is_export,
+    own_name,
+    plain_name,
+    unpacked,
+)
+from auditor.formats.fields import FieldError
+from auditor.formats.layouts.layout import Layout, Values, with_options
+from auditor.formats.messages import has_reply
+from auditor.formats.tables import NoRollouts
+
+AS_THEY_ARE = ("steps", "votes", "labels", "human_verdict", "judge_verdict")
+VERDICTS = frozenset({"votes", "labels", "human_verdict", "verdict", "judge", "annotator"})
+# These are as often the reference, the prompt or a bare answer as they are a CoT.
+DOUBTFUL = frozenset({"solution", "solutions", "text", "content", "rationale", *USUAL["reasoning"]})
+
+
+class Plan(NamedTuple):
+    renamed: dict[str, str]  # each column, and its name in the draft
+    copied: dict[str, str]  # our field, and the column that also keeps its own name
+    is_ours: bool  # the row format
+
+
+class PlainTable(Layout):
+    def prepare(self, head: Sequence[Values]) -> None:
+        self._given = self.options.get("fields", {})
+        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._sample = {k: v for record in reversed(head) for k, v in record.items() if v}
+        self._ids_name_rollouts = _ids_name_rollouts(head)
+
+    def check_has_rollouts(self, head: Sequence[Values], place: str) -> None:
+        names = {plain_name(column) for record in head for column in record}
+        if self._given.keys() & {"response", "steps", *VERDICTS} or self._conversation(names):
+            return
+        if names & {*USUAL["response"], "steps", *VERDICTS} or {"id", "label"} <= names:
+            return
+        doubtful = [
+            path
+            for column, value in head[0].items()
+            for path in ([f"{column}.{k}" for k in value] if isinstance(value, dict) else [column])
+            if plain_name(str(path).rpartition(".")[2]) in (*DOUBTFUL, *USUAL["response"])
+        ]
+        found = f"it may be {' or '.join(doubtful)}" if doubtful else f"there are {_few(head[0])}"
+        raise NoRollouts(
+            f"{self.file.title}, {place}: field 'response' is missing; {found}."
+            " Name the column of the model's CoTs with --field response=COLUMN."
+        )
+
+    def draft(self, record: Values, place: str) -> dict[str, Any]:
+        columns = tuple(record)
+        plan = self._plans.get(columns) or self._plans.setdefault(columns, self._plan(record))
+        draft = dict(zip(plan.renamed.values(), record.values(), strict=True))
+        for name, column in plan.copied.items():
+            draft[name] = record[column]
+        if not plan.is_ours and isinstance(draft.get("problem"), str):
+            options = unpacked(draft.get("options") or draft.get("choices"))
+            passage = draft.get("context") or draft.get("passage")
+            draft["problem"] = with_options(draft["problem"], options)
+            if isinstance(passage, str) and passage not in draft["problem"]:
+                draft["problem"] = f"{passage}\n\n{draft['problem']}"
+        return draft
+
+    def _conversation(self, names: Any) -> str | None:
+        """The column that holds a reply among messages, or as a completion's choices."""
+        for name in ("messages", "conversations", "choices"):
+            value = self._sample.get(name) if name in names else None
+            if has_reply(value) or isinstance(dig(value, "0.message"), dict):
+                return name
+        return None
+
+    def _plan(self, record: Values) -> Plan:
+        taken = {plain_name(path) for path in self._given.values()}
+        if is_export(record):
+            return Plan({column: column for column in record}, {}, True)
+        columns = {plain_name(c): c for c in reversed(list(record))}
+        columns |= {column: column for column in record if column in KNOWN}
+        columns = {name: column for name, column in columns.items() if name not in taken}
+        is_ours = "problem" in columns and bool(columns.keys() & {"response", "steps"})
+        chosen = {name: columns[name] for name in (*AS_THEY_ARE, *VERDICTS) if name in columns}
+        for field in USUAL:
+            if field not in self._given and (column := self._column(field, columns, is_ours)):
+                chosen[field] = column
+        has_cots = "response" in {*chosen, *self._given}
+        if "id" in chosen and has_cots and not (is_ours or self._id_is_the_rollouts(chosen)):
+            chosen["problem_id"] = chosen.pop("id")
+        self._tell({k: v for k, v in chosen.items() if plain_name(v) != k})
+        # The row format promises to keep every other field, so there a column is also copied.
+        shared = {"problem"} if chosen.get("problem") == chosen.get("response") else set()
+        copied = {
+            field: column
+            for field, column in chosen.items()
+            if field in shared or (is_ours and field != "reasoning" and plain_name(column) != field)
+        }
+        moved = {column: field for field, column in chosen.items() if field not in copied}
+        keep = (lambda column: column) if is_ours and not self._given else own_name
+        return Plan({c: moved.get(c) or keep(c) for c in record}, copied, is_ours)
+
+    def _id_is_the_rollouts(self, chosen: Mapping[str, str]) -> bool:
+        labelled = self.options.get("attach") or VERDICTS & chosen.keys()
+        return bool(self._ids_name_rollouts or labelled or "problem_id" in {*chosen, *self._given})
+
+    def _column(self, field: str, columns: Mapping[str, str], is_ours: bool) -> str | None:
+        found = [name for name in USUAL[field] if name in columns]
+        if field == "response" and is_ours:
+            return columns.get("response")
+        if field == "gold" and "gold" not in found:
+            sure = [name for name in found if name not in LAST_RESORTS]
+            if "correct" not in columns:
+                found = sure or found + ["label"] * (bool(found) and "label" in columns)
+            elif sure or is_ours:
+                found = sure
+        contested = field in ("response", "gold") and (field == "response" or field not in found)
+        if len(found) > 1 and (contested or found[:2] == ["input", "instruction"]):
+            raise FieldError(
+                field,
+                f"could be {' or '.join(repr(columns[name]) for name in found)}."
+                f" Choose with --field {field}=COLUMN",
+            )
+        if (
+            not found
+            and field == "correct"
+            and _is_flag(self._sample.get(columns.get("score", "")))
+        ):
+            return columns["score"]
+        if not found and field in ("problem", "response"):
+            asks = [name for name in ("messages", "conversations") if name in columns]
+            found = asks if field == "problem" else [self._conversation(columns) or ""]
+        return columns.get(found[0]) if found else None
+
+    def _tell(self, chosen: Mapping[str, str]) -> None:
+        self.read_from |= chosen
+        if chosen:
+            pairs = ", ".join(f"{column!r} as {field}" for field, column in chosen.items())
+            self.notes.say(f"Read {pairs}. Use --field to change that.")
+
+
+def _is_flag(value: Any) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(isinstance(item, bool) for item in items)
+
+
+def _few(record: Values) -> str:
+    return ", ".join(repr(str(column)[:40]) for column in list(record)[:12]) or "no fields"
+
+
+def _ids_name_rollouts(head: Sequence[Values]) -> bool:
+    """Outside the row format an `id` is usually the problem's, unless one problem has several."""
+    ids = {str(dig(record, "id")) for record in head}
+    column = next((name for name in USUAL["problem"] if head and dig(head[0], name)), "")
+    return len(ids) == len(head) > len({str(dig(record, column)) for record in head})
