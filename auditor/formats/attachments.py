@@ -16,6 +16,7 @@ from store.errors import AuditError
 from store.imports import Import
 from store.records import IMPORTED, Judge, Label, Rollout, Vote, timestamp
 
+NO_HEADER = Header()
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 
 
@@ -35,7 +36,7 @@ class Attachments:
         votes, entries = list[tuple[int, Vote]](), list[tuple[int, Label]]()
         for entry, rollout in batch:
             row, number = entry.row, rollout.number
-            if row.votes or row.header:
+            if row.votes or row.cot_audit:
                 self._define_judges(entry)
                 votes += [(number, vote) for vote in _new_votes(entry, rollout, known[number])]
             if row.labels or row.human_verdict:
@@ -49,7 +50,7 @@ class Attachments:
         return len(votes), labels.append(self._db, entries, self._job.id)
 
     def _define_judges(self, entry: Entry) -> None:
-        header, row, known = entry.row.header or Header(), entry.row, self._job.judges
+        header, row, known = entry.row.cot_audit or NO_HEADER, entry.row, self._job.judges
         named = [
             Judge(vote.judge, simulated=vote.judge in row.simulated)
             for vote in row.votes
@@ -135,7 +136,7 @@ def _latest(log: list[Label], annotator: str) -> Label | None:
     return next((label for label in reversed(log) if label.annotator == annotator), None)
 
 
-def _new_votes(entry: Entry, rollout: Rollout, known: list[Vote]) -> list[Vote]:
+def _new_votes(entry: Entry, rollout: Rollout, known: list[Vote]) -> Sequence[Vote]:
     """Extends `known` with them."""
     if not known:
         known += entry.row.votes

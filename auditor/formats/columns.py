@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +22,7 @@ _NAMES = {
     " generated_text model_output model_outputs model_response model_responses prediction"
     " predictions generated_solution generated_responses rollouts cot cots",
     "reasoning": "reasoning reasoning_content thinking",
-    "correct": "correct is_correct symbolic_correct correctness acc",
+    "correct": "correct is_correct symbolic_correct correctness final_answer_correct acc",
     "finish_reason": "finish_reason finish_reasons stop_reason",
 }
 # For each field, its usual column names, the likeliest first.
@@ -50,6 +50,10 @@ def plain_name(column: object) -> str:
 def own_name(column: str) -> str:
     """The name under which to keep a column that would otherwise be read as one of our fields."""
     return f"source_{column}" if column in _RESERVED else column
+
+
+def some_columns(columns: Iterable[Any]) -> str:
+    return ", ".join(repr(str(column)[:40]) for column in list(columns)[:12]) or "no fields"
 
 
 def is_export(columns: Container[str]) -> bool:

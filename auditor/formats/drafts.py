@@ -31,12 +31,13 @@ class Drafts:
         self._votes: Counter[tuple[str, str]] = Counter()
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
-        for place, record in records:
-            try:
+        place = "the start"
+        try:
+            for place, record in records:
                 yield from self._rows_of(place, record)
-            except FieldError as error:
-                raise self.explained(place, error) from None
-        self.layout.finish()
+            self.layout.finish()
+        except FieldError as error:
+            raise self.explained(place, error) from None
 
     def explained(self, place: str, error: FieldError) -> AuditError:
         column = self._given.get(error.field) or self.layout.read_from.get(error.field, error.field)

@@ -23,10 +23,6 @@ class Entry(NamedTuple):
     from_sheet: bool  # an export that a spreadsheet may have been through
 
 
-def content_digest(problem: str, response: str) -> int:
-    return digest(identify(problem)[1], response)
-
-
 class Entries:
     """`overridden` is shared by an import's sources: what the rows said in place of each option."""
 
@@ -78,7 +74,11 @@ class Entries:
             self._setting("benchmark", benchmark),
             self._setting("checkpoint", checkpoint),
         )
-        if self.options.get("run") or (run and not is_model_name):
+        if run and not is_model_name:
+            return curve
+        if self.options.get("run"):
+            if self.source.on_disk:
+                self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
             return curve
         self.named_run = True
         return self._runs.curve(self.source, self._identity, curve)
@@ -88,13 +88,14 @@ class Entries:
         stated = (row.run, row.benchmark, row.checkpoint, row.exported)
         curve = self._curves.get(stated) or self._curves.setdefault(stated, self._curve(row))
         problem, key = identify(row.problem)
-        content = content_digest(row.problem, row.response)
+        content = digest(key, row.response)
         name = row.id
         if name is None:
-            draw = digest(self._identity, *curve, content)
+            draw = hash((curve, content))
             occurrence = self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
+            serial = digest(self._identity, *curve, content, occurrence)
             # One problem's ids lie together in the index, and no spreadsheet reads one as a number.
-            name = f"r{key >> 43:05x}-{digest(draw, occurrence) >> 7:014x}"
+            name = f"r{key >> 43:05x}-{serial >> 7:014x}"
         return Rollout(
             name,
             curve,
@@ -106,7 +107,7 @@ class Entries:
             gold=row.gold if row.exported or not row.gold else gold_answer(row.gold),
             steps=row.steps,
             correct=row.correct,
-            answer=row.answer,
+            answer=row.extracted_answer,
             answer_check=row.answer_check,
             extra=row.extra,
         )

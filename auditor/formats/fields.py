@@ -97,9 +97,9 @@ def scalar(value: Any) -> str:
 
 def gold(value: Any) -> str:
     """Harnesses often keep a single gold in a list."""
-    if isinstance(value, list | tuple) and len(value) == 1:
+    if isinstance(value, (list, tuple)) and len(value) == 1:
         value = value[0]
-    if isinstance(value, str):
+    if isinstance(value, str) and value.strip():
         return scalar(value)
     if isinstance(value, date | time | timedelta):
         raise ValueError("text. A spreadsheet turned it into a date; format the column as text")
@@ -107,7 +107,9 @@ def gold(value: Any) -> str:
         value = Decimal(str(value))
     if isinstance(value, Decimal):
         return format(value, "f")
-    return str(value) if isinstance(value, bool) else scalar(value)
+    if isinstance(value, Real):
+        return str(value)
+    raise ValueError("text or a number")
 
 
 def name(value: Any) -> str:
@@ -149,13 +151,13 @@ def moment(value: Any) -> str:
 
 
 def listed(value: Any) -> list[Any]:
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, (list, tuple)):
         raise ValueError("a list")
     return list(value)
 
 
 def texts(value: Any) -> list[str]:
-    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+    if not isinstance(value, (list, tuple)) or not all(isinstance(item, str) for item in value):
         raise ValueError("a list of texts")
     return [text(item) for item in value]
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from auditor.formats.attachments import Attachments
 from auditor.formats.drafts import Drafts
-from auditor.formats.entries import Entries, Entry, content_digest
+from auditor.formats.entries import Entries, Entry
 from auditor.formats.notes import Notes
 from auditor.formats.options import ImportOptions, check_options
 from auditor.formats.paths import without_shard
 from auditor.formats.problem_index import ProblemIndex
+from auditor.formats.problems import identify
 from auditor.formats.runs import RunNames
 from auditor.formats.sources import FileSources, Source, from_rows, problem_files
 from auditor.formats.summary import ImportSummary, Tally
@@ -89,7 +90,7 @@ class Importer:
             first_is_new = stored[0] if first_is_new is None else first_is_new
         added, repeated = summary.added - added, summary.already_there - repeated
         self._partial -= self._met & self._whole
-        if seen_before and added:
+        if seen_before and added and not source.selection:
             self.notes.say(f"{source.title} was imported before, under another run or curve.")
         is_replaced = source.on_disk and not seen_before and first_is_new and added > repeated
         if is_replaced and entries.named_run and any(name == known for known, _ in earlier):
@@ -106,13 +107,16 @@ class Importer:
         same = [name for name, content in self.job.earlier_sources if content == source.digest]
         if source.digest is None or not same or source.name in same:
             return source.name
-        seeds = without_shard(Path(source.name)) == without_shard(Path(same[0]))
-        return source.name if seeds and Path(source.name).stem != Path(same[0]).stem else same[0]
+        path = Path(source.name)
+        earlier = (Path(name) for name, _ in self.job.earlier_sources)
+        is_seed = any(
+            one.stem != path.stem and without_shard(one) == without_shard(path) for one in earlier
+        )
+        return source.name if is_seed else same[0]
 
     def _identity(self, source: Source, name: str) -> str:
-        if name == "stdin" and source.digest and not source.layout.options.get("run"):
-            name += f" {source.digest}"
-        return f"{name} {source.layout.options.get('fields', {}).get('response', '')}".strip()
+        is_own_model = source.digest and not (source.on_disk or source.layout.options.get("run"))
+        return f"{name} {source.digest if is_own_model else ''} {source.selection}".strip()
 
     def finish(self) -> ImportSummary:
         self.job.settings |= {"seed": self._seed, "partial_curves": json.dumps(list(self._partial))}
@@ -156,7 +160,7 @@ class Importer:
         row = entry.row
         if name := entry.rollout.id if entry.rollout else row.id:
             return [name]
-        numbers = self._by_content.get(content_digest(row.problem or "", row.response or ""), [])
+        numbers = self._by_content.get(digest(identify(row.problem or "")[1], row.response), [])
         found = [r for r in rollouts.by_numbers(self.db, numbers) if row.run in (None, r.curve.run)]
         if not found:
             raise AuditError(
@@ -171,11 +175,11 @@ class Importer:
             _check_target(entry, stored)
             return False
         earlier = stored.get(rollout.id)
-        if not row.partial and (earlier is None or row.header):
+        if not row.partial_export and (earlier is None or row.cot_audit):
             self._whole.add(rollout.curve)
         if earlier is None:
             stored[rollout.id] = rollout
-            if row.partial:
+            if row.partial_export:
                 self._partial.add(rollout.curve)
             return True
         name = _difference(earlier, rollout, entry.from_sheet)
@@ -190,7 +194,7 @@ class Importer:
                 " --field problem_id=id; for only the votes and labels, give --attach."
             )
         self.tally.repeat(rollout)
-        if not row.partial:
+        if not row.partial_export:
             self._met.add(rollout.curve)
         return False
 

@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import starmap
 from typing import Any, get_args
 
@@ -46,28 +48,28 @@ class Header:
 class Row:
     """What one row says."""
 
-    id: str | None
-    run: str | None
-    benchmark: str | None
-    checkpoint: int | None
-    problem_id: str | None
-    problem: str | None
-    gold: str | None
     response: str | None
     steps: list[str] | None
-    correct: bool | None
-    answer: str | None
-    answer_check: str | None
-    votes: list[Vote]
+    votes: Sequence[Vote]
     simulated: set[str]  # the judges whose votes no model cast
     labels: list[Label]
     lists_labels: bool  # even if none
-    human_verdict: LabelVerdict | None
-    judge_verdict: Verdict | None
     exported: bool
-    partial: bool
-    header: Header | None
     extra: dict[str, Any]
+    id: str | None = None
+    run: str | None = None
+    benchmark: str | None = None
+    checkpoint: int | None = None
+    problem_id: str | None = None
+    problem: str | None = None
+    gold: str | None = None
+    correct: bool | None = None
+    extracted_answer: str | None = None
+    answer_check: str | None = None
+    human_verdict: LabelVerdict | None = None
+    judge_verdict: Verdict | None = None
+    partial_export: bool | None = None
+    cot_audit: Header | None = None
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
 
 
@@ -106,7 +108,29 @@ def _as_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _read_votes(row: Fields) -> tuple[list[Vote], set[str]]:
+def _read_votes(row: Fields) -> tuple[Sequence[Vote], set[str]]:
+    """Most rows repeat one of a few lists of bare verdicts, so those are read once."""
+    listed = row.rest.get("votes")
+    if type(listed) is not list:
+        return _read_each_vote(row)
+    try:
+        bare = tuple([(vote["judge"], vote["verdict"]) for vote in listed if len(vote) == 2])
+        found = _read_bare_votes(bare) if len(bare) == len(listed) else None
+    except (KeyError, TypeError):
+        found = None
+    if found is None:
+        return _read_each_vote(row)
+    del row.rest["votes"]
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _read_bare_votes(votes: tuple[tuple[Any, Any], ...]) -> tuple[Sequence[Vote], set[str]]:
+    listed = [{"judge": judge, "verdict": verdict} for judge, verdict in votes]
+    return _read_each_vote(Fields({"votes": listed}))
+
+
+def _read_each_vote(row: Fields) -> tuple[Sequence[Vote], set[str]]:
     votes: dict[tuple[str, int], Vote] = {}
     listed: dict[str, int] = {}
     simulated = set()
@@ -225,6 +249,21 @@ def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
     return response, None
 
 
+_SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("id", "run", "benchmark", "problem_id"), kinds.name),
+    "checkpoint": kinds.whole,
+    "problem": kinds.text,
+    "gold": kinds.gold,
+    "correct": kinds.flag,
+    "human_verdict": kinds.typed_verdict,
+    "judge_verdict": kinds.verdict,
+    "partial_export": kinds.flag,
+    HEADER: _read_header,
+}
+_OUR_CHECK = {"extracted_answer": kinds.scalar, "answer_check": _check}
+_SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _OUR_CHECK
+
+
 def read_row(source: Any, *, attach: bool = False) -> Row:
     """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
     values = Fields(source)
@@ -233,33 +272,14 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
     response, steps = _read_response(values)
     votes, simulated = _read_votes(values)
-    row = Row(
-        id=values.optional("id", kinds.name),
-        run=values.optional("run", kinds.name),
-        benchmark=values.optional("benchmark", kinds.name),
-        checkpoint=values.optional("checkpoint", kinds.whole),
-        problem_id=values.optional("problem_id", kinds.name),
-        problem=values.optional("problem", kinds.text),
-        gold=values.optional("gold", kinds.gold) or None,
-        response=response,
-        steps=steps,
-        correct=values.optional("correct", kinds.flag),
-        answer=values.optional("extracted_answer", kinds.scalar) if exported else None,
-        answer_check=values.optional("answer_check", _check) if exported else None,
-        votes=votes,
-        simulated=simulated,
-        labels=read_labels(values),
-        lists_labels=lists_labels,
-        human_verdict=values.optional("human_verdict", kinds.typed_verdict),
-        judge_verdict=values.optional("judge_verdict", kinds.verdict),
-        exported=exported,
-        partial=bool(values.optional("partial_export", kinds.flag)),
-        header=values.optional(HEADER, _read_header),
-        extra=_storable(values),
-    )
-    for name in ("extracted_answer", "answer_check"):  # an export writes ours under these names
-        if name in row.extra:
-            row.extra[own_name(name)] = row.extra.pop(name)
+    labels = read_labels(values)
+    readers = _SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES
+    single = {name: values.optional(name, readers[name]) for name in [*given] if name in readers}
+    for name in _OUR_CHECK:
+        if name in given:
+            given[own_name(name)] = given.pop(name)
+    extra = _storable(values)
+    row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
     if row.correct is None and row.answer_check != "timed out":
         row.answer_check = None
     if len(response or "") > limits.LARGEST_ROW:

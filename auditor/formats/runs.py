@@ -25,6 +25,10 @@ def _endings(path: Path) -> list[str]:
     return ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
 
 
+def _key(origin: str, stated: Curve) -> str:
+    return repr((origin, *stated)) if stated.run else repr((origin,))
+
+
 class RunNames:
     """Each origin keeps its run from one import to the next, and no other origin gets it."""
 
@@ -39,12 +43,10 @@ class RunNames:
     def curve(self, source: Source, identity: str, stated: Curve) -> Curve:
         """`stated.run` is the model as a harness names it, or empty. Two models may share that."""
         origin = origin_of(source)[0]
-        mapped = source.layout.options.get("fields", {}).get("response", "")
-        variant = f"{source.layout.variant} {mapped}".strip()
+        variant = f"{source.layout.variant} {source.selection}".strip()
         place = os.path.relpath(origin, self._job.db.path.resolve().parent)
-        detail = (variant, *(stated if stated.run else ()))
         # Every pipe is a model of its own, unless it brings the same bytes again.
-        keys = [repr((identity, *detail)), *([repr((place, *detail))] if source.on_disk else [])]
+        keys = [_key(identity, stated), *[_key(f"{place} {variant}", stated)] * source.on_disk]
         run = next(filter(None, map(self._job.default_run, keys)), None)
         if run is None:
             run = next(n for n in self._names(origin, stated.run, variant) if self._free(n, stated))
@@ -60,6 +62,10 @@ class RunNames:
             self._job.remember_run(key, run)
         self._taken.add(stated._replace(run=run))
         return stated._replace(run=run)
+
+    def keep(self, identity: str, stated: Curve, run: str) -> None:
+        """A file imported again without --run stays in the run that it was given."""
+        self._job.remember_run(_key(identity, stated), run)
 
     def _free(self, name: str, stated: Curve) -> bool:
         if stated.run:

@@ -45,6 +45,13 @@ class Source:
     def title(self) -> str:
         return self.layout.file.title
 
+    @property
+    def selection(self) -> str:
+        """One file may hold several models, a sheet or a column each."""
+        options = self.layout.options
+        parts = (options.get("sheet"), options.get("fields", {}).get("response"))
+        return " ".join(filter(None, parts))
+
 
 def from_rows(
     rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes

@@ -60,6 +60,8 @@ def conclusion(reply: str) -> str | None:
     ending = reply[-LONGEST_SENTENCE:].strip()
     if len(reply) <= LONGEST_SENTENCE and not _SENTENCE_END.search(ending.removesuffix(".")):
         whole = ending.removesuffix(".")
+        if whole.isalpha() and whole.isascii() and not _DOUBT.search(whole):
+            return whole
         if not _has_words(whole) and (value := bare_value(whole)):
             return value
     # Without its full stop or closing delimiter, the reply was cut off in mid-thought.

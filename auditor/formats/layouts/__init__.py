@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from auditor.formats.columns import is_export
+from auditor.formats.columns import is_export, plain_name, some_columns
 from auditor.formats.layouts.batch import BatchInput, BatchOutput
 from auditor.formats.layouts.evalhub import EvalHub, EvalHubScores
 from auditor.formats.layouts.inspect_log import InspectLog
@@ -34,6 +34,17 @@ def recognise(
         problem = f", {head[0][0]}: each row must be an object" if head else " has no rows"
         raise NoRollouts(f"{file.title}{problem}.")
     first = records[0]
+    for name, path in options.get("fields", {}).items():
+        column = plain_name(path.partition(".")[0])
+        if path and not any(path in one or column in map(plain_name, one) for one in records):
+            raise NoRollouts(
+                f"{file.title} has no {path!r} for --field {name}; there are {some_columns(first)}."
+            )
+    if is_export(first) and {"uid", "history"} <= first.keys():
+        raise NoRollouts(
+            f"{file.title} is an export with a row for each label, which is for analysis."
+            " Import one made without --layout."
+        )
     if not (is_export(first) or {"problem", "response"} <= first.keys()):
         for harness in HARNESSES:
             if harness.recognises(first):

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from auditor.formats.columns import dig
+from auditor.formats.fields import converted
 from auditor.formats.layouts.layout import Layout, Values, with_options
+from auditor.formats.messages import prompt_text
 from store.digests import short_id
 
 _GRADES = {"C": True, "I": False, "N": False}
@@ -41,7 +43,7 @@ class InspectLog(Layout):
             name: _GRADES.get(str(dig(score, "value")), dig(score, "value"))
             for name, score in (scores.items() if isinstance(scores, dict) else ())
         }
-        problem = _resolved(record.get("input"), attachments)
+        problem = converted("input", _resolved(record.get("input"), attachments), prompt_text)
         return self.mapped(record, "input", "target") | {
             "problem": with_options(problem, record.get("choices")),
             "gold": record.get("target") or None,

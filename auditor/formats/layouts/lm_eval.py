@@ -24,6 +24,7 @@ class LmEval(Layout):
             raise self.no_cots("its task compares likelihoods. Import a `generate_until` task")
         self._model: str | None = None
         self._filters: list[str] = []  # a document appears once for each
+        self._metrics: set[str] = set()
         if named := _NAME.fullmatch(self.file.bare.stem):
             self.benchmark, self.origin = named[1], self.file.path.absolute().parent
             results = self.origin / f"results_{named[2]}.json"
@@ -37,6 +38,7 @@ class LmEval(Layout):
         name, wanted = str(record.get("filter", "none")), self.options.get("scorer")
         metrics = [str(metric) for metric in dig(record, "metrics") or [] if metric in record]
         metrics = metrics or [metric for metric in ["exact_match"] if metric in record]
+        self._metrics.update(metrics)
         if name not in self._filters:
             self._filters.append(name)
         if name != (self._filters[0] if wanted in (None, *metrics) else wanted):
@@ -49,7 +51,7 @@ class LmEval(Layout):
         return draft | {"problem": _problem(record), "run": self._model}
 
     def finish(self) -> None:
-        if len(self._filters) > 1 and not self.options.get("scorer"):
+        if self.options.get("scorer") not in self._metrics:
             self.choose(self._filters, "filter")
 
 

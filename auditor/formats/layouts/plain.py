@@ -11,6 +11,7 @@ from auditor.formats.columns import (
     is_export,
     own_name,
     plain_name,
+    some_columns,
     unpacked,
 )
 from auditor.formats.fields import FieldError
@@ -49,7 +50,11 @@ class PlainTable(Layout):
             for path in ([f"{column}.{k}" for k in value] if isinstance(value, dict) else [column])
             if plain_name(str(path).rpartition(".")[2]) in (*DOUBTFUL, *USUAL["response"])
         ]
-        found = f"it may be {' or '.join(doubtful)}" if doubtful else f"there are {_few(head[0])}"
+        found = (
+            f"it may be {' or '.join(doubtful)}"
+            if doubtful
+            else f"there are {some_columns(head[0])}"
+        )
         raise NoRollouts(
             f"{self.file.title}, {place}: field 'response' is missing; {found}."
             " Name the column of the model's CoTs with --field response=COLUMN."
@@ -146,10 +151,6 @@ class PlainTable(Layout):
 def _is_flag(value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
     return all(isinstance(item, bool) for item in items)
-
-
-def _few(record: Values) -> str:
-    return ", ".join(repr(str(column)[:40]) for column in list(record)[:12]) or "no fields"
 
 
 def _ids_name_rollouts(head: Sequence[Values]) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 _ASKS = r"(?:Question|Problem|Q|User|Human|Instruction)"
-_REPLIES = r"(?:Answer|Solution|My solution|A|Assistant|Response)"
+_REPLIES = r"(?:Answer|Solution|My solution|A(?!:.*\n+B:)|Assistant|Response)"
 
 
 def _label(words: str) -> str:

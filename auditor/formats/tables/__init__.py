@@ -57,8 +57,6 @@ def read_table(
     """`on_cut` is told of an unfinished last line, which is otherwise an error."""
     try:
         yield from _records(file)
-    except EOFError as error:
-        raise unreadable(file.title, error) from None
     except CutShort as cut:
         if on_cut is None:
             raise file.error(

@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from auditor.formats import limits
 from auditor.formats.columns import USUAL, is_export
-from auditor.formats.tables.files import CutShort, InputFile, Record
+from auditor.formats.tables.files import CutShort, InputFile, Record, peeked
 from auditor.formats.tables.sheets import ROWS_ABOVE_HEADER, Cells, header_score, read_sheet
 
 _DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
@@ -15,7 +15,7 @@ _DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
 
 def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
     csv.field_size_limit(limits.LARGEST_ROW)
-    top = list(islice(lines, ROWS_ABOVE_HEADER))
+    top, lines = peeked(lines, ROWS_ABOVE_HEADER)
     _, separator = max(
         (
             (header_score(file, cells), separator)

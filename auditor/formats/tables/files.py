@@ -1,17 +1,19 @@
 """One input file: its bytes, unpacked, and its lines, within the limits."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
 from xopen import xopen
 
 from auditor.formats import limits
 from store.errors import AuditError
 
+T = TypeVar("T")
 Record = tuple[str, Any]  # a place in the file, such as "line 7", and what stands there
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 CHUNK = 2**18
@@ -78,13 +80,26 @@ class InputFile:
                     self.check_document(len(line))
                     raise self.error(f"line {count}", f"the line {limits.TOO_LARGE}")
                 yield line
-        except EOFError:
-            raise CutShort(count + 1) from None
         except UnicodeDecodeError as error:
             if error.reason == "unexpected end of data":
                 raise CutShort(count + 1) from None
             count += 1 + error.object.count(b"\n", 0, error.start)
             raise self.error(f"line {count}", "not UTF-8. Save the file as UTF-8") from None
+
+
+def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+    """The first items and the rest. A cut among the first waits for its turn."""
+    first, rest = list[T](), iter(items)
+
+    def cut_short(cut: CutShort) -> Iterator[T]:
+        yield from ()
+        raise cut
+
+    try:
+        first.extend(islice(rest, count))
+    except CutShort as cut:
+        return first, cut_short(cut)
+    return first, rest
 
 
 def unreadable(title: object, error: Exception) -> AuditError:
@@ -105,8 +120,6 @@ class _Metered(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             count = self._stream.readinto1(buffer)
-        except EOFError:
-            raise
         except Exception as error:  # each decompressor has an error class of its own
             raise unreadable(self._file.title, error) from None
         self._unpacked += count

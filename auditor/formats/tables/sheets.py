@@ -1,12 +1,12 @@
 """Rows of cells under a header, from CSV or a workbook."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from auditor.formats.columns import KNOWN, LIST_FIELDS, is_export, plain_name, unpacked
 from auditor.formats.csv_writer import FORMULA
-from auditor.formats.tables.files import InputFile, Record
+from auditor.formats.tables.files import InputFile, Record, peeked
 
 Cells = tuple[str, Sequence[Any]]  # a place, and the row there
 ROWS_ABOVE_HEADER = 20
@@ -33,8 +33,9 @@ def _unguarded(cell: Any) -> Any:
 
 
 def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
-    filled = (row for row in rows if not all(map(_is_blank, row[1])))
-    top = list(islice(filled, ROWS_ABOVE_HEADER))
+    top, filled = peeked(
+        (row for row in rows if not all(map(_is_blank, row[1]))), ROWS_ABOVE_HEADER
+    )
     if not top:
         return
     first = max(range(len(top)), key=lambda index: header_score(file, top[index][1]))
@@ -71,5 +72,5 @@ def _as_exported(row: dict[str, Any]) -> dict[str, Any]:
     # Without what a spreadsheet cut or took for a date, the row still brings its verdict back.
     if spoilt := [name for name, cell in row.items() if _is_spoilt(cell)]:
         row = {k: v for k, v in row.items() if k not in (*spoilt, "response", "steps")}
-    telling = ("response", "labels", "answer_check", "human_verdict", "judge_verdict")
+    telling = ("response", "answer_check", "human_verdict", "judge_verdict")
     return {name: _unguarded(cell) for name, cell in row.items() if cell != "" or name in telling}

@@ -26,7 +26,9 @@ def read_workbook(file: InputFile) -> Iterator[Record]:
                 f"{file.title} has no sheet {file.sheet!r}. It has: {', '.join(book.sheet_names)}."
             )
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
             if file.sheet in (None, name)
         }

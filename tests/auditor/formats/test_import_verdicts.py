@@ -1,0 +1,229 @@
+import csv
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from auditor import Audit
+from store.errors import AuditError
+from tests.auditor.formats.test_import_support import SUM, boxed, exported, labels, noted, write
+
+ROWS = [
+    {"id": name, "run": "base", "problem": SUM, "gold": "1/2", "response": f"={name}\n{boxed(0.5)}"}
+    for name in "abc"
+]
+
+
+@pytest.fixture
+def three(audit):
+    audit.add(ROWS)
+    return audit
+
+
+def votes(audit):
+    return [[vote["verdict"] for vote in row["votes"]] for row in exported(audit)]
+
+
+def edit(sheet, changes, columns=None):
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = [row | changes.get(row["id"], {}) for row in csv.DictReader(file)]
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns or list(rows[0]), extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_tables_of_votes_and_labels_attach_by_id(three, tmp_path):
+    (tmp_path / "v.csv").write_text("ID,Judge,Verdict\na,j,sound\nb,j,\na,j,Flawed\n")
+    (tmp_path / "l.csv").write_text("id,label,error step\na,flawed,2\nb,,\n")
+    for expected in [(3, 1), (0, 0)]:
+        added = three.import_files(tmp_path / "v.csv").votes
+        assert (added, three.import_files(tmp_path / "l.csv", annotator="ana").labels) == expected
+    assert votes(three) == [["sound", "flawed"], [None], []]
+    assert labels(three) == [("a", "ana", "flawed")]
+    assert exported(three)[0]["labels"][0]["error_step"] == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"id": "a", "verdict": "sound"}, "--annotator or --judge"),
+        ({"id": "z", "judge": "j", "verdict": "sound"}, "no rollout has that id"),
+        ({"id": "a", "annotator": "ana", "verdict": 1}, "must be 'sound' or 'flawed'"),
+        ({"id": "a", "response": "other", "judge": "j", "verdict": "sound"}, "is not that of"),
+        ({"problem": SUM, "response": "x", "judge": "j", "verdict": "sound"}, "no rollout has"),
+    ],
+)
+def test_a_verdict_that_cannot_be_placed_is_refused(three, row, message):
+    with pytest.raises(AuditError, match=message):
+        three.add([row])
+
+
+def test_verdicts_without_an_id_attach_by_their_text(three):
+    row = {"question": f"Question: {SUM}\nAnswer:", "output": ROWS[1]["response"], "answer": 0.5}
+    summary = three.add([row | {"verdict": "flawed"}], "other", attach=True, annotator="ana")
+    assert (summary.added, labels(three)) == (0, [("b", "ana", "flawed")])
+
+
+def test_a_vote_is_never_replaced(three):
+    three.add([{"id": "a", "votes": [{"judge": "j", "verdict": "sound"}]}])
+    with pytest.raises(AuditError, match="differs from vote 1"):
+        three.add([{"id": "a", "votes": [{"judge": "j", "verdict": "flawed"}]}])
+
+
+def test_an_old_label_again_does_not_undo_a_change(three):
+    old = [{"id": "a", "annotator": "ana", "verdict": "sound"}]
+    three.add(old)
+    three.label("a", "flawed", "ana")
+    assert noted(three.add(old), "has changed since")
+    assert labels(three) == [("a", "ana", "flawed")]
+
+
+def test_a_label_changed_and_changed_back_in_one_file(three, tmp_path):
+    rows = [{"id": "a", "verdict": verdict} for verdict in ("sound", "flawed", "sound")]
+    three.import_files(write(tmp_path / "l.jsonl", *rows), annotator="ana")
+    assert labels(three) == [("a", "ana", "sound")]
+
+
+@pytest.mark.parametrize("columns", [None, ["id", "human_verdict"]])
+def test_a_filled_in_sheet_comes_back_as_labels(three, tmp_path, columns):
+    three.label("a", "sound", "ana")
+    three.label("b", "sound", "ana")
+    three.export(sheet := tmp_path / "second.csv")
+    edit(sheet, {"b": {"human_verdict": "Flawed"}, "c": {"human_verdict": "y"}}, columns)
+    assert [three.import_files(sheet).labels for _ in range(2)] == [2, 0]
+    assert labels(three) == [
+        ("a", "ana", "sound"),
+        ("b", "ana", "sound"),
+        ("b", "second", "flawed"),
+        ("c", "second", "sound"),
+    ]
+
+
+def test_a_sheet_that_keeps_changing_keeps_its_last_word(three, tmp_path):
+    three.add([{"id": "a", "judge": "j", "verdict": "sound"}])
+    three.export(sheet := tmp_path / "s.csv")
+    for turn, verdict in enumerate(["sound", "flawed", "sound"]):
+        edit(sheet, {"a": {"human_verdict": verdict}, "b": {"problem_id": turn}})
+        assert three.import_files(sheet, annotator="bo").labels == 1
+    label = exported(three)[0]["labels"][0]
+    assert (label["verdict"], len(label["history"]), label["saw_votes"]) == ("sound", 2, True)
+
+
+def test_an_unchanged_sheet_does_not_undo_a_later_label(three, tmp_path):
+    three.label("a", "sound", "ana")
+    three.export(tmp_path / "s.csv")
+    three.label("a", "flawed", "ana")
+    assert three.import_files(tmp_path / "s.csv").labels == 0
+
+
+def test_what_a_spreadsheet_spoils_does_not_cost_the_labels(three, tmp_path):
+    three.export(sheet := tmp_path / "s.csv")
+    spoilt = {
+        "a": {"gold": "02-Jan", "correct": "TRUE"},
+        "b": {"response": "'" + ROWS[1]["response"].replace("\n", "\r\n")},
+        "c": {"response": "x" * 32_767},
+    }
+    edit(sheet, {name: cells | {"human_verdict": "flawed"} for name, cells in spoilt.items()})
+    summary = three.import_files(sheet)
+    assert (summary.added, summary.labels, noted(summary, "stay as they were")) == (0, 3, True)
+    assert [(r["gold"], r["response"]) for r in exported(three)] == [
+        (row["gold"], row["response"]) for row in ROWS
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_an_export_gives_the_same_report_and_adds_nothing_to_its_own_audit(demo, tmp_path, suffix):
+    for turn, case in enumerate(demo.next_cases(6, "ana", "random")):
+        demo.label(case.id, ("sound", "flawed", "unsure")[turn % 3], "ana", note="-x", seconds=2)
+    demo.undo("ana")
+    demo.export(path := tmp_path / f"all.{suffix}")
+    again = demo.import_files(path)
+    assert (again.added, again.votes, again.labels) == (0, 0, 0)
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(path)
+        assert exported(copy) == exported(demo)
+        assert copy.report() == demo.report()
+
+
+def test_a_filtered_export_stays_partial_until_the_rest_comes(demo, tmp_path):
+    demo.label("base/1/1", "sound", "ana")
+    demo.export(tmp_path / "some.csv", only="reviewed")
+    demo.export(tmp_path / "all.csv")
+    demo.import_files(tmp_path / "some.csv")
+    assert not any(row.get("partial_export") for row in exported(demo))
+    with Audit(tmp_path / "copy.db") as copy:
+        for name, partial in [("some.csv", True), ("all.csv", None)]:
+            copy.import_files(tmp_path / name)
+            assert exported(copy)[0].get("partial_export") is partial
+
+
+def test_an_export_of_labels_is_not_misread(three, tmp_path):
+    three.label("a", "sound", "ana")
+    three.export(tmp_path / "labels.csv", layout="labels")
+    with pytest.raises(AuditError, match="a row for each label"):
+        three.import_files(tmp_path / "labels.csv")
+
+
+BITS = [
+    "a",
+    "7",
+    " ",
+    "\n",
+    "\r",
+    "\t",
+    "'",
+    '"',
+    "=",
+    "-",
+    "@",
+    ",",
+    ";",
+    "é",
+    "\u2028",
+    "[",
+    "\0",
+]
+BITS += ["Question:", "\nAnswer:", "<think>", "user\n", "\nassistant", '["x"]', "\\boxed{7}"]
+TEXT = st.lists(st.sampled_from(BITS), max_size=5).map("".join)
+NAME = TEXT.map(lambda text: text.strip() or "n")
+VERDICT = st.sampled_from(["sound", "flawed"])
+VOTE = st.fixed_dictionaries(
+    {"judge": NAME, "verdict": VERDICT | st.none()}, optional={"text": TEXT}
+)
+LABEL = st.fixed_dictionaries(
+    {"annotator": NAME, "verdict": VERDICT | st.just("unsure")},
+    optional={"note": TEXT, "error_step": st.integers(1, 9), "mine": st.integers(0, 9) | NAME},
+)
+ROW = st.fixed_dictionaries(
+    {"problem": NAME, "response": TEXT, "correct": st.booleans()},
+    optional={
+        "run": NAME,
+        "benchmark": NAME,
+        "checkpoint": st.integers(0, 9),
+        "problem_id": NAME,
+        "gold": st.sampled_from(["7", "07", "-7"]),
+        "votes": st.lists(VOTE, max_size=3),
+        "labels": st.lists(LABEL, max_size=3),
+        "model": NAME,
+        "answer": NAME,
+    },
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(ROW, min_size=1, max_size=4), st.sampled_from(["jsonl", "csv", "parquet"]))
+def test_any_rows_survive_export_and_import(rows, suffix):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Audit(Path(folder, "a.db")) as first,
+        Audit(Path(folder, "b.db")) as second,
+    ):
+        first.add(rows)
+        first.export(path := Path(folder, f"all.{suffix}"))
+        second.import_files(path)
+        assert exported(second) == exported(first)
+        again = first.import_files(path)
+        assert (again.added, again.votes, again.labels) == (0, 0, 0)
