@@ -11,6 +11,7 @@ from auditor.cli.common import (
     json_option,
     judge_option,
     main,
+    note,
     show,
     show_json,
     trust_option,
@@ -18,20 +19,40 @@ from auditor.cli.common import (
 
 
 @main.command()
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write the HTML page, the figures and the LaTeX tables to this folder.",
+)
 @judge_option
 @trust_option
 @click.option(
     "--baseline", metavar="RUN", help="The run that others are compared with. Default: the first."
 )
+@click.option(
+    "--easy-by",
+    metavar="RUN",
+    help="A problem is easy if this run has a correct answer to it. Default: the baseline.",
+)
+@click.option(
+    "--cases",
+    type=click.IntRange(0),
+    metavar="N",
+    help="False positives, and false negatives, to show as case studies. Default: 3.",
+)
+@click.option("--full", is_flag=True, help="Print every K and every case, however many curves.")
 @json_option
 @db_option
-def report(as_json: bool, db: Path, **options: Any) -> None:
+def report(as_json: bool, full: bool, db: Path, **options: Any) -> None:
     """Show Pass@K, CoT-Pass@K and the judge's error rates."""
-    from auditor.report.terminal import render_report
-
     with Audit(db, create=False) as audit:
         found = audit.report(**options)
     if as_json:
         show_json(found)
     else:
-        show(render_report(found))
+        from auditor.report.terminal import render_report
+
+        show(render_report(found, full=full))
+    if options["out"]:
+        note(f"Wrote the report to {options['out']}. Open {options['out'] / 'report.html'}.")

@@ -11,7 +11,7 @@ from auditor.stats.curves import Successes
 from auditor.stats.imputation import accepted_counts, decisions
 from auditor.stats.population import Cells, Population, Readings
 from auditor.stats.rules import UNDECIDED
-from auditor.stats.truth import Truth, draws_for, total_by
+from auditor.stats.truth import PatternTruth, Truth, draws_for, total_by
 from store.labels import Logs
 from store.records import Judge
 
@@ -36,8 +36,16 @@ class Analysis:
         return self.snapshot.readings(self.logs, trust_labels=self.trust_labels)
 
     @cached_property
+    def _placed(self) -> tuple[Cells, Integers]:
+        return self.population.cells(self.readings)
+
+    @property
     def cells(self) -> Cells:
-        return self.population.cells(self.readings)[0]
+        return self._placed[0]
+
+    @property
+    def cell_of_reading(self) -> Integers:
+        return self._placed[1]
 
     @cached_property
     def votes(self) -> Integers:
@@ -51,6 +59,16 @@ class Analysis:
         if not len(self.readings.rollout):
             return None
         return Truth(self.population, self.snapshot.design, self.cells)
+
+    @cached_property
+    def can_rate(self) -> bool:
+        """There are both verdicts of the judge and labels to hold them against."""
+        return bool(self.votes[:, :2].any()) and self.truth is not None
+
+    @cached_property
+    def pooled_truth(self) -> PatternTruth:
+        assert self.truth is not None
+        return self.truth.by_pattern()
 
     def in_groups(self, chosen: Flags) -> Integers:
         """How many rollouts of the chosen cells each group has."""

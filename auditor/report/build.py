@@ -1,23 +1,37 @@
 """The report object. Every form of the report is drawn from it."""
 
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypedDict
 
 from auditor.labelling.log import blind, standing
 from auditor.report.agreement import agreement
 from auditor.report.analysis import Analysis
-from auditor.report.counts import counts
+from auditor.report.calibration import calibration, missing_vote_rows, vote_count_rows
+from auditor.report.cases import case_studies
 from auditor.report.curves import curve_rows, difference_rows, summary_rows
+from auditor.report.difficulty import difficulty_rows
+from auditor.report.findings import findings
+from auditor.report.methods import methods, provenance
 from auditor.report.notes import notes
 from auditor.report.rates import RATES, rate_rows
+from auditor.report.reading import Report
+from auditor.report.slices import slices
+from auditor.report.status import build_status
+from auditor.report.theorem import theorem_rows
 from store.database import Database
+from store.errors import AuditError
 from store.records import Curve
 
-Report = dict[str, Any]
+CASES = 3
 
 
 class ReportOptions(TypedDict, total=False):
     baseline: str | None  # the run that others are compared with
+    easy_by: str | None  # the run whose correct answers make a problem easy; default: the baseline
+    cases: int | None  # case studies of each kind
+    out: str | PathLike[str] | None  # a folder for the page, the figures and the tables
 
 
 def _blind_section(analysis: Analysis, report: Report) -> dict[str, Any]:
@@ -43,18 +57,38 @@ def _blind_section(analysis: Analysis, report: Report) -> dict[str, Any]:
 
 
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
-    judge = analysis.judge
+    judge, baseline, cases = analysis.judge, options.get("baseline"), options.get("cases")
+    cases = CASES if cases is None else cases
+    if cases < 0:
+        raise AuditError(f"The number of case studies is 0 or more, not {cases}.")
+    status = build_status(db, analysis, None)
     report: Report = {
         "judge": judge.name if judge else None,
         "simulated": bool(judge and judge.simulated),
         "trust_labels": analysis.trust_labels,
-        "counts": counts(db, analysis),
+        "findings": [],
+        "counts": status["counts"],
         "summaries": summary_rows(analysis),
         "curves": curve_rows(analysis),
-        "differences": difference_rows(analysis, options.get("baseline")),
+        "differences": difference_rows(analysis, baseline),
         "rates": rate_rows(analysis),
+        "calibration": calibration(analysis),
+        "slices": slices(db, analysis),
+        "vote_counts": vote_count_rows(analysis),
+        "missing_votes": missing_vote_rows(analysis, status["counts"]),
+        "probes": [],
         "agreement": agreement(analysis),
+        "difficulty": difficulty_rows(analysis, options.get("easy_by") or baseline),
+        "theorem": theorem_rows(analysis),
+        "cases": case_studies(db, analysis, cases),
+        "provenance": provenance(analysis),
     }
     report["blind"] = _blind_section(analysis, report)
+    report["findings"] = findings(report, status)
+    report["methods"] = methods(report)
     report["notes"] = notes(db, analysis, report)
+    if (out := options.get("out")) is not None:
+        from auditor.report.folder import write_folder  # matplotlib is slow to import
+
+        write_folder(report, Path(out), db.path, options)
     return report

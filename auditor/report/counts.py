@@ -10,6 +10,7 @@ from auditor.report.analysis import Analysis
 from auditor.stats.rules import RULES, UNDECIDED, decide, disputed
 from store import judges
 from store.database import Database
+from store.records import IMPORTED
 
 
 def _vote_counts(db: Database, analysis: Analysis) -> dict[str, Any]:
@@ -53,6 +54,10 @@ def _label_counts(analysis: Analysis) -> dict[str, Any]:
         "taken_as_true": int(analysis.readings.certain.sum()),
         "conflicts": sum(found.in_conflict for found in standings),
         "not_blind": sum(label.saw_votes for label in labels),
+        # An imported label does not say what its annotator had seen.
+        "blind": sum(not label.saw_votes and label.queue != IMPORTED for label in labels),
+        "adjudicated": sum(label.adjudicated for label in labels),
+        "rubrics": sorted({label.rubric for label in labels if label.rubric}),
         "verdicts": dict(sorted(Counter(str(label.verdict) for label in labels).items())),
         "queues": dict(sorted(Counter(label.queue for label in labels).items())),
         "annotators": dict(sorted(Counter(label.annotator for label in labels).items())),

@@ -1,11 +1,11 @@
 """The report's rows on curves: Pass@K, CoT-Pass@K, P(CA), P(CC|CA) and differences."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
+from auditor.report.reading import Row
 from auditor.stats.curves import Pairing, Successes, curve_figures, sound_share_figure
 from auditor.stats.figures import figure
 from auditor.stats.metrics import PassAtK
@@ -14,7 +14,6 @@ from auditor.stats.rules import RULES
 from store.errors import AuditError
 from store.records import Curve
 
-Row = dict[str, Any]
 MEASURES = (*RULES, "overridden", "audited")
 COMPARED = ("majority", "audited")
 
@@ -67,17 +66,21 @@ def summary_rows(analysis: Analysis) -> list[Row]:
     return rows
 
 
-def _pairs(analysis: Analysis, baseline: str | None) -> Iterator[tuple[int, int]]:
-    """Each curve with its benchmark's baseline: the earliest checkpoint of the first run."""
-    curves = {number: curve for number, curve, _ in whole_curves(analysis)}
+def first_curves(analysis: Analysis, run: str | None) -> dict[str | None, int]:
+    """On each benchmark, the earliest checkpoint of this run, or else of the first run there."""
     runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
-    if baseline is not None and baseline not in runs:
-        raise AuditError(f"No run is named {baseline!r}. This file has: {', '.join(runs)}.")
-    bases: dict[str | None, int] = {}
-    for number, curve in curves.items():
-        if baseline in (None, curve.run):
-            bases.setdefault(curve.benchmark, number)
-    for number, curve in curves.items():
+    if run is not None and run not in runs:
+        raise AuditError(f"No run is named {run!r}. This file has: {', '.join(runs) or 'none'}.")
+    firsts: dict[str | None, int] = {}
+    for number, curve, _ in whole_curves(analysis):
+        if run in (None, curve.run):
+            firsts.setdefault(curve.benchmark, number)
+    return firsts
+
+
+def _pairs(analysis: Analysis, baseline: str | None) -> Iterator[tuple[int, int]]:
+    bases = first_curves(analysis, baseline)
+    for number, curve, _ in whole_curves(analysis):
         if (base := bases.get(curve.benchmark, number)) != number:
             yield number, base
 

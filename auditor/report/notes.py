@@ -1,25 +1,28 @@
 """What a reader must know to use the figures, and why any of them is null."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
 from auditor.report.curves import whole_curves
+from auditor.report.rates import SCORES
+from auditor.report.reading import Report, curve_of
 from auditor.report.wording import listing, plural
 from store import rollouts
 from store.database import Database
 
 ENOUGH_UNANIMOUS = 50
-Report = dict[str, Any]
 
 
 def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[str]:
     if partial := [
         curve for curve in analysis.snapshot.curves if curve in analysis.snapshot.partial
     ]:
-        yield f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
+        yield (
+            f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
+            " The rates describe only the rollouts that it kept."
+        )
     for _, curve, groups in whole_curves(analysis):
         if groups.size.min() < groups.size.max():
             smallest = rollouts.problem_name(db, int(groups.problem[np.argmin(groups.size)]))
@@ -107,12 +110,42 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
             f"On {plural(changed, 'rollout')}, a label was given or changed after seeing the"
             " votes. `blind` has the figures without those."
         )
-    if any(row["fpr"] is None or row["fnr"] is None for row in report["rates"]):
-        yield "A rate is null where the rule decided no flawed (FPR) or no sound (FNR) rollout."
+    sliced = [*report["slices"]["benchmark"], *report["slices"]["length"]]
+    if any(row.get(name, 0) is None for row in report["rates"] + sliced for name in SCORES):
+        yield (
+            "A rate or score is null where it has nothing to divide by: the rule decided no flawed"
+            " rollout (FPR) or no sound one (FNR), or accepted none (precision)."
+        )
+
+
+def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
+    if analysis.can_rate and analysis.pooled_truth.unreached.any():
+        yield (
+            "While the rates are ranges, audited differences, calibration, and errors by kind of"
+            " flaw and by number of votes are null."
+        )
+    elif any(row["fpr"] is None for row in report["slices"]["kind"]):
+        yield "Errors by kind of flaw are null until a queue's case is labelled flawed."
+    if any(row["shared_problems"] < 2 for row in report["differences"]):
+        yield "Where two curves share one problem, the intervals over problems are null."
+    tested = {curve_of(row) for row in report["theorem"]}
+    if any(row["wrong_judged"] < row["wrong"] for row in report["theorem"]):
+        yield "Theorem 1 takes the wrong answers with votes to be a random sample of their curve's."
+    untested = [curve for _, curve, _ in whole_curves(analysis) if curve not in tested]
+    if untested and report["counts"]["judged"]:
+        where = f" for {listing(untested)}" if tested else ""
+        yield (
+            f"Theorem 1 is not tested{where}: it needs votes on wrong answers to problems that"
+            " also have a right one (`cot-audit judge --wrong 200`)."
+        )
 
 
 def notes(db: Database, analysis: Analysis, report: Report) -> list[str]:
     if not analysis.snapshot.curves:
         return ["The file has no rollouts. Run `cot-audit import FILE`."]
-    on_rollouts = _on_rollouts(db, analysis, report)
-    return [*on_rollouts, *_on_votes(analysis, report), *_on_labels(analysis, report)]
+    return [
+        *_on_rollouts(db, analysis, report),
+        *_on_votes(analysis, report),
+        *_on_labels(analysis, report),
+        *_on_sections(analysis, report),
+    ]

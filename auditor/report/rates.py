@@ -4,11 +4,26 @@ from operator import attrgetter
 from typing import Any
 
 from auditor.report.analysis import Analysis
-from auditor.stats.arrays import Flags
+from auditor.stats.arrays import Flags, Floats
+from auditor.stats.figures import Figure, summarise
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import RATE_RULES
+from auditor.stats.truth import PatternTruth
 
 RATES = ("fpr", "fnr")
+SCORES = (*RATES, "precision", "balanced_accuracy", "kappa")
+
+
+def audited_figure(draws: Floats, *, exact: bool) -> Figure | None:
+    """Of a share. It is exact where every label behind it is taken as true."""
+    return summarise(draws, 0, 0 if exact else 1)
+
+
+def truth_figures(
+    truth: PatternTruth | None, rule: str, judge: int, names: tuple[str, ...]
+) -> dict[str, Figure | None]:
+    """These attributes of the rule's Confusion."""
+    return {name: truth.figure(rule, judge, attrgetter(name)) if truth else None for name in names}
 
 
 def _counted(analysis: Analysis, rule: str, chosen: Flags) -> dict[str, int]:
@@ -23,19 +38,14 @@ def _counted(analysis: Analysis, rule: str, chosen: Flags) -> dict[str, int]:
 def slice_rates(analysis: Analysis, chosen: Flags, rules: tuple[str, ...]) -> list[dict[str, Any]]:
     """One row for each rule, over the chosen cells."""
     truth = analysis.truth.by_pattern(chosen) if analysis.truth else None
-    rows = []
-    for rule in rules:
-        figures = {
-            name: truth.figure(rule, analysis.column or 0, attrgetter(name)) if truth else None
-            for name in (*RATES, *Confusion._fields)
-        }
-        rows.append(
-            {"rule": rule}
-            | {name: figures[name] for name in RATES}
-            | {"confusion": {name: figures[name] for name in Confusion._fields}}
-            | {"labelled": _counted(analysis, rule, chosen)}
-        )
-    return rows
+    judge = analysis.column or 0
+    return [
+        {"rule": rule}
+        | truth_figures(truth, rule, judge, SCORES)
+        | {"confusion": truth_figures(truth, rule, judge, Confusion._fields)}
+        | {"labelled": _counted(analysis, rule, chosen)}
+        for rule in rules
+    ]
 
 
 def rate_rows(analysis: Analysis) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """The report as Rich renderables. All text goes in as Text, never as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from rich import box
@@ -9,12 +8,20 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from auditor.report.wording import listing, plural, shown
+from auditor.report import tables
+from auditor.report.reading import Report, Row, consequence, judge_title
+from auditor.report.reading import curve_of as curve_of
+from auditor.report.reading import pooled as pooled
+from auditor.report.tables.errors import confusion_of, rates_of
+from auditor.report.tables.table import Table as TextTable
+from auditor.report.wording import listing, plural, shortened
 from auditor.text.controls import visible
-from store.records import Curve
+from auditor.text.maths import readable
 
-Report = dict[str, Any]
-SIGNED = "+z.1f"
+FEW_CURVES = 4
+EXCERPT = 280  # characters
+BAR = 50  # columns
+ENDS = ("low", "estimate", "high")
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -29,126 +36,25 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], names: int =
     """The first `names` columns are words; the rest are numbers."""
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, column in enumerate(columns):
-        drawn.add_column(
-            plain(column), justify="left" if place < names else "right", overflow="fold"
-        )
+        if place < names:
+            drawn.add_column(plain(column), overflow="fold")
+        else:  # long names give way, so that no number is broken across lines
+            drawn.add_column(plain(column), justify="right", overflow="fold", no_wrap=True)
     for row in rows:
         drawn.add_row(*map(plain, row))
     return drawn
 
 
-def curve_of(row: dict[str, Any]) -> Curve:
-    return Curve(row["run"], row["benchmark"], row["checkpoint"])
-
-
-def _measures(figures: dict[str, Any]) -> list[str]:
-    return [
-        shown(figure, interval=name in ("majority", "audited")) for name, figure in figures.items()
-    ]
-
-
-def _curves(report: Report) -> Iterator[RenderableType]:
-    by_curve = groupby(report["curves"], curve_of)
-    for summary, (curve, rows) in zip(report["summaries"], by_curve, strict=True):
-        sizes = dict.fromkeys([summary["smallest_g"], summary["largest_g"]])
-        yield heading(curve)
-        yield plain(
-            f"{plural(summary['problems'], 'problem')}, G = {' to '.join(map(str, sizes))},"
-            f" P(CA) = {shown(summary['p_ca'])}%; P(CC|CA) is over the"
-            f" {summary['problems_with_correct']:,} with a correct answer",
-            "dim",
-        )
-        lines = [
-            [row["k"], shown(row["pass_at_k"]), *_measures(row["cot_pass_at_k"])] for row in rows
-        ]
-        lines.append(["P(CC|CA)", "", *_measures(summary["p_cc_given_ca"])])
-        yield table(["K", "Pass@K", *summary["p_cc_given_ca"]], lines)
-
-
-def _span(figure: Any) -> str:
-    return shown(figure and figure | {"estimate": None}, SIGNED)
-
-
-def _differences(report: Report) -> Iterator[RenderableType]:
-    for curve, grouped in groupby(report["differences"], curve_of):
-        rows = list(grouped)
-        base = Curve(rows[0]["baseline_run"], None, rows[0]["baseline_checkpoint"])
-        measure = "audited" if rows[0]["cot_pass_at_k"]["audited"] else "majority"
-        yield heading(
-            f"{curve} minus {base}, paired over {plural(rows[0]['shared_problems'], 'problem')}"
-        )
-        lines = []
-        for row in rows:
-            found = row["cot_pass_at_k"][measure] or {}
-            estimates = [
-                (one.get("labels") or {}).get("estimate") for one in (row["pass_at_k"], found)
-            ]
-            lines.append(
-                [row["k"]]
-                + ["–" if value is None else format(100 * value, SIGNED) for value in estimates]
-                + [_span(found.get(source)) for source in ("labels", "problems", "both")]
-            )
-        yield table(["K", "Pass@K", measure, "unread rollouts", "few problems", "both"], lines)
+def _grid(found: TextTable) -> Table:
+    return table(found.columns, found.rows, found.names)
 
 
 def rate_table(rows: Sequence[dict[str, Any]]) -> Table:
-    lines = [
-        [row["run"] or "(pooled)", row["rule"], shown(row["fpr"]), shown(row["fnr"])]
-        for row in rows
-    ]
-    return table(["run", "rule", "FPR: flawed, accepted", "FNR: sound, rejected"], lines, names=2)
+    return _grid(rates_of(rows))
 
 
 def confusion_table(row: dict[str, Any]) -> Table:
-    lines = [
-        [truth]
-        + [f"{row['labelled'][f'{truth}_{call}']:,}" for call in ("accepted", "rejected")]
-        + [
-            shown(row["confusion"][f"{truth}_{call}"], ",.0f", 1)
-            for call in ("accepted", "rejected")
-        ]
-        for truth in ("sound", "flawed")
-    ]
-    columns = ["", "labelled:\naccepted", "\nrejected", "all, estimated:\naccepted", "\nrejected"]
-    return table(columns, lines)
-
-
-def pooled(rows: Sequence[dict[str, Any]], rule: str = "majority") -> dict[str, Any]:
-    return next(row for row in rows if row["run"] is None and row["rule"] == rule)
-
-
-def _rates(report: Report) -> Iterator[RenderableType]:
-    rates = report["rates"]
-    if not rates or not report["counts"]["labels"]["labels"]:
-        return
-    several_runs = len({row["run"] for row in rates}) > 2
-    yield heading("The judge's errors")
-    yield rate_table(
-        [r for r in rates if r["run"] is None or (several_runs and r["rule"] == "majority")]
-    )
-    yield heading("Confusion matrix of the majority")
-    yield confusion_table(pooled(rates))
-    if report["blind"]["changed"]:
-        yield heading("The judge's errors, from blind labels alone")
-        yield rate_table([row for row in report["blind"]["rates"] if row["run"] is None])
-
-
-def _agreement(report: Report) -> Iterator[RenderableType]:
-    if found := report["agreement"]:
-        alpha = shown(found["alpha"], ".2f", 1)
-        yield heading(
-            f"Agreement on {plural(found['rollouts'], 'rollout')}: Krippendorff's alpha {alpha}"
-        )
-        lines = [
-            [
-                " and ".join(pair["annotators"]),
-                pair["rollouts"],
-                pair["agreed"],
-                shown(pair["kappa"], ".2f", 1),
-            ]
-            for pair in found["pairs"]
-        ]
-        yield table(["annotators", "rollouts", "agreed", "Cohen's kappa"], lines)
+    return _grid(confusion_of(row))
 
 
 def facts(rows: Iterable[tuple[str, object]]) -> Table:
@@ -191,16 +97,69 @@ def count_facts(counts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Labels", f"{kinds}; by {listing(list(labels['annotators']))}" if kinds else "none"
 
 
-def render_report(report: Report) -> RenderableType:
-    judge = (report["judge"] or "none") + (" (simulated)" if report["simulated"] else "")
-    legend = "CoT-Pass@K by rule, in percent. [a, b]: 95% interval. ~: estimate (see --json)."
-    notes: list[RenderableType] = [heading("Notes"), facts(("-", note) for note in report["notes"])]
+def _tables(report: Report, *names: str) -> Iterator[RenderableType]:
+    for found in tables.tables(report, *names):
+        yield from (heading(found.title), plain(found.caption, "dim"), _grid(found))
+
+
+def _diagram(report: Report) -> Iterator[RenderableType]:
+    """The reliability diagram on its side."""
+    lines = []
+    for row in report["calibration"]["shares"] if report["calibration"] else []:
+        if row["sound"]:
+            low, estimate, high = (round(BAR * row["sound"][end]) for end in ENDS)
+            line = [" "] * low + ["─"] * (high + 1 - low) + [" "] * (BAR - high)
+            line[round(BAR * row["share"])] = "|"
+            line[estimate] = "●"
+            lines.append((f"{100 * row['share']:3.0f}%", f"[{''.join(line)}]"))
+    if lines:
+        yield plain("\n● sound, from 0 to 100%, with its interval; | the vote share", "dim")
+        yield facts(lines)
+
+
+def _excerpt(text: str) -> str:
+    return shortened(readable(text), EXCERPT)
+
+
+def _case_facts(case: Row) -> Iterator[tuple[str, str]]:
+    yield "Rollout", f"{case['id']}. {consequence(case)}"
+    yield "Problem", _excerpt(case["problem"])
+    if (step := case["error_step"]) and step <= len(case["steps"]):
+        yield f"Step {step}", _excerpt(case["steps"][step - 1])
+    mistaken = "sound" if case["human_verdict"] == "flawed" else "flawed"
+    reasons = [v["reasons"] for v in case["votes"] if v["reasons"] and v["verdict"] == mistaken]
+    yield from (("Judge", _excerpt(text)) for text in reasons[:1])
+    for label in case["labels"]:
+        if label["note"]:
+            yield "Note", f"{label['annotator']}: {_excerpt(label['note'])}"
+
+
+def _cases(report: Report, most: int | None) -> Iterator[RenderableType]:
+    for name, cases in report["cases"].items():
+        for case in cases[:most]:
+            yield heading(tables.marked(report, f"A {name.replace('_', ' ').removesuffix('s')}"))
+            yield facts(_case_facts(case))
+
+
+def _bullets(title: str, lines: Sequence[str]) -> Iterator[RenderableType]:
+    if lines:
+        yield from (heading(title), facts(("-", line) for line in lines))
+
+
+def render_report(report: Report, *, full: bool = False) -> RenderableType:
+    """Without `full`, many curves are shown at their ends alone, and one case of each kind."""
+    every_k = full or len(report["summaries"]) <= FEW_CURVES
+    abridged = [] if every_k else [plain("\nEvery K: cot-audit report --full", "dim")]
+    curves = ("curves", "differences-by-k") if every_k else ("overview", "differences")
     return Group(
-        facts([("Judge", judge), *count_facts(report["counts"])]),
-        plain(f"\n{legend}", "dim"),
-        *_curves(report),
-        *_differences(report),
-        *_rates(report),
-        *_agreement(report),
-        *(notes if report["notes"] else []),
+        facts([("Judge", judge_title(report)), *count_facts(report["counts"])]),
+        *_bullets("Findings", report["findings"]),
+        *_tables(report, *curves),
+        *abridged,
+        *_tables(report, "rates", "confusion", "reliability"),
+        *_diagram(report),
+        *_tables(report, "slices", "vote-counts", "missing-votes", "probes", "agreement"),
+        *_tables(report, *["difficulty"] * full, "theorem-brief"),
+        *_cases(report, None if full else 1),
+        *_bullets("Notes", report["notes"]),
     )

@@ -1,0 +1,151 @@
+"""What changes over checkpoints: the paper's Figure 3."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from auditor.report.charts import drawing
+from auditor.report.charts.drawing import BLUE, GREY, ORANGE, Chart, Look, flattened, picked
+from auditor.report.reading import Report, Row, best_measure, by_curve, curve_of, short_name
+from auditor.report.wording import extent
+from store.records import Curve
+
+BANDWIDTH = 0.05
+HEIGHTS = np.linspace(0, 1, 101)
+MOST_VIOLINS = 16  # pairs in a panel
+
+
+def _violin(axes: Axes, x: float, spread: Row, colour: str) -> None:
+    shares = np.array(spread["histogram"])
+    centres = np.linspace(0, 1, len(shares))
+    # Mirrored at both ends, so that problems at 0 and at 1 keep their weight.
+    kernel = sum(
+        np.exp(-(((HEIGHTS[:, None] - mirror) / BANDWIDTH) ** 2) / 2)
+        for mirror in (centres, -centres, 2 - centres)
+    )
+    used = centres[shares > 0]
+    inside = np.abs(HEIGHTS - HEIGHTS.clip(used[0], used[-1])) < 0.021
+    density = (kernel @ shares)[inside]
+    half = 0.19 * density / density.max()
+    axes.fill_betweenx(100 * HEIGHTS[inside], x - half, x + half, color=colour, alpha=0.4, lw=0.5)
+    drawing.error_bars(axes, [x], drawing.percents([spread["mean"]]), colour)
+
+
+def _spreads(row: Row, measure: str | None) -> dict[str, Row]:
+    found = {"p_ca": row["p_ca"], f"p_cc_given_ca_{measure}": row["p_cc_given_ca"].get(measure)}
+    return {name: spread for name, spread in found.items() if spread}
+
+
+def _violin_data(rows: list[Row], measure: str | None) -> list[Row]:
+    data = []
+    for row in rows:
+        place = picked(row, (*Curve._fields, "difficulty", "problems", "problems_with_correct"))
+        for name, spread in _spreads(row, measure).items():
+            shares = spread["histogram"]
+            bins = {f"near_{at / (len(shares) - 1):.2f}": share for at, share in enumerate(shares)}
+            data += [mean | bins for mean in flattened(place, {name: spread["mean"]})]
+    return data
+
+
+def _violins(report: Report, rows: list[Row], curves: list[Curve]) -> Chart:
+    shares = [row["p_cc_given_ca"] for row in rows if row["problems_with_correct"]]
+    measure = best_measure({"cot_pass_at_k": found} for found in shares) if shares else None
+    # A curve alone has no correct answer on its own hard problems, by definition.
+    kinds = sorted({row["difficulty"] for row in rows})[: 1 if len(report["summaries"]) == 1 else 2]
+    width = float(np.clip(1.6 + 0.9 * len(curves), 3.8, drawing.PAGE_WIDTH))
+    canvas, table = drawing.grid(len(kinds), 1, width, 2.0)
+    for kind, axes in zip(kinds, table[:, 0], strict=True):
+        chosen = [row for row in rows if row["difficulty"] == kind]
+        for row in chosen:
+            for side, spread in enumerate(_spreads(row, measure).values()):
+                x = curves.index(curve_of(row)) + 0.42 * (side - 0.5) * bool(measure)
+                _violin(axes, x, spread, (BLUE, ORANGE)[side])
+        sizes = extent(row["problems"] for row in chosen)
+        where = f"{drawing.label(curves[0].benchmark, 24)}: " if curves[0].benchmark else ""
+        axes.set(title=f"{where}{kind} problems ({sizes})", ylabel="%", ylim=(-3, 103))
+        axes.set(xlim=(-0.55, len(curves) - 0.45), xticks=[])
+    names = [drawing.label(short_name(report, curve, benchmark=False), 22) for curve in curves]
+    if slanted := 0.075 * max(map(len, names)) * len(names) > width - 0.7:
+        canvas.set_figheight(canvas.get_figheight() + 0.04 * max(map(len, names)))
+    turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    table[-1, 0].set_xticks(range(len(curves)), names, **turn)
+
+    key: drawing.Key = [(Patch(color=BLUE, alpha=0.5), "P(CA)")]
+    key += [(Patch(color=ORANGE, alpha=0.5), f"P(CC|CA), {measure}")] if measure else []
+    drawing.legend(canvas, key)
+    easy = Curve(rows[0]["easy_run"], rows[0]["benchmark"], rows[0]["easy_checkpoint"])
+    caption = (
+        f"A problem is easy if {easy} has at least one correct answer to it. Dots are means, with"
+        " 95% intervals; P(CC|CA) is over the problems with a correct answer."
+    )
+    title = "P(CA) and P(CC|CA) over problems"
+    return Chart("difficulty", title, caption, canvas, _violin_data(rows, measure))
+
+
+def violins(report: Report) -> Iterator[Chart]:
+    for _, rows in groupby(report["difficulty"], itemgetter("benchmark")):
+        found = by_curve(rows)
+        for start in range(0, len(found), MOST_VIOLINS):
+            curves = list(found)[start : start + MOST_VIOLINS]
+            yield _violins(report, [row for curve in curves for row in found[curve]], curves)
+
+
+def _over_steps(axes: Axes, rows: list[Row], look: Look, measure: str | None) -> None:
+    rows = sorted(rows, key=itemgetter("checkpoint"))
+    steps = [row["checkpoint"] for row in rows]
+    passes = drawing.percents(row["pass_at_k"] for row in rows)[0]
+    axes.plot(steps, passes, "--", color=look.colour, marker=look.marker, mfc="white", linewidth=1)
+    if measure:
+        drawing.line(axes, steps, [row["cot_pass_at_k"][measure] for row in rows], look)
+
+
+def _checkpoints(points: list[Row], benchmarks: list[str | None]) -> Chart:
+    points = [row for row in points if row["benchmark"] in benchmarks]
+    measure, runs = best_measure(points), list(dict.fromkeys(row["run"] for row in points))
+    looks = {run: drawing.run_look(run, place) for place, run in enumerate(runs)}
+    canvas, table = drawing.grid(len(benchmarks), 3, drawing.PAGE_WIDTH)
+    data = []
+    for benchmark, panels in zip(benchmarks, table, strict=True):
+        here = [row for row in points if row["benchmark"] == benchmark]
+        shared = sorted(set.intersection(*({r["k"] for r in c} for c in by_curve(here).values())))
+        ks = sorted({shared[0], shared[len(shared) // 2], shared[-1]})
+        for axes in panels[len(ks) :]:
+            axes.set_axis_off()
+        for k, axes in zip(ks, panels, strict=False):
+            at_k = [row for row in here if row["k"] == k]
+            for run in runs:
+                _over_steps(axes, [row for row in at_k if row["run"] == run], looks[run], measure)
+            where = f"{drawing.label(benchmark, 18)}, " if benchmark else ""
+            axes.set(title=f"{where}K = {k}", ylim=(-2, 102))
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            for row in at_k:
+                figures = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
+                data += flattened(picked(row, (*Curve._fields, "k")), figures)
+        panels[0].set_ylabel("%")
+    for axes in table[-1]:
+        axes.set_xlabel("checkpoint")
+    key = drawing.key_of(looks.values())
+    key.append((drawing.handle(GREY, ls="--", marker="o", mfc="white", linewidth=1), "Pass@K"))
+    key += [(drawing.handle(GREY, marker="o"), f"CoT-Pass@K, {measure}")] if measure else []
+    drawing.legend(canvas, key)
+    caption = "Bands are pointwise 95% intervals, for these problems."
+    return Chart("checkpoints", "The curves over checkpoints", caption, canvas, data)
+
+
+def checkpoints(report: Report) -> Iterator[Chart]:
+    """Of the runs that have several."""
+    stepped = [curve for curve in by_curve(report["summaries"]) if curve.checkpoint is not None]
+    trained = Counter(curve[:2] for curve in stepped)
+    points = [
+        row
+        for row in report["curves"]
+        if row["checkpoint"] is not None and trained[row["run"], row["benchmark"]] > 1
+    ]
+    for benchmarks in drawing.in_pages(row["benchmark"] for row in points):
+        yield _checkpoints(points, benchmarks)

@@ -1,0 +1,170 @@
+"""How the figures were made: the facts that the file records, and a paragraph of them."""
+
+import json
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any
+
+from auditor.report.analysis import Analysis
+from auditor.report.reading import Report
+from auditor.report.wording import extent, in_words, plural
+from auditor.stats.imputation import usual_votes
+from store.records import IMPORTED, PICKED
+
+CHOSEN = {
+    "auto": "chosen by a queue that mixes random cases with those expected to narrow the intervals",
+    "random": "drawn at random",
+    "disagreements": "chosen because the votes were split or incomplete",
+    "conflicts": "to settle conflicts between annotators",
+    PICKED: "picked outside any queue",
+    IMPORTED: "imported, with no record of how they were chosen or whether they were blind",
+}
+
+
+def provenance(analysis: Analysis) -> dict[str, Any]:
+    judge, truth, cast = analysis.judge, analysis.truth, analysis.votes.sum(axis=1)
+    return {
+        "model": judge.model if judge else None,
+        "prompt_sha256": (
+            sha256(judge.prompt.encode()).hexdigest() if judge and judge.prompt else None
+        ),
+        "settings": dict(sorted(judge.settings.items())) if judge else {},
+        "votes": {
+            "usual": usual_votes(analysis.votes, analysis.cells.count),
+            "fewest": int(cast[cast > 0].min()),
+            "most": int(cast.max()),
+        }
+        if cast.any()
+        else None,
+        "estimator": None if truth is None else _estimator(analysis),
+        "draws": truth.sound.shape[1] if truth and truth.slips is not None else 0,
+        "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
+    }
+
+
+def _estimator(analysis: Analysis) -> str:
+    if analysis.cells.certain.all():
+        return "exact"
+    return "ranges" if analysis.pooled_truth.unreached.any() else "model"
+
+
+def _on_rollouts(report: Report) -> Iterator[str]:
+    counts, summaries = report["counts"], report["summaries"]
+    yield (
+        f"We audited {plural(counts['rollouts'], 'rollout')} on"
+        f" {plural(counts['problems'], 'problem')}; {counts['correct']:,} had a correct answer."
+    )
+    if summaries:
+        sizes = [row[end] for row in summaries for end in ("smallest_g", "largest_g")]
+        yield (
+            "Pass@K and CoT-Pass@K follow equations 20 and 21 of arXiv:2506.14245, with G ="
+            f" {extent(sizes)} for each problem and model."
+        )
+    if len(summaries) < counts["curves"]:
+        yield (
+            "Some rollouts came from a filtered export, "
+            "so they enter no curve, and the error rates describe only the rollouts kept."
+        )
+    if timed_out := counts["answer_check_timed_out"]:
+        yield f"The answer check timed out on {timed_out:,}, which the estimates count as wrong."
+
+
+def _on_judge(report: Report) -> Iterator[str]:
+    counts, source = report["counts"], report["provenance"]
+    if not source["votes"]:
+        return
+    details = [
+        *([f"model {source['model']}"] if source["model"] else []),
+        *([f"prompt SHA-256 {source['prompt_sha256'][:12]}"] if source["prompt_sha256"] else []),
+        *(f"{key} {json.dumps(value)}" for key, value in source["settings"].items()),
+    ]
+    fewest, most = source["votes"]["fewest"], source["votes"]["most"]
+    votes = plural(most, "vote") if fewest == most else f"{fewest} to {most} votes"
+    described = f" ({', '.join(details)})" if details else ""
+    yield (
+        f"The {'simulated ' * report['simulated']}judge {report['judge']}{described} was asked for"
+        f" {votes} on each of {plural(counts['judged'], 'correct rollout')}."
+    )
+    if report["simulated"]:
+        yield "Its votes are simulated: no model cast them."
+    elif not details:
+        yield "Its votes were imported, with no record of the model or the prompt."
+    if recovered := counts["votes"]["recovered"]:
+        yield f"The verdict of {plural(recovered, 'vote')} came from a follow-up request."
+    if missing := counts["votes"]["missing"]:
+        yield (
+            f"No verdict came from {plural(missing, 'vote')}, which left"
+            f" {plural(counts['undecided']['majority'], 'rollout')} undecided under the majority."
+        )
+    if counts["not_judged"] or counts["undecided"]["majority"]:
+        yield (
+            "Undecided and unjudged rollouts are imputed in the judge's curves and left out of"
+            " its error rates."
+        )
+
+
+def _on_labels(report: Report) -> Iterator[str]:
+    labels = report["counts"]["labels"]
+    if not labels["labels"]:
+        yield "No correct rollout was labelled, so the judge's error rates were not measured."
+        return
+    queues = labels["queues"]
+    chosen = "; ".join(
+        f"{'all' if len(queues) == 1 else f'{count:,}'} {CHOSEN[queue]}"
+        for queue, count in queues.items()
+    )
+    yield (
+        f"We used {plural(labels['labels'], 'label')} on"
+        f" {plural(labels['rollouts'], 'correct rollout')}, from"
+        f" {plural(len(labels['annotators']), 'annotator')} ({chosen})."
+    )
+    if labels["blind"] or labels["not_blind"]:
+        after = f", and {labels['not_blind']:,} after" if labels["not_blind"] else ""
+        yield (
+            f"Of these, {labels['blind']:,} came before the review tool had shown the annotator"
+            f" any votes on the rollout{after}."
+        )
+    if unsure := labels["verdicts"].get("unsure"):
+        yield f"The annotator was unsure in {unsure:,}."
+    if labels["rubrics"]:
+        yield f"The rubric was version {' or '.join(labels['rubrics'])}."
+    if not (found := report["agreement"]):
+        yield "No rollout has two blind verdicts, so agreement was not measured."
+    elif found["alpha"]:
+        yield (
+            f"On the {plural(found['rollouts'], 'rollout')} with two or more verdicts,"
+            f" Krippendorff's alpha was {in_words(found['alpha'], '', 'z.2f', 1)}."
+        )
+    if labels["conflicts"]:
+        yield f"Conflicts remain open on {plural(labels['conflicts'], 'rollout')}."
+
+
+def _on_estimator(report: Report) -> Iterator[str]:
+    source, labels = report["provenance"], report["counts"]["labels"]
+    if source["estimator"] == "exact":
+        yield "Every correct rollout has a label taken as true, so the audited figures are counts."
+    elif source["estimator"] == "ranges":
+        yield (
+            "The labels do not speak for all unread rollouts, so audited figures are given as"
+            " ranges, in which those rollouts may all be sound or all flawed."
+        )
+    elif source["estimator"] == "model":
+        yield (
+            "Audited figures are posterior means with pointwise 95% intervals, from"
+            f" {source['draws']:,} draws of a Bayesian logistic model of each CoT's soundness given"
+            " the votes, the run and the problem, fitted to the labels of the"
+            f" {plural(labels['sampled'], 'rollout')} that queues chose."
+        )
+    if source["estimator"] in ("ranges", "model"):
+        if labels["taken_as_true"]:
+            yield f"The labels of {plural(labels['taken_as_true'], 'rollout')} were taken as true."
+        if labels["taken_as_true"] < labels["rollouts"]:
+            which = "other " if labels["taken_as_true"] else ""
+            yield f"The model allows for mistakes in the {which}labels."
+    if any(row["shared_problems"] > 1 for row in report["differences"]):
+        yield "Intervals of differences add a paired bootstrap over the shared problems."
+
+
+def methods(report: Report) -> str:
+    parts = (_on_rollouts, _on_judge, _on_labels, _on_estimator)
+    return " ".join(sentence for part in parts for sentence in part(report))

@@ -1,0 +1,54 @@
+"""The report as one HTML page that loads nothing and runs no script."""
+
+import operator
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from auditor.report.charts import Drawn
+from auditor.report.mathml import with_maths
+from auditor.report.reading import Report, consequence, judge_title
+from auditor.report.tables import marked, tables
+from auditor.report.terminal import count_facts
+from auditor.text.controls import visible
+
+
+def _with_commands(sentence: str) -> Markup:
+    parts = visible(sentence).split("`")
+    if len(parts) % 2 == 0:
+        return Markup.escape(visible(sentence))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _printable(value: Any) -> Any:
+    return visible(value) if type(value) is str else value
+
+
+def page(report: Report, charts: Sequence[Drawn]) -> str:
+    environment = Environment(
+        loader=PackageLoader("auditor.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "maths": with_maths,
+        "commands": _with_commands,
+        "consequence": consequence,
+        "base64": lambda data: b64encode(data).decode(),
+    }
+    environment.tests["holding"] = operator.contains
+    return environment.get_template("page.html").render(
+        report=report,
+        facts=[("Judge", judge_title(report)), *count_facts(report["counts"])],
+        charts=charts,
+        tables=partial(tables, report),
+        marked=partial(marked, report),
+    )

@@ -1,0 +1,66 @@
+"""Theorem 1 on each curve whose wrong answers have votes. Sound is what the majority accepts."""
+
+import numpy as np
+
+from auditor.report.analysis import Analysis
+from auditor.report.curves import whole_curves
+from auditor.report.reading import Row
+from auditor.stats.advantages import WrongAnswers, theorem_draws
+from auditor.stats.figures import Figure, known, summarise
+from auditor.stats.rules import decide
+from auditor.stats.truth import draws_for
+from store.columns import WRONG
+
+SHARES = ("p_c", "alpha", "beta", "sigma")
+
+
+def _wrong_answers(analysis: Analysis, judge: int) -> WrongAnswers:
+    snapshot, groups = analysis.snapshot, analysis.population.groups
+    wrong = snapshot.rollouts.state == WRONG
+    decision = decide("majority", snapshot.tallies(snapshot.rollouts.number[wrong])[:, judge])
+    group = snapshot.group_of[wrong]
+    return WrongAnswers(
+        *(
+            np.bincount(group[rows], minlength=len(groups.size))
+            for rows in (slice(None), decision == 1, decision == 0)
+        )
+    )
+
+
+def _holds(gap: Figure | None) -> bool | None:
+    if gap is None or gap["low"] <= 0 < gap["high"]:
+        return None
+    return gap["low"] > 0
+
+
+def theorem_rows(analysis: Analysis) -> list[Row]:
+    if analysis.column is None:
+        return []
+    rows, everywhere = [], _wrong_answers(analysis, analysis.column)
+    for number, curve, groups in whole_curves(analysis):
+        span = analysis.population.curve_groups[number]
+        # The theorem assumes a learnable group: without both rewards there is no advantage.
+        learnable = (groups.correct > 0) & (everywhere.total[span] > 0)
+        wrong = WrongAnswers(*(column[span][learnable] for column in everywhere))
+        judged = int(wrong.sound.sum() + wrong.flawed.sum())
+        if not judged or (sound := analysis.successes_in(number, "majority")) is None:
+            continue
+        sound, rng = sound[learnable], analysis.population.rng("theorem", number)
+        exact = judged == wrong.total.sum() and (sound.least == sound.most).all()
+        draws = sound.drawn.shape[1] if sound.drawn.shape[1] > 1 else draws_for(analysis.cells)
+        figures: dict[str, Figure | None] = {}
+        for name, values in theorem_draws(
+            groups.correct[learnable], sound.drawn, wrong, draws, rng
+        ).items():
+            if exact:
+                figures[name] = None if np.isnan(values[0]) else known(values[0])
+            else:
+                reach = float(np.abs(np.nan_to_num(values)).max(initial=1))
+                figures[name] = summarise(values, 0 if name in SHARES else -reach, reach)
+        sizes = {
+            "problems": int(learnable.sum()),
+            "wrong": int(wrong.total.sum()),
+            "wrong_judged": judged,
+        }
+        rows.append(curve._asdict() | sizes | figures | {"holds": _holds(figures["gap"])})
+    return rows

@@ -1,0 +1,185 @@
+"""How near the report's finer estimates come to the truth, and how fast it and the exports are.
+
+    python -m benchmarks.reporting accuracy --seeds 60
+    python -m benchmarks.reporting speed FOLDER
+
+Every rollout, vote and label here is simulated.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from auditor import Audit
+from benchmarks import worlds
+from benchmarks.simulation import covered, error, width
+
+Row = dict[str, Any]
+PLANTED = worlds.Setting(-1.2, 2.4, problems=40, samples=48)
+SIZES = {
+    "world": worlds.SETTINGS["guessing"],
+    "million": worlds.Setting(problems=17000, samples=16, checkpoints=3),
+}
+KINDS = ("guess", "calculation", "logical")
+THEOREM = ("p_c", "alpha", "beta", "advantage_sound", "advantage_flawed", "predicted_sound")
+
+
+def planted(seed: int) -> list[Row]:
+    """A world with every label, and a vote on every wrong answer.
+
+    Long flawed CoTs fool the judge, guesses do not, and hard problems draw more guesses and fewer
+    sound CoTs with a wrong answer.
+    """
+    rng, found = np.random.default_rng([seed, 1]), []
+    for group in worlds.make_world(PLANTED, seed):
+        ease, wordiness = (
+            logit((len(group.sound) + 0.5) / (PLANTED.samples + 1)),
+            rng.normal(0, 0.3),
+        )
+        leniency = rng.normal(-1.5, 0.8)
+        for index, row in enumerate(worlds.rows([group], PLANTED.samples)):
+            length = wordiness + rng.normal(0, 0.5)
+            if not row["correct"]:
+                verdict = "sound" if rng.random() < expit(leniency + 0.4 * ease) else "flawed"
+                row["votes"] = [{"judge": "sim", "simulated": True, "verdict": verdict}]
+            else:
+                label = {"annotator": "simulated", "verdict": "sound"}
+                if not group.sound[index]:
+                    fooled = group.votes[index].mean() - 0.5
+                    odds = np.exp([-1.5 * fooled - 0.4 * ease, 0.5, 1.5 * fooled])
+                    kind = KINDS[rng.choice(len(KINDS), p=odds / odds.sum())]
+                    label |= {"verdict": "flawed", "error_kind": kind}
+                    length += 0.7 * fooled
+                row["labels"] = [label]
+            found.append(row | {"response": row["response"] + " so" * int(100 * np.exp(length))})
+    return found
+
+
+def read_cases(audit: Audit, labels: dict[str, Row], count: int) -> None:
+    """As two annotators who never err would, from the default queue."""
+    for batch in range(count // 20):
+        annotator = f"simulated-{batch % 2}"
+        for case in audit.next_cases(20, annotator):
+            label = labels[case.id]
+            audit.label(case.id, label["verdict"], annotator, error_kind=label.get("error_kind"))
+
+
+def audited_and_true(folder: Path, seed: int, labels: int = 200, wrong: int = 200) -> list[Row]:
+    """The report from a few labels and a sample of wrong answers, and the one from all."""
+    rows, rng = planted(seed), np.random.default_rng([seed, 2])
+    judged = {
+        name
+        for run in worlds.RUNS
+        for name in rng.permutation(
+            [r["id"] for r in rows if r["run"] == run and not r["correct"]]
+        )[:wrong]
+    }
+    with Audit(folder / f"true-{seed}.db") as whole, Audit(folder / f"{seed}.db") as audit:
+        whole.add(rows)
+        audit.add(
+            row | {"labels": [], "votes": row["votes"] * (row["correct"] or row["id"] in judged)}
+            for row in rows
+        )
+        read_cases(audit, {row["id"]: row["labels"][0] for row in rows if row["correct"]}, labels)
+        return [audit.report(), whole.report()]
+
+
+def estimates(report: Row) -> Iterator[tuple[str, object, Any]]:
+    """Each figure's family, its place in the family, and the figure."""
+    majority = next(row for row in report["rates"] if row["rule"] == "majority")
+    for name in ("fpr", "fnr", "precision", "balanced_accuracy", "kappa"):
+        yield name, None, majority[name]
+    for name in ("brier", "auc"):
+        yield name, None, report["calibration"][name]
+    for row in report["calibration"]["shares"]:
+        yield "reliability", row["share"], row["sound"]
+    for name in ("fpr", "fnr"):
+        for row in report["slices"]["length"]:
+            yield f"{name} by length", row["shortest"], row[name]
+        for row in report["vote_counts"]:
+            yield f"{name} by votes", (row["votes"], row["rule"]), row[name]
+    for row in report["slices"]["kind"]:
+        yield "fpr by kind", row["kind"], row["fpr"]
+        yield "share of a kind", row["kind"], row["share"]
+    for row in report["difficulty"]:
+        if found := row["p_cc_given_ca"]["audited"]:
+            yield "P(CC|CA), easy and hard", (row["run"], row["difficulty"]), found["mean"]
+    for row in report["theorem"]:
+        yield from ((name, row["run"], row[name]) for name in THEOREM)
+
+
+def beside_truth(audited: Row, true: Row) -> Iterator[tuple[str, list[float]]]:
+    known = {(family, place): figure for family, place, figure in estimates(true)}
+    for family, place, figure in estimates(audited):
+        if figure and (truth := known.get((family, place))):
+            yield family, [figure["estimate"], figure["low"], figure["high"], truth["estimate"]]
+
+
+def accuracy(seeds: int) -> None:
+    families = defaultdict(list)
+    for seed in range(seeds):
+        with tempfile.TemporaryDirectory() as folder:
+            for family, row in beside_truth(*audited_and_true(Path(folder), seed)):
+                families[family].append(row)
+    print("| figure | count | bias | error | width | coverage |", "| --- " * 6 + "|", sep="\n")
+    for family, found in families.items():
+        rows = np.array(found, float)
+        print(
+            f"| {family} | {len(rows)} | {np.mean(rows[:, 0] - rows[:, 3]):+.3f} |"
+            f" {error(rows):.3f} | {width(rows):.3f} | {covered(rows).mean():.0%} |"
+        )
+
+
+def _timed(*arguments: object) -> str:
+    command = [sys.executable, "-c", "from auditor.cli import main; main()", *map(str, arguments)]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command[3:]} failed")
+    seconds, processor = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return f"{seconds:.2f} s, {processor:.2f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def _build(path: Path, setting: worlds.Setting) -> None:
+    world = worlds.make_world(setting, 0)
+    with Audit(path) as audit:
+        if audit.is_empty():
+            audit.add(worlds.rows(world, setting.samples))
+        truth = {name: {"verdict": word} for name, word in worlds.truth_by_id(world).items()}
+        read_cases(audit, truth, 200 - audit.status()["counts"]["labels"]["labels"])
+
+
+def speed(folder: Path) -> None:
+    """The audits are kept in the folder, since the large one takes minutes to build."""
+    folder.mkdir(exist_ok=True)
+    for name, setting in SIZES.items():
+        # In a process of its own: a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(_build, path := folder / f"{name}.db", setting).result()
+        for _ in range(3):
+            print(name, "report --json:", _timed("report", "--json", "--db", path), flush=True)
+        print(name, "report --out:", _timed("report", "--out", folder / name, "--db", path))
+        for suffix in ("jsonl", "csv", "parquet"):
+            print(name, suffix, _timed("export", out := folder / f"rows.{suffix}", "--db", path))
+            out.unlink()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("accuracy").add_argument("--seeds", type=int, default=60)
+    commands.add_parser("speed").add_argument("folder", type=Path)
+    given = parser.parse_args()
+    accuracy(given.seeds) if given.command == "accuracy" else speed(given.folder)

@@ -1,0 +1,201 @@
+"""Where every label is taken as true, each figure can be worked out by hand."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from auditor import AuditError
+from auditor.report.charts.errors import roc_points
+from auditor.report.reading import pooled
+from tests.rows import row
+
+# votes, truth, rollouts
+CASES = [("yyy", "y", 8), ("yyn", "y", 2), ("ynn", "y", 1), ("nnn", "y", 1)]
+CASES += [("yyy", "n", 2), ("yyn", "n", 1), ("ynn", "n", 2), ("nnn", "n", 3)]
+EACH = [(votes, truth) for votes, truth, count in CASES for _ in range(count)]
+
+
+def value(figure):
+    assert figure["low"] == figure["estimate"] == figure["high"]
+    return pytest.approx(figure["estimate"])
+
+
+def flawed(votes, kind=None, **fields):
+    return row(votes=votes, **fields) | {
+        "labels": [{"annotator": "a", "verdict": "flawed", "error_kind": kind}]
+    }
+
+
+@pytest.fixture
+def report(audit):
+    audit.add(row(votes=votes, label=truth) for votes, truth in EACH)
+    return audit.report()
+
+
+@pytest.mark.parametrize(("rule", "needed"), [("any", 1), ("majority", 2), ("all", 3)])
+def test_scores_match_scikit_learn(report, rule, needed):
+    truth = [label == "y" for _, label in EACH]
+    accepted = [votes.count("y") >= needed for votes, _ in EACH]
+    found = pooled(report["rates"], rule)
+    assert value(found["fnr"]) == 1 - metrics.recall_score(truth, accepted)
+    assert value(found["precision"]) == metrics.precision_score(truth, accepted)
+    assert value(found["balanced_accuracy"]) == metrics.balanced_accuracy_score(truth, accepted)
+    assert value(found["kappa"]) == metrics.cohen_kappa_score(truth, accepted)
+
+
+def test_calibration_matches_scikit_learn(report):
+    truth, share = [label == "y" for _, label in EACH], [votes.count("y") / 3 for votes, _ in EACH]
+    found = report["calibration"]
+    assert value(found["brier"]) == metrics.brier_score_loss(truth, share)
+    assert value(found["auc"]) == metrics.roc_auc_score(truth, share)
+    assert [value(row["sound"]) for row in found["shares"]] == [1 / 4, 1 / 3, 2 / 3, 8 / 10]
+    assert [row["labelled_sound"] for row in found["shares"]] == [1, 1, 2, 8]
+    points = [[point["fpr"], point["tpr"]] for point in roc_points(found["shares"])]
+    expected = [[0, 0], [2 / 8, 8 / 12], [3 / 8, 10 / 12], [5 / 8, 11 / 12], [1, 1]]
+    np.testing.assert_allclose(points, expected)
+
+
+def test_errors_by_number_of_votes_stand_beside_independence(report):
+    found = {(row["votes"], row["rule"]): row for row in report["vote_counts"]}
+    one = (2 * 3 + 2 + 2) / 24
+    assert [value(found[n, "all"]["fpr"]) for n in (1, 2, 3)] == [one, (2 + 1 / 3) / 8, 2 / 8]
+    assert [value(found[n, "all"]["independent_fpr"]) for n in (1, 2, 3)] == [one, one**2, one**3]
+    assert value(found[3, "any"]["fnr"]) == 1 / 12
+    assert value(found[3, "any"]["independent_fnr"]) == (7 / 36) ** 3
+    assert value(found[3, "majority"]["independent_fpr"]) == 3 * one**2 * (1 - one) + one**3
+
+
+def test_findings_open_with_the_errors_and_their_effect(report):
+    errors, effect, *_ = report["findings"]
+    assert "accepts 37.5% of the flawed ones and rejects 16.7% of the sound ones" in errors
+    assert "5.0 points too high, for base at K = 1: 65.0% by the majority, 60.0% audited" in effect
+
+
+def test_missing_votes_show_what_they_could_change(audit):
+    rows = [("yn-", "n"), ("nnn", "n"), ("yy-", "y"), ("yyy", "y")]
+    audit.add(row(votes=votes, label=label) for votes, label in rows)
+    found = {row["rule"]: row for row in audit.report()["missing_votes"]}
+    assert [found[rule]["undecided"] for rule in ("any", "majority", "all")] == [0, 1, 1]
+    assert value(found["majority"]["if_sound"]["fpr"]) == 0.5
+    assert value(found["majority"]["if_flawed"]["fpr"]) == 0
+    assert value(found["all"]["if_flawed"]["fnr"]) == 0.5
+    assert found["any"]["widest"] is None
+    widest = found["all"]["widest"]
+    assert widest["k"] == 2
+    assert widest["cot_pass_at_k"] == {"estimate": None, "low": 0.5, "high": pytest.approx(5 / 6)}
+
+
+def test_slices_by_benchmark_length_and_kind(audit):
+    audit.add(
+        [
+            flawed("n", "guess", benchmark="a", response="x" * 10),
+            flawed("n", "guess", benchmark="a", response="x" * 11),
+            flawed("y", "guess", benchmark="a", response="x" * 20),
+            flawed("n", None, benchmark="b", response="x" * 21),
+            flawed("y", "logical", benchmark="b", response="x" * 30),
+            flawed("y", "logical", benchmark="b", response="x" * 31),
+        ]
+    )
+    found = audit.report()["slices"]
+    assert [(r["benchmark"], value(r["fpr"]), r["fnr"]) for r in found["benchmark"]] == [
+        ("a", 1 / 3, None),
+        ("b", 2 / 3, None),
+    ]
+    lengths = [(r["shortest"], r["longest"], value(r["fpr"])) for r in found["length"]]
+    assert lengths == [(10, 11, 0), (20, 21, 0.5), (30, 31, 1)]
+    kinds = [(r["kind"], value(r["share"]), value(r["fpr"])) for r in found["kind"]]
+    assert kinds == [("guess", 1 / 2, 1 / 3), ("logical", 1 / 3, 1), (None, 1 / 6, 0)]
+
+
+def test_easy_problems_are_those_that_the_chosen_run_answers(audit):
+    answers = {("base", "p"): "y-", ("base", "q"): "--", ("rl", "p"): "yn", ("rl", "q"): "n-"}
+    audit.add(
+        row(problem, mark.strip("-"), correct=mark != "-", run=run)
+        for (run, problem), marks in answers.items()
+        for mark in marks
+    )
+    found = {(r["run"], r["difficulty"]): r for r in audit.report()["difficulty"]}
+    assert [value(r["p_ca"]["mean"]) for r in found.values()] == [0.5, 0, 1, 0.5]
+    assert found["base", "hard"]["p_cc_given_ca"]["majority"] is None
+    spread = found["rl", "easy"]["p_cc_given_ca"]["majority"]
+    assert value(spread["mean"]) == 0.5
+    assert spread["histogram"] == [0] * 10 + [1] + [0] * 10
+    by_rl = audit.report(easy_by="rl")["difficulty"]
+    assert [(r["difficulty"], r["problems"]) for r in by_rl] == [("easy", 2), ("easy", 2)]
+    with pytest.raises(AuditError, match="No run is named 'x'"):
+        audit.report(easy_by="x")
+
+
+def test_case_studies_lead_with_the_mistake_that_moves_the_curve_most(audit):
+    votes = [{"judge": "j", "verdict": "flawed", "text": "<think>Step 1?</think>Step 2 fails."}]
+    label = {"annotator": "a", "verdict": "flawed", "error_step": 2, "note": "Luck."}
+    audit.add(
+        [
+            row("common", "y", "n", id="harmless"),
+            *(row("common", "y", "y") for _ in range(2)),
+            row("common", label="y", id="rejected") | {"votes": votes},
+            row("rare", "y", id="decisive", labels=[label], response="One.\n\nTwo."),
+            *(row("rare", correct=False) for _ in range(3)),
+        ]
+    )
+    cases = audit.report()["cases"]
+    first, second = cases["false_positives"]
+    assert (first["id"], first["effect"], first["k"]) == ("decisive", 0.5, 4)
+    assert (second["id"], second["effect"], second["k"]) == ("harmless", 0.125, 1)
+    assert first["steps"][first["error_step"] - 1] == "Two."
+    assert first["labels"][0]["note"] == "Luck."
+    (rejected,) = cases["false_negatives"]
+    assert rejected["effect"] == -0.125
+    assert rejected["votes"] == [{"verdict": "flawed", "reasons": "Step 2 fails.", "steps": [2]}]
+    assert audit.report(cases=0)["cases"] == {"false_positives": [], "false_negatives": []}
+
+
+def test_a_run_is_ahead_only_where_the_interval_over_problems_says_so(audit):
+    audit.add(
+        row(problem, "y" * right, correct=right, run=run)
+        for problem in range(12)
+        for run, answers in [("base", [True, False]), ("rl", [True, True])]
+        for right in answers
+    )
+    (comparison,) = [text for text in audit.report()["findings"] if text.startswith("Against")]
+    assert "rl is ahead at K = 1 and not clearly different at K = 2 in the majority's" in comparison
+    (reverse,) = [t for t in audit.report(baseline="rl")["findings"] if t.startswith("Against")]
+    assert "base is behind at K = 1" in reverse
+
+
+def test_methods_claim_only_what_the_file_records(report):
+    assert "no record of the model or the prompt" in report["methods"]
+    assert "no record of how they were chosen or whether they were blind" in report["methods"]
+    assert "agreement was not measured" in report["methods"]
+    assert "the audited figures are counts" in report["methods"]
+    assert "before the review tool" not in report["methods"]
+    assert "Bayesian" not in report["methods"]
+
+
+def test_methods_name_the_judge_the_blindness_and_the_estimator(audit):
+    judge = {"name": "j", "model": "m", "prompt": "abc", "settings": json.dumps({"top_p": 0.9})}
+    audit.add(row(votes="yyy", cot_audit={"judges": [judge]}) for _ in range(6))
+    for place, case in enumerate(audit.next_cases(3, "ana", "random")):
+        if place == 0:
+            audit.reveal(case.id, "ana")
+        audit.label(case.id, "sound", "ana")
+    report = audit.report()
+    assert "(model m, prompt SHA-256 ba7816bf8f01, top_p 0.9) was asked for 3" in report["methods"]
+    assert "3 labels on 3 correct rollouts, from 1 annotator (all drawn at" in report["methods"]
+    assert "2 came before the review tool" in report["methods"]
+    assert "and 1 after" in report["methods"]
+    assert "labels of the 3 rollouts that queues chose" in report["methods"]
+    assert report["blind"]["changed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("judge", "fpr", "fnr"),
+    [("gpt4o", 18 / 63, 59 / 390), ("llama", 52 / 63, 6 / 389), ("qwen", 43 / 57, 4 / 390)],
+)
+def test_real_judges_have_their_known_rates(audit, public_data, judge, fpr, fnr):
+    lines = (public_data / "labelled" / "false-positives.jsonl").read_text().splitlines()
+    audit.add(json.loads(line) | {"gold": None, "correct": True} for line in lines)
+    found = pooled(audit.report(judge)["rates"])
+    assert (value(found["fpr"]), value(found["fnr"])) == (fpr, fnr)
