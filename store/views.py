@@ -1,3 +1,66 @@
-"""The documented views of the first format, for sqlite-utils and Datasette."""
+"""The documented views of the first format, for sqlite-utils and Datasette.
 
-FIRST_VIEWS = ""
+They hide what an unfinished import has written. Their verdicts restate the rules of the export in
+SQL, and a test holds the two together.
+"""
+
+FIRST_VIEWS = """
+CREATE VIEW label_history AS
+SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
+       l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric,
+       NOT EXISTS (
+           SELECT 1 FROM labels later
+           WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
+             AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= s.value
+       ) AS latest
+FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
+JOIN settings s ON s.key = 'published' AND l.import_id <= s.value;
+
+CREATE VIEW current_labels AS
+SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
+       adjudicated, rubric
+FROM label_history WHERE latest AND verdict IS NOT NULL;
+
+CREATE VIEW vote_details AS
+SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text
+FROM votes v JOIN judges j ON j.id = v.judge_id JOIN rollout_texts t ON t.rollout_id = v.rollout_id
+LEFT JOIN vote_texts x ON x.vote_id = v.id
+WHERE v.import_id <= (SELECT value FROM settings WHERE key = 'published');
+
+CREATE VIEW audited_rollouts AS
+SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
+       coalesce(
+           (SELECT verdict FROM current_labels l
+            WHERE l.id = t.name AND adjudicated AND verdict != 'unsure' ORDER BY at DESC LIMIT 1),
+           (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) FROM current_labels l
+            WHERE l.id = t.name AND queue = 'imported' AND verdict != 'unsure'),
+           (SELECT CASE WHEN total(verdict = 'sound') > total(verdict = 'flawed') THEN 'sound'
+                        WHEN total(verdict = 'sound') < total(verdict = 'flawed') THEN 'flawed' END
+            FROM current_labels l WHERE l.id = t.name)
+       ) AS human_verdict,
+       (SELECT CASE WHEN 2 * total(verdict = 'sound') > max(count(*), j.votes) THEN 'sound'
+                    WHEN 2 * sum(verdict = 'flawed') >= max(count(*), j.votes) THEN 'flawed' END
+        FROM votes v WHERE v.rollout_id = r.id AND v.judge_id = j.id AND v.import_id <= s.value
+       ) AS judge_verdict,
+       j.name AS judge, j.simulated, p.text AS problem, t.gold, t.answer AS extracted_answer,
+       t.response, t.extra
+FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
+JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
+JOIN settings s ON s.key = 'published' AND r.import_id <= s.value
+LEFT JOIN judges j ON j.id = (
+    SELECT id FROM judges WHERE import_id <= (SELECT value FROM settings WHERE key = 'published')
+    ORDER BY name IS (SELECT value FROM settings WHERE key = 'primary_judge') DESC, id LIMIT 1
+);
+
+CREATE VIEW judge_mistakes AS
+SELECT iif(human_verdict = 'flawed', 'false positive', 'false negative') AS mistake, *
+FROM audited_rollouts
+WHERE id IN (SELECT id FROM current_labels) AND correct AND human_verdict != judge_verdict;
+
+CREATE VIEW problem_counts AS
+SELECT c.run, c.benchmark, c.checkpoint, p.name AS problem_id, count(*) AS rollouts,
+       count(*) FILTER (WHERE r.correct) AS correct, p.text AS problem
+FROM rollouts r JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
+WHERE r.import_id <= (SELECT value FROM settings WHERE key = 'published')
+GROUP BY r.curve_id, r.problem_id;
+"""

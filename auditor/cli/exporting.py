@@ -1,19 +1,32 @@
 """The `export` command."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from auditor.audit import Audit
-from auditor.cli.common import FILE, db_option, judge_option, main, say
+from auditor.cli.common import FILE, db_option, judge_option, main, note, say
 from auditor.report.wording import plural
 
 
 @main.command()
 @click.argument("file", type=FILE)
+@click.option(
+    "--layout",
+    type=click.Choice(["rollouts", "labels", "processbench"]),
+    help="What a row is. Default: rollouts, which `import` reads back.",
+)
+@click.option(
+    "--only",
+    type=click.Choice(["reviewed", "false-positives", "false-negatives"]),
+    help="Keep only these rollouts. The export is marked partial.",
+)
+@click.option("--anonymize", is_flag=True, help="Replace annotators' names with annotator-1 ...")
 @judge_option
 @db_option
-def export(file: Path, judge: str | None, db: Path) -> None:
-    """Write the audited rows to FILE: .jsonl or .csv."""
+def export(file: Path, db: Path, **options: Any) -> None:
+    """Write the audited rows to FILE: .jsonl, .csv or .parquet."""
     with Audit(db, create=False) as audit:
-        say(f"Wrote {plural(audit.export(file, judge=judge), 'row')} to {file}.")
+        written = audit.export(file, on_note=note, **options)
+    say(f"Wrote {plural(written, 'row')} to {file}.")

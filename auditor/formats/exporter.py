@@ -1,78 +1,107 @@
-"""The audit as rows, one rollout each."""
+"""The audit as a file of rows, written a page at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, TypedDict
-
-import numpy as np
+from typing import TypedDict
 
 from auditor.formats.csv_writer import write_csv
+from auditor.formats.export_layouts import LAYOUTS, PARTIAL, Columns, Row
+from auditor.formats.export_names import Aliases
+from auditor.formats.export_records import FILTERS, records
 from auditor.formats.files import replacing
 from auditor.formats.jsonl_writer import write_jsonl
-from auditor.formats.row_writer import write_header, write_labels, write_rollout, write_votes
+from auditor.formats.row_writer import write_header
 from auditor.formats.rows import HEADER, Header
-from auditor.labelling.log import VERDICT_WORDS, standing
-from auditor.stats.rules import decide
-from store import judges, labels, rollouts
+from auditor.report.wording import plural
+from store import exports, judges, labels, rollouts
 from store.database import Database
 from store.errors import AuditError
 
-COLUMNS = (
-    *("id", "run", "benchmark", "checkpoint", "problem_id", "problem", "gold", "response", "steps"),
-    *("correct", "extracted_answer", "answer_check", "human_verdict", "judge_verdict"),
-    *("votes", "labels", "partial_export"),
-)
+SUFFIXES = (".jsonl", ".csv", ".parquet")
+COLUMN_TYPES = {
+    "text": {"text"},
+    "flag": {"true", "false"},
+    "integer": {"integer"},
+    "real": {"integer", "real"},
+}
 
 
 class ExportOptions(TypedDict, total=False):
-    judge: str | None
+    judge: str | None  # whose majority is `judge_verdict`
+    only: str | None  # one of FILTERS
+    layout: str | None  # one of LAYOUTS
+    anonymize: bool
+    on_note: Callable[[str], None]
 
 
-def export_rows(db: Database, judge_name: str | None = None) -> Iterator[dict[str, Any]]:
-    judge, primary, known = judges.named(db, judge_name), judges.named(db, None), judges.listed(db)
-    simulated = {one.name for one in known if one.simulated}
-    header = {
-        HEADER: write_header(Header(known, primary.name if primary else None, labels.rubrics(db)))
-    }
-    partial = rollouts.partial_curves(db)
-    for page in rollouts.pages(db):
-        numbers = [rollout.number for rollout in page]
-        votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
-        tallies = judges.tallies_on(db, numbers)
-        own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
-        for rollout, decision in zip(page, decide("majority", np.array(own)), strict=True):
-            found = standing(logs[rollout.number])
-            row = write_rollout(rollout) | {
-                "human_verdict": found.word if found else None,
-                "judge_verdict": VERDICT_WORDS[decision],
-                "votes": write_votes(votes[rollout.number], simulated),
-                "labels": write_labels(logs[rollout.number]),
-            }
-            if rollout.curve in partial:
-                row["partial_export"] = True
-            yield row | rollout.extra | header
-            header = {}
+def _check_choice(option: str, given: str | None, choices: Collection[str]) -> None:
+    if given is not None and given not in choices:
+        raise AuditError(f"`{option}` is one of {', '.join(choices)}, not {given!r}.")
+
+
+class _Export:
+    def __init__(self, db: Database, options: ExportOptions) -> None:
+        self.db, self.written, self.left_out = db, 0, 0
+        self.only, layout = options.get("only"), options.get("layout") or "rollouts"
+        _check_choice("only", self.only, FILTERS)
+        _check_choice("layout", layout, LAYOUTS)
+        self.importable = layout == "rollouts"
+        self.judge, primary = judges.named(db, options.get("judge")), judges.named(db, None)
+        if self.judge is None and self.only not in (None, "reviewed"):
+            raise AuditError(f"No judge has voted, so there are no {self.only}.")
+        self.aliases = Aliases(exports.people(db)) if options.get("anonymize") else None
+        header = Header(judges.listed(db), primary.name if primary else None, labels.rubrics(db))
+        shown = self.judge
+        if self.aliases:
+            header, shown = self.aliases.header(header), shown and self.aliases.judge(shown)
+        self.layout = LAYOUTS[layout](header, shown, self._own_columns)
+
+    def _own_columns(self, table: str) -> Columns:
+        return {
+            self.aliases.within(name) if self.aliases else name: next(
+                (kind for kind, holds in COLUMN_TYPES.items() if types - {"null"} <= holds), "json"
+            )
+            for name, types in exports.own_fields(self.db, table).items()
+        }
+
+    def rows(self) -> Iterator[Row]:
+        filtered = self.only is not None or not self.importable
+        partial = rollouts.partial_curves(self.db)
+        header = {HEADER: write_header(self.layout.header)} if self.importable else {}
+        for record in records(self.db, self.judge, labelled=filtered):
+            if self.only and not FILTERS[self.only](record):
+                continue
+            mark = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
+            rows = list(self.layout.rows(self.aliases.record(record) if self.aliases else record))
+            self.left_out += not rows
+            self.written += len(rows)
+            for row in rows:
+                yield row | mark | header
+                header = {}
 
 
 def export(db: Database, path: Path, options: ExportOptions) -> int:
     """Returns the number of rows written."""
     suffix = path.suffix.lower()
-    if suffix not in (".jsonl", ".csv"):
-        raise AuditError(f"Cannot tell the format of {path}. End its name in .jsonl or .csv.")
+    if suffix not in SUFFIXES:
+        raise AuditError(
+            f"Cannot tell the format of {path}. End its name in {', '.join(SUFFIXES)}."
+        )
     if path.resolve() == db.path.resolve():
         raise AuditError(f"{path} is the audit itself. Choose another name.")
-    written = 0
-
-    def counted() -> Iterator[dict[str, Any]]:
-        nonlocal written
-        for row in export_rows(db, options.get("judge")):
-            written += 1
-            yield row
-
+    job = _Export(db, options)
     with replacing(path) as file:
-        if suffix == ".csv":
-            columns = dict.fromkeys([*COLUMNS, *rollouts.extra_fields(db), HEADER])
-            write_csv(counted(), list(columns), file)
+        if suffix == ".jsonl":
+            write_jsonl(job.rows(), file)
+        elif suffix == ".csv":
+            write_csv(job.rows(), list(job.layout.columns()), file)
         else:
-            write_jsonl(counted(), file)
-    return written
+            from auditor.formats.parquet_writer import write_parquet  # pyarrow is slow to import
+
+            write_parquet(job.rows(), job.layout.columns(), file)
+    if job.left_out:
+        options.get("on_note", lambda _: None)(
+            f"Left out {plural(job.left_out, 'labelled rollout')}: ProcessBench's layout needs a"
+            " verdict, and for a flawed CoT its first wrong step. --layout labels has them all."
+        )
+    return job.written

@@ -1,0 +1,250 @@
+import csv
+import json
+import tracemalloc
+
+import pytest
+from pyarrow import parquet
+
+from auditor import Audit, AuditError
+from auditor.formats import exporter, parquet_writer
+from tests.rows import row
+
+SUFFIXES = [".jsonl", ".csv", ".parquet"]
+
+
+def read(path):
+    if path.suffix == ".parquet":
+        return parquet.read_table(path).to_pylist()
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
+
+
+@pytest.fixture
+def export(audit, tmp_path):
+    def export(suffix=".jsonl", **options):
+        count = audit.export(path := tmp_path / f"out{suffix}", **options)
+        rows = read(path)
+        assert len(rows) == count
+        return rows
+
+    return export
+
+
+@pytest.fixture
+def labelled(audit):
+    audit.add(
+        [
+            row(id="fp", votes="yyn", steps=["One.", "Two.", "Three."], response=None),
+            row(id="fn", votes="nny", label="y"),
+            row(id="agreed", votes="nnn", label="n"),
+            row(id="undecided", votes="yn-", label="n"),
+            row(id="unsure", votes="yyy", label="s"),
+            row(id="wrong", votes="yyy", label="n", correct=False),
+            row(id="unread", votes="yyy"),
+        ]
+    )
+    audit.label("fp", "sound", "ana")
+    audit.label("fp", "flawed", "ana", error_step=3, note="As Bo said.")
+    audit.label("fp", "flawed", "bo", error_step=2)
+    audit.label("unread", "sound", "cy")
+    audit.undo("cy")
+    return audit
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_full_export_gives_the_same_report(demo, demo_key, tmp_path, suffix):
+    for annotator in ("ana", "bo"):
+        for case in demo.next_cases(20, annotator):
+            demo.label(case.id, demo_key[case.id], annotator, error_kind="guess", note="=1\n'é'")
+    demo.reveal(case.id, "bo")
+    demo.label(case.id, "unsure", "bo")
+    demo.label(case.id, "sound", "bo")
+    demo.undo("bo")
+    assert demo.export(tmp_path / f"all{suffix}") == 192
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(tmp_path / f"all{suffix}")
+        assert copy.report() == demo.report()
+
+
+def test_people_and_the_judge_have_a_column_each(labelled, export):
+    verdicts = {row["id"]: (row["human_verdict"], row["judge_verdict"]) for row in export()}
+    assert verdicts == {
+        "fp": ("flawed", "sound"),
+        "fn": ("sound", "flawed"),
+        "agreed": ("flawed", "flawed"),
+        "undecided": ("flawed", None),
+        "unsure": (None, "sound"),
+        "wrong": ("flawed", "sound"),
+        "unread": (None, "sound"),
+    }
+    assert not any("partial_export" in row for row in export())
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("only", "ids"),
+    [
+        ("reviewed", ["fp", "fn", "agreed", "undecided", "unsure", "wrong"]),
+        ("false-positives", ["fp"]),
+        ("false-negatives", ["fn"]),
+    ],
+)
+def test_filters_mark_every_row_partial(labelled, export, suffix, only, ids):
+    rows = export(suffix, only=only)
+    assert [row["id"] for row in rows] == ids
+    assert {row["partial_export"] for row in rows} <= {True, "true"}
+
+
+def test_a_filtered_export_gives_no_curves_and_warns_of_its_rates(labelled, export, tmp_path):
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.add(export(only="false-positives"))
+        report = copy.report()
+    assert report["curves"] == []
+    assert "filtered export" in report["findings"][0]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
+def test_a_row_for_each_label_keeps_every_entry(labelled, export, suffix):
+    rows = export(suffix, layout="labels")
+    found = [
+        (r["id"], r["annotator"], r["verdict"], [entry["verdict"] for entry in r["history"]])
+        for r in rows
+        if r["annotator"] != "import"
+    ]
+    assert found == [
+        ("fp", "ana", "flawed", ["sound"]),
+        ("fp", "bo", "flawed", []),
+        ("unread", "cy", None, ["sound"]),
+    ]
+    assert len(rows) == 8
+    assert (rows[0]["judge"], rows[0]["judge_verdict"], rows[0]["error_step"]) == ("j", "sound", 3)
+
+
+def test_own_fields_of_a_label_and_of_its_rollout_do_not_clash(audit, export):
+    audit.add([row(note="mine", labels=[{"annotator": "a", "verdict": "sound", "id": 7}], id="r")])
+    (found,) = export(".parquet", layout="labels")
+    assert [found[name] for name in ("id", "label_id", "note", "rollout_note")] == [
+        "r",
+        7,
+        None,
+        "mine",
+    ]
+
+
+def test_processbench_counts_steps_from_zero_and_says_what_it_left_out(labelled, cli, tmp_path):
+    result = cli("export", "steps.jsonl", "--layout", "processbench")
+    flawed, sound = read(tmp_path / "steps.jsonl")
+    assert (flawed["generator"], flawed["final_answer_correct"]) == ("base", True)
+    assert flawed["steps"][flawed["label"]] == "Two."
+    assert [label["annotator"] for label in flawed["labels"]] == ["ana", "bo"]
+    assert (sound["id"], sound["label"], len(sound["steps"])) == ("fn", -1, 2)
+    assert result.stdout == "Wrote 2 rows to steps.jsonl.\n"
+    assert "Left out 5 labelled rollouts" in result.stderr
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("layout", ["rollouts", "labels", "processbench"])
+def test_no_name_survives_anonymizing(audit, export, suffix, layout):
+    label = {"annotator": "Zelda", "verdict": "sound", "uid": "zelda-1", "checked_by": ["QUINN"]}
+    label["history"] = [{"verdict": "flawed", "note": "Ask quinn.", "annotator": "Zelda"}]
+    header = {
+        "judges": [{"name": "zelda-judge", "model": "/home/zelda/m"}],
+        "rubrics": [{"version": "v", "text": "By Quinn"}],
+    }
+    own = {"zelda_score": 1, "run": "quinn-sft", "id": "quinn/1", "cot_audit": header}
+    audit.add([row("banana", "y", judge="zelda-judge", labels=[label], **own)])
+    audit.next_cases(1, "quinn")
+    audit.label("quinn/1", "sound", "quinn", note="Zelda's right, and so is Ana.")
+    audit.reveal("quinn/1", "ana")
+    text = repr(export(suffix, layout=layout, anonymize=True)).lower()
+    assert "zelda" not in text
+    assert "quinn" not in text
+    assert "s right, and so is annotator-3." in text
+    assert "ask annotator-2." in text
+    assert "what is banana?" in text
+
+
+def test_anonymizing_changes_no_figure_and_no_problem(audit, export, tmp_path):
+    audit.add(row("Alice's share", votes) for votes in ["yyy", "yyn", "nnn"] * 3)
+    for case in audit.next_cases(5, "alice"):
+        audit.label(case.id, "sound", "alice")
+    rows = export(anonymize=True)
+    assert rows[0]["problem"] == "What is Alice's share?"
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.add(rows)
+        ours, theirs = audit.report(), copy.report()
+    assert theirs["counts"]["labels"]["annotators"] == {"annotator-1": 5}
+    assert (theirs["curves"], theirs["rates"]) == (ours["curves"], ours["rates"])
+
+
+def test_parquet_types_hold_for_the_whole_file(audit, export, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_writer, "GROUP_BYTES", 1)
+    vote = {"judge": "j", "verdict": "sound", "cost": {"usd": 1}}
+    late = row(votes="", label="y", reward=0.5, mixed="x", big=2**70, ok=False, late=[1, "a"])
+    audit.add(
+        [*(row(reward=1, mixed=1, big=1, ok=None) for _ in range(250)), late | {"votes": [vote]}]
+    )
+    first, *_, last = export(".parquet")
+    assert parquet.ParquetFile(tmp_path / "out.parquet").num_row_groups == 2
+    names = ("reward", "mixed", "big", "ok", "late")
+    assert [first[name] for name in names] == [1.0, "1", "1", None, None]
+    assert [last[name] for name in names] == [0.5, '"x"', str(2**70), False, '[1, "a"]']
+    assert last["votes"][0]["cost"] == '{"usd": 1}'
+    assert last["labels"][0]["verdict"] == "sound"
+
+
+def test_csv_cells_are_no_formulas(audit, export):
+    audit.add([row(response='=HYPERLINK("x")', gold="-5", **{"@own": "\t+1", "quoted": "'=2"})])
+    (found,) = export(".csv")
+    assert found["response"] == '\'=HYPERLINK("x")'
+    assert (found["gold"], found["'@own"], found["quoted"]) == ("-5", "'\t+1", "''=2")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_interrupted_export_leaves_the_old_file(labelled, tmp_path, monkeypatch, suffix):
+    records = exporter.records
+
+    def interrupted(*arguments, **options):
+        yield from records(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(exporter, "records", interrupted)
+    (tmp_path / "out").mkdir()
+    (path := tmp_path / "out" / f"rows{suffix}").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        labelled.export(path)
+    assert [found.read_text() for found in path.parent.iterdir()] == ["old"]
+
+
+def test_memory_does_not_grow_with_the_file(audit, tmp_path):
+    peaks = []
+    for source, count in [("few", 500), ("more", 1500)]:
+        audit.add((row(response=f"{n}" + "x" * 2000) for n in range(count)), source)
+        tracemalloc.start()
+        audit.export(tmp_path / "out.jsonl")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.3 * peaks[0]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_export_of_nothing_can_be_read(audit, export, suffix):
+    audit.add([row()])
+    assert export(suffix, only="reviewed") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.xlsx", {}, "Cannot tell the format"),
+        ("no/a.csv", {}, "Cannot write"),
+        ("a.csv", {"only": "all"}, "one of reviewed"),
+        ("a.csv", {"layout": "x"}, "one of rollouts"),
+        ("a.csv", {"judge": "x"}, "No judge is named"),
+        ("a.csv", {"only": "false-positives"}, "No judge has voted"),
+    ],
+)
+def test_bad_requests_write_nothing(audit, tmp_path, name, options, message):
+    with pytest.raises(AuditError, match=message):
+        audit.export(tmp_path / name, **options)
+    assert not (tmp_path / name).exists()
