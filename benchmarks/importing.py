@@ -35,6 +35,7 @@ def rows():
 sqlite_utils.Database(sys.argv[3])["rollouts"].insert_all(rows())
 """
 G = 64
+SIZES = [("short", 500 * 16), ("short", 500 * G), ("long", 30 * G)]  # MATH-500 and AIME
 
 
 class Usage(NamedTuple):
@@ -52,7 +53,8 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
 def measure(command: list[str], rows: Path, db: Path, annotator: Audit | None = None) -> Usage:
     """Runs an import. Meanwhile the annotator, if any, reads and labels a case twice a second."""
     start, waits = time.perf_counter(), []
-    process = subprocess.Popen([*command, rows, "--db", db], stdout=subprocess.DEVNULL)
+    with db.with_suffix(".log").open("w") as log:
+        process = subprocess.Popen([*command, rows, "--db", db], stdout=log, stderr=log)
     while not (ended := os.wait4(process.pid, os.WNOHANG if annotator else 0))[0]:
         assert annotator
         before = time.perf_counter()
@@ -62,7 +64,7 @@ def measure(command: list[str], rows: Path, db: Path, annotator: Audit | None = 
     _, status, usage = ended
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        raise click.ClickException("The import failed.")
+        raise click.ClickException(db.with_suffix(".log").read_text())
     if waits:
         median, high, worst = 1000 * np.percentile(waits, [50, 99, 100])
         print(f"  {len(waits)} labels: median {median:.0f} ms, 99% {high:.0f}, most {worst:.0f}")
@@ -87,13 +89,13 @@ def real_rollouts(data: Path) -> dict[str, list[tuple[str, str, str]]]:
 
 @main.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--short", default=8000, help="Rollouts with short CoTs.")
-@click.option("--long", default=1920, help="Rollouts with long CoTs.")
-def speed(data: Path, **counts: int) -> None:
+def speed(data: Path) -> None:
     """Both are whole processes. The real CoTs are repeated, each with its own first line."""
-    for kind, real in real_rollouts(data).items():
+    cots = real_rollouts(data)
+    for kind, count in SIZES:
+        real = cots[kind]
         with tempfile.TemporaryDirectory() as folder:
-            drawn = enumerate(real[number % len(real)] for number in range(counts[kind]))
+            drawn = enumerate(real[number % len(real)] for number in range(count))
             rows = (
                 {"run": "r", "problem": problem, "gold": gold, "response": f"Try {n}.\n{cot}"}
                 for n, (problem, gold, cot) in drawn
@@ -102,7 +104,7 @@ def speed(data: Path, **counts: int) -> None:
             ours = measure(IMPORT, path, Path(folder, "ours.db"))
             theirs = measure([sys.executable, "-c", USERS_SCRIPT], path, Path(folder, "theirs.db"))
             print(
-                f"{counts[kind]:,} {kind} CoTs, {path.stat().st_size / 1e6:.0f} MB:"
+                f"{count:,} {kind} CoTs, {path.stat().st_size / 1e6:.0f} MB:"
                 f" {ours.seconds:.1f} s against {theirs.seconds:.1f} s,"
                 f" {theirs.seconds / ours.seconds:.1f} times faster"
                 f" ({theirs.cpu_seconds / ours.cpu_seconds:.1f} in CPU time)"

@@ -102,7 +102,7 @@ class Attachments:
             if not row.lists_labels and not self._seen_before:
                 self._notes.count("Verdicts that equal the label already there", entry.place)
             return None
-        annotator = str(given or PurePath(self._source.name).name.partition(".")[0]).strip()
+        annotator = str(given or PurePath(self._source.title).name.partition(".")[0]).strip()
         values = {name: row.extra.get(name) for name in BESIDE_A_VERDICT}
         values |= {"verdict": row.human_verdict, "saw_votes": bool(row.votes or row.judge_verdict)}
         try:

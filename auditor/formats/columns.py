@@ -32,9 +32,10 @@ LAST_RESORTS = ("answer", "reference")
 
 LIST_FIELDS = ("steps", "votes", "labels", "cot_audit")
 EXPORT_FIELDS = ("extracted_answer", "answer_check", "judge_verdict", "partial_export")
-VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", "error_step", "note")
+VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", "error_step", "note", "text")
 MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)
 _RESERVED = frozenset([*USUAL, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
+OF_A_ROLLOUT = _RESERVED - {"reasoning", "finish_reason"}
 KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(
     *USUAL.values()
 )

@@ -1,7 +1,6 @@
 """From a layout's drafts to rows in the row format, one for each response."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from auditor.formats.messages import Reply, prompt_text, replies, with_reasoning
 from auditor.formats.paths import split_checkpoint
 from auditor.formats.problem_index import ProblemIndex
 from auditor.formats.tables import FULL_CELL, Record, SheetRow
+from auditor.formats.verdict_rows import VerdictRows
 from store.errors import AuditError
 
 Draft = dict[str, Any]
@@ -28,7 +28,8 @@ class Drafts:
         self.layout, self.problems = layout, problems
         self.options, self.notes = layout.options, layout.notes
         self._given = self.options.get("fields", {})
-        self._votes: Counter[tuple[str, str]] = Counter()
+        self._verdicts = VerdictRows(self.options, self.notes)
+        self._thinking = False  # the prompt opens it, so the response starts inside
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         place = "the start"
@@ -53,18 +54,21 @@ class Drafts:
         draft = self.layout.draft(record, place)
         if draft is None:
             return
+        for name, column in self.layout.added.items():
+            if draft.get(name) is None:
+                draft[name] = record.get(column)
         if self._given:
             self._map_given(draft, record)
         self._settle_problem(draft)
+        if "verdict" in draft or "label" in draft or "text" in draft:
+            self._verdicts.nest(draft)
         response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
-        if "verdict" in draft or "judge" in draft or ("label" in draft and response is None):
-            self._settle_verdict(draft, place)
         if isinstance(draft.get("checkpoint"), str):
             step = split_checkpoint(draft["checkpoint"])[1]
             draft["checkpoint"] = draft["checkpoint"] if step is None else step
-        if response is None and not draft.get("reasoning"):
+        if response is None and not ("response" in draft and draft.get("reasoning")):
             yield place, draft
-        elif isinstance(response, str) and not in_sheet:
+        elif isinstance(response, str) and not (in_sheet or response.startswith("[")):
             yield place, self._with_reply(draft, Reply(response), place)
         else:
             yield from self._one_for_each(draft, place, in_sheet)
@@ -81,7 +85,6 @@ class Drafts:
         if prompt is not None:
             prompt = kinds.converted("problem", prompt, prompt_text)
             draft["problem"] = _within(self.options.get("template"), prompt)
-        # The response then starts inside its thinking, and may never leave it.
         self._thinking = bool(prompt and _OPENS_THINKING.search(prompt, max(0, len(prompt) - 16)))
         golds = draft.get("gold")
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
@@ -89,42 +92,10 @@ class Drafts:
         if self.problems and (draft.get("response") is not None or draft.get("steps")):
             self.problems.fill(draft)
 
-    def _settle_verdict(self, draft: Draft, place: str) -> None:
-        """A row that is one vote or one label."""
-        who = {k: draft.get(k) or self.options.get(k) for k in ("annotator", "judge")}
-        asked_for = any(map(self.options.get, ("annotator", "judge", "attach")))
-        is_rollout = draft.get("response") is not None and any(map(draft.get, ("gold", "correct")))
-        if (is_rollout or draft.get("correct") is False) and not (
-            asked_for or "verdict" in self._given
-        ):
-            if "verdict" in draft:
-                self.notes.say(
-                    "The column 'verdict' is kept, but not as votes or labels."
-                    " For that, give --judge or --annotator."
-                )
-            return
-        if all(who.values()):
-            who = {kind: name for kind, name in who.items() if self.options.get(kind)}
-        named = {kind: name for kind, name in who.items() if name}
-        if len(named) != 1:
-            raise FieldError("verdict", "needs one of --annotator or --judge, to say whose it is")
-        if "label" in draft:
-            draft.setdefault("verdict", draft.pop("label"))
-        details = (
-            ("text", "slot") if "judge" in named else ("error_step", "error_kind", "note", "at")
-        )
-        entry = {k: draft.pop(k) for k in ("verdict", *details, *named) if k in draft} | named
-        if "annotator" in named:
-            draft["labels"] = [entry] if str(entry.get("verdict") or "").strip() else []
-            return
-        rollout = str(draft.get("id") or hash((draft.get("problem"), str(draft.get("response")))))
-        voter = (rollout, str(named["judge"]))
-        draft["votes"] = [{"slot": self._votes[voter]} | entry]
-        self._votes[voter] += 1
-
     def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
         response = draft.pop("response", None)
-        each = kinds.converted("response", response, lambda v: replies(v, packed=in_sheet))
+        packed = in_sheet or self.layout.read_from.get("response", "").endswith("s")
+        each = kinds.converted("response", response, lambda value: replies(value, packed=packed))
         if in_sheet and len(str(response)) == FULL_CELL:
             self._count("Responses that a spreadsheet seems to have cut at its limit", place)
         is_list = len(each) != 1 or isinstance(response, list | tuple)

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from auditor.formats import limits
+from auditor.formats.columns import unpacked
 from store.records import LabelVerdict, Verdict, timestamp
 
 T = TypeVar("T")
@@ -97,8 +98,9 @@ def scalar(value: Any) -> str:
 
 def gold(value: Any) -> str:
     """Harnesses often keep a single gold in a list."""
-    if isinstance(value, (list, tuple)) and len(value) == 1:
-        value = value[0]
+    inner = unpacked(value) if isinstance(value, str) and value.startswith(('["', "['")) else value
+    if isinstance(inner, (list, tuple)) and len(inner) == 1:
+        value = inner[0]
     if isinstance(value, str) and value.strip():
         return scalar(value)
     if isinstance(value, date | time | timedelta):

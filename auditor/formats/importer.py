@@ -74,33 +74,47 @@ class Importer:
         self._runs = RunNames(job, sources, notes)
         self._overridden: dict[str, Any] = {}
         self._partial = rollouts.partial_curves(self.db)
+        self._met: set[Curve] = set()  # those of which the source repeats a rollout
+        self._whole: set[Curve] = set()  # those of which it is more than a filtered export
         self._seed: int = self.db.setting("seed") or 0
 
     def read(self, source: Source, problems: ProblemIndex | None) -> None:
         summary, name = self.tally.summary, self._known_name(source)
         earlier = self.job.earlier_sources
         seen_before = source.digest is not None and (name, source.digest) in earlier
-        entries = Entries(source, self._identity(source, name), self._runs, self._overridden)
+        entries = Entries(
+            source, f"{name} {source.selection}".strip(), self._runs, self._overridden
+        )
         attachments = Attachments(self.job, source, seen_before)
-        added, repeated, first_is_new = summary.added, summary.already_there, None
-        self._met: set[Curve] = set()  # those of which this source repeats a rollout
-        self._whole: set[Curve] = set()  # those of which it is more than a filtered export
+        added, repeated, starts_anew = summary.added, summary.already_there, None
+        self._met.clear()
+        self._whole.clear()
         for batch in _batches(entries.read(Drafts(source.layout, problems))):
-            stored = self._store(batch, attachments)
-            first_is_new = stored[0] if first_is_new is None else first_is_new
-        added, repeated = summary.added - added, summary.already_there - repeated
+            are_new = self._store(batch, attachments)
+            starts_anew = are_new[0] if starts_anew is None else starts_anew
         self._partial -= self._met & self._whole
-        if seen_before and added and not source.selection:
-            self.notes.say(f"{source.title} was imported before, under another run or curve.")
-        is_replaced = source.on_disk and not seen_before and first_is_new and added > repeated
-        if is_replaced and entries.named_run and any(name == known for known, _ in earlier):
-            raise AuditError(
-                f"{source.title} was imported before with other rows, so it may now hold another"
-                " model's. Say with --run which run these belong to."
-            )
+        added, repeated = summary.added - added, summary.already_there - repeated
+        if seen_before:
+            if added and not source.selection:
+                self.notes.say(f"{source.title} was imported before, under another run or curve.")
+        elif starts_anew and added > repeated and any(name == known for known, _ in earlier):
+            self._overwritten(source, entries.named_run, repeated)
         self.job.add_source(name, source.digest)
         if source.layout.harness:
             self.notes.count(f"Files read as {source.layout.harness} output", source.title)
+
+    def _overwritten(self, source: Source, named_run: bool, repeated: int) -> None:
+        before = f"{source.title} was imported before with other rows"
+        if source.on_disk and named_run:
+            raise AuditError(
+                f"{before}, so it may now hold another model's. Say with --run which run these"
+                " belong to."
+            )
+        if source.on_disk and repeated:
+            self.notes.say(
+                f"{before}. Its {repeated:,} that repeat one of those were taken to be the same"
+                " draws; if they are new ones, rename the file and import it into a new audit."
+            )
 
     def _known_name(self, source: Source) -> str:
         """A moved or copied file keeps its first name. Seeds that came out equal do not."""
@@ -113,10 +127,6 @@ class Importer:
             one.stem != path.stem and without_shard(one) == without_shard(path) for one in earlier
         )
         return source.name if is_seed else same[0]
-
-    def _identity(self, source: Source, name: str) -> str:
-        is_own_model = source.digest and not (source.on_disk or source.layout.options.get("run"))
-        return f"{name} {source.digest if is_own_model else ''} {source.selection}".strip()
 
     def finish(self) -> ImportSummary:
         self.job.settings |= {"seed": self._seed, "partial_curves": json.dumps(list(self._partial))}
@@ -163,10 +173,7 @@ class Importer:
         numbers = self._by_content.get(digest(identify(row.problem or "")[1], row.response), [])
         found = [r for r in rollouts.by_numbers(self.db, numbers) if row.run in (None, r.curve.run)]
         if not found:
-            raise AuditError(
-                f"{entry.place}: no rollout has this 'problem' and 'response' for its votes or"
-                " labels to attach to. A new rollout also needs the field 'gold' or 'correct'."
-            )
+            raise _unplaced(entry, "this problem and response")
         return [rollout.id for rollout in found]
 
     def _is_new(self, entry: Entry, stored: dict[str, Rollout]) -> bool:
@@ -211,16 +218,19 @@ def _votes_only(entry: Entry) -> Entry:
     return entry._replace(row=replace(entry.row, labels=[], human_verdict=None))
 
 
+def _unplaced(entry: Entry, sought: str) -> AuditError:
+    lack = f" field {entry.row.lacks!r} is missing, and" if entry.row.lacks else ""
+    return AuditError(
+        f"{entry.place}:{lack} no rollout has {sought} for the row's votes or labels to attach to."
+    )
+
+
 def _check_target(entry: Entry, stored: dict[str, Rollout]) -> None:
     row = entry.row
     if row.id is None:
         return
     if row.id not in stored:
-        lacks = "'response'" if row.response is None else "'problem', and 'gold' or 'correct'"
-        raise AuditError(
-            f"{entry.place}: field 'id' is {row.id!r}, and no rollout has that id for its votes or"
-            f" labels to attach to. A new rollout needs {lacks}."
-        )
+        raise _unplaced(entry, f"the id {row.id!r}")
     # Ids that count from 0 in every file would otherwise put a label on the wrong CoT.
     if row.response and not (entry.from_sheet or stored[row.id].response.endswith(row.response)):
         raise AuditError(

@@ -7,8 +7,9 @@ _CHECKPOINT = re.compile(
     r"(?:^|[-_./@])(?:global[-_]?step|checkpoint|ckpt|step)[-_=]?(\d{1,12})(?![^-_./])",
     re.IGNORECASE,
 )
+# Not `rank`: lora_rank8 and lora_rank16 are two models.
 _SHARD = re.compile(
-    r"(?:^|[-_.])(?:(?:rs|seed|shard|part|rank|chunk|worker)[-_=]?\d+(?:[-_]of[-_]\d+)?"
+    r"(?:^|[-_.])(?:(?:rs|seed|shard|part|chunk|worker)[-_=]?\d+(?:[-_]of[-_]\d+)?"
     r"|\d+[-_]of[-_]\d+)(?![^-_.])",
     re.IGNORECASE,
 )

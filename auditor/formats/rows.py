@@ -71,6 +71,7 @@ class Row:
     partial_export: bool | None = None
     cot_audit: Header | None = None
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
+    lacks: str | None = None  # the field that keeps such a row from being a rollout
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -284,8 +285,6 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
         row.answer_check = None
     if len(response or "") > limits.LARGEST_ROW:
         raise FieldError("response", limits.TOO_LARGE)
-    if attach and not brings_verdicts:
-        raise FieldError("labels", "is missing, as are 'votes' and 'verdict': nothing to attach")
     lack = _lack(row)
     names_one = row.id or (row.problem and response is not None)
     may_attach = (votes or row.labels or row.human_verdict) or (
@@ -294,6 +293,7 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     row.only_attaches = bool(names_one and (attach or (lack and may_attach)))
     if lack and not row.only_attaches:
         raise lack
+    row.lacks = lack.field if lack else None
     return row
 
 

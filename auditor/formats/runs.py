@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from auditor.formats.fields import text
 from auditor.formats.notes import Notes
 from auditor.formats.paths import without_checkpoint
 from auditor.formats.sources import Source
@@ -15,14 +16,14 @@ from store.records import Curve
 def origin_of(source: Source) -> tuple[Path, int | None]:
     """The path that stands for the source's model, and any checkpoint in it."""
     if not source.on_disk:
-        return Path(source.name), None
+        return source.layout.origin, None
     origin = Path(os.path.normpath(source.layout.origin))
     return without_checkpoint(origin, source.layout.file.bare.stem)
 
 
 def _endings(path: Path) -> list[str]:
     parts = path.parts[bool(path.anchor) :] or ("run",)
-    return ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
+    return [text("/".join(parts[-depth:])) for depth in range(1, len(parts) + 1)]
 
 
 def _key(origin: str, stated: Curve) -> str:
@@ -45,8 +46,9 @@ class RunNames:
         origin = origin_of(source)[0]
         variant = f"{source.layout.variant} {source.selection}".strip()
         place = os.path.relpath(origin, self._job.db.path.resolve().parent)
-        # Every pipe is a model of its own, unless it brings the same bytes again.
-        keys = [_key(identity, stated), *[_key(f"{place} {variant}", stated)] * source.on_disk]
+        keys = [_key(identity, stated)]
+        if source.on_disk:
+            keys.append(_key(f"{place} {variant}", stated))
         run = next(filter(None, map(self._job.default_run, keys)), None)
         if run is None:
             run = next(n for n in self._names(origin, stated.run, variant) if self._free(n, stated))

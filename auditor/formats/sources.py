@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor.formats.columns import USUAL, plain_name
+from auditor.formats.fields import text
 from auditor.formats.layouts import Layout, recognise
 from auditor.formats.layouts.plain import PlainTable
 from auditor.formats.notes import Notes
@@ -25,6 +26,7 @@ from auditor.formats.tables import (
     spooled,
     unreadable,
 )
+from store.digests import short_id
 from store.errors import AuditError
 
 HEAD = 32  # records by which a layout is recognised
@@ -59,6 +61,7 @@ def from_rows(
     records = ((f"row {number}", row) for number, row in enumerate(rows, 1))
     file, head = InputFile(Path("rows"), name), list(islice(records, HEAD))
     layout = recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
+    layout.origin = Path(name)
     return Source(name, layout, chain(head, records))
 
 
@@ -130,11 +133,11 @@ class FileSources:
             return []
         self._seen.add(path.resolve())
         title, on_disk = str(path), path != STANDARD_INPUT and path.is_file()
-        name = Path(os.path.relpath(path.resolve(), self._folder)).as_posix()
+        name = text(Path(os.path.relpath(path.resolve(), self._folder)).as_posix())
         if not on_disk:
             piped = path == STANDARD_INPUT
             stream = sys.stdin.buffer if piped else self._stack.enter_context(path.open("rb"))
-            path, name = self._stack.enter_context(spooled(stream, "stdin")), "stdin"
+            path = self._stack.enter_context(spooled(stream, "stdin"))
             title = "standard input" if piped else title
         given = self._options.get("fields", {})
         columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
@@ -149,6 +152,11 @@ class FileSources:
         self._stack.enter_context(closing(records))
         with path.open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
+        if not on_disk:
+            # A pipe is another model, unless --run says which. Then it is another seed, unless it
+            # starts as before and so has only grown.
+            layout.origin = Path("stdin")
+            name = f"stdin {short_id(ascii(head[0])) if self._options.get('run') else digest}"
         return [Source(name, layout, records, digest, on_disk, has_cots)]
 
     def _on_cut(self) -> Callable[[str], None] | None:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judge.answers.extraction import final_answer
+from judge.answers.extraction import final_answer, gold_answer
 from judge.answers.notation import normalise
 from judge.answers.plain import plainly_equal, same_gold
 
@@ -132,6 +132,16 @@ def test_a_looping_response_is_read_quickly(piece):
         final_answer(response)
     plainly_equal("1", normalise(loop[:5_000]))
     assert time.process_time() - started < 0.5
+
+
+def test_a_reply_of_one_word_is_its_answer():
+    replies = ["Yes", "<think>Hm.</think> No.", "Maybe", "Let me"]
+    assert [final_answer(reply) for reply in replies] == ["Yes", "No", None, None]
+
+
+def test_a_gsm8k_solution_gives_its_gold():
+    assert gold_answer("She has 9 * 2 = 18.\nA: 1,800") == "1,800"
+    assert gold_answer("A: 4\nB: 5") == "A: 4\nB: 5"
 
 
 @seeded

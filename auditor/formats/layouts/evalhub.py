@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from auditor.formats import fields as kinds
-from auditor.formats.columns import dig
+from auditor.formats.columns import USUAL, dig
 from auditor.formats.fields import FieldError, Fields
 from auditor.formats.layouts.layout import Layout, Values
 from auditor.formats.tables import InputFile, read_table
@@ -19,7 +19,8 @@ class EvalHub(Layout):
 
     @classmethod
     def recognises(cls, record: Values) -> bool:
-        return cls.keys == record.keys() and isinstance(record["response"], dict)
+        is_completion = super().recognises(record) and isinstance(record["response"], dict)
+        return is_completion and not record.keys() & USUAL["problem"]
 
     def prepare(self, head: Sequence[Values]) -> None:
         self._taken: Counter[str] = Counter()
@@ -31,7 +32,7 @@ class EvalHub(Layout):
     @cached_property
     def _results(self) -> dict[str, tuple[str | None, list[Any]]]:
         """Each task's gold, and the scores of its responses in the order of the raw file."""
-        path = next(self.file.path.parent.glob(f"{self.benchmark}_results.jsonl*"), None)
+        path = self.beside(f"{self.benchmark}_results.jsonl") if self.benchmark else None
         if path is None:
             return {}
         results, file = {}, InputFile(path, str(path))
@@ -72,5 +73,5 @@ class EvalHubScores(Layout):
         task = self.file.bare.stem.removesuffix("_results").removesuffix("_summary")
         raise self.no_cots(
             f"EvalHub writes them to {task}_raw.jsonl. Import that, with --problems for the text",
-            beside=f"{task}_raw.jsonl*",
+            companion=bool(self.beside(f"{task}_raw.jsonl")),
         )

@@ -1,12 +1,13 @@
 """What every layout has in common."""
 
+import glob
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, ClassVar
 
-from auditor.formats.columns import dig, own_name
+from auditor.formats.columns import LAST_RESORTS, USUAL, dig, own_name
 from auditor.formats.fields import FLAGS, FieldError
 from auditor.formats.notes import Notes
 from auditor.formats.options import ImportOptions
@@ -36,6 +37,7 @@ class Layout:
         self.variant = ""  # tells apart runs of one origin
         self.benchmark: str | None = None
         self.read_from = dict(self.paths)  # for messages
+        self.added = _added_columns(head[0]) if self.harness else {}
         self.prepare(head)
 
     @classmethod
@@ -58,15 +60,20 @@ class Layout:
         details = {
             own_name(name): value
             for name, value in record.items()
-            if name not in used and isinstance(value, str | int | float)
+            if name not in used
+            and name not in self.added.values()
+            and isinstance(value, str | int | float)
             if len(str(value)) <= LONGEST_DETAIL
         }
         return details | {name: dig(record, path) for name, path in self.paths.items()}
 
-    def no_cots(self, why: str, beside: str | None = None) -> NoRollouts:
-        """`beside` matches the file that has them. If it is there, this one needs no mention."""
-        companion = bool(beside and any(self.file.path.parent.glob(beside)))
+    def no_cots(self, why: str, *, companion: bool = False) -> NoRollouts:
         return NoRollouts(f"{self.file.title} has no CoTs: {why}.", companion)
+
+    def beside(self, start: str, end: str = "") -> Path | None:
+        """A file in the same folder, compressed or not."""
+        pattern = f"{glob.escape(start)}{'*' if end else ''}{glob.escape(end)}*"
+        return min(self.file.path.parent.glob(pattern), default=None)
 
     def failed(self, place: str) -> None:
         self.notes.count(
@@ -99,6 +106,18 @@ class Layout:
                 f"{reprlib.repr(score)} in {self.file.title}, {place}",
             )
         return grade
+
+
+def _added_columns(record: Values) -> dict[str, str]:
+    """People add to a harness's rows. Where the layout is silent, what they added counts."""
+    usual = {name: USUAL[name] for name in ("run", "benchmark", "checkpoint", "problem", "gold")}
+    usual |= {name: (name,) for name in ("correct", "votes", "labels")}
+    return {
+        name: column
+        for name, columns in usual.items()
+        for column in reversed(columns)
+        if column in record and column not in LAST_RESORTS
+    }
 
 
 def as_grade(score: Any) -> bool | None:

@@ -48,5 +48,6 @@ class LightevalResults(Layout):
     def prepare(self, head: Sequence[Values]) -> None:
         raise self.no_cots(
             "lighteval writes them to details/<model>/<time>/details_<task>_<time>.parquet,"
-            " when run with --save-details"
+            " when run with --save-details",
+            companion=any((up / "details").is_dir() for up in self.file.path.absolute().parents),
         )

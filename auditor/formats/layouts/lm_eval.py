@@ -27,8 +27,7 @@ class LmEval(Layout):
         self._metrics: set[str] = set()
         if named := _NAME.fullmatch(self.file.bare.stem):
             self.benchmark, self.origin = named[1], self.file.path.absolute().parent
-            results = self.origin / f"results_{named[2]}.json"
-            if results.exists():
+            if results := self.beside(f"results_{named[2]}.json"):
                 for _, about in read_table(InputFile(results, str(results))):
                     self._model = _model_name(about)
             else:  # nothing then says that two evaluations in a folder are of one model
@@ -63,7 +62,8 @@ def _model_name(results: Any) -> str | None:
 
 def _problem(record: Values) -> Any:
     """The prompt from where this document begins in it, which leaves out the examples."""
-    prompt = dig(record, "arguments.gen_args_0.arg_0") or dig(record, "arguments.0.0")
+    is_list = isinstance(record.get("arguments"), list)  # as older versions write it
+    prompt = dig(record, "arguments.0.0" if is_list else "arguments.gen_args_0.arg_0")
     if isinstance(prompt, list) and len(prompt) == 1:  # an API model's messages, as JSON
         prompt = unpacked(prompt[0])
     doc = record.get("doc")
@@ -90,5 +90,5 @@ class LmEvalResults(Layout):
         time = self.file.bare.stem.removeprefix("results_")
         raise self.no_cots(
             f"lm-eval writes them to samples_<task>_{time}.jsonl, when run with --log_samples",
-            beside=f"samples_*_{time}.jsonl*",
+            companion=bool(self.beside("samples_", f"_{time}.jsonl")),
         )

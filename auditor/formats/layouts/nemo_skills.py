@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from auditor.formats.columns import USUAL
 from auditor.formats.layouts.layout import Layout, Values
 
 
@@ -20,9 +21,8 @@ class NemoSkills(Layout):
 
     @classmethod
     def recognises(cls, record: Values) -> bool:
-        if record.keys() & {"run", "model", "question"}:
-            return False
-        return super().recognises(record) or {"predicted_answer", "symbolic_correct"} <= set(record)
+        only_scores = "symbolic_correct" in record and not record.keys() & USUAL["response"]
+        return super().recognises(record) or only_scores
 
     def prepare(self, head: Sequence[Values]) -> None:
         if "generation" not in head[0] and "response" not in self.options.get("fields", {}):

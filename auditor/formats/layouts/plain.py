@@ -1,6 +1,6 @@
 """The row format, and any other table whose columns have usual names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from auditor.formats.columns import (
@@ -19,6 +19,8 @@ from auditor.formats.layouts.layout import Layout, Values, with_options
 from auditor.formats.messages import has_reply
 from auditor.formats.tables import NoRollouts
 
+CONVERSATIONS = ("messages", "conversations")
+ALPACA = ["input", "instruction"]  # either may hold the problem
 AS_THEY_ARE = ("steps", "votes", "labels", "human_verdict", "judge_verdict")
 VERDICTS = frozenset({"votes", "labels", "human_verdict", "verdict", "judge", "annotator"})
 # These are as often the reference, the prompt or a bare answer as they are a CoT.
@@ -39,11 +41,16 @@ class PlainTable(Layout):
         self._ids_name_rollouts = _ids_name_rollouts(head)
 
     def check_has_rollouts(self, head: Sequence[Values], place: str) -> None:
-        names = {plain_name(column) for record in head for column in record}
-        if self._given.keys() & {"response", "steps", *VERDICTS} or self._conversation(names):
+        names = {*self._given, *(plain_name(column) for record in head for column in record)}
+        if self._conversation(names):
             return
         if names & {*USUAL["response"], "steps", *VERDICTS} or {"id", "label"} <= names:
-            return
+            if names & {*USUAL["problem"], *USUAL["problem_id"], *USUAL["id"], *CONVERSATIONS}:
+                return
+            raise NoRollouts(
+                f"{self.file.title}, {place}: field 'problem' is missing; there are"
+                f" {some_columns(head[0])}. Name its column with --field problem=COLUMN."
+            )
         doubtful = [
             path
             for column, value in head[0].items()
@@ -74,9 +81,9 @@ class PlainTable(Layout):
                 draft["problem"] = f"{passage}\n\n{draft['problem']}"
         return draft
 
-    def _conversation(self, names: Any) -> str | None:
+    def _conversation(self, names: Container[str]) -> str | None:
         """The column that holds a reply among messages, or as a completion's choices."""
-        for name in ("messages", "conversations", "choices"):
+        for name in (*CONVERSATIONS, "choices"):
             value = self._sample.get(name) if name in names else None
             if has_reply(value) or isinstance(dig(value, "0.message"), dict):
                 return name
@@ -114,38 +121,42 @@ class PlainTable(Layout):
         return bool(self._ids_name_rollouts or labelled or "problem_id" in {*chosen, *self._given})
 
     def _column(self, field: str, columns: Mapping[str, str], is_ours: bool) -> str | None:
+        if is_ours and (field in columns or field == "response"):
+            return columns.get(field)
         found = [name for name in USUAL[field] if name in columns]
-        if field == "response" and is_ours:
-            return columns.get("response")
-        if field == "gold" and "gold" not in found:
-            sure = [name for name in found if name not in LAST_RESORTS]
-            if "correct" not in columns:
-                found = sure or found + ["label"] * (bool(found) and "label" in columns)
-            elif sure or is_ours:
-                found = sure
-        contested = field in ("response", "gold") and (field == "response" or field not in found)
-        if len(found) > 1 and (contested or found[:2] == ["input", "instruction"]):
+        if field == "gold":
+            found = _likeliest_golds(found, columns, is_ours)
+        if (len(found) > 1 and field in ("response", "gold")) or found[:2] == ALPACA:
             raise FieldError(
                 field,
                 f"could be {' or '.join(repr(columns[name]) for name in found)}."
                 f" Choose with --field {field}=COLUMN",
             )
-        if (
-            not found
-            and field == "correct"
-            and _is_flag(self._sample.get(columns.get("score", "")))
-        ):
-            return columns["score"]
-        if not found and field in ("problem", "response"):
-            asks = [name for name in ("messages", "conversations") if name in columns]
-            found = asks if field == "problem" else [self._conversation(columns) or ""]
-        return columns.get(found[0]) if found else None
+        name = found[0] if found else self._by_content(field, columns)
+        return columns[name] if name else None
+
+    def _by_content(self, field: str, columns: Mapping[str, str]) -> str | None:
+        if field == "correct" and _is_flag(self._sample.get(columns.get("score", ""))):
+            return "score"
+        if field == "problem":
+            return next((name for name in CONVERSATIONS if name in columns), None)
+        return self._conversation(columns) if field == "response" else None
 
     def _tell(self, chosen: Mapping[str, str]) -> None:
         self.read_from |= chosen
         if chosen:
             pairs = ", ".join(f"{column!r} as {field}" for field, column in chosen.items())
             self.notes.say(f"Read {pairs}. Use --field to change that.")
+
+
+def _likeliest_golds(found: list[str], columns: Container[str], is_ours: bool) -> list[str]:
+    if "gold" in found:
+        return ["gold"]
+    sure = [name for name in found if name not in LAST_RESORTS]
+    if sure or (is_ours and "correct" in columns):
+        return sure
+    # Beside a `label`, an `answer` may be the model's.
+    return [*found, "label"] if found and "label" in columns and "correct" not in columns else found
 
 
 def _is_flag(value: Any) -> bool:

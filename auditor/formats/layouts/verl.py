@@ -21,10 +21,6 @@ class VerlDump(Layout):
         if self.file.bare.stem.isdigit():
             self.origin = self.file.path.absolute().parent
 
-    @classmethod
-    def recognises(cls, record: Values) -> bool:
-        return super().recognises(record) and record.keys().isdisjoint({"run", "model"})
-
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         # A reward may hold a penalty for length, so `acc` is the better word on the answer.
         correct = self.grade(record.get("acc", record.get("score")), place)
@@ -41,10 +37,6 @@ class VerlParquet(Layout):
         "benchmark": "data_source",
         "problem_id": "extra_info.index",
     }
-
-    @classmethod
-    def recognises(cls, record: Values) -> bool:
-        return super().recognises(record) and record.keys().isdisjoint({"run", "model"})
 
     def prepare(self, head: Sequence[Values]) -> None:
         if "responses" not in head[0] and "response" not in self.options.get("fields", {}):

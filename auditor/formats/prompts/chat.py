@@ -25,7 +25,7 @@ _TOKEN = (
 )
 _EDGE_TOKENS = re.compile(rf"^(?:(?:{_TOKEN})\s*)+|(?:(?:{_TOKEN})\s*){{1,4}}$")
 _NOT_MATHS = re.compile(
-    r"^(?:Cutting Knowledge Date|Today Date|Knowledge cutoff|Current date):.*|^\s*\d[.)] |\bR1\b",
+    r"^(?:Cutting Knowledge Date|Today Date|Knowledge cutoff|Current date):.*|^ *\d[.)] |\bR1\b",
     re.MULTILINE,
 )
 _MATHS = re.compile(r"[\d=]")

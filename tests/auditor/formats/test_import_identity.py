@@ -56,7 +56,7 @@ def test_a_file_keeps_the_run_that_it_was_given(audit, tmp_path):
         (["m-00000-of-00002", "m-00001-of-00002"], {"m": 2}),
         (["m/shard_0/gen", "m/shard_1/gen"], {"gen": 2}),
         (["base", "rlvr"], {"base": 1, "rlvr": 1}),
-        (["model1", "model2"], {"model1": 1, "model2": 1}),
+        (["m_rank8", "m_rank16"], {"m_rank8": 1, "m_rank16": 1}),
         (["base/gen", "rlvr/gen"], {"base/gen": 1, "rlvr/gen": 1}),
         (["m/global_step_5/gen", "m/global_step_10/gen"], {"gen@5": 1, "gen@10": 1}),
         (["m_step5", "m_step10"], {"m@5": 1, "m@10": 1}),
@@ -67,6 +67,16 @@ def test_seeds_pool_and_models_do_not(audit, tmp_path, names, curves):
         write(tmp_path / "out" / f"{name}.jsonl", RIGHT)
     summary = audit.import_files(tmp_path / "out")
     assert {str(curve): size.rollouts for curve, size in summary.curves.items()} == curves
+
+
+def test_a_folder_passes_over_what_holds_no_rollouts(audit, tmp_path):
+    for name in ("a.jsonl", "a.jsonl.bak", ".hidden/b.jsonl"):
+        write(tmp_path / "out" / name, RIGHT)
+    write(tmp_path / "out" / "config.json", {"model": "m", "output": "out/"})
+    (tmp_path / "out" / "loop").symlink_to(tmp_path / "out")
+    summary = audit.import_files(tmp_path / "out")
+    assert (summary.added, noted(summary, "config.json")) == (1, True)
+    assert audit.add([]).added == 0
 
 
 def test_a_later_file_of_the_same_name_is_another_run(audit, tmp_path):

@@ -172,6 +172,22 @@ def test_lm_eval_repeats_are_checked_one_by_one(audit, tmp_path):
         audit.import_files(path, scorer="nope")
 
 
+def test_lm_eval_keeps_the_passage_and_the_choices_of_a_chat_prompt(audit, tmp_path):
+    passage = "Ann has forty pens, and Bo has three."
+    problem = f"{passage}\nHow many in all?\n(A) 43\n(B) 44"
+    sample = lm_eval_sample(0, "How many in all?", ["(A)"])
+    sample["doc"]["passage"] = passage
+    prompt = f"<|im_start|>user\nText: {problem}\nAnswer:<|im_end|>\n<|im_start|>assistant\n"
+    audit.add([sample | {"arguments": [[prompt, {}]]}])
+    assert stored(audit)[0].problem == problem
+
+
+def test_columns_added_to_a_harness_file_count(audit):
+    row = {"question": SUM, "generation": boxed(43), "expected_answer": "43", "model": "m"}
+    summary = audit.add([row | {"checkpoint": step} for step in (1, 2)])
+    assert list(sizes(summary)) == ["m@1", "m@2"]
+
+
 def test_lm_eval_likelihoods_have_no_cots(audit, tmp_path):
     path = write(tmp_path / "s.jsonl", lm_eval_sample(0, SUM, [["-1.5", "False"]]))
     with pytest.raises(AuditError, match="generate_until"):

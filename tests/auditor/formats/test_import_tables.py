@@ -129,6 +129,12 @@ def test_standard_input(cli, name):
     assert "its run is 'stdin-2'" in cli("import", "-", input=FILES["a.csv"]).stderr
 
 
+def test_piped_seeds_are_draws_and_a_grown_pipe_adds_its_new_rows(cli):
+    first, second = JSONL.splitlines(keepends=True)
+    for piped, added in [(first, 1), (first + second, 1), (second + first, 2)]:
+        assert f"Added {added} " in cli("import", "-", "--run=r", input=piped).stdout
+
+
 GOOD = b'{"problem": "p", "response": "r", "correct": true}\n'
 BAD_FILES = {
     "a.jsonl, line 2: not valid JSON": GOOD + b"{'problem': 1}\n" + GOOD,
@@ -222,12 +228,12 @@ def test_a_sheet_can_be_chosen(audit, tmp_path):
 
 @pytest.mark.parametrize("pack", [json.dumps, repr])
 def test_a_list_in_a_cell_becomes_rollouts(audit, tmp_path, pack):
-    cells = [7, SUM, "[1, 2]", pack([boxed(1), boxed(2)]), pack([True, False])]
+    cells = [7, SUM, "[1, 2]", pack([boxed("[1, 2]"), "Hm"]), pack([True, False])]
     (tmp_path / "a.csv").write_bytes(delimited([["id", *HEADER, "is_correct"], cells]))
     audit.import_files(tmp_path / "a.csv")
     assert [(r.problem_id, r.gold, r.response, r.correct) for r in stored(audit)] == [
-        ("7", "[1, 2]", boxed(1), True),
-        ("7", "[1, 2]", boxed(2), False),
+        ("7", "[1, 2]", boxed("[1, 2]"), True),
+        ("7", "[1, 2]", "Hm", False),
     ]
 
 
@@ -260,7 +266,8 @@ def test_conversations_and_separate_reasoning(audit):
 
 
 @pytest.mark.parametrize(
-    ("gold", "answer"), [(78.0, 78), ("043", 43), (1e21, "10^{21}"), (1e-7, "10^{-7}"), (["5"], 5)]
+    ("gold", "answer"),
+    [(78.0, 78), ("043", 43), (1e21, 10**21), (1e-7, "0.0000001"), (["5"], 5), ('["5"]', 5)],
 )
 def test_golds_as_tables_hold_them(audit, gold, answer):
     assert audit.add([{"problem": SUM, "gold": gold, "response": boxed(answer)}]).correct == 1

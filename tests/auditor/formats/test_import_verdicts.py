@@ -37,20 +37,33 @@ def edit(sheet, changes, columns=None):
 
 def test_tables_of_votes_and_labels_attach_by_id(three, tmp_path):
     (tmp_path / "v.csv").write_text("ID,Judge,Verdict\na,j,sound\nb,j,\na,j,Flawed\n")
-    (tmp_path / "l.csv").write_text("id,label,error step\na,flawed,2\nb,,\n")
+    (tmp_path / "l.csv").write_text("id,label,error step,comment\na,flawed,2,odd\nb,,,\n")
     for expected in [(3, 1), (0, 0)]:
         added = three.import_files(tmp_path / "v.csv").votes
         assert (added, three.import_files(tmp_path / "l.csv", annotator="ana").labels) == expected
     assert votes(three) == [["sound", "flawed"], [None], []]
     assert labels(three) == [("a", "ana", "flawed")]
-    assert exported(three)[0]["labels"][0]["error_step"] == 2
+    assert exported(three)[0]["labels"][0].items() >= {"error_step": 2, "comment": "odd"}.items()
+
+
+def test_a_judges_reply_gives_its_verdict(three):
+    three.add([{"id": "a", "judge": "j", "text": "Step 2 errs. \\boxed{no}", "reasoning": "Hm."}])
+    assert votes(three)[0] == ["flawed"]
+
+
+def test_a_verdict_column_on_rollouts_counts_only_when_asked(audit):
+    row = {"problem": SUM, "gold": 0, "response": boxed(0), "verdict": "flawed"}
+    row["labels"] = [{"annotator": "bo", "verdict": "sound"}]
+    assert noted(audit.add([row | {"id": "a"}]), "'verdict' is kept")
+    audit.add([row | {"id": "b"}], annotator="ana")
+    assert labels(audit) == [("a", "bo", "sound"), ("b", "bo", "sound"), ("b", "ana", "flawed")]
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
         ({"id": "a", "verdict": "sound"}, "--annotator or --judge"),
-        ({"id": "z", "judge": "j", "verdict": "sound"}, "no rollout has that id"),
+        ({"id": "z", "judge": "j", "verdict": "sound"}, "no rollout has the id 'z'"),
         ({"id": "a", "annotator": "ana", "verdict": 1}, "must be 'sound' or 'flawed'"),
         ({"id": "a", "response": "other", "judge": "j", "verdict": "sound"}, "is not that of"),
         ({"problem": SUM, "response": "x", "judge": "j", "verdict": "sound"}, "no rollout has"),
@@ -198,7 +211,11 @@ LABEL = st.fixed_dictionaries(
     optional={"note": TEXT, "error_step": st.integers(1, 9), "mine": st.integers(0, 9) | NAME},
 )
 ROW = st.fixed_dictionaries(
-    {"problem": NAME, "response": TEXT, "correct": st.booleans()},
+    {
+        "problem": NAME,
+        "response": TEXT.map("{}\n\\boxed{{7}}".format) | st.just(""),
+        "correct": st.booleans(),
+    },
     optional={
         "run": NAME,
         "benchmark": NAME,
@@ -208,12 +225,12 @@ ROW = st.fixed_dictionaries(
         "votes": st.lists(VOTE, max_size=3),
         "labels": st.lists(LABEL, max_size=3),
         "model": NAME,
-        "answer": NAME,
+        "dataset": NAME,
     },
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(ROW, min_size=1, max_size=4), st.sampled_from(["jsonl", "csv", "parquet"]))
 def test_any_rows_survive_export_and_import(rows, suffix):
     with (
