@@ -65,7 +65,7 @@ def _mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
 @click.option("--run", help="The model that made the rollouts. All the files pool into it.")
 @click.option("--benchmark", help="The set of problems that they answer.")
-@click.option("--checkpoint", type=click.IntRange(0, 2**62), metavar="N", help="The training step.")
+@click.option("--checkpoint", type=click.IntRange(0), metavar="N", help="The training step.")
 @click.option(
     "--problems", type=FILE, multiple=True, help="Supplies texts and golds that rows lack."
 )

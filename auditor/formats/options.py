@@ -5,6 +5,7 @@ from os import PathLike
 from typing import TypedDict
 
 from auditor.formats.columns import MAPPABLE
+from auditor.formats.fields import LARGEST
 from store.errors import AuditError
 
 
@@ -36,4 +37,6 @@ def check_options(options: ImportOptions) -> ImportOptions:
     for name in ("run", "benchmark", "annotator", "judge"):
         if not str(options.get(name)).strip():
             raise AuditError(f"--{name} needs a name.")
+    if not 0 <= (options.get("checkpoint") or 0) < LARGEST:
+        raise AuditError("--checkpoint must be a training step.")
     return options

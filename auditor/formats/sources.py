@@ -142,6 +142,8 @@ class FileSources:
         given = self._options.get("fields", {})
         columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
         file = InputFile(path, title, self._options.get("sheet"), columns)
+        with file.opened() as content:  # which also finds a file that unpacks without end
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
         with closing(read_table(file, self._on_cut())) as records:
             head = list(islice(records, HEAD))
         layout = recognise(file, head, self._options, self._notes)
@@ -150,8 +152,6 @@ class FileSources:
         self._total += path.stat().st_size
         records = read_table(replace(file, on_bytes=self._advance), self._on_cut())
         self._stack.enter_context(closing(records))
-        with path.open("rb") as content:
-            digest = hashlib.file_digest(content, "sha256").hexdigest()
         if not on_disk:
             # A pipe is another model, unless --run says which. Then it is another seed, unless it
             # starts as before and so has only grown.

@@ -1,3 +1,4 @@
+import gzip
 import os
 import signal
 import subprocess
@@ -28,6 +29,8 @@ def test_a_file_again_adds_nothing_and_a_grown_one_its_new_rows(audit, tmp_path)
     path = write(tmp_path / "a.jsonl", RIGHT, RIGHT)
     assert audit.import_files(path, path).added == 2
     assert audit.import_files(path).added == 0
+    (tmp_path / "a.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert audit.import_files(tmp_path / "a.gz").added == 0
     assert audit.import_files(path.rename(tmp_path / "moved.jsonl")).added == 0
     summary = audit.import_files(write(path, RIGHT, RIGHT, WRONG, RIGHT))
     assert (summary.added, summary.already_there, sizes(summary)) == (2, 2, {"a": (1, 4, 3)})
