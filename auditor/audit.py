@@ -5,10 +5,10 @@ Methods import what they need, so that each command loads only its own libraries
 
 import getpass
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from auditor.labelling.cases import Case, Reveal, cases_of
 from auditor.labelling.rubric import Rubric, current_rubric, set_rubric
@@ -21,11 +21,24 @@ if TYPE_CHECKING:
     from auditor.formats.exporter import ExportOptions
     from auditor.formats.importer import ImportOptions
     from auditor.formats.summary import ImportSummary
+    from auditor.judging.casting import JudgingSummary
+    from auditor.judging.costing import Cost
+    from auditor.judging.definition import JudgeOptions
+    from auditor.judging.sampling import SampleOptions, SamplingSummary
     from auditor.report.analysis import Analysis
     from auditor.report.build import ReportOptions
     from auditor.snapshot import Snapshot, Snapshots
 
 PathLike = str | os.PathLike[str]
+
+
+T = TypeVar("T")
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    from judge.runner import run_to_end
+
+    return run_to_end(work)
 
 
 def annotator_name(given: str | None) -> str:
@@ -75,6 +88,12 @@ class Audit:
 
         return import_files(self._db, [Path(path) for path in paths], options)
 
+    def sample(self, problems: PathLike, **options: Unpack["SampleOptions"]) -> "SamplingSummary":
+        """Draws the rollouts that are still missing for each problem in the file."""
+        from auditor.judging.sampling import draw_rollouts
+
+        return _run(draw_rollouts(self._db, Path(problems), options))
+
     def export(self, path: PathLike, **options: Unpack["ExportOptions"]) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""
         from auditor.formats.exporter import export
@@ -84,7 +103,7 @@ class Audit:
     # Judges
 
     def judges(self) -> list[Judge]:
-        return judges.listed(self._db)
+        return judges.voting(self._db)
 
     def find_judge(self, name: str | None = None) -> Judge | None:
         """The judge of that name, or the primary one."""
@@ -92,6 +111,49 @@ class Audit:
 
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
+
+    def judge(self, **options: Unpack["JudgeOptions"]) -> "JudgingSummary":
+        """Casts the votes that are still owed. Each is stored as it ends."""
+        from auditor.judging.casting import cast_votes
+
+        return _run(cast_votes(self._db, self._snapshots, options))
+
+    def judging_cost(self, **options: Unpack["JudgeOptions"]) -> "Cost":
+        from auditor.judging.costing import cost_of
+
+        return _run(cost_of(self._db, self._snapshots, options))
+
+    def write_batch(
+        self, folder: PathLike, shards: int = 1, **options: Unpack["JudgeOptions"]
+    ) -> tuple[int, list[Path]]:
+        """Writes the votes still owed as requests. Returns their number, and the files."""
+        from auditor.judging.batches import write_requests
+
+        return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
+
+    def read_batch(self, *paths: PathLike) -> "JudgingSummary":
+        from auditor.judging.batches import read_results
+
+        return read_results(self._db, self._snapshots, [Path(path) for path in paths])
+
+    def probe(self, **options: Unpack["JudgeOptions"]) -> "JudgingSummary":
+        """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
+        from auditor.judging.probing import cast_probes
+
+        return _run(cast_probes(self._db, self._snapshots, options))
+
+    def probe_results(self, judge: str | None = None) -> list[dict[str, Any]]:
+        from auditor.report.probes import probe_rows
+
+        return probe_rows(self._db, self._analysis(judge, False))
+
+    def compare(
+        self, *names: str, trust_labels: bool = False, half: str | None = None
+    ) -> dict[str, Any]:
+        """What `cot-audit compare --json` prints."""
+        from auditor.report.comparison import compare
+
+        return compare(self._db, self._analysis(None, trust_labels), names, half)
 
     # Labels
 

@@ -39,7 +39,7 @@ class Snapshot:
         order = _ordered(curves)
         self.curves = [curves[number] for number in order]
         self.partial = rollouts.partial_curves(db)
-        self.judges = judges.listed(db)
+        self.judges = judges.voting(db)
         self.rollouts = table
 
         place = np.zeros(max(order, default=0) + 1, np.int64)
@@ -55,7 +55,10 @@ class Snapshot:
                 for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
             ),
         )
-        self._cast = cast
+        counted = np.isin(cast.judge, [judge.number for judge in self.judges], kind="table")
+        self._cast = (
+            cast if counted.all() else columns.VoteColumns(*(part[counted] for part in cast))
+        )
         self.population = Population(
             groups,
             self.group_of[correct],

@@ -4,14 +4,14 @@ Handing Python a tuple for each row costs ten times more than having SQLite join
 column into text, so each query packs its fields into as few integers as will hold them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from store.database import Database
 
-Integers = NDArray[np.int64]
+Integers = NDArray[np.integer[Any]]
 PAGE = 50_000
 WRONG, CORRECT, UNCHECKED = 0, 1, 2
 SOUND, FLAWED, MISSING = 0, 1, 2

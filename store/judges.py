@@ -9,6 +9,8 @@ from store.errors import AuditError
 from store.records import Judge, Vote
 from store.rollouts import EACH
 
+PAGE = 100_000
+
 
 def listed(db: Database) -> list[Judge]:
     found = db.rows(
@@ -21,9 +23,14 @@ def listed(db: Database) -> list[Judge]:
     ]
 
 
+def voting(db: Database) -> list[Judge]:
+    """Without those that only hold probes."""
+    return [judge for judge in listed(db) if not judge.probe]
+
+
 def named(db: Database, name: str | None) -> Judge | None:
     """The judge of that name, or the primary one. None where the file has no judge."""
-    judges = {judge.name: judge for judge in listed(db)}
+    judges = {judge.name: judge for judge in voting(db)}
     if name is None:
         return judges.get(db.setting("primary_judge")) or next(iter(judges.values()), None)
     if name not in judges:
@@ -58,7 +65,7 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
 
 
 def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 0) -> None:
-    """Fills empty slots. The judges must be saved, and the caller holds the slots' only claim."""
+    """Fills slots that are known to be empty. The judges must be saved."""
     with db.write():
         numbers = dict(db.rows("SELECT name, id FROM judges"))
         rows = list(enumerate(votes, db.last_id("votes") + 1))
@@ -81,11 +88,53 @@ def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 
             db.touch()
 
 
-def forget_too_long(db: Database, judge: Judge) -> None:
-    """Frees the slots of CoTs that did not fit, since this engine's context may be longer."""
+def put_votes(db: Database, votes: Sequence[tuple[int, Vote]]) -> None:
+    """Fills slots, in place of any vote there without a verdict. A verdict is never replaced."""
+    slot = "rollout_id = ? AND slot = ? AND judge_id = (SELECT id FROM judges WHERE name = ?)"
     with db.write():
-        db.run("DELETE FROM votes WHERE judge_id = ? AND outcome = 'too long'", judge.number)
-        db.touch()
+        places = [(rollout, vote.slot, vote.judge) for rollout, vote in votes]
+        db.run_many(f"DELETE FROM votes WHERE {slot} AND verdict IS NULL", places)
+        taken = [db.value(f"SELECT 1 FROM votes WHERE {slot}", *place) for place in places]
+        add_votes(db, [vote for vote, full in zip(votes, taken, strict=True) if not full])
+
+
+def vote_among(db: Database, judge: str, slot: int, rollouts: Sequence[int]) -> Vote | None:
+    """A vote in that slot on any of these rollouts; one with a verdict, if there is one."""
+    rollout = db.value(
+        f"SELECT rollout_id FROM votes WHERE rollout_id IN {EACH} AND slot = ?"
+        " AND judge_id = (SELECT id FROM judges WHERE name = ?) ORDER BY verdict IS NULL LIMIT 1",
+        json.dumps(list(rollouts)),
+        slot,
+        judge,
+    )
+    found = [] if rollout is None else votes_on(db, [rollout])[rollout]
+    return next((vote for vote in found if (vote.judge, vote.slot) == (judge, slot)), None)
+
+
+def mean_tokens(db: Database, judge: Judge) -> float | None:
+    """Of the votes that the judge generated, and did not copy from an identical CoT."""
+    sql = (
+        "SELECT total(tokens), count(*) FROM votes"
+        " WHERE id > ? AND id <= ? AND judge_id = ? AND tokens > 0"
+    )
+    pages = [
+        db.rows(sql, at, at + PAGE, judge.number)[0] for at in range(0, db.last_id("votes"), PAGE)
+    ]
+    votes = sum(count for _, count in pages)
+    return sum(tokens for tokens, _ in pages) / votes if votes else None
+
+
+def tallies_of(db: Database, name: str) -> dict[int, list[int]]:
+    """For a judge with few votes, such as a probe: the tally on each rollout."""
+    judge = db.value("SELECT id FROM judges WHERE name = ?", name)
+    sql = "SELECT DISTINCT rollout_id FROM votes WHERE id > ? AND id <= ? AND judge_id = ?"
+    pages = range(0, db.last_id("votes") if judge else 0, PAGE)
+    rollouts = [number for at in pages for (number,) in db.rows(sql, at, at + PAGE, judge)]
+    return {
+        number: tallies[name]
+        for number, tallies in tallies_on(db, rollouts).items()
+        if name in tallies
+    }
 
 
 def votes_on(

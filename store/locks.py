@@ -1,12 +1,14 @@
 """Jobs of which only one may run on a file at a time."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
 from store.database import Database
 from store.errors import AuditError
+
+Lock = AbstractContextManager[None]
 
 
 @contextmanager

@@ -63,6 +63,14 @@ class Judge:
     def title(self) -> str:
         return f"{self.name} (simulated)" if self.simulated else self.name
 
+    @property
+    def probe(self) -> str | None:
+        """The error planted in what this judge saw, if it only holds another judge's probes."""
+        return self.settings.get("probe")
+
+    def probe_name(self, kind: str) -> str:
+        return f"{self.name} [probe: {kind}]"
+
     def is_same_as(self, other: "Judge") -> bool:
         return (self.model, self.prompt, self.settings) == (
             other.model,

@@ -120,3 +120,25 @@ def extra_fields(db: Database) -> list[str]:
         )
         names |= dict.fromkeys(name for (name,) in found)
     return list(names)
+
+
+def existing(db: Database, ids: Sequence[str]) -> set[str]:
+    found = db.rows(
+        "SELECT t.name FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"
+        f" WHERE t.name IN {EACH} AND r.import_id <= {PUBLISHED}",
+        json.dumps(list(ids)),
+    )
+    return {name for (name,) in found}
+
+
+def first_of(db: Database, curve: Curve) -> Rollout | None:
+    number = db.value(
+        "SELECT id FROM rollouts WHERE curve_id = (SELECT id FROM curves WHERE run = ?"
+        f" AND benchmark IS ? AND checkpoint IS ? AND import_id <= {PUBLISHED}) LIMIT 1",
+        *curve,
+    )
+    return None if number is None else by_numbers(db, [number])[0]
+
+
+def problem_keys(db: Database) -> dict[int, int]:
+    return dict(db.rows("SELECT id, key FROM problems"))

@@ -107,7 +107,8 @@ def undo(db: Database, annotator: str) -> int | None:
 def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
     """The sighting is on disk before anything is returned."""
     rollout = rollouts.number_of(db, rollout_id)
-    votes = judges.votes_on(db, [rollout])[rollout]
+    voters = {judge.name: judge for judge in judges.voting(db)}
+    votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]
     if votes and not labels.has_seen_votes(db, rollout, annotator):
         labels.record_sighting(db, [rollout], annotator)
     (stored,) = rollouts.by_numbers(db, [rollout])
@@ -116,7 +117,7 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
         stored.curve,
         stored.correct,
         serving.reason if serving else None,
-        [judge for judge in judges.listed(db) if any(vote.judge == judge.name for vote in votes)],
+        [voters[name] for name in dict.fromkeys(vote.judge for vote in votes)],
         votes,
         labels_on(db, rollout_id),
     )

@@ -17,11 +17,11 @@ from auditor.stats.population import Cells, Population, Readings
 from auditor.stats.posterior import Posterior
 from auditor.stats.rules import disputed
 
-RANDOM_EVERY = 5  # every fifth case of `auto` is a random one
+RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 OVERLAP_EVERY = 20  # and in a team, every twentieth is a colleague's, to measure agreement
 DISPUTED_ODDS = 3
 MOST_READINGS = 3
-DRAWS = 400
+DRAWS = 500
 MOST_CELLS = 3000  # past this, a sample of the groups is weighed
 
 

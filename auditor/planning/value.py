@@ -13,7 +13,7 @@ from auditor.stats.posterior import Posterior
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import acceptances
 
-RATES_WEIGHT = 0.2  # of a rate's variance against the curves', each as a share of what it is now
+RATES_WEIGHT = 0.1  # of a rate's variance against the curves', each as a share of what it is now
 RATE_RULE = "majority"
 
 

@@ -24,8 +24,8 @@ def _precision_facts(precision: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "To narrow",
             (
-                f"about {plural(precision['labels_needed'], 'more label')} from `auto` for an average"
-                f" width of {100 * precision['wanted_width']:.1f} points"
+                f"about {plural(precision['labels_needed'], 'more label')} from `auto` for an"
+                f" average width of {100 * precision['wanted_width']:.1f} points"
             ),
         )
 

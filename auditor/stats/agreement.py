@@ -6,16 +6,11 @@ labels that all agree do not give an interval of no width.
 
 import numpy as np
 
-from auditor.stats.arrays import Floats, Integers
-from auditor.stats.figures import TAILS, Figure, figure
+from auditor.stats.arrays import Integers
+from auditor.stats.figures import Figure, interval_around
 from auditor.stats.rates import Confusion
 
 SAMPLES = 400
-
-
-def _around(estimate: float, samples: Floats) -> Figure:
-    low, high = np.nanquantile(samples, TAILS)
-    return figure(estimate, min(low, estimate), max(high, estimate))
 
 
 def cohen_kappa(first: Integers, second: Integers, rng: np.random.Generator) -> Figure | None:
@@ -26,7 +21,7 @@ def cohen_kappa(first: Integers, second: Integers, rng: np.random.Generator) -> 
         return None
     table = np.bincount(3 - 2 * first - second, minlength=4)
     samples = Confusion(*rng.dirichlet(table + 0.5, SAMPLES).T).kappa
-    return _around(cohen_kappa_score(first, second), samples)
+    return interval_around(cohen_kappa_score(first, second), samples)
 
 
 def krippendorff_alpha(tallies: Integers, rng: np.random.Generator) -> Figure | None:
@@ -43,4 +38,4 @@ def krippendorff_alpha(tallies: Integers, rng: np.random.Generator) -> Figure | 
     padded = np.vstack([tallies, [[2, 0], [1, 1], [1, 1], [0, 2]]])
     weights = np.concatenate([np.ones(len(tallies)), np.full(4, 0.5)])
     drawn = rng.choice(len(padded), (SAMPLES, len(tallies) + 2), p=weights / weights.sum())
-    return _around(estimate, np.array([alpha(padded[rows]) for rows in drawn]))
+    return interval_around(estimate, np.array([alpha(padded[rows]) for rows in drawn]))

@@ -31,6 +31,11 @@ def known(value: float) -> Figure:
     return figure(value, value, value)
 
 
+def interval_around(estimate: float, samples: Floats) -> Figure:
+    low, high = np.nanquantile(samples, TAILS)
+    return figure(estimate, min(low, estimate), max(high, estimate))
+
+
 def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False) -> Figure | None:
     """The mean and the central 95% of the draws, of a value that lies in [least, most].
 

@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import comb, gammaln
 
 from auditor.stats.arrays import Floats, Integers, chunks, sum_by
+from auditor.stats.curves import Successes
 from auditor.stats.population import Cells, Population
 from auditor.stats.rules import RULES, UNDECIDED, decide, votes_needed
+from auditor.stats.truth import draws_for, total_by
 
 STRENGTHS = np.geomspace(0.5, 32, 7)  # how alike groups may be, in rollouts
 ACCURACY_BANDS = [0.05, 0.5]
@@ -39,12 +41,6 @@ class VoteModel:
         fit = (gammaln(prior + seen) - gammaln(prior)).sum(axis=2)
         fit += gammaln(STRENGTHS)[:, None] - gammaln(STRENGTHS[:, None] + seen.sum(axis=1))
         return float(STRENGTHS[np.argmax(fit.sum(axis=1) - np.log(STRENGTHS / 2) ** 2 / 2)])
-
-    def mean_weights(self) -> Floats:
-        """Each group's Dirichlet parameters, with its stratum's average taken as known."""
-        means = self.evidence / self.evidence.sum(axis=1, keepdims=True)
-        result: Floats = self.strength * means[self.stratum] + self.seen
-        return result
 
     def draw_chances(self, groups: Integers, draws: int, rng: np.random.Generator) -> Floats:
         """Groups x draws x classes, up to a factor."""
@@ -113,3 +109,16 @@ def accepted_counts(
                     passed = drawn[open_, :, needed:].sum(axis=2, dtype=np.int32)
                     np.add.at(accepted[name], cells.group[these[open_]], passed)
     return accepted
+
+
+def judged_successes(population: Population, cells: Cells, tally: Integers) -> dict[str, Successes]:
+    """For each rule and for `overridden`, from the judge's tally in each cell."""
+    drawn = accepted_counts(population, cells, tally, draws_for(cells), population.rng("votes"))
+    size, found = len(population.groups.size), {}
+    for name, decision in decisions(cells, tally).items():
+        least, most = (
+            total_by(cells.group, size, cells.count, rows)
+            for rows in (decision == 1, decision != 0)
+        )
+        found[name] = Successes.between(drawn[name], least, most)
+    return found

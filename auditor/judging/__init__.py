@@ -1,0 +1,1 @@
+"""Putting judges, probes and sampling to work on an audit."""

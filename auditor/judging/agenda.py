@@ -1,0 +1,197 @@
+"""The votes that a judge still owes, in the order to cast them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.judging.definition import JudgeOptions
+from auditor.judging.material import judge_prompt
+from auditor.planning.judging import JudgingPlan, round_size
+from auditor.snapshot import Snapshots
+from auditor.stats.arrays import Integers
+from judge.engines.base import Request
+from judge.probes import CLEAN
+from judge.voting import REDRAWS, Ballot
+from store import columns, judges, labels, rollouts
+from store.database import Database
+from store.errors import AuditError
+from store.records import Judge, Vote
+
+PAGE = 16
+LONGEST_MEASURED = 32
+
+
+class Task(NamedTuple):
+    rollout: int
+    rollout_id: str
+    digest: int
+    ballot: Ballot
+    vote: Vote | None  # what the slot holds so far
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        """Equal for identical work."""
+        return self.ballot.judge.name, self.digest, self.ballot.slot
+
+
+def copy_of(vote: Vote, judge: Judge) -> Vote:
+    """For an identical CoT: the same vote, at no cost."""
+    return replace(vote, judge=judge.name, tokens=0)
+
+
+@dataclass
+class Agenda:
+    db: Database
+    snapshots: Snapshots
+    judge: Judge
+    options: JudgeOptions
+
+    def __post_init__(self) -> None:
+        self._snapshot = snapshot = self.snapshots.current()
+        self._digests, self._characters = columns.texts(self.db, snapshot.rollouts.number)
+        numbers = self._labelled() if self.options.get("labelled") else snapshot.numbers
+        cast = self.tallies(numbers)
+        self.begun = numbers[cast.any(axis=1) & (cast[:, 0] + cast[:, 1] < self.judge.votes)]
+        self.untouched = numbers[~cast.any(axis=1)]
+        self.wrong = self._wrong_answers()
+        self._asked: set[int] = set()
+        precision = self.options.get("precision")
+        if precision is not None and not 0 < precision < 0.5:
+            raise AuditError(f"--precision is a half-width, such as 0.01, not {precision}.")
+
+    def tallies(self, numbers: Integers) -> Integers:
+        column = self._snapshot.column_of(self.judge)
+        if column is None:
+            return np.zeros((len(numbers), 3), np.int64)
+        return np.asarray(self._snapshot.tallies(numbers)[:, column])
+
+    def _labelled(self) -> Integers:
+        return np.array(list(self._snapshot.positions(sorted(labels.all_logs(self.db)))), np.int64)
+
+    def _wrong_answers(self) -> Integers:
+        """A random sample of each curve's, which a larger one contains."""
+        table, wanted = self._snapshot.rollouts, self.options.get("wrong") or 0
+        order = self._snapshot.population.rng("wrong answers").permutation(
+            len(table.number) if wanted else 0
+        )
+        order = order[table.state[order] == columns.WRONG]
+        chosen = [
+            order[table.curve[order] == curve][:wanted] for curve in np.unique(table.curve[order])
+        ]
+        return table.number.take(np.concatenate([order[:0], *chosen]))
+
+    def _places(self, numbers: Sequence[int] | Integers) -> Integers:
+        return np.searchsorted(self._snapshot.rollouts.number, numbers)
+
+    @cached_property
+    def _twins(self) -> dict[int, list[int]]:
+        """For each text that occurs more than once, its rollouts."""
+        distinct, counts = np.unique(self._digests, return_counts=True)
+        repeated = np.isin(self._digests, distinct[counts > 1])
+        twins = defaultdict(list)
+        for digest, number in zip(
+            self._digests[repeated], self._snapshot.rollouts.number[repeated], strict=True
+        ):
+            twins[int(digest)].append(int(number))
+        return dict(twins)
+
+    def twins_of(self, digest: int) -> list[int]:
+        return self._twins.get(digest, [])
+
+    def correct_twins(self, task: Task) -> list[int]:
+        return [
+            n for n in self._snapshot.positions(self.twins_of(task.digest)) if n != task.rollout
+        ]
+
+    def first_of_each_text(self, numbers: Integers) -> Integers:
+        return np.sort(np.unique(self._digests[self._places(numbers)], return_index=True)[1])
+
+    def tasks_for(self, numbers: Iterable[int], judge: Judge | None = None) -> Iterator[Task]:
+        """The unfinished slots of these rollouts. Texts are read a page at a time."""
+        judge, numbers = judge or self.judge, list(map(int, numbers))
+        redraws = self.options.get("redraws")
+        for start in range(0, len(numbers), PAGE):
+            page = numbers[start : start + PAGE]
+            stored = judges.votes_on(self.db, page)
+            for rollout in rollouts.by_numbers(self.db, page):
+                if (prompt := judge_prompt(judge, rollout)) is None:
+                    continue
+                slots = {
+                    vote.slot: vote for vote in stored[rollout.number] if vote.judge == judge.name
+                }
+                for slot in range(judge.votes):
+                    ballot = Ballot(judge, prompt, slot, REDRAWS if redraws is None else redraws)
+                    if ballot.next_request(slots.get(slot)):
+                        yield Task(
+                            rollout.number, rollout.id, rollout.digest, ballot, slots.get(slot)
+                        )
+
+    def finished_twin(self, task: Task) -> Vote | None:
+        """A stored vote that did this very work. A clean probe's is the judge's own."""
+        judge = task.ballot.judge
+        twins = self.twins_of(task.digest)
+        lookups = [(judge.name, twins)]
+        if judge.probe == CLEAN:
+            lookups.append((self.judge.name, twins or [task.rollout]))
+        for name, numbers in lookups:
+            vote = judges.vote_among(self.db, name, task.ballot.slot, numbers) if numbers else None
+            if vote and not task.ballot.next_request(vote):
+                return copy_of(vote, judge)
+        return None
+
+    @property
+    def expected(self) -> int:
+        """At most this many rollouts are still to be started."""
+        limit = self.options.get("limit")
+        return len(self.untouched) if limit is None else min(limit, len(self.untouched))
+
+    def _planned(self) -> Iterator[Integers]:
+        precision = self.options.get("precision")
+        while (room := self.expected - len(self._asked)) > 0:
+            snapshot = self.snapshots.current()
+            plan = JudgingPlan(snapshot.population, snapshot.column_of(self.judge))
+            if precision and plan.widest <= precision:
+                return
+            asked = np.isin(snapshot.numbers, list(self._asked))
+            count = round_size(int((asked | ~plan.unjudged).sum()), bool(precision))
+            # Rollouts imported since the start wait for the next run.
+            asked |= ~np.isin(snapshot.numbers, self.untouched)
+            chosen = snapshot.numbers[plan.next_rollouts(min(count, room), asked)]
+            if not len(chosen):
+                return
+            self._asked.update(chosen.tolist())
+            yield chosen
+
+    def first_tasks(self) -> Iterator[Task]:
+        """What was left half done, and the sample of wrong answers."""
+        return self.tasks_for([*self.begun, *self.wrong])
+
+    def planned_tasks(self) -> Iterator[Task]:
+        """Planned as it is read, from the votes saved by then. May be called again."""
+        for chosen in self._planned():
+            yield from self.tasks_for(chosen)
+
+    def all_tasks(self) -> Iterator[Task]:
+        """Planned at once, for work whose results will not be seen on the way."""
+        snapshot = self._snapshot
+        plan = JudgingPlan(snapshot.population, snapshot.column_of(self.judge))
+        precision = self.options.get("precision")
+        count = 0 if precision and plan.widest <= precision else self.expected
+        chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
+        yield from self.first_tasks()
+        yield from self.tasks_for(snapshot.numbers[chosen])
+
+    def widest(self) -> float:
+        snapshot = self.snapshots.current()
+        return JudgingPlan(snapshot.population, snapshot.column_of(self.judge)).widest
+
+    def longest(self, numbers: Integers) -> Iterator[Request]:
+        """First requests on the longest of these CoTs."""
+        order = np.argsort(-self._characters[self._places(numbers)])[:LONGEST_MEASURED]
+        for rollout in rollouts.by_numbers(self.db, numbers[order].tolist()):
+            ballot = Ballot(self.judge, judge_prompt(self.judge, rollout) or "", 0)
+            yield Request(ballot.prompt, ballot.sampling)

@@ -1,0 +1,122 @@
+"""Casting a judge's votes on an engine and storing them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from auditor.judging.agenda import Agenda, Task, copy_of
+from auditor.judging.definition import JudgeOptions, Progress, define, stored_definition
+from auditor.snapshot import Snapshots
+from judge.engines.base import Engine
+from judge.engines.opening import Launcher, launching
+from judge.runner import Runner
+from store import judges, locks
+from store.database import Database
+from store.digests import short_id
+from store.errors import AuditError
+from store.records import Judge, Vote
+
+Cast = tuple[Task, Vote]
+
+
+@dataclass
+class JudgingSummary:
+    judge: str
+    votes: int  # stored by this run
+    tokens: int
+    outcomes: dict[str, int]  # of those votes: sound, flawed, or why there is no verdict
+    failures: list[str]  # requests that got no reply; the next run tries them again
+    half_width: float | None = None  # the widest point of the curves, if a precision was asked
+
+
+def kind_of(vote: Vote) -> str:
+    return vote.outcome or str(vote.verdict)
+
+
+def save_votes(agenda: Agenda, cast: list[Cast]) -> None:
+    db, voters = agenda.db, [agenda.judge, *(task.ballot.judge for task, _ in cast)]
+    with db.write():
+        for judge in {judge.name: judge for judge in voters if cast}.values():
+            judges.save(db, judge)
+        judges.put_votes(db, [(task.rollout, vote) for task, vote in cast])
+
+
+class Casting:
+    def __init__(self, agenda: Agenda, total: int) -> None:
+        self.agenda, self.progress = agenda, Progress(total)
+        self.runner = Runner(partial(save_votes, agenda), self._saved)
+        self._under_way: dict[tuple[str, int, int], asyncio.Task[Vote]] = {}
+        self._outcomes: Counter[str] = Counter()
+
+    async def run(self, engine: Engine, tasks: Iterator[Task]) -> None:
+        self._saved([])
+        await self.runner.run(
+            (partial(self._cast, engine, task) for task in tasks), engine.capacity
+        )
+
+    async def _cast(self, engine: Engine, task: Task) -> Cast:
+        if task.key in self._under_way:
+            return task, copy_of(await self._under_way[task.key], task.ballot.judge)
+        if vote := self.agenda.finished_twin(task):
+            return task, vote
+        if not self.agenda.twins_of(task.digest):
+            return task, await task.ballot.cast(engine, task.vote)
+        self._under_way[task.key] = asyncio.create_task(task.ballot.cast(engine, task.vote))
+        return task, await self._under_way[task.key]
+
+    def _saved(self, cast: list[Cast]) -> None:
+        for task, vote in cast:
+            self._under_way.pop(task.key, None)
+            self._outcomes[kind_of(vote)] += 1
+            before = (task.vote.tokens or 0) if task.vote else 0
+            self.progress.tokens += max(0, (vote.tokens or 0) - before)
+        self.progress.done += len(cast)
+        self.progress.outcomes = dict(self._outcomes)
+        self.agenda.options.get("on_progress", id)(self.progress)
+
+    def summary(self) -> JudgingSummary:
+        done = self.progress
+        return JudgingSummary(
+            self.agenda.judge.name, done.done, done.tokens, done.outcomes, self.runner.failures
+        )
+
+
+def sole_writer(db: Database, judge: Judge) -> locks.Lock:
+    busy = f"{judge.name} is already judging this file. To go faster, give one run more --server."
+    return locks.exclusive(db, f"judge-{short_id(judge.name)[-8:]}", busy)
+
+
+@asynccontextmanager
+async def prepared(
+    db: Database, snapshots: Snapshots, options: JudgeOptions
+) -> AsyncIterator[tuple[Launcher, Agenda]]:
+    if not len(snapshots.current().numbers) and not options.get("wrong"):
+        raise AuditError("There is no correct rollout to judge. Run `cot-audit import FILE` first.")
+    stored = stored_definition(db, options.get("name"))
+    async with launching(options, stored.model if stored else None) as launcher:
+        judge = define(db, launcher.model, options)
+        with sole_writer(db, judge):
+            yield launcher, Agenda(db, snapshots, judge, options)
+
+
+async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
+    async with prepared(db, snapshots, options) as (launcher, agenda):
+        owed = sum(1 for _ in agenda.first_tasks())
+        casting = Casting(agenda, owed + agenda.expected * agenda.judge.votes)
+        every = np.concatenate([agenda.begun, agenda.wrong, agenda.untouched])
+        tasks: Iterator[Task] = chain(agenda.first_tasks(), agenda.planned_tasks())
+        # The plan ends while votes are still on their way, and they may widen a curve again.
+        while (first := next(tasks, None)) is not None:
+            engine = launcher.start(lambda: agenda.longest(every))
+            await casting.run(engine, chain([first], tasks))
+            tasks = agenda.planned_tasks()
+        summary = casting.summary()
+        if options.get("precision"):
+            summary.half_width = agenda.widest()
+        return summary

@@ -1,0 +1,99 @@
+"""From what the user typed to a judge: the one that the file has, or a new one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+from judge import prompts
+from judge.engines.opening import EngineOptions
+from store import judges
+from store.database import Database
+from store.errors import AuditError
+from store.records import Judge
+
+PAPER_SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 32768, "thinking": True}
+VOTES, MOST_VOTES = 3, 1000
+# Engine arguments that change what the model says, and so make it another judge.
+MODEL_ARGUMENTS = ("revision", "quantization")
+
+
+@dataclass
+class Progress:
+    """Of votes, or of sampled rollouts."""
+
+    total: int = 0
+    done: int = 0
+    tokens: int = 0
+    outcomes: dict[str, int] = field(default_factory=dict)
+
+
+class RunOptions(EngineOptions, total=False):
+    prompt: str | None
+    temperature: float | None
+    top_p: float | None
+    max_tokens: int | None
+    on_progress: Callable[[Progress], None]
+
+
+class JudgeOptions(RunOptions, total=False):
+    name: str | None
+    votes: int | None
+    thinking: bool | None  # whether the judge sees a CoT's thinking
+    force_verdict: bool | None
+    redraws: int | None
+    precision: float | None
+    limit: int | None
+    wrong: int | None
+    labelled: bool
+
+
+def with_options(settings: dict[str, Any], options: RunOptions) -> dict[str, Any]:
+    """The settings, with those that the options give in their place."""
+    given: dict[str, Any] = dict(options)
+    settings = settings | {name: given[name] for name in settings if given.get(name) is not None}
+    if settings["temperature"] < 0 or not 0 < settings["top_p"] <= 1 or settings["max_tokens"] < 1:
+        raise AuditError(
+            "Sampling needs a temperature from 0, a top-p in (0, 1] and 1 token or more."
+        )
+    arguments = options.get("engine_arguments", {})
+    return settings | {name: arguments[name] for name in MODEL_ARGUMENTS if name in arguments}
+
+
+def stored_definition(db: Database, name: str | None) -> Judge | None:
+    """The judge that `--name` stands for, if the file knows how it was made."""
+    return next((judge for judge in judges.listed(db) if judge.name == name and judge.model), None)
+
+
+def _free_name(model: str, taken: set[str]) -> str:
+    stem = model.rstrip("/").rpartition("/")[2]
+    return next(name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
+
+
+def define(db: Database, model: str, options: JudgeOptions) -> Judge:
+    """Not saved here: a judge that never votes leaves no trace."""
+    name, known = options.get("name"), judges.listed(db)
+    stored = stored_definition(db, name)
+    prompt = (options.get("prompt") or (stored and stored.prompt) or prompts.JUDGE_PROMPT).strip()
+    prompts.require(prompt, "problem")
+    prompts.require(prompt, "solution", "steps")
+    settings = with_options(PAPER_SETTINGS | (stored.settings if stored else {}), options)
+    if options.get("force_verdict"):
+        settings["force_verdict"] = True
+    wanted = Judge(
+        name or _free_name(model, {judge.name for judge in known}), model, prompt, settings
+    )
+
+    same = [judge for judge in known if judge.is_same_as(wanted) and name in (None, judge.name)]
+    if not same and any(judge.name == name for judge in known):
+        raise AuditError(
+            f"The judge {name!r} was made with another model, prompt or settings, or imported."
+            " A changed judge is another judge: give it another --name."
+        )
+    judge, votes = same[0] if same else wanted, options.get("votes")
+    if votes is not None and not 1 <= votes <= MOST_VOTES:
+        raise AuditError(f"-n takes from 1 to {MOST_VOTES} votes.")
+    votes = max(judge.votes, votes or judge.votes or VOTES)
+    if votes > 1 and not settings["temperature"]:
+        raise AuditError("At temperature 0 every vote is the same. Use -n 1.")
+    return replace(judge, votes=votes)

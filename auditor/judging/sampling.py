@@ -1,0 +1,143 @@
+"""Drawing rollouts from a model, with the engines that judge."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from auditor.formats.importer import import_rows
+from auditor.formats.problem_lists import ListedProblem, read_problems
+from auditor.formats.problems import identify
+from auditor.judging.definition import Progress, RunOptions, with_options
+from judge import prompts
+from judge.engines.base import Engine, Request, RequestFailed, Sampling, TooLong
+from judge.engines.opening import launching
+from judge.runner import Runner
+from store import locks, rollouts
+from store.database import Database
+from store.digests import short_id
+from store.errors import AuditError
+from store.records import Curve
+
+SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 16384}
+# A base model that has answered goes on to invent the next problem.
+BASE_STOPS = ("\nProblem:", "\nQuestion:")
+Row = dict[str, Any]
+
+
+class SampleOptions(RunOptions, total=False):
+    count: int
+    run: str | None
+    benchmark: str | None
+    checkpoint: int | None
+    base: bool  # no chat template: the model continues the prompt
+
+
+@dataclass
+class SamplingSummary:
+    run: str
+    rollouts: int  # stored by this run
+    tokens: int
+    outcomes: dict[str, int]
+    failures: list[str]
+
+
+class Sampler:
+    def __init__(self, db: Database, path: Path, model: str, options: SampleOptions) -> None:
+        self.db, self.options, self.progress = db, options, Progress()
+        self.run = options.get("run") or model.rstrip("/").rpartition("/")[2]
+        self.benchmark, self.chat = path.name.partition(".")[0], not options.get("base")
+        template = options.get("prompt") or (
+            prompts.CHAT_PROMPT if self.chat else prompts.BASE_PROMPT
+        )
+        self.template, settings = template.strip(), with_options(SETTINGS, options)
+        prompts.require(self.template, "problem")
+        stops = () if self.chat else BASE_STOPS
+        self.sampling = Sampling(
+            settings["temperature"], settings["top_p"], settings["max_tokens"], stops
+        )
+        made = {"model": model, "prompt": self.template, "chat": self.chat} | settings
+        self.made_with = json.dumps(made, sort_keys=True)
+        self.problems = read_problems(path)
+        for problem in self.problems:
+            if problem.gold is None:
+                raise AuditError(
+                    f"{path}: problem {problem.id or problem.text[:40]!r} has no gold answer."
+                )
+        self._outcomes: Counter[str] = Counter()
+
+    def curve(self, problem: ListedProblem) -> Curve:
+        benchmark = self.options.get("benchmark") or problem.benchmark or self.benchmark
+        return Curve(self.run, benchmark, self.options.get("checkpoint"))
+
+    def _id(self, problem: ListedProblem, draw: int) -> str:
+        return f"{self.run}/{short_id(*self.curve(problem), identify(problem.text)[1])}/{draw}"
+
+    def request(self, problem: ListedProblem) -> Request:
+        return Request(
+            prompts.fill(self.template, {"problem": problem.text}), self.sampling, self.chat
+        )
+
+    def missing(self) -> Iterator[tuple[ListedProblem, int]]:
+        """Draw by draw, so that a run stopped early has about the same G on every problem."""
+        for curve in {self.curve(problem) for problem in self.problems}:
+            first = rollouts.first_of(self.db, curve)
+            if first and first.extra.get("sampled_with") != self.made_with:
+                raise AuditError(
+                    f"{curve} has another model, prompt or settings. Choose another --run."
+                )
+        for draw in range(self.options.get("count", 64)):
+            ids = [self._id(problem, draw) for problem in self.problems]
+            stored = rollouts.existing(self.db, ids)
+            yield from (
+                (p, draw) for p, name in zip(self.problems, ids, strict=True) if name not in stored
+            )
+
+    async def draw(self, engine: Engine, problem: ListedProblem, draw: int) -> Row:
+        try:
+            reply = await engine.generate(self.request(problem))
+        except TooLong:
+            raise RequestFailed(f"problem {problem.id} does not fit the model's context") from None
+        return self.curve(problem)._asdict() | {
+            "id": self._id(problem, draw),
+            "problem_id": problem.id,
+            "problem": problem.text,
+            "gold": problem.gold,
+            "response": reply.text,
+            "finish_reason": reply.finish_reason,
+            "tokens": reply.tokens,
+            "sampled_with": self.made_with,
+        }
+
+    def save(self, rows: list[Row]) -> None:
+        added = import_rows(self.db, rows, "sample", {})
+        self._outcomes.update(correct=added.correct)
+
+    def saved(self, rows: list[Row]) -> None:
+        self._outcomes["cut off"] += sum(row["finish_reason"] == "length" for row in rows)
+        self.progress.done += len(rows)
+        self.progress.tokens += sum(row["tokens"] or 0 for row in rows)
+        self.progress.outcomes = dict(self._outcomes)
+        self.options.get("on_progress", id)(self.progress)
+
+
+async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> SamplingSummary:
+    if not (options.get("model") or options.get("servers")):
+        raise AuditError("Name the model to draw from: --model, or a --server that has one.")
+    async with launching(options) as launcher:
+        sampler = Sampler(db, path, launcher.model, options)
+        runner = Runner(sampler.save, sampler.saved)
+        with locks.exclusive(
+            db, "sample", f"Another `sample` is writing to {db.path}. Wait for it."
+        ):
+            sampler.progress.total = sum(1 for _ in sampler.missing())
+            if sampler.progress.total:
+                engine = launcher.start(lambda: map(sampler.request, sampler.problems))
+                sampler.saved([])
+                jobs = (partial(sampler.draw, engine, *draw) for draw in sampler.missing())
+                await runner.run(jobs, engine.capacity)
+    done = sampler.progress
+    return SamplingSummary(sampler.run, done.done, done.tokens, done.outcomes, runner.failures)

@@ -1,0 +1,1 @@
+"""Three engines behind one interface: vLLM, OpenAI-compatible servers, and transformers."""

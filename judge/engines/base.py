@@ -1,0 +1,46 @@
+"""What every engine takes and gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float
+    top_p: float
+    max_tokens: int
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    sampling: Sampling
+    chat: bool = True  # False for a base model, which continues the prompt itself
+    begun: str = ""  # the reply so far, for the model to continue
+    choices: tuple[str, ...] = ()  # the only continuations allowed, where the engine can tell
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    finish_reason: str | None
+    tokens: int | None
+
+
+class TooLong(Exception):
+    """The prompt leaves no room for a reply in the model's context."""
+
+
+class RequestFailed(Exception):
+    """This request got no reply, though others may."""
+
+
+class Engine(Protocol):
+    capacity: int  # how many requests keep it busy
+
+    async def generate(self, request: Request) -> Reply:
+        """Raises TooLong or RequestFailed for this request, and AuditError if none can work."""
+        ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,120 @@
+"""Choosing an engine, and saying what to do where the choice cannot work."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from typing import Any, TypedDict
+
+from judge.engines.base import Engine, Request
+from store.errors import AuditError
+
+DEFAULT_MODEL = "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B"
+DEFAULT_MODEL_GB = 20  # its 16 GB of weights, and room for one long reply
+KEY_VARIABLE = "COT_AUDIT_API_KEY"
+LOCAL_ENGINES = ("vllm", "transformers")
+USE_A_SERVER = "use a model served elsewhere: --server http://HOST:8000/v1"
+
+
+class EngineOptions(TypedDict, total=False):
+    model: str | None
+    servers: Sequence[str]
+    engine: str | None  # in this process: "vllm" where installed, else "transformers"
+    engine_arguments: Mapping[str, Any]
+    concurrency: int | None
+    key_env: str | None
+    say: Callable[[str], None]
+
+
+def _local_engine(chosen: str | None) -> str:
+    if chosen not in (None, *LOCAL_ENGINES):
+        raise AuditError(f"There is no engine {chosen!r}. Choose {' or '.join(LOCAL_ENGINES)}.")
+    needs = {"vllm": ["vllm"], "transformers": ["transformers", "torch", "accelerate"]}
+    for name in [chosen] if chosen else LOCAL_ENGINES:
+        if all(map(find_spec, needs[name])):
+            return name
+    raise AuditError(
+        f"{chosen or 'vllm'} is not installed. In your clone of cot-audit, either\n"
+        "  - run `pip install '.[vllm]'`, on Linux with a GPU\n"
+        "  - run `pip install '.[transformers]'` and choose a small --model\n"
+        f"or {USE_A_SERVER}"
+    )
+
+
+def _check_default_model_fits(engine: str, arguments: Mapping[str, Any]) -> None:
+    import torch
+
+    cards = [
+        torch.cuda.get_device_properties(n).total_memory / 1e9
+        for n in range(torch.cuda.device_count())
+    ]
+    used = arguments.get("tensor_parallel_size", 1) * arguments.get("pipeline_parallel_size", 1)
+    memory = sum(cards[:used] if engine == "vllm" else cards)
+    if memory < DEFAULT_MODEL_GB:
+        raise AuditError(
+            f"The default judge is a 16 GB download and needs about {DEFAULT_MODEL_GB} GB of GPU"
+            f" memory; {f'{memory:.0f} GB is in use here' if cards else 'this machine has no GPU'}."
+            " Nothing was downloaded. You can\n"
+            f"  - {USE_A_SERVER}\n"
+            "  - choose a smaller model with --model\n"
+            "  - spread it over several GPUs: --engine-arg tensor_parallel_size=2\n"
+            f"  - try it all the same: --model {DEFAULT_MODEL}"
+        )
+
+
+class Launcher:
+    """Knows the model at once, and loads it only if there turns out to be work."""
+
+    def __init__(self, options: EngineOptions, model: str, engine: Engine | None) -> None:
+        self.options, self.model, self.engine = options, model, engine
+
+    def start(self, longest: Callable[[], Iterable[Request]]) -> Engine:
+        if self.engine is None:
+            options = self.options
+            name, arguments = (
+                _local_engine(options.get("engine")),
+                options.get("engine_arguments", {}),
+            )
+            if not options.get("model") and self.model == DEFAULT_MODEL:
+                _check_default_model_fits(name, arguments)
+            options.get("say", str)(f"Loading {self.model} with {name}.")
+            if name == "vllm":
+                from judge.engines.vllm_engine import VllmEngine
+
+                self.engine = VllmEngine(
+                    self.model, arguments, longest(), options.get("concurrency")
+                )
+            else:
+                from judge.engines.transformers_engine import TransformersEngine
+
+                self.engine = TransformersEngine(self.model, arguments, options.get("concurrency"))
+        return self.engine
+
+
+@asynccontextmanager
+async def launching(options: EngineOptions, fallback: str | None = None) -> AsyncIterator[Launcher]:
+    """`fallback` is the model to use where the options name none."""
+    model = options.get("model") or fallback
+    launcher = Launcher(options, model or DEFAULT_MODEL, None)
+    try:
+        if addresses := options.get("servers"):
+            from judge.engines.servers import ServerEngine
+
+            if options.get("engine") or options.get("engine_arguments"):
+                raise AuditError(
+                    "--engine and --engine-arg do not reach a --server. Set them there."
+                )
+            variable = options.get("key_env")
+            if variable and variable not in os.environ:
+                raise AuditError("--key-env takes the name of a variable that is set, not the key.")
+            launcher.engine = servers = ServerEngine(
+                [addresses] if isinstance(addresses, str) else addresses,
+                os.environ.get(variable or KEY_VARIABLE),
+                options.get("concurrency"),
+                options.get("say", lambda _: None),
+            )
+            launcher.model = await servers.choose_model(model)
+        yield launcher
+    finally:
+        if launcher.engine:
+            await launcher.engine.close()

@@ -1,0 +1,89 @@
+"""vLLM in this process. Each request ends, or fails, on its own."""
+
+import os
+import secrets
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any
+
+from judge.engines.base import Reply, Request, RequestFailed
+from judge.engines.tokens import Tokenizer, room_for_reply
+from store.errors import AuditError
+
+QUIET = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
+}
+
+
+class VllmEngine:
+    def __init__(
+        self,
+        model: str,
+        arguments: Mapping[str, Any],
+        longest: Iterable[Request],
+        capacity: int | None,
+    ) -> None:
+        for name, value in QUIET.items():
+            os.environ.setdefault(name, value)
+        from vllm import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+
+        self._tokenizer = Tokenizer(
+            arguments.get("tokenizer", model),
+            arguments.get("trust_remote_code", False),
+            arguments.get("revision"),
+        )
+        defaults = {
+            "max_model_len": self._tokenizer.fitted_context(longest),
+            # With vLLM's fixed seed, a vote added later would repeat an earlier one.
+            "seed": secrets.randbits(31),
+            "generation_config": "vllm",  # the model's own file could cap or change the sampling
+            "disable_log_stats": True,
+        }
+        try:
+            self._llm = AsyncLLM.from_engine_args(
+                AsyncEngineArgs(model=model, **defaults | dict(arguments))
+            )
+        except (TypeError, ValueError, RuntimeError, OSError) as error:
+            raise AuditError(
+                f"vLLM could not start: {error}\nPass its settings with --engine-arg, such as"
+                " tensor_parallel_size=2 or max_model_len=32768."
+            ) from error
+        self._context: int = self._llm.model_config.max_model_len
+        # Some wait inside vLLM, so that a finished request's place is taken in the same step.
+        self.capacity = capacity or self._llm.vllm_config.scheduler_config.max_num_seqs * 5 // 4 + 2
+        self._ids = count()
+
+    async def generate(self, request: Request) -> Reply:
+        from vllm import SamplingParams
+        from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+        from vllm.v1.engine.exceptions import EngineDeadError
+
+        ids, sampling = self._tokenizer.encode(request), request.sampling
+        choices = list(request.choices)
+        parameters = SamplingParams(
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            max_tokens=room_for_reply(request, len(ids), self._context),
+            stop=list(sampling.stop),
+            structured_outputs=StructuredOutputsParams(choice=choices) if choices else None,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+        try:
+            outputs = self._llm.generate(
+                {"prompt_token_ids": ids}, parameters, str(next(self._ids))
+            )
+            done = [output async for output in outputs][-1].outputs[0]
+        except EngineDeadError as error:
+            raise AuditError("vLLM died; its log is above. The same command carries on.") from error
+        except Exception as error:  # vLLM's own errors share no base class across its releases
+            raise RequestFailed(f"vLLM refused a request: {error.__cause__ or error}") from error
+        if done.finish_reason in ("abort", "error"):
+            raise RequestFailed(f"vLLM ended a request with {done.finish_reason!r}")
+        text = self._tokenizer.opening(request) + done.text
+        return Reply(text, done.finish_reason, len(done.token_ids))
+
+    async def close(self) -> None:
+        self._llm.shutdown()

@@ -1,0 +1,80 @@
+"""Keeps an engine busy with the work that it is handed, and saves each result as it ends."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from judge.engines.base import RequestFailed
+from store.errors import AuditError
+
+T = TypeVar("T")
+Job = Callable[[], Awaitable[T]]
+MOST_FAILURES_IN_A_ROW = 20
+
+
+@dataclass
+class Runner(Generic[T]):
+    """A worker takes a new job only once its last result is on disk, so a kill loses no more
+    than one job for each worker. Results that end together share a transaction.
+    """
+
+    save: Callable[[list[T]], None]  # called in a thread
+    saved: Callable[[list[T]], None]
+    failures: list[str] = field(default_factory=list)
+    _unsaved: list[T] = field(default_factory=list)
+    _writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _in_a_row: int = 0
+    _taken: int = 0  # results handed to `save` so far
+
+    async def run(self, jobs: Iterator[Job[T]], workers: int) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(workers):
+                    group.create_task(self._work(jobs))
+        except ExceptionGroup as failed:
+            raise failed.exceptions[0] from None
+        finally:
+            await self._flush(self._taken + len(self._unsaved))
+
+    async def _work(self, jobs: Iterator[Job[T]]) -> None:
+        for job in jobs:
+            try:
+                result = await job()
+            except RequestFailed as failure:
+                self.failures.append(str(failure))
+                self._in_a_row += 1
+                if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
+                    raise AuditError(f"Request after request fails. The last: {failure}") from None
+                continue
+            self._in_a_row = 0
+            self._unsaved.append(result)
+            # Shielded, so that Ctrl-C cannot abandon a write that has begun.
+            await asyncio.shield(self._flush(self._taken + len(self._unsaved)))
+
+    async def _flush(self, upto: int) -> None:
+        async with self._writing:
+            if self._taken < upto:
+                batch, self._unsaved = self._unsaved, []
+                self._taken += len(batch)
+                await asyncio.to_thread(self.save, batch)
+                self.saved(batch)
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """As asyncio.run, and also in a notebook, whose own loop is already running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(work)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+        finally:
+            thread.submit(loop.close)

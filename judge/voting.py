@@ -1,0 +1,109 @@
+"""How one vote is got: a draw, more draws if it is cut off, a follow-up if it gives no verdict.
+
+A stored vote says which of these comes next, so an engine and batch files share the steps.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from judge.engines.base import Engine, Reply, Request, RequestFailed, Sampling, TooLong
+from judge.markup import after_thinking
+from judge.verdicts import VERDICTS, forgot_verdict, is_cut_off, listed_issues, parse_verdict
+from store.records import Judge, Outcome, Vote
+
+REDRAWS = 2
+LEAD_IN = "\n\nIs the reasoning sound? Final verdict: \\boxed{"
+CHOICES = ("yes}", "no}")
+FOLLOW_UP_TOKENS = 8
+_BARE_VERDICT = re.compile(r"(?:<think>)?\W*(?:\\text\w*\{)?(yes|no)(?:\}|\W*$)", re.I)
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """One slot of one judge on one CoT."""
+
+    judge: Judge
+    prompt: str
+    slot: int
+    redraws: int = REDRAWS
+
+    @property
+    def sampling(self) -> Sampling:
+        settings = self.judge.settings
+        return Sampling(settings["temperature"], settings["top_p"], settings["max_tokens"])
+
+    def _wants_draw(self, vote: Vote | None) -> bool:
+        if vote is None or vote.outcome == "too long":  # this engine's context may be longer
+            return True
+        varies = self.sampling.temperature > 0
+        return vote.outcome == "cut off" and varies and vote.extra.get("draws", 1) <= self.redraws
+
+    def _wants_follow_up(self, vote: Vote) -> bool:
+        if vote.verdict or vote.extra.get("followed_up"):
+            return False
+        if vote.outcome == "cut off":
+            return bool(self.judge.settings.get("force_verdict") and vote.text)
+        return forgot_verdict(vote.text, vote.extra.get("finish_reason"))
+
+    def next_request(self, vote: Vote | None) -> Request | None:
+        if vote is None or self._wants_draw(vote):
+            return Request(self.prompt, self.sampling)
+        if not self._wants_follow_up(vote):
+            return None
+        sampling = replace(self.sampling, max_tokens=FOLLOW_UP_TOKENS)
+        return Request(self.prompt, sampling, begun=_begun(vote), choices=CHOICES)
+
+    def after(self, vote: Vote | None, reply: Reply) -> Vote:
+        """The vote once the reply to `next_request(vote)` has come."""
+        spent = [
+            tokens for tokens in (vote.tokens if vote else None, reply.tokens) if tokens is not None
+        ]
+        tokens = sum(spent) if spent else None
+        if vote is not None and not self._wants_draw(vote):
+            return replace(_recovered(vote, reply), tokens=tokens)
+        verdict = parse_verdict(reply.text, reply.finish_reason)
+        missing: Outcome = (
+            "cut off" if is_cut_off(reply.text, reply.finish_reason) else "no verdict"
+        )
+        extra = {
+            "finish_reason": reply.finish_reason,
+            "draws": 1 + (vote.extra.get("draws", 0) if vote else 0),
+            "followed_up": False,
+            "issues": [issue._asdict() for issue in listed_issues(reply.text)],
+        }
+        outcome = None if verdict else missing
+        return Vote(self.judge.name, self.slot, verdict, reply.text, outcome, tokens, extra)
+
+    def too_long(self, vote: Vote | None) -> Vote:
+        if vote is None or vote.outcome == "too long":
+            return Vote(self.judge.name, self.slot, None, outcome="too long", tokens=0)
+        return replace(vote, extra=vote.extra | {"followed_up": True, "draws": self.redraws + 1})
+
+    async def cast(self, engine: Engine, vote: Vote | None = None) -> Vote:
+        while (request := self.next_request(vote)) is not None:
+            try:
+                vote = self.after(vote, await engine.generate(request))
+            except TooLong:
+                return self.too_long(vote)
+            except RequestFailed:
+                if vote is None or vote.outcome == "too long":
+                    raise
+                break  # what was paid for is kept, and the next run takes it from here
+        assert vote is not None
+        return vote
+
+
+def _begun(vote: Vote) -> str:
+    text = (vote.text or "").rstrip()
+    return text + ("\n</think>" if after_thinking(text) is None else "") + LEAD_IN
+
+
+def _recovered(vote: Vote, reply: Reply) -> Vote:
+    """Some servers ignore the constraint, so the reply is read with care all the same."""
+    bare = _BARE_VERDICT.match(reply.text)
+    verdict = VERDICTS[bare[1].lower()] if bare else parse_verdict(reply.text, reply.finish_reason)
+    vote = replace(vote, extra=vote.extra | {"followed_up": True})
+    if verdict is None:
+        return vote
+    text = _begun(vote) + CHOICES[verdict == "flawed"]
+    return replace(vote, verdict=verdict, text=text, outcome="recovered")
