@@ -55,7 +55,7 @@ class Snapshot:
                 for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
             ),
         )
-        counted = np.isin(cast.judge, [judge.number for judge in self.judges], kind="table")
+        counted = np.isin(cast.judge, [judge.number for judge in self.judges])
         self._cast = (
             cast if counted.all() else columns.VoteColumns(*(part[counted] for part in cast))
         )

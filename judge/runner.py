@@ -62,11 +62,16 @@ class Runner(Generic[T]):
                 self.saved(batch)
 
 
+def _has_running_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     """As asyncio.run, and also in a notebook, whose own loop is already running."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
+    if not _has_running_loop():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)

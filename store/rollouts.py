@@ -107,21 +107,6 @@ def correct_among(db: Database, numbers: Sequence[int]) -> set[int]:
     return {number for (number,) in db.rows(sql, json.dumps(list(numbers)))}
 
 
-def extra_fields(db: Database) -> list[str]:
-    """The names of the users' own fields, in the order first met."""
-    names: dict[str, None] = {}
-    for start in range(0, db.last_id("rollouts"), 10 * PAGE):
-        found = db.rows(
-            "SELECT DISTINCT field.key FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id,"
-            " json_each(t.extra) field"
-            f" WHERE r.id > ? AND r.id <= ? AND r.import_id <= {PUBLISHED}",
-            start,
-            start + 10 * PAGE,
-        )
-        names |= dict.fromkeys(name for (name,) in found)
-    return list(names)
-
-
 def existing(db: Database, ids: Sequence[str]) -> set[str]:
     found = db.rows(
         "SELECT t.name FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"

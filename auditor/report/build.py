@@ -15,6 +15,7 @@ from auditor.report.difficulty import difficulty_rows
 from auditor.report.findings import findings
 from auditor.report.methods import methods, provenance
 from auditor.report.notes import notes
+from auditor.report.probes import probe_rows
 from auditor.report.rates import RATES, rate_rows
 from auditor.report.reading import Report
 from auditor.report.slices import slices
@@ -76,7 +77,7 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "slices": slices(db, analysis),
         "vote_counts": vote_count_rows(analysis),
         "missing_votes": missing_vote_rows(analysis, status["counts"]),
-        "probes": [],
+        "probes": probe_rows(db, analysis),
         "agreement": agreement(analysis),
         "difficulty": difficulty_rows(analysis, options.get("easy_by") or baseline),
         "theorem": theorem_rows(analysis),

@@ -44,7 +44,8 @@ def render_comparison(found: dict[str, Any]) -> RenderableType:
     return Group(
         plain(
             f"The majority's errors in percent, on"
-            f" {plural(found['rollouts'], 'correct rollout')}{half}, {found['labelled']:,} labelled\n"
+            f" {plural(found['rollouts'], 'correct rollout')}{half},"
+            f" {found['labelled']:,} labelled\n"
         ),
         table(["judge", "decided", "FPR", "FNR", "tokens a vote"], rates),
         heading("Paired differences, in points"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, chunks
-from auditor.stats.figures import Figure, summarise
+from auditor.stats.figures import Figure, figure, summarise
 from auditor.stats.metrics import PassAtK, sound_given_correct
 from auditor.stats.population import Columns, Groups
 from auditor.stats.truth import Truth
@@ -104,9 +104,8 @@ class Pairing:
         most = self._difference(first.most, second.least).mean(axis=(1, 2))
 
         def resampled(values: Floats, centre: float) -> Figure | None:
-            if self.problems < 2:
-                return None
-            return summarise(values - values.mean() + centre, -1, 1)
+            found = summarise(values, -1, 1) if self.problems > 1 else None
+            return found and figure(centre, min(found["low"], centre), max(found["high"], centre))
 
         return {
             k: {
