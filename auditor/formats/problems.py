@@ -7,7 +7,7 @@ from auditor.formats.prompts import bare_problem
 from store.digests import digest
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=20_000)  # a training set that is listed seed after seed still fits
 def identify(prompt: str) -> tuple[str, int]:
     """The problem as people should see it, and the key that its other spellings share."""
     problem = bare_problem(prompt)
