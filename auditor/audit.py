@@ -3,18 +3,21 @@
 Methods import what they need, so that each command loads only its own libraries.
 """
 
-import getpass
 import os
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Collection, Coroutine, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
+from auditor.labelling import recording
 from auditor.labelling.cases import Case, Reveal, cases_of
+from auditor.labelling.people import annotator_name
 from auditor.labelling.rubric import Rubric, current_rubric, set_rubric
-from store import judges, rollouts, servings
+from auditor.labelling.serving import Order, serve, serve_at_once
+from store import corrections, judges, labels, rollouts, servings
 from store.database import Database
-from store.errors import AuditError
 from store.records import Judge, Label
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from auditor.judging.costing import Cost
     from auditor.judging.definition import JudgeOptions
     from auditor.judging.sampling import SampleOptions, SamplingSummary
+    from auditor.labelling.browsing import Filter, Listed
     from auditor.report.analysis import Analysis
     from auditor.report.build import ReportOptions
     from auditor.snapshot import Snapshot, Snapshots
@@ -39,16 +43,6 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     from judge.runner import run_to_end
 
     return run_to_end(work)
-
-
-def annotator_name(given: str | None) -> str:
-    try:
-        name = (getpass.getuser() if given is None else given).strip()
-    except (KeyError, OSError):  # a container whose user has no name
-        name = ""
-    if not name:
-        raise AuditError("The annotator needs a name. Give one with --annotator.")
-    return name
 
 
 class Audit:
@@ -71,6 +65,10 @@ class Audit:
 
     def is_empty(self) -> bool:
         return not self._db.setting("published")
+
+    def runs(self) -> list[str]:
+        curves = rollouts.curves(self._db, self._db.setting("published"))
+        return list(dict.fromkeys(curve.run for curve in curves.values()))
 
     def add(
         self,
@@ -157,6 +155,14 @@ class Audit:
 
     # Labels
 
+    def annotator(self, given: str | None = None) -> str:
+        """The name given, or that of the person whom a pack is for, or the login name."""
+        return annotator_name(self._db, given)
+
+    def together(self) -> AbstractContextManager[None]:
+        """Writes the labels given inside it in one transaction, which others wait for."""
+        return self._db.write()
+
     def next_cases(
         self,
         count: int = 20,
@@ -168,16 +174,12 @@ class Audit:
         skip: Iterable[str] = (),
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
-        from auditor.labelling.serving import Order, serve
-
-        order = Order(annotator_name(annotator), queue, judge, trust_labels)
+        order = Order(self.annotator(annotator), queue, judge, trust_labels)
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
         return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
 
     def first_case(self, annotator: str, queue: str = "auto") -> Case | None:
         """A case that takes no planning, if the queue has one: left open, or random."""
-        from auditor.labelling.serving import Order, serve_at_once
-
         return next(
             iter(cases_of(self._db, serve_at_once(self._db, Order(annotator, queue)))), None
         )
@@ -201,24 +203,102 @@ class Audit:
         seconds: float | None = None,
     ) -> Label:
         """The label is on disk when this returns."""
-        from auditor.labelling.recording import record
-
         details = {"error_step": error_step, "error_kind": error_kind, "note": note}
         given = {"verdict": verdict, "seconds": seconds, **details}
-        return record(self._db, str(rollout_id), annotator_name(annotator), given)
+        return recording.record(self._db, str(rollout_id), self.annotator(annotator), given)
 
     def undo(self, annotator: str | None = None) -> Case | None:
         """Takes back this person's last label, by a new entry, and returns its case."""
-        from auditor.labelling.recording import undo
-
-        rollout = undo(self._db, annotator_name(annotator))
+        rollout = recording.undo(self._db, self.annotator(annotator))
         return None if rollout is None else cases_of(self._db, [rollout])[0]
 
     def reveal(self, rollout_id: str, annotator: str | None = None) -> Reveal:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
-        from auditor.labelling.recording import reveal
+        return recording.reveal(self._db, rollout_id, self.annotator(annotator))
 
-        return reveal(self._db, rollout_id, annotator_name(annotator))
+    def own_label(self, rollout_id: str, annotator: str) -> Label | None:
+        return next((one for one in self.labels_on(rollout_id) if one.annotator == annotator), None)
+
+    def labels_on(self, rollout_id: str) -> list[Label]:
+        """Each person's latest."""
+        return recording.labels_on(self._db, rollout_id)
+
+    def last_label(self, annotator: str) -> tuple[Case, Label] | None:
+        """What `undo` would take back."""
+        last = recording.last_labelled(self._db, annotator)
+        return last and (cases_of(self._db, [last[0]])[0], last[1])
+
+    def labelled_by(self, annotator: str) -> int:
+        return recording.labelled_by(self._db, annotator)
+
+    def annotators(self) -> list[str]:
+        return labels.annotators(self._db)
+
+    def problem_note(self, rollout_id: str, annotator: str) -> str:
+        return corrections.problem_note(
+            self._db, rollouts.number_of(self._db, rollout_id), annotator
+        )
+
+    def set_problem_note(self, rollout_id: str, text: str, annotator: str) -> None:
+        corrections.set_problem_note(
+            self._db, rollouts.number_of(self._db, rollout_id), annotator, text
+        )
+
+    def report_answer(
+        self,
+        rollout_id: str,
+        annotator: str | None = None,
+        *,
+        note: str | None = None,
+        gold: str | None = None,
+        correct: bool | None = None,
+    ) -> int:
+        """Logs a wrong gold or answer check and, given `gold` or `correct`, corrects it."""
+        from auditor.labelling.correcting import report_answer
+
+        return report_answer(self._db, rollout_id, self.annotator(annotator), note, gold, correct)
+
+    def browse(
+        self,
+        wanted: "Filter",
+        annotator: str,
+        judge: str | None,
+        show_judge: bool,
+        hidden: Collection[str],
+    ) -> Iterator[list["Listed"]]:
+        from auditor.labelling.browsing import browse
+
+        return browse(self._db, wanted, annotator, judge, show_judge, hidden)
+
+    def pack(
+        self,
+        path: PathLike,
+        annotator: str,
+        count: int = 50,
+        queue: str = "auto",
+        judge: str | None = None,
+    ) -> int:
+        """Writes a small audit of cases for someone on another machine. Returns their number."""
+        from auditor.labelling.packs import pack
+
+        return pack(
+            self._db,
+            self._snapshots,
+            Path(path),
+            Order(self.annotator(annotator), queue, judge),
+            count,
+        )
+
+    def merge(self, *paths: PathLike) -> int:
+        from auditor.labelling.packs import merge
+
+        return merge(self._db, [Path(path) for path in paths])
+
+    def theme(self, annotator: str) -> str:
+        return self._db.setting(f"theme of {annotator}") or ""
+
+    def set_theme(self, theme: str, annotator: str) -> None:
+        self._db.set(f"theme of {annotator}", theme)
 
     def rubric(self) -> Rubric:
         return current_rubric(self._db)
@@ -247,6 +327,20 @@ class Audit:
 
         return build_status(self._db, self._analysis(judge, trust_labels), width)
 
+    def dashboard(
+        self, judge: str | None, trust_labels: bool, hidden: Iterable[str]
+    ) -> dict[str, Any]:
+        """Curves and rates that owe nothing to the votes on the hidden rollouts."""
+        from auditor.report.dashboard import dashboard
+
+        analysis = self._analysis(judge, trust_labels)
+        numbers = [rollouts.number_of(self._db, rollout_id) for rollout_id in hidden]
+        return dashboard(replace(analysis, snapshot=analysis.snapshot.without_votes_on(numbers)))
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever a figure may have."""
+        return self._db.setting("revision"), self._db.last_id("labels")
+
     @cached_property
     def _snapshots(self) -> "Snapshots":
         from auditor.snapshot import Snapshots
@@ -258,7 +352,6 @@ class Audit:
 
     def _analysis(self, judge: str | None, trust_labels: bool) -> "Analysis":
         from auditor.report.analysis import Analysis
-        from store.labels import all_logs
 
         chosen = self.find_judge(judge)
-        return Analysis(self._snapshot(), all_logs(self._db), chosen, trust_labels)
+        return Analysis(self._snapshot(), labels.all_logs(self._db), chosen, trust_labels)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from functools import cached_property
+from copy import copy
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Snapshot:
         self.partial = rollouts.partial_curves(db)
         self.judges = judges.voting(db)
         self.rollouts = table
+        self._designs: dict[bytes, Design] = {}
 
         place = np.zeros(max(order, default=0) + 1, np.int64)
         place[order] = np.arange(len(order))
@@ -82,9 +83,22 @@ class Snapshot:
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
         return tally
 
-    @cached_property
-    def design(self) -> Design:
-        return Design.of(self.population)
+    def design(self, readings: Readings) -> Design:
+        ignored = self.population.follows_labels(readings)
+        if (key := ignored.tobytes()) not in self._designs:
+            self._designs[key] = Design.of(self.population, ignored)
+        return self._designs[key]
+
+    def without_votes_on(self, numbers: Iterable[int]) -> "Snapshot":
+        """As if those rollouts were not judged, so that no figure can give their votes away."""
+        masked, old = copy(self), self.population
+        votes = old.patterns.astype(np.int16)[old.pattern]
+        votes[list(self.positions(numbers).values())] = 0
+        masked.population = Population(
+            old.groups, old.group, votes, old.curve_run, old.curve_benchmark, old.seed
+        )
+        masked._designs = {}
+        return masked
 
     def column_of(self, judge: Judge | None) -> int | None:
         names = [known.name for known in self.judges]

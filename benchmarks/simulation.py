@@ -9,7 +9,7 @@ from auditor.planning.queues import Request, model_picks, random_picks
 from auditor.stats.arrays import Flags, Floats
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.design import Design
-from auditor.stats.figures import Figure
+from auditor.stats.figures import Figure, summarise
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Groups, Population, Readings
 from auditor.stats.rates import Confusion
@@ -46,9 +46,10 @@ class Score:
     curves: Floats  # curves x K x 4
     fpr: Floats
     fnr: Floats
+    sound_share: Floats | None = None
 
 
-def _beside(figure: Figure | None, truth: float) -> list[float]:
+def beside(figure: Figure | None, truth: float) -> list[float]:
     if figure is None:
         return [np.nan, np.nan, np.nan, truth]
     estimate = figure["estimate"]
@@ -149,12 +150,17 @@ class Simulation:
         for span in population.curve_groups:
             figures = curve_figures(population.groups[span], successes[span])
             true = PassAtK(population.groups.size[span]).mean(sound[span, None])[:, 0]
-            curves.append([_beside(*pair) for pair in zip(figures.values(), true, strict=True)])
+            curves.append([beside(*pair) for pair in zip(figures.values(), true, strict=True)])
         pooled, rates = truth.by_pattern(), self.true_rates()
         return Score(
             np.array(curves),
-            np.array(_beside(pooled.figure("majority", self.judge, lambda c: c.fpr), rates.fpr[0])),
-            np.array(_beside(pooled.figure("majority", self.judge, lambda c: c.fnr), rates.fnr[0])),
+            np.array(beside(pooled.figure("majority", self.judge, lambda c: c.fpr), rates.fpr[0])),
+            np.array(beside(pooled.figure("majority", self.judge, lambda c: c.fnr), rates.fnr[0])),
+            np.array(
+                beside(
+                    summarise(pooled.sound.sum(axis=0) / len(self.sound), 0, 1), self.sound.mean()
+                )
+            ),
         )
 
 

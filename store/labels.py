@@ -78,9 +78,16 @@ def record_sighting(db: Database, rollouts: Sequence[int], annotator: str) -> No
     )
 
 
-def has_seen_votes(db: Database, rollout: int, annotator: str) -> bool:
-    sql = "SELECT 1 FROM sightings WHERE rollout_id = ? AND annotator = ?"
-    return bool(db.value(sql, rollout, annotator))
+def sighting(db: Database, rollout: int, annotator: str) -> str | None:
+    """When this person first saw the rollout's votes."""
+    sql = "SELECT at FROM sightings WHERE rollout_id = ? AND annotator = ?"
+    at: str | None = db.value(sql, rollout, annotator)
+    return at
+
+
+def annotators(db: Database) -> list[str]:
+    sql = f"SELECT DISTINCT annotator FROM labels WHERE import_id <= {PUBLISHED} ORDER BY 1"
+    return [name for (name,) in db.rows(sql)]
 
 
 def save_rubric(db: Database, version: str, text: str) -> None:

@@ -134,9 +134,9 @@ CREATE TABLE corrections (
     gold_before TEXT,
     gold_after TEXT,
     correct_before INTEGER,
-    correct_after INTEGER
+    correct_after INTEGER,
+    UNIQUE (rollout_id, annotator, at)
 );
-CREATE INDEX corrections_by_rollout ON corrections (rollout_id);
 CREATE TABLE problem_notes (
     problem_id INTEGER NOT NULL REFERENCES problems,
     annotator TEXT NOT NULL,

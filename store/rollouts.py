@@ -127,3 +127,9 @@ def first_of(db: Database, curve: Curve) -> Rollout | None:
 
 def problem_keys(db: Database) -> dict[int, int]:
     return dict(db.rows("SELECT id, key FROM problems"))
+
+
+def has(db: Database, number: int) -> bool:
+    return bool(
+        db.value(f"SELECT 1 FROM rollouts WHERE id = ? AND import_id <= {PUBLISHED}", number)
+    )

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from store.database import PUBLISHED, Database, from_json, to_json
 from store.records import Serving
 
+HOLD_SECONDS = 30 * 60  # a longer hold means that the case is away in a pack
+CLOCK_SLACK = 3600
 SELECT = "SELECT rollout_id, annotator, queue, reason, queue_saw FROM servings s"
 # A serving is open until its person has a label on it that stands. Adjudicating is a
 # second task on the same rollout, which only an adjudication closes.
@@ -29,8 +31,9 @@ def find(db: Database, rollout: int, annotator: str) -> Serving | None:
 
 
 def open_for(db: Database, annotator: str) -> list[Serving]:
-    """What this person was given and has not labelled, held or not."""
-    return _select(db, f"annotator = ? AND {OPEN}", annotator)
+    """What this person was given and has not labelled, held or not, unless it is in a pack."""
+    condition = f"annotator = ? AND held_until <= ? AND {OPEN}"
+    return _select(db, condition, annotator, time.time() + HOLD_SECONDS + CLOCK_SLACK)
 
 
 def held(db: Database) -> list[Serving]:
@@ -58,5 +61,10 @@ def hold(db: Database, servings: Sequence[Serving], seconds: float) -> None:
 def extend(db: Database, annotator: str, seconds: float) -> None:
     """Moves the end of this person's running holds; 0 lets them go."""
     now = time.time()
-    sql = "UPDATE servings SET held_until = ? WHERE annotator = ? AND held_until > ?"
-    db.run(sql, now + seconds, annotator, now)
+    sql = "UPDATE servings SET held_until = ? WHERE annotator = ? AND held_until BETWEEN ? AND ?"
+    db.run(sql, now + seconds, annotator, now, now + HOLD_SECONDS + CLOCK_SLACK)
+
+
+def packed(db: Database) -> set[int]:
+    away = _select(db, f"held_until > ? AND {OPEN}", time.time() + HOLD_SECONDS + CLOCK_SLACK)
+    return {serving.rollout for serving in away}

@@ -1,1 +1,116 @@
-"""Commands for annotators."""
+"""The commands for annotators."""
+
+import shutil
+import sys
+import tempfile
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Any
+
+import click
+
+from auditor.audit import Audit
+from auditor.cli.common import (
+    FILE,
+    annotator_option,
+    db_option,
+    judge_option,
+    main,
+    note,
+    say,
+    show,
+    trust_option,
+)
+from auditor.formats.files import read_text
+from auditor.report.wording import plural
+from store.errors import AuditError
+from store.records import QUEUES
+
+queue_option = click.option("--queue", type=click.Choice(QUEUES), default="auto", show_default=True)
+show_judge_option = click.option(
+    "--show-judge",
+    is_flag=True,
+    help="Show the votes from the start. The labels are then not blind.",
+)
+
+
+def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
+    """Returns how many rollouts this person has labelled."""
+    from auditor.tui.app import run_review
+    from auditor.tui.sitting import Sitting
+
+    sitting = Sitting(audit, audit.annotator(annotator), **options)
+    if status := run_review(sitting):
+        sys.exit(status)
+    return sitting.labelled
+
+
+def _need_terminal() -> None:
+    if not sys.stdin.isatty():
+        raise AuditError("The review screen needs a terminal. Over SSH, use `ssh -t`.")
+
+
+@main.command()
+@annotator_option
+@queue_option
+@judge_option
+@show_judge_option
+@trust_option
+@click.option("--rubric", type=FILE, help="Make this text file the audit's rubric from now on.")
+@db_option
+def review(db: Path, rubric: Path | None, **options: Any) -> None:
+    """Read cases and record verdicts."""
+    with Audit(db, create=False) as audit:
+        audit.find_judge(options["judge"])
+        _need_terminal()
+        if rubric:
+            audit.set_rubric(read_text(rubric))
+        labelled = _review(audit, **options)
+    note(f"You have labelled {plural(labelled, 'rollout')} in {db}.")
+
+
+@main.command()
+@annotator_option
+@queue_option
+@show_judge_option
+@click.option("--db", type=FILE, help="Keep the demo in this file. Default: a scratch copy.")
+def demo(db: Path | None, **options: Any) -> None:
+    """Review the bundled sample, with no model and no network. Quitting shows the report."""
+    _need_terminal()
+    path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
+    with Audit(path) as audit, as_file(files("samples") / "demo.jsonl") as sample:
+        if audit.is_empty():
+            audit.import_files(sample)
+        elif "demo-judge" not in [judge.name for judge in audit.judges()]:
+            raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
+        labelled = _review(audit, **options)
+        from auditor.report.terminal import render_report
+
+        show(render_report(audit.report()))
+    if labelled:
+        note(f"\nYour labels are in {path}. To go on: cot-audit demo --db {path}")
+    elif db is None:
+        shutil.rmtree(path.parent)
+
+
+@main.command()
+@click.argument("file", type=FILE)
+@click.option("--annotator", required=True, metavar="NAME", help="Who will read it.")
+@click.option("-n", "--count", type=click.IntRange(1), default=50, show_default=True)
+@queue_option
+@judge_option
+@db_option
+def pack(file: Path, db: Path, **options: Any) -> None:
+    """Write cases to FILE, without votes, for someone on another machine."""
+    with Audit(db, create=False) as audit:
+        count = audit.pack(file, **options)
+    say(f"Packed {plural(count, 'case')}. Review them with: cot-audit review --db {file.name}")
+
+
+@main.command()
+@click.argument("packs", nargs=-1, required=True, type=FILE)
+@db_option
+def merge(packs: tuple[Path, ...], db: Path) -> None:
+    """Take the labels back from PACKS. Doing it twice is harmless."""
+    with Audit(db, create=False) as audit:
+        say(f"Merged {plural(audit.merge(*packs), 'new label')}.")

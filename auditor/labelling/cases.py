@@ -18,6 +18,7 @@ class Case:
     response: str
     steps: list[str] | None = None
     answer: str | None = None
+    correct: bool | None = True
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def cases_of(db: Database, numbers: Sequence[int]) -> list[Case]:
             rollout.response,
             rollout.steps,
             rollout.answer,
+            rollout.correct,
         )
         for rollout in rollouts.by_numbers(db, numbers)
     ]

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from auditor.stats.population import UNREAD
-from auditor.stats.readings import consensus
+from auditor.stats.readings import UNREAD, consensus
 from store.records import IMPORTED, PICKED, Label, Verdict
 
 VERDICT_WORDS: dict[int, Verdict | None] = {1: "sound", 0: "flawed", UNREAD: None}

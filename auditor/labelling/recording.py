@@ -28,7 +28,7 @@ def _append(db: Database, rollout: int, label: Label) -> Label:
     log, at = own_log(db, rollout, label.annotator), timestamp()
     if log and at <= log[-1].at:
         at = timestamp(datetime.fromisoformat(log[-1].at) + timedelta(microseconds=1))
-    seen = labels.has_seen_votes(db, rollout, label.annotator) or any(e.saw_votes for e in log)
+    seen = bool(labels.sighting(db, rollout, label.annotator)) or any(e.saw_votes for e in log)
     label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=seen)
     labels.append(db, [(rollout, label)])
     return label
@@ -80,14 +80,18 @@ def _not_undone(entries: list[tuple[int, Label]]) -> list[tuple[int, Label]]:
     for entry in entries:
         if not entry[1].undo:
             stack.append(entry)
-        elif stack:
-            stack.pop()
+        elif undone := [place for place, (rollout, _) in enumerate(stack) if rollout == entry[0]]:
+            del stack[undone[-1]]
     return stack
 
 
 def last_labelled(db: Database, annotator: str) -> tuple[int, Label] | None:
     """The rollout and the label that an undo would take back."""
     return next(reversed(_not_undone(labels.by_annotator(db, annotator))), None)
+
+
+def labelled_by(db: Database, annotator: str) -> int:
+    return len({rollout for rollout, _ in _not_undone(labels.by_annotator(db, annotator))})
 
 
 def undo(db: Database, annotator: str) -> int | None:
@@ -109,7 +113,7 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
     rollout = rollouts.number_of(db, rollout_id)
     voters = {judge.name: judge for judge in judges.voting(db)}
     votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]
-    if votes and not labels.has_seen_votes(db, rollout, annotator):
+    if votes and not labels.sighting(db, rollout, annotator):
         labels.record_sighting(db, [rollout], annotator)
     (stored,) = rollouts.by_numbers(db, [rollout])
     serving = servings.find(db, rollout, annotator)

@@ -10,11 +10,11 @@ from store import judges, labels, rollouts, servings
 from store.database import Database
 from store.errors import AuditError
 from store.records import QUEUES, Label, Serving
+from store.servings import HOLD_SECONDS
 
 if TYPE_CHECKING:
     from auditor.snapshot import Snapshot
 
-HOLD_SECONDS = 30 * 60
 REREADINGS = ("second reading", "overlap")
 PROBES = 400
 
@@ -57,6 +57,7 @@ def _claim(db: Database, wanted: list[Serving], count: int, seconds: float) -> l
     with db.write():
         annotator, numbers = wanted[0].annotator, [serving.rollout for serving in wanted]
         taken = {s.rollout for s in servings.held(db) if s.annotator != annotator}
+        taken |= servings.packed(db)
         logs, correct = labels.logs_of(db, numbers), rollouts.correct_among(db, numbers)
         won = [
             serving
@@ -96,7 +97,7 @@ def _plan(
             picks = random_picks(snapshot.population, readings, request)
         else:
             picks = model_picks(
-                order.queue, snapshot.population, snapshot.design, readings, request
+                order.queue, snapshot.population, snapshot.design(readings), readings, request
             )
     return [
         Serving(

@@ -21,7 +21,8 @@ RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 OVERLAP_EVERY = 20  # and in a team, every twentieth is a colleague's, to measure agreement
 DISPUTED_ODDS = 3
 MOST_READINGS = 3
-DRAWS = 500
+CHANCE = 0.5  # a cell is drawn with odds that go as its value to the power 1 / CHANCE
+DRAWS = 700
 MOST_CELLS = 3000  # past this, a sample of the groups is weighed
 
 
@@ -114,7 +115,11 @@ class _Greedy:
         open_ = self.eligible & (self.batch.left[self.rows] > 0)
         if not open_.any():
             return None
-        return int(self.rows[np.argmax(np.where(open_, self.values.scores(), -1))])
+        # Among cells of like value, chance decides. Always taking the very best would pile the
+        # labels onto a few odd corners, and leave the rest to the model's extrapolation.
+        noise = CHANCE * self.batch.rng.gumbel(size=len(open_))
+        merit = np.log(self.values.scores() + 1e-30) + noise
+        return int(self.rows[np.argmax(np.where(open_, merit, -np.inf))])
 
 
 def _by_problem(population: Population, picks: list[Pick]) -> list[Pick]:

@@ -8,10 +8,9 @@ import numpy as np
 from auditor.snapshot import Snapshot
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.curves import Successes
-from auditor.stats.imputation import accepted_counts, decisions
+from auditor.stats.imputation import judged_successes
 from auditor.stats.population import Cells, Population, Readings
-from auditor.stats.rules import UNDECIDED
-from auditor.stats.truth import PatternTruth, Truth, draws_for, total_by
+from auditor.stats.truth import PatternTruth, Truth, total_by
 from store.labels import Logs
 from store.records import Judge
 
@@ -28,8 +27,14 @@ class Analysis:
         return self.snapshot.population
 
     @cached_property
+    def follows_labels(self) -> bool:
+        column = self.snapshot.column_of(self.judge)
+        return column is not None and bool(self.population.follows_labels(self.readings)[column])
+
+    @cached_property
     def column(self) -> int | None:
-        return self.snapshot.column_of(self.judge)
+        """None where the judge has no votes that figures can rest on."""
+        return None if self.follows_labels else self.snapshot.column_of(self.judge)
 
     @cached_property
     def readings(self) -> Readings:
@@ -58,7 +63,7 @@ class Analysis:
     def truth(self) -> Truth | None:
         if not len(self.readings.rollout):
             return None
-        return Truth(self.population, self.snapshot.design, self.cells)
+        return Truth(self.population, self.snapshot.design(self.readings), self.cells)
 
     @cached_property
     def can_rate(self) -> bool:
@@ -78,13 +83,7 @@ class Analysis:
     @cached_property
     def successes(self) -> dict[str, Successes]:
         """By rule, and for `overridden` and, given labels, `audited`."""
-        rng, cells = self.population.rng("votes"), self.cells
-        drawn = accepted_counts(self.population, cells, self.votes, draws_for(cells), rng)
-        found = {}
-        for name, decision in decisions(cells, self.votes).items():
-            least = self.in_groups(decision == 1)
-            most = least + self.in_groups(decision == UNDECIDED)
-            found[name] = Successes.between(drawn[name], least, most)
+        found = judged_successes(self.population, self.cells, self.votes)
         return found | ({"audited": Successes.sound(self.truth)} if self.truth else {})
 
     @cached_property

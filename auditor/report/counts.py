@@ -17,7 +17,11 @@ def _vote_counts(db: Database, analysis: Analysis) -> dict[str, Any]:
     votes, count = analysis.votes, analysis.cells.count
     judged = votes.any(axis=1)
     sound, flawed, missing = (int(total) for total in count @ votes)
-    outcomes = Counter(judges.outcomes(db, analysis.judge) if analysis.judge else {})
+    outcomes = Counter(
+        judges.outcomes(db, analysis.judge)
+        if analysis.judge and analysis.column is not None
+        else {}
+    )
     causes = {
         cause.replace(" ", "_"): outcomes[cause] for cause in ("no verdict", "cut off", "too long")
     }

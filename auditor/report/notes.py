@@ -52,6 +52,12 @@ def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
     if judge is None:
         yield "No judge has voted, so the judge's curves and rates are null. Run `cot-audit judge`."
         return
+    if analysis.follows_labels:
+        yield (
+            f"{judge.name} has voted on little else than labelled cases, which are no random"
+            " sample, so its votes are left out here. `cot-audit compare` gives its rates."
+        )
+        return
     if judge.simulated:
         yield f"The votes of {judge.name} are simulated: no model cast them."
     if counts["not_judged"]:

@@ -1,5 +1,6 @@
 """What is in the file, how wide its intervals are, and the next useful command."""
 
+import shlex
 from typing import Any
 
 from auditor.planning.forecast import labels_needed
@@ -7,6 +8,7 @@ from auditor.report.analysis import Analysis
 from auditor.report.counts import counts
 from auditor.report.curves import curve_rows
 from auditor.report.rates import RATES, slice_rates
+from store import corrections
 from store.database import Database
 from store.errors import AuditError
 
@@ -41,7 +43,7 @@ def _next_command(analysis: Analysis, status: dict[str, Any], wanted: float | No
     if not found["rollouts"]:
         return "cot-audit import FILE"
     if unfinished and (judge is None or (judge.model and not found["labels"]["labels"])):
-        return "cot-audit judge"
+        return "cot-audit judge" + (f" --name {shlex.quote(judge.name)}" if judge else "")
     if found["labels"]["conflicts"]:
         return "cot-audit review --queue conflicts"
     if precision is None:
@@ -57,6 +59,7 @@ def build_status(db: Database, analysis: Analysis, width: float | None) -> dict[
         "curves": [str(curve) for curve in analysis.snapshot.curves],
         "judge": analysis.judge.name if analysis.judge else None,
         "judges": [judge.title for judge in analysis.snapshot.judges],
+        "answer_reports": len(corrections.listed(db)),
         "counts": counts(db, analysis),
         "precision": _precision(analysis, width),
     }

@@ -38,6 +38,11 @@ def render_status(status: dict[str, Any]) -> RenderableType:
             *([("Shown", status["judge"])] if len(status["judges"]) > 1 else []),
             *count_facts(status["counts"]),
             *(_precision_facts(status["precision"]) if status["precision"] else []),
+            *(
+                [("Reported", f"{reports:,} golds or answers; see `review`, b, answer reported")]
+                if (reports := status["answer_reports"])
+                else []
+            ),
             ("Next", status["next"]),
         ]
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from auditor.stats.arrays import Floats, Integers, logit
+from auditor.stats.arrays import Flags, Floats, Integers, logit
 from auditor.stats.population import Population
 
 SHRINKAGE = 2  # a problem's share of sound votes starts from this many average rollouts
@@ -68,8 +68,10 @@ class Design:
     never: Linear  # for each group, the log-odds that the run never solves the problem soundly
 
     @classmethod
-    def of(cls, population: Population) -> "Design":
-        covariates = _Covariates(population)
+    def of(cls, population: Population, ignored: Flags | None = None) -> "Design":
+        """`ignored` marks the judges whose votes are left out."""
+        patterns = population.patterns
+        covariates = _Covariates(population, patterns if ignored is None else patterns[:, ~ignored])
         return cls(
             Linear.of(len(population.cell_count), covariates.sound_terms()),
             Linear.of(len(population.groups.size), covariates.never_terms()),
@@ -77,10 +79,10 @@ class Design:
 
 
 class _Covariates:
-    def __init__(self, population: Population) -> None:
-        self.population = population
+    def __init__(self, population: Population, patterns: Integers) -> None:
+        self.population, self.patterns = population, patterns
         groups = population.groups
-        sound, flawed, _ = population.patterns.sum(axis=1).T
+        sound, flawed, _ = patterns.sum(axis=1).T
         self.judged = (sound + flawed > 0)[population.cell_pattern]
         self.share = (sound / np.maximum(sound + flawed, 1))[population.cell_pattern]
         self.group_judged = self._by_group(self.judged)
@@ -113,7 +115,7 @@ class _Covariates:
         return self._favour(sound, judged)
 
     def _vote_terms(self) -> list[Term]:
-        patterns, pattern = self.population.patterns, self.population.cell_pattern
+        patterns, pattern = self.patterns, self.population.cell_pattern
         judges, terms = patterns.shape[1], []
         for sound, flawed, missing in patterns.transpose(1, 2, 0):
             votes = sound + flawed + missing

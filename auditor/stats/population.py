@@ -12,8 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from auditor.stats.arrays import Flags, Integers, distinct_rows
-
-UNREAD = -1
+from auditor.stats.readings import UNREAD
 
 
 class Columns:
@@ -109,6 +108,19 @@ class Population:
 
     def rng(self, purpose: str, step: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, step, *purpose.encode()])
+
+    def follows_labels(self, readings: Readings) -> Flags:
+        """For each judge: it has voted on little else than the cases that queues chose.
+
+        Its votes are then no sample of the rollouts, and say nothing of the unread ones.
+        """
+        judged = self.patterns.any(axis=2).T
+        sampled = self.pattern[readings.rollout[readings.sampled]]
+        total, read = (
+            judged @ np.bincount(p, minlength=len(self.patterns)) for p in (self.pattern, sampled)
+        )
+        rest_is_unread = 2 * (len(sampled) - read) < len(self.pattern) - total
+        return np.asarray((read >= np.maximum(10, 0.9 * total)) & rest_is_unread)
 
     def cells(self, readings: Readings) -> tuple[Cells, Integers]:
         """The cells, and for each reading the cell that its rollout is now in."""

@@ -1,6 +1,6 @@
 """What several people's labels on one rollout come to."""
 
-from auditor.stats.population import UNREAD
+UNREAD = -1
 
 
 def consensus(sound: int, flawed: int) -> int:

@@ -1,5 +1,7 @@
 """vLLM in this process. Each request ends, or fails, on its own."""
 
+import asyncio
+import gc
 import os
 import secrets
 from collections.abc import Iterable, Mapping
@@ -58,6 +60,7 @@ class VllmEngine:
 
     async def generate(self, request: Request) -> Reply:
         from vllm import SamplingParams
+        from vllm.inputs import tokens_input
         from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
         from vllm.v1.engine.exceptions import EngineDeadError
 
@@ -73,7 +76,7 @@ class VllmEngine:
         )
         try:
             outputs = self._llm.generate(
-                {"prompt_token_ids": ids}, parameters, str(next(self._ids))
+                tokens_input(ids), parameters, str(next(self._ids))
             )
             done = [output async for output in outputs][-1].outputs[0]
         except EngineDeadError as error:
@@ -86,4 +89,7 @@ class VllmEngine:
         return Reply(text, done.finish_reason, len(done.token_ids))
 
     async def close(self) -> None:
-        self._llm.shutdown()
+        self._llm.shutdown(timeout=10)  # without time to exit, its processes are killed
+        del self._llm
+        await asyncio.sleep(0)
+        gc.collect()  # its finaliser fails if left until the interpreter exits

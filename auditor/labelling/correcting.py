@@ -1,0 +1,67 @@
+"""Acting on a person's report that the gold or the answer check is wrong."""
+
+from judge.answers import AnswerChecker, same_gold
+from store import corrections, rollouts
+from store.corrections import Correction
+from store.database import Database
+from store.errors import AuditError
+from store.records import Rollout, timestamp
+
+
+def _change(
+    rollout: Rollout, annotator: str, note: str | None, gold: str | None, correct: bool | None
+) -> Correction:
+    return Correction(
+        rollout.number, annotator, timestamp(), note, rollout.gold, gold, rollout.correct, correct
+    )
+
+
+def _with_new_gold(
+    db: Database, reported: Rollout, annotator: str, note: str | None, gold: str
+) -> list[Correction]:
+    """Checks again each rollout of the problem that had the reported gold."""
+    numbers, changes, outcomes = corrections.same_problem(db, reported.number), [], []
+    with AnswerChecker() as checker:
+        for start in range(0, len(numbers), rollouts.PAGE):
+            page = rollouts.by_numbers(db, numbers[start : start + rollouts.PAGE])
+            page = [one for one in page if same_gold(one.gold or "", reported.gold or "")]
+            for one, check in zip(
+                page, checker.check_many([(gold, r.response) for r in page]), strict=True
+            ):
+                correct = None if check.outcome == "timed out" else check.outcome == "correct"
+                changes.append(_change(one, annotator, note, gold, correct))
+                outcomes.append((check.outcome, one.number))
+    with db.write():
+        corrections.apply(db, changes)
+        corrections.set_checks(db, outcomes)
+    return changes
+
+
+def report_answer(
+    db: Database,
+    rollout_id: str,
+    annotator: str,
+    note: str | None,
+    gold: str | None,
+    correct: bool | None,
+) -> int:
+    """Returns the number of rollouts whose `correct` changed. The old values stay in the log."""
+    (rollout,) = rollouts.by_numbers(db, [rollouts.number_of(db, rollout_id)])
+    if gold is not None and (correct is not None or not gold.strip()):
+        raise AuditError(
+            "Give either a new gold that is not blank, or whether the answer is correct."
+        )
+    if gold is None:
+        changes = [
+            _change(
+                rollout,
+                annotator,
+                note,
+                rollout.gold,
+                rollout.correct if correct is None else correct,
+            )
+        ]
+        corrections.apply(db, changes)
+    else:
+        changes = _with_new_gold(db, rollout, annotator, note, gold.strip())
+    return sum(change.correct_before != change.correct_after for change in changes)

@@ -1,0 +1,66 @@
+"""How the screens put votes and labels into words. Data only ever enters as plain text."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from textual.content import Content
+
+from auditor.labelling.cases import Case, Reveal
+from auditor.labelling.log import VERDICT_WORDS
+from auditor.stats.rules import decide
+from auditor.text.controls import visible
+from auditor.text.steps import step_spans
+from judge.prompts import placeholders
+from judge.verdicts import named_steps
+from store.records import Judge, Label, Vote
+
+GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
+STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
+_HEADING = re.compile(r"[\W_]{0,12}step\s*(\d{1,5})\b", re.I)
+
+
+def line(text: object, style: str = "") -> Content:
+    return Content.styled(" ".join(visible(str(text)).split("\n")), style)
+
+
+def verdict_text(verdict: str | None, otherwise: str = "no verdict") -> Content:
+    return line(f"{GLYPHS[verdict]} {verdict or otherwise}", f"bold {STYLES[verdict]}".strip())
+
+
+def tally_text(tally: Sequence[int]) -> str:
+    if sum(tally) > 6:
+        return f"{tally[0]}✓ {tally[1]}✗ {tally[2]}–"
+    return "✓" * tally[0] + "✗" * tally[1] + "–" * tally[2]
+
+
+def label_text(label: Label) -> Content:
+    details = [label.error_step and f"step {label.error_step}", label.error_kind, label.note]
+    said = ", ".join(str(detail) for detail in details if detail)
+    return Content.assemble(
+        line(f"{label.annotator}: "), verdict_text(label.verdict), line(said and f" ({said})")
+    )
+
+
+def majority(reveal: Reveal, judge: Judge) -> tuple[str | None, list[int]]:
+    verdicts = [vote.verdict for vote in reveal.votes if vote.judge == judge.name]
+    tally = [verdicts.count("sound"), verdicts.count("flawed")]
+    tally.append(max(len(verdicts), judge.votes) - sum(tally))
+    return VERDICT_WORDS[int(decide("majority", np.array(tally)))], tally
+
+
+def steps_named(case: Case, judge: Judge, vote: Vote) -> list[int]:
+    """In our numbering. A judge that was not shown it means the CoT's own `Step N` headings."""
+    spans, named = step_spans(case.response, case.steps), named_steps(vote.text)
+    if "steps" not in placeholders(judge.prompt or ""):
+        headings = (_HEADING.match(case.response, start, end) for start, end in spans)
+        own = {int(found[1]): step for step, found in enumerate(headings, 1) if found}
+        named = [own.get(step, 0) for step in named] if own else named
+    return [step for step in named if 1 <= step <= len(spans)]
+
+
+def suspect_steps(case: Case, reveal: Reveal) -> list[int]:
+    """Those that a vote for flawed names."""
+    judges = {judge.name: judge for judge in reveal.judges}
+    flawed = [vote for vote in reveal.votes if vote.verdict == "flawed"]
+    return sorted({step for vote in flawed for step in steps_named(case, judges[vote.judge], vote)})

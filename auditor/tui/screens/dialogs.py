@@ -1,0 +1,102 @@
+"""Small questions and pages of text, shown over a screen."""
+
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input, Label, OptionList
+
+from auditor.labelling.cases import Case
+from auditor.tui.phrases import line
+from auditor.tui.widgets.reader import Reader
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+
+    def box(self, title: str, hint: str) -> Vertical:
+        box = Vertical(classes="dialog")
+        box.border_title, box.border_subtitle = line(title), line(hint)
+        return box
+
+
+class Ask(Dialog[str]):
+    def __init__(self, question: str, value: str = "") -> None:
+        super().__init__()
+        self.question, self.value = question, value
+
+    def compose(self) -> ComposeResult:
+        with self.box(self.question, "enter to keep · esc to cancel"):
+            yield Input(self.value, select_on_focus=False, compact=True)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+
+class Page(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark,R", "dismiss", "Close"),
+        Binding("q", "app.quit", "Quit"),
+    ]
+
+    def __init__(self, heading: str, text: str) -> None:
+        super().__init__()
+        self.heading, self.text = heading, text
+
+    def compose(self) -> ComposeResult:
+        reader = Reader(numbered=False)
+        reader.show(self.text)
+        with self.box(self.heading, "↑↓ to scroll · esc to close"):
+            yield reader
+
+
+@dataclass
+class AnswerReport:
+    note: str | None
+    gold: str | None = None
+    correct: bool | None = None
+
+
+class ReportAnswer(Dialog[AnswerReport]):
+    def __init__(self, case: Case) -> None:
+        super().__init__()
+        self.case = case
+
+    def compose(self) -> ComposeResult:
+        with self.box(
+            "The gold or the answer check is wrong", "tab to move · enter to choose · esc to cancel"
+        ):
+            yield Label(
+                line(f"Gold: {self.case.gold or 'none'}    Found: {self.case.answer or 'none'}")
+            )
+            yield Input(placeholder="What is wrong? (optional)", id="note", compact=True)
+            yield Input(placeholder="The right gold, if it should change", id="gold", compact=True)
+            yield OptionList(
+                "Only report it, and change nothing",
+                f"Count this answer as {'wrong' if self.case.correct else 'correct'}",
+                "Use the new gold, and check every rollout of this problem again",
+                compact=True,
+            )
+
+    def on_input_submitted(self) -> None:
+        if self.query_one("#gold", Input).value.strip():
+            self.query_one(OptionList).highlighted = 2
+        self.focus_next()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        note, gold = (self.query_one(name, Input).value.strip() for name in ("#note", "#gold"))
+        if event.option_index == 2 and not gold:
+            self.query_one("#gold").focus()
+        elif event.option_index == 0:
+            self.dismiss(
+                AnswerReport(f"{note} Suggested gold: {gold}".strip() if gold else note or None)
+            )
+        elif event.option_index == 1:
+            self.dismiss(AnswerReport(note or None, correct=not self.case.correct))
+        else:
+            self.dismiss(AnswerReport(note or None, gold=gold))

@@ -1,0 +1,69 @@
+"""What every screen with a CoT on it can do: search it, fold it, and show its source."""
+
+from typing import ClassVar, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from auditor.tui.phrases import line
+from auditor.tui.screens.dialogs import Ask
+from auditor.tui.widgets.reader import Reader
+
+T = TypeVar("T")
+
+
+class ReadingScreen(Screen[T]):
+    AUTO_FOCUS = "#cot"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "search", "Search the CoT", show=False),
+        Binding("right_square_bracket", "match(False)", "Next match", show=False),
+        Binding("left_square_bracket", "match(True)", "Previous match", show=False),
+        Binding("t", "fold", "Fold or unfold the thinking", show=False),
+        Binding("r", "raw", "Show the raw text, or the maths", show=False),
+        Binding("i", "next_issue", "Go to the next step that the judge faults", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cot = Reader(id="cot", classes="pane")
+        self.suspects: list[int] = []
+
+    def show_position(self) -> None:
+        cot, (match, matches) = self.cot, self.cot.match_position
+        parts = [matches and f"match {match} of {matches} ([ and ])", cot.raw and "raw"]
+        parts.append(cot.step_count and f"step {cot.step} of {cot.step_count}")
+        cot.border_subtitle = line(" · ".join(str(part) for part in parts if part))
+
+    def mark_steps(self, error_step: int | None) -> None:
+        self.cot.mark(dict.fromkeys(self.suspects, "◆") | ({error_step: "✗"} if error_step else {}))
+
+    def on_reader_moved(self) -> None:
+        self.show_position()
+
+    def action_search(self) -> None:
+        def search(query: str | None) -> None:
+            if query is not None and not self.cot.search(query) and query:
+                self.notify("No match.", timeout=2)
+            self.show_position()
+
+        self.app.push_screen(Ask("Search the CoT"), search)
+
+    def action_match(self, backwards: bool) -> None:
+        self.cot.next_match(backwards)
+        self.show_position()
+
+    def action_fold(self) -> None:
+        if not self.cot.has_thinking:
+            self.notify("This CoT has no thinking to fold.", timeout=2)
+        self.cot.toggle_thinking()
+
+    def action_raw(self) -> None:
+        raw = not self.cot.raw
+        for reader in self.query(Reader):
+            reader.raw = raw
+        self.show_position()
+
+    def action_next_issue(self) -> None:
+        later = [step for step in self.suspects if step > self.cot.step]
+        if self.suspects:
+            self.cot.go_to_step((later or self.suspects)[0])

@@ -1,0 +1,71 @@
+"""One curve drawn in characters: each line has its own glyph, and the interval is a band."""
+
+from typing import Any
+
+import numpy as np
+from textual.content import Content
+from textual.widget import Widget
+
+from auditor.report.wording import shown
+from auditor.tui.phrases import line
+
+LEGEND = Content.assemble(
+    line("· Pass@K   ", "$text-muted"),
+    line("× the judge's majority   ", "$text-warning"),
+    line("● audited   ", "$text-primary"),
+    line("░ its 95% interval", "$text-primary"),
+)
+STYLES = {"·": "$text-muted", "×": "$text-warning", "●": "$text-primary", "░": "$text-primary"}
+AXIS = 5
+
+
+class Chart(Widget):
+    DEFAULT_CSS = "Chart { height: 15; }"
+
+    def __init__(self, title: str, rows: list[dict[str, Any]]) -> None:
+        super().__init__(classes="pane")
+        self.rows, self.border_title = rows, line(title)
+        last = rows[-1]
+        self.border_subtitle = line(
+            f"audited at K = {last['k']}: {shown(last['cot_pass_at_k']['audited'])}"
+        )
+
+    def render(self) -> Content:
+        width, height = max(8, self.size.width - AXIS - 1), max(3, self.size.height - 1)
+        logs = np.log2([row["k"] for row in self.rows])
+        places = logs / max(logs[-1], 1) * (width - 1)
+        grid = np.full((height, width), " ")
+
+        def levels(figures: list[Any], end: str) -> list[int]:
+            if any(figure is None or figure[end] is None for figure in figures):
+                return []
+            values = np.interp(np.arange(width), places, [figure[end] for figure in figures])
+            return [round((1 - value) * (height - 1)) for value in values]
+
+        majority, audited = (
+            [row["cot_pass_at_k"][n] for row in self.rows] for n in ("majority", "audited")
+        )
+        for x, (top, bottom) in enumerate(
+            zip(levels(audited, "high"), levels(audited, "low"), strict=True)
+        ):
+            grid[top : bottom + 1, x] = "░"
+        lines = {"·": [row["pass_at_k"] for row in self.rows], "×": majority, "●": audited}
+        for turn, (glyph, figures) in enumerate(lines.items()):
+            # The lines take turns, so that none hides another where they run together.
+            for x, y in list(enumerate(levels(figures, "estimate")))[turn::3]:
+                grid[y, x] = glyph
+        ticks = {0: "100%", (height - 1) // 2: "50%" * (height % 2), height - 1: "0%"}
+        drawn = [
+            Content.assemble(f"{ticks.get(y, ''):>4}│", *((str(c), STYLES.get(c, "")) for c in row))
+            for y, row in enumerate(grid)
+        ]
+        return Content("\n").join([*drawn, Content(self._k_labels(places, width))])
+
+    def _k_labels(self, places: Any, width: int) -> str:
+        text = "   K "
+        for row, place in zip(self.rows, places, strict=True):
+            label = str(row["k"])
+            start = AXIS + min(round(place), width - len(label))
+            if start > len(text) or len(text) == AXIS:
+                text = text.ljust(start) + label
+        return text

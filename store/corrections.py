@@ -1,0 +1,64 @@
+"""People's reports that a gold or an answer check is wrong, and their private notes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from store.database import PUBLISHED, Database
+
+PROBLEM_OF = "(SELECT problem_id FROM rollouts WHERE id = ?)"
+
+
+class Correction(NamedTuple):
+    """A report that changes nothing has the same values before and after."""
+
+    rollout: int
+    annotator: str
+    at: str
+    note: str | None
+    gold_before: str | None
+    gold_after: str | None
+    correct_before: bool | None
+    correct_after: bool | None
+
+
+def log(db: Database, corrections: Sequence[Correction]) -> None:
+    db.run_many(
+        "INSERT OR IGNORE INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", corrections
+    )
+
+
+def apply(db: Database, corrections: Sequence[Correction]) -> None:
+    with db.write():
+        log(db, corrections)
+        sql = "UPDATE rollouts SET correct = ? WHERE id = ?"
+        db.run_many(sql, [(one.correct_after, one.rollout) for one in corrections])
+        sql = "UPDATE rollout_texts SET gold = ? WHERE rollout_id = ?"
+        db.run_many(sql, [(one.gold_after, one.rollout) for one in corrections])
+        db.touch()
+
+
+def set_checks(db: Database, checks: Sequence[tuple[str, int]]) -> None:
+    db.run_many("UPDATE rollout_texts SET answer_check = ? WHERE rollout_id = ?", checks)
+
+
+def listed(db: Database) -> list[Correction]:
+    return [Correction(*row[1:]) for row in db.rows("SELECT * FROM corrections ORDER BY id")]
+
+
+def same_problem(db: Database, rollout: int) -> list[int]:
+    sql = f"SELECT id FROM rollouts WHERE problem_id = {PROBLEM_OF} AND import_id <= {PUBLISHED}"
+    return [number for (number,) in db.rows(sql, rollout)]
+
+
+def problem_note(db: Database, rollout: int, annotator: str) -> str:
+    sql = f"SELECT text FROM problem_notes WHERE problem_id = {PROBLEM_OF} AND annotator = ?"
+    return db.value(sql, rollout, annotator) or ""
+
+
+def set_problem_note(db: Database, rollout: int, annotator: str, text: str) -> None:
+    db.run(
+        f"INSERT OR REPLACE INTO problem_notes VALUES ({PROBLEM_OF}, ?, ?)",
+        rollout,
+        annotator,
+        text,
+    )

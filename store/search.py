@@ -1,0 +1,68 @@
+"""Finding rollouts by what they say, a page at a time."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from store.database import PUBLISHED, Database
+from store.records import Curve
+from store.rollouts import EACH
+
+PAGE = 1000
+ANSWERS = {
+    "correct": "r.correct",
+    "wrong": "NOT r.correct",
+    "disputed": "t.answer_check != 'timed out' AND r.correct != (t.answer_check = 'correct')",
+    "timed out": "r.correct IS NULL",
+    "reported": "r.id IN (SELECT rollout_id FROM corrections)",
+}
+
+
+class Found(NamedTuple):
+    number: int
+    id: str
+    curve: Curve
+    problem: str  # its id, and how it begins
+    correct: bool | None
+
+
+def _containing(text: str) -> str:
+    return "%" + re.sub(r"[%_\\]", r"\\\g<0>", text) + "%"
+
+
+def pages(
+    db: Database,
+    among: Sequence[int] | None,
+    run: str | None,
+    problem: str,
+    text: str,
+    answer: str | None,
+) -> Iterator[list[Found]]:
+    """`problem` is an id or a part of its text. A page may be empty without being the last."""
+    conditions, values = [f"r.import_id <= {PUBLISHED}", *([ANSWERS[answer]] if answer else [])], []
+    if run is not None:
+        conditions.append("c.run = ?")
+        values.append(run)
+    if problem:
+        is_id = db.value("SELECT 1 FROM problems WHERE name = ?", problem)
+        conditions.append("p.name = ?" if is_id else r"p.text LIKE ? ESCAPE '\'")
+        values.append(problem if is_id else _containing(problem))
+    if text:
+        conditions.append(r"(t.name = ? OR t.response LIKE ? ESCAPE '\')")
+        values += [text, _containing(text)]
+    numbers = range(1, db.last_id("rollouts") + 1) if among is None else among
+    for start in range(0, len(numbers), PAGE):
+        found = db.rows(
+            "SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, r.correct,"
+            " coalesce(p.name || ': ', '') || substr(p.text, 1, 120) FROM rollouts r"
+            " JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id"
+            " JOIN rollout_texts t ON t.rollout_id = r.id"
+            f" WHERE r.id IN {EACH} AND {' AND '.join(conditions)} ORDER BY r.id",
+            json.dumps(list(numbers[start : start + PAGE])),
+            *values,
+        )
+        yield [
+            Found(number, name, Curve(*curve), start, None if correct is None else bool(correct))
+            for number, name, *curve, correct, start in found
+        ]
