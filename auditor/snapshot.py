@@ -94,9 +94,7 @@ class Snapshot:
         masked, old = copy(self), self.population
         votes = old.patterns.astype(np.int16)[old.pattern]
         votes[list(self.positions(numbers).values())] = 0
-        masked.population = Population(
-            old.groups, old.group, votes, old.curve_run, old.curve_benchmark, old.seed
-        )
+        masked.population = old.with_votes(votes)
         masked._designs = {}
         return masked
 

@@ -1,6 +1,8 @@
 """What every command shares: the group, the usual options, and output."""
 
+import io
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +45,7 @@ class Commands(click.Group):
         except AuditError as error:
             raise click.ClickException(visible(str(error))) from None
         except KeyboardInterrupt:
-            note("\nStopped. What was saved is kept; the same command carries on.")
+            note("\nStopped. Stored votes and labels are kept; run the same command to finish.")
             ctx.exit(130)
 
 
@@ -51,6 +53,9 @@ class Commands(click.Group):
 @click.version_option(package_name="cot-audit")
 def main() -> None:
     """Audit the LLM judge behind CoT-Pass@K, and correct the curve with a few labels."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
 
 
 def say(text: str) -> None:

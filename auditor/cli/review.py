@@ -84,11 +84,12 @@ def demo(db: Path | None, **options: Any) -> None:
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
         labelled = _review(audit, **options)
-        from auditor.report.terminal import render_report
+        from auditor.report.terminal import render_brief
 
-        show(render_report(audit.report()))
+        show(render_brief(audit.report()))
     if labelled:
         note(f"\nYour labels are in {path}. To go on: cot-audit demo --db {path}")
+        note(f"For the whole report: cot-audit report --db {path}")
     elif db is None:
         shutil.rmtree(path.parent)
 

@@ -21,7 +21,6 @@ RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 OVERLAP_EVERY = 20  # and in a team, every twentieth is a colleague's, to measure agreement
 DISPUTED_ODDS = 3
 MOST_READINGS = 3
-CHANCE = 0.5  # a cell is drawn with odds that go as its value to the power 1 / CHANCE
 DRAWS = 700
 MOST_CELLS = 3000  # past this, a sample of the groups is weighed
 
@@ -99,6 +98,7 @@ class _Greedy:
         request, self.batch = batch.request, batch
         self.rows = batch.weighed_cells(eligible)
         self.eligible = eligible[self.rows]
+        self._typical_size = float(np.median(batch.population.groups.size))
         posterior = Posterior(design, batch.cells, DRAWS, batch.rng)
         cells: Cells = batch.cells[self.rows]
         self.values = LabelValues(
@@ -117,7 +117,8 @@ class _Greedy:
             return None
         # Among cells of like value, chance decides. Always taking the very best would pile the
         # labels onto a few odd corners, and leave the rest to the model's extrapolation.
-        noise = CHANCE * self.batch.rng.gumbel(size=len(open_))
+        # With a large G single labels decide problems, and chance gives way.
+        noise = self.batch.rng.gumbel(size=len(open_)) / self._typical_size**0.5
         merit = np.log(self.values.scores() + 1e-30) + noise
         return int(self.rows[np.argmax(np.where(open_, merit, -np.inf))])
 

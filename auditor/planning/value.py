@@ -14,6 +14,8 @@ from auditor.stats.rates import Confusion
 from auditor.stats.rules import acceptances
 
 RATES_WEIGHT = 0.1  # of a rate's variance against the curves', each as a share of what it is now
+# Ruling a problem out takes a string of labels, whose worth one step ahead is underrated.
+LARGE_K_WEIGHT = 4.0
 RATE_RULE = "majority"
 
 
@@ -78,7 +80,10 @@ class LabelValues:
             each = PassAtK(population.groups.size[own], ks).each(
                 sum_by(member, sound[rows], len(own))
             )
-            block, variances = self._with_figures(rows, each / (span.stop - span.start), member)
+            each *= np.geomspace(1, LARGE_K_WEIGHT**0.5, len(ks))[:, None, None] / (
+                span.stop - span.start
+            )
+            block, variances = self._with_figures(rows, each, member)
             blocks.append(block)
             variance += variances.sum()
         result: Floats = np.hstack(blocks) / (variance + 1e-18) ** 0.5

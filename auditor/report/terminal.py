@@ -146,6 +146,15 @@ def _bullets(title: str, lines: Sequence[str]) -> Iterator[RenderableType]:
         yield from (heading(title), facts(("-", line) for line in lines))
 
 
+def render_brief(report: Report) -> RenderableType:
+    """The curves and the rates, with the findings last, where they stay on the screen."""
+    return Group(
+        facts([("Judge", judge_title(report)), *count_facts(report["counts"])]),
+        *_tables(report, "curves", "rates"),
+        *_bullets("Findings", report["findings"]),
+    )
+
+
 def render_report(report: Report, *, full: bool = False) -> RenderableType:
     """Without `full`, many curves are shown at their ends alone, and one case of each kind."""
     every_k = full or len(report["summaries"]) <= FEW_CURVES

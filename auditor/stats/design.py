@@ -17,7 +17,7 @@ SHRINKAGE = 2  # a problem's share of sound votes starts from this many average 
 
 # Log spread of the group effect; log-odds of calling a sound CoT flawed and a flawed one sound;
 # log-odds of "unsure" on a sound and on a flawed CoT, which share most of their uncertainty.
-NUISANCE_MEAN = np.array([np.log(1.0), logit(0.03), logit(0.03), logit(0.04), logit(0.04)])
+NUISANCE_MEAN = np.array([np.log(1.2), logit(0.03), logit(0.03), logit(0.04), logit(0.04)])
 NUISANCE_SCALE = np.diag([0.35, 1.0, 1.0, 0.0, 0.0])
 NUISANCE_SCALE[3:, 3:] = [[1.5, -0.6], [1.5, 0.6]]
 

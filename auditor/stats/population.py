@@ -86,6 +86,11 @@ class Population:
         self.cell_group, self.cell_pattern = group[first], self.pattern[first]
         self.cell_count = np.bincount(self.cell, minlength=len(first))
 
+    def with_votes(self, votes: Integers) -> "Population":
+        return Population(
+            self.groups, self.group, votes, self.curve_run, self.curve_benchmark, self.seed
+        )
+
     @cached_property
     def curve_groups(self) -> list[slice]:
         edges = np.searchsorted(self.groups.curve, np.arange(len(self.curve_run) + 1))

@@ -75,9 +75,7 @@ class VllmEngine:
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
         try:
-            outputs = self._llm.generate(
-                tokens_input(ids), parameters, str(next(self._ids))
-            )
+            outputs = self._llm.generate(tokens_input(ids), parameters, str(next(self._ids)))
             done = [output async for output in outputs][-1].outputs[0]
         except EngineDeadError as error:
             raise AuditError("vLLM died; its log is above. The same command carries on.") from error

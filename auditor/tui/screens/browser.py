@@ -26,7 +26,7 @@ HIDDEN = "·····"
 
 def _choice(name: str, values: Iterable[str], prefix: str = "") -> Select[str]:
     options = [(Text(line(prefix + value).plain), value) for value in values]
-    return Select(options, prompt=f"any {name}", id=name, compact=True)
+    return Select(options, prompt=f"{name}: any", id=name, compact=True)
 
 
 def _cells(one: Listed) -> list[Text]:

@@ -20,9 +20,9 @@ class VotesScreen(ReadingScreen[bool]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,v", "dismiss(False)", "Back"),
-        Binding("i", "next_issue", "Next ◆ issue"),
+        Binding("i", "next_issue", "Next ◆"),
         Binding("E", "dismiss(True)", "Edit label"),
-        Binding("T", "thinking", "Judge's thinking"),
+        Binding("T", "thinking", "Thinking"),
     ]
 
     def __init__(self, case: Case, reveal: Reveal, annotator: str) -> None:

@@ -1,0 +1,84 @@
+"""How many votes `judge --precision 0.01` saves on simulated worlds, and what it gets wrong.
+
+python -m benchmarks.precision [--seeds 25]
+"""
+
+import argparse
+
+import numpy as np
+
+from auditor.planning.judging import JudgingPlan, round_size
+from auditor.stats.arrays import Floats
+from auditor.stats.curves import curve_figures
+from auditor.stats.imputation import judged_successes
+from auditor.stats.population import Population, Readings
+from auditor.stats.rules import RULES
+from benchmarks.simulation import beside, covered, population_of
+from benchmarks.tables import print_row, start_table
+from benchmarks.worlds import SETTINGS, make_world
+
+PRECISION = 0.01
+
+
+def _points(population: Population) -> Floats:
+    cells, _ = population.cells(Readings.of([]))
+    successes = judged_successes(population, cells, population.patterns[cells.pattern, 0])
+    return np.array(
+        [
+            beside(figure, np.nan)
+            for rule in RULES
+            for span in population.curve_groups
+            for figure in curve_figures(population.groups[span], successes[rule][span]).values()
+        ]
+    )
+
+
+def judge_to_precision(full: Population) -> tuple[int, Floats]:
+    """The rollouts judged, and each point of the curves beside its value when all are."""
+    votes, judged = full.patterns[full.pattern], np.zeros(len(full.pattern), bool)
+    while True:
+        partial = full.with_votes(votes * judged[:, None, None])
+        plan = JudgingPlan(partial, 0)
+        if plan.widest <= PRECISION or judged.all():
+            break
+        judged[plan.next_rollouts(round_size(int(judged.sum()), stopping=True), judged)] = True
+    points = _points(partial)
+    points[:, 3] = _points(full)[:, 0]
+    return int(judged.sum()), points
+
+
+def measure(seeds: range) -> None:
+    start_table(
+        f"--precision {PRECISION}",
+        "setting",
+        "times fewer votes",
+        "points within 0.01",
+        "points covered",
+    )
+    found = {}
+    for name, setting in SETTINGS.items():
+        worlds = [
+            population_of(make_world(setting, seed), setting.samples, seed)[0] for seed in seeds
+        ]
+        found[name] = [(len(world.pattern), *judge_to_precision(world)) for world in worlds]
+    for name, runs in (
+        found | {"all four": [run for runs in found.values() for run in runs]}
+    ).items():
+        every, judged, points = (np.array(column) for column in zip(*runs, strict=True))
+        within = np.abs(points[..., 0] - points[..., 3]) <= PRECISION
+        print_row(
+            [
+                name,
+                f"{every.sum() / judged.sum():.1f}",
+                f"{within.mean():.1%}",
+                f"{covered(points).mean():.1%}",
+            ]
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=25, help="worlds for each setting")
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    measure(range(arguments.first_seed, arguments.first_seed + arguments.seeds))
