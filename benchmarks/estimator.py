@@ -120,6 +120,7 @@ def measure_hard(seeds: int) -> None:
     worlds: dict[str, tuple[Setting, dict[str, Any]]] = {
         "one annotator, wrong 5% of the time": (SETTINGS["guessing"], {"slip": 0.05}),
         "two such annotators": (SETTINGS["guessing"], {"slip": 0.05, "annotators": 2}),
+        "unsure on 30% of flawed, 5% of sound": (SETTINGS["guessing"], {"unsure": (0.3, 0.05)}),
         **{name: (setting, {}) for name, setting in HARD_SETTINGS.items()},
     }
     start_table("Default settings, 200 `auto` labels", "world", *COLUMNS)

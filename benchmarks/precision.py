@@ -38,8 +38,8 @@ def judge_to_precision(full: Population) -> tuple[int, Floats]:
     votes, judged = full.patterns[full.pattern], np.zeros(len(full.pattern), bool)
     while True:
         partial = full.with_votes(votes * judged[:, None, None])
-        plan = JudgingPlan(partial, 0)
-        if plan.widest <= PRECISION or judged.all():
+        plan = JudgingPlan(partial, 0, PRECISION)
+        if plan.is_precise or judged.all():
             break
         judged[plan.next_rollouts(round_size(int(judged.sum()), stopping=True), judged)] = True
     points = _points(partial)
@@ -62,7 +62,7 @@ def measure(seeds: range) -> None:
         ]
         found[name] = [(len(world.pattern), *judge_to_precision(world)) for world in worlds]
     for name, runs in (
-        found | {"all four": [run for runs in found.values() for run in runs]}
+        found | {"all four": [run for part in found.values() for run in part]}
     ).items():
         every, judged, points = (np.array(column) for column in zip(*runs, strict=True))
         within = np.abs(points[..., 0] - points[..., 3]) <= PRECISION

@@ -64,11 +64,12 @@ class Simulation:
         *,
         trust: bool = False,
         slip: float = 0,
+        unsure: tuple[float, float] = (0, 0),  # on a flawed CoT, and on a sound one
         annotators: int = 1,
         judge: int = 0,
     ) -> None:
         self.population, self.sound, self.design = population, sound, Design.of(population)
-        self.trust, self.slip, self.judge = trust, slip, judge
+        self.trust, self.slip, self.unsure, self.judge = trust, slip, unsure, judge
         self.rng = population.rng("annotators")
         self.tallies: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
         self.read_by: list[list[int]] = [[] for _ in range(annotators)]
@@ -87,7 +88,8 @@ class Simulation:
 
     def read(self, rollout: int, annotator: int = 0) -> None:
         says_sound = self.sound[rollout] != (self.rng.random() < self.slip)
-        self.tallies[rollout][0 if says_sound else 1] += 1
+        is_unsure = self.rng.random() < self.unsure[int(self.sound[rollout])]
+        self.tallies[rollout][2 if is_unsure else 0 if says_sound else 1] += 1
         self.read_by[annotator].append(rollout)
 
     def label(self, queue: str, total: int, batch: int = BATCH) -> None:

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from auditor import Audit
 from auditor.cli import main
+from tests.scripted import YES, Scripted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -53,3 +54,30 @@ def public_data():
     if not folder.is_dir():
         pytest.skip(f"the public data is not in {folder}")
     return folder
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts scripted servers. Waits between retries are cut short."""
+    monkeypatch.setattr("judge.engines.servers.FIRST_REST", 0.001)
+    started = []
+
+    def start(script=lambda _: YES, **options):
+        started.append(Scripted(script, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def exported(audit, tmp_path):
+    """The audit's rows as they stand."""
+
+    def read():
+        audit.export(tmp_path / "rows.jsonl")
+        return [json.loads(line) for line in (tmp_path / "rows.jsonl").read_bytes().splitlines()]
+
+    return read

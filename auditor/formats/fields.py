@@ -187,7 +187,15 @@ label_verdict: Callable[[Any], LabelVerdict] = one_of(
 )
 # In a sheet, people also type the review screen's keys.
 typed_verdict: Callable[[Any], LabelVerdict] = one_of(
-    {"sound": "sound", "y": "sound", "yes": "sound", "flawed": "flawed", "n": "flawed"}
-    | {"no": "flawed", "unsure": "unsure", "s": "unsure"},
+    {
+        "sound": "sound",
+        "y": "sound",
+        "yes": "sound",
+        "flawed": "flawed",
+        "n": "flawed",
+        "no": "flawed",
+        "unsure": "unsure",
+        "s": "unsure",
+    },
     "'sound', 'flawed' or 'unsure'",
 )

@@ -275,7 +275,9 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     votes, simulated = _read_votes(values)
     labels = read_labels(values)
     readers = _SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES
-    single = {name: values.optional(name, readers[name]) for name in [*given] if name in readers}
+    single: dict[str, Any] = {
+        name: values.optional(name, readers[name]) for name in [*given] if name in readers
+    }
     for name in _OUR_CHECK:
         if name in given:
             given[own_name(name)] = given.pop(name)

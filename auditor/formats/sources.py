@@ -123,9 +123,9 @@ class FileSources:
         if not sources:
             causes = "".join(f"\n{cause}" for cause in passed[:5])
             raise AuditError(f"No file in {folder} has rollouts.{causes}")
-        for cause in passed:
-            if not cause.companion:
-                self._notes.say(f"Left out: {cause}")
+        for left_out in passed:
+            if not left_out.companion:
+                self._notes.say(f"Left out: {left_out}")
         return sources
 
     def _source(self, path: Path) -> list[Source]:

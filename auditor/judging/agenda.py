@@ -11,7 +11,7 @@ import numpy as np
 from auditor.judging.definition import JudgeOptions
 from auditor.judging.material import judge_prompt
 from auditor.planning.judging import JudgingPlan, round_size
-from auditor.snapshot import Snapshots
+from auditor.snapshot import Snapshot, Snapshots
 from auditor.stats.arrays import Integers
 from judge.engines.base import Request
 from judge.probes import CLEAN
@@ -149,12 +149,15 @@ class Agenda:
         limit = self.options.get("limit")
         return len(self.untouched) if limit is None else min(limit, len(self.untouched))
 
+    def _plan(self, snapshot: Snapshot) -> JudgingPlan:
+        column = snapshot.column_of(self.judge)
+        return JudgingPlan(snapshot.population, column, self.options.get("precision"))
+
     def _planned(self) -> Iterator[Integers]:
         precision = self.options.get("precision")
         while (room := self.expected - len(self._asked)) > 0:
             snapshot = self.snapshots.current()
-            plan = JudgingPlan(snapshot.population, snapshot.column_of(self.judge))
-            if precision and plan.widest <= precision:
+            if (plan := self._plan(snapshot)).is_precise:
                 return
             asked = np.isin(snapshot.numbers, list(self._asked))
             count = round_size(int((asked | ~plan.unjudged).sum()), bool(precision))
@@ -178,16 +181,14 @@ class Agenda:
     def all_tasks(self) -> Iterator[Task]:
         """Planned at once, for work whose results will not be seen on the way."""
         snapshot = self._snapshot
-        plan = JudgingPlan(snapshot.population, snapshot.column_of(self.judge))
-        precision = self.options.get("precision")
-        count = 0 if precision and plan.widest <= precision else self.expected
+        plan = self._plan(snapshot)
+        count = 0 if plan.is_precise else self.expected
         chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
         yield from self.first_tasks()
         yield from self.tasks_for(snapshot.numbers[chosen])
 
     def widest(self) -> float:
-        snapshot = self.snapshots.current()
-        return JudgingPlan(snapshot.population, snapshot.column_of(self.judge)).widest
+        return self._plan(self.snapshots.current()).widest
 
     def longest(self, numbers: Integers) -> Iterator[Request]:
         """First requests on the longest of these CoTs."""

@@ -15,12 +15,13 @@ from auditor.stats.rules import RULES
 
 PRIOR_ROLLOUTS = 2
 FOCUS = 6  # how strongly the widest points outweigh the rest
+NEAR = 0.9  # points within this share of the precision need no more votes
 WEIGHED_DRAWS = 300
 
 
 class JudgingPlan:
-    def __init__(self, population: Population, judge: int | None) -> None:
-        self.population = population
+    def __init__(self, population: Population, judge: int | None, precision: float | None) -> None:
+        self.population, self.precision = population, precision or 0
         cells, _ = population.cells(Readings.of([]))
         votes = np.zeros((len(population.patterns), 3), np.int64)
         if judge is not None:
@@ -51,6 +52,10 @@ class JudgingPlan:
         """The largest half-width on any curve."""
         return max((float(widths.max()) for widths in self._half_widths.values()), default=0)
 
+    @property
+    def is_precise(self) -> bool:
+        return bool(self.precision) and self.widest <= self.precision
+
     def _stakes(self) -> Floats:
         """Each group's part in the variance of the widest points."""
         population = self.population
@@ -71,7 +76,8 @@ class JudgingPlan:
             ]
             variances = np.hstack(parts)
             shares = variances / (variances.sum(axis=1, keepdims=True) + 1e-18)
-            stakes[span] += (widths / max(self.widest, 1e-9)) ** FOCUS @ shares
+            weights = (widths / max(self.widest, 1e-9)) ** FOCUS
+            stakes[span] += (weights * (widths > NEAR * self.precision)) @ shares
         return stakes
 
     def next_rollouts(self, count: int, asked: Flags) -> Integers:
@@ -97,4 +103,4 @@ class JudgingPlan:
 
 def round_size(judged: int, stopping: bool) -> int:
     """How many to judge before planning again: few where each may be the last."""
-    return max(48, judged // (20 if stopping else 2))
+    return max(48, judged // (25 if stopping else 2))

@@ -16,10 +16,10 @@ from auditor.stats.population import Population
 SHRINKAGE = 2  # a problem's share of sound votes starts from this many average rollouts
 
 # Log spread of the group effect; log-odds of calling a sound CoT flawed and a flawed one sound;
-# log-odds of "unsure" on a sound and on a flawed CoT, which share most of their uncertainty.
-NUISANCE_MEAN = np.array([np.log(1.2), logit(0.03), logit(0.03), logit(0.04), logit(0.04)])
+# log-odds of "unsure" on a sound and on a flawed CoT, which share much of their uncertainty.
+NUISANCE_MEAN = np.array([np.log(1.2), logit(0.03), logit(0.03), logit(0.03), logit(0.05)])
 NUISANCE_SCALE = np.diag([0.35, 1.0, 1.0, 0.0, 0.0])
-NUISANCE_SCALE[3:, 3:] = [[1.5, -0.6], [1.5, 0.6]]
+NUISANCE_SCALE[3:, 3:] = [[1.5, -1.0], [1.5, 1.0]]
 
 
 @dataclass(frozen=True)

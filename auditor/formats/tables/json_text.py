@@ -61,7 +61,8 @@ def read_json_document(file: InputFile, lines: Iterable[str]) -> Iterator[Record
 
 def _rows_of(file: InputFile, document: Any) -> Iterator[Record]:
     if isinstance(document, dict) and isinstance(document.get("eval"), dict):
-        for number, sample in enumerate(document.get("samples") or [{}], 1):
+        samples: list[Any] = document.get("samples") or [{}]
+        for number, sample in enumerate(samples, 1):
             yield f"sample {number}", with_log(sample, document)
         return
     rows = _unwrapped(file, document) if isinstance(document, dict) else document

@@ -1,0 +1,199 @@
+"""The estimator and the queues, through the Audit API. benchmarks/estimator.py is the long run."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from auditor import Audit
+from auditor.stats.likelihood import Likelihood
+from auditor.stats.metrics import PassAtK
+from benchmarks.simulation import Simulation, covered, error, population_of
+from benchmarks.worlds import SETTINGS, Setting, make_world, rows, truth_by_id
+from tests.rows import row
+
+
+def read(audit, truth, count, queue="auto", annotator="ana"):
+    for start in range(0, count, 20):
+        cases = audit.next_cases(min(20, count - start), annotator=annotator, queue=queue)
+        with audit.together():
+            for case in cases:
+                audit.label(case.id, truth[case.id], annotator=annotator)
+
+
+def audited(report):
+    return [one["cot_pass_at_k"]["audited"] for one in report["curves"]]
+
+
+def pooled(report, rule="majority"):
+    return next(one for one in report["rates"] if one["run"] is None and one["rule"] == rule)
+
+
+def test_two_hundred_labels_correct_a_wrong_curve(tmp_path):
+    found, judged = [], []
+    for seed, (flawed, sound) in enumerate([(-1.2, 3.0), (0.3, 1.6), (0.3, 1.6)]):
+        setting = Setting(flawed, sound, samples=128)
+        world = make_world(setting, seed)
+        with Audit(tmp_path / f"{seed}.db") as audit:
+            audit.add(rows(world, setting.samples))
+            read(audit, truth_by_id(world), 200)
+            report = audit.report()
+        counts = np.array([group.sound.sum() for group in world]).reshape(2, -1, 1)
+        true = np.concatenate([PassAtK(np.full(30, 128)).mean(run)[:, 0] for run in counts])
+        for one, value in zip(report["curves"], true, strict=True):
+            found.append([*one["cot_pass_at_k"]["audited"].values(), value])
+            judged.append([*one["cot_pass_at_k"]["overridden"].values(), value])
+            assert one["bounds"]["low"] - 1e-9 <= value <= one["bounds"]["high"] + 1e-9
+        accepted = np.concatenate([group.votes[~group.sound].sum(axis=1) >= 2 for group in world])
+        assert pooled(report)["fpr"]["low"] < accepted.mean() < pooled(report)["fpr"]["high"]
+    assert covered(np.array(found)).mean() >= 0.85
+    assert error(np.array(found)) < min(0.02, error(np.array(judged)) / 2)
+
+
+def test_auto_beats_ten_times_as_many_random_labels():
+    scores = {"auto": [], "random": []}
+    for seed in range(4):
+        for queue, labels in [("auto", 200), ("random", 2000)]:
+            sim = Simulation(
+                *population_of(make_world(SETTINGS["guessing"], seed), 1024, seed), trust=True
+            )
+            sim.label(queue, labels, batch=40)
+            scores[queue].append(sim.score().curves)
+    assert error(np.array(scores["auto"])) < error(np.array(scores["random"]))
+
+
+def test_the_gradient_is_that_of_the_density():
+    sim = Simulation(
+        *population_of(make_world(Setting(problems=5, samples=32), 1), 32, 1),
+        slip=0.2,
+        annotators=2,
+    )
+    sim.label("auto", 60)
+    next(iter(sim.tallies.values()))[2] += 1  # an unsure label
+    for trust in (False, True):
+        cells, _ = sim.population.cells(sim.readings(trust))
+        likelihood = Likelihood(sim.design, cells[cells.sampled])
+        point = np.random.default_rng(0).normal(0, 0.5, likelihood.width)
+        numeric = approx_fprime(point, lambda x, of=likelihood: of.log_density(x[:, None])[0], 1e-6)
+        assert likelihood.with_gradient(point[:, None])[1][:, 0] == pytest.approx(numeric, abs=1e-3)
+
+
+def test_with_no_labels_there_is_no_audited_figure(demo):
+    report = demo.report()
+    assert set(audited(report)) == {None}
+    assert {one["fpr"] for one in report["rates"]} == {None}
+
+
+def test_the_demo_tells_its_story_once_every_case_is_read(demo, demo_key):
+    read(demo, demo_key, 90, "random")
+    trusted = demo.report(trust_labels=True)
+    last = [one for one in trusted["curves"] if one["k"] == 8]
+    assert [one["pass_at_k"]["estimate"] for one in last] == pytest.approx([1, 10 / 12])
+    assert [list(one["cot_pass_at_k"]["audited"].values()) for one in last] == [
+        pytest.approx([n / 12] * 3) for n in (7, 10)
+    ]
+    assert list(pooled(trusted)["fpr"].values()) == pytest.approx([11 / 31] * 3)
+    assert all(figure["low"] < figure["high"] for figure in audited(demo.report()))
+
+
+def test_disagreements_alone_give_ranges_that_a_few_other_cases_pin_down(demo, demo_key):
+    read(demo, demo_key, 100, "disagreements")
+    report = demo.report()
+    assert report["counts"]["labels"]["labels"] == report["counts"]["disputed"] == 29
+    ranged = pooled(report)["fpr"]
+    assert ranged["estimate"] is None
+    assert ranged["low"] < 11 / 31 < ranged["high"]
+    assert {figure["estimate"] for figure in audited(report)} == {None}
+    assert sum(pooled(report)["labelled"].values()) == 29
+    assert any("--queue auto" in note for note in report["notes"])
+    read(demo, demo_key, 30)
+    pinned = pooled(demo.report())["fpr"]
+    assert pinned["estimate"] is not None
+    assert pinned["high"] - pinned["low"] < (ranged["high"] - ranged["low"]) / 2
+
+
+def test_hand_picked_labels_are_facts_and_teach_the_model_nothing(audit):
+    audit.add([row(n % 10, "yyy", id=str(n)) for n in range(1000)])
+    read(audit, dict.fromkeys(map(str, range(1000)), "sound"), 40, "random")
+    before = audited(audit.report(trust_labels=True))[0]["estimate"]
+    picked = [str(n) for n in range(1000) if not audit.labels_on(str(n))][:50]
+    with audit.together():
+        for name in picked:
+            audit.label(name, "flawed", "ana")
+    assert audited(audit.report(trust_labels=True))[0]["estimate"] == pytest.approx(
+        before - 0.05, abs=0.015
+    )
+
+
+def test_unsure_labels_that_fall_on_flawed_cots_do_not_hide_them():
+    scores = []
+    for seed in range(6):
+        world = make_world(SETTINGS["guessing"], seed)
+        sim = Simulation(*population_of(world, 1024, seed), unsure=(0.5, 0.02))
+        sim.label("auto", 200, batch=50)
+        scores.append(sim.score().curves)
+    assert covered(np.array(scores)).mean() >= 0.85
+    assert error(np.array(scores)) < 0.02
+
+
+SHAPES = {
+    "one vote": lambda n: row(n % 5, "yn"[n % 4 == 0]),
+    "uneven votes": lambda n: row(n % 5, "yyny-"[: 1 + n % 5]),
+    "partly judged": lambda n: row(n % 5, "yyn" * (n % 3 == 0)),
+    "no judge": lambda n: row(n % 5),
+    "no verdicts": lambda n: row(n % 5, "---"),
+    "one rollout a problem": lambda n: row(n, "yyy"),
+    "uneven G": lambda n: row(n % 7 % 4, "yyy", correct=n % 3 > 0),
+    "many runs": lambda n: row(n % 2, "yyy", run=f"r{n // 6}", checkpoint=n // 30),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_any_shape_gives_intervals_with_width_until_the_value_is_known(audit, shape):
+    audit.add([SHAPES[shape](n) | {"id": str(n)} for n in range(60)])
+    truth = dict.fromkeys(map(str, range(60)), "sound")
+    read(audit, truth, 12)
+    report = audit.report(trust_labels=True)
+    for one, figure in zip(report["curves"], audited(report), strict=True):
+        assert one["bounds"]["low"] <= figure["low"] <= figure["high"] <= one["bounds"]["high"]
+        assert (figure["low"] < figure["high"]) == (one["bounds"]["low"] < one["bounds"]["high"])
+    read(audit, truth, 60)
+    report = audit.report(trust_labels=True)
+    assert audited(report) == [one["pass_at_k"] for one in report["curves"]]
+
+
+def test_a_missing_vote_is_neither_a_pass_nor_a_fail(audit):
+    audit.add([row(votes=votes) for votes in ("yyy", "nnn", "yn-", "yy-")])
+    figures = audit.report()["curves"][0]["cot_pass_at_k"]
+    assert figures["any"] == {"estimate": 0.75, "low": 0.75, "high": 0.75}
+    for rule, low, high in [("majority", 0.5, 0.75), ("all", 0.25, 0.5)]:
+        assert (
+            low == figures[rule]["low"] < figures[rule]["estimate"] < figures[rule]["high"] == high
+        )
+
+
+def test_the_two_uncertainties_of_a_difference_are_kept_apart(demo, demo_key):
+    read(demo, demo_key, 90, "random")
+    last = demo.report(trust_labels=True)["differences"][-1]["cot_pass_at_k"]["audited"]
+    assert last["labels"] == {"estimate": 0.25, "low": 0.25, "high": 0.25}
+    assert last["problems"]["low"] < 0.1 and last["problems"]["high"] > 0.4
+    assert 12 * last["problems"]["low"] == pytest.approx(round(12 * last["problems"]["low"]))
+
+
+def test_the_same_file_gives_the_same_report(demo, demo_key):
+    read(demo, demo_key, 20)
+    with Audit(demo.path) as again:
+        assert again.report() == demo.report()
+
+
+def test_status_says_what_to_do_next(cli, audit, demo_key):
+    assert audit.status()["next"] == "cot-audit import FILE"
+    audit.add([row(n % 5, id=str(n)) for n in range(200)])
+    assert audit.status()["next"] == "cot-audit judge"
+    audit.add([{"id": str(n), "votes": row(votes="yyy")["votes"]} for n in range(200)])
+    assert audit.status()["next"] == "cot-audit review"
+    read(audit, {str(n): "sound" if n % 3 else "flawed" for n in range(200)}, 20)
+    needed = [
+        audit.status(width=width)["precision"]["labels_needed"] for width in (0.9, 0.05, 0.02)
+    ]
+    assert 0 == needed[0] < needed[1] < needed[2] <= 180
+    assert f"about {needed[2]} more labels" in cli("status", "--width", 0.02).stdout

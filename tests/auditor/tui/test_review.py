@@ -1,0 +1,212 @@
+from contextlib import asynccontextmanager
+
+import pytest
+from textual.widgets import Select
+
+from auditor.tui.app import ReviewApp
+from auditor.tui.sitting import Sitting
+from tests.rows import row
+
+HOSTILE = "[/foo] a[i] 2*3*4 [bold]x \x1b[31m 漢字"
+SHOWN = "[/foo] a[i] 2*3*4 [bold]x ␛[31m 漢字"
+
+
+@asynccontextmanager
+async def reviewing(audit, annotator="ana", size=(80, 24), **options):
+    sitting = Sitting(audit, annotator, **options)
+    try:
+        async with ReviewApp(sitting).run_test(size=size, notifications=True) as pilot:
+            yield pilot, sitting
+    finally:
+        sitting.close()
+
+
+def screen(pilot):
+    return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
+
+
+async def settle(pilot):
+    await pilot.pause()
+    await pilot.app.workers.wait_for_complete()
+    await pilot.pause()
+
+
+async def test_each_verdict_key_saves_and_shows_the_next_case(demo):
+    async with reviewing(demo) as (pilot, sitting):
+        assert not any(word in screen(pilot) for word in ("rlvr", "base/", "demo-judge", "✓", "✗"))
+        read = []
+        for key in "yns":
+            read.append(sitting.case.id)
+            await pilot.press(key)
+        assert "Saved ? unsure" in screen(pilot)
+        assert "simulated" in screen(pilot)
+    labels = [demo.own_label(name, "ana") for name in read]
+    assert [(label.verdict, label.queue, label.saw_votes) for label in labels] == [
+        (v, "auto", False) for v in ("sound", "flawed", "unsure")
+    ]
+
+
+async def test_votes_are_hidden_until_the_verdict_and_a_change_after_them_is_marked(audit):
+    votes = [
+        {"judge": "j", "verdict": "flawed", "text": f"Step 2 is wrong, says {n}."} for n in "ABC"
+    ]
+    audit.add([row(id="a") | {"votes": votes}])
+    async with reviewing(audit, size=(120, 30)) as (pilot, _):
+        await pilot.press("v")
+        assert "says A" not in screen(pilot)
+        await pilot.press("y")
+        assert "judge disagrees ✗✗✗" in screen(pilot)
+        await pilot.press("v")
+        (side_by_side,) = [line for line in screen(pilot).splitlines() if "says A" in line]
+        assert "says C" in side_by_side
+        assert "◆ 2" in next(line for line in screen(pilot).splitlines() if "Second step" in line)
+        await pilot.press("E", "n")
+    assert (audit.own_label("a", "ana").verdict, audit.own_label("a", "ana").saw_votes) == (
+        "flawed",
+        True,
+    )
+
+
+async def test_show_judge_opens_the_votes_and_records_it(audit):
+    audit.add(
+        [
+            row(id=name) | {"votes": [{"judge": "j", "verdict": "sound", "text": "Looks fine."}]}
+            for name in "ab"
+        ]
+    )
+    async with reviewing(audit, show_judge=True) as (pilot, sitting):
+        assert "Looks fine." in screen(pilot)
+        first = sitting.case.id
+        await pilot.press("y")
+    assert audit.own_label(first, "ana").saw_votes
+
+
+async def test_details_go_with_the_verdict_and_come_back_on_undo_after_a_restart(demo):
+    async with reviewing(demo) as (pilot, sitting):
+        first = sitting.case
+        await pilot.press("j", "e", "x", "x", "c", *"qy", "enter", "n")
+        second = sitting.case
+    label = demo.own_label(first.id, "ana")
+    assert (label.error_step, label.error_kind, label.note) == (2, "logical", "qy")
+    async with reviewing(demo) as (pilot, sitting):
+        assert sitting.case == second
+        await pilot.press("u")
+        assert (sitting.case, demo.own_label(first.id, "ana")) == (first, None)
+        assert "first wrong step: 2" in screen(pilot)
+        await pilot.press("y")
+        assert sitting.case == second
+    assert demo.own_label(first.id, "ana").error_step is None
+
+
+async def test_a_private_note_shows_on_the_problems_other_cases_and_to_nobody_else(audit):
+    audit.add([row() for _ in range(3)])
+    async with reviewing(audit) as (pilot, _):
+        await pilot.press("p", *"tip", "enter", "y")
+        assert "Your note: tip" in screen(pilot)
+    async with reviewing(audit, "ben") as (pilot, _):
+        assert "tip" not in screen(pilot)
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("query_only = ON", "read-only"), ("max_page_count = 1", "disk is full")]
+)
+async def test_a_label_that_cannot_be_written_says_so_and_keeps_the_case(demo, pragma, cause):
+    async with reviewing(demo, size=(200, 30)) as (pilot, sitting):
+        case, sitting.draft.note = sitting.case, "long " * 10_000
+        demo._db.rows(f"PRAGMA {pragma}")
+        await pilot.press("y")
+        assert "NOT SAVED" in screen(pilot)
+        assert cause in screen(pilot)
+        assert (sitting.case, demo.labels_on(case.id)) == (case, [])
+        demo._db.rows("PRAGMA query_only = OFF")
+        demo._db.rows("PRAGMA max_page_count = 1000000")
+        await pilot.press("y")
+    assert demo.own_label(case.id, "ana").note == "long " * 10_000
+
+
+async def test_data_stays_text_on_every_screen(audit):
+    votes = [{"judge": HOSTILE, "verdict": "flawed", "text": HOSTILE}]
+    audit.add(
+        [
+            row(HOSTILE, response=HOSTILE, gold=HOSTILE, run=HOSTILE, id=HOSTILE + n)
+            | {"votes": votes}
+            for n in "12"
+        ]
+    )
+    async with reviewing(audit, HOSTILE, (200, 50)) as (pilot, _):
+        for keys, times in [
+            ([], 4),
+            (["y", "v"], 5),
+            (["escape", "b"], 3),
+            (["escape", "d"], 2),
+            (["escape", "!"], 1),
+        ]:
+            await pilot.press(*keys)
+            await settle(pilot)
+            assert screen(pilot).count(SHOWN) >= times, keys
+            assert "\x1b" not in screen(pilot)
+
+
+async def test_the_browser_opens_a_case_and_escape_goes_back_to_the_queue(demo):
+    async with reviewing(demo) as (pilot, sitting):
+        queued = sitting.case
+        await pilot.press("b")
+        await settle(pilot)
+        assert "✓" not in screen(pilot)
+        pilot.app.screen.query_one("#answer", Select).value = "wrong"
+        await settle(pilot)
+        await pilot.press("enter")
+        assert sitting.case.id == "base/1/2"
+        assert "not counted as correct" in screen(pilot)
+        await pilot.press("escape")
+        assert sitting.case == queued
+
+
+async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):
+    async with reviewing(demo, size=(200, 50)) as (pilot, _):
+        await pilot.press("d")
+        await settle(pilot)
+        assert screen(pilot).count("●") == 1  # the legend's
+        for case in demo.next_cases(20, "ben"):
+            demo.label(case.id, demo_key[case.id], "ben")
+        pilot.app.screen._poll()
+        await settle(pilot)
+        assert "20 labelled" in screen(pilot)
+        assert screen(pilot).count("●") > 20
+
+
+async def test_counting_an_answer_as_wrong_takes_it_out_of_the_queue(audit):
+    audit.add([row()])
+    async with reviewing(audit) as (pilot, _):
+        await pilot.press("!", "enter", "enter", "down", "enter")
+        assert "has no case for you" in screen(pilot)
+        await pilot.press("y")
+    assert (audit.report()["counts"]["correct"], audit.annotators()) == (0, [])
+
+
+async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
+    labels = [
+        {"annotator": "ben", "verdict": "sound"},
+        {"annotator": "cy", "verdict": "flawed", "note": "gap"},
+    ]
+    audit.add([row(id="a") | {"labels": labels}])
+    async with reviewing(audit, queue="conflicts") as (pilot, _):
+        assert "cy: ✗ flawed (gap)" in screen(pilot)
+        await pilot.press("n")
+        assert "has no case for you" in screen(pilot)
+    assert audit.own_label("a", "ana").adjudicated
+
+
+async def test_help_rubric_palette_and_theme(demo):
+    async with reviewing(demo, size=(100, 50)) as (pilot, _):
+        await pilot.press("?")
+        assert "Fold or unfold the thinking" in screen(pilot)
+        await pilot.press("escape", "R")
+        assert "A dead end" in screen(pilot)
+        await pilot.press("escape")
+        titles = [command.title for command in pilot.app.get_system_commands(pilot.app.screen)]
+        assert {"Dashboard", "Previous match", "Theme"} <= set(titles)
+        pilot.app.theme = "textual-light"
+        await pilot.pause()
+    async with reviewing(demo) as (pilot, _):
+        assert pilot.app.theme == "textual-light"
