@@ -29,8 +29,8 @@ class VoteModel:
         for _ in range(2):
             # A group of many rollouts says little more about the others than a group of few.
             worth = seen * (self.strength + 1) / (judged + self.strength)
-            pooled = (worth.sum(axis=0) + 1 / classes) / (worth.sum() + 1)
-            self.evidence = np.tile(2 * pooled, (self.stratum.max() + 1, 1))
+            pooled = (worth.sum(axis=0) + 1) / (worth.sum() + classes)
+            self.evidence = np.tile(2 * pooled + 0.5, (self.stratum.max() + 1, 1))
             np.add.at(self.evidence, self.stratum, worth)
             self.strength = self._likeliest_strength()
 

@@ -1,0 +1,197 @@
+"""Judging against bare vLLM on the same prompts, and against a server that answers at once.
+
+    python -m benchmarks.throughput vllm | recovery | instant
+
+`vllm` and `recovery` need vLLM, and use a tiny model. They say nothing of GPUs.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import random
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
+
+from auditor import Audit
+from auditor.judging.definition import JudgeOptions, Progress
+from benchmarks.real_vllm import ARGUMENTS, MODEL, vllm_server
+from benchmarks.tables import print_row, start_table
+from judge.engines.base import Reply
+from judge.engines.servers import ServerEngine
+from judge.prompts import fill
+from judge.voting import Ballot
+from store.records import Judge
+
+# The model writes on until the limit, so both sides generate about the same tokens.
+PROMPT = "{problem}\n{solution}\nNow write a very long essay on every step of this."
+COTS, VOTES, TOKENS, BATCH = 32, 3, 128, 32
+
+
+def _rows(count: int, repeats: int = 6) -> list[dict[str, Any]]:
+    rng = random.Random(0)
+    sums = [(rng.randrange(10**6), rng.randrange(10**6)) for _ in range(count)]
+    return [
+        {
+            "problem": f"Sum {n % 100}?",
+            "response": f"{a} + {b} = {a + b}. " * repeats,
+            "correct": True,
+        }
+        for n, (a, b) in enumerate(sums)
+    ]
+
+
+def _bare() -> float:
+    from vllm import LLM, SamplingParams
+
+    llm = LLM(MODEL, **ARGUMENTS, max_num_seqs=BATCH, generation_config="vllm")
+    texts = [
+        fill(PROMPT, {"problem": row["problem"], "solution": row["response"]})
+        for row in _rows(COTS)
+    ]
+    chats = [[{"role": "user", "content": text}] for text in texts for _ in range(VOTES)]
+    ids = [
+        llm.get_tokenizer().apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
+        for chat in chats
+    ]
+    sampling = SamplingParams(temperature=0.6, top_p=0.95, max_tokens=TOKENS)
+    start = time.perf_counter()
+    outputs = llm.generate([{"prompt_token_ids": one} for one in ids], sampling, use_tqdm=False)
+    return sum(len(output.outputs[0].token_ids) for output in outputs) / (
+        time.perf_counter() - start
+    )
+
+
+def _judged(rows: list[dict[str, Any]], **options: Unpack[JudgeOptions]) -> tuple[float, float]:
+    """Votes and tokens a second, from the first request to the last vote on disk."""
+    times: list[float] = []
+
+    def on_progress(_: Progress) -> None:
+        times[1:] = [time.perf_counter()]
+
+    with TemporaryDirectory() as folder, Audit(Path(folder) / "audit.db") as audit:
+        audit.add(rows)
+        summary = audit.judge(**options | {"on_progress": on_progress})
+    return summary.votes / (times[1] - times[0]), summary.tokens / (times[1] - times[0])
+
+
+def _in_process() -> float:
+    arguments = ARGUMENTS | {"max_num_seqs": BATCH}
+    return _judged(
+        _rows(COTS),
+        model=MODEL,
+        engine_arguments=arguments,
+        prompt=PROMPT,
+        max_tokens=TOKENS,
+        redraws=0,
+    )[1]
+
+
+def _served() -> float:
+    with vllm_server(max_num_seqs=BATCH, generation_config="vllm") as server:
+        return _judged(
+            _rows(COTS), servers=[server.url], prompt=PROMPT, max_tokens=TOKENS, redraws=0
+        )[1]
+
+
+def _alone(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def measure_vllm() -> None:
+    start_table(f"{COTS * VOTES} votes of up to {TOKENS} tokens", "engine", "tokens/s", "of bare")
+    speeds = {
+        name: _alone(work)
+        for name, work in [
+            ("LLM.generate", _bare),
+            ("in process", _in_process),
+            ("server", _served),
+        ]
+    }
+    for name, speed in speeds.items():
+        print_row([name, f"{speed:.0f}", f"{speed / speeds['LLM.generate']:.2f}"])
+
+
+async def _recover(url: str) -> None:
+    from transformers import AutoTokenizer
+
+    count, line = AutoTokenizer.from_pretrained(MODEL).encode, "The sum in this step is right. "
+    judge = Judge("j", settings={"temperature": 0.6, "top_p": 0.95, "max_tokens": 8000})
+    ballot, engine = Ballot(judge, "Is 2 + 2 = 4 sound?", 0), ServerEngine([url], None, 1, print)
+    await engine.choose_model(MODEL)
+    text = f"<think>{line * 985}</think>{line * 14}"
+    before = ballot.after(None, Reply(text, "stop", len(count(text))))
+    request, after = ballot.next_request(before), await ballot.cast(engine, before)
+    await engine.close()
+    assert request and before.tokens and after.tokens
+    start_table(
+        "A finished analysis with no box",
+        "its tokens",
+        "outcome",
+        "tokens generated",
+        "tokens read again",
+    )
+    print_row(
+        [
+            before.tokens,
+            after.outcome,
+            after.tokens - before.tokens,
+            len(count(request.begun.partition("</think>")[2])),
+        ]
+    )
+
+
+def measure_recovery() -> None:
+    with vllm_server() as server:
+        asyncio.run(_recover(server.url))
+
+
+def _answer_at_once(ports: Any) -> None:
+    import socket
+
+    from aiohttp import web
+
+    message = {"content": "Each step holds. " * 100 + "\\boxed{yes}"}
+
+    async def respond(request: web.Request) -> web.Response:
+        await request.read()
+        return web.json_response(
+            {
+                "data": [{"id": "instant"}],
+                "choices": [{"message": message, "finish_reason": "stop"}],
+            }
+        )
+
+    app, listener = web.Application(), socket.create_server(("127.0.0.1", 0), backlog=512)
+    app.router.add_route("*", "/{path:.*}", respond)
+    ports.put(listener.getsockname()[1])
+    web.run_app(app, sock=listener, print=None)
+
+
+def _instant(url: str, cots: int) -> tuple[float, float]:
+    votes, _ = _judged(_rows(cots, 1), servers=[url])
+    return votes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measure_instant() -> None:
+    ports: multiprocessing.Queue[int] = multiprocessing.Queue()
+    server = multiprocessing.Process(target=_answer_at_once, args=(ports,), daemon=True)
+    server.start()
+    url = f"http://127.0.0.1:{ports.get()}/v1"
+    start_table("A loopback server that answers at once", "votes", "votes/s", "peak MB")
+    for cots in (3000, 30_000):
+        votes, memory = _alone(_instant, url, cots)
+        print_row([f"{3 * cots:,}", f"{votes:,.0f}", f"{memory:.0f}"])
+    server.kill()
+
+
+if __name__ == "__main__":
+    parts = {"vllm": measure_vllm, "recovery": measure_recovery, "instant": measure_instant}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()

@@ -1,0 +1,32 @@
+"""The real commands in a real terminal."""
+
+import re
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="drives a Linux pseudo-terminal")
+
+
+def test_no_label_shown_as_saved_is_lost_to_a_kill(tmp_path):
+    from benchmarks.crashes import crash
+
+    outcome = crash(tmp_path, 3)
+    assert outcome.shown_as_saved >= 3
+    assert outcome.votes > 0
+    assert (outcome.lost, outcome.errors_on_screen, outcome.integrity) == (0, 0, "ok")
+
+
+def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeypatch):
+    from benchmarks.terminal import Terminal
+
+    monkeypatch.setenv("COT_AUDIT_DB", str(tmp_path / "mine.db"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with Terminal(["-m", "auditor", "demo"], (100, 30)) as terminal:
+        terminal.wait_for(re.compile(rb"step 1 of"))
+        terminal.press(b"ynq")
+        terminal.wait_for(re.compile(rb"cot-audit report --db"))
+        assert terminal.process.wait(30) == 0
+    assert b"1 flawed, 1 sound" in terminal.output
+    assert b"(simulated)" in terminal.output
+    assert [path.name for path in tmp_path.rglob("*.db")] == ["demo.db"]

@@ -1,0 +1,34 @@
+import pytest
+
+from auditor import AuditError
+from benchmarks.real_vllm import MODEL
+from tests.rows import row
+
+pytestmark = pytest.mark.model
+OPTIONS = {"model": MODEL, "engine": "transformers", "engine_arguments": {"dtype": "float32"}}
+SHORT = {"prompt": "{problem} {solution}\nIs that right? Answer in one word.", "max_tokens": 24}
+
+
+def test_votes_are_cast_recovered_or_marked_too_long(sums, exported):
+    sums.add([row(response="word " * 9000)])
+    summary = sums.judge(redraws=0, force_verdict=True, **OPTIONS, **SHORT)
+    assert summary.outcomes == {"recovered": 9, "too long": 3}
+    assert all(1 < vote["tokens"] <= 24 + 8 for one in exported()[:3] for vote in one["votes"])
+
+
+def test_a_batch_says_what_single_requests_say(audit, exported):
+    audit.add([row("1 + 1"), row("the sum of the first twelve positive odd integers")])
+    for name, concurrency in [("single", 1), ("batched", 8)]:
+        audit.judge(name=name, concurrency=concurrency, temperature=0, votes=1, **OPTIONS, **SHORT)
+    assert all(one["votes"][0]["text"] == one["votes"][1]["text"] != "" for one in exported())
+
+
+def test_a_dry_run_counts_with_the_tokenizer(sums):
+    cost = sums.judging_cost(**OPTIONS, **SHORT)
+    assert (cost.counted, cost.requests, cost.prompt_tokens) == (True, 9, 9 * cost.longest_prompt)
+
+
+def test_a_tokenizer_that_loses_spaces_is_refused(sums, monkeypatch):
+    monkeypatch.setattr("judge.engines.tokens.Tokenizer.decode", lambda *_: "Letx=2")
+    with pytest.raises(AuditError, match="loses spaces"):
+        sums.judge(**OPTIONS)

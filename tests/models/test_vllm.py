@@ -1,0 +1,132 @@
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from benchmarks.real_vllm import ARGUMENTS, MODEL, flags, vllm_server
+from judge.voting import LEAD_IN
+from tests.rows import row
+
+pytestmark = pytest.mark.model
+# The model answers this in a few words, and never with a box.
+SHORT = {"prompt": "{problem} {solution}\nIs that right? Answer in one word.", "max_tokens": 48}
+ONE_CORE = {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": "1"}
+
+
+def check_votes(rows):
+    """Three real votes on each sum, some recovered, and the long CoT marked."""
+    *sums, huge = rows
+    votes = [vote for one in sums for vote in one["votes"]]
+    assert len(votes) == 3 * len(sums)
+    assert all(vote["text"] and vote["tokens"] for vote in votes)
+    assert len({vote["text"] for vote in votes}) > 1
+    recovered = [vote for vote in votes if vote["outcome"] == "recovered"]
+    assert recovered
+    assert all(vote["verdict"] and LEAD_IN in vote["text"] for vote in recovered)
+    assert [vote["outcome"] for vote in huge["votes"]] == ["too long"] * 3
+
+
+@pytest.fixture
+def cots(sums):
+    sums.add([row(response="word " * 3000)])
+    return sums
+
+
+@pytest.fixture(scope="module")
+def server():
+    with vllm_server(ONE_CORE) as served:
+        yield served
+
+
+def test_in_process_carries_on_after_a_kill(cots, exported, tmp_path):
+    (tmp_path / "prompt.txt").write_text(SHORT["prompt"])
+    command = [sys.executable, "-m", "auditor", "judge", "--db", cots.path, "--model", MODEL]
+    command += ["--prompt", tmp_path / "prompt.txt", "--max-tokens", "48"]
+    command += [f"--engine-arg={name}={value}" for name, value in ARGUMENTS.items()]
+    first = subprocess.Popen([*command, "--concurrency", "1"], env=os.environ | ONE_CORE)
+    while not any(vote["text"] for one in exported() for vote in one["votes"]):
+        assert first.poll() is None
+        time.sleep(0.2)
+    children = subprocess.run(
+        ["pgrep", "-P", str(first.pid)], capture_output=True, check=True
+    ).stdout.split()
+    first.kill()
+    first.wait()
+    kept = [vote for one in exported() for vote in one["votes"] if vote["text"]]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_CORE)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("SmolLM2-135M-Instruct: stored")
+    assert "tokens/s" in done.stderr
+    assert "Traceback" not in done.stderr
+    check_votes(exported())
+    assert all(vote in [v for one in exported() for v in one["votes"]] for vote in kept)
+    states = subprocess.run(
+        ["ps", "-o", "stat=", "-p", b",".join(children)], capture_output=True
+    ).stdout.split()
+    assert all(state.startswith(b"Z") for state in states)  # an orphan would keep the GPU's memory
+
+
+def test_the_default_model_is_not_downloaded_where_it_cannot_run(cli, sums):
+    import torch
+
+    if torch.cuda.is_available():
+        pytest.skip("this machine may be able to run it")
+    result = cli("judge")
+    assert result.exit_code == 1
+    assert "no GPU. Nothing was downloaded" in result.stderr
+
+
+def test_through_a_server(cots, exported, server):
+    assert cots.judge(servers=[server.url], **SHORT).failures == []
+    check_votes(exported())
+
+
+def test_sampling_through_a_server(audit, exported, server, tmp_path):
+    (tmp_path / "sums.jsonl").write_text('{"problem": "What is 1 + 1?", "answer": 2}\n')
+    for base in (False, True):
+        audit.sample(
+            tmp_path / "sums.jsonl",
+            servers=[server.url],
+            count=2,
+            max_tokens=16,
+            base=base,
+            run=str(base),
+        )
+    assert [(one["run"], bool(one["response"])) for one in exported()] == [("False", True)] * 2 + [
+        ("True", True)
+    ] * 2
+
+
+def test_two_servers_share_the_work_and_one_is_killed(audit, exported, server):
+    audit.add([row(f"{n} + 1") for n in range(12)])
+    said = []
+    with vllm_server(ONE_CORE) as doomed:
+
+        def kill_midway(progress):
+            if progress.done >= 8:
+                doomed.kill()
+
+        summary = audit.judge(
+            servers=[server.url, doomed.url],
+            concurrency=2,
+            on_progress=kill_midway,
+            say=said.append,
+            **SHORT,
+        )
+    assert (summary.votes, summary.failures) == (36, [])
+    assert all(len(one["votes"]) == 3 for one in exported())
+    assert any(doomed.url in line for line in said)
+
+
+def test_run_batch(cots, exported, tmp_path):
+    _, (requests,) = cots.write_batch(tmp_path / "batch", model=MODEL, **SHORT)
+    results = tmp_path / "results.jsonl"
+    command = ["vllm", "run-batch", "-i", requests, "-o", results, *flags(model=MODEL)]
+    subprocess.run(command, check=True, env=os.environ | ONE_CORE)
+    assert sum(bool(json.loads(line)["error"]) for line in results.read_text().splitlines()) == 3
+    summary = cots.read_batch(results)
+    assert (summary.votes, summary.outcomes["too long"], summary.failures) == (12, 3, [])
+    assert all(vote["text"] for one in exported()[:3] for vote in one["votes"])
