@@ -7,7 +7,7 @@ from copy import copy
 import numpy as np
 
 from auditor.labelling.log import standing
-from auditor.stats.arrays import Integers, distinct_rows
+from auditor.stats.arrays import Integers, chunks, distinct_rows
 from auditor.stats.design import Design
 from auditor.stats.population import Groups, Population, Readings
 from store import columns, judges, rollouts
@@ -43,7 +43,7 @@ class Snapshot:
         self.rollouts = table
         self._designs: dict[bytes, Design] = {}
 
-        place = np.zeros(max(order, default=0) + 1, np.int64)
+        place = np.zeros(max(order, default=0) + 1, np.int32)
         place[order] = np.arange(len(order))
         first, self.group_of = distinct_rows(np.column_stack([place[table.curve], table.problem]))
         correct = table.state == columns.CORRECT
@@ -56,10 +56,7 @@ class Snapshot:
                 for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
             ),
         )
-        counted = np.isin(cast.judge, [judge.number for judge in self.judges])
-        self._cast = (
-            cast if counted.all() else columns.VoteColumns(*(part[counted] for part in cast))
-        )
+        self._cast = cast
         self.population = Population(
             groups,
             self.group_of[correct],
@@ -72,12 +69,14 @@ class Snapshot:
     def tallies(self, numbers: Integers) -> Integers:
         """Rollouts x judges x tally. Votes asked for and not yet cast count as missing."""
         cast, shape = self._cast, (len(numbers), len(self.judges), 3)
-        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1)
+        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
         row[numbers] = np.arange(len(numbers))
-        rows = row[np.minimum(cast.rollout, len(row) - 1)]
-        column = np.searchsorted([judge.number for judge in self.judges], cast.judge)
-        places = ((rows * shape[1] + column) * 3 + cast.verdict)[rows >= 0]
-        tally = np.bincount(places, minlength=np.prod(shape)).reshape(shape).astype(np.int16)
+        tally, known = np.zeros(shape, np.int16), [judge.number for judge in self.judges]
+        for part in chunks(len(cast.rollout), 8):
+            rows = row[np.minimum(cast.rollout[part], len(row) - 1)].astype(np.int64)
+            places = (rows * shape[1] + np.searchsorted(known, cast.judge[part])) * 3
+            counted = (rows >= 0) & np.isin(cast.judge[part], known)
+            np.add.at(tally.reshape(-1), (places + cast.verdict[part])[counted], np.int16(1))
         given = tally[..., 0] + tally[..., 1] + tally[..., 2]
         wanted = np.array([judge.votes for judge in self.judges], np.int16)
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)

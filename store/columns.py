@@ -4,6 +4,7 @@ Handing Python a tuple for each row costs ten times more than having SQLite join
 column into text, so each query packs its fields into as few integers as will hold them.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,32 +31,42 @@ class VoteColumns(NamedTuple):
     verdict: Integers  # SOUND, FLAWED or MISSING
 
 
-def _read(db: Database, table: str, published: int, *expressions: str) -> list[Integers]:
+def _pages(db: Database, table: str, published: int, *expressions: str) -> Iterator[list[Integers]]:
     joined = ", ".join(f"group_concat({expression})" for expression in expressions)
     sql = f"SELECT {joined} FROM {table} WHERE id > ? AND id <= ? AND import_id <= ?"
-    columns: list[list[Integers]] = [[] for _ in expressions]
     for start in range(0, db.last_id(table) + 1, PAGE):
-        texts = db.rows(sql, start, start + PAGE, published)[0]
-        for column, text in zip(columns, texts, strict=True):
-            column.append(np.fromstring(text or "", dtype=np.int64, sep=","))
-    return [np.concatenate(column) for column in columns]
+        found = db.rows(sql, start, start + PAGE, published)[0]
+        yield [np.fromstring(text or "", dtype=np.int64, sep=",") for text in found]
+
+
+def _joined(pages: Iterable[Sequence[Integers]], *kinds: type[np.integer[Any]]) -> list[Integers]:
+    """Each page is narrowed as it comes, which halves the memory of a large audit."""
+    narrow = [[part.astype(kind) for part, kind in zip(page, kinds, strict=True)] for page in pages]
+    return [np.concatenate(column) for column in zip(*narrow, strict=True)]
 
 
 def rollouts(db: Database, published: int) -> RolloutColumns:
     packed = f"(problem_id << 26) + (curve_id << 2) + coalesce(correct, {UNCHECKED})"
-    number, rest = _read(db, "rollouts", published, "id", packed)
-    return RolloutColumns(number, (rest >> 2) & 0xFFFFFF, rest >> 26, rest & 3)
+    pages = (
+        (number, (rest >> 2) & 0xFFFFFF, rest >> 26, rest & 3)
+        for number, rest in _pages(db, "rollouts", published, "id", packed)
+    )
+    return RolloutColumns(*_joined(pages, np.int32, np.int32, np.int32, np.int8))
 
 
 def votes(db: Database, published: int) -> VoteColumns:
     packed = f"(rollout_id << 18) + (judge_id << 2) + coalesce(verdict = 'flawed', {MISSING})"
-    (rest,) = _read(db, "votes", published, packed)
-    return VoteColumns(rest >> 18, (rest >> 2) & 0xFFFF, rest & 3)
+    pages = (
+        (rest >> 18, (rest >> 2) & 0xFFFF, rest & 3)
+        for (rest,) in _pages(db, "votes", published, packed)
+    )
+    return VoteColumns(*_joined(pages, np.int32, np.uint16, np.int8))
 
 
 def texts(db: Database, numbers: Integers) -> tuple[Integers, Integers]:
     """The digest and the length in characters of each of these rollouts."""
     published = db.setting("published")
-    every, digest, characters = _read(db, "rollouts", published, "id", "digest", "characters")
+    pages = _pages(db, "rollouts", published, "id", "digest", "characters")
+    every, digest, characters = _joined(pages, np.int32, np.int64, np.int64)
     found = np.searchsorted(every, numbers)
     return digest[found], characters[found]

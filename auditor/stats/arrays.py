@@ -48,9 +48,15 @@ def distinct_rows(table: Integers) -> tuple[Integers, Integers]:
         radix = int(column.max(initial=0)) + 1
         if size * radix >= 2**62:
             key, size = np.unique(key, return_inverse=True)[1], len(table)
-        key, size = key * radix + column, size * radix
-    _, first, kind = np.unique(key, return_index=True, return_inverse=True)
-    return first, kind
+        key *= radix
+        key += column
+        size *= radix
+    if size > 4 * len(table):
+        _, first, kind = np.unique(key, return_index=True, return_inverse=True)
+        return first, kind
+    holder = np.full(size, -1, np.int32)  # few possible keys: a table does instead of a sort
+    holder[key] = np.arange(len(key), dtype=np.int32)
+    return holder[holder >= 0], (np.cumsum(holder >= 0, dtype=np.int32) - 1)[key]
 
 
 def chunks(length: int, width: int) -> Iterator[slice]:

@@ -62,7 +62,7 @@ class Cells(Columns):
     certain: Flags
     sampled: Flags
 
-    @property
+    @cached_property
     def read(self) -> Flags:
         return np.asarray(self.tally.any(axis=1))
 
