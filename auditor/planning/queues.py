@@ -22,7 +22,7 @@ OVERLAP_EVERY = 20  # and in a team, every twentieth is a colleague's, to measur
 DISPUTED_ODDS = 3
 MOST_READINGS = 3
 DRAWS = 700
-MOST_CELLS = 2000  # past this, a sample of the groups is weighed
+MOST_CELLS = 1500  # past this, a sample of the groups is weighed
 
 
 class Pick(NamedTuple):

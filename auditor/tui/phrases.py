@@ -10,6 +10,7 @@ from auditor.labelling.cases import Case, Reveal
 from auditor.labelling.log import VERDICT_WORDS
 from auditor.stats.rules import decide
 from auditor.text.controls import visible
+from auditor.text.maths import readable
 from auditor.text.steps import step_spans
 from judge.prompts import placeholders
 from judge.verdicts import named_steps
@@ -26,6 +27,14 @@ def line(text: object, style: str = "") -> Content:
 
 def verdict_text(verdict: str | None, otherwise: str = "no verdict") -> Content:
     return line(f"{GLYPHS[verdict]} {verdict or otherwise}", f"bold {STYLES[verdict]}".strip())
+
+
+def gold_text(gold: str | None) -> str:
+    """A gold is often LaTeX with no dollars around it. Plain words must keep their spaces."""
+    if gold is None or "\\" not in gold:
+        return gold or "none given"
+    formula = f"\\({gold}\\)"
+    return readable(gold) if (converted := readable(formula)) == formula else converted
 
 
 def tally_text(tally: Sequence[int]) -> str:

@@ -36,6 +36,12 @@ class DashboardScreen(Screen[None]):
         yield self.bar
         with VerticalScroll():
             yield Bar(LEGEND)
+            if self.sitting.case:
+                yield Bar(
+                    line(
+                        "The open case counts as not judged here; the report has its votes.", "dim"
+                    )
+                )
             yield Grid(id="charts")
             yield Grid(
                 Static(id="rates", classes="pane"),
@@ -54,10 +60,10 @@ class DashboardScreen(Screen[None]):
     def _poll(self) -> None:
         if not self._busy:
             self._busy = True
-            self._estimate(self.sitting.unread)
+            self._estimate([self.sitting.case.id] if self.sitting.case else [])
 
     @work(thread=True)
-    def _estimate(self, hidden: set[str]) -> None:
+    def _estimate(self, hidden: list[str]) -> None:
         sitting = self.sitting
         try:
             if (version := sitting.audit.version()) != self._version:

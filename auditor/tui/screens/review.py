@@ -12,8 +12,7 @@ from textual.widgets import Footer, Static
 
 from auditor.labelling.cases import Case
 from auditor.labelling.rubric import ERROR_KINDS
-from auditor.text.maths import readable
-from auditor.tui.phrases import label_text, line, suspect_steps, verdict_text
+from auditor.tui.phrases import gold_text, label_text, line, suspect_steps, verdict_text
 from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.screens.votes import VotesScreen
@@ -123,12 +122,7 @@ class ReviewScreen(ReadingScreen[None]):
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
             self.problem.show(case.problem)
-        gold = (
-            readable(f"\\({case.gold}\\)").removeprefix("\\(").removesuffix("\\)")
-            if case.gold
-            else "none given"
-        )
-        self.problem.border_subtitle = line(f"Gold: {gold}", "bold")
+        self.problem.border_subtitle = line(f"Gold: {gold_text(case.gold)}", "bold")
         title, earlier = line("Chain of thought"), self.sitting.earlier
         if not case.correct:
             title += line(f" · answer {case.answer or 'not found'}, not counted as correct")

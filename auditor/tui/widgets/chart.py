@@ -26,7 +26,7 @@ class Chart(Widget):
         super().__init__(classes="pane")
         self.rows, self.border_title = rows, line(title)
         last = rows[-1]
-        self.border_subtitle = line(f"K = {last['k']}: {shown(last['cot_pass_at_k']['audited'])}")
+        self.border_subtitle = line(f"● K = {last['k']}: {shown(last['cot_pass_at_k']['audited'])}")
 
     def render(self) -> Content:
         width, height = max(8, self.size.width - AXIS - 1), max(3, self.size.height - 1)

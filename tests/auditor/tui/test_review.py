@@ -4,6 +4,7 @@ import pytest
 from textual.widgets import Select
 
 from auditor.tui.app import ReviewApp
+from auditor.tui.phrases import gold_text
 from auditor.tui.sitting import Sitting
 from tests.rows import row
 
@@ -210,3 +211,11 @@ async def test_help_rubric_palette_and_theme(demo):
         await pilot.pause()
     async with reviewing(demo) as (pilot, _):
         assert pilot.app.theme == "textual-light"
+
+
+@pytest.mark.parametrize(
+    ("gold", "shown"),
+    [("\\frac{24}{5}", "24/5"), ("no solution", "no solution"), ("\\odd{1}", "\\odd{1}")],
+)
+def test_the_gold_is_readable_or_as_given(gold, shown):
+    assert gold_text(gold) == shown
