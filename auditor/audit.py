@@ -187,9 +187,11 @@ class Audit:
     def case(self, rollout_id: str) -> Case:
         return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
 
-    def keep_cases(self, annotator: str, seconds: float) -> None:
+    def keep_cases(self, annotator: str, seconds: float, open_case: str | None = None) -> None:
         """Sets when this person's reservations end; 0 gives the cases back now."""
         servings.extend(self._db, annotator, seconds)
+        if open_case:  # even if its reservation has lapsed
+            servings.renew(self._db, [rollouts.number_of(self._db, open_case)], annotator, seconds)
 
     def label(
         self,

@@ -7,7 +7,7 @@ from copy import copy
 import numpy as np
 
 from auditor.labelling.log import standing
-from auditor.stats.arrays import Integers, chunks, distinct_rows
+from auditor.stats.arrays import Flags, Integers, chunks, distinct_rows
 from auditor.stats.design import Design
 from auditor.stats.population import Groups, Population, Readings
 from store import columns, judges, rollouts
@@ -82,8 +82,14 @@ class Snapshot:
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
         return tally
 
+    def follows_labels(self, readings: Readings) -> Flags:
+        """For each judge: it was given labelled cases alone, as we know or as its votes show."""
+        declared = np.array([judge.labelled_only for judge in self.judges], bool)
+        has_gaps = ~self.population.patterns.any(axis=2).all(axis=0)
+        return np.asarray((declared & has_gaps) | self.population.follows_labels(readings))
+
     def design(self, readings: Readings) -> Design:
-        ignored = self.population.follows_labels(readings)
+        ignored = self.follows_labels(readings)
         if (key := ignored.tobytes()) not in self._designs:
             self._designs[key] = Design.of(self.population, ignored)
         return self._designs[key]

@@ -32,7 +32,8 @@ def named(db: Database, name: str | None) -> Judge | None:
     """The judge of that name, or the primary one. None where the file has no judge."""
     judges = {judge.name: judge for judge in voting(db)}
     if name is None:
-        return judges.get(db.setting("primary_judge")) or next(iter(judges.values()), None)
+        ranked = sorted(judges.values(), key=lambda judge: not judge.can_be_default)
+        return judges.get(db.setting("primary_judge")) or next(iter(ranked), None)
     if name not in judges:
         raise AuditError(
             f"No judge is named {name!r}. This file has: {', '.join(judges) or 'none'}."

@@ -70,17 +70,27 @@ def by_annotator(db: Database, annotator: str) -> list[tuple[int, Label]]:
     return [(row[1], _label(row)) for row in db.rows(sql, annotator)]
 
 
+def add_sightings(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:
+    """Each is a rollout, an annotator and a time. The earliest time stands."""
+    sql = "INSERT INTO sightings VALUES (?, ?, ?) ON CONFLICT (annotator, rollout_id)"
+    sql += " DO UPDATE SET at = min(at, excluded.at)"
+    db.run_many(sql, sightings)
+
+
 def record_sighting(db: Database, rollouts: Sequence[int], annotator: str) -> None:
-    now = timestamp()
-    db.run_many(
-        "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?)",
-        ((rollout, annotator, now) for rollout in rollouts),
-    )
+    add_sightings(db, [(rollout, annotator, timestamp()) for rollout in rollouts])
+
+
+def all_sightings(db: Database) -> list[tuple[int, str, str]]:
+    return db.rows("SELECT rollout_id, annotator, at FROM sightings")
 
 
 def sighting(db: Database, rollout: int, annotator: str) -> str | None:
-    """When this person first saw the rollout's votes."""
-    sql = "SELECT at FROM sightings WHERE rollout_id = ? AND annotator = ?"
+    """When this person first saw the votes on this CoT. Identical CoTs share their votes."""
+    sql = (
+        "SELECT min(s.at) FROM sightings s CROSS JOIN rollouts r ON r.id = s.rollout_id"
+        " WHERE r.digest = (SELECT digest FROM rollouts WHERE id = ?) AND s.annotator = ?"
+    )
     at: str | None = db.value(sql, rollout, annotator)
     return at
 

@@ -123,7 +123,7 @@ CREATE TABLE sightings (
     rollout_id INTEGER NOT NULL REFERENCES rollouts,
     annotator TEXT NOT NULL,
     at TEXT NOT NULL,
-    PRIMARY KEY (rollout_id, annotator)
+    PRIMARY KEY (annotator, rollout_id)
 );
 CREATE TABLE corrections (
     id INTEGER PRIMARY KEY,

@@ -68,6 +68,15 @@ class Judge:
         """The error planted in what this judge saw, if it only holds another judge's probes."""
         return self.settings.get("probe")
 
+    @property
+    def labelled_only(self) -> bool:
+        return bool(self.settings.get("labelled_only"))
+
+    @property
+    def can_be_default(self) -> bool:
+        """Not one that was only probed, or only tried on labelled cases."""
+        return not self.labelled_only and bool(self.votes or not self.model)
+
     def probe_name(self, kind: str) -> str:
         return f"{self.name} [probe: {kind}]"
 

@@ -27,7 +27,9 @@ def _select(db: Database, condition: str, *parameters: object) -> list[Serving]:
 
 
 def find(db: Database, rollout: int, annotator: str) -> Serving | None:
-    return next(iter(_select(db, "rollout_id = ? AND annotator = ?", rollout, annotator)), None)
+    """A call to adjudicate counts only while it is held: a later label is an ordinary one."""
+    condition = "rollout_id = ? AND annotator = ? AND (queue != 'conflicts' OR held_until > ?)"
+    return next(iter(_select(db, condition, rollout, annotator, time.time())), None)
 
 
 def open_for(db: Database, annotator: str) -> list[Serving]:
@@ -68,3 +70,9 @@ def extend(db: Database, annotator: str, seconds: float) -> None:
 def packed(db: Database) -> set[int]:
     away = _select(db, f"held_until > ? AND {OPEN}", time.time() + HOLD_SECONDS + CLOCK_SLACK)
     return {serving.rollout for serving in away}
+
+
+def renew(db: Database, rollouts: Sequence[int], annotator: str, seconds: float) -> None:
+    """Sets the end of these holds, running or not."""
+    sql = "UPDATE servings SET held_until = ? WHERE rollout_id = ? AND annotator = ?"
+    db.run_many(sql, [(time.time() + seconds, rollout, annotator) for rollout in rollouts])

@@ -116,6 +116,8 @@ def judge(
             say(f"{options['name']} is now the primary judge.")
         elif dry_run:
             _print_cost(audit.judging_cost(say=note, **options))
+            if options["precision"]:
+                note("That is for every rollout. --precision stops sooner, as the votes allow.")
         elif write_batch:
             count, files = audit.write_batch(write_batch, shards, say=note, **options)
             say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {write_batch}.")

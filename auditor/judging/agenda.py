@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from store.errors import AuditError
 from store.records import Judge, Vote
 
 PAGE = 16
+BATCH_ROUND = 500  # rollouts, at least, in a round of batch files toward a precision
 LONGEST_MEASURED = 32
 
 
@@ -53,9 +55,14 @@ class Agenda:
     def __post_init__(self) -> None:
         self._snapshot = snapshot = self.snapshots.current()
         self._digests, self._characters = columns.texts(self.db, snapshot.rollouts.number)
-        numbers = self._labelled() if self.options.get("labelled") else snapshot.numbers
+        numbers = self._labelled() if self.judge.labelled_only else snapshot.numbers
         cast = self.tallies(numbers)
         self.begun = numbers[cast.any(axis=1) & (cast[:, 0] + cast[:, 1] < self.judge.votes)]
+        if (limit := self.options.get("limit")) is not None:
+            owing = (
+                number for number, _ in groupby(task.rollout for task in self.tasks_for(self.begun))
+            )
+            self.begun = np.array(list(islice(owing, limit)), np.int64)
         self.untouched = numbers[~cast.any(axis=1)]
         self.wrong = self._wrong_answers()
         self._asked: set[int] = set()
@@ -147,7 +154,11 @@ class Agenda:
     def expected(self) -> int:
         """At most this many rollouts are still to be started."""
         limit = self.options.get("limit")
-        return len(self.untouched) if limit is None else min(limit, len(self.untouched))
+        return (
+            len(self.untouched)
+            if limit is None
+            else min(limit - len(self.begun), len(self.untouched))
+        )
 
     def _plan(self, snapshot: Snapshot) -> JudgingPlan:
         column = snapshot.column_of(self.judge)
@@ -178,11 +189,13 @@ class Agenda:
         for chosen in self._planned():
             yield from self.tasks_for(chosen)
 
-    def all_tasks(self) -> Iterator[Task]:
+    def all_tasks(self, one_round: bool = False) -> Iterator[Task]:
         """Planned at once, for work whose results will not be seen on the way."""
         snapshot = self._snapshot
         plan = self._plan(snapshot)
         count = 0 if plan.is_precise else self.expected
+        if one_round and plan.precision:
+            count = min(count, max(BATCH_ROUND, int((~plan.unjudged).sum()) // 3))
         chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
         yield from self.first_tasks()
         yield from self.tasks_for(snapshot.numbers[chosen])

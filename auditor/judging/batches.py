@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,10 @@ from store.records import Judge
 SAVED_TOGETHER = 200
 
 
-def distinct_requests(agenda: Agenda) -> Iterator[tuple[Task, Request]]:
+def distinct_requests(agenda: Agenda, one_round: bool = False) -> Iterator[tuple[Task, Request]]:
     """One for each piece of work that no identical CoT has done or will do."""
     seen = set()
-    for task in agenda.all_tasks():
+    for task in agenda.all_tasks(one_round):
         if agenda.twins_of(task.digest):
             if task.key in seen or agenda.finished_twin(task):
                 continue
@@ -63,16 +63,19 @@ async def write_requests(
         raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
     async with prepared(db, snapshots, options) as (_, agenda):
         copies = [
-            (task, vote) for task in agenda.all_tasks() if (vote := agenda.finished_twin(task))
+            (task, vote)
+            for task in agenda.all_tasks(one_round=True)
+            if (vote := agenda.finished_twin(task))
         ]
         save_votes(agenda, copies)
         written, shard, last, files = 0, -1, None, {}
         with ExitStack() as stack:
-            for task, request in distinct_requests(agenda):
+            for task, request in distinct_requests(agenda, one_round=True):
                 shard, last = (shard + (task.rollout != last)) % shards, task.rollout
                 path = folder / f"requests-{shard:04d}.jsonl"
                 if path not in files:
-                    folder.mkdir(parents=True, exist_ok=True)
+                    with suppress(OSError):  # opening the file names the cause
+                        folder.mkdir(parents=True, exist_ok=True)
                     files[path] = stack.enter_context(replacing(path))
                 line = {
                     "custom_id": _custom_id(task),

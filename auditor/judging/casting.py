@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -40,7 +40,11 @@ def kind_of(vote: Vote) -> str:
 
 
 def save_votes(agenda: Agenda, cast: list[Cast]) -> None:
-    db, voters = agenda.db, [agenda.judge, *(task.ballot.judge for task, _ in cast)]
+    # A probed judge is saved too, but is asked for no more votes of its own than before.
+    db, voters = (
+        agenda.db,
+        [replace(agenda.judge, votes=0), *(task.ballot.judge for task, _ in cast)],
+    )
     with db.write():
         for judge in {judge.name: judge for judge in voters if cast}.values():
             judges.save(db, judge)

@@ -1,5 +1,6 @@
 """From what the user typed to a judge: the one that the file has, or a new one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -52,7 +53,11 @@ def with_options(settings: dict[str, Any], options: RunOptions) -> dict[str, Any
     """The settings, with those that the options give in their place."""
     given: dict[str, Any] = dict(options)
     settings = settings | {name: given[name] for name in settings if given.get(name) is not None}
-    if settings["temperature"] < 0 or not 0 < settings["top_p"] <= 1 or settings["max_tokens"] < 1:
+    if (
+        not 0 <= settings["temperature"] < math.inf
+        or not 0 < settings["top_p"] <= 1
+        or settings["max_tokens"] < 1
+    ):
         raise AuditError(
             "Sampling needs a temperature from 0, a top-p in (0, 1] and 1 token or more."
         )
@@ -80,6 +85,8 @@ def define(db: Database, model: str, options: JudgeOptions) -> Judge:
     settings = with_options(PAPER_SETTINGS | (stored.settings if stored else {}), options)
     if options.get("force_verdict"):
         settings["force_verdict"] = True
+    if options.get("labelled"):
+        settings["labelled_only"] = True
     wanted = Judge(
         name or _free_name(model, {judge.name for judge in known}), model, prompt, settings
     )
@@ -93,7 +100,9 @@ def define(db: Database, model: str, options: JudgeOptions) -> Judge:
     judge, votes = same[0] if same else wanted, options.get("votes")
     if votes is not None and not 1 <= votes <= MOST_VOTES:
         raise AuditError(f"-n takes from 1 to {MOST_VOTES} votes.")
-    votes = max(judge.votes, votes or judge.votes or VOTES)
+    if votes is not None and votes < judge.votes:
+        raise AuditError(f"{judge.name} casts {judge.votes} votes. For fewer, give another --name.")
+    votes = votes or judge.votes or VOTES
     if votes > 1 and not settings["temperature"]:
         raise AuditError("At temperature 0 every vote is the same. Use -n 1.")
     return replace(judge, votes=votes)

@@ -74,6 +74,9 @@ class Listed(NamedTuple):
     tally: Tally | None  # None: hidden from this person, as are the id, the run and the labels
     labels: list[Label]
 
+    def tells(self, annotator: str) -> bool:
+        return any(self.tally or ()) or any(label.annotator != annotator for label in self.labels)
+
 
 def browse(
     db: Database,
@@ -109,6 +112,6 @@ def browse(
             )
         for start in range(0, len(listed) or 1, SHOWN_TOGETHER):
             shown = listed[start : start + SHOWN_TOGETHER]
-            if seen := [one.rollout.number for one in shown if one.tally and any(one.tally)]:
+            if seen := [one.rollout.number for one in shown if one.tells(annotator)]:
                 labels.record_sighting(db, seen, annotator)
             yield shown

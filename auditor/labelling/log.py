@@ -39,7 +39,9 @@ def blind(log: list[Label]) -> list[Label]:
 
 def standing(log: list[Label], *, trust_labels: bool = False) -> Standing | None:
     """None where no label stands. An adjudication outranks imported labels, and they the rest."""
-    labels = [label for label in current(log).values() if label.verdict]
+    # An adjudicator who cannot decide leaves the readings as they were.
+    counted = [label for label in log if not (label.adjudicated and label.verdict == "unsure")]
+    labels = [label for label in current(counted).values() if label.verdict]
     if not labels:
         return None
     words = [label.verdict for label in labels]

@@ -4,8 +4,10 @@ A pack is a small audit file. It holds no votes, runs, ids or reasons: those sta
 """
 
 import json
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -50,7 +52,8 @@ def pack(db: Database, snapshots: Snapshots, path: Path, order: Order, count: in
     if order.queue == "conflicts":
         raise AuditError("Adjudication needs colleagues' labels, which a pack does not hold.")
     with replacing(path) as file, TemporaryDirectory() as folder:
-        numbers = serve(db, snapshots.current, order, count, (), PACK_SECONDS)
+        on_screens = {serving.rollout for serving in servings.held(db)}
+        numbers = serve(db, snapshots.current, order, count, on_screens, PACK_SECONDS)
         if not numbers:
             raise AuditError(f"The {order.queue} queue has no case for {order.annotator}.")
         with closing(Database(Path(folder) / "pack.db")) as packed:
@@ -99,24 +102,48 @@ def _as_at_home(
 
 
 def merge(db: Database, paths: list[Path]) -> int:
-    """From packs, or from copies of this audit. Returns the number of log entries that were new."""
-    entries, reports, rubrics = [], [], dict[str, str]()
+    """From packs, or from copies of this audit. Returns the number of log entries that were new.
+
+    A pack's unread cases go back to the queues; labels given to them later still merge.
+    """
+    writes: list[Callable[[], object]] = []
+    entries = []
     for path in paths:
         if not path.is_file() or not path.stat().st_size:
             raise AuditError(f"{path} is not a pack: it is missing or empty.")
         with closing(Database(path, create=False)) as other:
-            logs, reported = labels.all_logs(other), corrections.listed(other)
-            home = _at_home(db, other, sorted({*logs, *(report.rollout for report in reported)}))
+            logs, reported, seen = (
+                labels.all_logs(other),
+                corrections.listed(other),
+                labels.all_sightings(other),
+            )
             packed_for = json.loads(other.setting("pack") or "null")
-            rubrics |= labels.rubrics(other)
+            cases = range(1, other.last_id("rollouts") + 1 if packed_for else 0)
+            home = _at_home(
+                db, other, sorted({*logs, *cases, *(row[0] for row in [*reported, *seen])})
+            )
+            writes += [
+                partial(labels.save_rubric, db, *rubric) for rubric in labels.rubrics(other).items()
+            ]
         entries += [
             (home[n], _as_at_home(db, packed_for, home[n], e))
             for n, log in logs.items()
             for e in log
         ]
-        reports += [report._replace(rollout=home[report.rollout]) for report in reported]
+        # Reports are logged for someone here to act on; they change no answer.
+        writes.append(
+            partial(
+                corrections.log, db, [one._replace(rollout=home[one.rollout]) for one in reported]
+            )
+        )
+        writes.append(
+            partial(labels.add_sightings, db, [(home[n], who, at) for n, who, at in seen])
+        )
+        if packed_for:
+            writes.append(
+                partial(servings.renew, db, [home[n] for n in cases], packed_for["annotator"], 0)
+            )
     with db.write():
-        for version, text in rubrics.items():
-            labels.save_rubric(db, version, text)
-        corrections.log(db, reports)  # for someone here to act on
+        for write in writes:
+            write()
         return labels.append(db, entries)

@@ -105,6 +105,8 @@ def undo(db: Database, annotator: str) -> int | None:
         before = [e for _, e in _not_undone([(rollout, e) for e in log]) if e.uid != label.uid]
         nothing = replace(label, verdict=None, error_step=None, error_kind=None, note=None)
         _append(db, rollout, replace(before[-1] if before else nothing, undo=True, seconds=None))
+        if label.adjudicated or not before:  # the case is open again
+            servings.renew(db, [rollout], annotator, servings.HOLD_SECONDS)
         return rollout
 
 
@@ -113,7 +115,9 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
     rollout = rollouts.number_of(db, rollout_id)
     voters = {judge.name: judge for judge in judges.voting(db)}
     votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]
-    if votes and not labels.sighting(db, rollout, annotator):
+    found = labels_on(db, rollout_id)
+    is_telling = votes or any(label.annotator != annotator for label in found)
+    if is_telling and not labels.sighting(db, rollout, annotator):
         labels.record_sighting(db, [rollout], annotator)
     (stored,) = rollouts.by_numbers(db, [rollout])
     serving = servings.find(db, rollout, annotator)
@@ -123,7 +127,7 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
         serving.reason if serving else None,
         [voters[name] for name in dict.fromkeys(vote.judge for vote in votes)],
         votes,
-        labels_on(db, rollout_id),
+        found,
     )
 
 

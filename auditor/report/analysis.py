@@ -29,7 +29,7 @@ class Analysis:
     @cached_property
     def follows_labels(self) -> bool:
         column = self.snapshot.column_of(self.judge)
-        return column is not None and bool(self.population.follows_labels(self.readings)[column])
+        return column is not None and bool(self.snapshot.follows_labels(self.readings)[column])
 
     @cached_property
     def column(self) -> int | None:

@@ -14,6 +14,8 @@ import numpy as np
 from auditor.stats.arrays import Flags, Integers, distinct_rows
 from auditor.stats.readings import UNREAD
 
+FEWEST_CHOSEN = 10
+
 
 class Columns:
     """A dataclass of arrays that share their first axis."""
@@ -119,13 +121,14 @@ class Population:
 
         Its votes are then no sample of the rollouts, and say nothing of the unread ones.
         """
-        judged = self.patterns.any(axis=2).T
-        sampled = self.pattern[readings.rollout[readings.sampled]]
-        total, read = (
-            judged @ np.bincount(p, minlength=len(self.patterns)) for p in (self.pattern, sampled)
-        )
-        rest_is_unread = 2 * (len(sampled) - read) < len(self.pattern) - total
-        return np.asarray((read >= np.maximum(10, 0.9 * total)) & rest_is_unread)
+        found = []
+        for voted in self.patterns.any(axis=2).T:
+            judged = voted[self.pattern[readings.rollout]]
+            total = self.cell_count[voted[self.cell_pattern]].sum()
+            rest_is_unread = 2 * (~judged).sum() < len(self.pattern) - total
+            chosen = (judged & readings.sampled).sum() >= FEWEST_CHOSEN
+            found.append(chosen and judged.sum() >= 0.9 * total and rest_is_unread)
+        return np.array(found, bool)
 
     def cells(self, readings: Readings) -> tuple[Cells, Integers]:
         """The cells, and for each reading the cell that its rollout is now in."""

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from auditor.audit import Audit
 from auditor.labelling.cases import Case, Reveal
 from store.errors import AuditError
-from store.records import Label
+from store.records import PICKED, Label
 from store.servings import HOLD_SECONDS
 
 BATCH, LOW_WATER = 10, 5
@@ -59,7 +59,7 @@ class Sitting:
         self._met: set[str] = set()  # since planning began, and so maybe in its result
         self._planner = ThreadPoolExecutor(1)
         self._planned: Future[list[Case]] | None = None
-        self._opened = self._renewed = time.monotonic()
+        self._opened, self._renewed = time.monotonic(), time.time()
         self._look_back()
         self.advance()
 
@@ -127,7 +127,7 @@ class Sitting:
             self._ahead.appendleft(self.case)
             self._drafts[self.case.id] = self.draft
         self._show(case, undone)
-        self.by_hand = undone is None or self.earlier is not None
+        self.by_hand = undone is None or undone.queue == PICKED or self.earlier is not None
 
     def reload(self) -> None:
         """After a correction, which may change golds and take cases out of the queue."""
@@ -168,14 +168,19 @@ class Sitting:
 
     def stay(self) -> None:
         """The person is still here. Without this, their cases go back to the queue."""
-        idle = time.monotonic() - self._renewed
+        idle = time.time() - self._renewed  # the wall clock, which runs on through a suspend
         if idle < RENEW_SECONDS:
             return
-        self._renewed = time.monotonic()
+        self._renewed = time.time()
         with suppress(AuditError):
-            self.audit.keep_cases(self.annotator, HOLD_SECONDS)
-        if idle > HOLD_SECONDS:  # colleagues may have taken them by now
-            self._ahead.clear()
+            if idle > HOLD_SECONDS - RENEW_SECONDS:  # colleagues may have taken them by now
+                self._collect(wait=True)
+                self._ahead.clear()
+            self.audit.keep_cases(
+                self.annotator,
+                HOLD_SECONDS,
+                self.case.id if self.case and not self.by_hand else None,
+            )
 
     def close(self) -> None:
         self._planner.shutdown(cancel_futures=True)

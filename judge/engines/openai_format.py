@@ -67,7 +67,9 @@ def read_reply(body: Any) -> Reply:
         raise RequestFailed(f"the reply is not a completion: {error_message(body)}") from None
     if finish_reason in ("abort", "error"):
         raise RequestFailed(f"the server ended a request with {finish_reason!r}")
-    return Reply(text, finish_reason, tokens if isinstance(tokens, int) else None)
+    return Reply(
+        text, finish_reason, tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else None
+    )
 
 
 def error_message(body: Any) -> str:

@@ -27,7 +27,7 @@ SLOTS = 64
 FIRST_REST, LONGEST_REST = 0.25, 30.0
 MOST_STRIKES = 8  # about a minute of failures in a row
 MOST_RATE_LIMITS = 60
-MOST_TRIES = 6  # of one request that servers answer with an error
+MOST_TRIES = 7  # of one request that servers answer with an error
 # A reply comes in one piece, after as long as it takes to write.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=2 * 3600)
 LISTING_TIMEOUT = aiohttp.ClientTimeout(total=30)
@@ -82,6 +82,8 @@ class ServerEngine:
     ) -> None:
         self._servers = [_server(address) for address in dict.fromkeys(addresses)]
         self._key, self._say, self.model = (key or "").strip(), say, ""
+        if not self._key.isprintable():
+            raise AuditError("The server's key has a line break or a control character in it.")
         self.capacity = (slots or SLOTS) * len(self._servers)
         self._free: asyncio.Queue[Server] = asyncio.Queue()
         for server in self._servers * (slots or SLOTS):
@@ -218,9 +220,9 @@ class ServerEngine:
                 self._rest(server, answer)
             finally:
                 self._free.put_nowait(server)
-            # A dead server's failures are not this request's.
-            tries += answer.status != 429 and server.strikes <= MOST_TRIES
-            if tries >= MOST_TRIES + len(self._servers):
+            tries += answer.status not in (0, 429)
+            if tries >= MOST_TRIES:
+                server.strikes = 0  # the fault may be this request's: let the next one tell
                 raise RequestFailed(self._describe(server, answer))
 
     def _final(self, server: Server, answer: Answer) -> Exception:

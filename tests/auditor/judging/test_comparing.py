@@ -55,3 +55,10 @@ def test_a_judge_run_on_chosen_cases_alone_gets_the_rates_of_all(audit, serve):
     assert fpr["low"] < split[~sound].mean() < fpr["high"] < 0.3  # counting the labels gives 0.5
     assert audit.report("tiny")["rates"] == []
     assert audit.report(trust_labels=True)["rates"][2]["fpr"] == pytest.approx(before, abs=0.03)
+
+
+def test_a_judge_tried_on_hand_picked_cases_gets_no_curve(audit, serve):
+    audit.add([row(n % 3, id=str(n)) for n in range(30)])
+    audit.label("0", "flawed", "ana")
+    audit.judge(servers=[serve(lambda _: NO).url], labelled=True)
+    assert {one["cot_pass_at_k"]["majority"] for one in audit.report()["curves"]} == {None}

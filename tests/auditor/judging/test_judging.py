@@ -353,3 +353,36 @@ def test_sample_draws_what_is_missing(cli, audit, serve, tmp_path, exported):
     assert server.requests[-1]["prompt"].endswith("Solution:")
     with pytest.raises(AuditError, match="another --run"):
         audit.sample(problems, servers=[server.url], run="chat", temperature=1)
+
+
+def test_probing_changes_neither_a_judge_nor_which_is_primary(audit, serve):
+    audit.add([row(n) for n in range(4)])
+    url = [serve().url]
+    audit.probe(servers=url, name="tried", model="tiny", temperature=1)
+    audit.judge(servers=url, name="real")
+    before = audit.report()
+    audit.probe(servers=url, votes=5, limit=2)
+    assert (before["judge"], before["curves"]) == ("real", audit.report()["curves"])
+
+
+def test_no_more_votes_are_cast_than_were_asked_for(audit, serve):
+    audit.add([row(n) for n in range(6)])
+    url = [serve().url]
+    audit.judge(servers=url, votes=2, limit=3)
+    assert audit.judge(servers=url, votes=4, limit=1).votes == 2
+    with pytest.raises(AuditError, match="casts 4 votes"):
+        audit.judge(servers=url, votes=3)
+
+
+def test_a_request_that_always_breaks_the_server_blocks_no_other(audit, serve):
+    audit.add([row(response="poison")] + [row() for _ in range(5)])
+    server = serve(lambda body: (500, "oops") if "poison" in prompt_of(body) else YES)
+    summary = audit.judge(servers=[server.url], concurrency=1, votes=2)
+    assert (summary.votes, len(summary.failures)) == (10, 2)
+
+
+def test_batches_toward_a_precision_come_in_rounds(audit, tmp_path):
+    audit.add([row(n % 4) for n in range(700)])
+    assert audit.write_batch(tmp_path / "one", model="tiny", votes=1, precision=0.05)[0] == 500
+    with pytest.raises(AuditError, match="Cannot write"):
+        audit.write_batch(audit.path / "inside", model="tiny")

@@ -271,3 +271,46 @@ def test_the_dashboard_owes_nothing_to_the_open_cases_votes(tmp_path):
             found.append((audit.dashboard(None, False, {"open"}), audit.dashboard(None, False, ())))
     assert found[0][0] == found[1][0]
     assert found[0][1] != found[1][1]
+
+
+@pytest.fixture
+def conflict(audit):
+    audit.add([row(id="a")])
+    audit.label("a", "sound", "ana")
+    audit.label("a", "flawed", "ben")
+    assert ids(audit.next_cases(1, "ana", "conflicts")) == ["a"]
+    return audit
+
+
+def test_an_edit_after_leaving_the_conflicts_queue_is_no_adjudication(conflict):
+    conflict.keep_cases("ana", 0)
+    assert not conflict.label("a", "sound", "ana", note="still").adjudicated
+
+
+def test_an_unsure_adjudicator_leaves_the_conflict_to_another(conflict):
+    conflict.label("a", "unsure", "ana")
+    assert conflict.next_cases(1, "ana", "conflicts") == []
+    assert ids(conflict.next_cases(1, "cy", "conflicts")) == ["a"]
+
+
+def test_seeing_the_votes_unblinds_identical_cots_and_copies_of_the_file(audit, tmp_path):
+    audit.add(
+        [row(votes="yyy", id=name, response=text) for name, text in zip("abc", "xxy", strict=True)]
+    )
+    (tmp_path / "copy.db").write_bytes(audit.path.read_bytes())
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.reveal("a", "ana")
+    audit.merge(tmp_path / "copy.db")
+    assert [audit.label(name, "sound", "ana").saw_votes for name in "abc"] == [True, True, False]
+
+
+def test_a_case_on_a_screen_goes_to_no_colleague_and_into_no_pack(audit, tmp_path):
+    audit.add([row(), row()])
+    (case,) = audit.next_cases(1, "ana")
+    audit.label(case.id, "sound", "ana")
+    audit.keep_cases("ana", 0)
+    audit.undo("ana")
+    assert audit.pack(tmp_path / "pack.db", "ana") == 1
+    assert audit.next_cases(5, "ben") == []
+    audit.merge(tmp_path / "pack.db")  # unread, so its case is free again
+    assert len(audit.next_cases(5, "ben")) == 1

@@ -1,3 +1,4 @@
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -159,7 +160,7 @@ async def test_the_browser_opens_a_case_and_escape_goes_back_to_the_queue(demo):
         await pilot.press("enter")
         assert sitting.case.id == "base/1/2"
         assert "not counted as correct" in screen(pilot)
-        await pilot.press("escape")
+        await pilot.press("y", "u", "escape")
         assert sitting.case == queued
 
 
@@ -219,3 +220,17 @@ async def test_help_rubric_palette_and_theme(demo):
 )
 def test_the_gold_is_readable_or_as_given(gold, shown):
     assert gold_text(gold) == shown
+
+
+def test_after_a_long_break_cases_that_colleagues_took_are_dropped(demo, monkeypatch):
+    sitting = Sitting(demo, "ana")
+    sitting.plan_ahead()
+    sitting._planned.result()
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    taken = demo.next_cases(90, "ben", "random", skip=[sitting.case.id])
+    sitting.stay()
+    sitting.save("sound")
+    sitting.advance()
+    sitting.close()
+    assert (len(taken), sitting.case) == (89, None)
