@@ -120,7 +120,11 @@ def merge(db: Database, paths: list[Path]) -> int:
             packed_for = json.loads(other.setting("pack") or "null")
             cases = range(1, other.last_id("rollouts") + 1 if packed_for else 0)
             home = _at_home(
-                db, other, sorted({*logs, *cases, *(row[0] for row in [*reported, *seen])})
+                db,
+                other,
+                sorted(
+                    {*logs, *cases, *(one.rollout for one in reported), *(n for n, _, _ in seen)}
+                ),
             )
             writes += [
                 partial(labels.save_rubric, db, *rubric) for rubric in labels.rubrics(other).items()

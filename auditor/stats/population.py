@@ -122,7 +122,7 @@ class Population:
         Its votes are then no sample of the rollouts, and say nothing of the unread ones.
         """
         found = []
-        for voted in self.patterns.any(axis=2).T:
+        for voted in self.patterns.sum(axis=2).T > 0:
             judged = voted[self.pattern[readings.rollout]]
             total = self.cell_count[voted[self.cell_pattern]].sum()
             rest_is_unread = 2 * (~judged).sum() < len(self.pattern) - total

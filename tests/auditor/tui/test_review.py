@@ -168,7 +168,7 @@ async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):
     async with reviewing(demo, size=(200, 50)) as (pilot, _):
         await pilot.press("d")
         await settle(pilot)
-        assert screen(pilot).count("●") == 1  # the legend's
+        assert screen(pilot).count("●") == 3  # in the legend and the two captions
         for case in demo.next_cases(20, "ben"):
             demo.label(case.id, demo_key[case.id], "ben")
         pilot.app.screen._poll()
