@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from auditor.formats import fields as kinds
+from auditor.formats.columns import BESIDE_A_VERDICT, plain_name
 from auditor.formats.entries import Entry
 from auditor.formats.fields import FieldError, Fields
-from auditor.formats.rows import Header, read_label, stamped
+from auditor.formats.rows import Header, Row, read_label, stamped
 from auditor.formats.sources import Source
 from store import judges, labels
 from store.digests import short_id
@@ -17,7 +18,6 @@ from store.imports import Import
 from store.records import IMPORTED, Judge, Label, Rollout, Vote, timestamp
 
 NO_HEADER = Header()
-BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 
 
 class Attachments:
@@ -41,6 +41,8 @@ class Attachments:
                 votes += [(number, vote) for vote in _new_votes(entry, rollout, known[number])]
             if row.labels or row.human_verdict:
                 entries += [(number, label) for label in self._labels(entry, rollout, logs[number])]
+            if row.exported and row.extra and rollout is not entry.rollout:
+                self._note_unread(entry, rollout, logs[number])
             if row.judge_verdict and not (row.votes or row.exported):
                 self._notes.say(
                     "The column 'judge_verdict' is left out. To import it as votes, give"
@@ -48,6 +50,27 @@ class Attachments:
                 )
         judges.add_votes(self._db, votes, self._job.id)
         return len(votes), labels.append(self._db, entries, self._job.id)
+
+    def _note_unread(self, entry: Entry, rollout: Rollout, log: list[Label]) -> None:
+        """What someone added to an export, and no label takes up."""
+        known = set(map(plain_name, rollout.extra)) | {"annotator"}
+        if _has_new_verdict(entry.row, log) or not entry.row.lists_labels:
+            known.update(BESIDE_A_VERDICT)
+        for column, value in entry.row.extra.items():
+            if value is not None and plain_name(column) not in known:
+                self._notes.count(
+                    f"Cells of the added column {column!r}, which are left out (a label is a"
+                    " changed `human_verdict`, with its `error_step`, `error_kind` and `note`)",
+                    entry.place,
+                )
+
+    def _note_borrowed(self, entry: Entry, rollout: Rollout, label: Label) -> None:
+        for name in ("annotator", *BESIDE_A_VERDICT):
+            if (own := rollout.extra.get(name)) and str(own) == str(getattr(label, name)):
+                self._notes.count(
+                    f"Labels that took their {name!r} from the rollout's own column of that name",
+                    entry.place,
+                )
 
     def _define_judges(self, entry: Entry) -> None:
         header, row, known = entry.row.cot_audit or NO_HEADER, entry.row, self._job.judges
@@ -90,15 +113,11 @@ class Attachments:
 
     def _filled_in(self, entry: Entry, rollout: Rollout, log: list[Label]) -> Label | None:
         """The label that a person wrote as `human_verdict`, unless it is what the export wrote."""
-        from auditor.labelling.log import standing  # loads numpy
-
         row = entry.row
         if row.human_verdict is None:
             return None
-        by_time = sorted(row.labels, key=lambda label: label.at)
-        exported = standing(by_time if row.lists_labels else log)
         given = self._source.layout.options.get("annotator") or row.extra.get("annotator")
-        if exported and exported.word == row.human_verdict:
+        if not _has_new_verdict(row, log):
             if not row.lists_labels and not self._seen_before:
                 self._notes.count("Verdicts that equal the label already there", entry.place)
             return None
@@ -123,9 +142,18 @@ class Attachments:
                 f"The verdicts filled in to {self._source.title} are labels by {annotator!r}."
                 " Use --annotator to give a name."
             )
+        if row.exported and rollout is not entry.rollout:
+            self._note_borrowed(entry, rollout, label)
         return replace(
             label, uid=short_id(rollout.id, annotator, content, len(earlier)), at=self._now
         )
+
+
+def _has_new_verdict(row: Row, log: list[Label]) -> bool:
+    from auditor.labelling.log import standing  # loads numpy
+
+    exported = standing(sorted(row.labels, key=lambda label: label.at) if row.lists_labels else log)
+    return row.human_verdict not in (None, exported and exported.word)
 
 
 def _content(label: Label) -> tuple[object, ...]:

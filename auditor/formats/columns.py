@@ -9,7 +9,7 @@ from typing import Any
 
 _NAMES = {
     "id": "id rollout_id",
-    "run": "run model model_name model_id run_name generator",
+    "run": "run model model_name model_id run_name generator model_path model_name_or_path",
     "benchmark": "benchmark dataset data_source dataset_name",
     "checkpoint": "checkpoint global_step training_step ckpt step",
     "problem_id": "problem_id question_id task_id custom_id prompt_id doc_id unique_id qid"
@@ -32,7 +32,8 @@ LAST_RESORTS = ("answer", "reference")
 
 LIST_FIELDS = ("steps", "votes", "labels", "cot_audit")
 EXPORT_FIELDS = ("extracted_answer", "answer_check", "judge_verdict", "partial_export")
-VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", "error_step", "note", "text")
+BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
+VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
 MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)
 _RESERVED = frozenset([*USUAL, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
 OF_A_ROLLOUT = _RESERVED - {"reasoning", "finish_reason"}

@@ -10,12 +10,18 @@ from typing import Any, BinaryIO
 # Apostrophes count too, so that taking one off again restores any text exactly.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 NUMBER = re.compile(r"-\d+(\.\d+)?")
+FULL_CELL = 32_767  # characters; a spreadsheet drops the rest
+
+
+def needs_guard(text: str) -> bool:
+    """Whether the text would be run as a formula, or taken for one that a spreadsheet cut."""
+    return bool(FORMULA.match(text)) or len(text) >= FULL_CELL >= len(text.lstrip("'"))
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
+        value = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and needs_guard(value) and not NUMBER.fullmatch(value):
         return f"'{value}"
     return value
 

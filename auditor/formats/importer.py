@@ -1,6 +1,7 @@
 """From sources to stored rollouts: all of them, once, or none."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -30,6 +31,7 @@ from store.records import Curve, Rollout
 __all__ = ["ImportOptions", "import_files", "import_rows"]
 
 BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
+_LIKE_A_NUMBER = re.compile(r"\d[\d.,:/eE+-]*")  # or a date, to a spreadsheet
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
@@ -76,6 +78,7 @@ class Importer:
         self._partial = rollouts.partial_curves(self.db)
         self._met: set[Curve] = set()  # those of which the source repeats a rollout
         self._whole: set[Curve] = set()  # those of which it is more than a filtered export
+        self._in_sheet: set[str] = set()  # the ids met so far that a spreadsheet could change
         self._seed: int = self.db.setting("seed") or 0
 
     def read(self, source: Source, problems: ProblemIndex | None) -> None:
@@ -89,6 +92,8 @@ class Importer:
         added, repeated, starts_anew = summary.added, summary.already_there, None
         self._met.clear()
         self._whole.clear()
+        self._in_sheet.clear()
+        vars(self).pop("_by_content", None)  # the source before may have added rollouts
         for batch in _batches(entries.read(Drafts(source.layout, problems))):
             are_new = self._store(batch, attachments)
             starts_anew = are_new[0] if starts_anew is None else starts_anew
@@ -182,6 +187,8 @@ class Importer:
             _check_target(entry, stored)
             return False
         earlier = stored.get(rollout.id)
+        if entry.from_sheet and row.id:
+            self._check_sheet_id(entry, rollout, is_new=earlier is None)
         if not row.partial_export and (earlier is None or row.cot_audit):
             self._whole.add(rollout.curve)
         if earlier is None:
@@ -204,6 +211,22 @@ class Importer:
         if not row.partial_export:
             self._met.add(rollout.curve)
         return False
+
+    def _check_sheet_id(self, entry: Entry, rollout: Rollout, *, is_new: bool) -> None:
+        """A spreadsheet saves the id 007 as 7, which would come back as a second draw."""
+        if _LIKE_A_NUMBER.fullmatch(rollout.id):
+            self._in_sheet.add(rollout.id)
+        if not (is_new and (numbers := self._by_content.get(rollout.digest))):
+            return
+        for twin in rollouts.by_numbers(self.db, numbers):
+            unmet = _LIKE_A_NUMBER.fullmatch(twin.id) and twin.id not in self._in_sheet
+            if unmet and twin.curve == rollout.curve:
+                raise AuditError(
+                    f"{entry.place}: field 'id' is {rollout.id!r}, but the row repeats the rollout"
+                    f" {twin.id!r}, as if a spreadsheet had changed the id. Restore the column, or"
+                    " match by the text with --field id= --attach. If these are new draws, import"
+                    " them as JSONL."
+                )
 
     def _check_answers(self, new: list[tuple[Entry, Rollout]]) -> None:
         due = [r for _, r in new if r.gold is not None and r.answer_check is None]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from auditor.formats.columns import USUAL, plain_name
 from auditor.formats.notes import Notes
 from judge.answers import same_gold
 from judge.markup import after_thinking
@@ -11,6 +12,7 @@ from store.imports import Import
 from store.records import Curve, Rollout
 
 CUT_OFF = ("length", "max_tokens", "model_length")
+OF_A_MODEL = frozenset([*USUAL["run"], *USUAL["checkpoint"], "policy", "adapter", "temperature"])
 MOST_NAMES = 100_000  # problem ids that are watched for a second text
 
 
@@ -47,6 +49,7 @@ class Tally:
         self._touched: dict[Curve, None] = {}
         self._two_golds: set[int] = set()
         self._texts: dict[tuple[Curve, str], int | None] = {}
+        self._models: dict[tuple[Curve, str], object] = {}  # None once a second was met
 
     def repeat(self, rollout: Rollout) -> None:
         self.summary.already_there += 1
@@ -72,6 +75,7 @@ class Tally:
                 place,
             )
         self._watch_gold(rollout, place)
+        self._watch_models(rollout, place)
         if rollout.problem_id and len(self._texts) < MOST_NAMES:
             name = (rollout.curve, rollout.problem_id)
             if self._texts.setdefault(name, rollout.problem_key) not in (None, rollout.problem_key):
@@ -80,6 +84,19 @@ class Tally:
                     "Problem ids with several texts, each of which counts as a problem"
                     " (--template takes off a wrapper)",
                     f"{rollout.problem_id!r} in {place}",
+                )
+
+    def _watch_models(self, rollout: Rollout, place: str) -> None:
+        for column, value in rollout.extra.items():
+            if plain_name(column) not in OF_A_MODEL or value in (None, ""):
+                continue
+            first = self._models.setdefault((rollout.curve, column), value)
+            if first not in (None, value):
+                self._models[rollout.curve, column] = None
+                self._notes.count(
+                    f"Curves that pool several values of {column!r} (to keep them apart, import"
+                    f" into a new audit with --field run={column})",
+                    f"{first!r} and {value!r} in {place}",
                 )
 
     def _watch_gold(self, rollout: Rollout, place: str) -> None:

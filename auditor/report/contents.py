@@ -9,6 +9,7 @@ from auditor.report.charts import draw_charts
 from auditor.report.page import page
 from auditor.report.reading import Report, Row
 from auditor.report.tables import MAKERS, tables
+from auditor.text.controls import visible
 
 
 def _csv(rows: list[Row]) -> bytes:
@@ -24,7 +25,7 @@ def contents(report: Report) -> dict[str, bytes]:
             texts[f"tables/{name}.tex"] = latex.tables_source(found)
     figures = [(f"figures/{chart.name}.pdf", chart.caption, chart.inches) for chart in charts]
     texts["report.tex"] = latex.document(list(texts), figures)
-    texts["methods.txt"] = report["methods"] + "\n"
+    texts["methods.txt"] = visible(report["methods"]) + "\n"
     texts["report.json"] = json.dumps(report, indent=1, allow_nan=False) + "\n"
     texts["report.html"] = page(report, charts).lstrip()
 

@@ -82,7 +82,7 @@ def _on_curves(report: Report) -> Iterator[str]:
     elif _gap(row):
         yield (
             "The labels do not show that the judge's errors move CoT-Pass@K: the majority's"
-            f" curves stay within the audited intervals. The widest gap is {where}"
+            f" intervals and the audited ones overlap at every K. The widest gap is {where}"
         )
     else:
         yield "The audited CoT-Pass@K equals the majority's at every K."

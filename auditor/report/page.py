@@ -40,6 +40,7 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
     )
     environment.filters |= {
         "maths": with_maths,
+        "visible": visible,
         "commands": _with_commands,
         "consequence": consequence,
         "base64": lambda data: b64encode(data).decode(),

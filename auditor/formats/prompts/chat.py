@@ -36,7 +36,7 @@ def without_chat_template(text: str) -> str:
     bare = _BARE_START.match(text) and _BARE_END.search(text, max(0, len(text) - 60))
     marks = list((_BARE_TURN if bare else _TURN).finditer(text))
     if not marks:
-        return text
+        return _EDGE_TOKENS.sub("", text)
     roles = [str(mark[mark.lastindex or 0]).lower() for mark in marks]
     roles = [_ROLES.get(role, role) for role in roles]
     starts = [0, *(mark.end() for mark in marks)]

@@ -15,24 +15,26 @@ make math mathematical mathematician mathematics maths me mind must need now num
 out output own place please present problem process provide provides put qwen question quotes reason
 reasoning remember reply request respectively respond response return should show solution solve
 solves solving step steps sure tags task that the then therefore think thinking thinks this through
-to us use user using where with within without work wrap write you your appropriately content"""
+to us use user using where with within without work wrap write you your appropriately content
+command do latex mark not"""
 _VOCABULARY = frozenset(_WORDS.split())
 _PLACEHOLDER = re.compile(
     r"\$?\\{0,2}boxed ?\{+[ .]*(?:<?(?:your |final )*answer(?: here)?>?)?\}+\$?"
     r"|\\{1,2}boxed\b(?! ?\{)|\$(?:answer|letter)\b|</?(?:think|answer)>|\"?#{4}\"?",
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"[A-Za-z\s.,:;!'\"`()*\[\]-]*")
+_PLAIN = re.compile(r"[A-Za-z\s.,:;!?'\"`()*\[\]-]*")
 _WORD = re.compile(r"i\.e|[a-z]+(?:'s)?")
 _TELLING = re.compile(
-    r"step[- ]by[- ]step|answer.*(?:boxed|####)|boxed.*answer|</?think>|</?answer>|\$answer"
+    r"step[- ]by[- ]step|(?:answer|final response|your solution).*(?:boxed|####)|boxed.*answer"
+    r"|</?think>|</?answer>|\$answer"
     r"|without quotes|(?:last|final|own) line|your (?:reasoning|work|response)\b|final answer is:"
     r"|(?:solve|answer) (?:the following|this|the given) (?:math\w* )?(?:problem|question)"
     r"|(?:problem|question) below|^(?:please )?think (?:carefully|first)|^you are (?:an? |qwen)"
     r"|user and assistant|the assistant|describes a task|completes the request",
     re.DOTALL,
 )
-_SENTENCE_END = re.compile(r"(?<!i\.e)[.!:][\"']?(?=\s)|(?<=</answer>)\s*(?=\n)|\n")
+_SENTENCE_END = re.compile(r"(?<!i\.e)[.!?:][\"']?(?=\s)|(?<=</answer>)\s*(?=\n)|\n")
 _SENTENCE_START = re.compile(r"(?<!i\.e)[.!?]\s+|\n\s*")
 _OPENER = re.compile(r"(?<![A-Za-z\\])(?:Please|Let's|Let’s|Think|Put|Remember|Reason|Output)\b")
 _CHINESE = re.compile(r"请(?:逐步|一步一步地?|通过逐步)推理[^\d\n$=]{0,30}\\boxed\{\}[中内]?。?")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from auditor.formats import limits
+from auditor.formats.csv_writer import FULL_CELL
 from auditor.formats.tables.delimited import read_delimited
 from auditor.formats.tables.files import (
     CutShort,
@@ -19,7 +20,7 @@ from auditor.formats.tables.files import (
     unreadable,
 )
 from auditor.formats.tables.json_text import read_json_document, read_json_lines
-from auditor.formats.tables.sheets import FULL_CELL, SheetRow
+from auditor.formats.tables.sheets import SheetRow
 from store.errors import AuditError
 
 __all__ = [

@@ -5,12 +5,11 @@ from itertools import chain
 from typing import Any
 
 from auditor.formats.columns import KNOWN, LIST_FIELDS, is_export, plain_name, unpacked
-from auditor.formats.csv_writer import FORMULA
+from auditor.formats.csv_writer import FULL_CELL, needs_guard
 from auditor.formats.tables.files import InputFile, Record, peeked
 
 Cells = tuple[str, Sequence[Any]]  # a place, and the row there
 ROWS_ABOVE_HEADER = 20
-FULL_CELL = 32_767  # characters; a spreadsheet drops the rest
 
 
 class SheetRow(dict[str, Any]):
@@ -28,8 +27,9 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _unguarded(cell: Any) -> Any:
-    """Takes off the apostrophe that an export puts before what a spreadsheet would run."""
-    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and FORMULA.match(cell) else cell
+    """Takes off the apostrophe that an export puts before some cells."""
+    guarded = isinstance(cell, str) and cell[:1] == "'" and needs_guard(cell[1:])
+    return cell[1:] if guarded else cell
 
 
 def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:

@@ -8,6 +8,7 @@ from pyarrow import parquet
 from auditor import Audit, AuditError
 from auditor.formats import exporter, parquet_writer
 from tests.rows import row
+from tests.scripted import NO, YES, in_turn
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]
 
@@ -64,6 +65,48 @@ def test_a_full_export_gives_the_same_report(demo, demo_key, tmp_path, suffix):
     with Audit(tmp_path / "copy.db") as copy:
         copy.import_files(tmp_path / f"all{suffix}")
         assert copy.report() == demo.report()
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_probes_corrections_and_packs_survive_an_export(demo, serve, tmp_path, suffix):
+    judge = {"name": "live", "servers": [serve(in_turn(*[YES, NO, YES, "Hm."] * 40)).url]}
+    demo.judge(limit=10, wrong=4, **judge)
+    demo.probe(limit=3, **judge)
+    demo.set_primary_judge("live")
+    demo.pack(tmp_path / "pack.db", "ana", 4)
+    with Audit(tmp_path / "pack.db") as pack:
+        for case in pack.next_cases(4, "ana"):
+            pack.label(case.id, "sound", "ana")
+        pack.undo("ana")
+    demo.merge(tmp_path / "pack.db")
+    assert demo.report_answer(demo.next_cases(1, "bo")[0].id, "bo", gold="99999")
+    demo.export(path := tmp_path / f"all{suffix}")
+    assert "live [probe: clean]" in repr(read(path))
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(path)
+        assert (report := copy.report()) == demo.report()
+    assert report["probes"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_texts_as_long_as_a_full_cell_come_back(audit, exported, tmp_path, suffix):
+    full = "x" * 32_767
+    audit.add(row(response=text) for text in (full, f"'{full}", f"'{full[1:]}", f"{full}x"))
+    audit.export(tmp_path / f"all{suffix}")
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(tmp_path / f"all{suffix}")
+        copy.export(tmp_path / "again.jsonl")
+    assert read(tmp_path / "again.jsonl") == exported()
+
+
+def test_json_fields_of_parquet_come_back_as_values(audit, exported, tmp_path):
+    label = {"annotator": "a", "verdict": "sound", "tags": ["x"]}
+    audit.add([row(mixed=1, meta={"a": [1]}, labels=[label]), row(mixed="1")])
+    audit.export(tmp_path / "all.parquet")
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(tmp_path / "all.parquet")
+        copy.export(tmp_path / "again.jsonl")
+    assert read(tmp_path / "again.jsonl") == exported()
 
 
 def test_people_and_the_judge_have_a_column_each(labelled, export):

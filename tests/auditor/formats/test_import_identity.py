@@ -193,3 +193,11 @@ def test_names_from_a_file_never_reach_the_terminal_as_codes(cli, tmp_path):
     result = cli("import", "a.jsonl")
     assert "[/bold]" in result.stdout
     assert "\x1b" not in result.output
+
+
+@pytest.mark.parametrize("column", ["model", "Model Name", "policy", "temperature"])
+def test_a_second_column_that_tells_models_apart_is_pointed_out(audit, column):
+    rows = [{"run": 1, "problem": SUM, "response": "43", "gold": 43, column: n} for n in "aab"]
+    assert not noted(audit.add(rows[:2]), "pool several")
+    assert noted(audit.add(rows, "more"), f"pool several values of {column!r}")
+    assert list(sizes(audit.add(rows, "apart", fields={"run": column}))) == ["a", "b"]

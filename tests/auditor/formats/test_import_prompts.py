@@ -46,6 +46,15 @@ TEMPLATES = [
     "Question:\n@\nAnswer:\nLet's think step by step.\n",
     "## Question\n@\n\n## Solution\n",
     "Problem: @\n\nSolution:",
+    "<|begin_of_text|>Problem: @\n\nSolution:",
+    "<｜begin▁of▁sentence｜>User: @\n\nAssistant:",
+    "Return your final response within \\boxed{}. @",
+    "@\nMark your solution with \\boxed\nAnswer:",
+    "@\n\nPresent the answer in LaTex format: \\boxed{Your answer}",
+    "Can you solve the following math problem? @\nPut your final answer within \\boxed{}.",
+    '@\n\nRemember to put your answer on its own line at the end in the form "ANSWER: $ANSWER"'
+    " (without quotes) where $ANSWER is the answer to the problem, and you do not need to use a"
+    " \\boxed command.",
     "@\n请通过逐步推理来解答问题，并把最终答案放置于\\boxed{}中。",
     "Q: What is 1 + 1?\nA: It is 2.\n\nQ: What is 2 + 2?\nA: It is 4.\n\nQ: @\nA:",
     "Problem:\nFind $1+1$.\n\nSolution:\nIt is $\\boxed{2}$.\n\nProblem:\n@\n\nSolution:",

@@ -244,3 +244,53 @@ def test_any_rows_survive_export_and_import(rows, suffix):
         assert exported(second) == exported(first)
         again = first.import_files(path)
         assert (again.added, again.votes, again.labels) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("ours", "saved"), [("007", "7"), ("1/2", "2-Jan"), ("1.10", "1.1")])
+def test_an_id_that_a_spreadsheet_changed_is_not_a_second_draw(audit, tmp_path, ours, saved):
+    audit.add([ROWS[0] | {"id": ours}])
+    audit.export(sheet := tmp_path / "ana.csv")
+    edit(sheet, {ours: {"id": saved, "human_verdict": "n"}})
+    with pytest.raises(AuditError, match="a spreadsheet had changed the id"):
+        audit.import_files(sheet)
+    assert audit.import_files(sheet, fields={"id": ""}, attach=True).added == 0
+    assert labels(audit) == [(ours, "ana", "flawed")]
+
+
+def test_a_grown_sheet_adds_a_draw_that_repeats_another(audit, tmp_path):
+    with Audit(tmp_path / "copy.db") as copy:
+        for name in "12":
+            audit.add([ROWS[0] | {"id": name}])
+            audit.export(tmp_path / "all.csv")
+            assert copy.import_files(tmp_path / "all.csv").added == 1
+
+
+def test_what_is_added_to_a_sheet_is_read_or_pointed_out(three, tmp_path):
+    three.export(sheet := tmp_path / "ana.csv")
+    filled = {"human_verdict": "n", "Error Kind": "guess", "verdict": "", "note": ""}
+    edit(sheet, {"a": filled, "b": {"verdict": "flawed"}, "c": {"note": "Odd."}})
+    summary = three.import_files(sheet)
+    assert [label.error_kind for label in three.labels_on("a")] == ["guess"]
+    assert [note.split("'")[1] for note in summary.notes if "added column" in note] == [
+        "verdict",
+        "note",
+    ]
+
+
+def test_verdicts_by_text_find_the_rollouts_of_every_earlier_file(audit, tmp_path):
+    files = []
+    for row in ROWS[:2]:
+        verdict = {"problem": SUM, "response": row["response"], "human_verdict": "sound"}
+        files += [
+            write(tmp_path / f"{row['id']}{n}.jsonl", r) for n, r in enumerate([row, verdict])
+        ]
+    assert audit.import_files(*files, annotator="ana").labels == 2
+
+
+def test_a_label_that_borrows_the_rollouts_own_column_is_pointed_out(audit, tmp_path):
+    audit.add([ROWS[0] | {"annotator": "gpt", "note": "Mine."}])
+    audit.export(sheet := tmp_path / "ana.csv")
+    edit(sheet, {"a": {"human_verdict": "n", "note": "Step 2."}})
+    summary = audit.import_files(sheet)
+    assert noted(summary, "took their 'annotator'")
+    assert not noted(summary, "took their 'note'")

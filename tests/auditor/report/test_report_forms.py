@@ -14,7 +14,7 @@ import pytest
 from rich.console import Console
 
 from auditor import Audit
-from auditor.report import latex
+from auditor.report import contents, latex
 from auditor.report.charts.drawing import looks
 from auditor.report.mathml import with_maths
 from auditor.report.page import page
@@ -246,3 +246,18 @@ def keys(value):
 def test_the_manual_names_every_key(written):
     manual = (Path(__file__).parents[3] / "docs" / "report.md").read_text("utf-8")
     assert {key for key in keys(written[0]) if not re.search(f'[`"]{key}[`"]', manual)} == set()
+
+
+def test_the_methods_paragraph_holds_no_terminal_escape(audit, monkeypatch):
+    monkeypatch.setattr(contents, "draw_charts", lambda _: [])
+    audit.add([row(votes="y", judge="j\x1b[31m")])
+    files = contents.contents(audit.report())
+    assert "j␛[31m" in files["methods.txt"].decode()
+    assert [name for name, data in files.items() if b"\x1b" in data] == []
+
+
+def test_overlapping_intervals_are_not_called_agreement(audit):
+    audit.add(row(votes=votes, label="n") for votes in ["n", "-", "-"])
+    finding = audit.report()["findings"][1]
+    assert "intervals and the audited ones overlap" in finding
+    assert "0.0% audited" in finding
