@@ -105,7 +105,10 @@ class Pairing:
 
         def resampled(values: Floats, centre: float) -> Figure | None:
             found = summarise(values, -1, 1) if self.problems > 1 else None
-            return found and figure(centre, min(found["low"], centre), max(found["high"], centre))
+            # Resampling cannot show a kind of problem that these few happen to lack.
+            unseen = 2 / (self.problems + 4)
+            low, high = max(-1, centre - unseen), min(1, centre + unseen)
+            return found and figure(centre, min(found["low"], low), max(found["high"], high))
 
         return {
             k: {

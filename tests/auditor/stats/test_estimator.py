@@ -197,3 +197,9 @@ def test_status_says_what_to_do_next(cli, audit, demo_key):
     ]
     assert 0 == needed[0] < needed[1] < needed[2] <= 180
     assert f"about {needed[2]} more labels" in cli("status", "--width", 0.02).stdout
+
+
+def test_runs_that_tie_on_a_few_problems_may_still_differ(audit):
+    audit.add([row(n, "yyy", run=run) for run in ("base", "rlvr") for n in range(16)])
+    figure = audit.report()["differences"][0]["pass_at_k"]["problems"]
+    assert figure == {"estimate": 0, "low": -0.1, "high": 0.1}
