@@ -23,7 +23,7 @@ from auditor import Audit
 from benchmarks.tables import print_row, start_table
 from benchmarks.terminal import Terminal
 
-CHARACTERS, CASES, MARKDOWN_CASES = 130_000, 100, 8
+CHARACTERS, CASES, MARKDOWN_CASES = 130_000, 100, 3
 PAUSE = 0.15  # between keys: far quicker than anyone reads, so the planner is often at work
 MARK = re.compile(rb"Case(\d+)x")
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from auditor.snapshot import Snapshot
 
 REREADINGS = ("second reading", "overlap")
-PROBES = 400
+PROBES, PROBES_TRIED = 400, 20
 
 
 @dataclass(frozen=True)
@@ -143,10 +143,11 @@ def serve_at_once(db: Database, order: Order) -> list[int]:
         return resumed
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('servings')}")
     drawn = [rng.randint(1, last) for _ in range(PROBES)]
-    correct, tallies = rollouts.correct_among(db, drawn), judges.tallies_on(db, drawn)
+    correct = rollouts.correct_among(db, drawn)
+    drawn = [number for number in dict.fromkeys(drawn) if number in correct][:PROBES_TRIED]
+    tallies = judges.tallies_on(db, drawn)
     wanted = [
         Serving(number, order.annotator, order.queue, "random", tallies.get(number, {}))
         for number in drawn
-        if number in correct
     ]
     return _claim(db, wanted, 1, HOLD_SECONDS)

@@ -4,8 +4,11 @@ import asyncio
 import gc
 import os
 import secrets
+import subprocess
 from collections.abc import Iterable, Mapping
 from itertools import count
+from multiprocessing import active_children
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from judge.engines.base import Reply, Request, RequestFailed
@@ -17,6 +20,14 @@ QUIET = {
     "VLLM_LOGGING_LEVEL": "WARNING",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
 }
+
+
+def _watchdog(children: set[BaseProcess]) -> "subprocess.Popen[bytes]":
+    """Kills them when this process dies. After kill -9, vLLM's would live on and keep the GPU."""
+    command = ["sh", "-c", 'read _; kill -9 "$@"', "sh", *(str(child.pid) for child in children)]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    )
 
 
 class VllmEngine:
@@ -44,6 +55,7 @@ class VllmEngine:
             "generation_config": "vllm",  # the model's own file could cap or change the sampling
             "disable_log_stats": True,
         }
+        others = set(active_children())
         try:
             self._llm = AsyncLLM.from_engine_args(
                 AsyncEngineArgs(model=model, **defaults | dict(arguments))
@@ -53,6 +65,7 @@ class VllmEngine:
                 f"vLLM could not start: {error}\nPass its settings with --engine-arg, such as"
                 " tensor_parallel_size=2 or max_model_len=32768."
             ) from error
+        self._watchdog = _watchdog(set(active_children()) - others)
         self._context: int = self._llm.model_config.max_model_len
         # Some wait inside vLLM, so that a finished request's place is taken in the same step.
         self.capacity = capacity or self._llm.vllm_config.scheduler_config.max_num_seqs * 5 // 4 + 2
@@ -88,6 +101,8 @@ class VllmEngine:
 
     async def close(self) -> None:
         self._llm.shutdown(timeout=10)  # without time to exit, its processes are killed
+        self._watchdog.kill()
+        self._watchdog.communicate()
         del self._llm
         await asyncio.sleep(0)
         gc.collect()  # its finaliser fails if left until the interpreter exits

@@ -233,13 +233,11 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def render_lines(self, crop: Region) -> list[Strip]:
         self._viewport.resize(*self._text_size())  # a frame can come before the resize event
         painter = Painter(self, self._viewport, self._search, self._marks, self.numbered)
-        self._strips = painter.paint(self.size.width)
+        self._strips = painter.paint(*self.size)
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        if y < len(self._strips):
-            return self._strips[y]
-        return Strip.blank(self.size.width, self.rich_style)
+        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
 
     @contextmanager
     def _moving(self) -> Iterator[Viewport]:

@@ -42,8 +42,9 @@ class Painter:
         self._plain = widget.rich_style
         self._styles = {part: widget.get_component_rich_style(f"reader--{part}") for part in _PARTS}
 
-    def paint(self, width: int) -> list[Strip]:
-        return [self._strip(row, width) for row in self._viewport.rows]
+    def paint(self, width: int, height: int) -> list[Strip]:
+        strips = [self._strip(row, width) for row in self._viewport.rows]
+        return strips + [Strip.blank(width, self._plain)] * (height - len(strips))
 
     def _strip(self, row: Row, width: int) -> Strip:
         if row.kind is RowKind.GAP:
