@@ -29,7 +29,7 @@ from store.records import Judge
 
 # The model writes on until the limit, so both sides generate about the same tokens.
 PROMPT = "{problem}\n{solution}\nNow write a very long essay on every step of this."
-COTS, VOTES, TOKENS, BATCH = 32, 3, 128, 32
+COTS, VOTES, TOKENS, BATCH = 16, 3, 64, 16
 
 
 def _rows(count: int, repeats: int = 6) -> list[dict[str, Any]]:
@@ -61,9 +61,9 @@ def _bare() -> float:
     sampling = SamplingParams(temperature=0.6, top_p=0.95, max_tokens=TOKENS)
     start = time.perf_counter()
     outputs = llm.generate([{"prompt_token_ids": one} for one in ids], sampling, use_tqdm=False)
-    return sum(len(output.outputs[0].token_ids) for output in outputs) / (
-        time.perf_counter() - start
-    )
+    seconds = time.perf_counter() - start
+    llm.llm_engine.engine_core.shutdown()  # or this process would wait for its children for ever
+    return sum(len(output.outputs[0].token_ids) for output in outputs) / seconds
 
 
 def _judged(rows: list[dict[str, Any]], **options: Unpack[JudgeOptions]) -> tuple[float, float]:
@@ -104,7 +104,6 @@ def _alone(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def measure_vllm() -> None:
-    start_table(f"{COTS * VOTES} votes of up to {TOKENS} tokens", "engine", "tokens/s", "of bare")
     speeds = {
         name: _alone(work)
         for name, work in [
@@ -113,6 +112,7 @@ def measure_vllm() -> None:
             ("server", _served),
         ]
     }
+    start_table(f"{COTS * VOTES} votes of up to {TOKENS} tokens", "engine", "tokens/s", "of bare")
     for name, speed in speeds.items():
         print_row([name, f"{speed:.0f}", f"{speed / speeds['LLM.generate']:.2f}"])
 
