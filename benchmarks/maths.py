@@ -1,6 +1,6 @@
 """The share of formulas shown as Unicode, and a check that conversion loses nothing.
 
-    python benchmarks/maths.py DATA_FOLDER [--sample N]
+    python -m benchmarks.maths DATA_FOLDER [--sample N]
 
 Reads every string in the folder's JSON and JSON Lines files, and the zipped logs of Inspect. A
 converted formula must hold the digits, letters and operators of its source in the same order, with

@@ -92,7 +92,8 @@ def test_sampling_through_a_server(audit, exported, server, tmp_path):
             servers=[server.url],
             count=2,
             max_tokens=16,
-            base=base, prompt="{problem} Counting goes 1, 2, 3, 4,",
+            base=base,
+            prompt="{problem} Counting goes 1, 2, 3, 4,",
             run=str(base),
         )
     assert [(one["run"], bool(one["response"])) for one in exported()] == [("False", True)] * 2 + [
