@@ -21,6 +21,17 @@ SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue,
        adjudicated, rubric
 FROM label_history WHERE latest AND verdict IS NOT NULL;
 
+CREATE VIEW counted_labels AS
+SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
+FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
+JOIN settings s ON s.key = 'published'
+WHERE l.verdict IS NOT NULL AND l.id = (
+    SELECT own.id FROM labels own
+    WHERE own.rollout_id = l.rollout_id AND +own.annotator = l.annotator
+      AND own.import_id <= s.value AND NOT (own.adjudicated AND own.verdict IS 'unsure')
+    ORDER BY own.at DESC, own.id DESC LIMIT 1
+);
+
 CREATE VIEW vote_details AS
 SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text
 FROM votes v JOIN judges j ON j.id = v.judge_id JOIN rollout_texts t ON t.rollout_id = v.rollout_id
@@ -30,13 +41,13 @@ WHERE v.import_id <= (SELECT value FROM settings WHERE key = 'published');
 CREATE VIEW audited_rollouts AS
 SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
        coalesce(
-           (SELECT verdict FROM current_labels l
+           (SELECT verdict FROM counted_labels l
             WHERE l.id = t.name AND adjudicated AND verdict != 'unsure' ORDER BY at DESC LIMIT 1),
-           (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) FROM current_labels l
+           (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) FROM counted_labels l
             WHERE l.id = t.name AND queue = 'imported' AND verdict != 'unsure'),
            (SELECT CASE WHEN total(verdict = 'sound') > total(verdict = 'flawed') THEN 'sound'
                         WHEN total(verdict = 'sound') < total(verdict = 'flawed') THEN 'flawed' END
-            FROM current_labels l WHERE l.id = t.name)
+            FROM counted_labels l WHERE l.id = t.name)
        ) AS human_verdict,
        (SELECT CASE WHEN 2 * total(verdict = 'sound') > max(count(*), j.votes) THEN 'sound'
                     WHEN 2 * sum(verdict = 'flawed') >= max(count(*), j.votes) THEN 'flawed' END
@@ -49,7 +60,11 @@ JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
 JOIN settings s ON s.key = 'published' AND r.import_id <= s.value
 LEFT JOIN judges j ON j.id = (
     SELECT id FROM judges WHERE import_id <= (SELECT value FROM settings WHERE key = 'published')
-    ORDER BY name IS (SELECT value FROM settings WHERE key = 'primary_judge') DESC, id LIMIT 1
+    ORDER BY name IS (SELECT value FROM settings WHERE key = 'primary_judge') DESC,
+             json_extract(settings, '$.probe') IS NOT NULL,
+             json_extract(settings, '$.labelled_only') IS NOT NULL
+                 OR (votes = 0 AND model IS NOT NULL),
+             id LIMIT 1
 );
 
 CREATE VIEW judge_mistakes AS

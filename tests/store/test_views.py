@@ -82,3 +82,11 @@ def test_every_view_is_documented_and_hides_an_unfinished_import(audit):
     assert all(select(audit, f"SELECT * FROM {view}") for view in views)
     select(audit, "UPDATE settings SET value = 0 WHERE key = 'published'")
     assert not any(select(audit, f"SELECT * FROM {view}") for view in views)
+
+
+def test_the_views_judge_is_the_default_one(audit, serve):
+    audit.add([row()])
+    url = [serve().url]
+    audit.probe(servers=url, name="only probed", model="tiny")
+    audit.judge(servers=url, name="real")
+    assert select(audit, "SELECT judge, judge_verdict FROM audited_rollouts") == [("real", "sound")]
