@@ -219,7 +219,7 @@ def test_precision_stops_early_near_the_full_curves(audit, serve):
         votes = world[prompt_of(body).split("[1] ")[1].split("\n")[0]]["votes"]
         return YES if votes.pop()["verdict"] == "sound" else NO
 
-    summary = audit.judge(servers=[serve(script).url], precision=0.05, concurrency=8)
+    summary = audit.judge(servers=[serve(script).url], precision=0.05, concurrency=1)
     report = audit.report("tiny")
     assert summary.half_width <= 0.05
     assert 0 < summary.votes < report["counts"]["correct"] * 3 / 2
