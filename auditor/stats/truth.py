@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from auditor.stats.arrays import Flags, Floats, Integers, chunks
+from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.design import Design
 from auditor.stats.figures import Figure, summarise
 from auditor.stats.population import Cells, Population
@@ -68,12 +68,6 @@ class Truth:
         count, unreached, least, most = total_by(cells.pattern, size, facts, rows).T
         sound = total_by(cells.pattern, size, self.sound, rows)
         return PatternTruth(self.population.patterns, count, sound, unreached, least, most)
-
-    def chance_sound(self) -> Floats:
-        """For each cell, the posterior chance that one of its rollouts is sound."""
-        parts = [self.sound[rows].mean(axis=1) for rows in chunks(*self.sound.shape)]
-        result: Floats = np.concatenate([[], *parts]) / self.cells.count
-        return result
 
 
 class PatternTruth:
