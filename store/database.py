@@ -13,7 +13,7 @@ from urllib.parse import quote
 from store.errors import AuditError
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OLDEST_SQLITE = (3, 32)
 BUSY_SECONDS = 120
 WAY_IN = "Start with `cot-audit import FILE`, or check --db."

@@ -7,6 +7,7 @@ from typing import Any
 from store import judges, locks, rollouts, totals
 from store.database import PUBLISHED, Database, to_json
 from store.errors import AuditError
+from store.numbering import Numbers
 from store.records import Curve, Judge, Rollout, timestamp
 
 DISCARD_PAGE = 2000
@@ -37,7 +38,10 @@ class Import:
             key: (number, gold)
             for key, number, gold in db.rows("SELECT key, id, gold FROM problems")
         }
-        self.judges = {judge.name: judge for judge in judges.listed(db)}
+        self.judges = {judge.name: judge for judge in judges.listed(db) + judges.removed(db)}
+        self.tasks = rollouts.tasks(db)  # a new curve takes the task of its first rollout
+        self._references: dict[int, str] = {}
+        self._numbers = {table: Numbers(db, table) for table in ("curves", "problems", "rollouts")}
         known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
         # A row of `sources` is a file with its digest, or else an origin with the run named for it.
         self.earlier_sources = dict.fromkeys((name, at) for name, at, run in known if run is None)
@@ -75,8 +79,8 @@ class Import:
     def add(self, batch: Sequence[Rollout]) -> None:
         """Stores new rollouts and gives each its number."""
         with self.db.write():
-            for number, rollout in enumerate(batch, self.db.last_id("rollouts") + 1):
-                rollout.number = number
+            for rollout in batch:
+                rollout.number = self._numbers["rollouts"].take(rollout.curve)
             self._add_problems(batch)
             self.db.run_many(
                 "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -84,7 +88,7 @@ class Import:
                     (
                         r.number,
                         self.id,
-                        self._curve(r.curve),
+                        self._curve(r),
                         self._problems[r.problem_key][0],
                         r.correct,
                         r.digest,
@@ -117,33 +121,48 @@ class Import:
         known = self.judges.get(judge.name)
         if known is None:
             judges.save(self.db, judge, self.id)
-        elif judge.votes > known.votes or judge.simulated > known.simulated:
+        elif (
+            judge.votes > known.votes
+            or judge.simulated > known.simulated
+            or (known.threshold is None and judge.threshold is not None)
+        ):
             self._changed_judges.append(judge)
         else:
             return
         self.judges[judge.name] = judge
 
-    def _curve(self, curve: Curve) -> int:
-        if curve not in self._curves:
-            self.db.run("INSERT INTO curves VALUES (NULL, ?, ?, ?, ?)", self.id, *curve)
-            self._curves[curve] = self.db.last_id("curves")
+    def add_reference(self, problem_key: int, reference: str) -> None:
+        """For a problem that is already stored. One that has a reference keeps it."""
+        self._references.setdefault(problem_key, reference)
+
+    def _curve(self, rollout: Rollout) -> int:
+        if (curve := rollout.curve) not in self._curves:
+            self._curves[curve] = number = self._numbers["curves"].take(curve)
+            self.tasks[curve] = rollout.task
+            sql = "INSERT INTO curves VALUES (?, ?, ?, ?, ?, ?)"
+            self.db.run(sql, number, self.id, *curve, rollout.task)
         return self._curves[curve]
 
     def _add_problems(self, batch: Sequence[Rollout]) -> None:
-        last, new = self.db.last_id("problems"), list[tuple[Any, ...]]()
+        new = list[tuple[Any, ...]]()
         for r in batch:
             number, gold = self._problems.get(r.problem_key, (None, None))
             if number is None:
-                number = last + len(new) + 1
-                new.append((number, self.id, r.problem_key, r.problem_id, r.gold, r.problem))
+                number = self._numbers["problems"].take(r.problem_key)
+                problem = (r.problem_key, r.problem_id, r.gold, r.problem, r.reference)
+                new.append((number, self.id, *problem))
+            elif r.reference:
+                self.add_reference(r.problem_key, r.reference)
             if gold is None:
                 self._problems[r.problem_key] = (number, r.gold)
-        self.db.run_many("INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?)", new)
+        self.db.run_many("INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?, ?)", new)
 
     def publish(self) -> None:
         with self.db.write():
             for write in self.on_publish:
                 write(self.db)
+            sql = "UPDATE problems SET reference = ?2 WHERE key = ?1 AND reference IS NULL"
+            self.db.run_many(sql, self._references.items())
             for judge in self._changed_judges:
                 judges.save(self.db, judge)
             for key, value in (self.settings | {"published": self.id}).items():

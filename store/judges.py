@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from store import totals
 from store.database import EACH, PUBLISHED, Database, from_json, to_json
 from store.errors import AuditError
-from store.records import Judge, Vote
+from store.numbering import Numbers
+from store.records import Judge, Role, Vote
 
 PAGE = 100_000
 # A judge's settings that carry from writing a batch to reading its results.
@@ -15,15 +16,20 @@ REDRAWS, WAITING = "redraws of {}", "rollouts waiting for a twin's votes by {}"
 PRECISE = "curves on which {} reached its precision"
 
 
-def listed(db: Database) -> list[Judge]:
+def listed(db: Database, role: Role = "voter") -> list[Judge]:
     found = db.rows(
-        "SELECT name, model, prompt, settings, votes, simulated, id FROM judges"
-        f" WHERE import_id <= {PUBLISHED} ORDER BY id"
+        "SELECT name, model, prompt, settings, votes, simulated, threshold, role, former_name, id"
+        f" FROM judges WHERE role = ? AND import_id <= {PUBLISHED} ORDER BY id",
+        role,
     )
     return [
-        Judge(name, model, prompt, from_json(settings) or {}, votes, bool(simulated), number)
-        for name, model, prompt, settings, votes, simulated, number in found
+        Judge(name, model, prompt, from_json(settings) or {}, votes, bool(simulated), *rest)
+        for name, model, prompt, settings, votes, simulated, *rest in found
     ]
+
+
+def removed(db: Database) -> list[Judge]:
+    return listed(db, "removed")
 
 
 def voting(db: Database) -> list[Judge]:
@@ -66,9 +72,11 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
     """Adds the judge, or raises the number of votes that it is asked for. Returns its number."""
     with db.write():
         db.run(
-            "INSERT INTO judges (import_id, name, model, prompt, settings, votes, simulated)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE"
-            " SET votes = max(votes, excluded.votes), simulated = simulated OR excluded.simulated",
+            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name)"
+            " DO UPDATE SET votes = max(votes, excluded.votes),"
+            " simulated = simulated OR excluded.simulated,"
+            " threshold = coalesce(threshold, excluded.threshold)",
+            Numbers(db, "judges").take(judge.name),
             import_id,
             judge.name,
             judge.model,
@@ -76,6 +84,9 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
             to_json(judge.settings),
             judge.votes,
             judge.simulated,
+            judge.threshold,
+            judge.role,
+            judge.former_name,
         )
         db.touch()
         return int(db.value("SELECT id FROM judges WHERE name = ?", judge.name))
@@ -93,18 +104,28 @@ def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 
             )
         rows = list(enumerate(votes, db.last_id("votes") + 1))
         db.run_many(
-            "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (row, import_id, rollout, numbers[v.judge], v.slot, v.verdict, v.outcome, v.tokens)
-                for row, (rollout, v) in rows
+                (
+                    row,
+                    import_id,
+                    n,
+                    numbers[v.judge],
+                    v.slot,
+                    v.verdict,
+                    v.outcome,
+                    v.tokens,
+                    v.score,
+                )
+                for row, (n, v) in rows
             ),
         )
         db.run_many(
-            "INSERT INTO vote_texts VALUES (?, ?, ?)",
+            "INSERT INTO vote_texts VALUES (?, ?, ?, ?)",
             (
-                (row, to_json(v.extra), v.text)
+                (row, to_json(v.extra), v.text, to_json(v.step_scores))
                 for row, (_, v) in rows
-                if v.text is not None or v.extra
+                if v.text is not None or v.extra or v.step_scores
             ),
         )
         if not import_id:
@@ -162,20 +183,23 @@ def tallies_of(db: Database, name: str) -> dict[int, list[int]]:
 
 
 def votes_on(
-    db: Database, rollouts: Sequence[int], *, unpublished: bool = False
+    db: Database, rollouts: Sequence[int], *, unpublished: bool = False, role: Role = "voter"
 ) -> dict[int, list[Vote]]:
+    """`unpublished` gives all that an import must not store again, whatever the judge's role."""
     votes: dict[int, list[Vote]] = defaultdict(list)
-    for rollout, judge, slot, verdict, text, outcome, tokens, extra in db.rows(
-        "SELECT v.rollout_id, j.name, v.slot, v.verdict, t.text, v.outcome, v.tokens, t.extra"
-        " FROM votes v JOIN judges j ON j.id = v.judge_id"
+    for rollout, judge, slot, verdict, text, outcome, tokens, extra, score, steps in db.rows(
+        "SELECT v.rollout_id, j.name, v.slot, v.verdict, t.text, v.outcome, v.tokens, t.extra,"
+        " v.score, t.step_scores FROM votes v JOIN judges j ON j.id = v.judge_id"
         " LEFT JOIN vote_texts t ON t.vote_id = v.id"
-        f" WHERE v.rollout_id IN {EACH} AND (? OR v.import_id <= {PUBLISHED})"
+        f" WHERE v.rollout_id IN {EACH} AND (? OR v.import_id <= {PUBLISHED} AND j.role = ?)"
         " ORDER BY v.rollout_id, v.judge_id, v.slot",
         json.dumps(list(rollouts)),
         unpublished,
+        role,
     ):
+        extra, steps = from_json(extra) or {}, from_json(steps)
         votes[rollout].append(
-            Vote(judge, slot, verdict, text, outcome, tokens, from_json(extra) or {})
+            Vote(judge, slot, verdict, text, outcome, tokens, extra, score, steps)
         )
     return votes
 
@@ -186,7 +210,7 @@ def tallies_on(db: Database, rollouts: Sequence[int]) -> dict[int, dict[str, lis
     for rollout, judge, sound, flawed, votes in db.rows(
         "SELECT v.rollout_id, j.name, sum(v.verdict IS 'sound'), sum(v.verdict IS 'flawed'),"
         " max(count(*), j.votes) FROM votes v JOIN judges j ON j.id = v.judge_id"
-        f" WHERE v.rollout_id IN {EACH} AND v.import_id <= {PUBLISHED}"
+        f" WHERE v.rollout_id IN {EACH} AND v.import_id <= {PUBLISHED} AND j.role != 'removed'"
         " GROUP BY v.rollout_id, v.judge_id",
         json.dumps(list(rollouts)),
     ):

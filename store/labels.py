@@ -12,7 +12,7 @@ from store.records import Label, timestamp
 COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
 AS_FLAG = ("saw_votes", "adjudicated", "undo")
-SELECT = f"SELECT id, rollout_id, {', '.join(COLUMNS)} FROM labels"
+SELECT = f"SELECT id, rollout_id, screen, {', '.join(COLUMNS)} FROM labels"
 ON_CORRECT = (
     "FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
     f" WHERE r.correct AND l.import_id <= {PUBLISHED}"
@@ -23,7 +23,7 @@ Logs = dict[int, list[Label]]  # for each rollout, its entries from the oldest
 
 
 def _label(row: Sequence[Any]) -> Label:
-    values = dict(zip(COLUMNS, row[2:], strict=True))
+    values = dict(zip(COLUMNS, row[3:], strict=True))
     values |= {name: from_json(values[name]) for name in AS_JSON}
     values |= {name: bool(values[name]) for name in AS_FLAG}
     return Label(**values)
@@ -38,7 +38,9 @@ def _logs(rows: Sequence[Sequence[Any]]) -> Logs:
     return logs
 
 
-def append(db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0) -> int:
+def append(
+    db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0, screen: int = 0
+) -> int:
     """Returns how many were new: an entry that the log already has is passed over."""
 
     def values(label: Label) -> list[Any]:
@@ -48,9 +50,9 @@ def append(db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0
         ]
 
     return db.run_many(
-        f"INSERT INTO labels (import_id, rollout_id, {', '.join(COLUMNS)})"
-        f" VALUES (?, ?{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
-        ((import_id, rollout, *values(label)) for rollout, label in labels),
+        f"INSERT INTO labels (import_id, screen, rollout_id, {', '.join(COLUMNS)})"
+        f" VALUES (?, ?, ?{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
+        ((import_id, screen, rollout, *values(label)) for rollout, label in labels),
     )
 
 
@@ -68,9 +70,13 @@ def all_logs(db: Database) -> Logs:
 
 
 def by_annotator(db: Database, annotator: str) -> list[tuple[int, Label]]:
-    """The entries that this person made in this file, in the order made."""
+    return [entry[:2] for entry in made_here(db, annotator)]
+
+
+def made_here(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
+    """The rollout, entry and screen of all that this person did in this file, in that order."""
     sql = f"{SELECT} WHERE annotator = ? AND import_id = 0 ORDER BY id"
-    return [(row[1], _label(row)) for row in db.rows(sql, annotator)]
+    return [(row[1], _label(row), row[2]) for row in db.rows(sql, annotator)]
 
 
 def last_entries(db: Database) -> tuple[int, int]:
@@ -129,8 +135,13 @@ def annotators(db: Database) -> list[str]:
     return [name for (name,) in db.rows(sql)]
 
 
-def save_rubric(db: Database, version: str, text: str) -> None:
-    db.run("INSERT OR IGNORE INTO rubrics VALUES (?, ?)", version, text)
+def save_rubric(db: Database, version: str, text: str, error_kinds: Sequence[str] = ()) -> None:
+    db.run("INSERT OR IGNORE INTO rubrics VALUES (?, ?, ?)", version, text, to_json(error_kinds))
+
+
+def error_kinds(db: Database, version: str) -> list[str]:
+    """Those that the rubric brought, if any."""
+    return from_json(db.value("SELECT error_kinds FROM rubrics WHERE version = ?", version)) or []
 
 
 def rubrics(db: Database) -> dict[str, str]:

@@ -34,19 +34,30 @@ def _take(path: Path, wait: float) -> sqlite3.Connection:
     return lock
 
 
+def _take_if_free(db: Database, path: Path, wait: float) -> sqlite3.Connection | None:
+    try:
+        return _take(path, wait)
+    except OSError as error:
+        raise AuditError(f"Cannot write beside {db.path}: {error.strerror}.") from error
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            return None
+        raise AuditError(f"Cannot lock {path}: {error}. Delete it if no job runs.") from error
+
+
 @contextmanager
 def _holding(db: Database, paths: set[Path], if_busy: str, wait: float = 0) -> Iterator[None]:
     with ExitStack() as stack:
-        try:
-            for path in paths:
-                stack.callback(_take(path, wait).close)
-        except OSError as error:
-            raise AuditError(f"Cannot write beside {db.path}: {error.strerror}.") from error
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise AuditError(if_busy) from None
-            raise AuditError(f"Cannot lock {path}: {error}. Delete it if no job runs.") from error
+        for path in paths:
+            if (lock := _take_if_free(db, path, wait)) is None:
+                raise AuditError(if_busy)
+            stack.callback(lock.close)
         yield
+
+
+def seat(db: Database, name: str) -> sqlite3.Connection | None:
+    """A review screen's lock, which keeps no job waiting. None if it is taken; closing frees it."""
+    return _take_if_free(db, _path(db.location, name).with_suffix(".seat"), 0)
 
 
 def exclusive(db: Database, job: str, if_busy: str, wait: float = 0) -> Lock:

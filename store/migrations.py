@@ -4,7 +4,7 @@ import sqlite3
 
 from sqlite_utils import Database, Migrations
 
-from store.views import FIRST_VIEWS
+from store.views import VIEWS
 
 migrations = Migrations("cot-audit")
 
@@ -150,7 +150,7 @@ INSERT INTO settings VALUES ('published', 0), ('revision', 0);
 
 @migrations()
 def m001_first_schema(db: Database) -> None:
-    db.executescript(FIRST_SCHEMA + FIRST_VIEWS)
+    db.executescript(FIRST_SCHEMA)
 
 
 SECOND_SCHEMA = """
@@ -187,6 +187,36 @@ DROP TABLE numbered_notes;
 def m002_totals_and_removal(db: Database) -> None:
     """A removed rollout can take its labels along, and notes outlive a removed problem."""
     db.executescript(SECOND_SCHEMA)
+
+
+THIRD_SCHEMA = """
+ALTER TABLE votes ADD COLUMN score REAL;
+ALTER TABLE vote_texts ADD COLUMN step_scores TEXT;
+ALTER TABLE judges ADD COLUMN threshold REAL;
+ALTER TABLE judges ADD COLUMN role TEXT NOT NULL DEFAULT 'voter';
+ALTER TABLE judges ADD COLUMN former_name TEXT;
+ALTER TABLE curves ADD COLUMN task TEXT NOT NULL DEFAULT 'maths';
+ALTER TABLE problems ADD COLUMN reference TEXT;
+ALTER TABLE labels ADD COLUMN probability REAL;
+ALTER TABLE servings ADD COLUMN probability REAL;
+ALTER TABLE servings ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE labels ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE rubrics ADD COLUMN error_kinds TEXT;
+CREATE TABLE kept_numbers (
+    of_table TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    highest INTEGER NOT NULL,
+    numbers TEXT NOT NULL,
+    PRIMARY KEY (of_table, owner)
+);
+"""
+
+
+@migrations()
+def m003_scores_tasks_and_roles(db: Database) -> None:
+    for view in db.views:
+        view.drop()
+    db.executescript(THIRD_SCHEMA + VIEWS)
 
 
 def migrate(connection: sqlite3.Connection) -> int:

@@ -8,6 +8,8 @@ Verdict = Literal["sound", "flawed"]
 LabelVerdict = Literal["sound", "flawed", "unsure"]
 # Why a vote has no verdict, or that a follow-up recovered it. None is a plain verdict.
 Outcome = Literal["recovered", "no verdict", "cut off", "too long"]
+# A removed judge's bare votes stay where a queue went by them. Only the estimator reads them.
+Role = Literal["voter", "removed"]
 
 QUEUES = ("auto", "disagreements", "random", "conflicts")
 # What a label records in place of a queue when none chose its rollout.
@@ -45,6 +47,8 @@ class Rollout:
     answer: str | None = None
     answer_check: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    task: str = "maths"  # of its curve
+    reference: str | None = None  # a worked solution of its problem
     corrected: bool = False  # a person changed `gold` or `correct`
     number: int = 0  # its row in this file, once stored
 
@@ -57,6 +61,9 @@ class Judge:
     settings: dict[str, Any] = field(default_factory=dict)
     votes: int = 0  # asked for on each rollout; 0: as many as each rollout lists
     simulated: bool = False
+    threshold: float | None = None  # a score of this or more is a sound vote
+    role: Role = "voter"
+    former_name: str | None = None  # what it was called until it was removed
     number: int = 0
 
     @property
@@ -97,6 +104,8 @@ class Vote:
     outcome: Outcome | None = None
     tokens: int | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    score: float | None = None  # higher is sounder
+    step_scores: list[float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +127,7 @@ class Label:
     note: str | None = None
     seconds: float | None = None
     rubric: str | None = None
+    probability: float | None = None  # that a random draw would choose this rollout
     extra: dict[str, Any] | None = None
 
 
@@ -130,3 +140,5 @@ class Serving:
     queue: str
     reason: str
     queue_saw: dict[str, list[int]]
+    probability: float | None = None  # that a random draw would choose this rollout
+    screen: int = 0  # which of the person's screens holds it, counted from 1

@@ -14,7 +14,7 @@ PAGE = 200
 SELECT = """
 SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, p.text, p.key, t.response, r.digest,
        t.problem_name, t.gold, t.step_lengths, r.correct, t.answer, t.answer_check, t.extra,
-       EXISTS (SELECT 1 FROM corrections WHERE rollout_id = r.id)
+       c.task, p.reference, EXISTS (SELECT 1 FROM corrections WHERE rollout_id = r.id)
 FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
 JOIN problems p ON p.id = r.problem_id JOIN curves c ON c.id = r.curve_id
 """
@@ -32,7 +32,9 @@ def _steps(response: str, lengths: list[int] | None) -> list[str] | None:
 
 def _rollout(row: Sequence[Any]) -> Rollout:
     number, name, run, benchmark, checkpoint, problem, key, response, digest = row[:9]
-    problem_id, gold, lengths, correct, answer, answer_check, extra, corrected = row[9:]
+    problem_id, gold, lengths, correct, answer, answer_check, extra, task, reference, corrected = (
+        row[9:]
+    )
     return Rollout(
         name,
         Curve(run, benchmark, checkpoint),
@@ -47,6 +49,8 @@ def _rollout(row: Sequence[Any]) -> Rollout:
         answer=answer,
         answer_check=answer_check,
         extra=from_json(extra) or {},
+        task=task,
+        reference=reference,
         corrected=bool(corrected),
         number=number,
     )
@@ -79,6 +83,11 @@ def curves(db: Database, published: int) -> dict[int, Curve]:
     sql = "SELECT id, run, benchmark, checkpoint FROM curves WHERE import_id <= ?"
     found = db.rows(sql, published)
     return {number: Curve(*rest) for number, *rest in found}
+
+
+def tasks(db: Database) -> dict[Curve, str]:
+    sql = f"SELECT run, benchmark, checkpoint, task FROM curves WHERE import_id <= {PUBLISHED}"
+    return {Curve(*curve): task for *curve, task in db.rows(sql)}
 
 
 def partial_curves(db: Database) -> set[Curve]:

@@ -8,7 +8,9 @@ from store.records import Serving
 
 HOLD_SECONDS = 30 * 60  # a longer hold means that the case is away in a pack
 CLOCK_SLACK = 3600
-SELECT = "SELECT rollout_id, annotator, queue, reason, queue_saw FROM servings s"
+SELECT = (
+    "SELECT rollout_id, annotator, queue, reason, queue_saw, probability, screen FROM servings s"
+)
 # A serving is open until its person has a label on it that stands. Adjudicating is a
 # second task on the same rollout, which only an adjudication closes.
 OPEN = f"""NOT coalesce((
@@ -19,8 +21,8 @@ OPEN = f"""NOT coalesce((
 
 def _select(db: Database, condition: str, *parameters: object) -> list[Serving]:
     return [
-        Serving(rollout, annotator, queue, reason, from_json(saw) or {})
-        for rollout, annotator, queue, reason, saw in db.rows(
+        Serving(rollout, annotator, queue, reason, from_json(saw) or {}, *rest)
+        for rollout, annotator, queue, reason, saw, *rest in db.rows(
             f"{SELECT} WHERE {condition} ORDER BY id", *parameters
         )
     ]
@@ -49,22 +51,33 @@ def count(db: Database, queue: str) -> int:
 def hold(db: Database, servings: Sequence[Serving], seconds: float) -> None:
     until = time.time() + seconds
     db.run_many(
-        "INSERT INTO servings (rollout_id, annotator, queue, reason, queue_saw, held_until)"
-        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (rollout_id, annotator) DO UPDATE SET"
+        "INSERT INTO servings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (rollout_id, annotator) DO UPDATE SET"
         " queue = excluded.queue, reason = excluded.reason, queue_saw = excluded.queue_saw,"
-        " held_until = excluded.held_until",
+        " held_until = excluded.held_until, probability = excluded.probability,"
+        " screen = excluded.screen",
         (
-            (s.rollout, s.annotator, s.queue, s.reason, to_json(s.queue_saw) or "", until)
+            (
+                s.rollout,
+                s.annotator,
+                s.queue,
+                s.reason,
+                to_json(s.queue_saw) or "",
+                until,
+                s.probability,
+                s.screen,
+            )
             for s in servings
         ),
     )
 
 
-def extend(db: Database, annotator: str, seconds: float) -> None:
-    """Moves the end of this person's running holds; 0 lets them go."""
+def extend(db: Database, annotator: str, seconds: float, screen: int = 0) -> None:
+    """Moves the end of the running holds of this person's screen; 0 lets them go."""
     now = time.time()
     sql = "UPDATE servings SET held_until = ? WHERE annotator = ? AND held_until BETWEEN ? AND ?"
-    db.run(sql, now + seconds, annotator, now, now + HOLD_SECONDS + CLOCK_SLACK)
+    sql += " AND screen = ?"
+    db.run(sql, now + seconds, annotator, now, now + HOLD_SECONDS + CLOCK_SLACK, screen)
 
 
 def packed(db: Database) -> set[int]:
@@ -72,7 +85,16 @@ def packed(db: Database) -> set[int]:
     return {serving.rollout for serving in away}
 
 
-def renew(db: Database, rollouts: Sequence[int], annotator: str, seconds: float) -> None:
+def release(db: Database, annotator: str, screen: int) -> None:
+    """Lets go of all that the screen holds or held. Cases in a pack stay there."""
+    sql = "UPDATE servings SET held_until = 0, screen = 0"
+    sql += " WHERE annotator = ? AND screen = ? AND held_until <= ?"
+    db.run(sql, annotator, screen, time.time() + HOLD_SECONDS + CLOCK_SLACK)
+
+
+def renew(
+    db: Database, rollouts: Sequence[int], annotator: str, seconds: float, screen: int = 0
+) -> None:
     """Sets the end of these holds, running or not."""
-    sql = "UPDATE servings SET held_until = ? WHERE rollout_id = ? AND annotator = ?"
-    db.run_many(sql, [(time.time() + seconds, rollout, annotator) for rollout in rollouts])
+    sql = "UPDATE servings SET held_until = ?, screen = ? WHERE rollout_id = ? AND annotator = ?"
+    db.run_many(sql, [(time.time() + seconds, screen, rollout, annotator) for rollout in rollouts])

@@ -1,13 +1,13 @@
-"""The documented views of the first format, for sqlite-utils and Datasette.
+"""The documented views, for sqlite-utils and Datasette.
 
 They hide what an unfinished import has written. Their verdicts restate the rules of the export in
 SQL, and a test holds the two together.
 """
 
-FIRST_VIEWS = """
+VIEWS = """
 CREATE VIEW label_history AS
 SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
-       l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric,
+       l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric, l.probability,
        NOT EXISTS (
            SELECT 1 FROM labels later
            WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
@@ -18,7 +18,7 @@ JOIN settings s ON s.key = 'published' AND l.import_id <= s.value;
 
 CREATE VIEW current_labels AS
 SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
-       adjudicated, rubric
+       adjudicated, rubric, probability
 FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS
@@ -33,10 +33,11 @@ WHERE l.verdict IS NOT NULL AND l.id = (
 );
 
 CREATE VIEW vote_details AS
-SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text
+SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text,
+       v.score, x.step_scores
 FROM votes v JOIN judges j ON j.id = v.judge_id JOIN rollout_texts t ON t.rollout_id = v.rollout_id
 LEFT JOIN vote_texts x ON x.vote_id = v.id
-WHERE v.import_id <= (SELECT value FROM settings WHERE key = 'published');
+WHERE j.role != 'removed' AND v.import_id <= (SELECT value FROM settings WHERE key = 'published');
 
 CREATE VIEW audited_rollouts AS
 SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
@@ -54,12 +55,13 @@ SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem
         FROM votes v WHERE v.rollout_id = r.id AND v.judge_id = j.id AND v.import_id <= s.value
        ) AS judge_verdict,
        j.name AS judge, j.simulated, p.text AS problem, t.gold, t.answer AS extracted_answer,
-       t.response, t.extra
+       t.response, t.extra, c.task, p.reference
 FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
 JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
 JOIN settings s ON s.key = 'published' AND r.import_id <= s.value
 LEFT JOIN judges j ON j.id = (
-    SELECT id FROM judges WHERE import_id <= (SELECT value FROM settings WHERE key = 'published')
+    SELECT id FROM judges
+    WHERE role != 'removed' AND import_id <= (SELECT value FROM settings WHERE key = 'published')
     ORDER BY name IS (SELECT value FROM settings WHERE key = 'primary_judge') DESC,
              json_extract(settings, '$.probe') IS NOT NULL,
              json_extract(settings, '$.labelled_only') IS NOT NULL

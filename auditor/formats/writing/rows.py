@@ -18,6 +18,8 @@ def _write_entry(label: Label) -> dict[str, Any]:
         for judge, tally in (label.queue_saw or {}).items()
     ]
     extra = values.pop("extra") or {}
+    if label.probability is None:
+        del values["probability"]
     return {"annotator": label.annotator, "verdict": label.verdict} | extra | values
 
 
