@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from auditor.judging.definition import JudgeOptions, ProbeOptions
     from auditor.judging.sampling import SampleOptions, SamplingSummary
     from auditor.labelling.browsing import Filter, Listed
+    from auditor.labelling.session import ReviewSession
     from auditor.removing import Confirm, RemovalOptions
     from auditor.report.analysis import Analysis
     from auditor.report.build import ReportOptions
@@ -376,6 +377,19 @@ class Audit:
     def version(self) -> tuple[int, int]:
         """Changes whenever a figure may have."""
         return self._db.version()
+
+    def _review_session(
+        self,
+        annotator: str | None = None,
+        queue: str = "auto",
+        judge: str | None = None,
+        show_judge: bool = False,
+        trust_labels: bool = False,
+    ) -> "ReviewSession":
+        from auditor.labelling.session import ReviewSession
+
+        choices = (annotator, queue, judge, show_judge, trust_labels)
+        return ReviewSession(self._db, self._snapshot, self._analysis, *choices)
 
     @cached_property
     def _snapshots(self) -> "Snapshots":
