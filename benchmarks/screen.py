@@ -7,7 +7,7 @@ import argparse
 import json
 import re
 import sys
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -52,9 +52,9 @@ class MarkdownApp(App[None]):
 
 def _next_case_times(terminal: Terminal, count: int, pause: float) -> list[float]:
     shown, times = terminal.wait_for(MARK)[1], []
-    for _ in range(count):
+    for key in islice(cycle([b"y", b"n"]), count):  # the same key so soon would count as held
         terminal.rest(pause)
-        start = terminal.press(b"y")
+        start = terminal.press(key)
         shown = terminal.wait_for(re.compile(rb"Case(?!%bx)(\d+)x" % shown))[1]
         times.append(terminal.end_of_frame() - start)
     return times

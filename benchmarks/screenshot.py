@@ -17,7 +17,6 @@ from matplotlib.textpath import TextPath
 
 from auditor import Audit
 from auditor.tui.app import ReviewApp
-from auditor.tui.sitting import Sitting
 
 DEMO = Path(__file__).parents[1] / "samples" / "demo.jsonl"
 CASE, SIZE = "base/6/8", (100, 30)
@@ -28,15 +27,15 @@ COMMANDS = {Outline.MOVETO: "M", Outline.LINETO: "L", Outline.CURVE3: "Q", Outli
 
 
 async def _take(audit: Audit) -> str:
-    sitting = Sitting(audit, "demo")
-    sitting.open(audit.case(CASE))
-    async with ReviewApp(sitting).run_test(size=SIZE) as pilot:
+    session = audit._review_session("demo")
+    session.open(CASE)
+    async with ReviewApp(session).run_test(size=SIZE) as pilot:
         for key in "jjenv":
             await pilot.pause()
             await pilot.press(key)
         await pilot.pause()
         picture = pilot.app.export_screenshot(title=" ")
-    sitting.close()
+    session.close()
     return picture
 
 

@@ -51,12 +51,11 @@ def _one_spelling(audit: Audit, given: str | None) -> str:
 def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
     """Returns how many rollouts this person has labelled."""
     from auditor.tui.app import run_review
-    from auditor.tui.sitting import Sitting
 
-    sitting = Sitting(audit, _one_spelling(audit, annotator), **options)
-    if status := run_review(sitting):
+    session = audit._review_session(_one_spelling(audit, annotator), **options)
+    if status := run_review(session):
         sys.exit(status)
-    return sitting.labelled
+    return session.labelled
 
 
 def _need_terminal() -> None:

@@ -56,6 +56,11 @@ class Filter:
     votes: str | None = None
     label: str | None = None
     annotator: str | None = None
+    own_votes: bool = False  # also show the votes on what this person has labelled
+
+    @property
+    def is_on_votes(self) -> bool:
+        return bool(self.votes) or self.label in ("false positive", "false negative")
 
     @property
     def is_telling(self) -> bool:
@@ -72,7 +77,7 @@ class Filter:
 
 class Listed(NamedTuple):
     rollout: search.Found
-    tally: Tally | None  # None: hidden from this person, as are the id, the run and the labels
+    tally: Tally | None  # None: hidden from this person, as is the run
     labels: list[Label]
 
     def tells(self, annotator: str) -> bool:
@@ -103,9 +108,13 @@ def browse(
             if (secret and (wanted.is_telling or wanted.run)) or not wanted.admits(log, tally):
                 continue
             latest = _latest(log)
-            read = any(label.annotator == annotator for label in latest)
-            is_open = not secret and (show_judge or wanted.is_telling or read)
-            listed.append(Listed(found, tally, latest) if is_open else Listed(found, None, []))
+            own = [label for label in latest if label.annotator == annotator]
+            if secret:
+                listed.append(Listed(found, None, []))
+            elif show_judge or wanted.is_on_votes or (wanted.own_votes and own):
+                listed.append(Listed(found, tally, latest))
+            else:
+                listed.append(Listed(found, None, latest if wanted.is_telling else own))
         for start in range(0, len(listed) or 1, SHOWN_TOGETHER):
             shown = listed[start : start + SHOWN_TOGETHER]
             if seen := [one.rollout.number for one in shown if one.tells(annotator)]:

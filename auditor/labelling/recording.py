@@ -23,14 +23,14 @@ def own_log(db: Database, rollout: int, annotator: str) -> list[Label]:
     ]
 
 
-def _append(db: Database, rollout: int, label: Label) -> Label:
+def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
     """Dates the entry after this person's last one on the rollout, whatever the clock says."""
     log, at = own_log(db, rollout, label.annotator), timestamp()
     if log and at <= log[-1].at:
         at = timestamp(datetime.fromisoformat(log[-1].at) + timedelta(microseconds=1))
     seen = bool(labels.sighting(db, rollout, label.annotator)) or any(e.saw_votes for e in log)
     label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=seen)
-    labels.append(db, [(rollout, label)])
+    labels.append(db, [(rollout, label)], screen=screen)
     return label
 
 
@@ -57,7 +57,9 @@ def _checked(db: Database, rollout: int, annotator: str, given: dict[str, Any]) 
     return label
 
 
-def record(db: Database, rollout_id: str, annotator: str, given: dict[str, Any]) -> Label:
+def record(
+    db: Database, rollout_id: str, annotator: str, given: dict[str, Any], screen: int = 0
+) -> Label:
     with db.write():
         rollout = rollouts.number_of(db, rollout_id)
         rubric = current_rubric(db)
@@ -72,41 +74,51 @@ def record(db: Database, rollout_id: str, annotator: str, given: dict[str, Any])
                 queue_saw=origin.queue_saw or None,
                 adjudicated=origin.queue == "conflicts",
             )
-        return _append(db, rollout, label)
+        return _append(db, rollout, label, screen)
 
 
-def _not_undone(entries: list[tuple[int, Label]]) -> list[tuple[int, Label]]:
-    stack: list[tuple[int, Label]] = []
-    for entry in entries:
+def _not_undone(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
+    """This person's entries, each with its rollout and its screen, in the order made."""
+    stack: list[tuple[int, Label, int]] = []
+    for entry in labels.made_here(db, annotator):
         if not entry[1].undo:
             stack.append(entry)
-        elif undone := [place for place, (rollout, _) in enumerate(stack) if rollout == entry[0]]:
+        elif undone := [place for place, earlier in enumerate(stack) if earlier[0] == entry[0]]:
             del stack[undone[-1]]
     return stack
 
 
-def last_labelled(db: Database, annotator: str) -> tuple[int, Label] | None:
-    """The rollout and the label that an undo would take back."""
-    return next(reversed(_not_undone(labels.by_annotator(db, annotator))), None)
+def last_labelled(db: Database, annotator: str, screen: int = 0) -> tuple[int, Label] | None:
+    """The rollout and the label that an undo would take back. A screen leaves another's alone."""
+    of_others = set()
+    for rollout, label, made_on in reversed(_not_undone(db, annotator)):
+        if screen and made_on not in (0, screen):
+            of_others.add(rollout)
+        elif rollout not in of_others:
+            return rollout, label
+    return None
 
 
 def labelled_by(db: Database, annotator: str) -> int:
-    return len({rollout for rollout, _ in _not_undone(labels.by_annotator(db, annotator))})
+    return len({entry[0] for entry in _not_undone(db, annotator)})
 
 
-def undo(db: Database, annotator: str) -> int | None:
+def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
     """Restores what stood before this person's last label. Returns the rollout."""
     with db.write():
-        last = last_labelled(db, annotator)
+        last = last_labelled(db, annotator, screen)
         if last is None:
             return None
         rollout, label = last
-        log = own_log(db, rollout, annotator)
-        before = [e for _, e in _not_undone([(rollout, e) for e in log]) if e.uid != label.uid]
+        before: list[Label] = []
+        for entry in own_log(db, rollout, annotator):
+            before = before[:-1] if entry.undo else [*before, entry]
+        before = [entry for entry in before if entry.uid != label.uid]
         nothing = replace(label, verdict=None, error_step=None, error_kind=None, note=None)
-        _append(db, rollout, replace(before[-1] if before else nothing, undo=True, seconds=None))
+        restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
+        _append(db, rollout, restored, screen)
         if label.adjudicated or not before:  # the case is open again
-            servings.renew(db, [rollout], annotator, servings.HOLD_SECONDS)
+            servings.renew(db, [rollout], annotator, servings.HOLD_SECONDS, screen)
         return rollout
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import index
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ class Order:
     queue: str = "auto"
     judge: str | None = None
     trust_labels: bool = False
+    screen: int = 0  # tells apart the screens under one name; 0 is a program
 
     def __post_init__(self) -> None:
         if self.queue not in QUEUES:
@@ -51,17 +52,23 @@ def _has_ruled(log: list[Label], annotator: str) -> bool:
     return _has_read(log, annotator) and current(log)[annotator].adjudicated
 
 
-def _claim(db: Database, wanted: list[Serving], count: int) -> list[int]:
+def _on_other_screens(db: Database, order: Order) -> set[int]:
+    """These stay theirs however long they stand idle: a second label would replace the first."""
+    left = servings.open_for(db, order.annotator)
+    return {one.rollout for one in left if one.screen not in (0, order.screen)}
+
+
+def _claim(db: Database, order: Order, wanted: list[Serving], count: int) -> list[int]:
     """Holds the first `count` that no colleague took while they were being chosen."""
     if not wanted:
         return []
     with db.write():
-        annotator, numbers = wanted[0].annotator, [serving.rollout for serving in wanted]
-        taken = {s.rollout for s in servings.held(db) if s.annotator != annotator}
-        taken |= servings.packed(db)
+        numbers = [serving.rollout for serving in wanted]
+        taken = {s.rollout for s in servings.held(db) if s.annotator != order.annotator}
+        taken |= servings.packed(db) | _on_other_screens(db, order)
         logs, correct = labels.logs_of(db, numbers), rollouts.correct_among(db, numbers)
         won = [
-            serving
+            replace(serving, screen=order.screen)
             for serving in wanted
             if serving.rollout in correct - taken and _still_wanted(serving, logs[serving.rollout])
         ][:count]
@@ -111,7 +118,7 @@ def _resume(db: Database, order: Order, count: int, skipped: Collection[int]) ->
     """The cases that this person was given before and left unlabelled."""
     left = servings.open_for(db, order.annotator)
     mine = [s for s in left if s.queue == order.queue and s.rollout not in skipped]
-    return _claim(db, mine, count)
+    return _claim(db, order, mine, count)
 
 
 def serve(
@@ -129,15 +136,15 @@ def serve(
         wanted = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *lost})
         if not wanted:
             break
-        served += _claim(db, wanted, count - len(served))
+        served += _claim(db, order, wanted, count - len(served))
         lost |= {serving.rollout for serving in wanted}
     return served
 
 
-def serve_at_once(db: Database, order: Order) -> list[int]:
+def serve_at_once(db: Database, order: Order, skipped: Collection[int] = ()) -> list[int]:
     """One case without reading the whole file: one left open, or else a uniformly random one."""
     judges.named(db, order.judge)
-    resumed = _resume(db, order, 1, ())
+    resumed = _resume(db, order, 1, skipped)
     if resumed or order.queue not in ("auto", "random") or not (last := db.last_id("rollouts")):
         return resumed
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('servings')}")
@@ -148,5 +155,6 @@ def serve_at_once(db: Database, order: Order) -> list[int]:
     wanted = [
         Serving(number, order.annotator, order.queue, "random", tallies.get(number, {}))
         for number in drawn
+        if number not in skipped
     ]
-    return _claim(db, wanted, 1)
+    return _claim(db, order, wanted, 1)

@@ -1,1 +1,1 @@
-"""The review screen and its neighbours. They reach the file only through `Audit`."""
+"""The review screen and its neighbours. They reach the file only through a `ReviewSession`."""

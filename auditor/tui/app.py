@@ -5,7 +5,6 @@ import gc
 import signal
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,16 +12,14 @@ from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.message import Message
 from textual.screen import Screen
 
+from auditor.labelling.session import ReviewSession
 from auditor.tui.keys import Repeats, key_lines
 from auditor.tui.screens import review
 from auditor.tui.screens.dialogs import Page
 from auditor.tui.screens.reading import ReadingScreen
-from auditor.tui.sitting import Sitting
 from auditor.tui.widgets.reader import Reader
-from store.errors import AuditError
 
 COLLECT_SECONDS = 60
 HELP: dict[str, Sequence[BindingType]] = {
@@ -47,42 +44,33 @@ class ReviewApp(App[None]):
         Binding("q", "quit", "Quit"),
     ]
 
-    def __init__(self, sitting: Sitting) -> None:
-        self._repeats = Repeats()  # Textual's own start-up posts messages
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.sitting = sitting
+        self.session, self._repeats = session, Repeats()
 
     def get_default_screen(self) -> Screen[None]:
-        self.review = review.ReviewScreen(self.sitting)
+        self.review = review.ReviewScreen(self.session)
         return self.review
 
     def on_mount(self) -> None:
-        theme = self.sitting.audit.theme(self.sitting.annotator)
+        theme = self.session.theme()
         if theme in self.available_themes:
             self.theme = theme
-        self.watch(self, "theme", self._remember_theme, init=False)
+        self.watch(self, "theme", self.session.set_theme, init=False)
         self.set_interval(COLLECT_SECONDS, self._collect_garbage)
 
     def _collect_garbage(self) -> None:
         """By the clock, since painting would set it off on a key."""
         gc.collect()
 
-    def _remember_theme(self, theme: str) -> None:
-        with suppress(AuditError):
-            self.sitting.audit.set_theme(theme, self.sitting.annotator)
-
-    def post_message(self, message: Message) -> bool:
-        if isinstance(message, events.Key) and not message.is_forwarded:
-            self._repeats.newest = message
-        return super().post_message(message)
-
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
-        self.sitting.stay()
+        self.session.stay()
+        may_be_held = self._repeats.may_be_held(event)
         writes = self.screen is self.review and event.key in review.WRITING_KEYS
-        if writes and not self.review.admits(event, await self._repeats.streamed(event)):
+        if writes and not self.review.admits(event, may_be_held):
             return
         with self.review.telling("The file cannot be read"):
             await super().on_event(event)
@@ -110,9 +98,9 @@ class ReviewApp(App[None]):
         yield from super().get_system_commands(screen)
 
 
-def run_review(sitting: Sitting) -> int:
+def run_review(session: ReviewSession) -> int:
     """Returns the exit status."""
-    app = ReviewApp(sitting)
+    app = ReviewApp(session)
     if hasattr(signal, "SIGHUP"):  # if it is ignored, Textual spins on a closed terminal for ever
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
     sys.setswitchinterval(0.0002)  # or the planner's thread delays a key
@@ -120,5 +108,5 @@ def run_review(sitting: Sitting) -> int:
     try:
         asyncio.run(app.run_async())  # `run` would leave workers reading a file that we then close
     finally:
-        sitting.close()
+        session.close()
     return app.return_code or 0

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from textual.content import Content
 
 from auditor.labelling.cases import Case, Reveal
-from auditor.labelling.log import VERDICT_WORDS
-from auditor.stats.rules import decide
 from auditor.text.controls import visible
 from auditor.text.faults import faulted_steps
 from auditor.text.maths import readable
-from store.records import Judge, Label, Vote
+from store.records import Label, Vote
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
@@ -49,13 +46,6 @@ def label_text(label: Label) -> Content:
     return Content.assemble(
         line(f"{label.annotator}: "), verdict_text(label.verdict), line(said and f" ({said})")
     )
-
-
-def majority(reveal: Reveal, judge: Judge) -> tuple[str | None, list[int]]:
-    verdicts = [vote.verdict for vote in reveal.votes if vote.judge == judge.name]
-    tally = [verdicts.count("sound"), verdicts.count("flawed")]
-    tally.append(max(len(verdicts), judge.votes) - sum(tally))
-    return VERDICT_WORDS[int(decide("majority", np.array(tally)))], tally
 
 
 def steps_named(case: Case, reveal: Reveal, vote: Vote) -> list[int]:

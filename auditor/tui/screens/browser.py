@@ -16,17 +16,17 @@ from textual.widgets import DataTable, Input, Select
 from textual.worker import get_current_worker
 
 from auditor.labelling.browsing import LABEL_FILTERS, SHOWN_TOGETHER, VOTE_FILTERS, Filter, Listed
+from auditor.labelling.session import ReviewSession
 from auditor.text.maths import readable
 from auditor.tui.keys import key
 from auditor.tui.phrases import GLYPHS, line, one_line, tally_text
-from auditor.tui.sitting import Sitting
 from auditor.tui.widgets.bars import Bar, Keys
 from store.errors import AuditError
 from store.search import ANSWERS
 
 HIDDEN = "·····"
-BLIND = f"{HIDDEN} is hidden until your verdict. Filters on votes or verdicts give it away."
-SEEN = "These votes now count as seen: your next labels on them will not be blind."
+BLIND = f"{HIDDEN} is hidden. Press v to see it on the cases that you have labelled."
+SEEN = "What shows here counts as seen: your next labels on it will not be blind."
 
 Pages = Iterator[list[Listed]]
 
@@ -59,6 +59,7 @@ class BrowserScreen(Screen[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "go_to('text')", "Search the CoTs", "Search"),
         key("f", "go_to('run')", "Go to the filters; tab moves on", "Filters (then tab)"),
+        key("v", "votes", "Show or hide the votes on the cases that you have labelled", "Votes"),
         ("escape,b", "dismiss", "Back"),
     ]
 
@@ -68,23 +69,22 @@ class BrowserScreen(Screen[str | None]):
         rows: list[Listed]
         state: str  # "searching", "paused", "ended", or what went wrong
 
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.sitting, self.bar, self.hint = sitting, Bar(classes="title"), Bar()
+        self.session, self.bar, self.hint = session, Bar(classes="title"), Bar()
         self.table: DataTable[Text] = DataTable(cursor_type="row", zebra_stripes=True)
         self._pages: Pages = iter(())
-        self._paused = False
+        self._paused = self._own_votes = False
         self._return_to = 0  # a row that is still to be fetched
 
     def compose(self) -> ComposeResult:
-        audit = self.sitting.audit
         yield self.bar
         with Grid(id="filters"):
-            yield _choice("run", audit.runs())
+            yield _choice("run", self.session.runs())
             yield _choice("answer", ANSWERS)
             yield _choice("votes", VOTE_FILTERS)
             yield _choice("label", LABEL_FILTERS)
-            yield _choice("annotator", sorted({*audit.annotators(), self.sitting.annotator}))
+            yield _choice("annotator", self.session.annotators())
             yield Input(placeholder="problem id or text", id="problem-text", compact=True)
             yield Input(placeholder="text in the CoT, or an id", id="text", compact=True)
         yield self.table
@@ -93,6 +93,10 @@ class BrowserScreen(Screen[str | None]):
 
     def action_go_to(self, name: str) -> None:
         self.set_focus(self.get_widget_by_id(name))  # `app.focus` sees only the default screen
+
+    def action_votes(self) -> None:
+        self._own_votes = not self._own_votes
+        self._search(self.table.cursor_row)
 
     def on_screen_resume(self) -> None:
         self._search(self.table.cursor_row)
@@ -105,17 +109,15 @@ class BrowserScreen(Screen[str | None]):
         self.table.focus()
 
     def _search(self, row: int = 0) -> None:
-        sitting = self.sitting
         chosen = {str(select.id): select.selection for select in self.query(Select)}
         problem, text = (box.value.strip() for box in self.query(Input))
-        wanted = Filter(problem=problem, text=text, **chosen)
-        self.hint.say(line(SEEN, "$text-warning") if wanted.is_telling else line(BLIND, "dim"))
+        wanted = Filter(problem=problem, text=text, own_votes=self._own_votes, **chosen)
+        telling = wanted.is_telling or wanted.own_votes
+        self.hint.say(line(SEEN, "$text-warning") if telling else line(BLIND, "dim"))
         self.table.clear(columns=True)
         self.table.add_columns("answer", " length", "run", "votes", "labels", "problem")
         self._return_to = row
-        self._pages = sitting.audit.browse(
-            wanted, sitting.annotator, sitting.judge_name, sitting.show_judge, sitting.unread
-        )
+        self._pages = self.session.browse(wanted)
         self._show_state("searching")
         self._fetch(self._pages, row + SHOWN_TOGETHER // 2)
 
@@ -156,6 +158,7 @@ class BrowserScreen(Screen[str | None]):
 
     def on_screen_suspend(self) -> None:
         self.workers.cancel_node(self)  # rows fetched now would count as seen, and never be
+        self._own_votes = False  # or the next visit would show them unasked
 
     def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
         if self._paused and event.cursor_row >= self.table.row_count - SHOWN_TOGETHER // 4:

@@ -11,19 +11,20 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
+from auditor.labelling.session import ReviewSession
+from auditor.report.dashboard import dashboard
 from auditor.report.reading import by_curve, pooled
 from auditor.report.tables.errors import confusion_of, rates_of
 from auditor.report.terminal import grid
 from auditor.tui.keys import key
 from auditor.tui.phrases import line
-from auditor.tui.sitting import Sitting
 from auditor.tui.widgets.bars import Bar, Keys
 from auditor.tui.widgets.chart import LEGEND, Chart
 from store.errors import AuditError
 
 POLL_SECONDS = 2
 MOST_CHARTS = 24
-OPEN_CASE = "The open case counts as not judged here; the report has its votes."
+OPEN_CASE = "The open case and your last one count as not judged here, to hide their votes."
 
 
 class DashboardScreen(Screen[None]):
@@ -38,17 +39,16 @@ class DashboardScreen(Screen[None]):
     class Failed(Message):
         error: AuditError
 
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.sitting, self.bar = sitting, Bar(classes="title")
+        self.session, self.bar = session, Bar(classes="title")
         self._version: object = None
 
     def compose(self) -> ComposeResult:
         yield self.bar
         with VerticalScroll():
             yield Bar(LEGEND)
-            if self.sitting.case:
-                yield Bar(line(OPEN_CASE, "dim"))
+            yield Bar(line(OPEN_CASE, "dim"))
             yield Grid(id="charts")
             with Grid(id="tables"):
                 yield Static(id="rates", classes="pane")
@@ -68,14 +68,13 @@ class DashboardScreen(Screen[None]):
 
     def poll(self) -> None:
         if not any(worker.node is self for worker in self.workers):
-            self._estimate([self.sitting.case.id] if self.sitting.case else [], self._version)
+            self._estimate(self._version)
 
     @work(thread=True)
-    def _estimate(self, hidden: list[str], shown: object) -> None:
-        sitting = self.sitting
+    def _estimate(self, shown: object) -> None:
         try:
-            if (version := sitting.audit.version()) != shown:
-                figures = sitting.audit.dashboard(sitting.judge_name, sitting.trust_labels, hidden)
+            if (version := self.session.version()) != shown:
+                figures = dashboard(self.session.blind_analysis())
                 self.post_message(self.Estimated(version, figures))
         except AuditError as error:
             self.post_message(self.Failed(error))

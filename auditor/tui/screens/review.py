@@ -15,13 +15,13 @@ from textual.widgets import Static
 
 from auditor.labelling.cases import Case
 from auditor.labelling.rubric import ERROR_KINDS
+from auditor.labelling.session import ReviewSession
 from auditor.report.wording import plural
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, suspect_steps, verdict_text
 from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.screens.votes import VotesScreen
-from auditor.tui.sitting import Sitting
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
 from auditor.tui.widgets.reader import Reader
 from auditor.tui.widgets.votes import Votes
@@ -66,15 +66,14 @@ OTHER_QUEUE = "\n\nDisagreements alone cannot give the error rates: go on with `
 class ReviewScreen(ReadingScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [*DECIDING, *DETAILS, *ELSEWHERE]
 
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.sitting, self.audit = sitting, sitting.audit
+        self.session = session
         self.problem = Reader(numbered=False, id="problem", classes="pane")
         self.title_bar, self.draft_bar, self.last_bar = Bar(classes="title"), DraftBar(), LastBar()
         self.aside, self.votes = Static(id="aside"), Votes()
         self._aside_lines: list[Content] = []
         self._warned_of: object = None
-        self._just_saved = False
 
     def compose(self) -> ComposeResult:
         yield self.title_bar
@@ -83,7 +82,7 @@ class ReviewScreen(ReadingScreen[None]):
                 yield self.problem
                 yield self.aside
             yield self.cot
-        if self.sitting.show_judge:
+        if self.session.show_judge:
             yield self.votes
         yield self.draft_bar
         yield self.last_bar
@@ -95,12 +94,12 @@ class ReviewScreen(ReadingScreen[None]):
         self.set_interval(5, self._look_again)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.sitting.case is not None or action not in ON_A_CASE
+        return self.session.case is not None or action not in ON_A_CASE
 
     @property
     def case(self) -> Case:
-        assert self.sitting.case is not None
-        return self.sitting.case
+        assert self.session.case is not None
+        return self.session.case
 
     @contextmanager
     def telling(self, title: str) -> Iterator[None]:
@@ -115,23 +114,20 @@ class ReviewScreen(ReadingScreen[None]):
         self.app.clear_notifications()
         self.notify(text, title=title, severity=severity, markup=False)
 
-    def admits(self, press: Key, streamed: int) -> bool:
+    def admits(self, press: Key, may_be_held: bool) -> bool:
         """Keeps a held key, or one pressed before the case was painted, from labelling it."""
-        painted_at, just_saved = self.cot.painted_at, self._just_saved
-        self._just_saved = False
+        painted_at = self.cot.painted_at
         was_seen = painted_at is not None and painted_at < press.time
-        if not streamed and (was_seen or press.key == "u"):
+        if not may_be_held and (was_seen or press.key == "u"):
             return True
-        if streamed == 1 and just_saved:  # by the first repeat
-            self.action_undo()
         if self._warned_of != (warning := (press.key, painted_at)):
             self._warned_of = warning
-            self._warn(f"Ignored {press.key}: it was held, or pressed before this case showed.")
+            self._warn(f"Ignored {press.key}: it was held, or came too soon. Press it again.")
         return False
 
     def may_quit(self) -> bool:
         """Not at the first asking, while a note would be lost."""
-        notes = self.sitting.unsaved_notes
+        notes = self.session.unsaved_notes
         if not notes or notes == self._warned_of:
             return True
         self._warned_of = notes
@@ -139,20 +135,21 @@ class ReviewScreen(ReadingScreen[None]):
         return False
 
     def show_case(self, fetched: bool = True) -> None:
-        sitting, case = self.sitting, self.sitting.case
+        session, case = self.session, self.session.case
         self.suspects, self.just_searched, self.cot.numbered = [], False, case is not None
-        title = f" · {sitting.annotator} · {sitting.queue} queue · {sitting.labelled:,} labelled"
+        queue, labelled = session.order.queue, session.labelled
+        title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
         self.title_bar.say(
             line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
         )
-        self.last_bar.show(sitting.last, sitting.judge)
+        self.last_bar.show(session.last)
         if self.problem.display != (case is not None):
             self.problem.display = self.votes.display = self.draft_bar.display = case is not None
             self.refresh_bindings()
         if case is None:
-            done = NOTHING_LEFT.format(queue=sitting.queue)
-            done += OTHER_QUEUE * (sitting.queue == "disagreements")
-            if fetched and not self.audit.has_correct_answer():
+            done = NOTHING_LEFT.format(queue=session.order.queue)
+            done += OTHER_QUEUE * (session.order.queue == "disagreements")
+            if fetched and not self.session.has_correct_answer():
                 done = NONE_CORRECT
             self.cot.border_title = "Done" if fetched else "Waiting"
             self.cot.show(done if fetched else NOT_FETCHED)
@@ -161,53 +158,53 @@ class ReviewScreen(ReadingScreen[None]):
         self._show_aside()
         self._show_draft()
         self.show_position()
-        self.call_after_refresh(sitting.plan_ahead)
+        self.call_after_refresh(session.plan_ahead)
 
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
             self.problem.show(case.problem)
         self.problem.border_title = line("Problem · ") + line(f"gold: {gold_text(case.gold)}", "b")
-        title, earlier = line("Chain of thought"), self.sitting.earlier
+        title, earlier = line("Chain of thought"), self.session.earlier
         if not case.correct:
             title += line(f" · answer {case.answer or 'not found'}, not counted as correct")
         self.cot.border_title = title + (
             line(" · your label: ") + verdict_text(earlier.verdict) if earlier else ""
         )
         self.cot.show(case.response, case.steps)
-        if self.sitting.show_judge:
+        if self.session.show_judge:
             with self.telling("The votes cannot be shown"):
                 self.votes.display = False
-                reveal = self.audit.reveal(case.id, self.sitting.annotator)
+                reveal = self.session.reveal(case)
                 self.votes.display, self.suspects = bool(reveal.votes), suspect_steps(case, reveal)
                 self.votes.show(case, reveal)
 
     def _show_aside(self) -> None:
-        sitting, lines = self.sitting, []
-        if sitting.case and (note := self.audit.problem_note(self.case.id, sitting.annotator)):
+        session, lines = self.session, []
+        if session.case and (note := session.problem_note()):
             lines.append(line(f"Your note: {note}", "italic"))
-        if sitting.case and sitting.queue == "conflicts" and not self.sitting.by_hand:
-            lines += map(label_text, self.audit.labels_on(self.case.id))
+        if session.case and session.order.queue == "conflicts" and not self.session.by_hand:
+            lines += map(label_text, session.labels_on(self.case))
         if lines != self._aside_lines:
             self._aside_lines, self.aside.display = lines, bool(lines)
             self.aside.update(Content("\n").join(lines))
 
     def _show_draft(self) -> None:
-        self.draft_bar.show(self.sitting.draft)
-        self.mark_steps(self.sitting.draft.error_step)
+        self.draft_bar.show(self.session.draft)
+        self.mark_steps(self.session.draft.error_step)
 
     def _advance(self) -> None:
         with self.telling("No next case"):
             try:
-                self.sitting.advance()
+                self.session.advance()
             except AuditError:
                 self.show_case(fetched=False)
                 raise
             self.show_case()
 
     def _look_again(self) -> None:
-        if self.sitting.case is None and self.is_current:
-            self.sitting.plan_ahead()
-            if self.sitting.unread:
+        if self.session.case is None and self.is_current:
+            self.session.plan_ahead()
+            if self.session.unread:
                 self._advance()
 
     def action_verdict(self, verdict: str) -> None:
@@ -216,84 +213,83 @@ class ReviewScreen(ReadingScreen[None]):
             self._warn("] goes to the next match. To call this case flawed, press n again.")
             return
         with self.telling("NOT SAVED"):
-            self.sitting.save(verdict)
-            self._just_saved = True
+            self.session.save(verdict)
             self.app.clear_notifications()
             self._advance()
 
     def action_undo(self) -> None:
         with self.telling("NOT UNDONE"):
-            if not self.sitting.undo():
+            if not self.session.undo():
                 self.notify("There is no label to undo.", timeout=2)
                 return
             self.show_case()
             self.last_bar.say(line("Undone. This is that case again."))
 
     def open_by_hand(self, rollout_id: str | None) -> None:
-        if rollout_id is not None and (self.sitting.case is None or rollout_id != self.case.id):
+        if rollout_id is not None and (self.session.case is None or rollout_id != self.case.id):
             with self.telling("The case cannot be opened"):
-                self.sitting.open(self.audit.case(rollout_id))
+                self.session.open(rollout_id)
                 self.show_case()
                 self.last_bar.say(line("Give a verdict, or press esc to go back to the queue."))
 
     def action_edit(self) -> None:
-        if self.sitting.last is None:
+        if self.session.last is None:
             self.notify("There is no label to edit.", timeout=2)
         else:
-            self.open_by_hand(self.sitting.last.case.id)
+            self.open_by_hand(self.session.last.case.id)
 
     def action_leave(self) -> None:
-        if self.sitting.by_hand:
+        if self.session.by_hand:
             self._advance()
 
     async def action_votes(self) -> None:
-        sitting, case = self.sitting, self.sitting.last.case if self.sitting.last else None
-        if sitting.case and (sitting.show_judge or (self.sitting.by_hand and sitting.earlier)):
-            case = sitting.case
+        session, case = self.session, self.session.last.case if self.session.last else None
+        if session.case and (session.show_judge or (self.session.by_hand and session.earlier)):
+            case = session.case
         if case is None:
             self.notify("The votes stay hidden until your verdict.", timeout=3)
             return
         with self.telling("The votes cannot be shown"):
-            reveal = self.audit.reveal(case.id, sitting.annotator)
+            reveal = session.reveal(case)
             await self.app.push_screen(
-                VotesScreen(case, reveal, sitting.annotator),
+                VotesScreen(case, reveal, session.annotator),
                 lambda edit: self.open_by_hand(case.id if edit else None),
             )
 
     async def action_rubric(self) -> None:
-        rubric = self.audit.rubric()
+        rubric = self.session.rubric()
         await self.app.push_screen(Page(f"Rubric, version {rubric.version}", rubric.text))
 
     def action_error_step(self) -> None:
-        draft, step = self.sitting.draft, self.cot.step
+        draft, step = self.session.draft, self.cot.step
         if self.cot.step_count:
             self.cot.go_to_step(step)  # unfolds, so that the marked step is one in sight
             draft.error_step = None if draft.error_step == step else step
         self._show_draft()
 
     def action_error_kind(self) -> None:
-        draft, following = self.sitting.draft, dict(pairwise([None, *ERROR_KINDS]))
+        draft, following = self.session.draft, dict(pairwise([None, *ERROR_KINDS]))
         draft.error_kind = following.get(draft.error_kind)
         self._show_draft()
 
     async def action_note(self) -> None:
         def keep(note: str | None) -> None:
             if note is not None:
-                self.sitting.draft.note = note or None
+                self.session.draft.note = note or None
                 self._show_draft()
 
         await self.app.push_screen(
-            Ask("A note, saved with your verdict", self.sitting.draft.note or ""), keep
+            Ask("A note, saved with your verdict", self.session.draft.note or ""), keep
         )
 
     async def action_problem_note(self) -> None:
         def keep(note: str | None) -> None:
             if note is not None:
                 with self.telling("NOT SAVED"):
-                    self.audit.set_problem_note(self.case.id, note, self.sitting.annotator)
+                    self.session.set_problem_note(note)
                 self._show_aside()
 
-        note = self.audit.problem_note(self.case.id, self.sitting.annotator)
+        note = self.session.problem_note()
         await self.app.push_screen(
             Ask("A note to yourself, shown on every case of this problem", note), keep
         )
@@ -303,10 +299,7 @@ class ReviewScreen(ReadingScreen[None]):
             if report is None:
                 return
             with self.telling("NOT SAVED"):
-                changed = self.audit.report_answer(
-                    self.case.id, self.sitting.annotator, **vars(report)
-                )
-                self.sitting.reload()
+                changed = self.session.report_answer(**vars(report))
                 self.show_case()
                 self.last_bar.say(line(f"Reported. It changed {plural(changed, 'answer check')}."))
 
@@ -316,10 +309,10 @@ class ReviewScreen(ReadingScreen[None]):
         from auditor.tui.screens.browser import BrowserScreen
 
         if not self.app.is_screen_installed("browser"):
-            self.app.install_screen(BrowserScreen(self.sitting), "browser")
+            self.app.install_screen(BrowserScreen(self.session), "browser")
         await self.app.push_screen("browser", self.open_by_hand)
 
     async def action_dashboard(self) -> None:
         from auditor.tui.screens.dashboard import DashboardScreen
 
-        await self.app.push_screen(DashboardScreen(self.sitting))
+        await self.app.push_screen(DashboardScreen(self.session))

@@ -3,10 +3,8 @@
 from textual.content import Content
 from textual.widgets import Footer, Static
 
-from auditor.labelling.cases import Reveal
-from auditor.tui.phrases import line, majority, tally_text, verdict_text
-from auditor.tui.sitting import Draft, Saved
-from store.records import Judge
+from auditor.labelling.session import Draft, Saved
+from auditor.tui.phrases import line, verdict_text
 
 
 class Bar(Static):
@@ -33,29 +31,12 @@ class DraftBar(Bar):
         self.say(line(" · ".join(said), "$text-warning") if said else hint)
 
 
-def _judge_of(reveal: Reveal, preferred: Judge | None) -> Judge | None:
-    named = (judge for judge in reveal.judges if preferred and judge.name == preferred.name)
-    return next(named, next(iter(reveal.judges), None))
-
-
 class LastBar(Bar):
-    """Sums up the case just labelled."""
+    """Never says whether the judge agreed: that would teach people to follow it."""
 
-    def show(self, last: Saved | None, preferred: Judge | None) -> None:
+    def show(self, last: Saved | None) -> None:
         if last is None:
             self.say(line("Is the reasoning sound? The votes stay hidden until you decide.", "dim"))
-            return
-        parts = [line("Saved "), verdict_text(last.label.verdict)]
-        judge = _judge_of(last.reveal, preferred) if last.reveal else None
-        if last.reveal is None or judge is None:
-            self.say(*parts, line(" · no votes" if last.reveal else " · v votes · u undo", "dim"))
-            return
-        call, tally = majority(last.reveal, judge)
-        who = "simulated judge" if judge.simulated else "judge"
-        votes, own = tally_text(tally), last.label.verdict
-        if {call, own} == {"sound", "flawed"}:
-            clash = line(f" ≠ {who} disagrees {votes} ", "bold reverse")
-            self.say(*parts, line(" "), clash, line(" v its reasons · E edit"))
         else:
-            stance = "agrees" if call == own else f"says {call}" if call else "undecided"
-            self.say(*parts, line(f" · {who} {stance} {votes}", "dim"))
+            keys = line(" · u undo · E edit · v votes", "dim")
+            self.say(line("Saved "), verdict_text(last.label.verdict), keys)

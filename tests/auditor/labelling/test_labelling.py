@@ -7,7 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from auditor import Audit, AuditError
-from auditor.labelling.browsing import Filter
+from auditor.labelling.browsing import Filter, browse
+from auditor.labelling.recording import labels_on
+from store import servings
+from store.labels import annotators
 from tests.rows import row
 
 
@@ -20,7 +23,7 @@ def test_a_label_records_how_it_came_about(demo):
     label = demo.label(case.id, "flawed", "ana", error_step=2, note="slip", seconds=4.5)
     assert (label.queue, label.reason, label.saw_votes) == ("disagreements", "disputed", False)
     assert (sum(label.queue_saw["demo-judge"]), label.rubric) == (3, demo.rubric().version)
-    assert demo.labels_on(case.id) == [label]
+    assert labels_on(demo._db, case.id) == [label]
     assert demo.label(case.id, "sound", "ben").queue == "picked"
     demo.set_rubric("Stricter.")
     assert demo.label(case.id, "sound", "ana").rubric != label.rubric
@@ -39,7 +42,7 @@ def test_a_label_records_how_it_came_about(demo):
 def test_a_bad_label_is_refused(demo, arguments, options, message):
     with pytest.raises(AuditError, match=message):
         demo.label(*arguments, **options)
-    assert demo.annotators() == []
+    assert annotators(demo._db) == []
 
 
 @settings(max_examples=20)
@@ -61,10 +64,10 @@ def test_undo_is_a_stack_that_outlives_the_process_and_removes_nothing(tmp_path_
                 stack.append(action)
             else:
                 assert getattr(audit.undo("ana"), "id", None) == (stack.pop()[0] if stack else None)
-            assert {name: one.verdict for name in "ab" for one in audit.labels_on(name)} == dict(
-                stack
-            )
-            assert audit.version()[1] == entries
+            assert {
+                name: one.verdict for name in "ab" for one in labels_on(audit._db, name)
+            } == dict(stack)
+            assert audit._db.version()[1] == entries
 
 
 def test_the_file_itself_refuses_to_change_a_label(demo):
@@ -193,7 +196,7 @@ def test_packs_hold_no_votes_and_merge_in_any_order_twice(cli, demo, demo_key, t
         copy.merge(tmp_path / "ben.db")
         copy.merge(tmp_path / "ana.db", demo.path)
         assert copy.report() == demo.report()
-    merged = [(name, label) for name in demo_key for label in demo.labels_on(name)]
+    merged = [(name, label) for name in demo_key for label in labels_on(demo._db, name)]
     assert len(merged) == 20
     assert all(
         label.verdict == demo_key[name] and label.queue == "auto" and label.queue_saw
@@ -210,7 +213,7 @@ def test_a_pack_from_another_audit_is_refused(demo, tmp_path):
         pack.label(pack.next_cases(1)[0].id, "sound")
     with pytest.raises(AuditError, match="not from this audit"):
         demo.merge(tmp_path / "pack.db")
-    assert demo.annotators() == []
+    assert annotators(demo._db) == []
 
 
 def test_a_new_gold_checks_the_problem_again_and_survives_another_import(audit):
@@ -229,7 +232,9 @@ def test_a_new_gold_checks_the_problem_again_and_survives_another_import(audit):
 
 def listed(audit, hidden=(), **wanted):
     return [
-        one for page in audit.browse(Filter(**wanted), "ana", None, False, hidden) for one in page
+        one
+        for page in browse(audit._db, Filter(**wanted), "ana", None, False, hidden)
+        for one in page
     ]
 
 
@@ -263,16 +268,6 @@ def test_the_browser_hides_votes_or_records_that_they_were_seen(audit):
     assert [audit.label(name, "sound", "ana").saw_votes for name in "bc"] == [False, True]
 
 
-def test_the_dashboard_owes_nothing_to_the_open_cases_votes(tmp_path):
-    found = []
-    for votes in ("yyy", "nnn"):
-        with Audit(tmp_path / f"{votes}.db") as audit:
-            audit.add([row(votes="yyn", label="n", id="read"), row(votes=votes, id="open")])
-            found.append((audit.dashboard(None, False, {"open"}), audit.dashboard(None, False, ())))
-    assert found[0][0] == found[1][0]
-    assert found[0][1] != found[1][1]
-
-
 @pytest.fixture
 def conflict(audit):
     audit.add([row(id="a")])
@@ -283,7 +278,7 @@ def conflict(audit):
 
 
 def test_an_edit_after_leaving_the_conflicts_queue_is_no_adjudication(conflict):
-    conflict.keep_cases("ana", 0)
+    servings.release(conflict._db, "ana", 0)
     assert not conflict.label("a", "sound", "ana", note="still").adjudicated
 
 
@@ -308,7 +303,7 @@ def test_a_case_on_a_screen_goes_to_no_colleague_and_into_no_pack(audit, tmp_pat
     audit.add([row(), row()])
     (case,) = audit.next_cases(1, "ana")
     audit.label(case.id, "sound", "ana")
-    audit.keep_cases("ana", 0)
+    servings.release(audit._db, "ana", 0)
     audit.undo("ana")
     assert audit.pack(tmp_path / "pack.db", "ana") == 1
     assert audit.next_cases(5, "ben") == []

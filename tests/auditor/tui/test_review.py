@@ -1,4 +1,5 @@
 import asyncio
+import re
 import time
 from contextlib import asynccontextmanager
 
@@ -7,9 +8,10 @@ from textual.events import Key, Paste
 from textual.widgets import Select
 
 from auditor import AuditError
+from auditor.labelling import recording
 from auditor.tui.app import ReviewApp
+from auditor.tui.keys import Repeats
 from auditor.tui.phrases import gold_text
-from auditor.tui.sitting import Sitting
 from auditor.tui.widgets.reader import Reader
 from tests.rows import row
 
@@ -19,12 +21,21 @@ SHOWN = "[/foo] a[i] 2*3*4 [bold]x ␛[31m 漢字"
 
 @asynccontextmanager
 async def reviewing(audit, annotator="ana", size=(80, 24), **options):
-    sitting = Sitting(audit, annotator, **options)
+    session = audit._review_session(annotator, **options)
     try:
-        async with ReviewApp(sitting).run_test(size=size, notifications=True) as pilot:
-            yield pilot, sitting
+        async with ReviewApp(session).run_test(size=size, notifications=True) as pilot:
+            yield pilot, session
     finally:
-        sitting.close()
+        session.close()
+
+
+def own_label(audit, rollout_id, annotator="ana"):
+    found = recording.labels_on(audit._db, rollout_id)
+    return next((label for label in found if label.annotator == annotator), None)
+
+
+def labelled(audit):
+    return recording.labelled_by(audit._db, "ana")
 
 
 def screen(pilot):
@@ -41,6 +52,7 @@ async def press(pilot, *keys):
     """As a person does, who looks at the screen before each key."""
     for key in keys:
         await pilot.pause()
+        pilot.app._repeats = Repeats()  # as if a second had passed
         await pilot.press(key)
     await pilot.pause()
 
@@ -59,15 +71,15 @@ async def type_ahead(pilot, *keys, times=()):
 
 
 async def test_each_verdict_key_saves_and_shows_the_next_case(demo):
-    async with reviewing(demo) as (pilot, sitting):
+    async with reviewing(demo) as (pilot, session):
         assert not any(word in screen(pilot) for word in ("rlvr", "base/", "demo-judge", "✓", "✗"))
         read = []
         for key in "yns":
-            read.append(sitting.case.id)
+            read.append(session.case.id)
             await press(pilot, key)
         assert "Saved ? unsure" in screen(pilot)
-        assert "simulated" in screen(pilot)
-    labels = [demo.own_label(name, "ana") for name in read]
+        assert not re.search("agree|✓|✗", screen(pilot))
+    labels = [own_label(demo, name) for name in read]
     assert [(label.verdict, label.queue, label.saw_votes) for label in labels] == [
         (v, "auto", False) for v in ("sound", "flawed", "unsure")
     ]
@@ -75,30 +87,66 @@ async def test_each_verdict_key_saves_and_shows_the_next_case(demo):
 
 @pytest.mark.parametrize("keys", ["yyyy", "yns"])
 async def test_keys_pressed_before_a_case_shows_label_nothing(demo, keys):
-    async with reviewing(demo) as (pilot, sitting):
+    async with reviewing(demo) as (pilot, session):
         await pilot.pause()
-        seen = sitting.case.id
+        seen = session.case.id
         await type_ahead(pilot, *keys)
         assert "Ignored" in screen(pilot)
-    assert (demo.labelled_by("ana"), demo.own_label(seen, "ana").verdict) == (1, "sound")
+    assert (labelled(demo), own_label(demo, seen).verdict) == (1, "sound")
 
 
 @pytest.mark.parametrize(
     ("bursts", "labels"),
     [
-        ([[0], [0.5], [0.53, 0.56, 0.59]], 1),
+        ([[0], [0.25]], 1),
+        ([[0], [0.66], [0.69]], 1),
+        ([[0], [1], [1.5], [2], [2.5]], 1),  # the slowest settings of Windows
         ([[0], [0.5], [0.53, 0.56], [3]], 2),
-        ([[0], [0.3], [0.6]], 3),
-        ([[0], [0.5], [0.53], [0.56]], 4),  # each waits for its case, as no held key does
+        ([[0], [1.2], [2.4]], 3),
+        ([[0], [0.9], [1.8]], 2),  # an ignored press does not restart the long wait
     ],
 )
-async def test_a_held_key_counts_once_and_quick_presses_each_count(demo, bursts, labels):
-    async with reviewing(demo) as (pilot, sitting):
-        first, later = sitting.case.id, Key("y", "y").time + 1000
+async def test_a_held_key_counts_once_however_soon_it_is_released(demo, bursts, labels):
+    async with reviewing(demo) as (pilot, session):
+        first, later = session.case.id, Key("y", "y").time + 1000
         for times in bursts:
             await pilot.pause()
             await type_ahead(pilot, *"y" * len(times), times=[later + at for at in times])
-    assert (demo.labelled_by("ana"), demo.own_label(first, "ana").verdict) == (labels, "sound")
+    assert (labelled(demo), own_label(demo, first).verdict) == (labels, "sound")
+
+
+async def test_a_held_undo_takes_back_one_label(demo):
+    async with reviewing(demo) as (pilot, _):
+        await press(pilot, *"yny")
+        now = Key("u", "u").time + 1000
+        await type_ahead(pilot, *"uuu", times=[now, now + 0.5, now + 0.53])
+    assert labelled(demo) == 2
+
+
+@pytest.mark.parametrize("between", [[], ["b", "escape"], ["d", "escape"]])
+async def test_a_verdict_that_was_undone_is_not_the_blind_label(audit, between):
+    audit.add([row(id="a", votes="nnn")])
+    async with reviewing(audit) as (pilot, _):
+        for key in ["y", *between, "u", "n"]:
+            await press(pilot, key)
+            await settle(pilot)
+            assert "✗✗✗" not in screen(pilot)
+    audit.label("a", "flawed", "bob")
+    assert not own_label(audit, "a").saw_votes
+    assert audit.report()["agreement"]["pairs"][0]["agreed"] == 1
+
+
+async def test_the_browser_shows_votes_on_v_and_records_it(audit):
+    audit.add([row(id="a", votes="nnn")])
+    async with reviewing(audit) as (pilot, _):
+        await press(pilot, "y", "b", "v")
+        await settle(pilot)
+        assert "✗✗✗" in screen(pilot)
+        await press(pilot, "escape", "b")
+        await settle(pilot)
+        assert "✗✗✗" not in screen(pilot)
+        await press(pilot, "escape", "u", "n")
+    assert own_label(audit, "a").saw_votes
 
 
 async def test_the_screen_outlives_its_timers(demo, monkeypatch):
@@ -106,31 +154,31 @@ async def test_the_screen_outlives_its_timers(demo, monkeypatch):
     async with reviewing(demo) as (pilot, _):
         await pilot.pause(0.4)
         await press(pilot, "y")
-    assert demo.labelled_by("ana") == 1
+    assert labelled(demo) == 1
 
 
 async def test_a_note_keeps_what_is_typed_ahead_and_every_pasted_line(demo):
-    async with reviewing(demo) as (pilot, sitting):
+    async with reviewing(demo) as (pilot, session):
         await type_ahead(pilot, *"jecno")
         pilot.app.post_message(Paste(" yes\nsure"))
         await type_ahead(pilot, "enter", "enter")
-        assert (sitting.draft.error_step, sitting.draft.note) == (2, "no yes sure")
+        assert (session.draft.error_step, session.draft.note) == (2, "no yes sure")
         pilot.app.post_message(Paste("yns"))
         await press(pilot, "q")
         assert "Press q again" in screen(pilot)
         assert pilot.app.return_code is None
         await pilot.press("q")
         assert pilot.app.return_code == 0
-    assert demo.annotators() == []
+    assert labelled(demo) == 0
 
 
 async def test_n_straight_after_a_search_is_not_taken_for_a_verdict(audit):
     audit.add([row(id="a", response="one step\n\nanother step")])
     async with reviewing(audit) as (pilot, _):
         await press(pilot, "/", *"step", "enter", "n")
-        assert audit.annotators() == []
+        assert labelled(audit) == 0
         await press(pilot, "n")
-    assert audit.own_label("a", "ana").verdict == "flawed"
+    assert own_label(audit, "a").verdict == "flawed"
 
 
 async def test_votes_are_hidden_until_the_verdict_and_a_change_after_them_is_marked(audit):
@@ -142,13 +190,13 @@ async def test_votes_are_hidden_until_the_verdict_and_a_change_after_them_is_mar
         await press(pilot, "v")
         assert "says A" not in screen(pilot)
         await press(pilot, "y")
-        assert "judge disagrees ✗✗✗" in screen(pilot)
+        assert "✗" not in screen(pilot)
         await press(pilot, "v")
         (side_by_side,) = [line for line in screen(pilot).splitlines() if "says A" in line]
         assert "says C" in side_by_side
         assert "◆ 2" in next(line for line in screen(pilot).splitlines() if "Second step" in line)
         await press(pilot, "E", "n")
-    assert (audit.own_label("a", "ana").verdict, audit.own_label("a", "ana").saw_votes) == (
+    assert (own_label(audit, "a").verdict, own_label(audit, "a").saw_votes) == (
         "flawed",
         True,
     )
@@ -161,28 +209,28 @@ async def test_show_judge_opens_the_votes_and_records_it(audit):
             for name in "ab"
         ]
     )
-    async with reviewing(audit, show_judge=True) as (pilot, sitting):
+    async with reviewing(audit, show_judge=True) as (pilot, session):
         assert "Looks fine." in screen(pilot)
-        first = sitting.case.id
+        first = session.case.id
         await press(pilot, "y")
-    assert audit.own_label(first, "ana").saw_votes
+    assert own_label(audit, first).saw_votes
 
 
 async def test_details_go_with_the_verdict_and_come_back_on_undo_after_a_restart(demo):
-    async with reviewing(demo) as (pilot, sitting):
-        first = sitting.case
+    async with reviewing(demo) as (pilot, session):
+        first = session.case
         await press(pilot, "j", "e", "x", "x", "c", *"qy", "enter", "n")
-        second = sitting.case
-    label = demo.own_label(first.id, "ana")
+        second = session.case
+    label = own_label(demo, first.id)
     assert (label.error_step, label.error_kind, label.note) == (2, "logical", "qy")
-    async with reviewing(demo) as (pilot, sitting):
-        assert sitting.case == second
+    async with reviewing(demo) as (pilot, session):
+        assert session.case == second
         await press(pilot, "u")
-        assert (sitting.case, demo.own_label(first.id, "ana")) == (first, None)
+        assert (session.case, own_label(demo, first.id)) == (first, None)
         assert "first wrong step: 2" in screen(pilot)
         await press(pilot, "y")
-        assert sitting.case == second
-    assert demo.own_label(first.id, "ana").error_step is None
+        assert session.case == second
+    assert own_label(demo, first.id).error_step is None
 
 
 async def test_a_private_note_shows_on_the_problems_other_cases_and_to_nobody_else(audit):
@@ -198,17 +246,17 @@ async def test_a_private_note_shows_on_the_problems_other_cases_and_to_nobody_el
     ("pragma", "cause"), [("query_only = ON", "read-only"), ("max_page_count = 1", "disk is full")]
 )
 async def test_a_label_that_cannot_be_written_says_so_and_keeps_the_case(demo, pragma, cause):
-    async with reviewing(demo, size=(200, 30)) as (pilot, sitting):
-        case, sitting.draft.note = sitting.case, "long " * 10_000
+    async with reviewing(demo, size=(200, 30)) as (pilot, session):
+        case, session.draft.note = session.case, "long " * 10_000
         demo._db.rows(f"PRAGMA {pragma}")
         await press(pilot, "y")
         assert "NOT SAVED" in screen(pilot)
         assert cause in screen(pilot)
-        assert (sitting.case, demo.labels_on(case.id)) == (case, [])
+        assert (session.case, own_label(demo, case.id)) == (case, None)
         demo._db.rows("PRAGMA query_only = OFF")
         demo._db.rows("PRAGMA max_page_count = 1000000")
         await press(pilot, "y")
-    assert demo.own_label(case.id, "ana").note == "long " * 10_000
+    assert own_label(demo, case.id).note == "long " * 10_000
 
 
 async def test_a_next_case_that_cannot_be_reserved_is_not_the_end_of_the_queue(audit, monkeypatch):
@@ -216,13 +264,13 @@ async def test_a_next_case_that_cannot_be_reserved_is_not_the_end_of_the_queue(a
         raise AuditError("the disk is full")
 
     audit.add([row(), row()])
-    monkeypatch.setattr(audit, "next_cases", refuse)
+    monkeypatch.setattr("auditor.labelling.session.serve", refuse)
     async with reviewing(audit) as (pilot, _):
-        monkeypatch.setattr(audit, "first_case", refuse)
+        monkeypatch.setattr("auditor.labelling.session.serve_at_once", refuse)
         await press(pilot, "y")
         assert "could not be fetched" in screen(pilot)
         assert "the disk is full" in screen(pilot)
-    assert audit.labelled_by("ana") == 1
+    assert labelled(audit) == 1
 
 
 async def test_data_stays_text_on_every_screen(audit):
@@ -238,7 +286,7 @@ async def test_data_stays_text_on_every_screen(audit):
         for keys, times in [
             ([], 4),
             (["y", "v"], 5),
-            (["escape", "b"], 3),
+            (["escape", "b", "v"], 3),
             (["escape", "d"], 2),
             (["escape", "!"], 1),
         ]:
@@ -249,35 +297,35 @@ async def test_data_stays_text_on_every_screen(audit):
 
 
 async def test_the_browser_opens_a_case_and_escape_goes_back_to_the_queue(demo):
-    async with reviewing(demo) as (pilot, sitting):
-        queued = sitting.case
+    async with reviewing(demo) as (pilot, session):
+        queued = session.case
         await press(pilot, "b")
         await settle(pilot)
         assert "✓" not in screen(pilot)
         pilot.app.screen.query_one("#answer", Select).value = "wrong"
         await settle(pilot)
         await press(pilot, "enter")
-        assert sitting.case.id == "base/1/2"
+        assert session.case.id == "base/1/2"
         assert "not counted as correct" in screen(pilot)
         await press(pilot, "y", "u", "escape")
-        assert sitting.case == queued
+        assert session.case == queued
 
 
 async def test_the_browser_searches_and_keeps_its_place(audit):
     audit.add(row(id=f"r{n}", response=f"{'odd' if n % 2 else 'even'} {n}") for n in range(300))
-    async with reviewing(audit) as (pilot, sitting):
+    async with reviewing(audit) as (pilot, session):
         await press(pilot, "b", "/", *"odd", "enter")
         await settle(pilot)
         await press(pilot, "ctrl+end")
         await settle(pilot)
         assert pilot.app.screen.table.row_count > 50
         await type_ahead(pilot, "enter", "enter")
-        assert sitting.case.id == "r99"
+        assert session.case.id == "r99"
         await press(pilot, "y", "b")
         await settle(pilot)
         assert "✓ ana" in screen(pilot)
         await press(pilot, "down", "enter")
-        assert sitting.case.id == "r101"
+        assert session.case.id == "r101"
 
 
 async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):
@@ -299,7 +347,7 @@ async def test_counting_an_answer_as_wrong_takes_it_out_of_the_queue(audit):
         await press(pilot, "!", "enter", "enter", "down", "enter")
         assert "No rollout in this file has a correct answer" in screen(pilot)
         await press(pilot, "y")
-    assert (audit.report()["counts"]["correct"], audit.annotators()) == (0, [])
+    assert (audit.report()["counts"]["correct"], labelled(audit)) == (0, 0)
 
 
 async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
@@ -312,7 +360,7 @@ async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
         assert "cy: ✗ flawed (gap)" in screen(pilot)
         await press(pilot, "n")
         assert "has no case for you" in screen(pilot)
-    assert audit.own_label("a", "ana").adjudicated
+    assert own_label(audit, "a").adjudicated
 
 
 async def test_help_rubric_palette_and_theme(demo):
@@ -342,14 +390,14 @@ def test_the_gold_is_readable_or_as_given(gold, shown):
 
 
 def test_after_a_long_break_cases_that_colleagues_took_are_dropped(demo, monkeypatch):
-    sitting = Sitting(demo, "ana")
-    sitting.plan_ahead()
-    sitting._planned.result()
+    session = demo._review_session("ana")
+    session.plan_ahead()
+    session._planned.result()
     later = time.time() + 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    taken = demo.next_cases(90, "ben", "random", skip=[sitting.case.id])
-    sitting.stay()
-    sitting.save("sound")
-    sitting.advance()
-    sitting.close()
-    assert (len(taken), sitting.case) == (89, None)
+    taken = demo.next_cases(90, "ben", "random", skip=[session.case.id])
+    session.stay()
+    session.save("sound")
+    session.advance()
+    session.close()
+    assert (len(taken), session.case) == (89, None)
