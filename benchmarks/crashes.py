@@ -11,6 +11,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -54,8 +55,9 @@ def _label_until_killed(db: Path, annotator: str, rng: random.Random) -> tuple[l
         ["-m", "auditor", "review", "--db", str(db), "--annotator", annotator], (80, 24)
     ) as terminal:
         case = terminal.wait_for(CASE)[1]
+        keys = cycle([b"y", b"n"])  # the screen takes the same key, so soon, for one held down
         for _ in range(rng.randint(1, 6)):
-            terminal.press(b"y")
+            terminal.press(next(keys))
             following = terminal.wait_for(
                 re.compile(rb"Case(?!%bx)(\d+)x|" % case + TROUBLE.pattern)
             )[1]
@@ -63,7 +65,7 @@ def _label_until_killed(db: Path, annotator: str, rng: random.Random) -> tuple[l
                 break
             saved.append(case.decode())
             case = following
-        terminal.press(b"y")
+        terminal.press(next(keys))
         terminal.rest(rng.uniform(0, 0.03))  # the kill lands before, in or after this write
         if re.search(rb"Case(?!%bx)\d+x" % case, terminal.output):
             saved.append(case.decode())
@@ -90,12 +92,15 @@ def crash(folder: Path, kills: int) -> Outcome:
     finally:
         judge.kill()
         judge.wait()
-    with Audit(db) as audit:
-        shown = [
-            (case, seat) for seat, runs in enumerate(seats) for saved, _ in runs for case in saved
-        ]
-        lost = sum(audit.own_label(case, f"annotator-{seat}") is None for case, seat in shown)
+    shown = [
+        (case, f"annotator-{seat}")
+        for seat, runs in enumerate(seats)
+        for saved, _ in runs
+        for case in saved
+    ]
     with closing(sqlite3.connect(db)) as file:
+        stored = set(file.execute("SELECT id, annotator FROM current_labels"))
+        lost = sum(label not in stored for label in shown)
         (votes,), (integrity,) = (
             file.execute(sql).fetchone()
             for sql in ("SELECT count(*) FROM votes", "PRAGMA integrity_check")

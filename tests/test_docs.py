@@ -59,12 +59,12 @@ def start_audit(folder, demo_key):
             audit.label(case.id, demo_key[case.id], "first", error_step=1)
 
 
-async def one_label(sitting):
-    before = sitting.labelled
-    async with ReviewApp(sitting).run_test() as pilot:
+async def one_label(session):
+    before = session.labelled
+    async with ReviewApp(session).run_test() as pilot:
         await pilot.pause()
         await pilot.press("y")
-    assert sitting.labelled == before + 1
+    assert session.labelled == before + 1
 
 
 def as_run_here(words, folder, serve):

@@ -35,7 +35,7 @@ def review(folder: Path) -> Iterator[tuple[str, Usage]]:
             yield f"`review --queue {queue}`, to the first case", _first_case(terminal)
     with Terminal(["-m", "auditor", "review", "--db", db], SIZE) as terminal:
         yield "`review`, to the first case", _first_case(terminal)
-        verdicts = [_answer(terminal, b"s", CASE.pattern) for _ in range(30)]
+        verdicts = [_answer(terminal, key, CASE.pattern) for key in [b"s", b"y"] * 15]
         times, memory = [usage.seconds for usage in verdicts], verdicts[-1].megabytes
         yield "a verdict: the median of 30", Usage(median(times), memory)
         yield "a verdict: the slowest", Usage(max(times), memory)
