@@ -30,8 +30,22 @@ USUAL = {field: tuple(names.split()) for field, names in _NAMES.items()}
 # Names that are often something else, and so yield to any other.
 LAST_RESORTS = ("answer", "reference")
 
-LIST_FIELDS = ("steps", "votes", "labels", "answer_reports", "sightings", "cot_audit")
-EXPORT_FIELDS = ("extracted_answer", "answer_check", "judge_verdict", "partial_export")
+LIST_FIELDS = (
+    "steps",
+    "votes",
+    "labels",
+    "answer_reports",
+    "sightings",
+    "removed_votes",
+    "cot_audit",
+)
+EXPORT_FIELDS = (
+    "extracted_answer",
+    "answer_check",
+    "judge_verdict",
+    "partial_export",
+    "label_entries",
+)
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
 MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)

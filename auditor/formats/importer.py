@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from auditor.formats.reading.notes import Notes
 from auditor.formats.reading.options import ImportOptions, check_options
 from auditor.formats.reading.problem_index import ProblemIndex
 from auditor.formats.reading.sources import FileSources, Source, from_rows, problem_files
-from auditor.formats.reading.storing import Importer
+from auditor.formats.reading.storing import CorrectedCopy, Importer
 from auditor.formats.summary import ImportSummary
 from judge.answers import AnswerChecker
 from store.database import Database
@@ -50,7 +51,15 @@ def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: Answe
 
 
 def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:
-    notes = Notes()
-    with ExitStack() as stack:
-        sources = FileSources(db.path, check_options(options), notes, stack).find(paths)
-        return _import(db, sources, options, notes)
+    originals: dict[str, str] = {}
+    while True:
+        notes = Notes()
+        with ExitStack() as stack:
+            found = FileSources(db.path, check_options(options), notes, stack).find(paths)
+            sources = [replace(source, original=originals.get(source.name)) for source in found]
+            try:
+                return _import(db, sources, options, notes)
+            except CorrectedCopy as copy:  # which only the end of the file shows
+                if not all(source.on_disk for source in sources):
+                    raise
+                originals[copy.source.name] = copy.original

@@ -1,18 +1,27 @@
 """Files that list problems: what `sample` answers, and what `--problems` fills rows from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from auditor.formats import fields as kinds
+from auditor.formats.choices import (
+    OPTIONS,
+    Options,
+    choice_gold,
+    options_of,
+    with_letter_golds,
+    with_options,
+)
 from auditor.formats.columns import USUAL, dig
 from auditor.formats.fields import FieldError, Fields
 from auditor.formats.messages import prompt_text
 from auditor.formats.problems import identify
-from auditor.formats.prompts.parts import with_input
-from auditor.formats.tables import InputFile, read_table
+from auditor.formats.prompts.parts import with_input, with_passage
+from auditor.formats.tables import InputFile, SheetRow, read_table
 from judge.answers import gold_answer, same_gold
+from judge.answers.choices import FIRST_INDEX, options_in
 from store.errors import AuditError
 
 _PATHS = {
@@ -29,37 +38,58 @@ class ListedProblem:
     text: str  # without any template or instructions
     gold: str | None
     benchmark: str | None
+    stem: str = field(default="", compare=False)  # the question without its context and options
+    options: Options | None = field(default=None, compare=False)
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)  # for its rollouts to keep
+    fields: dict[str, Any] = field(default_factory=dict, compare=False)  # the row as it is
 
 
-def _listed(record: Any, paths: dict[str, list[str]]) -> ListedProblem:
+def _draft(record: Any, paths: dict[str, list[str]]) -> dict[str, Any]:
     values = Fields({name: dig(record, found[0]) for name, found in paths.items() if found})
     if paths["problem"]:
         values.rest["problem"] = with_input(values.rest["problem"], paths["problem"][0], record)
-    gold = values.optional("gold", kinds.gold)
+    stem = values.required("problem", prompt_text)
+    options = options_of(record, typed=not isinstance(record, SheetRow))
+    gold = values.rest.get("gold")
+    if gold is None and options:
+        gold = choice_gold(record)
     if gold is None and "\\boxed" in str(solution := dig(record, "solution")):
         gold = solution
-    return ListedProblem(
-        values.optional("id", kinds.name),
-        identify(values.required("problem", prompt_text))[0],
-        gold and gold_answer(gold),
-        values.optional("benchmark", kinds.name),
-    )
+    Fields({"gold": gold}).optional("gold", kinds.gold)
+    question = stem if options_in(stem) else with_options(stem, options)
+    return {
+        "id": values.optional("id", kinds.name),
+        "problem": identify(with_passage(question, record))[0],
+        "gold": gold,
+        "benchmark": values.optional("benchmark", kinds.name),
+        "given": (identify(stem)[0], options, record),
+    } | ({OPTIONS: options} if options else {})
 
 
 def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
     """Each row with its place, repeats included."""
     file, paths = InputFile(path, str(path)), dict[tuple[str, ...], dict[str, list[str]]]()
-    for place, record in read_table(file):
-        try:
+    last = ""
+
+    def drafts() -> Iterator[tuple[str, dict[str, Any]]]:
+        nonlocal last
+        for last, record in read_table(file):
             columns = tuple(k for k, v in Fields(record).rest.items() if v is not None)
             if columns not in paths:
                 paths[columns] = {
                     name: [one for one in usual if dig(record, one) is not None]
                     for name, usual in _PATHS.items()
                 }
-            yield place, _listed(record, paths[columns])
-        except FieldError as error:
-            raise file.error(place, str(error)) from None
+            yield last, _draft(record, paths[columns])
+
+    try:
+        for place, row in with_letter_golds(drafts()):
+            gold, (stem, options, record) = Fields(row).optional("gold", kinds.gold), row["given"]
+            extra = {FIRST_INDEX: row[FIRST_INDEX]} if FIRST_INDEX in row else {}
+            named = (row["id"], row["problem"], gold and gold_answer(gold), row["benchmark"])
+            yield place, ListedProblem(*named, stem, options, extra, record)
+    except FieldError as error:
+        raise file.error(last, str(error)) from None
     if not paths:
         raise AuditError(f"{path} has no rows.")
 

@@ -1,10 +1,8 @@
 """A problem that a row spreads over several columns. Two problems may differ in only one."""
 
 from collections.abc import Mapping
-from string import ascii_uppercase
 from typing import Any
 
-from auditor.formats.columns import unpacked
 from auditor.formats.messages import prompt_text
 
 
@@ -23,16 +21,7 @@ def with_input(problem: Any, column: str, row: Mapping[str, Any]) -> Any:
     return "\n\n".join(filter(None, (other, problem) if column == "input" else (problem, other)))
 
 
-def with_options(question: Any, options: Any) -> Any:
-    options = unpacked(options)
-    if not isinstance(question, str) or not isinstance(options, list):
-        return question
-    if all(f") {text}" in question for text in options):
-        return question
-    lines = [f"{letter}) {text}" for letter, text in zip(ascii_uppercase, options, strict=False)]
-    return "\n".join([question, "", *lines])
-
-
-def with_passage(question: Any, passage: Any) -> Any:
+def with_passage(question: Any, row: Mapping[str, Any]) -> Any:
+    passage = row.get("context") or row.get("passage")
     lacks_it = isinstance(question, str) and isinstance(passage, str) and passage not in question
     return f"{passage}\n\n{question}" if lacks_it else question

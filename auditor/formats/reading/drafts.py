@@ -1,14 +1,24 @@
 """From a layout's drafts to rows in the row format, one for each response."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 from auditor.formats import fields as kinds
+from auditor.formats.choices import (
+    LIST_COLUMNS,
+    OPTIONS,
+    Options,
+    choice_gold,
+    options_of,
+    with_letter_golds,
+    with_options,
+)
 from auditor.formats.columns import dig, is_export, plain_name, unpacked
 from auditor.formats.fields import FieldError, Fields
 from auditor.formats.messages import Reply, prompt_text, replies, with_reasoning
+from auditor.formats.problems import identify
 from auditor.formats.reading.layouts import Layout
 from auditor.formats.reading.layouts.layout import as_grade
 from auditor.formats.reading.merges import MergeWatch
@@ -16,18 +26,24 @@ from auditor.formats.reading.paths import split_checkpoint
 from auditor.formats.reading.problem_index import ProblemIndex
 from auditor.formats.reading.verdict_rows import VerdictRows
 from auditor.formats.tables import FULL_CELL, Record, SheetRow
+from judge.answers.choices import options_in
 from store.errors import AuditError
 
 Draft = dict[str, Any]
 FOR_EACH_RESPONSE = ("correct", "reasoning", "finish_reason")
+OF_ALL_RESPONSES = ("gold", "votes", "labels", *LIST_COLUMNS)
 _OPENS_THINKING = re.compile(r"(?:\n|[>:] ?)<think>\s*$")
 
 
 class Drafts:
     """The rows of one source."""
 
-    def __init__(self, layout: Layout, problems: ProblemIndex | None) -> None:
-        self.layout, self.problems = layout, problems
+    def __init__(
+        self, layout: Layout, problems: ProblemIndex | None, is_stored: Callable[[str], bool]
+    ) -> None:
+        """`is_stored` says whether an earlier import brought a problem."""
+        self.layout, self.problems, self._is_stored = layout, problems, is_stored
+        self._place = "the start"
         self.options, self.notes = layout.options, layout.notes
         self._given = self.options.get("fields", {})
         self._verdicts = VerdictRows(self.options, self.notes)
@@ -35,14 +51,16 @@ class Drafts:
         self._thinking = False  # the prompt opens it, so the response starts inside
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
-        place = "the start"
         try:
-            for place, record in records:
-                yield from self._rows_of(place, record)
+            yield from with_letter_golds(self._expanded(records))
             self.layout.finish()
             self._merges.finish()
         except FieldError as error:
-            raise self.explained(place, error) from None
+            raise self.explained(self._place, error) from None
+
+    def _expanded(self, records: Iterable[Record]) -> Iterator[Record]:
+        for self._place, record in records:
+            yield from self._rows_of(self._place, record)
 
     def explained(self, place: str, error: FieldError) -> AuditError:
         column = self._given.get(error.field) or self.layout.read_from.get(error.field, error.field)
@@ -63,7 +81,7 @@ class Drafts:
                 draft[name] = record.get(column)
         if self._given:
             self._map_given(draft, record)
-        self._settle_problem(draft)
+        self._settle_problem(draft, options_of(record, typed=not isinstance(record, SheetRow)))
         if draft.get("problem") and "problem" not in self._given:
             self._merges.see(draft["problem"], draft.get("gold"), record)
         if "verdict" in draft or "label" in draft or "text" in draft:
@@ -86,7 +104,7 @@ class Drafts:
                 del draft[column]
         draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
 
-    def _settle_problem(self, draft: Draft) -> None:
+    def _settle_problem(self, draft: Draft, options: Options | None) -> None:
         prompt, self._thinking = draft.get("problem"), False
         if prompt is not None:
             text = (
@@ -98,8 +116,24 @@ class Drafts:
         golds = draft.get("gold")
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
             draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
+        if options and draft.get("gold") is None and "gold" not in self._given:
+            draft["gold"] = choice_gold(draft)
+        if options and (stem := draft.get("problem")) and not options_in(stem):
+            whole = with_options(identify(stem)[0], options)
+            draft["problem"] = stem if self._lacks_options(stem, whole) else whole
         if self.problems and (draft.get("response") is not None or draft.get("steps")):
-            self.problems.fill(draft)
+            has_gold, listed = draft.get("gold") is not None, self.problems.fill(draft)
+            if listed and self._lacks_options(listed.stem, listed.text):
+                draft["problem"] = listed.stem
+            if listed and listed.options:  # whose gold is a letter already
+                options = (options or listed.options) if has_gold else None
+                draft |= {} if has_gold else listed.extra
+        if options:
+            draft[OPTIONS] = options
+
+    def _lacks_options(self, stem: str, whole: str) -> bool:
+        """Whether the audit has the problem without them, so that adding them would double it."""
+        return stem != whole and self._is_stored(stem) and not self._is_stored(whole)
 
     def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
         response = draft.pop("response", None)
@@ -115,7 +149,7 @@ class Drafts:
         apart = {
             name: values
             for name, value in draft.items()
-            if name in FOR_EACH_RESPONSE or (is_list and name not in ("gold", "votes", "labels"))
+            if name in FOR_EACH_RESPONSE or (is_list and name not in OF_ALL_RESPONSES)
             if isinstance(values := unpacked(value) if name in FOR_EACH_RESPONSE else value, list)
             and len(values) == len(each)
         }

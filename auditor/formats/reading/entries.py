@@ -15,6 +15,13 @@ from judge.answers import gold_answer
 from store.digests import digest
 from store.records import Curve, Rollout
 
+DRAWS_COMPARED = 200  # to tell that a file is another's copy
+
+
+def _made_id(identity: str, curve: Curve, problem_key: int, content: int, occurrence: int) -> str:
+    """One problem's ids lie together in the index, and no spreadsheet reads one as a number."""
+    return f"r{problem_key >> 43:05x}-{digest(identity, *curve, content, occurrence) >> 7:014x}"
+
 
 class Entry(NamedTuple):
     place: str
@@ -30,10 +37,11 @@ class Entries:
         self, source: Source, identity: str, runs: RunNames, overridden: dict[str, Any]
     ) -> None:
         self.source, self.options = source, source.layout.options
-        self.named_run = False
+        self._unnamed: dict[Curve, Curve] = {}  # each curve that we named, as its rows state it
         self._identity, self._runs, self._overridden = identity, runs, overridden
         self._curves: dict[tuple[Any, ...], Curve] = {}
         self._occurrences: dict[int, int] = {}
+        self._first_draws: list[tuple[tuple[Any, ...], int, int, int]] = []
 
     def read(self, drafts: Drafts) -> Iterator[Entry]:
         attach, title = bool(self.options.get("attach")), self.source.title
@@ -44,6 +52,16 @@ class Entries:
             except FieldError as error:
                 raise drafts.explained(place, error) from None
             yield Entry(f"{title}, {place}", row, rollout, isinstance(values, SheetRow))
+
+    def ids_under(self, identity: str) -> list[str]:
+        """Those that the first rows without an id would have in a source of another name."""
+        curves = {
+            stated: self._runs.known(identity, self._unnamed[curve])
+            if curve in self._unnamed
+            else curve
+            for stated, curve in self._curves.items()
+        }
+        return [_made_id(identity, curves[stated], *draw) for stated, *draw in self._first_draws]
 
     def _setting(self, name: str, own: Any) -> Any:
         given = self.options.get(name)
@@ -80,8 +98,13 @@ class Entries:
             if self.source.on_disk:
                 self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
             return curve
-        self.named_run = True
-        return self._runs.curve(self.source, self._identity, curve)
+        named = self._runs.curve(self.source, self._identity, curve)
+        self._unnamed[named] = curve
+        return named
+
+    @property
+    def named_run(self) -> bool:
+        return bool(self._unnamed)
 
     def _rollout(self, row: Row) -> Rollout:
         assert row.problem is not None and row.response is not None
@@ -93,9 +116,9 @@ class Entries:
         if name is None:
             draw = hash((curve, content))
             occurrence = self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
-            serial = digest(self._identity, *curve, content, occurrence)
-            # One problem's ids lie together in the index, and no spreadsheet reads one as a number.
-            name = f"r{key >> 43:05x}-{serial >> 7:014x}"
+            name = _made_id(self._identity, curve, key, content, occurrence)
+            if len(self._first_draws) < DRAWS_COMPARED:
+                self._first_draws.append((stated, key, content, occurrence))
         return Rollout(
             name,
             curve,

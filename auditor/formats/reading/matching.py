@@ -1,14 +1,15 @@
 """Finding the rollout that each row is about: a new one, or one that the audit already has."""
 
 import re
+import shlex
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from auditor.formats.problems import identify
 from auditor.formats.reading.entries import Entry
+from auditor.formats.reading.golds import differ
 from auditor.formats.reading.notes import Notes
-from judge.answers import same_gold
 from store import rollouts
 from store.digests import digest
 from store.errors import AuditError
@@ -27,9 +28,10 @@ class Match(NamedTuple):
 class Matcher:
     """For the rows of one source."""
 
-    def __init__(self, job: Import, notes: Notes) -> None:
+    def __init__(self, job: Import, notes: Notes, *, replaces: bool) -> None:
         self.partial: set[Curve] = set()  # those that a filtered export added to
         self._job, self._notes = job, notes
+        self._replaces = replaces  # a file of this name was imported before
         self._met: set[Curve] = set()  # those of which the source repeats a rollout
         self._whole: set[Curve] = set()  # those of which it is more than a filtered export
         self._in_sheet: set[str] = set()  # the ids met so far that a spreadsheet could change
@@ -92,17 +94,26 @@ class Matcher:
         return is_new
 
     def _check_same(self, entry: Entry, stored: Rollout, given: Rollout) -> None:
-        name = _difference(stored, given, entry.from_sheet)
-        if name == "gold" and entry.from_sheet:
+        if name := _difference(stored, given, entry.from_sheet):
+            raise AuditError(
+                f"{entry.place}: field 'id' repeats {given.id!r} with another {name!r}."
+                f" An id names one rollout in the whole audit. {self._remedy(name, stored, given)};"
+                " for only the votes and labels, give --attach."
+            )
+        if entry.from_sheet and entry.row.exported and differ(stored.gold, given.gold):
             self._notes.count(
                 "Golds that were changed in the sheet, which stay as they were", entry.place
             )
-        elif name:
-            raise AuditError(
-                f"{entry.place}: field 'id' repeats {given.id!r} with another {name!r}."
-                " An id names one rollout in the whole audit. If these ids name problems, give"
-                " --field problem_id=id; for only the votes and labels, give --attach."
-            )
+
+    def _remedy(self, name: str, stored: Rollout, given: Rollout) -> str:
+        """Rows that lose their ids are new rollouts, so that advice could double a run."""
+        if name in Curve._fields and stored.digest == given.digest:
+            value = getattr(stored.curve, name)
+            flag = f"--field {name}=" if value is None else f"--{name} {shlex.quote(str(value))}"
+            return f"If these are the same rollouts, give {flag}"
+        if stored.curve == given.curve and (self._replaces or given.curve in self._met):
+            return "To replace the run, `remove` it first"
+        return "If these ids name problems, give --field problem_id=id"
 
     def _check_sheet_id(self, entry: Entry, rollout: Rollout, *, is_new: bool) -> None:
         """A spreadsheet saves the id 007 as 7, which would come back as a second draw."""
@@ -131,12 +142,7 @@ def _difference(stored: Rollout, given: Rollout, from_sheet: bool) -> str | None
         from_sheet and stored.response.split() == given.response.split()
     ):
         return "response"
-    if stored.corrected:  # a person has since changed the gold or the answer check
-        return None
-    if None not in (stored.correct, given.correct) and stored.correct != given.correct:
-        return "correct"
-    differ = stored.gold and given.gold and stored.gold != given.gold
-    return "gold" if differ and not same_gold(str(stored.gold), str(given.gold)) else None
+    return None
 
 
 def _votes_only(entry: Entry) -> Entry:

@@ -21,6 +21,7 @@ class ProblemIndex:
         self._notes = notes
         self._by_id: dict[str, list[ListedProblem]] = {}
         self._by_key: dict[int, ListedProblem] = {}
+        self._by_stem: dict[int, set[int]] = {}
         self._in_order: list[list[ListedProblem]] = []
         for path in paths:
             self._in_order.append([problem for _, problem in every_listed(path)])
@@ -28,19 +29,17 @@ class ProblemIndex:
                 key = identify(problem.text)[1]
                 if key not in self._by_key or self._by_key[key].gold is None:
                     self._by_key[key] = problem
+                self._by_stem.setdefault(identify(problem.stem)[1], set()).add(key)
                 if problem.id is not None:
                     self._by_id.setdefault(problem.id, []).append(problem)
 
-    def fill(self, draft: dict[str, Any]) -> None:
+    def fill(self, draft: dict[str, Any]) -> ListedProblem | None:
         values = Fields(draft)
         name, gold = values.optional("problem_id", kinds.name), values.optional("gold", kinds.gold)
         if text := (draft.get("problem") or "").strip():
-            listed = self._by_key.get(identify(text)[1]) or next(
-                (problem for problem in self._by_id.get(name or "", []) if problem.text in text),
-                None,
-            )
+            listed = self._by_key.get(identify(text)[1]) or self._by_part(text, name)
             if listed is None:
-                return
+                return None
         elif name := name or values.optional("id", kinds.name):
             listed = self._named(name, gold and gold_answer(gold))
         else:
@@ -50,6 +49,19 @@ class ProblemIndex:
             draft["gold"] = listed.gold or self._by_key[identify(listed.text)[1]].gold
         if name is None:
             draft["problem_id"] = listed.id
+        return listed
+
+    def _by_part(self, text: str, name: str | None) -> ListedProblem | None:
+        """By an id and the question somewhere in the text, or by a question without its options."""
+        for problem in self._by_id.get(name or "", []):
+            if problem.stem in text:
+                return problem
+        keys = self._by_stem.get(identify(text)[1], set())
+        if len(keys) > 1:
+            raise FieldError(
+                "problem", f"fits {len(keys)} problems in --problems. Give the rows the list's ids"
+            )
+        return next((self._by_key[key] for key in keys), None)
 
     def _candidates(self, name: str) -> list[ListedProblem]:
         """By the id itself, then without a sample's number, then by a number at its end."""

@@ -8,15 +8,15 @@ from auditor.formats import fields as kinds
 from auditor.formats import limits
 from auditor.formats.columns import is_export, own_name
 from auditor.formats.fields import FieldError, Fields
+from auditor.formats.header import Header, read_header
 from auditor.formats.reading.own_fields import own_fields
 from auditor.formats.reading.verdicts import (
     read_answer_reports,
-    read_header,
     read_labels,
     read_sightings,
     read_votes,
 )
-from auditor.formats.row_format import HEADER, Header, Sighting
+from auditor.formats.row_format import HEADER, Sighting
 from judge.answers.checker import Outcome as CheckOutcome
 from store.corrections import Correction
 from store.records import (
@@ -56,6 +56,9 @@ class Row:
     sightings: list[Sighting] | None = None
     partial_export: bool | None = None
     cot_audit: Header | None = None
+    label_entries: int | None = None  # how long the log was when a sheet was exported
+    verdict_cell: object = None  # `human_verdict` as it was typed
+    has_verdict_cell: bool = False
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
     lacks: str | None = None  # the field that keeps such a row from being a rollout
 
@@ -81,6 +84,7 @@ _SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
     "human_verdict": kinds.typed_verdict,
     "judge_verdict": kinds.verdict,
     "partial_export": kinds.flag,
+    "label_entries": kinds.whole,
     HEADER: read_header,
 }
 # Outside an export, columns of these names are the user's own.
@@ -107,6 +111,8 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
         values.rest = {own_name(k) if k in _ONLY_IN_AN_EXPORT else k: v for k, v in given.items()}
     extra = own_fields(values)
     row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    if "human_verdict" in source:
+        row.verdict_cell, row.has_verdict_cell = source["human_verdict"], True
     if row.correct is None and row.answer_check != "timed out":
         row.answer_check = None
     if len(response or "") > limits.LARGEST_ROW:

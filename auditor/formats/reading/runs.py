@@ -65,6 +65,10 @@ class RunNames:
         self._taken.add(stated._replace(run=run))
         return stated._replace(run=run)
 
+    def known(self, identity: str, stated: Curve) -> Curve:
+        """The curve that an earlier source got."""
+        return stated._replace(run=self._job.default_run(_key(identity, stated)) or stated.run)
+
     def keep(self, identity: str, stated: Curve, run: str) -> None:
         """A file imported again without --run stays in the run that it was given."""
         self._job.remember_run(_key(identity, stated), run)

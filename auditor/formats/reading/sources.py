@@ -41,6 +41,7 @@ class Source:
     digest: str | None = None  # tells a moved or renamed file
     on_disk: bool = False  # so that its path may say which run it is
     has_cots: bool = True
+    original: str | None = None  # the name of the file of which this is a corrected copy
 
     @property
     def title(self) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from auditor.formats.problems import identify
 from auditor.formats.reading.activity import Activity
 from auditor.formats.reading.attachments import Attachments
 from auditor.formats.reading.drafts import Drafts
 from auditor.formats.reading.entries import Entries, Entry
-from auditor.formats.reading.golds import CorrectedGolds
+from auditor.formats.reading.golds import ADDED, CorrectedGolds, GoldChanges
 from auditor.formats.reading.matching import Match, Matcher
 from auditor.formats.reading.notes import Notes
 from auditor.formats.reading.paths import without_shard
@@ -19,6 +20,7 @@ from auditor.formats.reading.sources import Source
 from auditor.formats.reading.tally import Tally
 from auditor.formats.summary import ImportSummary
 from judge.answers import AnswerChecker
+from judge.answers.choices import check_rollouts
 from store import rollouts
 from store.digests import digest
 from store.errors import AuditError
@@ -42,6 +44,17 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
+class CorrectedCopy(AuditError):
+    """A source without ids repeats an earlier one, but for its golds."""
+
+    def __init__(self, source: Source, original: str) -> None:
+        super().__init__(
+            f"{source.title} holds the rollouts of {original} with other golds. To correct the"
+            f" golds, import it under the name {original}."
+        )
+        self.source, self.original = source, original
+
+
 class Importer:
     def __init__(
         self, job: Import, checker: AnswerChecker, sources: Sequence[Source], notes: Notes
@@ -50,8 +63,10 @@ class Importer:
         job.on_publish.append(self._activity.store)
         self._job, self._checker, self._notes = job, checker, notes
         self._golds = CorrectedGolds(job.db)
+        self._changes = GoldChanges(job, self._golds, notes)
         self._tally = Tally(job, notes, self._golds)
         self._runs = RunNames(job, sources, notes)
+        self._earlier_problems = set(rollouts.problem_keys(job.db).values())
         self._overridden: dict[str, Any] = {}
         self._partial = rollouts.partial_curves(job.db)
         self._seed: int = job.db.setting("seed") or 0
@@ -63,23 +78,36 @@ class Importer:
         entries = Entries(
             source, f"{name} {source.selection}".strip(), self._runs, self._overridden
         )
-        matcher = Matcher(self._job, self._notes)
+        was_imported = any(name == known for known, _ in earlier)
+        matcher = Matcher(self._job, self._notes, replaces=was_imported)
+        other_golds = self._tally.other_golds
         attachments = Attachments(self._job, source, seen_before)
         added, repeated, starts_anew = summary.added, summary.already_there, None
-        for batch in _batches(entries.read(Drafts(source.layout, problems))):
+        for batch in _batches(entries.read(Drafts(source.layout, problems, self._is_stored))):
             matches = matcher.match(batch)
-            self._store(matches, attachments)
+            self._store(matches, attachments, source)
             starts_anew = matches[0].is_new if starts_anew is None else starts_anew
         self._partial = (self._partial | matcher.partial) - matcher.completed
         added, repeated = summary.added - added, summary.already_there - repeated
+        if self._tally.other_golds > other_golds and not was_imported:
+            self._check_no_copy(source, entries)
         if seen_before:
             if added and not source.selection:
                 self._notes.say(f"{source.title} was imported before, under another run or curve.")
-        elif starts_anew and added > repeated and any(name == known for known, _ in earlier):
+        elif starts_anew and added > repeated and was_imported:
             self._overwritten(source, entries.named_run, repeated)
         self._job.add_source(name, source.digest)
         if source.layout.harness:
             self._notes.count(f"Files read as {source.layout.harness} output", source.title)
+
+    def _check_no_copy(self, source: Source, entries: Entries) -> None:
+        for name in dict.fromkeys(name for name, _ in self._job.earlier_sources):
+            ids = entries.ids_under(f"{name} {source.selection}".strip())
+            if ids and len(rollouts.existing(self._job.db, ids)) == len(ids):
+                raise CorrectedCopy(source, name)
+
+    def _is_stored(self, problem: str) -> bool:
+        return identify(problem)[1] in self._earlier_problems
 
     def _overwritten(self, source: Source, named_run: bool, repeated: int) -> None:
         before = f"{source.title} was imported before with other rows"
@@ -97,6 +125,8 @@ class Importer:
     def _known_name(self, source: Source) -> str:
         """A moved or copied file keeps its first name. Seeds that came out equal do not."""
         same = [name for name, content in self._job.earlier_sources if content == source.digest]
+        if source.original:
+            return source.original
         if source.digest is None or not same or source.name in same:
             return source.name
         path = Path(source.name)
@@ -110,9 +140,10 @@ class Importer:
         """A `survey` reads the whole of each curve, for the summary's sizes and notes."""
         partial = json.dumps(list(self._partial))
         self._job.settings |= {"seed": self._seed, "partial_curves": partial}
-        return self._tally.finish(self._partial) if survey else self._tally.summary
+        gained = self._changes.check_again(self._checker)
+        return self._tally.finish(self._partial, gained) if survey else self._tally.summary
 
-    def _store(self, matches: list[Match], attachments: Attachments) -> None:
+    def _store(self, matches: list[Match], attachments: Attachments, source: Source) -> None:
         new = [match for match in matches if match.is_new]
         corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
         self._check_answers([match.rollout for match in new])
@@ -127,15 +158,17 @@ class Importer:
         for entry, rollout, is_new in matches:
             if is_new:
                 self._tally.add(rollout, entry.place)
+                self._changes.meet(rollout.number, ADDED)
                 self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
             elif entry.rollout:
+                self._changes.see(entry, rollout, source.name)
                 self._tally.repeat(rollout, entry.place)
             if entry.row.answer_reports or entry.row.sightings:
                 self._activity.add(entry.row, rollout.number)
 
     def _check_answers(self, new: list[Rollout]) -> None:
         due = [r for r in new if r.gold is not None and r.answer_check is None]
-        checks = self._checker.check_many([(str(r.gold), r.response) for r in due])
+        checks = check_rollouts(self._checker, due)
         for rollout, check in zip(due, checks, strict=True):
             rollout.answer, rollout.answer_check = check.answer, check.outcome
             if rollout.correct is None and check.outcome != "timed out":

@@ -1,12 +1,12 @@
 """Counting what an import adds, and finding what deserves a second look."""
 
+from collections import Counter
 from itertools import chain, pairwise
 
 from auditor.formats.columns import USUAL, plain_name
-from auditor.formats.reading.golds import CorrectedGolds
+from auditor.formats.reading.golds import CorrectedGolds, differ
 from auditor.formats.reading.notes import Notes
 from auditor.formats.summary import CurveSize, ImportSummary
-from judge.answers import same_gold
 from judge.markup import after_thinking
 from store import curve_sizes, rollouts
 from store.imports import Import
@@ -28,6 +28,7 @@ class Tally:
         self._job, self._notes, self._golds = job, notes, golds
         self._touched: dict[Curve, None] = {}
         self._two_golds: set[int] = set()
+        self.other_golds = 0  # new rollouts whose problem came with another gold before
         self._texts: dict[tuple[Curve, str], int | None] = {}
         self._models: dict[tuple[Curve, str], object] = {}  # None once a second was met
 
@@ -92,19 +93,27 @@ class Tally:
     def _watch_gold(self, rollout: Rollout, place: str) -> None:
         gold, key = rollout.gold, rollout.problem_key
         first = self._golds.now(key, self._job.first_gold(rollout))
-        differs = first and gold and first != gold and key not in self._two_golds
-        if differs and not same_gold(str(first), str(gold)):
+        if not differ(first, gold):
+            return
+        self.other_golds += 1
+        if key not in self._two_golds:
             self._two_golds.add(key)
             self._notes.count(
                 "Problems with more than one gold", f"{first!r} and {gold!r} in {place}"
             )
 
-    def finish(self, partial: set[Curve]) -> ImportSummary:
-        held = curve_sizes.contents(self._job, self._touched)
+    def finish(self, partial: set[Curve], gained: Counter[Curve]) -> ImportSummary:
+        """`gained` are the correct answers that corrections are about to add."""
+        held = curve_sizes.contents(self._job, self._touched | gained)
         for curve, one in held.items():
             counts, total = one.problems.values(), one.problems.total()
             size = CurveSize(
-                len(counts), total, min(counts), max(counts), one.correct, total - len(one.digests)
+                len(counts),
+                total,
+                min(counts),
+                max(counts),
+                one.correct + gained[curve],
+                total - len(one.digests),
             )
             self.summary.curves[curve] = size
             if curve not in partial:

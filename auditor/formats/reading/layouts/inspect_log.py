@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from auditor.formats.choices import options_of, with_options
 from auditor.formats.columns import dig
 from auditor.formats.fields import converted
 from auditor.formats.messages import prompt_text
-from auditor.formats.prompts.parts import with_options
 from auditor.formats.reading.layouts.layout import Layout, Values
 from store.digests import short_id
 
@@ -46,7 +46,7 @@ class InspectLog(Layout):
         }
         problem = converted("input", _resolved(record.get("input"), attachments), prompt_text)
         return self.mapped(record, "input", "target") | {
-            "problem": with_options(problem, record.get("choices")),
+            "problem": with_options(problem, options_of(record)),
             "gold": record.get("target") or None,
             "response": _resolved(choices, attachments),
             "correct": self.chosen_score(values, place) if len(choices) == 1 else None,

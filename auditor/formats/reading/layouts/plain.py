@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from auditor.formats.choices import options_of, with_options
 from auditor.formats.columns import (
     KNOWN,
     LAST_RESORTS,
@@ -12,10 +13,11 @@ from auditor.formats.columns import (
     own_name,
     plain_name,
     some_columns,
+    unpacked,
 )
 from auditor.formats.fields import FieldError
 from auditor.formats.messages import has_reply
-from auditor.formats.prompts.parts import with_input, with_options, with_passage
+from auditor.formats.prompts.parts import with_input, with_passage
 from auditor.formats.reading.layouts.layout import Layout, Values
 from auditor.formats.tables import NoRollouts
 
@@ -83,8 +85,9 @@ class PlainTable(Layout):
                 "Each problem is an instruction followed by its 'input'."
                 " To read one column alone, give --field problem=COLUMN."
             )
-        problem = with_options(problem, draft.get("options") or draft.get("choices"))
-        return with_passage(problem, draft.get("context") or draft.get("passage"))
+        if isinstance(unpacked(draft.get("options") or draft.get("choices")), list):
+            problem = with_options(problem, options_of(draft))
+        return with_passage(problem, draft)
 
     def _conversation(self, names: Container[str]) -> str | None:
         """The column that holds a reply among messages, or as a completion's choices."""

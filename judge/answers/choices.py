@@ -1,0 +1,136 @@
+"""Multiple choice: which option a response picks, by its letter, its text or its index."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from string import ascii_uppercase
+
+from judge.answers.checker import AnswerChecker, Check
+from judge.answers.notation import normalise, spelling, without_text_commands
+from judge.answers.plain import same_gold
+from judge.markup import after_thinking
+from store.records import Rollout
+
+FIRST_INDEX = "first_option_index"  # in a rollout's own fields, if its file counts options from 1
+LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought
+
+_LABELS = (
+    re.compile(r"^[ \t*-]*\(?([A-Z])[).:]\**[ \t]*", re.MULTILINE),
+    re.compile(r"(?:\\text(?:bf)?\s*\{\s*)?\(([A-Z])\)(?:[ \\]*\})?"),
+)
+_LETTER = re.compile(r"(?:(?:option|choice) ?)?\(?([a-z])[).]?", re.IGNORECASE)
+_INDEX = re.compile(r"(?:(?:option|choice|index) ?#?)?\(?(\d\d?)[).]?", re.IGNORECASE)
+_ANNOUNCED = re.compile(
+    r"(?:answer|option|choice)\**(?: is\b\**:?|:)[\s*]*([^\n]+)(?=\s|$)", re.IGNORECASE
+)
+
+
+@lru_cache(maxsize=20_000)  # each problem comes G times
+def options_in(problem: str) -> tuple[str, ...]:
+    """The last list in the text that is lettered A, B and so on."""
+    for pattern in _LABELS:
+        marks: list[re.Match[str]] = []
+        for mark in pattern.finditer(problem):
+            if mark[1] == "A":
+                marks = [mark]
+            elif marks and ord(mark[1]) == ord(marks[-1][1]) + 1:
+                marks.append(mark)
+        if len(marks) > 1:
+            ends = [mark.start() for mark in marks[1:]]
+            texts = [problem[mark.end() : end] for mark, end in zip(marks, ends, strict=False)]
+            texts.append(problem[marks[-1].end() :].partition("\n")[0])
+            return without_labels([text.strip() for text in texts])
+    return ()
+
+
+def without_labels(options: Sequence[str]) -> tuple[str, ...]:
+    """Some sets write the letter into each option, as in `A)21`."""
+    marks = [_LABELS[0].match(option) for option in options]
+    if [mark and mark[1] for mark in marks] != list(ascii_uppercase[: len(options)]):
+        return tuple(options)
+    return tuple(_LABELS[0].sub("", option, count=1) for option in options)
+
+
+def by_letter(text: str, options: Sequence[str]) -> int | None:
+    letter = _LETTER.fullmatch(text.strip())
+    index = ascii_uppercase.find(letter[1].upper()) if letter else -1
+    return index if 0 <= index < len(options) else None
+
+
+@lru_cache(maxsize=20_000)
+def by_text(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
+    """The options that read as the text does. Case counts only where it tells them apart."""
+    found = [n for n, option in enumerate(options) if same_gold(option, text)]
+    return tuple(found or (n for n, option in enumerate(options) if _words(option) == _words(text)))
+
+
+def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[Check]:
+    """The answer check of rollouts that have a gold, with their options if they list any."""
+    checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in rollouts])
+    return [
+        _among(options, rollout, check, checker)
+        if (options := options_in(rollout.problem))
+        else check
+        for rollout, check in zip(rollouts, checks, strict=True)
+    ]
+
+
+def _among(
+    options: tuple[str, ...], rollout: Rollout, plain: Check, checker: AnswerChecker
+) -> Check:
+    right = _named(str(rollout.gold), options)
+    if not right:
+        return plain
+    right = by_text(options[right[0]], options)  # a set may list one option twice
+    answer, picked = plain.answer, _named(plain.answer or "", options)
+    if not picked and (stated := _stated(rollout.response)) and (found := by_text(stated, options)):
+        answer, picked = stated, found
+    if answer is None or (not picked and plain.outcome == "correct"):
+        return plain
+    if picked := picked or _by_index(answer, options, rollout):
+        return Check(answer, "correct" if picked[0] in right else "wrong")
+    # Perhaps the option's value in another form, or its letter followed by words of the model's.
+    golds = (ascii_uppercase[right[0]], options[right[0]])
+    by_label, by_value = checker.check_many([(gold, rollout.response) for gold in golds])
+    names_letter = re.match(r"\(?[A-Z][).:]", _bare(answer))
+    return by_label if names_letter else by_value
+
+
+def _named(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
+    index = by_letter(_bare(text), options)
+    if index is not None and (_bare(text).isupper() or _bare(text) not in options):
+        return (index,)
+    return by_text(text, options) if text else ()
+
+
+def _by_index(answer: str, options: tuple[str, ...], rollout: Rollout) -> tuple[int, ...]:
+    """Among numbers, a bare number that is not an option is a wrong result and not an index."""
+    found = _INDEX.fullmatch(_bare(answer))
+    if not found or (found[0][0].isdigit() and any(map(_is_numeric, options))):
+        return ()
+    shown = re.search(rf"^\W*([01])[).:] *{re.escape(options[0])}", rollout.problem, re.MULTILINE)
+    first = int(shown[1]) if shown else int(str(rollout.extra.get(FIRST_INDEX)) == "1")
+    return (int(found[1]) - first,)
+
+
+def _stated(response: str) -> str | None:
+    """An answer in words, which may be too long to pass for a value."""
+    reply = (after_thinking(response) or "").strip()[-LONGEST_REPLY:]
+    if "\\boxed" in reply:
+        return None
+    announced = _ANNOUNCED.findall(reply)
+    return str(announced[-1] if announced else reply.rpartition("\n")[2]).strip(" *\"'") or None
+
+
+def _is_numeric(option: str) -> bool:
+    return bool(re.match(r"[^A-Za-z]*\d|\W*\\(?!text)", option))
+
+
+@lru_cache(maxsize=20_000)
+def _bare(text: str) -> str:
+    return without_text_commands(normalise(text))
+
+
+def _words(text: str) -> str:
+    lowered = re.sub(r"^(?:the|an?) (?=\w\w)", "", _bare(text).casefold().strip(" .*\"'"))
+    return spelling(lowered)
