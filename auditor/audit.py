@@ -4,13 +4,14 @@ Methods import what they need, so that each command loads only its own libraries
 """
 
 import os
-from collections.abc import Collection, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from auditor.keywords import checked, gathered
 from auditor.labelling import recording
 from auditor.labelling.cases import Case, Reveal, cases_of
 from auditor.labelling.people import annotator_name
@@ -22,18 +23,15 @@ from store.database import Database
 from store.records import Judge, Label
 
 if TYPE_CHECKING:
-    from auditor.formats.exporter import ExportOptions
-    from auditor.formats.importer import ImportOptions
     from auditor.formats.summary import ImportSummary
     from auditor.judging.casting import JudgingSummary
     from auditor.judging.costing import Cost
-    from auditor.judging.definition import JudgeOptions, ProbeOptions
-    from auditor.judging.sampling import SampleOptions, SamplingSummary
+    from auditor.judging.progress import Progress
+    from auditor.judging.sampling import SamplingSummary
     from auditor.labelling.browsing import Filter, Listed
     from auditor.labelling.session import ReviewSession
-    from auditor.removing import Confirm, RemovalOptions
+    from auditor.removing import Confirm
     from auditor.report.analysis import Analysis
-    from auditor.report.build import ReportOptions
     from auditor.snapshot import Snapshot, Snapshots
 
 PathLike = str | os.PathLike[str]
@@ -86,41 +84,115 @@ class Audit:
         curves = rollouts.curves(self._db, self._db.setting("published"))
         return list(dict.fromkeys(curve.run for curve in curves.values()))
 
+    @checked
     def add(
         self,
         rows: Iterable[Mapping[str, Any]],
         source: str = "rows",
-        **options: Unpack["ImportOptions"],
+        *,
+        run: str | None = None,
+        benchmark: str | None = None,
+        checkpoint: int | None = None,
+        problems: PathLike | Sequence[PathLike] | None = None,
+        fields: Mapping[str, str] | None = None,
+        template: str | None = None,
+        scorer: str | None = None,
+        sheet: str | None = None,
+        skip_cut_line: bool = False,
+        attach: bool = False,
+        annotator: str | None = None,
+        judge: str | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
     ) -> "ImportSummary":
         """Adds all the rows or none. Rows without an id are told apart within each `source`."""
         from auditor.formats.importer import import_rows
+        from auditor.formats.reading.options import ImportOptions
 
-        return import_rows(self._db, rows, source, options)
+        return import_rows(self._db, rows, source, gathered(ImportOptions, locals()))
 
-    def import_files(self, *paths: PathLike, **options: Unpack["ImportOptions"]) -> "ImportSummary":
+    @checked
+    def import_files(
+        self,
+        *paths: PathLike,
+        run: str | None = None,
+        benchmark: str | None = None,
+        checkpoint: int | None = None,
+        problems: PathLike | Sequence[PathLike] | None = None,
+        fields: Mapping[str, str] | None = None,
+        template: str | None = None,
+        scorer: str | None = None,
+        sheet: str | None = None,
+        skip_cut_line: bool = False,
+        attach: bool = False,
+        annotator: str | None = None,
+        judge: str | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> "ImportSummary":
+        """As `cot-audit import`. `fields` maps a field of ours to its column, or to "" for none."""
         from auditor.formats.importer import import_files
+        from auditor.formats.reading.options import ImportOptions
 
-        return import_files(self._db, [Path(path) for path in paths], options)
+        return import_files(self._db, list(map(Path, paths)), gathered(ImportOptions, locals()))
 
-    def sample(self, problems: PathLike, **options: Unpack["SampleOptions"]) -> "SamplingSummary":
+    @checked
+    def sample(
+        self,
+        problems: PathLike,
+        *,
+        count: int = 64,
+        run: str | None = None,
+        benchmark: str | None = None,
+        checkpoint: int | None = None,
+        base: bool = False,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
+    ) -> "SamplingSummary":
         """Draws the rollouts that are still missing for each problem in the file."""
-        from auditor.judging.sampling import draw_rollouts
+        from auditor.judging.sampling import SampleOptions, draw_rollouts
 
-        return _run(draw_rollouts(self._db, Path(problems), options))
+        return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
 
-    def export(self, path: PathLike, **options: Unpack["ExportOptions"]) -> int:
+    @checked
+    def export(
+        self,
+        path: PathLike,
+        *,
+        judge: str | None = None,
+        runs: Collection[str] | None = None,
+        only: str | None = None,
+        layout: str | None = None,
+        anonymize: bool = False,
+        on_note: Callable[[str], None] | None = None,
+    ) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""
-        from auditor.formats.exporter import export
+        from auditor.formats.exporter import ExportOptions, export
 
-        return export(self._db, Path(path), options)
+        return export(self._db, Path(path), gathered(ExportOptions, locals()))
 
+    @checked
     def remove_run(
-        self, run: str, *, confirm: "Confirm | None" = None, **options: Unpack["RemovalOptions"]
+        self,
+        run: str,
+        *,
+        benchmark: str | None = None,
+        checkpoint: int | None = None,
+        save: PathLike | None = None,
+        confirm: "Confirm | None" = None,
     ) -> str:
         """Refuses a run that people have worked on, unless it may `save` the run first."""
-        from auditor.removing import remove_run
+        from auditor.removing import RemovalOptions, remove_run
 
-        return remove_run(self._db, run, options, confirm or str)
+        return remove_run(self._db, run, gathered(RemovalOptions, locals()), confirm or str)
 
     # Judges
 
@@ -140,23 +212,103 @@ class Audit:
 
         return remove_judge(self._db, name, confirm or str)
 
-    def judge(self, **options: Unpack["JudgeOptions"]) -> "JudgingSummary":
-        """Casts the votes that are still owed. Each is stored as it ends."""
+    @checked
+    def judge(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        votes: int | None = None,
+        thinking: bool | None = None,
+        force_verdict: bool | None = None,
+        redraws: int | None = None,
+        limit: int | None = None,
+        precision: float | None = None,
+        wrong: int | None = None,
+        labelled: bool = False,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
+    ) -> "JudgingSummary":
+        """Casts the votes that are still owed. A setting left out is the named judge's own."""
         from auditor.judging.casting import cast_votes
+        from auditor.judging.definition import JudgeOptions
 
-        return _run(cast_votes(self._db, self._snapshots, options))
+        return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
-    def judging_cost(self, **options: Unpack["JudgeOptions"]) -> "Cost":
+    @checked
+    def judging_cost(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        votes: int | None = None,
+        thinking: bool | None = None,
+        force_verdict: bool | None = None,
+        redraws: int | None = None,
+        limit: int | None = None,
+        precision: float | None = None,
+        wrong: int | None = None,
+        labelled: bool = False,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
+    ) -> "Cost":
+        """What `judge` would cost with the same keywords."""
         from auditor.judging.costing import cost_of
+        from auditor.judging.definition import JudgeOptions
 
-        return _run(cost_of(self._db, self._snapshots, options))
+        return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
+    @checked
     def write_batch(
-        self, folder: PathLike, shards: int = 1, **options: Unpack["JudgeOptions"]
+        self,
+        folder: PathLike,
+        shards: int = 1,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        votes: int | None = None,
+        thinking: bool | None = None,
+        force_verdict: bool | None = None,
+        redraws: int | None = None,
+        limit: int | None = None,
+        precision: float | None = None,
+        wrong: int | None = None,
+        labelled: bool = False,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
     ) -> tuple[int, list[Path]]:
         """Writes the votes still owed as requests. Returns their number, and the files."""
         from auditor.judging.batches import write_requests
+        from auditor.judging.definition import JudgeOptions
 
+        options = gathered(JudgeOptions, locals())
         return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
 
     def read_batch(self, *paths: PathLike) -> "JudgingSummary":
@@ -164,11 +316,34 @@ class Audit:
 
         return read_results(self._db, self._snapshots, [Path(path) for path in paths])
 
-    def probe(self, **options: Unpack["ProbeOptions"]) -> "JudgingSummary":
+    @checked
+    def probe(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        votes: int | None = None,
+        thinking: bool | None = None,
+        force_verdict: bool | None = None,
+        redraws: int | None = None,
+        limit: int | None = None,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
+    ) -> "JudgingSummary":
         """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
+        from auditor.judging.definition import ProbeOptions
         from auditor.judging.probing import cast_probes
 
-        return _run(cast_probes(self._db, self._snapshots, options))
+        return _run(cast_probes(self._db, self._snapshots, gathered(ProbeOptions, locals())))
 
     def probe_results(self, judge: str | None = None) -> list[dict[str, Any]]:
         from auditor.report.probes import probe_rows
@@ -340,16 +515,22 @@ class Audit:
 
     # Results
 
+    @checked
     def report(
         self,
         judge: str | None = None,
         *,
         trust_labels: bool = False,
-        **options: Unpack["ReportOptions"],
+        baseline: str | None = None,
+        easy_by: str | None = None,
+        cases: int | None = None,
+        out: PathLike | None = None,
+        names: bool = False,
     ) -> dict[str, Any]:
         """What `cot-audit report --json` prints."""
-        from auditor.report.build import build_report
+        from auditor.report.build import ReportOptions, build_report
 
+        options = gathered(ReportOptions, locals())
         return build_report(self._db, self._analysis(judge, trust_labels), options)
 
     def status(

@@ -29,10 +29,10 @@ from tests.rows import row
 def test_an_unknown_option_is_refused(audit, tmp_path, monkeypatch, method, arguments, option):
     monkeypatch.chdir(tmp_path)
     audit.add([row()])
-    before = sorted(tmp_path.iterdir()), audit.version()
-    with pytest.raises(TypeError, match=f"no option '{option}'"):
+    before = sorted(tmp_path.iterdir()), audit.path.read_bytes()
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{option}'"):
         getattr(audit, method)(*arguments, **{option: 1})
-    assert (sorted(tmp_path.iterdir()), audit.version()) == before
+    assert (sorted(tmp_path.iterdir()), audit.path.read_bytes()) == before
 
 
 @pytest.mark.parametrize(
