@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TypedDict
 
-from auditor.labelling.log import steered_by
 from auditor.options import check_keywords
 from auditor.report.wording import listing, plural
 from judge.probes import CLEAN, PROBES
@@ -88,14 +87,9 @@ def remove_judge(db: Database, name: str, confirm: Confirm) -> str:
     with removal.alone(db):
         judge = judges.named(db, name)
         assert judge is not None
-        names = {name, *map(judge.probe_name, (CLEAN, *PROBES))}
-        removed = [one for one in judges.listed(db) if one.name in names]
-        what = f"the judge {name} and its {plural(removal.votes_of(db, removed), 'vote')}"
-        if steered := sum(name in steered_by(log) for log in labels.all_logs(db).values()):
-            what += (
-                f". Its votes helped to choose {plural(steered, 'labelled case')}: those labels"
-                " stay, as hand-picked ones, which teach the estimate nothing of unread rollouts"
-            )
+        names = set(map(judge.probe_name, (CLEAN, *PROBES)))
+        probes = [one for one in judges.listed(db) if one.name in names]
+        what = f"the judge {name} and its {plural(removal.votes_of(db, [judge, *probes]), 'vote')}"
         confirm(what)
-        removal.hide_judges(db, removed)
+        removal.hide_judge(db, judge, probes)
     return what

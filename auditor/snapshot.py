@@ -41,6 +41,8 @@ class Snapshot:
         self.curves = [curves[number] for number in order]
         self.partial = rollouts.partial_curves(db)
         self.judges = judges.voting(db)
+        # The population's columns. Queues went by removed judges' votes, so the model sees them.
+        self.voters = self.judges + judges.removed(db)
         self._probes = {judge.name for judge in judges.listed(db) if judge.probe}
         self.rollouts = table
         self._designs: dict[bytes, Design] = {}
@@ -70,17 +72,22 @@ class Snapshot:
 
     def tallies(self, numbers: Integers) -> Integers:
         """Rollouts x judges x tally. Votes asked for and not yet cast count as missing."""
-        cast, shape = self._cast, (len(numbers), len(self.judges), 3)
+        cast, shape = self._cast, (len(numbers), len(self.voters), 3)
         row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
         row[numbers] = np.arange(len(numbers))
-        tally, known = np.zeros(shape, np.int16), [judge.number for judge in self.judges]
+        tally, known = np.zeros(shape, np.int16), [judge.number for judge in self.voters]
+        column = np.full(max([int(cast.judge.max(initial=0)), *known]) + 1, -1)
+        column[known] = np.arange(len(known))
         for part in chunks(len(cast.rollout), 8):
             rows = row[np.minimum(cast.rollout[part], len(row) - 1)].astype(np.int64)
-            places = (rows * shape[1] + np.searchsorted(known, cast.judge[part])) * 3
-            counted = (rows >= 0) & np.isin(cast.judge[part], known)
+            columns_here = column[cast.judge[part]]
+            places, counted = (
+                (rows * shape[1] + columns_here) * 3,
+                (rows >= 0) & (columns_here >= 0),
+            )
             np.add.at(tally.reshape(-1), (places + cast.verdict[part])[counted], np.int16(1))
         given = tally[..., 0] + tally[..., 1] + tally[..., 2]
-        wanted = np.array([judge.votes for judge in self.judges], np.int16)
+        wanted = np.array([judge.votes for judge in self.voters], np.int16)
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
         return tally
 
@@ -91,8 +98,10 @@ class Snapshot:
         found = [
             judge.labelled_only and has_gaps[column]
             if judge.model  # we chose what it judged
-            else self.population.follows_labels(readings, column, seen[judge.name])
-            for column, judge in enumerate(self.judges)
+            else self.population.follows_labels(
+                readings, column, seen[judge.former_name or judge.name]
+            )
+            for column, judge in enumerate(self.voters)
         ]
         return np.array(found, bool)
 
@@ -132,7 +141,7 @@ class Snapshot:
         return Readings.of(rows)
 
     def unexplained(self, logs: Logs) -> set[int]:
-        """The cases that a queue chose by votes which the file no longer has.
+        """The cases that a queue chose by votes which the file lacks, as format 2 allowed.
 
         The model cannot undo a preference that it cannot see, so they count as hand-picked. New
         votes under an old name can match by chance, so one mismatch speaks for all earlier cases.
@@ -140,10 +149,13 @@ class Snapshot:
         steered = {number: saw for number, log in logs.items() if (saw := steered_by(log))}
         lost_until: dict[str, str] = {}
         for number, position in self.positions(steered).items():
-            now = self.votes_seen(position)
+            now = self._tallies_at(position)
             for name, (sound, flawed, _) in steered[number].items():
-                sound_now, flawed_now, _ = now.get(name, (-1, -1, -1))
-                if (sound > sound_now or flawed > flawed_now) and name not in self._probes:
+                is_there = any(
+                    (judge.former_name or judge.name) == name and sound <= t[0] and flawed <= t[1]
+                    for judge, t in now
+                )
+                if not is_there and name not in self._probes:
                     lost_until[name] = max(lost_until.get(name, ""), logs[number][0].at)
         return {
             number
@@ -151,9 +163,12 @@ class Snapshot:
             if any(logs[number][0].at <= lost_until[name] for name in lost_until.keys() & saw)
         }
 
+    def _tallies_at(self, position: int) -> list[tuple[Judge, list[int]]]:
+        pattern = self._unmasked.patterns[self._unmasked.pattern[position]].tolist()
+        return [(judge, t) for judge, t in zip(self.voters, pattern, strict=True) if any(t)]
+
     def votes_seen(self, position: int) -> dict[str, list[int]]:
-        pattern = self._unmasked.patterns[self._unmasked.pattern[position]]
-        return {j.name: t.tolist() for j, t in zip(self.judges, pattern, strict=True) if t.any()}
+        return {judge.name: t for judge, t in self._tallies_at(position) if judge.role == "voter"}
 
 
 class Snapshots:

@@ -45,7 +45,10 @@ def pages(db: Database, curves: Collection[int], *, labelled: bool) -> Iterator[
 
 def people(db: Database) -> list[str]:
     """Everyone whom the file names: annotators by their first label, then those with none."""
-    first = db.rows("SELECT annotator FROM labels GROUP BY annotator ORDER BY min(id)")
+    first = db.rows(
+        f"SELECT annotator FROM labels WHERE import_id <= {PUBLISHED}"
+        " GROUP BY annotator ORDER BY min(at), annotator"
+    )
     others = db.rows(
         "SELECT annotator FROM servings UNION SELECT annotator FROM sightings"
         " UNION SELECT annotator FROM corrections UNION SELECT annotator FROM problem_notes"

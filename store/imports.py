@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from store import judges, locks, rollouts, totals
@@ -164,7 +165,9 @@ class Import:
             sql = "UPDATE problems SET reference = ?2 WHERE key = ?1 AND reference IS NULL"
             self.db.run_many(sql, self._references.items())
             for judge in self._changed_judges:
-                judges.save(self.db, judge)
+                # To ask for more votes than some rollouts have would leave those undecided.
+                fewest = min(judges.vote_counts(self.db, judge.name), default=judge.votes)
+                judges.save(self.db, replace(judge, votes=min(judge.votes, fewest)))
             for key, value in (self.settings | {"published": self.id}).items():
                 self.db.set(key, value)
             self.db.touch()

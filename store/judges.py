@@ -1,7 +1,7 @@
 """Judges and their votes."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from store import totals
@@ -90,6 +90,24 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
         )
         db.touch()
         return int(db.value("SELECT id FROM judges WHERE name = ?", judge.name))
+
+
+def vote_counts(db: Database, name: str) -> Counter[int]:
+    """For each number of votes, the rollouts that have so many from this judge."""
+    sql = (
+        "SELECT votes, count(*) FROM (SELECT count(*) AS votes FROM votes"
+        " WHERE judge_id = (SELECT id FROM judges WHERE name = ?) GROUP BY rollout_id)"
+        " GROUP BY votes"
+    )
+    return Counter(dict(db.rows(sql, name)))
+
+
+def lower_to_usual_votes(db: Database, name: str) -> None:
+    """In format 2, trying a larger -n on one rollout made every other one owe more votes."""
+    counts = vote_counts(db, name)
+    for votes, rollouts in counts.most_common(1):
+        if 2 * rollouts > counts.total():
+            db.run("UPDATE judges SET votes = min(votes, ?) WHERE name = ?", votes, name)
 
 
 def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 0) -> None:

@@ -120,6 +120,14 @@ def all_sightings(db: Database) -> list[tuple[int, str, str]]:
     return db.rows("SELECT rollout_id, annotator, at FROM sightings")
 
 
+def sightings_by_digest(db: Database) -> list[tuple[int, str, str]]:
+    """A CoT, a person, and when they first saw the votes on any rollout that has it."""
+    return db.rows(
+        "SELECT r.digest, s.annotator, min(s.at) FROM sightings s"
+        " CROSS JOIN rollouts r ON r.id = s.rollout_id GROUP BY 1, 2"
+    )
+
+
 def sighting(db: Database, rollout: int, annotator: str) -> str | None:
     """When this person first saw the votes on this CoT. Identical CoTs share their votes."""
     sql = (

@@ -209,6 +209,21 @@ CREATE TABLE kept_numbers (
     numbers TEXT NOT NULL,
     PRIMARY KEY (of_table, owner)
 );
+
+-- Trying a larger -n on one rollout made every other one owe more votes. A rollout that was
+-- finished before the first vote in a higher slot shows how many the judge had been asked for.
+WITH slots AS (SELECT judge_id, slot, min(id) AS first FROM votes GROUP BY 1, 2),
+short AS (
+    SELECT judge_id, votes, min(last) AS last FROM (
+        SELECT judge_id, count(*) AS votes, max(id) AS last FROM votes
+        GROUP BY rollout_id, judge_id HAVING max(slot) + 1 = count(*)
+    ) GROUP BY 1, 2
+)
+UPDATE judges SET votes = min(votes, coalesce((
+    SELECT min(votes) FROM short WHERE judge_id = judges.id AND NOT EXISTS (
+        SELECT 1 FROM slots
+        WHERE judge_id = judges.id AND slot >= short.votes AND first < short.last)
+), votes)) WHERE model IS NOT NULL;
 """
 
 

@@ -9,11 +9,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from store import imports, judges, locks, rollouts, totals
+from store import imports, judges, labels, locks, rollouts, totals
 from store.database import EACH, PUBLISHED, Database
-from store.digests import digest
+from store.digests import digest, short_id
 from store.errors import AuditError
-from store.records import Curve, Judge
+from store.numbering import keep_free
+from store.records import Curve, Judge, timestamp
 
 HIDDEN = f"(SELECT id FROM rollouts WHERE import_id > {PUBLISHED})"
 PAGE = 5000
@@ -65,15 +66,45 @@ def _hide_judges(db: Database, removed: Sequence[Judge], hidden: int) -> None:
     numbers = json.dumps([judge.number for judge in removed])
     db.run(f"UPDATE judges SET import_id = ? WHERE id IN {EACH}", hidden, numbers)
     db.run(f"DELETE FROM totals WHERE judge_id IN {EACH}", numbers)
-    for name in (judge.name for judge in removed):
-        db.run("DELETE FROM settings WHERE key = 'primary_judge' AND value = ?", name)
-        for key in (judges.REDRAWS, judges.WAITING, judges.PRECISE):
-            db.run("DELETE FROM settings WHERE key = ?", key.format(name))
     db.touch()
 
 
-def hide_judges(db: Database, removed: Sequence[Judge]) -> None:
+def _forget_progress(db: Database, name: str) -> None:
+    for key in (judges.REDRAWS, judges.WAITING, judges.PRECISE):
+        db.run("DELETE FROM settings WHERE key = ?", key.format(name))
+
+
+def _has_steered(db: Database, judge: Judge) -> bool:
+    """A queue went by its votes, for a case that is labelled or may yet be."""
+    sql = (
+        "SELECT 1 FROM (SELECT queue, queue_saw FROM labels"
+        " UNION ALL SELECT queue, nullif(queue_saw, '') FROM servings), json_each(queue_saw)"
+        " WHERE queue != 'random' AND key = ? LIMIT 1"
+    )
+    return db.value(sql, judge.name) is not None
+
+
+def _keep_bare_votes(db: Database, judge: Judge) -> None:
+    db.run(
+        "UPDATE judges SET role = 'removed', former_name = name, name = ?, prompt = NULL"
+        " WHERE id = ?",
+        f"{judge.name} [removed {short_id(timestamp())[-8:]}]",
+        judge.number,
+    )
+    sql = "DELETE FROM vote_texts WHERE vote_id IN (SELECT id FROM votes WHERE judge_id = ?)"
+    db.run(sql, judge.number)
+
+
+def hide_judge(db: Database, judge: Judge, probes: Sequence[Judge]) -> None:
+    """The estimator can only undo a queue's preference if it sees the votes behind it."""
     with db.write():
+        db.run("DELETE FROM settings WHERE key = 'primary_judge' AND value = ?", judge.name)
+        _forget_progress(db, judge.name)
+        removed = list(probes)
+        if _has_steered(db, judge):
+            _keep_bare_votes(db, judge)
+        else:
+            removed.append(judge)
         hidden, numbers = imports.begin(db), json.dumps([judge.number for judge in removed])
         db.run(f"UPDATE votes SET import_id = ? WHERE judge_id IN {EACH}", hidden, numbers)
         _hide_judges(db, removed, hidden)
@@ -89,6 +120,35 @@ def _forget_sources(db: Database, emptied: set[int]) -> None:
     db.run(
         "DELETE FROM sources WHERE default_run IS NOT NULL AND default_run NOT IN"
         f" (SELECT run FROM curves WHERE import_id <= {PUBLISHED})"
+    )
+
+
+def _keep_numbers_free(db: Database) -> None:
+    """Those of the hidden rows."""
+    hidden = f"import_id > {PUBLISHED}"
+    for number, *curve in db.rows(
+        f"SELECT id, run, benchmark, checkpoint FROM curves WHERE {hidden}"
+    ):
+        keep_free(db, "curves", Curve(*curve), [number])
+    for numbers, *curve in db.rows(
+        "SELECT json_group_array(r.id), run, benchmark, checkpoint FROM rollouts r"
+        f" JOIN curves c ON c.id = r.curve_id WHERE r.{hidden} GROUP BY curve_id"
+    ):
+        keep_free(db, "rollouts", Curve(*curve), json.loads(numbers))
+    for table, owner in (("problems", "key"), ("judges", "name")):
+        for number, name in db.rows(f"SELECT id, {owner} FROM {table} WHERE {hidden}"):
+            keep_free(db, table, name, [number])
+
+
+def _pass_on_sightings(db: Database) -> None:
+    """Whoever saw the votes on a hidden rollout has seen those on its duplicates."""
+    labels.add_sightings(
+        db,
+        db.rows(
+            "SELECT staying.id, s.annotator, s.at FROM sightings s"
+            " JOIN rollouts going ON going.id = s.rollout_id JOIN rollouts staying USING (digest)"
+            f" WHERE going.import_id > {PUBLISHED} AND staying.import_id <= {PUBLISHED}"
+        ),
     )
 
 
@@ -108,6 +168,7 @@ def hide_curves(
         db.run(f"UPDATE curves SET import_id = ? WHERE id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE rollouts SET import_id = ? WHERE curve_id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE votes SET import_id = ? WHERE rollout_id IN {HIDDEN}", hidden)
+        _pass_on_sightings(db)
         for table in ("labels", "servings", "sightings", "corrections"):
             db.run(f"DELETE FROM {table} WHERE rollout_id IN {HIDDEN}")
         db.run(
@@ -118,8 +179,9 @@ def hide_curves(
         _forget_sources(db, emptied)
         sql = f"SELECT 1 FROM votes WHERE judge_id = ? AND import_id <= {PUBLISHED} LIMIT 1"
         # An imported judge is nothing but its votes. One with a model can vote again.
-        spent = [j for j in judges.listed(db) if not j.model and not db.value(sql, j.number)]
-        _hide_judges(db, spent, hidden)
+        mute = [judge for judge in judges.listed(db) if not judge.model] + judges.removed(db)
+        _hide_judges(db, [judge for judge in mute if not db.value(sql, judge.number)], hidden)
+        _keep_numbers_free(db)
         for key in (judges.WAITING.format(judge.name) for judge in judges.listed(db)):
             if waiting := db.setting(key):  # later rollouts may get these numbers
                 db.set(key, json.dumps(sorted(set(json.loads(waiting)).difference(numbers))))

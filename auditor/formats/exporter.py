@@ -6,15 +6,15 @@ from typing import TypedDict
 
 from auditor.formats.csv_writer import write_csv
 from auditor.formats.files import replacing
-from auditor.formats.row_format import HEADER, PARTIAL, Header
-from auditor.formats.writing.aliases import Aliases
+from auditor.formats.header import Header, write_header
+from auditor.formats.row_format import HEADER, PARTIAL
+from auditor.formats.writing.aliases import Anonymizer
 from auditor.formats.writing.jsonl import write_jsonl
 from auditor.formats.writing.layouts import LAYOUTS, Columns, Row
 from auditor.formats.writing.records import FILTERS, records
-from auditor.formats.writing.rows import write_header
 from auditor.options import check_keywords
 from auditor.report.wording import plural
-from store import exports, judges, labels, rollouts
+from store import exports, judges, rollouts
 from store.database import Database
 from store.errors import AuditError
 
@@ -61,12 +61,11 @@ class _Export:
         _check_choice("layout", layout, LAYOUTS)
         self.curves = _curves_of(db, options.get("runs"))
         self.importable = layout == "rollouts"
-        self.judge, primary = judges.named(db, options.get("judge")), judges.named(db, None)
+        self.judge = judges.named(db, options.get("judge"))
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
-        self.aliases = Aliases(exports.people(db)) if options.get("anonymize") else None
-        header = Header(judges.listed(db), primary.name if primary else None, labels.rubrics(db))
-        shown = self.judge
+        self.aliases = Anonymizer(exports.people(db)) if options.get("anonymize") else None
+        header, shown = Header.of(db), self.judge
         if self.aliases:
             header, shown = self.aliases.header(header), shown and self.aliases.judge(shown)
         self.layout = LAYOUTS[layout](header, shown, self._own_columns)

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 
 import pytest
@@ -8,6 +9,7 @@ from store import imports, locks
 from store.database import Database
 from tests.rows import row
 
+WORDS = ("sound", "flawed")
 KEPT = [row(n % 4, "yyn"[: n % 4], correct=n % 5 > 0, id=f"k{n}") for n in range(40)]
 MISTAKE = [row(n % 6, "yy", id=f"m{n}", run="oops", judge="stray") for n in range(30)]
 
@@ -162,24 +164,98 @@ def test_a_removed_judge_takes_its_probes_and_leaves_every_label(audit, clean, s
     assert tables(audit.path) == tables(clean.path)
 
 
-def test_labels_chosen_by_removed_votes_stop_standing_for_the_unread(audit):
-    def votes(pattern):
-        return [{"id": str(n), "votes": row(votes=pattern(n))["votes"]} for n in range(90)]
+def steered(audit):
+    """Two judges, and labels on cases that a queue chose by the votes of both."""
+    patterns = ["yyy", "yyn", "nnn", "ynn", "yyy"]
+    audit.add(row(n % 6, patterns[n % 5], id=str(n)) for n in range(120))
+    side = [{"judge": "side", "verdict": word, "text": "Its reason."} for word in WORDS]
+    audit.add(({"id": str(n), "votes": [side[n % 7 % 2]]} for n in range(120)), "side")
+    for case in audit.next_cases(30, "ana"):
+        audit.label(case.id, WORDS[int(case.id) % 5 in (2, 3)], "ana")
+    return case.id
 
-    def sampled():
-        return audit.report()["counts"]["labels"]["sampled"]
 
-    audit.add([row(n % 3, id=str(n)) for n in range(90)])
-    audit.add(first := votes(lambda n: "yyy" if n % 2 else "ynn"), "first")
-    for queue in ("random", "auto"):
-        for case in audit.next_cases(10, "ana", queue):
-            audit.label(case.id, "flawed", "ana")
-    assert "helped to choose 10 labelled cases" in audit.remove_judge("j")
-    assert (sampled(), audit.report()["counts"]["labels"]["labels"]) == (10, 20)
-    assert "no longer has helped to choose 10 cases" in str(audit.report()["notes"])
-    audit.add(votes(lambda _: "nnn"), "other")
-    assert sampled() == 10
+def figures(audit):
+    report = audit.report()
+    return report["rates"], report["curves"], report["counts"]["labels"]["sampled"]
+
+
+def test_removing_a_side_judge_changes_no_estimate_and_leaves_it_nowhere_to_be_seen(
+    audit, exported
+):
+    labelled, before = steered(audit), figures(audit)
+    assert before[2] == 30
+    assert audit.remove_judge("side") == "the judge side and its 120 votes"
+    assert figures(audit) == before
+    assert [judge.name for judge in audit.judges()] == audit.status()["judges"] == ["j"]
+    assert "side" not in re.findall(r"\w+", json.dumps([audit.report(), audit.status()]))
+    with pytest.raises(AuditError, match=r"this file has: j\."):
+        audit.compare()
+    assert {vote.judge for vote in audit.reveal(labelled, "ana").votes} == {"j"}
+    assert {vote["judge"] for one in exported() for vote in one["votes"]} == {"j"}
+    with sqlite3.connect(audit.path) as db:
+        assert db.execute("SELECT DISTINCT judge FROM vote_details").fetchall() == [("j",)]
+        assert "Its reason." not in "".join(db.iterdump())
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_a_removed_judge_s_name_is_free_and_its_votes_go_with_an_export(audit, tmp_path, suffix):
+    steered(audit)
+    audit.remove_judge("side")
+    audit.add([{"id": "0", "votes": [{"judge": "side", "verdict": "flawed"}]}], "another")
+    assert figures(audit)[2] == 30
+    audit.export(path := tmp_path / f"all.{suffix}")
+    with Audit(tmp_path / "again.db") as again:
+        again.import_files(path)
+        assert again.report() == audit.report()
+    assert audit.import_files(path).votes == 0
+
+
+def test_a_removed_judge_is_kept_for_the_cases_that_are_still_out(audit, tmp_path):
+    audit.add(row(n % 3, "yyy" if n % 2 else "ynn") for n in range(60))
+    audit.pack(tmp_path / "ana.db", "ana", 10)
     audit.remove_judge("j")
-    audit.add(first, "first")
-    assert sampled() == 20
-    assert "no longer has" not in str(audit.report()["notes"])
+    with Audit(tmp_path / "ana.db") as pack:
+        for case in pack.next_cases(10):
+            pack.label(case.id, "sound")
+    audit.merge(pack.path)
+    assert audit.report()["counts"]["labels"]["sampled"] == 10
+
+
+def test_labels_chosen_by_votes_that_the_file_lacks_do_not_stand_for_the_unread(
+    audit, exported, tmp_path
+):
+    steered(audit)
+    audit.remove_judge("side")
+    with Audit(tmp_path / "again.db") as again:
+        again.add({k: v for k, v in one.items() if k != "removed_votes"} for one in exported())
+        assert figures(again)[2] == 0
+        assert "helped to choose 30 cases" in str(again.report()["notes"])
+
+
+@pytest.mark.parametrize("primary", [None, "stray"])
+@pytest.mark.parametrize("order", [MISTAKE + KEPT, KEPT[:9] + MISTAKE + KEPT[9:]])
+def test_a_restored_run_has_its_old_place_in_every_order(audit, exported, tmp_path, order, primary):
+    audit.add(order)
+    if primary:
+        audit.set_primary_judge(primary)
+    for case in audit.next_cases(12, "ana"):
+        audit.label(case.id, "sound", "ana")
+    before = audit.report(), exported()
+    for turn, run in enumerate(["oops", "base", "oops"]):
+        audit.remove_run(run, save=tmp_path / f"{turn}.jsonl")
+        audit.add([row(9, "y", run="meanwhile", judge="newer")])
+        audit.import_files(tmp_path / f"{turn}.jsonl")
+        audit.remove_run("meanwhile")
+        assert (audit.report(), exported()) == before
+
+
+def test_votes_seen_on_a_duplicate_stay_seen_when_its_run_goes_or_is_left_out(audit, tmp_path):
+    audit.add([row(votes="y", id=run, run=run, response="The same.") for run in "ab"])
+    audit.reveal("a", "ana")
+    audit.export(tmp_path / "b.jsonl", runs=["b"])
+    audit.remove_run("a")
+    with Audit(tmp_path / "b.db") as other:
+        other.import_files(tmp_path / "b.jsonl")
+        for one in (audit, other):
+            assert [one.label("b", "sound", name).saw_votes for name in ("ana", "bo")] == [1, 0]

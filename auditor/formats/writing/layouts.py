@@ -9,9 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from auditor.formats.row_format import HEADER, PARTIAL, TALLY, Header
+from auditor.formats.header import COLUMNS as HEADER_COLUMNS
+from auditor.formats.header import Header
+from auditor.formats.row_format import HEADER, PARTIAL, TALLY
 from auditor.formats.writing.records import Record
-from auditor.formats.writing.rows import write_activity, write_labels, write_rollout, write_votes
+from auditor.formats.writing.rows import (
+    BARE_VOTE,
+    write_activity,
+    write_labels,
+    write_rollout,
+    write_votes,
+)
 from auditor.report.flaws import flaw, steps_of
 from store.records import Judge
 
@@ -40,18 +48,12 @@ ENTRY = (
     | {"seconds": "real", "rubric": "text"}
 )
 ACTIVITY = {
+    "removed_votes": [BARE_VOTE],
     "answer_reports": [
         _all("text", "annotator at note gold_before gold_after")
         | _all("flag", "correct_before correct_after")
     ],
     "sightings": [_all("text", "annotator at")],
-}
-HEADER_FIELDS = {
-    "judges": [
-        _all("text", "name model prompt settings") | {"votes": "integer", "simulated": "flag"}
-    ],
-    "primary_judge": "text",
-    "rubrics": [_all("text", "version text")],
 }
 
 
@@ -87,7 +89,7 @@ class Rollouts(Layout):
 
     def columns(self) -> Columns:
         nested = {"votes": [VOTE | self.own("votes")], "labels": [self._label_columns()]}
-        marks = {PARTIAL: "flag", HEADER: HEADER_FIELDS}
+        marks = {PARTIAL: "flag", HEADER: HEADER_COLUMNS}
         return self._rollout_columns() | nested | ACTIVITY | marks
 
     def rows(self, record: Record) -> Iterator[Row]:

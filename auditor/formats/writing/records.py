@@ -18,6 +18,7 @@ from store.records import Judge, Label, Rollout, Verdict, Vote
 class Record(NamedTuple):
     rollout: Rollout
     votes: list[Vote]
+    removed_votes: Sequence[Vote]
     log: list[Label]
     human_verdict: Verdict | None
     judge_verdict: Verdict | None
@@ -45,11 +46,13 @@ def records(
     reports, sightings = defaultdict(list), defaultdict(list)
     for report in corrections.listed(db):
         reports[report.rollout].append(report)
-    for number, annotator, at in labels.all_sightings(db):
-        sightings[number].append(Sighting(annotator, at))
+    for digest, annotator, at in labels.sightings_by_digest(db):
+        sightings[digest].append(Sighting(annotator, at))
+    any_removed = judges.removed(db)
     for page in exports.pages(db, curves, labelled=labelled):
         numbers = [rollout.number for rollout in page]
         votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
+        removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
         tallies = judges.tallies_on(db, numbers)
         own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
         for rollout, decision in zip(page, decide("majority", np.array(own)).tolist(), strict=True):
@@ -58,9 +61,10 @@ def records(
             yield Record(
                 rollout,
                 votes[number],
+                removed.get(number, ()),
                 logs[number],
                 found.word if found else None,
                 VERDICT_WORDS[decision],
                 reports.get(number, ()),
-                sightings.get(number, ()),
+                sightings.get(rollout.digest, ()),
             )

@@ -1,14 +1,15 @@
 """Writing the row format."""
 
-import json
 from dataclasses import fields
 from typing import Any
 
-from auditor.formats.row_format import TALLY, Header
+from auditor.formats.row_format import TALLY
 from auditor.formats.writing.records import Record
 from auditor.labelling.log import current
 from store.corrections import Correction
 from store.records import Label, Rollout, Vote
+
+BARE_VOTE = {"judge": "text", "slot": "integer", "verdict": "text", "outcome": "text"}
 
 
 def _write_entry(label: Label) -> dict[str, Any]:
@@ -37,7 +38,11 @@ def write_labels(log: list[Label]) -> list[dict[str, Any]]:
 
 def write_activity(record: Record) -> dict[str, Any]:
     """Only the lists that are not empty, as most are."""
-    written = {}
+    written: dict[str, Any] = {}
+    if record.removed_votes:
+        written["removed_votes"] = [
+            {name: getattr(vote, name) for name in BARE_VOTE} for vote in record.removed_votes
+        ]
     if record.answer_reports:
         written["answer_reports"] = list(map(_write_report, record.answer_reports))
     if record.sightings:
@@ -50,24 +55,6 @@ def _write_report(report: Correction) -> dict[str, Any]:
         name: bool(value) if name.startswith("correct") and value is not None else value
         for name, value in report._asdict().items()
         if name != "rollout"
-    }
-
-
-def write_header(header: Header) -> dict[str, Any]:
-    return {
-        "judges": [
-            {
-                "name": judge.name,
-                "model": judge.model,
-                "prompt": judge.prompt,
-                "settings": json.dumps(judge.settings),
-                "votes": judge.votes,
-                "simulated": judge.simulated,
-            }
-            for judge in header.judges
-        ],
-        "primary_judge": header.primary_judge,
-        "rubrics": [{"version": version, "text": text} for version, text in header.rubrics.items()],
     }
 
 

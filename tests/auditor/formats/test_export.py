@@ -427,3 +427,37 @@ def test_anonymizing_keeps_the_agreement_though_it_reorders_the_names(audit, exp
         public.import_files(tmp_path / "out.jsonl")
         ours, theirs = (one.report()["agreement"]["pairs"] for one in (audit, public))
     assert [pair["kappa"] for pair in ours] == [pair["kappa"] for pair in reversed(theirs)]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_rubric_in_force_goes_to_an_audit_that_has_none(audit, export, tmp_path, suffix):
+    audit.add([row()])
+    for text in ("Strict.", "Mild.", "Strict."):
+        audit.set_rubric(text)
+    export(suffix)
+    new, own, begun = (Audit(tmp_path / f"{name}.db") for name in "abc")
+    default = new.rubric().text
+    own.set_rubric("Ours.")
+    begun.add([row(label="y")])
+    for one, text in [(new, "Strict."), (own, "Ours."), (begun, default)]:
+        with one:
+            one.import_files(tmp_path / f"out{suffix}")
+            assert one.rubric().text == text
+
+
+def test_an_export_of_format_2_gives_its_last_rubric_and_the_usual_number_of_votes(audit):
+    header = {
+        "judges": [{"name": "j", "model": "m", "votes": 5}],
+        "rubrics": [{"version": text, "text": text} for text in ("First.", "Last.")],
+    }
+    audit.add([row(votes="yyyyy", cot_audit=header), row(votes="yyy"), row(votes="ynn")])
+    assert (audit.judges()[0].votes, audit.rubric().text) == (3, "Last.")
+
+
+def test_an_import_does_not_make_stored_rollouts_owe_more_votes(audit):
+    def header(votes):
+        return {"judges": [{"name": "j", "model": "m", "votes": votes}], "format": 3}
+
+    audit.add([row(votes="yyn", cot_audit=header(3))])
+    audit.add([row(votes="yyyyy", cot_audit=header(5), run="other")])
+    assert audit.judges()[0].votes == 3
