@@ -25,6 +25,9 @@ from auditor.cli.common import (
     metavar="DIR",
     help="Also write the HTML page, the figures and the LaTeX tables to this folder.",
 )
+@click.option(
+    "--names", is_flag=True, help="Name people in that folder. Default: Annotator 1, 2 and so on."
+)
 @judge_option
 @trust_option
 @click.option(
@@ -51,7 +54,7 @@ def report(as_json: bool, full: bool, db: Path, **options: Any) -> None:
     if as_json:
         show_json(found)
     else:
-        from auditor.report.terminal import render_report
+        from auditor.render.terminal import render_report
 
         show(render_report(found, full=full))
     if options["out"]:

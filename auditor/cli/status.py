@@ -16,7 +16,7 @@ from auditor.cli.common import (
     show_json,
     trust_option,
 )
-from auditor.report.status_text import status_text
+from auditor.render.facts import status_text
 
 
 @main.command()
@@ -37,4 +37,4 @@ def status(as_json: bool, db: Path, **options: Any) -> None:
     if as_json:
         show_json(found)
     else:
-        say(status_text(found | {"next": on_file(found["next"], db)}))
+        say(status_text({**found, "next": on_file(found["next"], db)}))

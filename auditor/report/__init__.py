@@ -1,5 +1,5 @@
-"""One report object, and the forms that it is drawn in.
+"""Builds the report, the status and comparisons, as the plain dicts that `types` describes.
 
-`build` computes the object: its figures in `curves`, `rates`, `counts`, `probes` and `sections/`,
-and its sentences in `prose/`. `tables/`, `terminal` and `folder/` draw it, and compute nothing.
+`build` gathers the sections, and `findings`, `notes` and `methods` put them into words.
+Nothing here draws: that is `auditor.render`.
 """

@@ -1,35 +1,41 @@
-"""The report's rows on curves: Pass@K, CoT-Pass@K, P(CA), P(CC|CA) and differences."""
+"""The report's rows on curves: Pass@K, CoT-Pass@K, differences, and easy and hard problems."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
-from auditor.report.reading import Row
+from auditor.report.lookup import COMPARED, keys_of
+from auditor.report.types import Difference, Difficulty, Paired, Point, Spread, Summary
+from auditor.stats.arrays import Flags, Integers
 from auditor.stats.curves import Pairing, Successes, curve_figures, sound_share_figure
-from auditor.stats.figures import figure
+from auditor.stats.figures import figure, known
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Groups
-from auditor.stats.rules import RULES
+from auditor.stats.terms import MEASURES, Measure
 from store.errors import AuditError
 from store.records import Curve
 
-MEASURES = (*RULES, "overridden", "audited")
-COMPARED = ("majority", "audited")
+BINS = 21  # centred on 0, 0.05 ... 1
+DRAWS_IN_HISTOGRAM = 50
 
 
-def whole_curves(analysis: Analysis) -> Iterator[tuple[int, Curve, Groups]]:
+class WholeCurve(NamedTuple):
+    number: int
+    curve: Curve
+    groups: Groups
+
+
+def whole_curves(analysis: Analysis) -> Iterator[WholeCurve]:
     """A curve from a filtered export lacks rollouts, and is left out."""
     population, snapshot = analysis.population, analysis.snapshot
-    for number, (curve, span) in enumerate(
-        zip(snapshot.curves, population.curve_groups, strict=True)
-    ):
+    for number, curve in enumerate(snapshot.curves):
         if curve not in snapshot.partial:
-            yield number, curve, population.groups[span]
+            yield WholeCurve(number, curve, population.groups[population.curve_groups[number]])
 
 
-def curve_rows(analysis: Analysis, measures: tuple[str, ...] = MEASURES) -> list[Row]:
-    rows = []
+def points(analysis: Analysis, measures: tuple[Measure, ...] = MEASURES) -> Iterator[Point]:
     verdict = analysis.cells.verdict
     floor, ceiling = analysis.in_groups(verdict == 1), analysis.in_groups(verdict != 0)
     for number, curve, groups in whole_curves(analysis):
@@ -39,17 +45,20 @@ def curve_rows(analysis: Analysis, measures: tuple[str, ...] = MEASURES) -> list
         figures = {name: curve_figures(groups, one) if one else {} for name, one in found.items()}
         limits = np.column_stack([floor[span], ceiling[span] + groups.unchecked])
         for k, (low, high) in zip(passes, PassAtK(groups.size).mean(limits), strict=True):
-            cot = {name: figures[name].get(k) for name in measures}
-            row = {"k": k, "pass_at_k": passes[k], "cot_pass_at_k": cot}
-            rows.append(curve._asdict() | row | {"bounds": figure(None, low, high)})
-    return rows
+            yield {
+                **keys_of(curve),
+                "k": k,
+                "pass_at_k": passes[k],
+                "cot_pass_at_k": {name: figures[name].get(k) for name in measures},
+                "bounds": figure(None, low, high),
+            }
 
 
-def summary_rows(analysis: Analysis) -> list[Row]:
-    rows = []
+def summaries(analysis: Analysis) -> Iterator[Summary]:
     for number, curve, groups in whole_curves(analysis):
         found = {name: analysis.successes_in(number, name) for name in MEASURES}
-        summary = {
+        yield {
+            **keys_of(curve),
             "problems": len(groups.size),
             "problems_with_correct": int(np.count_nonzero(groups.correct)),
             "rollouts": int(groups.size.sum()),
@@ -62,51 +71,88 @@ def summary_rows(analysis: Analysis) -> list[Row]:
                 for name, one in found.items()
             },
         }
-        rows.append(curve._asdict() | summary)
-    return rows
 
 
-def first_curves(analysis: Analysis, run: str | None) -> dict[str | None, int]:
-    """On each benchmark, the earliest checkpoint of this run, or else of the first run there."""
+def _with_baselines(analysis: Analysis, run: str | None) -> Iterator[tuple[WholeCurve, WholeCurve]]:
+    """Each curve, and the earliest checkpoint of this run, or of the first, on its benchmark."""
     runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
     if run is not None and run not in runs:
         raise AuditError(f"No run is named {run!r}. This file has: {', '.join(runs) or 'none'}.")
-    firsts: dict[str | None, int] = {}
-    for number, curve, _ in whole_curves(analysis):
-        if run in (None, curve.run):
-            firsts.setdefault(curve.benchmark, number)
-    return firsts
+    curves = list(whole_curves(analysis))
+    bases = {one.curve.benchmark: one for one in curves[::-1] if run in (None, one.curve.run)}
+    return ((one, bases[one.curve.benchmark]) for one in curves if one.curve.benchmark in bases)
 
 
-def _pairs(analysis: Analysis, baseline: str | None) -> Iterator[tuple[int, int]]:
-    bases = first_curves(analysis, baseline)
-    for number, curve, _ in whole_curves(analysis):
-        if (base := bases.get(curve.benchmark, number)) != number:
-            yield number, base
+def _paired(pairing: Pairing, one: Successes | None, other: Successes | None) -> dict[int, Paired]:
+    if not one or not other or one.unreached.any() or other.unreached.any():
+        return {}
+    return {
+        k: {"labels": found["labels"], "problems": found["problems"], "both": found["both"]}
+        for k, found in pairing.figures(one, other).items()
+    }
 
 
-def difference_rows(analysis: Analysis, baseline: str | None) -> list[Row]:
-    rows = []
-    population, curves = analysis.population, analysis.snapshot.curves
-    for pair in _pairs(analysis, baseline):
-        first, second = (population.groups[population.curve_groups[number]] for number in pair)
-        pairing = Pairing(first, second, population.rng("problems"))
+def differences(analysis: Analysis, baseline: str | None) -> Iterator[Difference]:
+    for own, base in _with_baselines(analysis, baseline):
+        if own is base:
+            continue
+        pairing = Pairing(own.groups, base.groups, analysis.population.rng("problems"))
         if not pairing.problems:
             continue
-        passes = pairing.figures(
-            Successes.exactly(first.correct), Successes.exactly(second.correct)
-        )
-        compared = {}
-        for name in COMPARED:
-            one, other = (analysis.successes_in(number, name) for number in pair)
-            if one and other and not (one.unreached.any() or other.unreached.any()):
-                compared[name] = pairing.figures(one, other)
-        base = curves[pair[1]]
-        rows += [
-            curves[pair[0]]._asdict()
-            | {"baseline_run": base.run, "baseline_checkpoint": base.checkpoint}
-            | {"k": k, "shared_problems": pairing.problems, "pass_at_k": passes[k]}
-            | {"cot_pass_at_k": {name: compared.get(name, {}).get(k) for name in COMPARED}}
-            for k in pairing.ks
-        ]
-    return rows
+        passes = _paired(pairing, *(Successes.exactly(one.groups.correct) for one in (own, base)))
+        compared = {
+            name: _paired(pairing, *(analysis.successes_in(c.number, name) for c in (own, base)))
+            for name in COMPARED
+        }
+        for k in pairing.ks:
+            yield {
+                **keys_of(own.curve),
+                "baseline_run": base.curve.run,
+                "baseline_checkpoint": base.curve.checkpoint,
+                "k": k,
+                "shared_problems": pairing.problems,
+                "pass_at_k": passes[k],
+                "cot_pass_at_k": {name: compared[name].get(k) for name in COMPARED},
+            }
+
+
+def _histogram(parts: Integers, wholes: Integers) -> list[float]:
+    """Averaged over the draws, since each problem's own mean would hide the spread."""
+    bins = np.rint(parts[:, :DRAWS_IN_HISTOGRAM] / wholes[:, None] * (BINS - 1)).astype(int)
+    shares: list[float] = (np.bincount(bins.ravel(), minlength=BINS) / bins.size).round(6).tolist()
+    return shares
+
+
+def _sound_spread(groups: Groups, successes: Successes | None, solved: Flags) -> Spread | None:
+    if successes is None or not solved.any() or successes.unreached[solved].any():
+        return None
+    groups, successes = groups[solved], successes[solved]
+    return {
+        "mean": sound_share_figure(groups, successes),
+        "histogram": _histogram(successes.drawn, groups.correct),
+    }
+
+
+def difficulty(analysis: Analysis, easy_by: str | None) -> Iterator[Difficulty]:
+    """How P(CA) and P(CC|CA) are spread over easy and hard problems: the paper's Figure 3."""
+    for (number, curve, groups), (_, reference, tried) in _with_baselines(analysis, easy_by):
+        for name, members in [("easy", tried.correct > 0), ("hard", tried.correct == 0)]:
+            if not (chosen := np.isin(groups.problem, tried.problem[members])).any():
+                continue
+            part, solved = groups[chosen], chosen & (groups.correct > 0)
+            yield {
+                **keys_of(curve),
+                "difficulty": name,
+                "easy_run": reference.run,
+                "easy_checkpoint": reference.checkpoint,
+                "problems": len(part.size),
+                "problems_with_correct": int(solved.sum()),
+                "p_ca": {
+                    "mean": known(float(np.mean(part.correct / part.size))),
+                    "histogram": _histogram(part.correct[:, None], part.size),
+                },
+                "p_cc_given_ca": {
+                    measure: _sound_spread(groups, analysis.successes_in(number, measure), solved)
+                    for measure in COMPARED
+                },
+            }

@@ -1,17 +1,18 @@
 """The report's rows on how often the judge errs."""
 
+from collections.abc import Iterator
 from operator import attrgetter
-from typing import Any
+from typing import get_args
 
 from auditor.report.analysis import Analysis
+from auditor.report.types import Outcome, RateRow, Rates
 from auditor.stats.arrays import Flags, Floats
-from auditor.stats.figures import Figure, summarise
+from auditor.stats.figures import summarise
 from auditor.stats.rates import Confusion
-from auditor.stats.rules import RATE_RULES
+from auditor.stats.terms import RATE_RULES, Figure, RateRule
 from auditor.stats.truth import PatternTruth
 
-RATES = ("fpr", "fnr")
-SCORES = (*RATES, "precision", "balanced_accuracy", "kappa")
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
 def audited_figure(draws: Floats, *, exact: bool) -> Figure | None:
@@ -19,43 +20,45 @@ def audited_figure(draws: Floats, *, exact: bool) -> Figure | None:
     return summarise(draws, 0, 0 if exact else 1)
 
 
-def truth_figures(
-    truth: PatternTruth | None, rule: str, judge: int, names: tuple[str, ...]
-) -> dict[str, Figure | None]:
-    """These attributes of the rule's Confusion."""
-    return {name: truth.figure(rule, judge, attrgetter(name)) if truth else None for name in names}
+def _figure(
+    analysis: Analysis, truth: PatternTruth | None, rule: RateRule, name: str
+) -> Figure | None:
+    """An attribute of the rule's Confusion."""
+    return truth.figure(rule, analysis.column or 0, attrgetter(name)) if truth else None
 
 
-def _counted(analysis: Analysis, rule: str, chosen: Flags) -> dict[str, int]:
+def error_rates(analysis: Analysis, truth: PatternTruth | None, rule: RateRule) -> Rates:
+    return {
+        "fpr": _figure(analysis, truth, rule, "fpr"),
+        "fnr": _figure(analysis, truth, rule, "fnr"),
+    }
+
+
+def _counted(analysis: Analysis, rule: RateRule, chosen: Flags) -> dict[Outcome, int]:
     """The confusion matrix of the labelled cases alone, however they were chosen."""
     cells = analysis.cells
     rows = chosen & (cells.verdict >= 0)
     sound = (cells.count * cells.verdict)[rows, None]
     counts = Confusion.of(rule, analysis.votes[rows], cells.count[rows], sound)
-    return {name: int(count[0]) for name, count in counts._asdict().items()}
+    return {name: int(getattr(counts, name)[0]) for name in OUTCOMES}
 
 
-def slice_rates(analysis: Analysis, chosen: Flags, rules: tuple[str, ...]) -> list[dict[str, Any]]:
-    """One row for each rule, over the chosen cells."""
-    truth = analysis.truth.by_pattern(chosen) if analysis.truth else None
-    judge = analysis.column or 0
-    return [
-        {"rule": rule}
-        | truth_figures(truth, rule, judge, SCORES)
-        | {"confusion": truth_figures(truth, rule, judge, Confusion._fields)}
-        | {"labelled": _counted(analysis, rule, chosen)}
-        for rule in rules
-    ]
-
-
-def rate_rows(analysis: Analysis) -> list[dict[str, Any]]:
+def rate_rows(analysis: Analysis, *, by_run: bool = True) -> Iterator[RateRow]:
     if analysis.column is None:
-        return []
-    runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
+        return
+    runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves if by_run)
     slices: dict[str | None, Flags] = {None: analysis.cells.count > 0}
     slices |= {run: analysis.run_cells(number) for number, run in enumerate(runs)}
-    return [
-        {"run": run} | row
-        for run, chosen in slices.items()
-        for row in slice_rates(analysis, chosen, RATE_RULES)
-    ]
+    for run, chosen in slices.items():
+        truth = analysis.truth.by_pattern(chosen) if analysis.truth else None
+        for rule in RATE_RULES:
+            yield {
+                "run": run,
+                "rule": rule,
+                **error_rates(analysis, truth, rule),
+                "precision": _figure(analysis, truth, rule, "precision"),
+                "balanced_accuracy": _figure(analysis, truth, rule, "balanced_accuracy"),
+                "kappa": _figure(analysis, truth, rule, "kappa"),
+                "confusion": {name: _figure(analysis, truth, rule, name) for name in OUTCOMES},
+                "labelled": _counted(analysis, rule, chosen),
+            }

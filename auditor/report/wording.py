@@ -1,32 +1,19 @@
-"""Numbers and lists as a sentence has them."""
+"""Figures as they are printed. A finding is decided on these, so it cannot contradict them."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from auditor.stats.terms import Figure
+from auditor.text.wording import listing as listing
+from auditor.text.wording import plural as plural
 
-MOST_LISTED = 4
 NO_FIGURE = "–"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listing(items: Sequence[object]) -> str:
-    rest = len(items) - MOST_LISTED
-    return ", ".join(map(str, items[:MOST_LISTED])) + (f" and {rest} more" if rest > 0 else "")
-
-
-def extent(counts: Iterable[int]) -> str:
-    """`8`, or `8 to 16`."""
-    ordered = sorted(counts)
-    return " to ".join(f"{count:,}" for count in sorted({ordered[0], ordered[-1]}))
-
-
-def shown(figure: Any, form: str = "z.1f", scale: float = 100, *, interval: bool = True) -> str:
+def shown(
+    figure: Figure | None, form: str = "z.1f", scale: float = 100, *, interval: bool = True
+) -> str:
     """A figure in percent: `33.0` if known, `33.0 [31.2, 35.1]`, or a range `31.2 to 35.1`."""
     if figure is None:
         return NO_FIGURE
-    low, high = (format(scale * figure[end], form) for end in ("low", "high"))
+    low, high = (format(scale * end, form) for end in (figure["low"], figure["high"]))
     if figure["low"] == figure["high"]:
         return low
     if figure["estimate"] is None:
@@ -35,19 +22,43 @@ def shown(figure: Any, form: str = "z.1f", scale: float = 100, *, interval: bool
     return f"{estimate} [{low}, {high}]" if interval else f"~{estimate}"
 
 
-def decimal(figure: Any) -> str:
+def decimal(figure: Figure | None) -> str:
     return shown(figure, "z.2f", 1)
 
 
-def in_words(figure: Any, unit: str = "%", form: str = "z.1f", scale: float = 100) -> str:
+def percent(share: float) -> float:
+    """The number that `shown` prints."""
+    return round(100 * share, 1)
+
+
+def _decimals(difference: Figure) -> int:
+    """As many as show on which side of zero each end lies."""
+    ends = [100 * end for end in (difference["low"], difference["high"]) if end]
+    return next((places for places in (1, 2, 3) if all(round(end, places) for end in ends)), 1)
+
+
+def signed(difference: Figure | None) -> str:
+    """In points."""
+    return shown(difference, f"+z.{_decimals(difference)}f") if difference else NO_FIGURE
+
+
+def sign(difference: Figure) -> int:
+    """1 or -1 where the interval that `signed` prints lies above or below zero, and else 0."""
+    places = _decimals(difference)
+    low, high = (round(100 * end, places) for end in (difference["low"], difference["high"]))
+    return (low > 0) - (high < 0)
+
+
+def with_unit(text: str, unit: str) -> str:
     """`33.0%`, `33.0% [31.2, 35.1]`, or `between 31.2 and 35.1%`."""
-    text = shown(figure, form, scale)
     if " to " in text:
         return f"between {text.replace(' to ', ' and ')}{unit}"
     return text.replace(" [", f"{unit} [") if " [" in text else text + unit
 
 
-def shortened(text: str, most: int) -> str:
-    """On one line, and cut in the middle: names of runs often differ only at their ends."""
-    line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+def in_percent(figure: Figure | None) -> str:
+    return with_unit(shown(figure), "%")
+
+
+def in_points(difference: Figure | None) -> str:
+    return with_unit(signed(difference), " points")

@@ -1,4 +1,4 @@
-"""Agreement between annotators, on the rollouts that more than one of them decided.
+"""Agreement between annotators, and between the labels given under two rubrics.
 
 Intervals resample rollouts. Half a rollout of each outcome is added first, so that a few
 labels that all agree do not give an interval of no width.
@@ -6,11 +6,12 @@ labels that all agree do not give an interval of no width.
 
 import numpy as np
 
-from auditor.stats.arrays import Integers
-from auditor.stats.figures import Figure, interval_around
-from auditor.stats.rates import Confusion
+from auditor.stats.arrays import Floats, Integers
+from auditor.stats.figures import interval_around
+from auditor.stats.rates import Confusion, ratio
+from auditor.stats.terms import Figure
 
-SAMPLES = 400
+SAMPLES = 4000
 
 
 def cohen_kappa(first: Integers, second: Integers, rng: np.random.Generator) -> Figure | None:
@@ -23,18 +24,36 @@ def cohen_kappa(first: Integers, second: Integers, rng: np.random.Generator) -> 
     return interval_around(float(Confusion(*table[:, None].astype(float)).kappa[0]), samples)
 
 
+def _alpha(tallies: Integers, rollouts: Integers) -> Floats:
+    """For two nominal values. Each row of `rollouts` says how often each tally occurs."""
+    sound, flawed = tallies.T.astype(float)
+    clashes = rollouts @ (sound * flawed / (sound + flawed - 1))
+    sound, flawed = rollouts @ sound, rollouts @ flawed
+    return 1 - ratio((sound + flawed - 1) * clashes, sound * flawed)
+
+
 def krippendorff_alpha(tallies: Integers, rng: np.random.Generator) -> Figure | None:
-    """From the sound and flawed labels on each rollout."""
-    import krippendorff
-
-    def alpha(counts: Integers) -> float:
-        if not counts.any(axis=0).all():
-            return np.nan
-        return float(krippendorff.alpha(value_counts=counts, level_of_measurement="nominal"))
-
-    if np.isnan(estimate := alpha(tallies)):
+    """From the sound and flawed labels on each rollout. None if all labels are the same."""
+    kinds, rollouts = np.unique(tallies, axis=0, return_counts=True)
+    if np.isnan(estimate := _alpha(kinds, rollouts[None])[0]):
         return None
-    padded = np.vstack([tallies, [[2, 0], [1, 1], [1, 1], [0, 2]]])
-    weights = np.concatenate([np.ones(len(tallies)), np.full(4, 0.5)])
-    drawn = rng.choice(len(padded), (SAMPLES, len(tallies) + 2), p=weights / weights.sum())
-    return interval_around(estimate, np.array([alpha(padded[rows]) for rows in drawn]))
+    padded = np.vstack([kinds, [[2, 0], [1, 1], [0, 2]]])
+    weights = np.concatenate([rollouts, [0.5, 1, 0.5]])
+    drawn = rng.multinomial(len(tallies) + 2, weights / weights.sum(), SAMPLES)
+    return interval_around(estimate, _alpha(padded, drawn))
+
+
+def stratified_difference(
+    first: Integers, second: Integers, rng: np.random.Generator
+) -> Figure | None:
+    """Mantel and Haenszel's difference in the share of column 0, from two strata x 2 tables."""
+    shared = first.any(axis=1) & second.any(axis=1)
+    if not shared.any():
+        return None
+    tables = np.array([first[shared], second[shared]])
+    sizes, prior = tables.sum(axis=2), 0.5 / shared.sum()
+    weights = sizes.prod(axis=0) / sizes.sum(axis=0)
+    weights /= weights.sum()
+    drawn = rng.beta(tables[..., 0] + prior, tables[..., 1] + prior, (SAMPLES, *sizes.shape))
+    one, other = tables[..., 0] / sizes @ weights
+    return interval_around(one - other, (drawn[:, 0] - drawn[:, 1]) @ weights)

@@ -2,11 +2,11 @@ import json
 import random
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 from auditor import Audit, AuditError
-from auditor.report.status import keep_label_counts
 from tests.rows import row
 from tests.scripted import NO, YES, completion
 
@@ -49,22 +49,8 @@ def test_intervals_are_left_by_a_sitting_and_never_pass_for_current_once_old(cli
     assert json.loads(cli("status", "--json").stdout)["precision_is_current"]
 
 
-def test_it_does_not_read_the_labels_that_a_writer_has_counted(cli, tmp_path, monkeypatch):
-    with Audit(tmp_path / "audit.db") as audit:
-        audit.add([row(label=verdict) for verdict in "yyn"])
-    monkeypatch.delattr("store.labels.standing_counts")
-    assert "1 flawed, 2 sound" in cli("status").stdout
-
-
-def part_of(whole, part):
-    return {
-        k: part_of(whole[k], v) if k in ("votes", "labels") and isinstance(v, dict) else whole[k]
-        for k, v in part.items()
-    }
-
-
 @pytest.mark.parametrize("seed", range(6))
-def test_running_totals_agree_with_a_full_count_after_any_changes(audit, serve, seed):
+def test_running_totals_agree_with_a_full_count_after_any_changes(audit, serve, exported, seed):
     rng, ids = random.Random(seed), []
     server = serve(lambda _: rng.choice([YES, NO, "Hm.", completion("Hm", "length")]))
 
@@ -108,11 +94,16 @@ def test_running_totals_agree_with_a_full_count_after_any_changes(audit, serve, 
 
     for change in [add, *rng.sample([add, fail, label, label, remove, judge, judge, correct], 8)]:
         change()
-        if rng.random() < 0.5:
-            keep_label_counts(audit._db)  # as closing does
+        rows = [one for one in exported() if one["correct"]]
+        verdicts = [label["verdict"] for one in rows for label in one["labels"] if label["verdict"]]
         for name in [one.name for one in audit.judges()]:
             counts = audit.status(name)["counts"]
-            assert counts == part_of(audit.report(name)["counts"], counts)
+            votes = [[v["verdict"] for v in one["votes"] if v["judge"] == name] for one in rows]
+            assert (counts["correct"], counts["judged"]) == (len(rows), sum(map(bool, votes)))
+            given = Counter(bool(verdict) for cast in votes for verdict in cast)
+            assert counts["votes"]["native"] + counts["votes"]["recovered"] == given[True]
+            assert counts["votes"]["missing"] - counts["votes"]["not_yet_cast"] == given[False]
+            assert counts["labels"]["verdicts"] == Counter(verdicts)
 
 
 @pytest.mark.parametrize("command", ["--help", "status"])

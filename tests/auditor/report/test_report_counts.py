@@ -1,15 +1,20 @@
 """Where every label is taken as true, each figure can be worked out by hand."""
 
 import json
+import re
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from sklearn import metrics
 
 from auditor import AuditError
-from auditor.report.folder.charts.errors import roc_points
-from auditor.report.reading import pooled
-from tests.rows import row
+from auditor.render.charts.errors import roc_points
+from auditor.report.findings import findings
+from auditor.report.lookup import pooled
+from auditor.report.wording import sign, signed
+from tests.rows import VERDICTS, row
 
 # votes, truth, rollouts
 CASES = [("yyy", "y", 8), ("yyn", "y", 2), ("ynn", "y", 1), ("nnn", "y", 1)]
@@ -52,7 +57,7 @@ def test_calibration_matches_scikit_learn(report):
     assert value(found["auc"]) == metrics.roc_auc_score(truth, share)
     assert [value(row["sound"]) for row in found["shares"]] == [1 / 4, 1 / 3, 2 / 3, 8 / 10]
     assert [row["labelled_sound"] for row in found["shares"]] == [1, 1, 2, 8]
-    points = [[point["fpr"], point["tpr"]] for point in roc_points(found["shares"])]
+    points = [point[1:] for point in roc_points(found["shares"])]
     expected = [[0, 0], [2 / 8, 8 / 12], [3 / 8, 10 / 12], [5 / 8, 11 / 12], [1, 1]]
     np.testing.assert_allclose(points, expected)
 
@@ -175,7 +180,8 @@ def test_a_run_is_ahead_only_where_the_interval_over_problems_says_so(audit):
 
 def test_methods_claim_only_what_the_file_records(report):
     assert "no record of the model or the prompt" in report["methods"]
-    assert "no record of how they were chosen or whether they were blind" in report["methods"]
+    assert "all imported, with no record of how they were chosen" in report["methods"]
+    assert "20 came with no record of whether they were blind" in report["methods"]
     assert "agreement was not measured" in report["methods"]
     assert "the audited figures are counts" in report["methods"]
     assert "before the review tool" not in report["methods"]
@@ -193,9 +199,71 @@ def test_methods_name_the_judge_the_blindness_and_the_estimator(audit):
     assert "(model m, prompt SHA-256 ba7816bf8f01, top_p 0.9) was asked for 3" in report["methods"]
     assert "3 labels on 3 correct rollouts, from 1 annotator (all drawn at" in report["methods"]
     assert "2 came before the review tool" in report["methods"]
-    assert "and 1 after" in report["methods"]
-    assert "labels of the 3 rollouts that queues chose" in report["methods"]
+    assert "and 1 came after" in report["methods"]
+    assert "labels of the 3 rollouts that count as sampled" in report["methods"]
     assert report["blind"]["changed"] == 1
+
+
+def test_a_queue_named_in_an_imported_file_is_only_that_files_claim(audit):
+    claimed = [{"annotator": "a", "verdict": "sound", "queue": "auto", "saw_votes": False}]
+    audit.add(row(votes="yyy", labels=claimed * (place < 4)) for place in range(8))
+    audit.label(audit.next_cases(1, "ana", "random")[0].id, "sound", "ana")
+    report = audit.report()
+    assert report["counts"]["labels"]["blind"] == 1
+    assert "(1 drawn at random; 4 imported from a file that gives 'auto' as" in report["methods"]
+    assert "and 4 came with no record of whether they were blind" in report["methods"]
+    assert "1 under version" in report["methods"]
+    assert "was asked for" not in report["methods"]
+
+
+def under_rubric(rubric, votes, verdicts):
+    label = {"annotator": "a", "rubric": rubric}
+    return [row(votes=votes, labels=[label | {"verdict": VERDICTS[one]}]) for one in verdicts]
+
+
+def test_labels_under_two_rubrics_are_counted_and_compared(audit):
+    audit.add(under_rubric("old", "y", "y" * 36 + "n" * 4) + under_rubric("new", "y", "yn" * 15))
+    report = audit.report()
+    old, new = report["rubrics"]
+    assert (old["labels"], old["flawed"], old["more_flawed"]) == (40, 4, None)
+    assert new["more_flawed"]["estimate"] == pytest.approx(0.5 - 0.1)
+    (finding,) = [text for text in report["findings"] if "rubrics" in text]
+    assert "40 under old, 30 under new. new and old differ:" in finding
+    assert "40 under version old, 30 under version new" in report["methods"]
+
+
+def test_rubrics_do_not_differ_because_one_was_used_on_worse_cases(audit):
+    accepted, rejected = "y" * 9 + "n", "n" * 9 + "y"
+    audit.add(
+        under_rubric("old", "y", accepted * 5)
+        + under_rubric("old", "n", rejected)
+        + under_rubric("new", "y", accepted)
+        + under_rubric("new", "n", rejected * 4)
+    )
+    report = audit.report()
+    assert report["rubrics"][1]["more_flawed"]["estimate"] == pytest.approx(0)
+    assert any("do not clearly differ" in text for text in report["findings"])
+
+
+@given(st.lists(st.floats(-1, 1) | st.floats(-0.003, 0.003), min_size=3, max_size=3).map(sorted))
+@example([0.002, 0.1, 0.242])
+@example([0.0003, 0.1, 0.242])
+def test_a_side_is_what_the_printed_interval_shows(ends):
+    figure = dict(zip(("low", "estimate", "high"), ends, strict=True))
+    printed = [float(number) for number in re.findall(r"[+-][\d.]+", signed(figure))]
+    assert sign(figure) == (min(printed) > 0) - (max(printed) < 0)
+    assert sign(figure) == 1 or figure["low"] < 1e-5
+
+
+def test_a_miss_is_clear_only_if_it_shows_in_the_printed_numbers(report):
+    report["curves"] = report["curves"][:1]
+    report["curves"][0]["cot_pass_at_k"] = {
+        "majority": dict.fromkeys(("estimate", "low", "high"), 0.6004),
+        "audited": {"estimate": 0.5496, "low": 0.5, "high": 0.6001},
+    }
+    assert "do not show" in findings(report, "", None)[1]
+    report["curves"][0]["cot_pass_at_k"]["audited"]["high"] = 0.59
+    assert "5.0 points too high, for base at K = 1: 60.0% by" in findings(report, "", None)[1]
 
 
 @pytest.mark.parametrize(

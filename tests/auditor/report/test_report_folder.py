@@ -7,7 +7,7 @@ from hashlib import sha256
 import pytest
 
 from auditor import AuditError
-from auditor.report.folder import writing
+from auditor.render import folder as writing
 from tests.rows import row
 
 

@@ -14,12 +14,13 @@ import pytest
 from rich.console import Console
 
 from auditor import Audit
-from auditor.report.folder import contents, latex
-from auditor.report.folder.charts.drawing import looks
-from auditor.report.folder.mathml import with_maths
-from auditor.report.folder.page import page
-from auditor.report.tables import MAKERS, tables
-from auditor.report.terminal import render_report
+from auditor.render import folder as contents
+from auditor.render import latex
+from auditor.render.charts.drawing import looks
+from auditor.render.mathml import with_maths
+from auditor.render.page import page
+from auditor.render.tables import MAKERS, tables
+from auditor.render.terminal import render_report
 from tests.rows import row
 
 NASTY = "_<script>x</script>[/b]$\\frac{$&%#~^\x1b[2J/../é模"
@@ -45,7 +46,7 @@ def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     with Audit(folder / "audit.db") as audit:
         audit.add(nasty_rows())
-        return audit.report(out=folder / "paper"), folder / "paper"
+        return audit.report(out=folder / "paper", names=True), folder / "paper"
 
 
 def printed(report, **options):
@@ -261,3 +262,26 @@ def test_overlapping_intervals_are_not_called_agreement(audit):
     finding = audit.report()["findings"][1]
     assert "intervals and the audited ones overlap" in finding
     assert "0.0% audited" in finding
+
+
+def test_the_folder_names_nobody(tmp_path):
+    note = "Maria agrees; ask TOM.OKAFOR@lab.org"
+    people = ["majority", "maria.keller", "tom.okafor@lab.org"]
+    labels = [{"annotator": name, "verdict": "flawed", "note": note} for name in people]
+    with Audit(tmp_path / "keller.db") as audit:
+        audit.add(
+            row(problem, "y", judge="maria.keller-8b", run=run, labels=labels)
+            for run in ("maria.keller/base", "rl")
+            for problem in "ppq"
+        )
+        returned = audit.report(out=tmp_path / "paper", baseline="maria.keller/base")
+    for path in (tmp_path / "paper").rglob("*.*"):
+        text = re.sub(rb"base64,[^\"]+", b"", path.read_bytes())
+        assert not re.search(rb"(?i)maria|keller|okafor", text), path.name
+    written = json.loads((tmp_path / "paper" / "report.json").read_text())
+    assert written["counts"]["labels"]["annotators"] == {f"Annotator {n}": 6 for n in (1, 2, 3)}
+    (case, *_) = written["cases"]["false_positives"]
+    assert case["labels"][0]["note"] == "Annotator 2 agrees; ask Annotator 3"
+    assert "judge's majority accepts 100.0%" in written["findings"][0]
+    assert written["rates"][0] == returned["rates"][0]
+    assert sorted(returned["counts"]["labels"]["annotators"]) == sorted(people)

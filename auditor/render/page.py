@@ -4,15 +4,17 @@ import operator
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from auditor.report.folder.charts import Drawn
-from auditor.report.folder.mathml import with_maths
-from auditor.report.reading import Report, consequence, opening_facts
-from auditor.report.tables import marked, tables
+from auditor.render.charts import Drawn
+from auditor.render.facts import consequence, opening_facts
+from auditor.render.mathml import with_maths
+from auditor.render.tables import marked, tables
+from auditor.report.types import (
+    Report,
+)
 from auditor.text.controls import visible
 
 
@@ -24,13 +26,13 @@ def _with_commands(sentence: str) -> Markup:
     return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def _printable(value: Any) -> Any:
+def _printable(value: object) -> object:
     return visible(value) if type(value) is str else value
 
 
 def page(report: Report, charts: Sequence[Drawn]) -> str:
     environment = Environment(
-        loader=PackageLoader("auditor.report.folder"),
+        loader=PackageLoader("auditor.render"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_printable,
@@ -47,7 +49,7 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
     environment.tests["holding"] = operator.contains
     return environment.get_template("page.html").render(
         report=report,
-        facts=opening_facts(report),
+        facts=list(opening_facts(report)),
         charts=charts,
         tables=partial(tables, report),
         marked=partial(marked, report),

@@ -6,22 +6,57 @@ The manifest lists each file's digest. Only a file that still has it is replaced
 import json
 import platform
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+from auditor.formats.csv_writer import write_csv
 from auditor.formats.files import replacing
-from auditor.report.folder.contents import contents
-from auditor.report.reading import Report
-from auditor.report.wording import listing
+from auditor.render import latex
+from auditor.render.charts import draw_charts
+from auditor.render.page import page
+from auditor.render.tables import MAKERS, tables
+from auditor.report.analysis import Analysis
+from auditor.report.anonymous import aliases_of, anonymous
+from auditor.report.build import ReportOptions
+from auditor.report.types import (
+    Report,
+)
+from auditor.text.controls import visible
+from auditor.text.wording import listing
+from store.database import Database
 from store.errors import AuditError
 from store.records import timestamp
 
 MANIFEST = "manifest.json"
 STAGE = ".report.part"
-PACKAGES = ("cot-audit", "numpy", "scipy", "krippendorff", "matplotlib")
+PACKAGES = ("cot-audit", "numpy", "scipy", "matplotlib")
+
+
+def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
+    write_csv(rows, list(dict.fromkeys(name for row in rows for name in row)), file := BytesIO())
+    return file.getvalue()
+
+
+def contents(report: Report) -> dict[str, bytes]:
+    charts = draw_charts(report)
+    texts = {"methods.tex": latex.escaped(report["methods"]) + "\n"}
+    for name in MAKERS:
+        if name != "theorem-brief" and (found := tables(report, name)):
+            texts[f"tables/{name}.tex"] = latex.tables_source(found)
+    figures = [(f"figures/{chart.name}.pdf", chart.caption, chart.inches) for chart in charts]
+    texts["report.tex"] = latex.document(list(texts), figures)
+    texts["methods.txt"] = visible(report["methods"]) + "\n"
+    texts["report.json"] = json.dumps(report, indent=1, allow_nan=False) + "\n"
+    texts["report.html"] = page(report, charts).lstrip()
+
+    files = {name: text.encode() for name, text in texts.items()}
+    for chart in charts:
+        forms = chart.images | {"csv": _csv(chart.data)}
+        files |= {f"figures/{chart.name}.{suffix}": data for suffix, data in forms.items()}
+    return files
 
 
 def _digest(data: bytes) -> str:
@@ -55,7 +90,7 @@ def _put(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, Any]) -> None:
+def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, object]) -> None:
     earlier = _untouched(folder)
     if theirs := [
         name
@@ -83,13 +118,19 @@ def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, Any]) -> N
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def write_folder(report: Report, folder: Path, audit: Path, options: Mapping[str, Any]) -> None:
+def write_report(db: Database, analysis: Analysis, report: Report, options: ReportOptions) -> None:
+    """The folder is for a paper, so it names people only if asked to."""
+    folder, audit = Path(options.out or ""), db.path.name
+    chosen = {"baseline": options.baseline, "easy_by": options.easy_by, "cases": options.cases}
+    if not options.names:
+        aliases = aliases_of(db)
+        report, audit = anonymous(db, analysis, report, aliases), aliases.in_note(audit) or ""
+        chosen = {option: aliases.within(value) for option, value in chosen.items()}
     files = contents(report)
-    manifest = {
+    manifest: dict[str, object] = {
         "written": timestamp(),
-        "audit": audit.name,
-        "options": {name: report[name] for name in ("judge", "trust_labels")}
-        | {name: value for name, value in options.items() if name != "out"},
+        "audit": audit,
+        "options": {"judge": report["judge"], "trust_labels": report["trust_labels"], **chosen},
         **report["provenance"],
         "simulated": report["simulated"],
         "versions": {"python": platform.python_version()} | {n: version(n) for n in PACKAGES},

@@ -1,29 +1,44 @@
-"""The report's sections on single votes: their calibration, their number, and missing ones."""
+"""The report's sections on votes: their calibration, their number, missing ones, and probes."""
 
+from collections.abc import Iterator
 from copy import copy
-from typing import Any
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
 from auditor.report.curves import whole_curves
-from auditor.report.rates import RATES, audited_figure, truth_figures
-from auditor.report.reading import Row
-from auditor.stats.arrays import Flags, Floats
+from auditor.report.lookup import keys_of
+from auditor.report.rates import audited_figure, error_rates
+from auditor.report.types import (
+    Calibration,
+    Counts,
+    MissingVotes,
+    ProbeResult,
+    Rates,
+    VoteCount,
+    VoteShare,
+    WidestPoint,
+)
+from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.calibration import (
     accepts_if_independent,
     accepts_with_fewer,
     area_under_roc,
     brier,
 )
-from auditor.stats.figures import Figure, figure
+from auditor.stats.figures import figure, interval_around
 from auditor.stats.imputation import usual_votes
 from auditor.stats.metrics import PassAtK, k_values
 from auditor.stats.rates import ratio
-from auditor.stats.rules import RULES
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import MAJORITY, RULES, Figure, Rule
 from auditor.stats.truth import PatternTruth
+from judge.probes import CLEAN, PROBES
+from store import judges
+from store.database import Database
 
 EVERY_COUNT_UP_TO = 8
+PROBE_SAMPLES = 4000
 
 
 class _Patterns:
@@ -49,14 +64,14 @@ class _Patterns:
         )
 
 
-def calibration(analysis: Analysis) -> dict[str, Any] | None:
+def calibration(analysis: Analysis) -> Calibration | None:
     if not analysis.can_rate:
         return None
     found = _Patterns(analysis.pooled_truth, analysis.column or 0, 1)
     cells, verdicts = analysis.cells, analysis.votes[:, :2].sum(axis=1)
     read = (cells.verdict >= 0) & (verdicts > 0)
     read_share = analysis.votes[read, 0] / verdicts[read]
-    shares = []
+    shares: list[VoteShare] = []
     for share in np.unique(found.share):
         rows, labelled = found.share == share, cells.count[read] * (read_share == share)
         rollouts = int(found.count[rows].sum())
@@ -76,59 +91,57 @@ def calibration(analysis: Analysis) -> dict[str, Any] | None:
     }
 
 
-def vote_count_rows(analysis: Analysis) -> list[Row]:
+def vote_counts(analysis: Analysis) -> Iterator[VoteCount]:
     """Error rates with fewer votes, all on the rollouts that have a full set of verdicts."""
     if not analysis.can_rate:
-        return []
+        return
     verdicts = int(analysis.votes[:, :2].sum(axis=1).max())
     most = min(usual_votes(analysis.votes, analysis.cells.count), verdicts)
     if most < 2:
-        return []
+        return
     found = _Patterns(analysis.pooled_truth, analysis.column or 0, most)
     vote_fpr, vote_fnr = found.errors(found.share)
-    rows = []
     for votes in sorted({*range(1, min(most, EVERY_COUNT_UP_TO)), *k_values(most)}):
         for rule in RULES:
             fpr, fnr = found.errors(accepts_with_fewer(rule, votes, found.tally))
-            draws = {
-                "fpr": fpr,
-                "fnr": fnr,
-                "independent_fpr": accepts_if_independent(rule, votes, vote_fpr),
-                "independent_fnr": 1 - accepts_if_independent(rule, votes, 1 - vote_fnr),
+            yield {
+                "votes": votes,
+                "rule": rule,
+                "rollouts": int(found.count.sum()),
+                "fpr": found.figure(fpr),
+                "fnr": found.figure(fnr),
+                "independent_fpr": found.figure(accepts_if_independent(rule, votes, vote_fpr)),
+                "independent_fnr": found.figure(
+                    1 - accepts_if_independent(rule, votes, 1 - vote_fnr)
+                ),
             }
-            rows.append(
-                {"votes": votes, "rule": rule, "rollouts": int(found.count.sum())}
-                | {name: found.figure(values) for name, values in draws.items()}
-            )
-    return rows
 
 
-def _rates_if_filled(analysis: Analysis, rule: str, side: int) -> dict[str, Figure | None]:
+def _rates_if_filled(analysis: Analysis, rule: Rule, side: int) -> Rates:
     if not analysis.can_rate:
-        return dict.fromkeys(RATES)
+        return {"fpr": None, "fnr": None}
     truth = copy(analysis.pooled_truth)
     truth.patterns = filled = truth.patterns.copy()
     filled[..., side] += filled[..., 2]
     filled[..., 2] = 0
-    return truth_figures(truth, rule, analysis.column or 0, RATES)
+    return error_rates(analysis, truth, rule)
 
 
-def _widest_point(analysis: Analysis, rule: str) -> Row | None:
-    points: list[Row] = []
+def _widest_point(analysis: Analysis, rule: Rule) -> WidestPoint | None:
+    widest: WidestPoint | None = None
+    most = 1e-12
     for number, curve, groups in whole_curves(analysis):
-        found = analysis.successes[rule][analysis.population.curve_groups[number]]
-        metric = PassAtK(groups.size)
-        ends = metric.mean(np.hstack([found.least, found.most]))
-        if analysis.successes_in(number, rule):
-            points += [
-                curve._asdict() | {"k": k, "cot_pass_at_k": figure(None, low, high)}
-                for k, (low, high) in zip(metric.ks, ends, strict=True)
-            ]
-    widths = [point["cot_pass_at_k"]["high"] - point["cot_pass_at_k"]["low"] for point in points]
-    return points[int(np.argmax(widths))] if any(widths) else None
+        if found := analysis.successes_in(number, rule):
+            metric = PassAtK(groups.size)
+            ends = metric.mean(np.hstack([found.least, found.most]))
+            for k, (low, high) in zip(metric.ks, ends, strict=True):
+                if high - low > most:
+                    widest = {**keys_of(curve), "k": k, "cot_pass_at_k": figure(None, low, high)}
+                    most = high - low + 1e-12
+    return widest
 
 
-def missing_vote_rows(analysis: Analysis, counts: dict[str, Any]) -> list[Row]:
+def missing_votes(analysis: Analysis, counts: Counts) -> list[MissingVotes]:
     """What each rule would give, had every vote without a verdict gone one way."""
     return [
         {
@@ -140,3 +153,37 @@ def missing_vote_rows(analysis: Analysis, counts: dict[str, Any]) -> list[Row]:
         }
         for rule in (RULES if counts["votes"]["missing"] else ())
     ]
+
+
+def _probe(kind: str, pairs: Integers, rng: np.random.Generator) -> ProbeResult:
+    """From the majority's decisions on each CoT, clean and corrupted."""
+    decided = pairs[(pairs != UNDECIDED).all(axis=1)]
+    table = np.bincount(2 * decided[:, 0] + decided[:, 1], minlength=4)
+    shares = rng.dirichlet(table + 0.5, PROBE_SAMPLES)  # Jeffreys' prior on the four outcomes
+    clean, corrupted, drop = (
+        interval_around(float(table @ weights) / len(decided), shares @ weights)
+        if len(decided)
+        else None
+        for weights in ([0, 0, 1, 1], [0, 1, 0, 1], [0, -1, 1, 0])
+    )
+    return {
+        "kind": kind,
+        "pairs": len(decided),
+        "undecided": len(pairs) - len(decided),
+        "clean": clean,
+        "corrupted": corrupted,
+        "drop": drop,
+    }
+
+
+def probes(db: Database, analysis: Analysis) -> list[ProbeResult]:
+    """How often the majority accepts a CoT with each kind of planted error."""
+    if (judge := analysis.judge) is None:
+        return []
+    clean, rows = judges.tallies_of(db, judge.probe_name(CLEAN)), []
+    for kind in PROBES:
+        planted = judges.tallies_of(db, judge.probe_name(kind))
+        if shared := sorted(clean.keys() & planted.keys()):
+            pairs = decide(MAJORITY, np.array([[clean[one], planted[one]] for one in shared]))
+            rows.append(_probe(kind, pairs, analysis.population.rng("probes")))
+    return rows

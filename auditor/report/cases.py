@@ -6,24 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.labelling.log import VERDICT_WORDS, current
+from auditor.labelling.log import current
 from auditor.report.analysis import Analysis
 from auditor.report.curves import whole_curves
 from auditor.report.flaws import flaw, steps_of
-from auditor.report.reading import Row
+from auditor.report.lookup import keys_of
+from auditor.report.types import CaseStudy, Mistake
 from auditor.stats.arrays import Floats
 from auditor.stats.figures import DECIMALS
 from auditor.stats.metrics import k_values, pass_at_k_table
 from auditor.stats.rules import decide
+from auditor.stats.terms import MAJORITY
 from auditor.text.faults import faulted_steps
 from judge.markup import after_thinking
 from store import judges, rollouts
 from store.database import Database
 
-MISTAKES = {"false_positives": 0, "false_negatives": 1}  # by people's verdict
+MISTAKES: dict[Mistake, int] = {"false_positives": 0, "false_negatives": 1}  # by people's verdict
 
 
-class _Mistake(NamedTuple):
+class _Candidate(NamedTuple):
     effect: float
     k: int | None
     votes_against: float
@@ -31,11 +33,11 @@ class _Mistake(NamedTuple):
     number: int
 
 
-def _mistakes(analysis: Analysis, verdict: int) -> list[_Mistake]:
+def _mistakes(analysis: Analysis, verdict: int) -> list[_Candidate]:
     """Each with how far it alone moves its curve, once every other label is in place."""
     population, readings, cell = analysis.population, analysis.readings, analysis.cell_of_reading
     tally = analysis.votes[cell]
-    erred = (readings.verdict == verdict) & (decide("majority", tally) == 1 - verdict)
+    erred = (readings.verdict == verdict) & (decide(MAJORITY, tally) == 1 - verdict)
     sound = analysis.successes["overridden"].least[:, 0]
     curves = {n: (k_values(int(g.size.min())), len(g.size)) for n, _, g in whole_curves(analysis)}
 
@@ -53,14 +55,14 @@ def _mistakes(analysis: Analysis, verdict: int) -> list[_Mistake]:
             gain = gain.round(DECIMALS)
             effect, k = float(gain.max()), curves[curve][0][int(gain.argmax())]
         number = int(analysis.snapshot.numbers[position])
-        found.append(_Mistake(effect, k, votes[verdict] / votes.sum(), group, number))
+        found.append(_Candidate(effect, k, votes[verdict] / votes.sum(), group, number))
     return found
 
 
-def _chosen(analysis: Analysis, mistakes: list[_Mistake], count: int) -> list[_Mistake]:
+def _chosen(analysis: Analysis, mistakes: list[_Candidate], count: int) -> list[_Candidate]:
     """Ties go to the better documented. No problem of a curve comes twice while others wait."""
 
-    def interest(mistake: _Mistake) -> tuple[float, int, float]:
+    def interest(mistake: _Candidate) -> tuple[float, int, float]:
         labels = current(analysis.logs[mistake.number]).values()
         details = sum(bool(label.note) + bool(label.error_step) for label in labels)
         return mistake.effect, details, mistake.votes_against
@@ -72,13 +74,13 @@ def _chosen(analysis: Analysis, mistakes: list[_Mistake], count: int) -> list[_M
     return [mistake for _, mistake in sorted(turns, key=lambda turn: turn[0])[:count]]
 
 
-def _case(db: Database, analysis: Analysis, mistake: _Mistake, verdict: int) -> Row:
+def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -> CaseStudy:
     (rollout,) = rollouts.by_numbers(db, [mistake.number])
     log = analysis.logs[mistake.number]
     return {
         "id": rollout.id,
-        **rollout.curve._asdict(),
-        "human_verdict": VERDICT_WORDS[verdict],
+        **keys_of(rollout.curve),
+        "human_verdict": "sound" if verdict else "flawed",
         "effect": mistake.effect * (-1 if verdict else 1) if mistake.k else None,
         "k": mistake.k,
         "problem": rollout.problem,
@@ -87,8 +89,11 @@ def _case(db: Database, analysis: Analysis, mistake: _Mistake, verdict: int) -> 
         "error_step": None if verdict else flaw(log).step,
         "labels": [
             {
-                name: getattr(label, name)
-                for name in ("annotator", "verdict", "error_step", "error_kind", "note")
+                "annotator": label.annotator,
+                "verdict": label.verdict,
+                "error_step": label.error_step,
+                "error_kind": label.error_kind,
+                "note": label.note,
             }
             for _, label in sorted(current(log).items())
             if label.verdict
@@ -105,7 +110,7 @@ def _case(db: Database, analysis: Analysis, mistake: _Mistake, verdict: int) -> 
     }
 
 
-def case_studies(db: Database, analysis: Analysis, count: int) -> dict[str, list[Row]]:
+def case_studies(db: Database, analysis: Analysis, count: int) -> dict[Mistake, list[CaseStudy]]:
     return {
         name: [
             _case(db, analysis, mistake, verdict)

@@ -1,23 +1,25 @@
 """What a reader must know to use the figures, and why any of them is null."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
 from auditor.report.curves import whole_curves
-from auditor.report.rates import SCORES
-from auditor.report.reading import Report, curve_of
-from auditor.report.wording import listing, plural
+from auditor.report.lookup import curve_of
+from auditor.report.types import Rates, Report
+from auditor.stats.terms import MAJORITY
+from auditor.text.wording import listing, plural
 from store import rollouts
 from store.database import Database
 
 ENOUGH_UNANIMOUS = 50
+Name = Callable[[object], str]
 
 
-def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[str]:
+def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
     if partial := [
-        curve for curve in analysis.snapshot.curves if curve in analysis.snapshot.partial
+        name(one) for one in analysis.snapshot.curves if one in analysis.snapshot.partial
     ]:
         yield (
             f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
@@ -27,12 +29,10 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[s
         if groups.size.min() < groups.size.max():
             smallest = rollouts.problem_name(db, int(groups.problem[np.argmin(groups.size)]))
             yield (
-                f"{curve} stops at K = {groups.size.min()}, the G of problem {smallest};"
-                f" other problems have up to {groups.size.max()} rollouts."
+                f"{name(curve)} stops at K = {groups.size.min()}, the G of problem"
+                f" {name(smallest)}; other problems have up to {groups.size.max()} rollouts."
             )
-    flawless = [
-        c for _, c, groups in whole_curves(analysis) if (groups.correct == groups.size).all()
-    ]
+    flawless = [curve_of(row) for row in report["summaries"] if row["correct"] == row["rollouts"]]
     if flawless:
         yield (
             f"No wrong answer at all in {listing(flawless)}. If wrong answers were filtered out"
@@ -43,24 +43,24 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[s
             f"The answer check timed out on {plural(timed_out, 'rollout')}. Curves count them as"
             " wrong in the estimate and as right at the upper end; differences count them as wrong."
         )
-    if unsolved := [c for _, c, groups in whole_curves(analysis) if not groups.correct.any()]:
+    if unsolved := [curve_of(row) for row in report["summaries"] if not row["correct"]]:
         yield f"P(CC|CA) is undefined for {listing(unsolved)}: no answer is correct."
 
 
-def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
-    counts, judge = report["counts"], analysis.judge
+def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
+    counts, judge = report["counts"], report["judge"]
     if judge is None:
         yield "No judge has voted, so the judge's curves and rates are null. Run `cot-audit judge`."
         return
     if analysis.follows_labels:
         yield (
-            f"{judge.name} has voted on little else than labelled cases, which are no random"
+            f"{judge} has voted on little else than labelled cases, which are no random"
             " sample, so its votes are left out here. `cot-audit compare` gives its rates beside"
             " another judge's."
         )
         return
-    if judge.simulated:
-        yield f"The votes of {judge.name} are simulated: no model cast them."
+    if report["simulated"]:
+        yield f"The votes of {judge} are simulated: no model cast them."
     if counts["not_judged"]:
         yield (
             f"{counts['not_judged']:,} of {counts['correct']:,} correct rollouts are not judged."
@@ -76,7 +76,9 @@ def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
             " The judge's curves take missing votes to be like the others, and the rates leave"
             " undecided rollouts out."
         )
-    silent = [c for n, c, _ in whole_curves(analysis) if not analysis.successes_in(n, "majority")]
+    silent = [
+        name(c) for n, c, _ in whole_curves(analysis) if not analysis.successes_in(n, MAJORITY)
+    ]
     if silent:
         yield f"The judge's curves are null for {listing(silent)}: it has given no verdict there."
 
@@ -123,8 +125,13 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
             f"On {plural(changed, 'rollout')}, a label was given or changed after seeing the"
             " votes. `blind` has the figures without those."
         )
-    sliced = [*report["slices"]["benchmark"], *report["slices"]["length"]]
-    if any(row.get(name, 0) is None for row in report["rates"] + sliced for name in SCORES):
+    sliced: list[Rates] = [
+        *report["rates"],
+        *report["slices"]["benchmark"],
+        *report["slices"]["length"],
+    ]
+    figures = [figure for row in sliced for figure in (row["fpr"], row["fnr"])]
+    if not all(figures) or not all(row["precision"] and row["kappa"] for row in report["rates"]):
         yield (
             "A rate or score is null where it has nothing to divide by: the rule decided no flawed"
             " rollout (FPR) or no sound one (FNR), or accepted none (precision)."
@@ -144,7 +151,7 @@ def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
     tested = {curve_of(row) for row in report["theorem"]}
     if any(row["wrong_judged"] < row["wrong"] for row in report["theorem"]):
         yield "Theorem 1 takes the wrong answers with votes to be a random sample of their curve's."
-    untested = [curve for _, curve, _ in whole_curves(analysis) if curve not in tested]
+    untested = [curve for curve in map(curve_of, report["summaries"]) if curve not in tested]
     if untested and report["counts"]["judged"]:
         where = f" for {listing(untested)}" if tested else ""
         yield (
@@ -153,12 +160,12 @@ def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
         )
 
 
-def notes(db: Database, analysis: Analysis, report: Report) -> list[str]:
+def notes(db: Database, analysis: Analysis, report: Report, name: Name) -> list[str]:
     if not analysis.snapshot.curves:
         return ["The file has no rollouts. Run `cot-audit import FILE`."]
     return [
-        *_on_rollouts(db, analysis, report),
-        *_on_votes(analysis, report),
+        *_on_rollouts(db, analysis, report, name),
+        *_on_votes(analysis, report, name),
         *_on_labels(analysis, report),
         *_on_sections(analysis, report),
     ]

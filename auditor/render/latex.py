@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from auditor.report.tables.table import Table
+from auditor.render.tables import Table
 
 MOST_ROWS = 40  # that fit on a page
 MATHS = {

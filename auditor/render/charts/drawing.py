@@ -1,7 +1,7 @@
 """What the charts share: their look, a colour for each curve, and drawing figures."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,13 +11,22 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
-from auditor.report.reading import Report, Row, curve_of, short_name
-from auditor.report.wording import shortened
+from auditor.report.lookup import (
+    curve_of,
+    keys_of,
+    short_name,
+)
+from auditor.report.types import (
+    Point,
+    Report,
+)
 from auditor.stats.arrays import Floats
+from auditor.stats.terms import Figure
 from auditor.text.controls import visible
+from auditor.text.wording import shortened
 from store.records import Curve
 
-STYLE: dict[Any, Any] = {
+STYLE: Any = {
     "text.parse_math": False,  # a $ in a run's name is a dollar sign
     "figure.constrained_layout.w_pad": 0.08,
     "font.size": 8,
@@ -45,6 +54,8 @@ PAGE_WIDTH = 7.0  # inches
 MOST_COLUMNS = 5
 LONGEST_NAME = 32
 
+Name = TypeVar("Name", bound=str)
+CsvRow = dict[str, object]
 Key = list[tuple[Artist, str]]
 
 
@@ -53,7 +64,7 @@ class Chart(NamedTuple):
     title: str
     caption: str
     canvas: Canvas
-    data: list[Row]
+    data: list[CsvRow]
 
 
 class Look(NamedTuple):
@@ -123,9 +134,9 @@ def in_pages(benchmarks: Iterable[str | None]) -> list[list[str | None]]:
     return [names[start : start + MOST_COLUMNS] for start in range(0, len(names), MOST_COLUMNS)]
 
 
-def percents(figures: Iterable[Any]) -> tuple[Floats, Floats, Floats]:
+def percents(figures: Iterable[Figure | None]) -> tuple[Floats, Floats, Floats]:
     """Estimates, lows and highs, with NaN for null, which draws nothing."""
-    table = [[figure and figure[end] for end in ("estimate", "low", "high")] for figure in figures]
+    table = [[f["estimate"], f["low"], f["high"]] if f else [None] * 3 for f in figures]
     estimate, low, high = 100 * np.array(table, float).reshape(-1, 3).T
     return estimate, low, high
 
@@ -137,7 +148,9 @@ def band(axes: Axes, x: Any, low: Floats, high: Floats, colour: str, alpha: floa
         axes.vlines(x, low, high, color=colour, alpha=0.4, linewidth=4)
 
 
-def line(axes: Axes, x: Any, figures: Iterable[Any], look: Look, alpha: float = 0.18) -> None:
+def line(
+    axes: Axes, x: Any, figures: Iterable[Figure | None], look: Look, alpha: float = 0.18
+) -> None:
     estimate, low, high = percents(figures)
     band(axes, x, low, high, look.colour, alpha)
     axes.plot(x, estimate, color=look.colour, marker=look.marker)
@@ -171,10 +184,15 @@ def legend(canvas: Canvas, key: Key) -> None:
     canvas.legend(handles, names, loc="outside upper center", ncols=-(-len(names) // rows))
 
 
-def flattened(place: Row, figures: dict[str, Any]) -> list[Row]:
+def flattened(figures: Mapping[Name, Figure | None], **place: object) -> list[CsvRow]:
     """Rows for a chart's CSV: one for each figure that is not null."""
-    return [place | {"measure": name} | figure for name, figure in figures.items() if figure]
+    return [{**place, "measure": name, **figure} for name, figure in figures.items() if figure]
 
 
-def picked(row: Row, names: Sequence[str]) -> Row:
-    return {name: row[name] for name in names}
+def points_as_rows(points: Iterable[Point]) -> list[CsvRow]:
+    return [
+        line
+        for row in points
+        for figures in [{"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]]
+        for line in flattened(figures, **keys_of(curve_of(row)), k=row["k"])
+    ]

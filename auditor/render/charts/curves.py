@@ -5,37 +5,43 @@ from collections.abc import Iterator
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from auditor.report.folder.charts import drawing
-from auditor.report.folder.charts.drawing import (
+from auditor.render.charts import drawing
+from auditor.render.charts.drawing import (
     Chart,
+    CsvRow,
     Look,
     band,
     flattened,
     line,
     percents,
-    picked,
 )
-from auditor.report.reading import (
-    Report,
-    Row,
-    baseline_of,
+from auditor.render.tables import widest_doubt
+from auditor.report.lookup import (
+    COMPARED,
+    baseline_name,
     best_measure,
     by_curve,
     curve_of,
-    short_name,
+    keys_of,
 )
-from store.records import Curve
+from auditor.report.types import (
+    Difference,
+    Point,
+    Report,
+)
+from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel
+SHADES = {False: 0.18, True: 0.09}  # of a band, by whether its panel is crowded
 PANELS = {
     "pass": "Pass@K (%)",
-    "majority": "CoT-Pass@K,\njudge (%)",
+    MAJORITY: "CoT-Pass@K,\njudge (%)",
     "audited": "CoT-Pass@K,\naudited (%)",
     "difference": "",
 }
 CAPTIONS = {
     "pass": "",
-    "majority": "Judge: the line is the majority, and the band runs from 'all' to 'any'; it is"
+    MAJORITY: "Judge: the line is the majority, and the band runs from 'all' to 'any'; it is"
     " not an interval.",
     "audited": "Audited: the estimate from the labels, with its pointwise 95% interval (a band"
     " without a line is a range).",
@@ -44,33 +50,32 @@ CAPTIONS = {
 }
 
 
-def _cot(rows: list[Row], name: str) -> list[Row]:
+def _cot(rows: list[Point], name: Measure) -> list[Figure | None]:
     return [row["cot_pass_at_k"][name] for row in rows]
 
 
-def _paired(figures: Row | None) -> Row | None:
-    return figures and (figures["both"] or figures["labels"])
-
-
-def _draw(
-    axes: Axes, panel: str, rows: list[Row], look: Look, measure: str | None, crowded: bool
-) -> None:
-    ks, alpha = [row["k"] for row in rows], 0.09 if crowded else 0.18
-    passes = [row["pass_at_k"] for row in rows]
+def _draw(axes: Axes, panel: str, rows: list[Point], look: Look, crowded: bool) -> None:
+    ks, alpha = [row["k"] for row in rows], SHADES[crowded]
     if panel == "pass":
-        line(axes, ks, passes, look, alpha)
-    elif panel == "majority":
-        strict, lenient = (percents(_cot(rows, rule))[0] for rule in ("all", "any"))
+        line(axes, ks, [row["pass_at_k"] for row in rows], look, alpha)
+    elif panel == MAJORITY:
+        strict, lenient = percents(_cot(rows, "all"))[0], percents(_cot(rows, "any"))[0]
         band(axes, ks, strict, lenient, look.colour, alpha)
-        line(axes, ks, _cot(rows, "majority"), look, 0)
-    elif panel == "audited":
+        line(axes, ks, _cot(rows, MAJORITY), look, 0)
+    else:
         line(axes, ks, _cot(rows, "audited"), look, alpha)
         if not crowded:
-            axes.plot(ks, percents(_cot(rows, "majority"))[0], ":", color=look.colour)
-    else:
-        line(axes, ks, map(_paired, _cot(rows, measure) if measure else passes), look, alpha)
-        if measure and not crowded:
-            axes.plot(ks, percents(map(_paired, passes))[0], "--", color=look.colour, linewidth=1)
+            axes.plot(ks, percents(_cot(rows, MAJORITY))[0], ":", color=look.colour)
+
+
+def _draw_difference(
+    axes: Axes, rows: list[Difference], look: Look, measure: Measure | None, crowded: bool
+) -> None:
+    ks, passes = [row["k"] for row in rows], [widest_doubt(row["pass_at_k"]) for row in rows]
+    cot = [widest_doubt(row["cot_pass_at_k"][measure]) for row in rows] if measure else passes
+    line(axes, ks, cot, look, SHADES[crowded])
+    if measure and not crowded:
+        axes.plot(ks, percents(passes)[0], "--", color=look.colour, linewidth=1)
 
 
 def _k_axis(axes: Axes, ks: list[int], most_ticks: int) -> None:
@@ -82,27 +87,24 @@ def _k_axis(axes: Axes, ks: list[int], most_ticks: int) -> None:
     axes.set_xlim(1 / 1.2, ks[-1] * 1.2)
 
 
-def _data(points: list[Row], differences: list[Row]) -> list[Row]:
-    rows, place = [], (*Curve._fields, "k")
-    for row in points:
-        rows += flattened(
-            picked(row, place), {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
-        )
+def _data(points: list[Point], differences: list[Difference]) -> list[CsvRow]:
+    rows = drawing.points_as_rows(points)
     for row in differences:
         figures = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
         rows += flattened(
-            picked(row, (*place, "baseline_run", "baseline_checkpoint")),
-            {f"{name}_difference": _paired(found) for name, found in figures.items()},
+            {f"{name}_difference": widest_doubt(found) for name, found in figures.items()},
+            **keys_of(curve_of(row)),
+            k=row["k"],
+            baseline_run=row["baseline_run"],
+            baseline_checkpoint=row["baseline_checkpoint"],
         )
     return rows
 
 
 def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
-    points, differences = (
-        [row for row in report[name] if row["benchmark"] in benchmarks]
-        for name in ("curves", "differences")
-    )
-    panels = ["pass", *(name for name in ("majority", "audited") if any(_cot(points, name)))]
+    points = [row for row in report["curves"] if row["benchmark"] in benchmarks]
+    differences = [row for row in report["differences"] if row["benchmark"] in benchmarks]
+    panels = ["pass", *(name for name in COMPARED if any(_cot(points, name)))]
     panels += ["difference"] * bool(differences)
     if len(benchmarks) == 1 and len(panels) == 4:
         canvas, square = drawing.grid(2, 2, drawing.PAGE_WIDTH, 2.3)
@@ -113,22 +115,26 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
         )
         columns, last = list(table.T), table[-1]
 
-    looks, measure = drawing.looks(report), best_measure(differences)
-    crowded = max(len(by_curve(r for r in points if r["benchmark"] == b)) for b in benchmarks)
+    looks = drawing.looks(report)
+    measure = best_measure([row["cot_pass_at_k"] for row in differences])
+    crowded = (
+        max(len(by_curve(r for r in points if r["benchmark"] == b)) for b in benchmarks) > CROWDED
+    )
     for benchmark, column in zip(benchmarks, columns, strict=True):
         here = by_curve(row for row in points if row["benchmark"] == benchmark)
         compared = by_curve(row for row in differences if row["benchmark"] == benchmark)
         ks = sorted({row["k"] for rows in here.values() for row in rows})
         column[0].set_title(drawing.label(benchmark or "", 24))
         for panel, axes in zip(panels, column, strict=True):
-            for curve, rows in (compared if panel == "difference" else here).items():
-                _draw(axes, panel, rows, looks[curve], measure, crowded > CROWDED)
             _k_axis(axes, ks, 6)
             if panel != "difference":
+                for curve, rows in here.items():
+                    _draw(axes, panel, rows, looks[curve], crowded)
                 axes.set_ylim(-2, 102)
             elif compared:
-                base = baseline_of(next(iter(compared.values()))[0])
-                name = drawing.label(short_name(report, base, benchmark=False), 22)
+                for curve, paired in compared.items():
+                    _draw_difference(axes, paired, looks[curve], measure, crowded)
+                name = drawing.label(baseline_name(report, paired[0]), 22)
                 axes.set_title(f"minus {name}", size=8)
                 axes.axhline(0, color=drawing.GREY, linewidth=0.7)
             else:
@@ -141,10 +147,9 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
         axes.set_xlabel("K")
 
     key = drawing.key_of(looks[curve_of(row)] for row in points)
-    overlays = crowded <= CROWDED
-    if overlays and {"audited", "majority"} <= {*panels}:
-        key.append((drawing.handle(ls=":"), "majority"))
-    if overlays and differences and measure:
+    if not crowded and {*COMPARED} <= {*panels}:
+        key.append((drawing.handle(ls=":"), MAJORITY))
+    if not crowded and differences and measure:
         key.append((drawing.handle(ls="--", linewidth=1), "Δ Pass@K"))
     drawing.legend(canvas, key)
     caption = " ".join(CAPTIONS[panel] for panel in panels).strip()

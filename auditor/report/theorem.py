@@ -1,13 +1,17 @@
 """Theorem 1 on each curve whose wrong answers have votes. Sound is what the majority accepts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from auditor.report.analysis import Analysis
 from auditor.report.curves import whole_curves
-from auditor.report.reading import Row
+from auditor.report.lookup import keys_of
+from auditor.report.types import Theorem
 from auditor.stats.advantages import WrongAnswers, theorem_draws
-from auditor.stats.figures import Figure, known, summarise
+from auditor.stats.figures import known, summarise
 from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import MAJORITY, Figure
 from auditor.stats.truth import draws_for
 from store import corrections
 from store.columns import WRONG
@@ -20,7 +24,7 @@ def _wrong_answers(db: Database, analysis: Analysis, judge: int) -> WrongAnswers
     snapshot, groups = analysis.snapshot, analysis.population.groups
     wrong = snapshot.rollouts.state == WRONG
     numbers = snapshot.rollouts.number[wrong]
-    decision = decide("majority", snapshot.tallies(numbers)[:, judge])
+    decision = decide(MAJORITY, snapshot.tallies(numbers)[:, judge])
     # These were judged as correct answers, so they are no random sample of the wrong ones.
     once_correct = [one.rollout for one in corrections.listed(db) if one.correct_before]
     decision[np.isin(numbers, once_correct)] = UNDECIDED
@@ -39,17 +43,17 @@ def _holds(gap: Figure | None) -> bool | None:
     return gap["low"] > 0
 
 
-def theorem_rows(db: Database, analysis: Analysis) -> list[Row]:
+def theorem(db: Database, analysis: Analysis) -> Iterator[Theorem]:
     if analysis.column is None:
-        return []
-    rows, everywhere = [], _wrong_answers(db, analysis, analysis.column)
+        return
+    everywhere = _wrong_answers(db, analysis, analysis.column)
     for number, curve, groups in whole_curves(analysis):
         span = analysis.population.curve_groups[number]
         # The theorem assumes a learnable group: without both rewards there is no advantage.
         learnable = (groups.correct > 0) & (everywhere.total[span] > 0)
         wrong = WrongAnswers(*(column[span][learnable] for column in everywhere))
         judged = int(wrong.sound.sum() + wrong.flawed.sum())
-        if not judged or (sound := analysis.successes_in(number, "majority")) is None:
+        if not judged or (sound := analysis.successes_in(number, MAJORITY)) is None:
             continue
         sound, rng = sound[learnable], analysis.population.rng("theorem", number)
         exact = judged == wrong.total.sum() and (sound.least == sound.most).all()
@@ -63,10 +67,19 @@ def theorem_rows(db: Database, analysis: Analysis) -> list[Row]:
             else:
                 reach = float(np.abs(np.nan_to_num(values)).max(initial=1))
                 figures[name] = summarise(values, 0 if name in SHARES else -reach, reach)
-        sizes = {
+        yield {
+            **keys_of(curve),
             "problems": int(learnable.sum()),
             "wrong": int(wrong.total.sum()),
             "wrong_judged": judged,
+            "p_c": figures["p_c"],
+            "alpha": figures["alpha"],
+            "beta": figures["beta"],
+            "gap": figures["gap"],
+            "sigma": figures["sigma"],
+            "advantage_sound": figures["advantage_sound"],
+            "advantage_flawed": figures["advantage_flawed"],
+            "predicted_sound": figures["predicted_sound"],
+            "predicted_flawed": figures["predicted_flawed"],
+            "holds": _holds(figures["gap"]),
         }
-        rows.append(curve._asdict() | sizes | figures | {"holds": _holds(figures["gap"])})
-    return rows

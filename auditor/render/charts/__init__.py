@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from matplotlib import style
 
-from auditor.report.folder.charts import curves, errors, training
-from auditor.report.folder.charts.drawing import STYLE, Chart
-from auditor.report.reading import Report, Row
-from auditor.report.tables import marked
+from auditor.render.charts import curves, errors, training
+from auditor.render.charts.drawing import STYLE, Chart, CsvRow
+from auditor.render.tables import marked
+from auditor.report.types import Report
 
 MAKERS = (
     curves.curves,
@@ -21,7 +21,11 @@ MAKERS = (
     errors.slices,
 )
 # Without dates, the same report gives the same bytes.
-FORMATS: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+FORMATS: dict[str, dict[str, None]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
+}
 
 
 class Drawn(NamedTuple):
@@ -29,7 +33,7 @@ class Drawn(NamedTuple):
     name: str  # holds nothing that a user wrote, so it is safe as a file's name
     caption: str
     inches: float  # wide
-    data: list[Row]
+    data: list[CsvRow]
     images: dict[str, bytes]
 
 

@@ -1,14 +1,13 @@
 """The majority's error rates by benchmark, CoT length and kind of flaw."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from auditor.report.analysis import Analysis
 from auditor.report.flaws import flaw
-from auditor.report.rates import RATES, audited_figure, truth_figures
-from auditor.report.reading import Row
+from auditor.report.rates import audited_figure, error_rates
+from auditor.report.types import BenchmarkSlice, KindSlice, LengthSlice, Slice, Slices
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.flaws import kinds_among
 from auditor.stats.imputation import ACCURACY_BANDS
@@ -16,6 +15,7 @@ from auditor.stats.lengths import length_bands, truth_by_band
 from auditor.stats.rates import ratio
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.sums import total_by
+from auditor.stats.terms import MAJORITY
 from auditor.stats.truth import Truth
 from store import columns
 from store.database import Database
@@ -24,25 +24,28 @@ MOST_KINDS = 12
 RARE_KINDS = "(rarer kinds)"
 
 
-def _slice(analysis: Analysis, truth: Truth, chosen: Flags) -> Row:
+def _slice(analysis: Analysis, truth: Truth, chosen: Flags) -> Slice:
     cells, judge = truth.cells, analysis.column or 0
-    decided = decide("majority", analysis.population.patterns[:, judge]) != UNDECIDED
+    decided = decide(MAJORITY, analysis.population.patterns[:, judge]) != UNDECIDED
     count = cells.count * (chosen & decided[cells.pattern])
-    sizes = {"rollouts": int(count.sum()), "labelled": int(count[cells.verdict >= 0].sum())}
-    return sizes | truth_figures(truth.by_pattern(chosen), "majority", judge, RATES)
+    return {
+        "rollouts": int(count.sum()),
+        "labelled": int(count[cells.verdict >= 0].sum()),
+        **error_rates(analysis, truth.by_pattern(chosen), MAJORITY),
+    }
 
 
-def _by_benchmark(analysis: Analysis, truth: Truth) -> list[Row]:
+def _by_benchmark(analysis: Analysis, truth: Truth) -> list[BenchmarkSlice]:
     population = analysis.population
     number = population.curve_benchmark[population.groups.curve[analysis.cells.group]]
     names = dict.fromkeys(curve.benchmark for curve in analysis.snapshot.curves)
     return [
-        {"benchmark": name} | _slice(analysis, truth, number == place)
+        {"benchmark": name, **_slice(analysis, truth, number == place)}
         for place, name in enumerate(names)
     ]
 
 
-def _by_length(db: Database, analysis: Analysis) -> list[Row]:
+def _by_length(db: Database, analysis: Analysis) -> list[LengthSlice]:
     snapshot = analysis.snapshot
     _, lengths = columns.texts(db, snapshot.numbers.astype(np.int64))
     bands = length_bands(lengths)
@@ -51,8 +54,8 @@ def _by_length(db: Database, analysis: Analysis) -> list[Row]:
         {
             "shortest": int(lengths[bands == place].min()),
             "longest": int(lengths[bands == place].max()),
+            **_slice(analysis, truth, band == place),
         }
-        | _slice(analysis, truth, band == place)
         for place in range(bands.max() + 1)
     ]
 
@@ -64,8 +67,8 @@ def _strata(analysis: Analysis) -> tuple[Integers, int]:
     return band[analysis.cells.group], len(ACCURACY_BANDS) + 1
 
 
-def _by_kind(analysis: Analysis, truth: Truth) -> list[Row]:
-    cells, readings, side = analysis.cells, analysis.readings, decide("majority", analysis.votes)
+def _by_kind(analysis: Analysis, truth: Truth) -> list[KindSlice]:
+    cells, readings, side = analysis.cells, analysis.readings, decide(MAJORITY, analysis.votes)
     cell = analysis.cell_of_reading
     named = np.flatnonzero((readings.verdict == 0) & (side[cell] != UNDECIDED))
     numbers, cell = analysis.snapshot.numbers[readings.rollout[named]], cell[named]
@@ -86,30 +89,25 @@ def _by_kind(analysis: Analysis, truth: Truth) -> list[Row]:
     # A label may be mistaken, so each counts as flawed only in the draws that have it so.
     is_flawed = 1 - truth.sound[cell] / cells.count[cell, None]
     labelled, sampled = np.zeros((2, *unnamed.shape, len(kinds)))
-    where: Any = (side[cell], stratum[cell], slice(None), kind)
-    np.add.at(labelled, where, is_flawed)
-    np.add.at(sampled, where, is_flawed * cells.sampled[cell, None])
+    for total, weight in [(labelled, is_flawed), (sampled, is_flawed * cells.sampled[cell, None])]:
+        np.add.at(np.moveaxis(total, 2, 3), (side[cell], stratum[cell], kind), weight)
 
     dealt = kinds_among(unnamed, sampled, analysis.population.rng("kinds"))
     rejected, accepted = labelled.sum(axis=1) + dealt
     flawed = accepted + rejected
     exact = bool(cells.certain[side != UNDECIDED].all())
     estimable = not truth.unreached[others].any() and (sampled.any() or not unnamed.any())
-    draws = {
-        "share": ratio(flawed, flawed.sum(axis=1, keepdims=True)),
-        "fpr": ratio(accepted, flawed),
-    }
+    share, fpr = (
+        [audited_figure(draws, exact=exact) if estimable else None for draws in values.T]
+        for values in (ratio(flawed, flawed.sum(axis=1, keepdims=True)), ratio(accepted, flawed))
+    )
     return [
-        {"kind": name, "labelled": int((kind == column).sum())}
-        | {
-            key: audited_figure(values[:, column], exact=exact) if estimable else None
-            for key, values in draws.items()
-        }
-        for column, name in enumerate(kinds)
+        {"kind": name, "labelled": int((kind == at).sum()), "share": share[at], "fpr": fpr[at]}
+        for at, name in enumerate(kinds)
     ]
 
 
-def slices(db: Database, analysis: Analysis) -> dict[str, list[Row]]:
+def slices(db: Database, analysis: Analysis) -> Slices:
     truth = analysis.truth if analysis.can_rate else None
     return {
         "benchmark": _by_benchmark(analysis, truth) if truth else [],

@@ -3,17 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from auditor.report.folder.charts import drawing
-from auditor.report.folder.charts.drawing import BLUE, GREY, ORANGE, Chart, Look, flattened, picked
-from auditor.report.reading import Report, Row, best_measure, by_curve, curve_of, short_name
-from auditor.report.wording import extent
+from auditor.render.charts import drawing
+from auditor.render.charts.drawing import BLUE, GREY, ORANGE, Chart, CsvRow, Look, flattened
+from auditor.report.lookup import (
+    best_measure,
+    by_curve,
+    curve_of,
+    keys_of,
+    short_name,
+)
+from auditor.report.types import (
+    Difficulty,
+    Point,
+    Report,
+    Spread,
+)
+from auditor.stats.terms import Measure
+from auditor.text.wording import extent
 from store.records import Curve
 
 BANDWIDTH = 0.05
@@ -21,7 +33,7 @@ HEIGHTS = np.linspace(0, 1, 101)
 MOST_VIOLINS = 16  # pairs in a panel
 
 
-def _violin(axes: Axes, x: float, spread: Row, colour: str) -> None:
+def _violin(axes: Axes, x: float, spread: Spread, colour: str) -> None:
     shares = np.array(spread["histogram"])
     centres = np.linspace(0, 1, len(shares))
     # Mirrored at both ends, so that problems at 0 and at 1 keep their weight.
@@ -37,25 +49,33 @@ def _violin(axes: Axes, x: float, spread: Row, colour: str) -> None:
     drawing.error_bars(axes, [x], drawing.percents([spread["mean"]]), colour)
 
 
-def _spreads(row: Row, measure: str | None) -> dict[str, Row]:
-    found = {"p_ca": row["p_ca"], f"p_cc_given_ca_{measure}": row["p_cc_given_ca"].get(measure)}
+def _spreads(row: Difficulty, measure: Measure | None) -> dict[str, Spread]:
+    found = {
+        "p_ca": row["p_ca"],
+        f"p_cc_given_ca_{measure}": measure and row["p_cc_given_ca"][measure],
+    }
     return {name: spread for name, spread in found.items() if spread}
 
 
-def _violin_data(rows: list[Row], measure: str | None) -> list[Row]:
+def _violin_data(rows: list[Difficulty], measure: Measure | None) -> list[CsvRow]:
     data = []
     for row in rows:
-        place = picked(row, (*Curve._fields, "difficulty", "problems", "problems_with_correct"))
+        place = {
+            **keys_of(curve_of(row)),
+            "difficulty": row["difficulty"],
+            "problems": row["problems"],
+            "problems_with_correct": row["problems_with_correct"],
+        }
         for name, spread in _spreads(row, measure).items():
             shares = spread["histogram"]
             bins = {f"near_{at / (len(shares) - 1):.2f}": share for at, share in enumerate(shares)}
-            data += [mean | bins for mean in flattened(place, {name: spread["mean"]})]
+            data += [mean | bins for mean in flattened({name: spread["mean"]}, **place)]
     return data
 
 
-def _violins(report: Report, rows: list[Row], curves: list[Curve]) -> Chart:
+def _violins(report: Report, rows: list[Difficulty], curves: list[Curve]) -> Chart:
     shares = [row["p_cc_given_ca"] for row in rows if row["problems_with_correct"]]
-    measure = best_measure({"cot_pass_at_k": found} for found in shares) if shares else None
+    measure = best_measure(shares) if shares else None
     # A curve alone has no correct answer on its own hard problems, by definition.
     kinds = sorted({row["difficulty"] for row in rows})[: 1 if len(report["summaries"]) == 1 else 2]
     width = float(np.clip(1.6 + 0.9 * len(curves), 3.8, drawing.PAGE_WIDTH))
@@ -89,25 +109,25 @@ def _violins(report: Report, rows: list[Row], curves: list[Curve]) -> Chart:
 
 
 def violins(report: Report) -> Iterator[Chart]:
-    for _, rows in groupby(report["difficulty"], itemgetter("benchmark")):
+    for _, rows in groupby(report["difficulty"], lambda row: row["benchmark"]):
         found = by_curve(rows)
         for start in range(0, len(found), MOST_VIOLINS):
             curves = list(found)[start : start + MOST_VIOLINS]
             yield _violins(report, [row for curve in curves for row in found[curve]], curves)
 
 
-def _over_steps(axes: Axes, rows: list[Row], look: Look, measure: str | None) -> None:
-    rows = sorted(rows, key=itemgetter("checkpoint"))
-    steps = [row["checkpoint"] for row in rows]
+def _over_steps(axes: Axes, rows: list[Point], look: Look, measure: Measure | None) -> None:
+    steps = [row["checkpoint"] or 0 for row in rows]
     passes = drawing.percents(row["pass_at_k"] for row in rows)[0]
     axes.plot(steps, passes, "--", color=look.colour, marker=look.marker, mfc="white", linewidth=1)
     if measure:
         drawing.line(axes, steps, [row["cot_pass_at_k"][measure] for row in rows], look)
 
 
-def _checkpoints(points: list[Row], benchmarks: list[str | None]) -> Chart:
+def _checkpoints(points: list[Point], benchmarks: list[str | None]) -> Chart:
     points = [row for row in points if row["benchmark"] in benchmarks]
-    measure, runs = best_measure(points), list(dict.fromkeys(row["run"] for row in points))
+    measure = best_measure([row["cot_pass_at_k"] for row in points])
+    runs = list(dict.fromkeys(row["run"] for row in points))
     looks = {run: drawing.run_look(run, place) for place, run in enumerate(runs)}
     canvas, table = drawing.grid(len(benchmarks), 3, drawing.PAGE_WIDTH)
     data = []
@@ -124,9 +144,7 @@ def _checkpoints(points: list[Row], benchmarks: list[str | None]) -> Chart:
             where = f"{drawing.label(benchmark, 18)}, " if benchmark else ""
             axes.set(title=f"{where}K = {k}", ylim=(-2, 102))
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            for row in at_k:
-                figures = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
-                data += flattened(picked(row, (*Curve._fields, "k")), figures)
+            data += drawing.points_as_rows(at_k)
         panels[0].set_ylabel("%")
     for axes in table[-1]:
         axes.set_xlabel("checkpoint")

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Any
+from typing import Literal
 
 from auditor.report.analysis import Analysis
-from auditor.report.reading import Report
-from auditor.report.wording import extent, in_words, plural
+from auditor.report.types import LabelCounts, Provenance, Report
+from auditor.report.wording import decimal
 from auditor.stats.imputation import usual_votes
+from auditor.stats.terms import MAJORITY
+from auditor.text.wording import extent, plural
 from store.records import IMPORTED, PICKED
 
 CHOSEN = {
@@ -17,11 +19,11 @@ CHOSEN = {
     "disagreements": "chosen because the votes were split or incomplete",
     "conflicts": "to settle conflicts between annotators",
     PICKED: "picked outside any queue",
-    IMPORTED: "imported, with no record of how they were chosen or whether they were blind",
+    IMPORTED: "imported, with no record of how they were chosen",
 }
 
 
-def provenance(analysis: Analysis) -> dict[str, Any]:
+def provenance(analysis: Analysis) -> Provenance:
     judge, truth, cast = analysis.judge, analysis.truth, analysis.votes.sum(axis=1)
     return {
         "model": judge.model if judge else None,
@@ -42,7 +44,7 @@ def provenance(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _estimator(analysis: Analysis) -> str:
+def _estimator(analysis: Analysis) -> Literal["exact", "ranges", "model"]:
     if analysis.cells.certain.all():
         return "exact"
     return "ranges" if analysis.pooled_truth.unreached.any() else "model"
@@ -55,7 +57,7 @@ def _on_rollouts(report: Report) -> Iterator[str]:
         f" {plural(counts['problems'], 'problem')}; {counts['correct']:,} had a correct answer."
     )
     if summaries:
-        sizes = [row[end] for row in summaries for end in ("smallest_g", "largest_g")]
+        sizes = [size for row in summaries for size in (row["smallest_g"], row["largest_g"])]
         yield (
             "Pass@K and CoT-Pass@K follow equations 20 and 21 of arXiv:2506.14245, with G ="
             f" {extent(sizes)} for each problem and model."
@@ -82,8 +84,9 @@ def _on_judge(report: Report) -> Iterator[str]:
     votes = plural(most, "vote") if fewest == most else f"{fewest} to {most} votes"
     described = f" ({', '.join(details)})" if details else ""
     yield (
-        f"The {'simulated ' * report['simulated']}judge {report['judge']}{described} was asked for"
-        f" {votes} on each of {plural(counts['judged'], 'correct rollout')}."
+        f"The {'simulated ' * report['simulated']}judge {report['judge']}{described}"
+        f" {'was asked for' if source['model'] else 'has'} {votes} on each of"
+        f" {plural(counts['judged'], 'correct rollout')}."
     )
     if report["simulated"]:
         yield "Its votes are simulated: no model cast them."
@@ -94,13 +97,38 @@ def _on_judge(report: Report) -> Iterator[str]:
     if missing := counts["votes"]["missing"]:
         yield (
             f"No verdict came from {plural(missing, 'vote')}, which left"
-            f" {plural(counts['undecided']['majority'], 'rollout')} undecided under the majority."
+            f" {plural(counts['undecided'][MAJORITY], 'rollout')} undecided under the majority."
         )
-    if counts["not_judged"] or counts["undecided"]["majority"]:
+    if counts["not_judged"] or counts["undecided"][MAJORITY]:
         yield (
             "Undecided and unjudged rollouts are imputed in the judge's curves and left out of"
             " its error rates."
         )
+
+
+def _origins(labels: LabelCounts) -> str:
+    """A queue's name in an imported file is that file's claim, and not our record."""
+    declared = labels["declared_queues"]
+    parts = [(count - declared.get(q, 0), CHOSEN[q]) for q, count in labels["queues"].items()]
+    parts += [
+        (count, f"imported from a file that gives '{queue}' as how they were chosen")
+        for queue, count in declared.items()
+    ]
+    return "; ".join(
+        f"{'all' if count == labels['labels'] else f'{count:,}'} {text}"
+        for count, text in parts
+        if count
+    )
+
+
+def _blindness(labels: LabelCounts) -> str:
+    unknown = labels["labels"] - labels["blind"] - labels["not_blind"]
+    parts = [
+        (labels["blind"], "came before the review tool had shown the annotator any votes"),
+        (labels["not_blind"], "came after the annotator could see the votes"),
+        (unknown, "came with no record of whether they were blind"),
+    ]
+    return f"Of these, {', and '.join(f'{count:,} {text}' for count, text in parts if count)}."
 
 
 def _on_labels(report: Report) -> Iterator[str]:
@@ -108,32 +136,26 @@ def _on_labels(report: Report) -> Iterator[str]:
     if not labels["labels"]:
         yield "No correct rollout was labelled, so the judge's error rates were not measured."
         return
-    queues = labels["queues"]
-    chosen = "; ".join(
-        f"{'all' if len(queues) == 1 else f'{count:,}'} {CHOSEN[queue]}"
-        for queue, count in queues.items()
-    )
     yield (
         f"We used {plural(labels['labels'], 'label')} on"
         f" {plural(labels['rollouts'], 'correct rollout')}, from"
-        f" {plural(len(labels['annotators']), 'annotator')} ({chosen})."
+        f" {plural(len(labels['annotators']), 'annotator')} ({_origins(labels)})."
     )
-    if labels["blind"] or labels["not_blind"]:
-        after = f", and {labels['not_blind']:,} after" if labels["not_blind"] else ""
-        yield (
-            f"Of these, {labels['blind']:,} came before the review tool had shown the annotator"
-            f" any votes on the rollout{after}."
-        )
+    yield _blindness(labels)
     if unsure := labels["verdicts"].get("unsure"):
         yield f"The annotator was unsure in {unsure:,}."
     if labels["rubrics"]:
-        yield f"The rubric was version {' or '.join(labels['rubrics'])}."
+        used = (
+            f"{row['labels']:,} under " + (f"version {row['rubric']}" if row["rubric"] else "none")
+            for row in report["rubrics"]
+        )
+        yield f"By the rubric recorded, there were {', '.join(used)}."
     if not (found := report["agreement"]):
-        yield "No rollout has two blind verdicts, so agreement was not measured."
+        yield "No rollout has two independent verdicts, so agreement was not measured."
     elif found["alpha"]:
         yield (
             f"On the {plural(found['rollouts'], 'rollout')} with two or more verdicts,"
-            f" Krippendorff's alpha was {in_words(found['alpha'], '', 'z.2f', 1)}."
+            f" Krippendorff's alpha was {decimal(found['alpha'])}."
         )
     if labels["conflicts"]:
         yield f"Conflicts remain open on {plural(labels['conflicts'], 'rollout')}."
@@ -153,12 +175,12 @@ def _on_estimator(report: Report) -> Iterator[str]:
             "Audited figures are posterior means with pointwise 95% intervals, from"
             f" {source['draws']:,} draws of a Bayesian logistic model of each CoT's soundness given"
             " the votes, the run and the problem, fitted to the labels of the"
-            f" {plural(labels['sampled'], 'rollout')} that queues chose."
+            f" {plural(labels['sampled'], 'rollout')} that count as sampled."
         )
     if source["estimator"] in ("ranges", "model"):
         if labels["taken_as_true"]:
             yield f"The labels of {plural(labels['taken_as_true'], 'rollout')} were taken as true."
-        if labels["taken_as_true"] < labels["rollouts"]:
+        if labels["taken_as_true"] < labels["rollouts"] and not report["trust_labels"]:
             which = "other " if labels["taken_as_true"] else ""
             yield f"The model allows for mistakes in the {which}labels."
     if any(row["shared_problems"] > 1 for row in report["differences"]):

@@ -1,46 +1,51 @@
 """Charts of the judge's errors."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from auditor.report.folder.charts import drawing
-from auditor.report.folder.charts.drawing import (
+from auditor.render.charts import drawing
+from auditor.render.charts.drawing import (
     BLUE,
     GREY,
     ORANGE,
     Chart,
+    CsvRow,
     error_bars,
     flattened,
     percents,
-    picked,
 )
-from auditor.report.rates import RATES
-from auditor.report.reading import Report, Row, pooled, sliced_rates
+from auditor.render.tables import sliced_rates
+from auditor.report.lookup import (
+    pooled,
+)
+from auditor.report.types import (
+    RATES,
+    Rate,
+    Rates,
+    Report,
+    VoteShare,
+)
 from auditor.report.wording import shown
-from auditor.stats.rules import RULES
+from auditor.stats.terms import RULES
 
+INDEPENDENT: dict[Rate, Literal["independent_fpr", "independent_fnr"]] = {
+    "fpr": "independent_fpr",
+    "fnr": "independent_fnr",
+}
 RATE_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (%)"}
 
 
-def roc_points(shares: list[Row]) -> list[Row]:
-    """Each vote share weighs as its estimated sound and flawed rollouts, not as its labels."""
-    from sklearn.metrics import roc_curve  # takes most of a second
-
-    sound = np.array([row["rollouts"] * row["sound"]["estimate"] for row in shares])
-    flawed = np.array([row["rollouts"] for row in shares]) - sound
-    points = roc_curve(
-        np.repeat([1, 0], len(shares)),
-        [row["share"] for row in shares] * 2,
-        sample_weight=np.concatenate([sound, flawed]),
-        drop_intermediate=False,
-    )
-    return [
-        {"measure": "roc", "share": cut if cut <= 1 else None, "fpr": fpr, "tpr": tpr}
-        for fpr, tpr, cut in np.column_stack(points).tolist()
-    ]
+def roc_points(shares: list[VoteShare]) -> list[tuple[float | None, float, float]]:
+    """The least share accepted, FPR and TPR, from each share's estimated sound rollouts."""
+    sizes = np.array([row["rollouts"] for row in shares[::-1]])
+    sound = sizes * percents(row["sound"] for row in shares[::-1])[0] / 100
+    fpr, tpr = (np.cumsum(part) / part.sum() for part in (sizes - sound, sound))
+    cuts = [row["share"] for row in shares[::-1]]
+    return [(None, 0.0, 0.0), *zip(cuts, fpr.tolist(), tpr.tolist(), strict=True)]
 
 
 def _square(axes: Axes, title: str, across: str, up: str) -> None:
@@ -48,14 +53,17 @@ def _square(axes: Axes, title: str, across: str, up: str) -> None:
     axes.set(title=title, xlabel=across, ylabel=up, xlim=(-3, 103), ylim=(-3, 103))
 
 
-def _roc(axes: Axes, report: Report, points: list[Row]) -> None:
-    axes.plot(*([100 * point[name] for point in points] for name in ("fpr", "tpr")), color=BLUE)
+def _roc(axes: Axes, report: Report, shares: list[VoteShare]) -> list[CsvRow]:
+    points = roc_points(shares)
+    axes.plot(*(100 * np.array([point[1:] for point in points]).T), color=BLUE)
+    data: list[CsvRow] = [{"measure": "roc", "share": s, "fpr": x, "tpr": y} for s, x, y in points]
     for rule, marker in zip(RULES, "^ov", strict=True):
-        fpr, fnr = (percents([pooled(report["rates"], rule)[name]]) for name in RATES)
-        error_bars(
-            axes, fpr, tuple(100 - end for end in fnr), ORANGE, marker=marker, ms=5.5, label=rule
-        )
+        rates = pooled(report["rates"], rule)
+        x, y = percents([rates["fpr"]]), tuple(100 - end for end in percents([rates["fnr"]]))
+        error_bars(axes, x, y, ORANGE, marker=marker, ms=5.5, label=rule)
+        data += flattened({rate: rates[rate] for rate in RATES}, rule=rule)
     axes.legend(loc="lower right")
+    return data
 
 
 def calibration(report: Report) -> Iterator[Chart]:
@@ -66,7 +74,7 @@ def calibration(report: Report) -> Iterator[Chart]:
     canvas, table = drawing.grid(1, panels, 3.3 * panels, 2.9)
     x, sound = [100 * row["share"] for row in shares], percents(row["sound"] for row in shares)
     sizes = np.array([row["rollouts"] for row in shares])
-    brier, auc = (shown(found[name], ".3f", 1) for name in ("brier", "auc"))
+    brier, auc = (shown(figure, ".3f", 1) for figure in (found["brier"], found["auc"]))
     title = f"Brier score {brier}" if found["brier"] else ""
     _square(table[0, 0], title, "sound votes (%)", "sound CoTs, audited (%)")
     error_bars(table[0, 0], x, sound, BLUE, marker="")
@@ -75,16 +83,16 @@ def calibration(report: Report) -> Iterator[Chart]:
         point
         for row in shares
         for point in flattened(
-            picked(row, ("share", "rollouts", "labelled")), {"sound": row["sound"]}
+            {"sound": row["sound"]},
+            share=row["share"],
+            rollouts=row["rollouts"],
+            labelled=row["labelled"],
         )
     ]
     caption = "The reliability diagram's dots grow with their rollouts; bars are 95% intervals."
     if found["auc"]:
         _square(table[0, 1], f"ROC, area {auc}", RATE_NAMES["fpr"], "sound, accepted (%)")
-        _roc(table[0, 1], report, points := roc_points(shares))
-        data += points
-        for rule in RULES:
-            data += flattened({"rule": rule}, picked(pooled(report["rates"], rule), RATES))
+        data += _roc(table[0, 1], report, shares)
         caption += " A rule's point leaves out the rollouts that it did not decide."
     yield Chart("calibration", "The share of sound votes against the labels", caption, canvas, data)
 
@@ -101,16 +109,16 @@ def vote_counts(report: Report) -> Iterator[Chart]:
             votes = [row["votes"] for row in own]
             drawing.line(axes, votes, [row[rate] for row in own], look)
             if rule == decaying:
-                predicted = percents(row[f"independent_{rate}"] for row in own)[0]
+                predicted = percents(row[INDEPENDENT[rate]] for row in own)[0]
                 axes.plot(votes, predicted, "--", color=look.colour, linewidth=1)
         axes.set(xlabel="votes, n", ylabel=RATE_NAMES[rate], ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     dashed = (drawing.handle(ls="--", linewidth=1), "pⁿ")
     drawing.legend(canvas, [*drawing.key_of(looks.values()), dashed])
-    names = (*RATES, *(f"independent_{rate}" for rate in RATES))
-    data = [
-        p for row in rows for p in flattened(picked(row, ("votes", "rule")), picked(row, names))
-    ]
+    data: list[CsvRow] = []
+    for row in rows:
+        figures = {r: row[r] for r in RATES} | {r: row[r] for r in INDEPENDENT.values()}
+        data += flattened(figures, votes=row["votes"], rule=row["rule"])
     caption = (
         "Measured on subsets of each rollout's votes, with 95% intervals, beside the decay that"
         " independent votes would give. An even n needs more than half for a majority."
@@ -119,13 +127,19 @@ def vote_counts(report: Report) -> Iterator[Chart]:
 
 
 def slices(report: Report) -> Iterator[Chart]:
-    parts = sliced_rates(report)
-    parts["kind of flaw"] = {r["kind"] or "(not given)": r for r in report["slices"]["kind"]}
-    rows = [(part, name, row) for part, found in parts.items() for name, row in found.items()]
+    rows = [
+        (part, name, rates)
+        for part, found in sliced_rates(report).items()
+        for name, (_, rates) in found.items()
+    ]
+    for kind in report["slices"]["kind"]:
+        rows.append(
+            ("kind of flaw", kind["kind"] or "(not given)", Rates(fpr=kind["fpr"], fnr=None))
+        )
     data = [
         point
         for part, name, row in rows
-        for point in flattened({"by": part, "slice": name}, {r: row.get(r) for r in RATES})
+        for point in flattened({rate: row[rate] for rate in RATES}, by=part, slice=name)
     ]
     if not data:
         return
@@ -133,7 +147,7 @@ def slices(report: Report) -> Iterator[Chart]:
     y = [place + 1.3 * headings.index(part) for place, (part, _, _) in enumerate(rows)]
     canvas, table = drawing.grid(1, 2, drawing.PAGE_WIDTH, 0.7 + 0.17 * y[-1])
     for axes, rate, colour in zip(table[0], RATES, (ORANGE, BLUE), strict=True):
-        error_bars(axes, percents(row.get(rate) for _, _, row in rows), y, colour)
+        error_bars(axes, percents(row[rate] for _, _, row in rows), y, colour)
         overall = percents([pooled(report["rates"])[rate]])[0]
         axes.vlines(overall, -1.5, y[-1] + 0.7, color=GREY, linestyle=":", linewidth=0.8)
         axes.set(xlabel=RATE_NAMES[rate], xlim=(0, None), ylim=(y[-1] + 0.7, -1.5))

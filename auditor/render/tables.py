@@ -1,0 +1,416 @@
+"""The report as tables of text, which the terminal, the page and LaTeX each set their own way."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from auditor.report.lookup import (
+    COMPARED,
+    baseline_name,
+    best_measure,
+    by_curve,
+    curve_of,
+    short_name,
+)
+from auditor.report.types import (
+    BlindRates,
+    Difference,
+    Paired,
+    ProbeResult,
+    RateRow,
+    Rates,
+    Report,
+    Theorem,
+)
+from auditor.report.wording import NO_FIGURE, decimal, shown, signed
+from auditor.stats.terms import MAJORITY, MEASURES, Figure, Measure
+from auditor.text.wording import extent, plural
+
+UNITS = "In percent; [a, b] is a 95% interval."
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+    names: int = 1  # the first columns are words, and the rest numbers
+
+
+# Curves
+
+
+def _overview(report: Report) -> Iterator[Table]:
+    rows = [
+        [short_name(report, curve) if row["k"] == 1 else "", row["k"], shown(row["pass_at_k"])]
+        + [shown(row["cot_pass_at_k"][name]) for name in COMPARED]
+        for curve, points in by_curve(report["curves"]).items()
+        for row in points
+        if row["k"] in (1, points[-1]["k"])
+    ]
+    caption = f"CoT-Pass@K by the judge's majority, and audited with the labels. {UNITS}"
+    yield Table("Pass@K and CoT-Pass@K", ["curve", "K", "Pass@K", *COMPARED], rows, caption)
+
+
+def _measures(figures: Mapping[Measure, Figure | None]) -> list[str]:
+    return [shown(figures[name], interval=name == "audited") for name in MEASURES]
+
+
+def _curves(report: Report) -> Iterator[Table]:
+    points = by_curve(report["curves"])
+    for summary in report["summaries"]:
+        sizes = extent([summary["smallest_g"], summary["largest_g"]])
+        rows = [
+            [row["k"], shown(row["pass_at_k"], interval=False), *_measures(row["cot_pass_at_k"])]
+            for row in points[curve_of(summary)]
+        ]
+        rows.append(["P(CC|CA)", "", *_measures(summary["p_cc_given_ca"])])
+        caption = (
+            f"CoT-Pass@K by rule, in percent. {plural(summary['problems'], 'problem')},"
+            f" G = {sizes}, P(CA) = {shown(summary['p_ca'])}. P(CC|CA) is over the"
+            f" {summary['problems_with_correct']:,} with a correct answer."
+        )
+        if any("~" in str(cell) for row in rows for cell in row):
+            caption += " ~ marks an estimate; the JSON has its interval."
+        yield Table(str(curve_of(summary)), ["K", "Pass@K", *MEASURES], rows, caption)
+
+
+def widest_doubt(paired: Paired | None) -> Figure | None:
+    return paired and (paired["both"] or paired["labels"])
+
+
+def _measure_of(rows: Sequence[Difference]) -> Measure:
+    return best_measure([row["cot_pass_at_k"] for row in rows]) or MAJORITY
+
+
+def _estimate(paired: Paired | None) -> str:
+    figure = paired and paired["labels"]
+    return shown(figure, "+z.1f", interval=False).lstrip("~")
+
+
+def _spans(paired: Paired | None) -> list[str]:
+    if paired is None:
+        return [NO_FIGURE] * 3
+    figures = paired["labels"], paired["problems"], paired["both"]
+    return [signed(figure and {**figure, "estimate": None}) for figure in figures]
+
+
+def _differences_by_k(report: Report) -> Iterator[Table]:
+    for curve, points in by_curve(report["differences"]).items():
+        measure, first = _measure_of(points), points[0]
+        rows = [
+            [row["k"], _estimate(row["pass_at_k"]), _estimate(cot), *_spans(cot)]
+            for row in points
+            for cot in [row["cot_pass_at_k"][measure]]
+        ]
+        unknown = "unread rollouts" if measure == "audited" else "missing votes"
+        yield Table(
+            f"{short_name(report, curve)} minus {baseline_name(report, first)}",
+            ["K", "Pass@K", measure, unknown, "few problems", "both"],
+            rows,
+            f"In points, paired over {plural(first['shared_problems'], 'problem')}, with the 95%"
+            " interval of the difference in CoT-Pass@K from each source of doubt.",
+        )
+
+
+def _differences(report: Report) -> Iterator[Table]:
+    compared, measure = by_curve(report["differences"]), _measure_of(report["differences"])
+    rows = [
+        [short_name(report, curve) if row["k"] == 1 else "", row["k"]]
+        + [signed(widest_doubt(one)) for one in (row["pass_at_k"], row["cot_pass_at_k"][measure])]
+        for curve, points in compared.items()
+        for row in points
+        if row["k"] in (1, points[-1]["k"])
+    ]
+    bases = dict.fromkeys(baseline_name(report, points[0]) for points in compared.values())
+    yield Table(
+        f"Differences from {' or '.join(bases)}",
+        ["curve", "K", "Pass@K", f"CoT-Pass@K, {measure}"],
+        rows,
+        "In points, paired by problem. The 95% intervals include the choice of problems.",
+    )
+
+
+def _difficulty(report: Report) -> Iterator[Table]:
+    rows = [
+        [short_name(report, curve_of(row)), row["difficulty"], f"{row['problems']:,}"]
+        + [shown(one and one["mean"]) for one in (row["p_ca"], *row["p_cc_given_ca"].values())]
+        for row in report["difficulty"]
+    ]
+    columns = ["curve", "set", "problems", "P(CA)", *(f"P(CC|CA),\n{name}" for name in COMPARED)]
+    yield Table("Easy and hard problems", columns, rows, f"Means over problems. {UNITS}", names=2)
+
+
+def _theorem_figures(row: Theorem) -> dict[str, Figure | None]:
+    return {
+        "p_c": row["p_c"],
+        "α": row["alpha"],
+        "β": row["beta"],
+        "σ,\neq. 17": row["sigma"],
+        "A,\nsound": row["advantage_sound"],
+        "eq. 15": row["predicted_sound"],
+        "A,\nflawed": row["advantage_flawed"],
+        "eq. 16": row["predicted_flawed"],
+    }
+
+
+def _theorem(report: Report, *, intervals: bool = True) -> Iterator[Table]:
+    if not (found := report["theorem"]):
+        return
+    holds = {True: "yes", False: "no", None: "unclear"}
+    rows = [
+        [short_name(report, curve_of(row)), holds[row["holds"]]]
+        + [
+            "\n".join(decimal(figure).split(" ", 1)[: 1 + intervals])
+            for figure in _theorem_figures(row).values()
+        ]
+        for row in found
+    ]
+    caption = (
+        "p_c is the share of CoTs that are sound, by the unaudited majority; α and β are the shares"
+        " of sound and of flawed CoTs with a correct answer. A is the mean GRPO advantage, measured"
+        " within the problems that have right and wrong answers; the equations pool those problems."
+        f" From {sum(row['wrong_judged'] for row in found):,} wrong answers with a verdict;"
+        f" {'[a, b] is a 95% interval' if intervals else 'the JSON has the intervals'}."
+    )
+    yield Table("Theorem 1", ["curve", "α > β", *_theorem_figures(found[0])], rows, caption, 2)
+
+
+# The judge
+
+
+def _both_rates(row: Rates) -> list[str]:
+    return [shown(row["fpr"]), shown(row["fnr"])]
+
+
+def rates_of(rows: Sequence[BlindRates], title: str = "", caption: str = "") -> Table:
+    lines = [[row["rule"], *_both_rates(row)] for row in rows if row["run"] is None]
+    return Table(title, ["rule", "FPR: flawed, accepted", "FNR: sound, rejected"], lines, caption)
+
+
+def _pooled_rates(report: Report) -> list[RateRow]:
+    return [row for row in report["rates"] if row["run"] is None and report["calibration"]]
+
+
+def _rates(report: Report) -> Iterator[Table]:
+    rows = _pooled_rates(report)
+    yield rates_of(
+        rows,
+        "The judge's errors",
+        f"Over the correct rollouts that the rule decided; 'vote' is a single vote. {UNITS}",
+    )
+    yield Table(
+        "The judge's scores",
+        ["rule", "precision", "balanced accuracy", "kappa"],
+        [
+            [r["rule"], shown(r["precision"]), shown(r["balanced_accuracy"]), decimal(r["kappa"])]
+            for r in rows
+        ],
+        "Precision is the share of accepted CoTs that are sound. All but kappa are in percent.",
+    )
+    if rows and report["blind"]["changed"]:
+        title = "The judge's errors, without the labels given after seeing its votes"
+        yield rates_of(report["blind"]["rates"], title, UNITS)
+
+
+def confusion_of(row: RateRow) -> Table:
+    labelled = [f"{count:,}" for count in row["labelled"].values()]
+    audited = [shown(figure, ",.0f", 1) for figure in row["confusion"].values()]
+    lines = [["sound", *labelled[:2], *audited[:2]], ["flawed", *labelled[2:], *audited[2:]]]
+    columns = [f"{a}:\n{b}" for a in ("labelled", "audited") for b in ("accepted", "rejected")]
+    return Table("", ["CoT", *columns], lines)
+
+
+def _confusion(report: Report) -> Iterator[Table]:
+    if rows := _pooled_rates(report):
+        yield Table(
+            "Confusion matrices",
+            ["rule", *confusion_of(rows[0]).columns],
+            [
+                ["" if place else row["rule"], *line]
+                for row in rows
+                for place, line in enumerate(confusion_of(row).rows)
+            ],
+            "The labelled cases are no random sample, so rates come from the audited counts, of all"
+            " correct rollouts. 'vote' counts votes.",
+            names=2,
+        )
+
+
+def _reliability(report: Report) -> Iterator[Table]:
+    if found := report["calibration"]:
+        rows = [
+            [f"{100 * row['share']:.0f}%"]
+            + [f"{count:,}" for count in (row["rollouts"], row["labelled"], row["labelled_sound"])]
+            + [shown(row["sound"])]
+            for row in found["shares"]
+        ]
+        brier, auc = (shown(figure, ".3f", 1) for figure in (found["brier"], found["auc"]))
+        yield Table(
+            "Reliability of the vote share",
+            ["sound votes", "rollouts", "labelled", "as sound", "sound, audited"],
+            rows,
+            f"Brier score {brier}; area under the ROC curve {auc}. {UNITS}",
+        )
+
+
+def sliced_rates(report: Report) -> dict[str, dict[str, tuple[int, Rates]]]:
+    """The labels and the majority's rates by run, benchmark and length, where there are several."""
+    found = report["slices"]
+    parts: dict[str, dict[str, tuple[int, Rates]]] = {
+        "run": {
+            row["run"]: (sum(row["labelled"].values()), row)
+            for row in report["rates"]
+            if row["run"] is not None and row["rule"] == MAJORITY
+        },
+        "benchmark": {r["benchmark"] or "(none)": (r["labelled"], r) for r in found["benchmark"]},
+        "CoT length": {
+            f"{extent([r['shortest'], r['longest']])} chars": (r["labelled"], r)
+            for r in found["length"]
+        },
+    }
+    return {name: rows for name, rows in parts.items() if len(rows) > 1 and report["calibration"]}
+
+
+def _slices(report: Report) -> Iterator[Table]:
+    for name, rows in sliced_rates(report).items():
+        lines = [[key, f"{count:,}", *_both_rates(row)] for key, (count, row) in rows.items()]
+        columns = [name, "labelled", "FPR", "FNR"]
+        yield Table(f"The majority's errors by {name}", columns, lines, UNITS)
+    yield Table(
+        "The majority's errors by kind of flaw",
+        ["kind", "labelled", "share of the flawed", "FPR"],
+        [
+            [row["kind"] or "(not given)", row["labelled"], shown(row["share"]), shown(row["fpr"])]
+            for row in report["slices"]["kind"]
+        ],
+        UNITS,
+    )
+
+
+def _vote_counts(report: Report) -> Iterator[Table]:
+    strict, lenient = ([r for r in report["vote_counts"] if r["rule"] == n] for n in ("all", "any"))
+    if strict:
+        yield Table(
+            "Errors by the number of votes",
+            ["n", "FPR of 'all'", "p^n", "FNR of 'any'", "p^n"],
+            [
+                [
+                    one["votes"],
+                    shown(one["fpr"]),
+                    shown(one["independent_fpr"], interval=False).lstrip("~"),
+                    shown(other["fnr"]),
+                    shown(other["independent_fnr"], interval=False).lstrip("~"),
+                ]
+                for one, other in zip(strict, lenient, strict=True)
+            ],
+            "p^n is the estimate if votes were independent. On the"
+            f" {plural(strict[0]['rollouts'], 'rollout')} with all their verdicts. {UNITS}",
+        )
+
+
+def _missing_votes(report: Report) -> Iterator[Table]:
+    reach = []
+    for row in report["missing_votes"]:
+        point = row["widest"]
+        where = f"{short_name(report, curve_of(point))}, K = {point['k']}" if point else "none"
+        figure = point["cot_pass_at_k"] if point else None
+        reach.append([row["rule"], where, f"{row['undecided']:,}", shown(figure)])
+    yield Table(
+        "Votes without a verdict: the curves",
+        ["rule", "point that could move most", "undecided", "CoT-Pass@K"],
+        reach,
+        "In percent, from every missing or uncast vote flawed to every one sound.",
+        names=2,
+    )
+    yield Table(
+        "Votes without a verdict: the rates",
+        ["rule", "if all were", "FPR", "FNR"],
+        [
+            [row["rule"], side, *_both_rates(rates)]
+            for row in (report["missing_votes"] if report["calibration"] else [])
+            for side, rates in [("sound", row["if_sound"]), ("flawed", row["if_flawed"])]
+        ],
+        UNITS,
+        names=2,
+    )
+
+
+def probes_of(rows: Sequence[ProbeResult]) -> Table:
+    return Table(
+        "Probes",
+        ["planted error", "pairs", "clean", "corrupted", "drop"],
+        [
+            [r["kind"], r["pairs"], *map(shown, (r["clean"], r["corrupted"], r["drop"]))]
+            for r in rows
+        ],
+        f"How often the majority accepts a CoT, before and after it is corrupted. {UNITS}",
+    )
+
+
+# The labels
+
+
+def _agreement(report: Report) -> Iterator[Table]:
+    if found := report["agreement"]:
+        yield Table(
+            "Agreement between annotators",
+            ["annotators", "rollouts", "agreed", "Cohen's kappa"],
+            [
+                [" and ".join(p["annotators"]), p["rollouts"], p["agreed"], decimal(p["kappa"])]
+                for p in found["pairs"]
+            ],
+            f"Krippendorff's alpha is {decimal(found['alpha'])}, on"
+            f" {plural(found['rollouts'], 'rollout')}.",
+        )
+
+
+def _rubrics(report: Report) -> Iterator[Table]:
+    if len(report["counts"]["labels"]["rubrics"]) > 1:
+        yield Table(
+            "Labels by rubric",
+            ["rubric", "labels", "sound", "flawed", "more called flawed"],
+            [
+                [row["rubric"] or "(not recorded)"]
+                + [f"{count:,}" for count in (row["labels"], row["sound"], row["flawed"])]
+                + [signed(row["more_flawed"])]
+                for row in report["rubrics"]
+            ],
+            "The last column is in points, against the first rubric, among cases of one benchmark"
+            " that the judge decided alike; [a, b] is a 95% interval.",
+        )
+
+
+MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
+    "overview": _overview,
+    "curves": _curves,
+    "differences": _differences,
+    "differences-by-k": _differences_by_k,
+    "rates": _rates,
+    "confusion": _confusion,
+    "reliability": _reliability,
+    "slices": _slices,
+    "vote-counts": _vote_counts,
+    "missing-votes": _missing_votes,
+    "probes": lambda report: [probes_of(report["probes"])],
+    "agreement": _agreement,
+    "rubrics": _rubrics,
+    "difficulty": _difficulty,
+    "theorem": _theorem,
+    "theorem-brief": lambda report: _theorem(report, intervals=False),
+}
+
+
+def marked(report: Report, title: str) -> str:
+    """A table or a figure may be copied alone, so each says if the votes are simulated."""
+    return f"{title} (simulated votes)" if report["simulated"] else title
+
+
+def tables(report: Report, *names: str) -> list[Table]:
+    """Those that have rows."""
+    return [
+        table if name == "agreement" else replace(table, title=marked(report, table.title))
+        for name in names
+        for table in MAKERS[name](report)
+        if table.rows
+    ]

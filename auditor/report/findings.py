@@ -1,0 +1,177 @@
+"""The report's opening: what it found, in plain words."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from auditor.report.lookup import (
+    baseline_name,
+    best_measure,
+    by_curve,
+    curve_of,
+    pooled,
+    short_name,
+)
+from auditor.report.types import Difference, Forecast, Paired, Point, Report
+from auditor.report.wording import in_percent, in_points, percent, sign
+from auditor.stats.terms import MAJORITY, Figure
+from auditor.text.wording import plural
+
+MOST_COMPARISONS = 3
+SIDES = {1: "ahead", -1: "behind", 0: "not clearly different"}
+
+
+def _on_rubrics(report: Report) -> Iterator[str]:
+    if len(rows := [row for row in report["rubrics"] if row["rubric"]]) < 2:
+        return
+    counts = ", ".join(f"{row['labels']:,} under {row['rubric']}" for row in rows)
+    sentences = [f"The figures pool labels given under {len(rows)} rubrics: {counts}."]
+    for row in rows[1 : 1 + MOST_COMPARISONS]:
+        pair = f"{row['rubric']} and {rows[0]['rubric']}"
+        if (more := row["more_flawed"]) is None:
+            sentences.append(f"{pair} were used on no like cases, so they cannot be compared.")
+            continue
+        sentences.append(
+            f"{pair} {'differ' if sign(more) else 'do not clearly differ'}: on like cases, the"
+            f" share called flawed changes by {in_points(more)} under {row['rubric']}."
+        )
+    yield " ".join(sentences)
+
+
+def _on_errors(report: Report) -> Iterator[str]:
+    if not report["counts"]["judged"]:
+        yield (
+            f"{report['judge']} has no votes that figures can rest on; see the notes."
+            if report["judge"]
+            else "No judge has voted on a correct rollout yet."
+        )
+        return
+    if len(report["summaries"]) < report["counts"]["curves"]:
+        yield (
+            "This file holds a filtered export. The rates below describe the rollouts that the"
+            " filter kept, and can be far from the judge's."
+        )
+    rates, judge = pooled(report["rates"]), "simulated judge" if report["simulated"] else "judge"
+    errors = [
+        f"{verb} {in_percent(rate)} of the {kind} ones"
+        for rate, verb, kind in [
+            (rates["fpr"], "accepts", "flawed"),
+            (rates["fnr"], "rejects", "sound"),
+        ]
+        if rate
+    ]
+    if errors:
+        yield f"Of CoTs with a correct answer, the {judge}'s majority {' and '.join(errors)}."
+    else:
+        yield f"How often the {judge} errs is not known: no label checks its verdicts yet."
+
+
+class _Miss(NamedTuple):
+    """The majority beside the audited figure, by the numbers as they are printed."""
+
+    is_clear: bool
+    points: float
+    row: Point
+
+
+def _miss(row: Point, majority: Figure | None, audited: Figure | None) -> _Miss | None:
+    if not majority or not audited or majority["estimate"] is None or audited["estimate"] is None:
+        return None
+    above = percent(majority["low"]) > percent(audited["high"])
+    below = percent(majority["high"]) < percent(audited["low"])
+    return _Miss(above or below, percent(majority["estimate"]) - percent(audited["estimate"]), row)
+
+
+def _on_curves(report: Report) -> Iterator[str]:
+    misses = [
+        miss
+        for row in report["curves"]
+        if (miss := _miss(row, row["cot_pass_at_k"][MAJORITY], row["cot_pass_at_k"]["audited"]))
+    ]
+    if not misses:
+        if report["curves"] and report["counts"]["judged"]:
+            yield "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
+        return
+    is_clear, gap, row = max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
+    figures = row["cot_pass_at_k"]
+    where = (
+        f"for {short_name(report, curve_of(row))} at K = {row['k']}:"
+        f" {in_percent(figures[MAJORITY])} by the majority,"
+        f" {in_percent(figures['audited'])} audited."
+    )
+    if is_clear:
+        yield (
+            "The majority's CoT-Pass@K lies wholly outside the audited interval at"
+            f" {sum(miss.is_clear for miss in misses)} of the {plural(len(misses), 'point')} on the"
+            f" curves. The largest such miss is {abs(gap):.1f} points too"
+            f" {'high' if gap > 0 else 'low'}, {where}"
+        )
+    elif gap:
+        yield (
+            "The labels do not show that the judge's errors move CoT-Pass@K: the majority's"
+            f" intervals and the audited ones overlap at every K. The widest gap is {where}"
+        )
+    else:
+        yield "The audited CoT-Pass@K equals the majority's at every K, to a tenth of a point."
+
+
+def _over_problems(pairs: dict[int, Paired | None]) -> dict[int, Figure]:
+    return {k: paired["both"] for k, paired in pairs.items() if paired and paired["both"]}
+
+
+def _standing(figures: dict[int, Figure]) -> str:
+    """Such as `ahead at K = 1 to 8 and not clearly different at K = 16`."""
+    stretches = [(side, list(ks)) for side, ks in groupby(figures, lambda k: sign(figures[k]))]
+    if len(stretches) == 1 and len(figures) > 1:
+        side = stretches[0][0]
+        return f"{SIDES[side]} at {'every' if side else 'any'} K"
+    return " and ".join(
+        f"{SIDES[side]} at K = {ks[0]}" + (f" to {ks[-1]}" if len(ks) > 1 else "")
+        for side, ks in stretches
+    )
+
+
+def _comparison(report: Report, rows: list[Difference]) -> str:
+    last = rows[-1]
+    name, base = short_name(report, curve_of(last)), baseline_name(report, last)
+    if last["shared_problems"] < 2:
+        return f"{name} and {base} share one problem, too few to compare them."
+    passes = _standing(_over_problems({row["k"]: row["pass_at_k"] for row in rows}))
+    shared = f"Against {base}, on {last['shared_problems']:,} shared problems, {name} is"
+    if (measure := best_measure([row["cot_pass_at_k"] for row in rows])) is None:
+        return f"{shared} {passes} in Pass@K."
+    figures = _over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
+    source = "audited" if measure == "audited" else "the majority's unaudited"
+    ends = "; ".join(f"{in_points(figures[k])} at K = {k}" for k in dict.fromkeys([1, last["k"]]))
+    return (
+        f"{shared} {_standing(figures)} in {source} CoT-Pass@K ({ends}). In Pass@K it is {passes}."
+    )
+
+
+def _on_differences(report: Report) -> Iterator[str]:
+    compared = by_curve(report["differences"])
+    latest = {(curve.run, curve.benchmark): rows for curve, rows in compared.items()}
+    told = list(latest.values())[:MOST_COMPARISONS]
+    yield from (_comparison(report, rows) for rows in told)
+    if rest := len(compared) - len(told):
+        yield f"The tables have {plural(rest, 'more comparison')}."
+
+
+def _next_step(command: str, forecast: Forecast | None) -> str:
+    if command == "cot-audit report":
+        return "Next: `cot-audit report --out DIR` writes the figures and tables for a paper."
+    if command == "cot-audit review" and forecast and forecast["labels_needed"]:
+        return (
+            f"Next: `{command}`. The audited intervals are {100 * forecast['mean_width']:.1f}"
+            f" points wide on average; about {plural(forecast['labels_needed'], 'more label')}"
+            f" would bring that to {100 * forecast['wanted_width']:.1f}."
+        )
+    return f"Next: `{command}`."
+
+
+def findings(report: Report, command: str, forecast: Forecast | None) -> list[str]:
+    parts = (_on_errors, _on_curves, _on_differences, _on_rubrics)
+    found = [text for part in parts if report["counts"]["rollouts"] for text in part(report)]
+    for place in [place for place, sentence in enumerate(found) if " [" in sentence][:1]:
+        found[place] += " (Brackets hold 95% intervals.)"
+    return [*found, _next_step(command, forecast)]

@@ -1,1 +1,0 @@
-"""What `report --out` writes: the page, the charts and LaTeX."""

@@ -1,0 +1,118 @@
+"""The report's sections on the labels: where they came from, and how well they agree."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from auditor.labelling.log import blind, current, standing
+from auditor.report.analysis import Analysis
+from auditor.report.totals import label_totals
+from auditor.report.types import Agreement, LabelCounts, RubricRow
+from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_difference
+from auditor.stats.rules import decide
+from auditor.stats.terms import MAJORITY
+from store.database import Database
+from store.records import IMPORTED, PICKED, Label
+
+
+def _standing_labels(analysis: Analysis) -> Iterator[tuple[int, Label]]:
+    """On correct rollouts, each with its rollout's position."""
+    for number, position in analysis.snapshot.positions(analysis.logs).items():
+        yield from (
+            (position, one) for one in current(analysis.logs[number]).values() if one.verdict
+        )
+
+
+def _was_observed(label: Label) -> bool:
+    """Given in this tool, which records the rubric and a queue's reason. Others only claim."""
+    return label.queue != IMPORTED and bool(
+        label.rubric and (label.reason or label.queue == PICKED)
+    )
+
+
+def _tally(words: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(words).items()))
+
+
+def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
+    labels = [label for _, label in _standing_labels(analysis)]
+    others = analysis.logs.keys() - analysis.snapshot.positions(analysis.logs).keys()
+    return {
+        **label_totals(db),
+        "on_other_rollouts": sum(standing(analysis.logs[number]) is not None for number in others),
+        "sampled": int(analysis.readings.sampled.sum()),
+        "taken_as_true": int(analysis.readings.certain.sum()),
+        "not_blind": sum(label.saw_votes for label in labels),
+        "blind": sum(not label.saw_votes and _was_observed(label) for label in labels),
+        "adjudicated": sum(label.adjudicated for label in labels),
+        "rubrics": sorted({label.rubric for label in labels if label.rubric}),
+        "queues": _tally(label.queue for label in labels),
+        "declared_queues": _tally(
+            label.queue for label in labels if label.queue != IMPORTED and not _was_observed(label)
+        ),
+    }
+
+
+def agreement(analysis: Analysis) -> Agreement | None:
+    """None until two people have decided the same rollout without having seen the votes."""
+    tallies, pairs = [], defaultdict(list)
+    for _, log in sorted(analysis.logs.items()):
+        readings = current([label for label in blind(log) if not label.adjudicated])
+        sound = {
+            name: int(label.verdict == "sound")
+            for name, label in sorted(readings.items())
+            if label.verdict in ("sound", "flawed")
+        }
+        if len(sound) > 1:
+            tallies.append([sum(sound.values()), len(sound) - sum(sound.values())])
+            for first, second in combinations(sound, 2):
+                pairs[first, second].append([sound[first], sound[second]])
+    if not tallies:
+        return None
+    rng = partial(analysis.population.rng, "agreement")  # afresh each time, so names do not matter
+    return {
+        "rollouts": len(tallies),
+        "alpha": krippendorff_alpha(np.array(tallies), rng()),
+        "pairs": [
+            {
+                "annotators": list(names),
+                "rollouts": len(verdicts),
+                "agreed": sum(first == second for first, second in verdicts),
+                "kappa": cohen_kappa(np.array(verdicts)[:, 0], np.array(verdicts)[:, 1], rng()),
+            }
+            for names, verdicts in sorted(pairs.items())
+        ],
+    }
+
+
+def rubrics(analysis: Analysis) -> Iterator[RubricRow]:
+    """Each beside the one used most, on like cases: a queue serves other cases as it learns."""
+    population, labels = analysis.population, list(_standing_labels(analysis))
+    decision = decide(MAJORITY, analysis.votes)[analysis.cell_of_reading]
+    benchmark = population.curve_benchmark[population.groups.curve[population.group]]
+    kinds, kind = np.unique(
+        3 * benchmark[analysis.readings.rollout] + decision, return_inverse=True
+    )
+    stratum = dict(zip(analysis.readings.rollout.tolist(), kind.tolist(), strict=True))
+    used = Counter(label.rubric for _, label in labels)
+    order = sorted(used, key=lambda version: (version is None, -used[version], version))
+    tallies = {version: np.zeros((len(kinds), 2), int) for version in order}
+    for position, label in labels:
+        if label.verdict != "unsure":
+            tallies[label.rubric][stratum[position], int(label.verdict == "sound")] += 1
+    for version, tally in tallies.items():
+        compared = version not in (None, order[0])
+        yield {
+            "rubric": version,
+            "labels": used[version],
+            "sound": int(tally[:, 1].sum()),
+            "flawed": int(tally[:, 0].sum()),
+            "more_flawed": stratified_difference(
+                tally, tallies[order[0]], population.rng("rubrics")
+            )
+            if compared
+            else None,
+        }

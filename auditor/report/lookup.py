@@ -1,0 +1,48 @@
+"""Finding things in a report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from auditor.report.types import CurveKeys, Difference, RateRow, Report
+from auditor.stats.terms import MAJORITY, Measure, RateRule
+from store.records import Curve
+
+Row = TypeVar("Row", bound=CurveKeys)
+COMPARED: tuple[Measure, ...] = (MAJORITY, "audited")
+
+
+def keys_of(curve: Curve) -> CurveKeys:
+    return {"run": curve.run, "benchmark": curve.benchmark, "checkpoint": curve.checkpoint}
+
+
+def curve_of(row: CurveKeys) -> Curve:
+    return Curve(row["run"], row["benchmark"], row["checkpoint"])
+
+
+def by_curve(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
+    found: dict[Curve, list[Row]] = {}
+    for row in rows:
+        found.setdefault(curve_of(row), []).append(row)
+    return found
+
+
+def pooled(rows: Sequence[RateRow], rule: RateRule = MAJORITY) -> RateRow:
+    return next(row for row in rows if row["run"] is None and row["rule"] == rule)
+
+
+def best_measure(figures: Sequence[Mapping[Measure, object]]) -> Measure | None:
+    """`audited` if all of these have it, or else the majority if they have that."""
+    return next((name for name in COMPARED[::-1] if all(one[name] for one in figures)), None)
+
+
+def short_name(report: Report, curve: Curve, *, benchmark: bool = True) -> str:
+    """Without the checkpoint or the benchmark where the report has no other to tell it from."""
+    curves = [curve_of(row) for row in report["summaries"]]
+    steps = {other.checkpoint for other in curves if other.run == curve.run}
+    several = benchmark and len({other.benchmark for other in curves}) > 1
+    step = curve.checkpoint if len(steps) > 1 else None
+    return str(Curve(curve.run, curve.benchmark if several else None, step))
+
+
+def baseline_name(report: Report, row: Difference) -> str:
+    return short_name(report, Curve(row["baseline_run"], None, row["baseline_checkpoint"]))

@@ -1,1 +1,0 @@
-"""Computing the report object: one module for each of its further sections."""
