@@ -83,7 +83,16 @@ def _mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option("--skip-cut-line", is_flag=True, help="Leave out a last line that a crash cut short.")
 @click.option("--attach", is_flag=True, help="Add only votes and labels, to stored rollouts.")
 @click.option("--annotator", metavar="NAME", help="Who gave a `verdict` or `human_verdict` column.")
-@click.option("--judge", metavar="NAME", help="The judge that gave a `verdict` column.")
+@click.option("--judge", metavar="NAME", help="The judge that gave a `verdict` or `score` column.")
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="T",
+    help="The lowest score of a sound vote. Default: 0.5, for scores between 0 and 1.",
+)
+@click.option(
+    "--random-sample", is_flag=True, help="These labels are a uniform sample of their curves."
+)
 @db_option
 def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
     """Add rollouts, votes and labels. FILES may be folders, or - for standard input."""

@@ -48,7 +48,7 @@ EXPORT_FIELDS = (
 )
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
-MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS)
+MAPPABLE = (*USUAL, "steps", "votes", "labels", *VERDICT_FIELDS, "score", "step_scores")
 _RESERVED = frozenset([*USUAL, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
 OF_A_ROLLOUT = _RESERVED - {"reasoning", "finish_reason"}
 KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(

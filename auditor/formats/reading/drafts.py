@@ -24,7 +24,7 @@ from auditor.formats.reading.layouts.layout import as_grade
 from auditor.formats.reading.merges import MergeWatch
 from auditor.formats.reading.paths import split_checkpoint
 from auditor.formats.reading.problem_index import ProblemIndex
-from auditor.formats.reading.verdict_rows import VerdictRows
+from auditor.formats.reading.verdict_rows import VERDICT_KEYS, VerdictRows
 from auditor.formats.tables import FULL_CELL, Record, SheetRow
 from judge.answers.choices import options_in
 from store.errors import AuditError
@@ -84,7 +84,7 @@ class Drafts:
         self._settle_problem(draft, options_of(record, typed=not isinstance(record, SheetRow)))
         if draft.get("problem") and "problem" not in self._given:
             self._merges.see(draft["problem"], draft.get("gold"), record)
-        if "verdict" in draft or "label" in draft or "text" in draft:
+        if not VERDICT_KEYS.isdisjoint(draft):
             self._verdicts.nest(draft, f"{self.layout.file.title}, {place}")
         response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
         if isinstance(draft.get("checkpoint"), str):

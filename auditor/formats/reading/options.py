@@ -1,5 +1,6 @@
 """What a caller may say about an import. Each option is a flag of `cot-audit import`."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import TypedDict
@@ -25,6 +26,8 @@ class ImportOptions(TypedDict, total=False):
     # Whose verdicts a `verdict` or `human_verdict` column holds.
     annotator: str | None
     judge: str | None
+    threshold: float | None  # the lowest score of a sound vote
+    random_sample: bool
     on_progress: Callable[[int, int], None]  # bytes read, and bytes in all
 
 
@@ -39,4 +42,6 @@ def check_options(options: ImportOptions) -> ImportOptions:
             raise AuditError(f"--{name} needs a name.")
     if (options.get("checkpoint") or 0) >= LARGEST:
         raise AuditError("--checkpoint must be a training step.")
+    if not math.isfinite(options.get("threshold") or 0):
+        raise AuditError("--threshold must be a number.")
     return options

@@ -101,6 +101,8 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
     values = Fields(source)
     given, exported = values.rest, is_export(source)
+    # A sheet whose columns were deleted brings only its verdicts.
+    attach = attach or (exported and "run" not in source and "human_verdict" in source)
     lists_labels = "labels" in given
     brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
     response, steps = _read_response(values)
@@ -120,7 +122,7 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     if (lack := _lack(row)) or attach:
         names_one = row.id or (row.problem and response is not None)
         has_verdicts = (
-            votes or labels or row.human_verdict or (response is None and brings_verdicts)
+            votes or labels or row.has_verdict_cell or (response is None and brings_verdicts)
         )
         row.only_attaches = bool(names_one and (attach or has_verdicts))
         if lack and not row.only_attaches:

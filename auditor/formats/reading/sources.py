@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -16,6 +16,7 @@ from auditor.formats.reading.layouts import Layout, recognise
 from auditor.formats.reading.layouts.plain import PlainTable
 from auditor.formats.reading.notes import Notes
 from auditor.formats.reading.options import ImportOptions
+from auditor.formats.reading.verdict_columns import with_plain_headers
 from auditor.formats.tables import (
     SUFFIXES,
     InputFile,
@@ -65,8 +66,10 @@ def _plain(row: Any) -> Any:
 def from_rows(
     rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes
 ) -> Source:
-    records = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
-    file, head = InputFile(Path("rows"), name), list(islice(records, HEAD))
+    file = InputFile(Path("rows"), name)
+    placed = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
+    records = with_plain_headers(file, placed, options, notes)
+    head = list(islice(records, HEAD))
     layout = recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
     layout.origin = Path(name)
     return Source(name, layout, chain(head, records))
@@ -154,13 +157,13 @@ class FileSources:
         columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
         file = InputFile(path, title, self._options.get("sheet"), columns)
         digest = file.digest()  # which also finds a file that unpacks without end
-        with closing(read_table(file, self._on_cut())) as records:
+        with closing(self._records(file)) as records:
             head = list(islice(records, HEAD))
         layout = recognise(file, head, self._options, self._notes)
         names = {plain_name(column) for _, row in head if isinstance(row, dict) for column in row}
         has_cots = bool(layout.harness or names & {*USUAL["response"], "steps"})
         self._total += path.stat().st_size
-        records = read_table(replace(file, on_bytes=self._advance), self._on_cut())
+        records = self._records(replace(file, on_bytes=self._advance))
         self._stack.enter_context(closing(records))
         if not on_disk:
             # A pipe is another model, unless --run says which. Then it is another seed, unless it
@@ -168,6 +171,10 @@ class FileSources:
             layout.origin = Path("stdin")
             name = f"stdin {short_id(ascii(head[0])) if self._options.get('run') else digest}"
         return [Source(name, layout, records, digest, on_disk, has_cots)]
+
+    def _records(self, file: InputFile) -> Generator[Record, None, None]:
+        with closing(read_table(file, self._on_cut())) as records:
+            yield from with_plain_headers(file, records, self._options, self._notes)
 
     def _on_cut(self) -> Callable[[str], None] | None:
         if not self._options.get("skip_cut_line"):

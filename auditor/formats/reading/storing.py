@@ -7,7 +7,6 @@ from typing import Any
 
 from auditor.formats.problems import identify
 from auditor.formats.reading.activity import Activity
-from auditor.formats.reading.attachments import Attachments
 from auditor.formats.reading.drafts import Drafts
 from auditor.formats.reading.entries import Entries, Entry
 from auditor.formats.reading.golds import ADDED, CorrectedGolds, GoldChanges
@@ -18,6 +17,7 @@ from auditor.formats.reading.problem_index import ProblemIndex
 from auditor.formats.reading.runs import RunNames
 from auditor.formats.reading.sources import Source
 from auditor.formats.reading.tally import Tally
+from auditor.formats.reading.verdict_writer import VerdictWriter
 from auditor.formats.summary import ImportSummary
 from judge.answers import AnswerChecker
 from judge.answers.choices import check_rollouts
@@ -64,6 +64,7 @@ class Importer:
         self._job, self._checker, self._notes = job, checker, notes
         self._golds = CorrectedGolds(job.db)
         self._changes = GoldChanges(job, self._golds, notes)
+        self._verdicts = VerdictWriter(job, notes)
         self._tally = Tally(job, notes, self._golds)
         self._runs = RunNames(job, sources, notes)
         self._earlier_problems = set(rollouts.problem_keys(job.db).values())
@@ -81,12 +82,13 @@ class Importer:
         was_imported = any(name == known for known, _ in earlier)
         matcher = Matcher(self._job, self._notes, replaces=was_imported)
         other_golds = self._tally.other_golds
-        attachments = Attachments(self._job, source, seen_before)
+        self._verdicts.start_source(source, seen_before)
         added, repeated, starts_anew = summary.added, summary.already_there, None
         for batch in _batches(entries.read(Drafts(source.layout, problems, self._is_stored))):
             matches = matcher.match(batch)
-            self._store(matches, attachments, source)
+            self._store(matches, source)
             starts_anew = matches[0].is_new if starts_anew is None else starts_anew
+        summary.labels += self._verdicts.end_source()
         self._partial = (self._partial | matcher.partial) - matcher.completed
         added, repeated = summary.added - added, summary.already_there - repeated
         if self._tally.other_golds > other_golds and not was_imported:
@@ -138,18 +140,19 @@ class Importer:
 
     def finish(self, *, survey: bool = True) -> ImportSummary:
         """A `survey` reads the whole of each curve, for the summary's sizes and notes."""
+        self._verdicts.finish()
         partial = json.dumps(list(self._partial))
         self._job.settings |= {"seed": self._seed, "partial_curves": partial}
         gained = self._changes.check_again(self._checker)
         return self._tally.finish(self._partial, gained) if survey else self._tally.summary
 
-    def _store(self, matches: list[Match], attachments: Attachments, source: Source) -> None:
+    def _store(self, matches: list[Match], source: Source) -> None:
         new = [match for match in matches if match.is_new]
         corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
         self._check_answers([match.rollout for match in new])
         with self._job.db.write():
             self._job.add([match.rollout for match in new])
-            votes, labels = attachments.store(matches)
+            votes, labels = self._verdicts.store(matches)
         for match, fix in corrected:
             self._activity.add_correction(fix, match.rollout)
             self._notes.count("Rollouts given a gold that was corrected earlier", match.entry.place)

@@ -45,7 +45,8 @@ class PlainTable(Layout):
         names = {*self._given, *(plain_name(column) for record in head for column in record)}
         if self._conversation(names):
             return
-        if names & {*USUAL["response"], "steps", *VERDICTS} or {"id", "label"} <= names:
+        has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.get("judge")
+        if has_verdicts or names & {*USUAL["response"], "steps"}:
             if names & {*USUAL["problem"], *USUAL["problem_id"], *USUAL["id"], *CONVERSATIONS}:
                 return
             raise NoRollouts(
