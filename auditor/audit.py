@@ -4,9 +4,8 @@ Methods import what they need, so that each command loads only its own libraries
 """
 
 import os
-from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -16,9 +15,10 @@ from auditor.labelling import recording
 from auditor.labelling.cases import Case, Reveal, cases_of
 from auditor.labelling.people import annotator_name
 from auditor.labelling.rubric import Rubric, current_rubric, set_rubric
-from auditor.labelling.serving import Order, serve, serve_at_once
+from auditor.labelling.serving import Order, serve
 from auditor.report import status
-from store import corrections, judges, labels, rollouts, servings, totals
+from auditor.report.types import Comparison, ProbeResult, Report, Status
+from store import corrections, judges, labels, rollouts, servings
 from store.database import Database
 from store.records import Judge, Label
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from auditor.judging.costing import Cost
     from auditor.judging.progress import Progress
     from auditor.judging.sampling import SamplingSummary
-    from auditor.labelling.browsing import Filter, Listed
     from auditor.labelling.session import ReviewSession
     from auditor.removing import Confirm
     from auditor.report.analysis import Analysis
@@ -63,7 +62,8 @@ class Audit:
         """After writing, first works out what `status` cannot afford to."""
         try:
             has_planned = "_snapshots" in vars(self)  # it has served cases or judged
-            status.leave_behind(self._db, self._analysis if has_planned else None)
+            if has_planned and self._db.has_written:
+                status.refresh_status_cache(self._db, self._analysis)
         finally:
             self._db.close()
 
@@ -71,9 +71,6 @@ class Audit:
 
     def is_empty(self) -> bool:
         return not self.runs()
-
-    def has_correct_answer(self) -> bool:
-        return totals.read(self._db)["correct"] > 0
 
     def delete_if_empty(self) -> bool:
         from store.removal import delete_if_empty
@@ -345,14 +342,14 @@ class Audit:
 
         return _run(cast_probes(self._db, self._snapshots, gathered(ProbeOptions, locals())))
 
-    def probe_results(self, judge: str | None = None) -> list[dict[str, Any]]:
-        from auditor.report.probes import probe_rows
+    def probe_results(self, judge: str | None = None) -> list[ProbeResult]:
+        from auditor.report.votes import probes
 
-        return probe_rows(self._db, self._analysis(judge, False))
+        return probes(self._db, self._analysis(judge, False))
 
     def compare(
         self, *names: str, trust_labels: bool = False, half: str | None = None
-    ) -> dict[str, Any]:
+    ) -> Comparison:
         """What `cot-audit compare --json` prints."""
         from auditor.report.comparison import compare
 
@@ -382,12 +379,6 @@ class Audit:
         order = Order(self.annotator(annotator), queue, judge, trust_labels)
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
         return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
-
-    def first_case(self, annotator: str, queue: str = "auto") -> Case | None:
-        """A case that takes no planning, if the queue has one: left open, or random."""
-        return next(
-            iter(cases_of(self._db, serve_at_once(self._db, Order(annotator, queue)))), None
-        )
 
     def case(self, rollout_id: str) -> Case:
         return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
@@ -423,20 +414,9 @@ class Audit:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
         return recording.reveal(self._db, rollout_id, self.annotator(annotator))
 
-    def own_label(self, rollout_id: str, annotator: str) -> Label | None:
-        return next((one for one in self.labels_on(rollout_id) if one.annotator == annotator), None)
-
     def labels_on(self, rollout_id: str) -> list[Label]:
         """Each person's latest."""
         return recording.labels_on(self._db, rollout_id)
-
-    def last_label(self, annotator: str) -> tuple[Case, Label] | None:
-        """What `undo` would take back."""
-        last = recording.last_labelled(self._db, annotator)
-        return last and (cases_of(self._db, [last[0]])[0], last[1])
-
-    def labelled_by(self, annotator: str) -> int:
-        return recording.labelled_by(self._db, annotator)
 
     def annotators(self) -> list[str]:
         return labels.annotators(self._db)
@@ -465,18 +445,6 @@ class Audit:
 
         return report_answer(self._db, rollout_id, self.annotator(annotator), note, gold, correct)
 
-    def browse(
-        self,
-        wanted: "Filter",
-        annotator: str,
-        judge: str | None,
-        show_judge: bool,
-        hidden: Collection[str],
-    ) -> Iterator[list["Listed"]]:
-        from auditor.labelling.browsing import browse
-
-        return browse(self._db, wanted, annotator, judge, show_judge, hidden)
-
     def pack(
         self,
         path: PathLike,
@@ -501,12 +469,6 @@ class Audit:
 
         return merge(self._db, [Path(path) for path in paths])
 
-    def theme(self, annotator: str) -> str:
-        return self._db.setting(f"theme of {annotator}") or ""
-
-    def set_theme(self, theme: str, annotator: str) -> None:
-        self._db.set(f"theme of {annotator}", theme)
-
     def rubric(self) -> Rubric:
         return current_rubric(self._db)
 
@@ -526,12 +488,18 @@ class Audit:
         cases: int | None = None,
         out: PathLike | None = None,
         names: bool = False,
-    ) -> dict[str, Any]:
+    ) -> Report:
         """What `cot-audit report --json` prints."""
         from auditor.report.build import ReportOptions, build_report
 
         options = gathered(ReportOptions, locals())
-        return build_report(self._db, self._analysis(judge, trust_labels), options)
+        analysis = self._analysis(judge, trust_labels)
+        report = build_report(self._db, analysis, options)
+        if out is not None:
+            from auditor.render.folder import write_report
+
+            write_report(self._db, analysis, report, options)
+        return report
 
     def status(
         self,
@@ -540,24 +508,10 @@ class Audit:
         refresh: bool = False,
         trust_labels: bool = False,
         width: float | None = None,
-    ) -> dict[str, Any]:
+    ) -> Status:
         """Answers at once, with the intervals last worked out. Any option but `judge` fits anew."""
         chosen = self.find_judge(judge)
         return status.build_status(self._db, chosen, self._analysis, refresh, trust_labels, width)
-
-    def dashboard(
-        self, judge: str | None, trust_labels: bool, hidden: Iterable[str]
-    ) -> dict[str, Any]:
-        """Curves and rates that owe nothing to the votes on the hidden rollouts."""
-        from auditor.report.dashboard import dashboard
-
-        analysis = self._analysis(judge, trust_labels)
-        numbers = [rollouts.number_of(self._db, rollout_id) for rollout_id in hidden]
-        return dashboard(replace(analysis, snapshot=analysis.snapshot.without_votes_on(numbers)))
-
-    def version(self) -> tuple[int, int]:
-        """Changes whenever a figure may have."""
-        return self._db.version()
 
     def _review_session(
         self,
