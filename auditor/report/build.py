@@ -144,9 +144,4 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "methods": "",
         "notes": [],
     }
-    report = with_prose(db, analysis, report)
-    if options.out is not None:
-        from auditor.render.folder import write_report
-
-        write_report(db, analysis, report, options)
-    return report
+    return with_prose(db, analysis, report)

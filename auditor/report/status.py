@@ -57,11 +57,6 @@ def refresh_status_cache(db: Database, analyse: Analyse) -> None:
         _current_widths(db, judges.named(db, None), analyse, trust_labels=False)
 
 
-def leave_behind(db: Database, analyse: Analyse | None) -> None:
-    if analyse and db.has_written:
-        refresh_status_cache(db, analyse)
-
-
 def forecast(widths: Widths | None, width: float | None = None) -> Forecast | None:
     """Adds the labels that a mean `width` needs. By default, half the present width."""
     if widths is None:
