@@ -18,7 +18,7 @@ from auditor.labelling.rubric import Rubric, current_rubric, set_rubric
 from auditor.labelling.serving import Order, serve
 from auditor.report import status
 from auditor.report.types import Comparison, ProbeResult, Report, Status
-from store import corrections, judges, labels, rollouts, servings
+from store import corrections, judges, labels, rollouts
 from store.database import Database
 from store.records import Judge, Label
 
@@ -97,9 +97,13 @@ class Audit:
         sheet: str | None = None,
         skip_cut_line: bool = False,
         attach: bool = False,
+        threshold: float | None = None,
+        random_sample: bool = False,
+        task: str | None = None,
         annotator: str | None = None,
         judge: str | None = None,
         on_progress: Callable[[int, int], None] | None = None,
+        confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """Adds all the rows or none. Rows without an id are told apart within each `source`."""
         from auditor.formats.importer import import_rows
@@ -121,9 +125,13 @@ class Audit:
         sheet: str | None = None,
         skip_cut_line: bool = False,
         attach: bool = False,
+        threshold: float | None = None,
+        random_sample: bool = False,
+        task: str | None = None,
         annotator: str | None = None,
         judge: str | None = None,
         on_progress: Callable[[int, int], None] | None = None,
+        confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """As `cot-audit import`. `fields` maps a field of ours to its column, or to "" for none."""
         from auditor.formats.importer import import_files
@@ -382,12 +390,6 @@ class Audit:
 
     def case(self, rollout_id: str) -> Case:
         return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
-
-    def keep_cases(self, annotator: str, seconds: float, open_case: str | None = None) -> None:
-        """Sets when this person's reservations end; 0 gives the cases back now."""
-        servings.extend(self._db, annotator, seconds)
-        if open_case:  # even if its reservation has lapsed
-            servings.renew(self._db, [rollouts.number_of(self._db, open_case)], annotator, seconds)
 
     def label(
         self,

@@ -49,7 +49,6 @@ def measure(folder: Path, url: str) -> None:
             label(case, annotator)
     for queue in ("auto", "random", "disagreements", "conflicts"):
         _timed(f"`next_cases(20)`, {queue}", partial(audit.next_cases, 20, "third", queue))
-    audit.keep_cases("third", 0)
     _timed_each("`case`", [partial(audit.case, case.id) for case in cases])
     _timed_each("`reveal`", [partial(audit.reveal, case.id, "first") for case in cases])
     _timed("`undo`", lambda: audit.undo("first"))
