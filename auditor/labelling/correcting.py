@@ -1,8 +1,11 @@
 """Acting on a person's report that the gold or the answer check is wrong."""
 
+from dataclasses import replace
+
 from auditor.formats import fields as kinds
 from auditor.formats.fields import FieldError
 from judge.answers import AnswerChecker, same_gold
+from judge.answers.choices import check_rollouts
 from store import corrections, rollouts
 from store.corrections import Correction
 from store.database import Database
@@ -33,9 +36,8 @@ def _with_new_gold(
         for start in range(0, len(numbers), rollouts.PAGE):
             page = rollouts.by_numbers(db, numbers[start : start + rollouts.PAGE])
             page = [one for one in page if same_gold(one.gold or "", reported.gold or "")]
-            for one, check in zip(
-                page, checker.check_many([(gold, r.response) for r in page]), strict=True
-            ):
+            checks = check_rollouts(checker, [replace(one, gold=gold) for one in page])
+            for one, check in zip(page, checks, strict=True):
                 correct = None if check.outcome == "timed out" else check.outcome == "correct"
                 changes.append(_change(one, annotator, at, note, gold, correct))
                 outcomes.append((check.outcome, one.number))

@@ -14,10 +14,15 @@ _HEADING = re.compile(r"[\W_]{0,12}step\s*(\d{1,5})\b", re.I)
 def faulted_steps(
     response: str, steps: Sequence[str] | None, judge: Judge, vote: Vote
 ) -> list[int]:
-    """A judge that was not shown our numbers means the CoT's own `Step N` headings."""
+    """By its lowest step score, or else by its text.
+
+    A judge that was not shown our numbers means the CoT's own `Step N` headings.
+    """
     if vote.verdict != "flawed":
         return []
     spans, named = step_spans(response, steps), named_steps(vote.text)
+    if (scores := vote.step_scores) and len(scores) == len(spans) and min(scores) < max(scores):
+        return [scores.index(min(scores)) + 1]
     if "steps" not in placeholders(judge.prompt or ""):
         headings = (_HEADING.match(response, start, end) for start, end in spans)
         own = {int(found[1]): step for step, found in enumerate(headings, 1) if found}

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from auditor.labelling.cases import Case, Reveal
 from auditor.text.controls import visible
-from auditor.text.faults import faulted_steps
 from auditor.text.maths import readable
-from store.records import Label, Vote
+from store.records import Label
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
@@ -46,12 +44,3 @@ def label_text(label: Label) -> Content:
     return Content.assemble(
         line(f"{label.annotator}: "), verdict_text(label.verdict), line(said and f" ({said})")
     )
-
-
-def steps_named(case: Case, reveal: Reveal, vote: Vote) -> list[int]:
-    judge = next(judge for judge in reveal.judges if judge.name == vote.judge)
-    return faulted_steps(case.response, case.steps, judge, vote)
-
-
-def suspect_steps(case: Case, reveal: Reveal) -> list[int]:
-    return sorted({step for vote in reveal.votes for step in steps_named(case, reveal, vote)})

@@ -9,6 +9,7 @@ from auditor.tui.keys import key
 from auditor.tui.phrases import line
 from auditor.tui.screens.dialogs import Ask
 from auditor.tui.widgets.reader import Reader
+from auditor.tui.widgets.votes import Votes
 
 T = TypeVar("T")
 
@@ -22,12 +23,15 @@ class ReadingScreen(Screen[T]):
         key("t", "fold", "Fold or unfold the thinking"),
         key("r", "raw", "Show the LaTeX source, or the maths"),
         key("i", "next_issue", "Go to the next step that the judge faults (◆)"),
+        key("right,l", "judge(1)", "Show the next judge's votes"),
+        key("left,h", "judge(-1)", "Show the previous judge's votes"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self.cot = Reader(id="cot", classes="pane")
-        self.suspects: list[int] = []
+        self.votes = Votes()
+        self.error_step: int | None = None
         self.just_searched = False
 
     def show_position(self) -> None:
@@ -36,8 +40,17 @@ class ReadingScreen(Screen[T]):
         parts.append(cot.numbered and cot.step_count and f"step {cot.step} of {cot.step_count}")
         cot.border_subtitle = line(" · ".join(str(part) for part in parts if part))
 
-    def mark_steps(self, error_step: int | None) -> None:
-        self.cot.mark(dict.fromkeys(self.suspects, "◆") | ({error_step: "✗"} if error_step else {}))
+    def mark_steps(self) -> None:
+        own = {self.error_step: "✗"} if self.error_step else {}
+        self.cot.mark(dict.fromkeys(self.votes.suspects, "◆") | own, self.votes.step_scores)
+
+    def on_votes_chosen(self) -> None:
+        self.mark_steps()
+
+    def action_judge(self, direction: int) -> None:
+        judges = self.votes.judges
+        if judges.option_count:
+            judges.highlighted = ((judges.highlighted or 0) + direction) % judges.option_count
 
     def on_reader_moved(self) -> None:
         self.show_position()
@@ -68,6 +81,5 @@ class ReadingScreen(Screen[T]):
         self.show_position()
 
     def action_next_issue(self) -> None:
-        later = [step for step in self.suspects if step > self.cot.step]
-        if self.suspects:
-            self.cot.go_to_step((later or self.suspects)[0])
+        if suspects := self.votes.suspects:
+            self.cot.go_to_step(next((s for s in suspects if s > self.cot.step), suspects[0]))

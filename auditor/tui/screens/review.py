@@ -18,13 +18,12 @@ from auditor.labelling.rubric import ERROR_KINDS
 from auditor.labelling.session import ReviewSession
 from auditor.report.wording import plural
 from auditor.tui.keys import key
-from auditor.tui.phrases import gold_text, label_text, line, one_line, suspect_steps, verdict_text
+from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
 from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.screens.votes import VotesScreen
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
 from auditor.tui.widgets.reader import Reader
-from auditor.tui.widgets.votes import Votes
 from store.errors import AuditError
 
 DECIDING = [
@@ -71,7 +70,7 @@ class ReviewScreen(ReadingScreen[None]):
         self.session = session
         self.problem = Reader(numbered=False, id="problem", classes="pane")
         self.title_bar, self.draft_bar, self.last_bar = Bar(classes="title"), DraftBar(), LastBar()
-        self.aside, self.votes = Static(id="aside"), Votes()
+        self.aside = Static(id="aside")
         self._aside_lines: list[Content] = []
         self._warned_of: object = None
 
@@ -136,7 +135,8 @@ class ReviewScreen(ReadingScreen[None]):
 
     def show_case(self, fetched: bool = True) -> None:
         session, case = self.session, self.session.case
-        self.suspects, self.just_searched, self.cot.numbered = [], False, case is not None
+        self.just_searched, self.cot.numbered = False, case is not None
+        self.votes.suspects, self.votes.step_scores = [], {}
         queue, labelled = session.order.queue, session.labelled
         title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
         self.title_bar.say(
@@ -174,9 +174,7 @@ class ReviewScreen(ReadingScreen[None]):
         if self.session.show_judge:
             with self.telling("The votes cannot be shown"):
                 self.votes.display = False
-                reveal = self.session.reveal(case)
-                self.votes.display, self.suspects = bool(reveal.votes), suspect_steps(case, reveal)
-                self.votes.show(case, reveal)
+                self.votes.show(case, self.session.reveal(case), self.session.order.judge)
 
     def _show_aside(self) -> None:
         session, lines = self.session, []
@@ -190,7 +188,8 @@ class ReviewScreen(ReadingScreen[None]):
 
     def _show_draft(self) -> None:
         self.draft_bar.show(self.session.draft)
-        self.mark_steps(self.session.draft.error_step)
+        self.error_step = self.session.draft.error_step
+        self.mark_steps()
 
     def _advance(self) -> None:
         with self.telling("No next case"):
@@ -252,7 +251,7 @@ class ReviewScreen(ReadingScreen[None]):
         with self.telling("The votes cannot be shown"):
             reveal = session.reveal(case)
             await self.app.push_screen(
-                VotesScreen(case, reveal, session.annotator),
+                VotesScreen(case, reveal, session.order),
                 lambda edit: self.open_by_hand(case.id if edit else None),
             )
 

@@ -8,12 +8,12 @@ from textual.content import Content
 from textual.widgets import Static
 
 from auditor.labelling.cases import Case, Reveal
+from auditor.labelling.serving import Order
 from auditor.tui.keys import key
-from auditor.tui.phrases import label_text, line, suspect_steps
+from auditor.tui.phrases import label_text, line
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.widgets.bars import Bar, Keys
 from auditor.tui.widgets.reader import Reader
-from auditor.tui.widgets.votes import Votes
 
 
 class VotesScreen(ReadingScreen[bool]):
@@ -26,15 +26,17 @@ class VotesScreen(ReadingScreen[bool]):
         key("escape,v", "dismiss(False)", "Back", "Back"),
     ]
 
-    def __init__(self, case: Case, reveal: Reveal, annotator: str) -> None:
+    def __init__(self, case: Case, reveal: Reveal, order: Order) -> None:
         super().__init__()
-        self.case, self.reveal, self.annotator, self.thinking = case, reveal, annotator, False
+        self.case, self.reveal, self.order = case, reveal, order
 
     def compose(self) -> ComposeResult:
         yield Bar(classes="title")
         yield Static(Content("  ").join(map(label_text, self.reveal.labels)), id="labels")
         yield Reader(numbered=False, id="problem", classes="pane")
-        yield Votes() if self.reveal.votes else Bar(line("No judge has voted on this case.", "dim"))
+        yield self.votes
+        if not self.reveal.votes:
+            yield Bar(line("No judge has voted on this case.", "dim"))
         yield self.cot
         yield Keys()
 
@@ -48,16 +50,13 @@ class VotesScreen(ReadingScreen[bool]):
         self.query_one("#problem").border_title = "Problem"
         self.cot.border_title = "Chain of thought"
         self.cot.show(case.response, case.steps)
-        self.suspects = suspect_steps(case, reveal)
-        own = [label.error_step for label in reveal.labels if label.annotator == self.annotator]
-        self.mark_steps(own[0] if own else None)
-        for votes in self.query(Votes):
-            votes.show(case, reveal)
+        own = (one.error_step for one in reveal.labels if one.annotator == self.order.annotator)
+        self.error_step = next(own, None)
+        self.votes.show(case, reveal, self.order.judge)
         self.show_position()
-        if self.suspects:
-            self.call_after_refresh(self.cot.go_to_step, self.suspects[0])
+        if self.votes.suspects:
+            self.call_after_refresh(self.cot.go_to_step, self.votes.suspects[0])
 
     def action_thinking(self) -> None:
-        self.thinking = not self.thinking
-        for votes in self.query(Votes):
-            votes.show(self.case, self.reveal, self.thinking)
+        self.votes.thinking = not self.votes.thinking
+        self.votes.show_reasons()

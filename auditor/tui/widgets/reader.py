@@ -22,7 +22,7 @@ from auditor.text.search import Search
 from auditor.text.steps import step_spans
 from auditor.text.viewport import Viewport
 from auditor.tui.keys import key
-from auditor.tui.widgets.reader_painter import COMPONENT_CLASSES, Painter, gutter_width, styles_of
+from auditor.tui.widgets.reader_painter import COMPONENT_CLASSES, Gutter, Painter, styles_of
 
 _SIZE_BEFORE_LAYOUT = Size(80, 1)
 
@@ -67,7 +67,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._document = Document("", [])
         self._viewport = Viewport(Layout(self._document, _SIZE_BEFORE_LAYOUT.width), 1)
         self._search = Search(self._document)
-        self._marks: Mapping[int, str] = {}
+        self._gutter = Gutter(0, {}, {})
         self._strips: list[Strip] = []
         self._part_styles: dict[str, Style] = {}  # Textual drops its own copy at each refresh
 
@@ -104,15 +104,16 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
             self._document = Document(text, step_spans(text, steps))
         else:
             self._document = Document(text, [(0, len(text.rstrip()))] if text.strip() else [])
+        self._gutter = Gutter(self.step_count, {}, {})
         width, height = self._text_size()
         self._viewport = Viewport(Layout(self._document, width, self.raw), height)
         self._search = Search(self._document)
-        self._marks, self.painted_at = {}, None
+        self.painted_at = None
         self._redraw(resize=True)
 
-    def mark(self, marks: Mapping[int, str]) -> None:
-        """Put a one-cell glyph beside each given step, in place of all earlier marks."""
-        self._marks = dict(marks)
+    def mark(self, marks: Mapping[int, str], scores: Mapping[int, str] | None = None) -> None:
+        """Put a one-cell glyph, and a score, beside the given steps, in place of earlier ones."""
+        self._gutter = Gutter(self.step_count, marks, scores or {})
         self.refresh()
 
     def go_to_step(self, step: int) -> None:
@@ -232,9 +233,8 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def render_lines(self, crop: Region) -> list[Strip]:
         self._viewport.resize(*self._text_size())  # a frame can come before the resize event
         self._part_styles = self._part_styles or styles_of(self)
-        painter = Painter(
-            self._part_styles, self._viewport, self._search, self._marks, self.numbered
-        )
+        gutter = self._gutter if self.numbered else None
+        painter = Painter(self._part_styles, self._viewport, self._search, gutter)
         self._strips = painter.paint(*self.size)
         self.painted_at = self.painted_at or Message().time
         return super().render_lines(crop)
@@ -275,5 +275,5 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _text_width(self, width: int) -> int:
         """Always leaves room for the scrollbar, so that its coming and going rewraps nothing."""
-        gutter = gutter_width(self.step_count) if self.numbered else 0
+        gutter = self._gutter.width if self.numbered else 0
         return max(2, width - gutter - self.styles.scrollbar_size_vertical)

@@ -18,9 +18,14 @@ _PARTS = ("number", "cursor", "current-step", "mark", "fold", "match", "current-
 COMPONENT_CLASSES = {f"reader--{part}" for part in _PARTS}
 
 
-def gutter_width(step_count: int) -> int:
-    """Room for a mark, the step's number, the cursor and a space."""
-    return max(2, len(str(step_count))) + 3
+class Gutter:
+    """Left of each row: a mark, a score if there are any, the step's number, and the cursor."""
+
+    def __init__(self, steps: int, marks: Mapping[int, str], scores: Mapping[int, str]) -> None:
+        self.marks, self.scores = marks, scores
+        self.digits = max(2, len(str(steps)))
+        self.score_width = max((len(score) + 2 for score in scores.values()), default=0)
+        self.width = self.score_width + self.digits + 3
 
 
 def styles_of(widget: Widget) -> dict[str, Style]:
@@ -32,18 +37,9 @@ class Painter:
     """Paints one frame. Text goes into segments as it is, so it can never act as markup."""
 
     def __init__(
-        self,
-        styles: Mapping[str, Style],
-        viewport: Viewport,
-        search: Search,
-        marks: Mapping[int, str],
-        numbered: bool,
+        self, styles: Mapping[str, Style], viewport: Viewport, search: Search, gutter: Gutter | None
     ) -> None:
-        self._viewport = viewport
-        self._search = search
-        self._marks = marks
-        self._numbered = numbered
-        self._digits = gutter_width(viewport.layout.document.step_count) - 3
+        self._viewport, self._search, self._gutter = viewport, search, gutter
         self._styles, self._plain = styles, styles["plain"]
 
     def paint(self, width: int, height: int) -> list[Strip]:
@@ -53,27 +49,25 @@ class Painter:
     def _strip(self, row: Row, width: int) -> Strip:
         if row.kind is RowKind.GAP:
             return Strip.blank(width, self._plain)
-        is_current = self._numbered and row.place.step == self._viewport.step
+        is_current = self._gutter is not None and row.place.step == self._viewport.step
         style = self._styles["current-step"] if is_current else self._plain
-        gutter = self._gutter(row, is_current) if self._numbered else []
-        return Strip([*gutter, *self._text(row, style)]).adjust_cell_length(width, style)
+        left = self._left(row, self._gutter, is_current) if self._gutter else []
+        return Strip([*left, *self._text(row, style)]).adjust_cell_length(width, style)
 
-    def _gutter(self, row: Row, is_current: bool) -> list[Segment]:
-        is_numbered = row.starts_step and row.kind is RowKind.TEXT
-        number = str(row.place.step if is_numbered else "").rjust(self._digits)
+    def _left(self, row: Row, gutter: Gutter, is_current: bool) -> list[Segment]:
+        step = row.place.step if row.starts_step and row.kind is RowKind.TEXT else 0
+        mark, score = gutter.marks.get(step, ""), gutter.scores.get(step)
+        if row.kind is RowKind.FOLD:
+            folded = self._viewport.layout.folded
+            mark = next((m for step, m in sorted(gutter.marks.items()) if step in folded), "")
         return [
-            Segment(set_cell_size(self._mark(row), 1), self._styles["mark"]),
+            Segment((f"{score} " if score else "").rjust(gutter.score_width), self._plain),
+            Segment(set_cell_size(mark, 1), self._styles["mark"]),
             Segment(
-                f"{number}{CURSOR if is_current else ' '} ",
+                f"{step or '':>{gutter.digits}}{CURSOR if is_current else ' '} ",
                 self._styles["cursor" if is_current else "number"],
             ),
         ]
-
-    def _mark(self, row: Row) -> str:
-        if row.kind is RowKind.FOLD:
-            folded = self._viewport.layout.folded
-            return next((mark for step, mark in sorted(self._marks.items()) if step in folded), "")
-        return self._marks.get(row.place.step, "") if row.starts_step else ""
 
     def _text(self, row: Row, style: Style) -> Iterator[Segment]:
         if row.kind is RowKind.FOLD:

@@ -202,6 +202,22 @@ async def test_votes_are_hidden_until_the_verdict_and_a_change_after_them_is_mar
     )
 
 
+@pytest.mark.parametrize("size", [(80, 24), (200, 50)])
+async def test_the_votes_of_twenty_judges_with_their_scores(audit, size):
+    votes = [
+        {"judge": f"j{n}", "score": n / 20, "step_scores": [0.91, n / 20], "text": f"Says {n}."}
+        for n in range(20)
+    ]
+    audit.add([row() | {"votes": votes}])
+    async with reviewing(audit, size=size, judge="j3") as (pilot, _):
+        await press(pilot, "y", "v")
+        for shown in ["20 judges · 10✓ 10✗", "Says 3.", "score 0.15", "0.15 ◆ 2", "0.91   1"]:
+            assert shown in screen(pilot)
+        await press(pilot, "left")
+        for shown in ["✓  0.95 j19", "Says 19.", "0.95   2"]:
+            assert shown in screen(pilot)
+
+
 async def test_show_judge_opens_the_votes_and_records_it(audit):
     audit.add(
         [
