@@ -1,6 +1,6 @@
 """The votes and labels that a row lists, and what an export adds to them."""
 
-import json
+import re
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import replace
@@ -9,8 +9,10 @@ from typing import Any, get_args
 
 from auditor.formats import fields as kinds
 from auditor.formats.fields import Fields, each_object
+from auditor.formats.header import MOST_VOTES
 from auditor.formats.reading.own_fields import own_fields
-from auditor.formats.row_format import HEADER, TALLY, Header, Sighting
+from auditor.formats.reading.scores import number, read_scores
+from auditor.formats.row_format import TALLY, Sighting
 from judge.verdicts import parse_verdict
 from store.corrections import Correction
 from store.digests import short_id
@@ -18,13 +20,10 @@ from store.records import (
     IMPORTED,
     PICKED,
     QUEUES,
-    Judge,
     Label,
     Outcome,
     Vote,
 )
-
-MOST_VOTES = 1000
 
 Votes = tuple[Sequence[Vote], Set[str]]  # and those of their judges that are simulated
 NO_VOTES: Votes = ((), frozenset())
@@ -35,6 +34,25 @@ def _read_tallies(items: Any) -> dict[str, list[int]] | None:
         values.required("judge", kinds.name): [values.required(n, kinds.whole) for n in TALLY]
         for values in each_object(items, "queue_saw")
     } or None
+
+
+def _read_step(value: Any) -> int | None:
+    typed = str(value).strip().lower()
+    if typed in ("-", "n/a", "na", "none"):
+        return None
+    return kinds.step(typed.removeprefix("step") if isinstance(value, str) else value)
+
+
+def _read_seconds(value: Any) -> float:
+    """A table's cells are text."""
+    typed = isinstance(value, str) and re.fullmatch(r"\s*(\d+(?:[.,]\d+)?) ?s?\s*", value)
+    return kinds.duration(float(typed[1].replace(",", ".")) if typed else value)
+
+
+def _read_probability(value: Any) -> float:
+    if not 0 < (probability := number(value)) <= 1:
+        raise ValueError("above 0, and at most 1")
+    return probability
 
 
 _OF_A_VOTE: kinds.Readers = {
@@ -53,14 +71,16 @@ _OF_A_LABEL: kinds.Readers = {
     "at": kinds.moment,
     "queue": kinds.word_among((*QUEUES, IMPORTED, PICKED)),
     "queue_saw": _read_tallies,
-    "error_step": kinds.step,
+    "error_step": _read_step,
     "error_kind": kinds.scalar,
-    "seconds": kinds.duration,
+    "seconds": _read_seconds,
 }
 
 
 def read_votes(row: Fields) -> Votes:
     """Most rows repeat one of a few lists of bare verdicts, so those are read once."""
+    if "removed_votes" in row.rest:
+        return _read_each_vote(row)
     if "votes" not in row.rest:
         return NO_VOTES
     listed = row.rest["votes"]
@@ -87,31 +107,38 @@ def _read_each_vote(row: Fields) -> Votes:
     votes: dict[tuple[str, int], Vote] = {}
     next_slots: dict[str, int] = {}
     simulated = set()
-    for values in row.objects("votes"):
+    for values in [*row.objects("votes"), *row.objects("removed_votes")]:
         judge, has_verdict = values.required("judge", kinds.name), "verdict" in values.rest
         given = values.present(_OF_A_VOTE)
         slot, verdict, text = given.get("slot"), given.get("verdict"), given.get("text")
-        if not has_verdict:
-            if text is None:
-                raise values.error("verdict", "is missing. Write null for a vote with no verdict")
+        is_scored = "score" in values.rest or "step_scores" in values.rest
+        if not (has_verdict or is_scored or text is not None):
+            raise values.error("verdict", "is missing. Write null for a vote with no verdict")
+        if not has_verdict and text is not None:
             verdict = parse_verdict(text)
+        scores = read_scores(values, has_verdict=bool(verdict)) if is_scored else (None, None)
         slot = next_slots.get(judge, 0) if slot is None else slot
         if (judge, slot) in votes or slot >= MOST_VOTES:
             raise values.error("slot", f"must differ for each vote, and be below {MOST_VOTES}")
         next_slots[judge] = slot + 1
-        outcome: Outcome | None = given.get("outcome") or (None if verdict else "no verdict")
+        # A score without a verdict waits for its judge's threshold.
+        is_blank = not verdict and scores[0] is None
+        outcome: Outcome | None = given.get("outcome") or ("no verdict" if is_blank else None)
         if outcome and (outcome == "recovered") != bool(verdict):
             raise values.error("outcome", f"is {outcome!r}, but the verdict is {verdict!r}")
         if given.get("simulated"):
             simulated.add(judge)
-        tokens = given.get("tokens")
-        votes[judge, slot] = Vote(judge, slot, verdict, text, outcome, tokens, own_fields(values))
+        tokens, own = given.get("tokens"), own_fields(values)
+        votes[judge, slot] = Vote(judge, slot, verdict, text, outcome, tokens, own, *scores)
     return list(votes.values()), simulated
 
 
 def read_label(values: Fields, annotator: str) -> Label:
     """One log entry. An empty `uid` or `at` is for the importer to fill."""
     given = values.present(_OF_A_LABEL)
+    is_drawn = given.get("queue", IMPORTED) != IMPORTED or given.get("reason") == "random sample"
+    if is_drawn:  # else a `probability` is the user's own, such as a confidence
+        given |= values.present({"probability": _read_probability})
     if not (given.get("verdict") or given.get("undo")):
         raise values.error("verdict", "is missing")
     given = {"uid": "", "at": "", "verdict": None} | given
@@ -162,24 +189,3 @@ def read_answer_reports(items: Any) -> list[Correction]:
         )
         for values in each_object(items, "answer_reports")
     ]
-
-
-def read_header(value: Any) -> Header:
-    values = Fields(value, HEADER)
-    judges = [
-        Judge(
-            judge.required("name", kinds.name),
-            judge.optional("model", kinds.text),
-            judge.optional("prompt", kinds.text),
-            judge.optional("settings", lambda text: kinds.mapping(json.loads(kinds.text(text))))
-            or {},
-            min(judge.optional("votes", kinds.whole) or 0, MOST_VOTES),
-            bool(judge.optional("simulated", kinds.flag)),
-        )
-        for judge in values.objects("judges")
-    ]
-    rubrics = {
-        rubric.required("version", kinds.name): rubric.required("text", kinds.text)
-        for rubric in values.objects("rubrics")
-    }
-    return Header(judges, values.optional("primary_judge", kinds.name), rubrics)

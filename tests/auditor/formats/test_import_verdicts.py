@@ -266,15 +266,14 @@ def test_a_grown_sheet_adds_a_draw_that_repeats_another(audit, tmp_path):
 
 
 def test_what_is_added_to_a_sheet_is_read_or_pointed_out(three, tmp_path):
-    three.export(sheet := tmp_path / "ana.csv")
-    filled = {"human_verdict": "n", "Error Kind": "guess", "verdict": "", "note": ""}
-    edit(sheet, {"a": filled, "b": {"verdict": "flawed"}, "c": {"note": "Odd."}})
-    summary = three.import_files(sheet)
-    assert [label.error_kind for label in three.labels_on("a")] == ["guess"]
-    assert [note.split("'")[1] for note in summary.notes if "added column" in note] == [
-        "verdict",
-        "note",
-    ]
+    three.export(sheet := tmp_path / "s.csv")
+    empty = dict.fromkeys(["Error Kind", "Flawed?", "note", "Reviewer", "seconds"], "")
+    filled = empty | {"human_verdict": "n", "Error Kind": "guess", "seconds": "12"}
+    edit(sheet, {"a": filled, "b": {"Flawed?": "No", "Reviewer": "bo"}, "c": {"note": "Odd."}})
+    summary = three.import_files(sheet, annotator="ana")
+    assert [(label.error_kind, label.seconds) for label in three.labels_on("a")] == [("guess", 12)]
+    assert labels(three) == [("a", "ana", "flawed"), ("b", "bo", "sound")]
+    assert [note.split("'")[1] for note in summary.notes if "added column" in note] == ["note"]
 
 
 def test_verdicts_by_text_find_the_rollouts_of_every_earlier_file(audit, tmp_path):
@@ -294,3 +293,145 @@ def test_a_label_that_borrows_the_rollouts_own_column_is_pointed_out(audit, tmp_
     summary = audit.import_files(sheet)
     assert noted(summary, "took their 'annotator'")
     assert not noted(summary, "took their 'note'")
+
+
+BLIND = ["id", "problem", "response", "answer_check", "label_entries", "human_verdict"]
+OLDER = [column for column in BLIND if column != "label_entries"]  # as version 0.1 wrote it
+BARE = ["id", "human_verdict"]
+WORDS = {"y": "sound", "n": "flawed", "-": ""}
+
+
+def filled(export, path, verdicts, columns=None):
+    """A copy of the export with these verdicts, in the export's own words. A dot is untouched."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(export.read_bytes())
+    typed = {k: WORDS[v] for k, v in zip("abc", verdicts, strict=True) if v != "."}
+    edit(path, {name: {"human_verdict": word} for name, word in typed.items()}, columns)
+    return path
+
+
+def given_by(audit, annotator):
+    found = {name: verdict for name, who, verdict in labels(audit) if who == annotator}
+    return "".join({"sound": "y", "flawed": "n"}.get(found.get(name), "-") for name in "abc")
+
+
+@pytest.mark.parametrize(
+    ("columns", "bobs"),
+    [(BLIND, "ynn"), (BLIND, "y-n"), (OLDER, "yyy"), (OLDER, "yyn"), (BARE, "-yn")],
+)
+@pytest.mark.parametrize("export_first", [True, False])
+def test_a_blind_readers_agreeing_verdicts_count(three, tmp_path, columns, bobs, export_first):
+    three.export(export := tmp_path / "s.csv")
+    if export_first:
+        three.import_files(filled(export, tmp_path / "ana.csv", "yyn", columns))
+    else:
+        for name, verdict in zip("abc", "yyn", strict=True):
+            three.label(name, WORDS[verdict], "ana")
+        three.export(export)
+    three.import_files(filled(export, tmp_path / "x.csv", bobs, columns), annotator="bob")
+    assert (given_by(three, "ana"), given_by(three, "bob")) == ("yyn", bobs)
+
+
+@pytest.mark.parametrize(
+    ("columns", "annotator", "typed"),
+    [(None, "bob", ".nn"), (BLIND, "ana", "..n"), (OLDER, "bob", ".nn"), (BARE, "bob", "...")],
+)
+def test_an_untouched_cell_does_not_overrule_a_correction(
+    three, tmp_path, columns, annotator, typed
+):
+    three.label("a", "sound", "ana")
+    three.label("b", "sound", "ana")
+    three.export(export := tmp_path / "s.csv")
+    three.label("a", "flawed", "ana")
+    sheet = filled(export, tmp_path / "back.csv", typed, columns)
+    assert three.import_files(sheet, annotator=annotator).labels == typed.count("n")
+    assert exported(three)[0]["human_verdict"] == "flawed"
+
+
+@pytest.mark.parametrize("columns", [BLIND, BARE])
+def test_labels_given_since_the_export_do_not_make_a_sheet_blind(three, tmp_path, columns):
+    three.label("a", "sound", "ana")
+    three.export(export := tmp_path / "s.csv")
+    three.label("b", "sound", "ana")
+    sheet = filled(export, tmp_path / "bob.csv", "..n", columns)
+    assert noted(three.import_files(sheet), "--field verdict=human_verdict")
+    assert given_by(three, "bob") == "--n"
+    three.import_files(sheet, fields={"verdict": "human_verdict"}, annotator="bob")
+    assert given_by(three, "bob") == "y-n"
+
+
+def test_a_sheet_that_grows_does_not_repeat_what_a_later_one_corrected(three, tmp_path):
+    three.export(export := tmp_path / "s.csv")
+    for name, typed in [("first", "y--"), ("second", "n--"), ("first", "yy-")]:
+        three.import_files(filled(export, tmp_path / f"{name}.csv", typed), annotator="ana")
+    assert given_by(three, "ana") == "ny-"
+
+
+@pytest.mark.parametrize("names", [("ana/s.csv", "bob/s.csv"), ("j.ana.csv", "j.bob.csv")])
+@pytest.mark.parametrize("second", ["ynn", "yyn"])
+def test_two_files_never_share_a_default_annotator(three, tmp_path, names, second):
+    three.export(export := tmp_path / "all.csv")
+    ana, bob = (
+        filled(export, tmp_path / n, v) for n, v in zip(names, ["yyn", second], strict=True)
+    )
+    with pytest.raises(AuditError, match="Import each file with --annotator"):
+        three.import_files(ana, bob)
+    assert three.import_files(ana).labels == 3
+    with pytest.raises(AuditError, match="Import each file with --annotator"):
+        three.import_files(bob)
+    assert three.import_files(bob, annotator="bob").labels == 3
+    assert three.import_files(ana.rename(tmp_path / "moved.csv"), annotator="bob").labels < 2
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Reasoning OK?", "Yes No"),
+        ("Is the reasoning correct? (Y/N)", "y n"),
+        ("is_sound", "TRUE 0"),
+        ("Error-free?", "yes no"),
+        ("No errors", "yes no"),
+        ("Flawed?", "No Yes"),
+        ("Flawed?", "sound flawed"),
+        ("Any mistakes? yes/no", "no yes"),
+        ("Reasoning wrong", "0 1"),
+        ("Not valid", "n y"),
+        ("My verdict", "Y N"),
+    ],
+)
+def test_headers_as_people_type_them(three, tmp_path, header, cells):
+    sound, flawed = cells.split()
+    (sheet := tmp_path / "s.csv").write_text(
+        f"Rollout ID,Reviewer,{header},First wrong step,Comments,Seconds\n"
+        f"a,Ana,{sound},-,,41\nb,ana ,{flawed},Step 2,Guess.,7.5\nc,,,,,\n"
+    )
+    assert [three.import_files(sheet).labels for _ in range(2)] == [2, 0]
+    assert given_by(three, "Ana") == "yn-"
+    [label] = three.labels_on("b")
+    assert (label.error_step, label.note, label.seconds) == (2, "Guess.", 7.5)
+
+
+@pytest.mark.parametrize(
+    ("table", "fields", "message"),
+    [
+        ("Correct?\na,ana,yes", {}, "which column holds the verdicts"),
+        ("Answer OK?\na,ana,yes", {}, "which column holds the verdicts"),
+        ("Agree?\na,ana,yes", {"verdict": "Agree?"}, "does not say which"),
+        ("Error (0 = yes)\na,ana,0", {"verdict": "Error (0 = yes)"}, "does not say which"),
+        ("Sound?,Flawed?\na,ana,yes,no", {}, "could be 'Sound\\?' or 'Flawed\\?'"),
+        ("Sound?\na,ana,yes\nb,ana,mostly", {}, "line 3: field 'Sound\\?' must be"),
+    ],
+)
+def test_a_column_of_unclear_sense_is_refused(three, tmp_path, table, fields, message):
+    (tmp_path / "s.csv").write_text(f"id,Reviewer,{table}\n")
+    with pytest.raises(AuditError, match=message):
+        three.import_files(tmp_path / "s.csv", fields=fields)
+
+
+def test_a_sheet_that_shows_the_cots_and_a_chosen_column_keep_their_sense(three):
+    shown = {"Rollout ID": "a", "Problem": SUM, "Response": ROWS[0]["response"]}
+    three.add([shown | {"Reviewer": "ana", "Flawed?": "Yes"}])
+    three.add(
+        [{"id": "b", "Flawed?": "Yes", "OK": 1}], annotator="ana", fields={"verdict": "flawed"}
+    )
+    assert given_by(three, "ana") == "nn-"
