@@ -1,6 +1,7 @@
 """Scores from reward models and graders, and the verdicts that they come to."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,10 +15,17 @@ from store.imports import Import
 from store.records import Vote
 
 DEFAULT_THRESHOLD = 0.5  # for scores between 0 and 1
+_GAPS = ("-", "n/a", "na", "nan", "none", "null")
+
+
+def is_gap(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() in _GAPS
 
 
 def number(value: Any) -> float:
     """Also as text, with a decimal point or comma."""
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", value):
+        raise ValueError("a number. The comma may be a decimal or thousands: write 1.234 or 1234")
     with suppress(ValueError):
         if math.isfinite(found := float(kinds.scalar(value).replace(",", "."))):
             return found
@@ -40,6 +48,7 @@ def read_scores(values: Fields, *, has_verdict: bool) -> tuple[float | None, lis
     for name, convert in (("score", number), ("step_scores", _step_scores)):
         given = values.rest.get(name)
         try:
+            values.rest[name] = None if is_gap(given) else given
             found[name] = values.optional(name, convert)
         except FieldError:
             if not has_verdict:

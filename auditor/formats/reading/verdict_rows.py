@@ -81,7 +81,7 @@ class VerdictRows:
         return bool(
             self._given["judge"]
             or self._is_scored
-            or (draft.get("judge") and "response" not in draft)
+            or ("judge" in draft and "response" not in draft)
         )
 
     def _whose(self, draft: dict[str, Any]) -> tuple[str, Any]:

@@ -11,7 +11,7 @@ from auditor.formats import fields as kinds
 from auditor.formats.fields import Fields, each_object
 from auditor.formats.header import MOST_VOTES
 from auditor.formats.reading.own_fields import own_fields
-from auditor.formats.reading.scores import number, read_scores
+from auditor.formats.reading.scores import is_gap, number, read_scores
 from auditor.formats.row_format import TALLY, Sighting
 from judge.verdicts import parse_verdict
 from store.corrections import Correction
@@ -37,16 +37,19 @@ def _read_tallies(items: Any) -> dict[str, list[int]] | None:
 
 
 def _read_step(value: Any) -> int | None:
-    typed = str(value).strip().lower()
-    if typed in ("-", "n/a", "na", "none"):
+    if is_gap(value):
         return None
-    return kinds.step(typed.removeprefix("step") if isinstance(value, str) else value)
+    return kinds.step(
+        value.strip().lower().removeprefix("step") if isinstance(value, str) else value
+    )
 
 
-def _read_seconds(value: Any) -> float:
-    """A table's cells are text."""
-    typed = isinstance(value, str) and re.fullmatch(r"\s*(\d+(?:[.,]\d+)?) ?s?\s*", value)
-    return kinds.duration(float(typed[1].replace(",", ".")) if typed else value)
+def _read_seconds(value: Any) -> float | None:
+    if is_gap(value):
+        return None
+    if isinstance(value, str):  # as every cell of a CSV file is
+        value = number(re.sub(r"[,\s](?=\d{3}\b)|s$", "", value.strip()))
+    return kinds.duration(value)
 
 
 def _read_probability(value: Any) -> float:
