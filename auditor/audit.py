@@ -202,7 +202,7 @@ class Audit:
     # Judges
 
     def judges(self) -> list[Judge]:
-        return judges.voting(self._db)
+        return judges.listed(self._db)
 
     def find_judge(self, name: str | None = None) -> Judge | None:
         """The judge of that name, or the primary one."""
