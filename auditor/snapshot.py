@@ -11,10 +11,12 @@ from auditor.labelling.log import standing, steered_by
 from auditor.stats.arrays import Flags, Integers, chunks, distinct_rows
 from auditor.stats.design import Design
 from auditor.stats.population import Groups, Population, Readings
-from store import columns, judges, rollouts
+from store import columns, judges, probes, rollouts
 from store.database import Database
 from store.labels import Logs
 from store.records import Curve, Judge
+
+PLACE_IN_TALLY = np.argsort([columns.SOUND, columns.FLAWED, columns.MISSING])
 
 
 def _in_order_seen(values: Iterable[object]) -> Integers:
@@ -43,7 +45,6 @@ class Snapshot:
         self.judges = judges.voting(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)
-        self._probes = {judge.name for judge in judges.listed(db) if judge.probe}
         self.rollouts = table
         self._designs: dict[bytes, Design] = {}
 
@@ -85,7 +86,11 @@ class Snapshot:
                 (rows * shape[1] + columns_here) * 3,
                 (rows >= 0) & (columns_here >= 0),
             )
-            np.add.at(tally.reshape(-1), (places + cast.verdict[part])[counted], np.int16(1))
+            np.add.at(
+                tally.reshape(-1),
+                (places + PLACE_IN_TALLY[cast.verdict[part]])[counted],
+                np.int16(1),
+            )
         given = tally[..., 0] + tally[..., 1] + tally[..., 2]
         wanted = np.array([judge.votes for judge in self.voters], np.int16)
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
@@ -155,7 +160,7 @@ class Snapshot:
                     (judge.former_name or judge.name) == name and sound <= t[0] and flawed <= t[1]
                     for judge, t in now
                 )
-                if not is_there and name not in self._probes:
+                if not is_there and not probes.parse(name):  # which format 2 listed too
                     lost_until[name] = max(lost_until.get(name, ""), logs[number][0].at)
         return {
             number

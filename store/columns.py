@@ -15,7 +15,7 @@ from store.database import Database
 Integers = NDArray[np.integer[Any]]
 PAGE = 50_000
 WRONG, CORRECT, UNCHECKED = 0, 1, 2
-SOUND, FLAWED, MISSING = 0, 1, 2
+FLAWED, SOUND, MISSING = 0, 1, 2
 
 
 class RolloutColumns(NamedTuple):
@@ -29,6 +29,12 @@ class VoteColumns(NamedTuple):
     rollout: Integers
     judge: Integers
     verdict: Integers  # SOUND, FLAWED or MISSING
+
+
+class ScoreColumns(NamedTuple):
+    rollout: Integers
+    judge: Integers
+    score: NDArray[np.float64]
 
 
 def _pages(db: Database, table: str, published: int, *expressions: str) -> Iterator[list[Integers]]:
@@ -55,12 +61,25 @@ def rollouts(db: Database, published: int) -> RolloutColumns:
 
 
 def votes(db: Database, published: int) -> VoteColumns:
-    packed = f"(rollout_id << 18) + (judge_id << 2) + coalesce(verdict = 'flawed', {MISSING})"
+    packed = f"(rollout_id << 18) + (judge_id << 2) + coalesce(verdict = 'sound', {MISSING})"
     pages = (
         (rest >> 18, (rest >> 2) & 0xFFFF, rest & 3)
         for (rest,) in _pages(db, "votes", published, packed)
     )
     return VoteColumns(*_joined(pages, np.int32, np.uint16, np.int8))
+
+
+def scores(db: Database, published: int) -> ScoreColumns:
+    """Of the votes that have one. It costs nothing where none has."""
+    source = "votes INDEXED BY votes_with_score WHERE score IS NOT NULL AND"
+    sql = f"SELECT group_concat((rollout_id << 16) + judge_id), group_concat(score) FROM {source}"
+    sql += " id > ? AND id <= ? AND import_id <= ?"
+    pages = [
+        db.rows(sql, at, at + PAGE, published)[0] for at in range(0, db.last_id("votes") + 1, PAGE)
+    ]
+    packed = np.concatenate([np.fromstring(text or "", np.int64, sep=",") for text, _ in pages])
+    score = np.concatenate([np.fromstring(text or "", np.float64, sep=",") for _, text in pages])
+    return ScoreColumns((packed >> 16).astype(np.int32), (packed & 0xFFFF).astype(np.uint16), score)
 
 
 def texts(db: Database, numbers: Integers) -> tuple[Integers, Integers]:

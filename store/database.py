@@ -5,12 +5,13 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
-from store.errors import AuditError
+from store.errors import AuditError, Busy
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
 FORMAT_VERSION = 3
@@ -20,7 +21,17 @@ WAY_IN = "Start with `cot-audit import FILE`, or check --db."
 
 # Imports are serial and numbered, and 0 marks a row that no import wrote, so one number
 # separates what is visible from what an unfinished import has written.
-PUBLISHED = "(SELECT value FROM settings WHERE key = 'published')"
+PUBLISHED = "(SELECT published FROM audit)"
+# The columns of the audit's one row.
+SETTINGS = (
+    "published",
+    "revision",
+    "seed",
+    "primary_judge",
+    "rubric",
+    "packed_for",
+    "packed_queue",
+)
 
 EACH = "(SELECT value FROM json_each(?))"  # a list of any length, as one JSON parameter
 
@@ -37,7 +48,7 @@ CAUSES = {
     sqlite3.SQLITE_NOTADB: "this is not a cot-audit file",
     sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore it from a copy",
     sqlite3.SQLITE_IOERR: "the disk refused a read or write. It may be full, or over quota",
-    sqlite3.SQLITE_BUSY: f"another program has held it for {BUSY_SECONDS} s. Close that program",
+    sqlite3.SQLITE_BUSY: "another program has held it for too long. Close that program",
 }
 
 
@@ -49,9 +60,9 @@ def from_json(text: str | None) -> Any:
     return json.loads(text) if text else None
 
 
-def connect(path: Path, wait: float) -> sqlite3.Connection:
+def connect(path: Path, wait: float, mode: str = "rw") -> sqlite3.Connection:
     """Never creates the file. Linux refuses even the attempt on a colleague's file in /tmp."""
-    address = f"file:{quote(os.fsencode(path))}?mode=rw"
+    address = f"file:{quote(os.fsencode(path))}?mode={mode}"
     return sqlite3.connect(
         address, timeout=wait, isolation_level=None, check_same_thread=False, uri=True
     )
@@ -60,7 +71,8 @@ def connect(path: Path, wait: float) -> sqlite3.Connection:
 class Database:
     """One audit file. Each thread gets its own connection, and no cursor outlives a call."""
 
-    def __init__(self, path: Path, *, create: bool = True) -> None:
+    def __init__(self, path: Path, *, create: bool = True, read_only: bool = False) -> None:
+        """An older file is upgraded in place or, if it is only to be read, in a passing copy."""
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             raise AuditError(
                 f"This Python has SQLite {sqlite3.sqlite_version}, and 3.32 or later is needed."
@@ -75,6 +87,12 @@ class Database:
             raise AuditError(f"Cannot open {path}: {error.strerror}.") from error
         self.path = path
         self.location = path.resolve()  # holds if the program changes its folder
+        self.read_only = read_only or not all(
+            os.access(one, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+            for one in (self.location, self.location.parent)
+        )
+        self._file, self._mode, self._wait = self.location, "rw", float(BUSY_SECONDS)
+        self._scratch: TemporaryDirectory[str] | None = None  # deleted with this object
         self._connections: dict[int, sqlite3.Connection] = {}
         try:
             self._bring_up_to_date(create)
@@ -85,6 +103,11 @@ class Database:
     def close(self) -> None:
         while self._connections:
             self._connections.popitem()[1].close()
+
+    def wait_at_most(self, here: float, elsewhere: float) -> None:
+        """The seconds before `Busy`: in this thread, and in those that have yet to connect."""
+        self.rows(f"PRAGMA busy_timeout = {round(1000 * here)}")
+        self._wait = elsewhere
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._explained():
@@ -119,14 +142,19 @@ class Database:
                 raise
 
     def setting(self, key: str) -> Any:
+        if key in SETTINGS:
+            return self.value(f"SELECT {key} FROM audit")
         return self.value("SELECT value FROM settings WHERE key = ?", key)
 
     def set(self, key: str, value: Any) -> None:
-        self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
+        if key in SETTINGS:
+            self.run(f"UPDATE audit SET {key} = ?", value)
+        else:
+            self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
 
     def touch(self) -> None:
         """Tells every reader that rollouts or votes have changed."""
-        self.run("UPDATE settings SET value = value + 1 WHERE key = 'revision'")
+        self.run("UPDATE audit SET revision = revision + 1")
 
     def version(self) -> tuple[int, int]:
         """Changes whenever a figure may have."""
@@ -143,7 +171,7 @@ class Database:
     def _connection(self) -> sqlite3.Connection:
         thread = threading.get_ident()
         if thread not in self._connections:
-            connection = connect(self.location, BUSY_SECONDS)
+            connection = connect(self._file, self._wait, self._mode)
             self._connections[thread] = connection
             connection.execute("PRAGMA foreign_keys = ON")
             # With a rollback journal, only EXTRA keeps the last commit through a power cut.
@@ -160,7 +188,8 @@ class Database:
             cause = CAUSES.get(code) or CAUSES.get(code & 0xFF)
             if cause is None:
                 raise
-            raise AuditError(f"{self.path}: {cause}.") from error
+            kind = Busy if code & 0xFF == sqlite3.SQLITE_BUSY else AuditError
+            raise kind(f"{self.path}: {cause}.") from error
 
     def _format(self) -> int:
         """0 for an empty file."""
@@ -182,10 +211,31 @@ class Database:
             raise AuditError(f"{self.path}: {CAUSES[sqlite3.SQLITE_NOTADB]}.")
         if not found and not create:
             raise AuditError(f"{self.path} is empty. {WAY_IN}")
-        from store import migrations, totals  # sqlite-utils is slow to import
+        if found == 1:
+            raise AuditError(f"{self.path} is from before cot-audit's first release.")
+        if found and self.read_only:
+            self._upgrade_a_copy()
+        else:
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        from store.migrations import statements
 
         with self.write():
-            if self._format() < FORMAT_VERSION:  # another process may have got there first
-                self.rows(f"PRAGMA user_version = {migrations.migrate(self._connection)}")
+            if (found := self._format()) < FORMAT_VERSION:  # another process may have been first
+                views = self.rows("SELECT name FROM sqlite_master WHERE type = 'view'")
+                for statement in statements(found, [name for (name,) in views]):
+                    self.rows(statement)
+                self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
                 self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
-                totals.recount(self)
+
+    def _upgrade_a_copy(self) -> None:
+        self._scratch = TemporaryDirectory()
+        copy = Path(self._scratch.name, "audit.db")
+        with self._explained(), closing(sqlite3.connect(copy)) as target:
+            self._connection.backup(target)
+        self.close()
+        self._file = copy
+        self._upgrade()
+        self.close()
+        self._mode = "ro"  # what was written to the copy would be lost

@@ -3,3 +3,7 @@
 
 class AuditError(Exception):
     """A fault that the user can act on. The message names the cause and, if it can, the remedy."""
+
+
+class Busy(AuditError):
+    """Another program holds the file. The same call may work later."""

@@ -50,7 +50,7 @@ def people(db: Database) -> list[str]:
         " GROUP BY annotator ORDER BY min(at), annotator"
     )
     others = db.rows(
-        "SELECT annotator FROM servings UNION SELECT annotator FROM sightings"
+        "SELECT annotator FROM servings UNION SELECT annotator FROM vote_views"
         " UNION SELECT annotator FROM corrections UNION SELECT annotator FROM problem_notes"
     )
     return list(dict.fromkeys(name for (name,) in first + others))

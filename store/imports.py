@@ -1,15 +1,16 @@
 """Writing an import in short batches that nobody sees until the last update publishes them."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from store import judges, locks, rollouts, totals
-from store.database import PUBLISHED, Database, to_json
+from store import judges, locks, probes, rollouts, totals
+from store.database import EACH, PUBLISHED, Database, to_json
 from store.errors import AuditError
 from store.numbering import Numbers
-from store.records import Curve, Judge, Rollout, timestamp
+from store.records import Curve, Judge, Rollout, Vote, timestamp
 
 DISCARD_PAGE = 2000
 SCAN_PAGE = 20_000
@@ -41,6 +42,7 @@ class Import:
         }
         self.judges = {judge.name: judge for judge in judges.listed(db) + judges.removed(db)}
         self.tasks = rollouts.tasks(db)  # a new curve takes the task of its first rollout
+        self.partial = rollouts.partial_curves(db)  # written on publishing
         self._references: dict[int, str] = {}
         self._numbers = {table: Numbers(db, table) for table in ("curves", "problems", "rollouts")}
         known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
@@ -132,6 +134,17 @@ class Import:
             return
         self.judges[judge.name] = judge
 
+    def add_votes(self, votes: Sequence[tuple[int, Vote]]) -> int:
+        """Returns how many were new. An export lists the votes on probes among the others."""
+        plain, probed = [], []
+        for rollout, vote in votes:
+            if vote.judge not in self.judges and (found := probes.parse(vote.judge)):
+                probed.append((rollout, found[1], replace(vote, judge=found[0])))
+            else:
+                plain.append((rollout, vote))
+        judges.add_votes(self.db, plain, self.id)
+        return len(plain) + probes.add(self.db, probed, self.id)
+
     def add_reference(self, problem_key: int, reference: str) -> None:
         """For a problem that is already stored. One that has a reference keeps it."""
         self._references.setdefault(problem_key, reference)
@@ -140,7 +153,7 @@ class Import:
         if (curve := rollout.curve) not in self._curves:
             self._curves[curve] = number = self._numbers["curves"].take(curve)
             self.tasks[curve] = rollout.task
-            sql = "INSERT INTO curves VALUES (?, ?, ?, ?, ?, ?)"
+            sql = "INSERT INTO curves VALUES (?, ?, ?, ?, ?, ?, 0)"
             self.db.run(sql, number, self.id, *curve, rollout.task)
         return self._curves[curve]
 
@@ -168,6 +181,14 @@ class Import:
                 # To ask for more votes than some rollouts have would leave those undecided.
                 fewest = min(judges.vote_counts(self.db, judge.name), default=judge.votes)
                 judges.save(self.db, replace(judge, votes=min(judge.votes, fewest)))
+            if "partial_curves" in self.settings:
+                self.partial = {
+                    Curve(*one) for one in json.loads(self.settings.pop("partial_curves"))
+                }
+            partial = json.dumps([self._curves[one] for one in self.partial if one in self._curves])
+            self.db.run(f"UPDATE curves SET partial = id IN {EACH}", partial)
+            if self.db.value("SELECT 1 FROM curves WHERE import_id = ?", self.id):
+                self.db.run("UPDATE judges SET precise = 0")
             for key, value in (self.settings | {"published": self.id}).items():
                 self.db.set(key, value)
             self.db.touch()
@@ -181,6 +202,7 @@ def discard_unpublished(db: Database) -> None:
     try:
         for table, texts in [
             ("labels", None),
+            ("probe_votes", None),
             ("votes", "vote_texts"),
             ("rollouts", "rollout_texts"),
         ]:

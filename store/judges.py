@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from store import totals
 from store.database import EACH, PUBLISHED, Database, from_json, to_json
@@ -13,7 +13,6 @@ from store.records import Judge, Role, Vote
 PAGE = 100_000
 # A judge's settings that carry from writing a batch to reading its results.
 REDRAWS, WAITING = "redraws of {}", "rollouts waiting for a twin's votes by {}"
-PRECISE = "curves on which {} reached its precision"
 
 
 def listed(db: Database, role: Role = "voter") -> list[Judge]:
@@ -60,20 +59,43 @@ def make_primary(db: Database, name: str) -> None:
 
 
 def mark_precise(db: Database, name: str) -> None:
-    db.set(PRECISE.format(name), db.last_id("curves"))
+    db.run("UPDATE judges SET precise = 1 WHERE name = ?", name)
 
 
 def is_precise(db: Database, name: str) -> bool:
     """It stopped at the precision asked of it, and no curve has come since."""
-    return bool(db.setting(PRECISE.format(name)) == db.last_id("curves"))
+    return bool(db.value("SELECT precise FROM judges WHERE name = ?", name))
+
+
+def batch_redraws(db: Database, name: str) -> int | None:
+    """The option with which its last batch was written, for reading the results."""
+    redraws: int | None = db.value("SELECT batch_redraws FROM judges WHERE name = ?", name)
+    return redraws
+
+
+def set_batch_redraws(db: Database, name: str, redraws: int | None) -> None:
+    db.run("UPDATE judges SET batch_redraws = ? WHERE name = ?", redraws, name)
+
+
+def waiting_duplicates(db: Database, name: str) -> set[int]:
+    """Those that are to get a copy of the votes that a batch asks for on the same CoT."""
+    return {
+        n for (n,) in db.rows("SELECT rollout_id FROM waiting_duplicates WHERE judge = ?", name)
+    }
+
+
+def add_waiting_duplicates(db: Database, name: str, rollouts: Iterable[int]) -> None:
+    db.run_many(
+        "INSERT OR IGNORE INTO waiting_duplicates VALUES (?, ?)", ((name, n) for n in rollouts)
+    )
 
 
 def save(db: Database, judge: Judge, import_id: int = 0) -> int:
     """Adds the judge, or raises the number of votes that it is asked for. Returns its number."""
     with db.write():
         db.run(
-            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name)"
-            " DO UPDATE SET votes = max(votes, excluded.votes),"
+            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)"
+            " ON CONFLICT (name) DO UPDATE SET votes = max(votes, excluded.votes),"
             " simulated = simulated OR excluded.simulated,"
             " threshold = coalesce(threshold, excluded.threshold)",
             Numbers(db, "judges").take(judge.name),
@@ -222,15 +244,19 @@ def votes_on(
     return votes
 
 
-def tallies_on(db: Database, rollouts: Sequence[int]) -> dict[int, dict[str, list[int]]]:
+def tallies_on(
+    db: Database, rollouts: Sequence[int], *, unpublished: bool = False
+) -> dict[int, dict[str, list[int]]]:
     """For each rollout and judge: the sound, flawed and missing votes."""
     tallies: dict[int, dict[str, list[int]]] = defaultdict(dict)
     for rollout, judge, sound, flawed, votes in db.rows(
         "SELECT v.rollout_id, j.name, sum(v.verdict IS 'sound'), sum(v.verdict IS 'flawed'),"
         " max(count(*), j.votes) FROM votes v JOIN judges j ON j.id = v.judge_id"
-        f" WHERE v.rollout_id IN {EACH} AND v.import_id <= {PUBLISHED} AND j.role != 'removed'"
+        f" WHERE v.rollout_id IN {EACH} AND (? OR v.import_id <= {PUBLISHED})"
+        " AND j.role != 'removed'"
         " GROUP BY v.rollout_id, v.judge_id",
         json.dumps(list(rollouts)),
+        unpublished,
     ):
         tallies[rollout][judge] = [sound, flawed, votes - sound - flawed]
     return tallies

@@ -69,10 +69,6 @@ def all_logs(db: Database) -> Logs:
     return _logs(rows)
 
 
-def by_annotator(db: Database, annotator: str) -> list[tuple[int, Label]]:
-    return [entry[:2] for entry in made_here(db, annotator)]
-
-
 def made_here(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
     """The rollout, entry and screen of all that this person did in this file, in that order."""
     sql = f"{SELECT} WHERE annotator = ? AND import_id = 0 ORDER BY id"
@@ -107,7 +103,7 @@ def contested(db: Database) -> list[int]:
 
 def add_sightings(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:
     """Each is a rollout, an annotator and a time. The earliest time stands."""
-    sql = "INSERT INTO sightings VALUES (?, ?, ?) ON CONFLICT (annotator, rollout_id)"
+    sql = "INSERT INTO vote_views VALUES (?, ?, ?) ON CONFLICT (annotator, rollout_id)"
     sql += " DO UPDATE SET at = min(at, excluded.at)"
     db.run_many(sql, sightings)
 
@@ -117,13 +113,13 @@ def record_sighting(db: Database, rollouts: Sequence[int], annotator: str) -> No
 
 
 def all_sightings(db: Database) -> list[tuple[int, str, str]]:
-    return db.rows("SELECT rollout_id, annotator, at FROM sightings")
+    return db.rows("SELECT rollout_id, annotator, at FROM vote_views")
 
 
 def sightings_by_digest(db: Database) -> list[tuple[int, str, str]]:
     """A CoT, a person, and when they first saw the votes on any rollout that has it."""
     return db.rows(
-        "SELECT r.digest, s.annotator, min(s.at) FROM sightings s"
+        "SELECT r.digest, s.annotator, min(s.at) FROM vote_views s"
         " CROSS JOIN rollouts r ON r.id = s.rollout_id GROUP BY 1, 2"
     )
 
@@ -131,7 +127,7 @@ def sightings_by_digest(db: Database) -> list[tuple[int, str, str]]:
 def sighting(db: Database, rollout: int, annotator: str) -> str | None:
     """When this person first saw the votes on this CoT. Identical CoTs share their votes."""
     sql = (
-        "SELECT min(s.at) FROM sightings s CROSS JOIN rollouts r ON r.id = s.rollout_id"
+        "SELECT min(s.at) FROM vote_views s CROSS JOIN rollouts r ON r.id = s.rollout_id"
         " WHERE r.digest = (SELECT digest FROM rollouts WHERE id = ?) AND s.annotator = ?"
     )
     at: str | None = db.value(sql, rollout, annotator)
@@ -141,6 +137,14 @@ def sighting(db: Database, rollout: int, annotator: str) -> str | None:
 def annotators(db: Database) -> list[str]:
     sql = f"SELECT DISTINCT annotator FROM labels WHERE import_id <= {PUBLISHED} ORDER BY 1"
     return [name for (name,) in db.rows(sql)]
+
+
+def theme(db: Database, annotator: str) -> str:
+    return db.value("SELECT theme FROM themes WHERE annotator = ?", annotator) or ""
+
+
+def set_theme(db: Database, annotator: str, name: str) -> None:
+    db.run("INSERT OR REPLACE INTO themes VALUES (?, ?)", annotator, name)
 
 
 def save_rubric(db: Database, version: str, text: str, error_kinds: Sequence[str] = ()) -> None:

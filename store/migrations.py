@@ -1,214 +1,113 @@
-"""The file's format. A released migration is never edited: a change is a new one at the end."""
+"""Making a file, or bringing one of an earlier format up to date. Format 2 was the first released.
 
-import sqlite3
+A released upgrade is never edited: a change is a new one at the end.
+"""
 
-from sqlite_utils import Database, Migrations
+from collections.abc import Iterator
 
+from store.schema import SINCE_2, SINCE_3
 from store.views import VIEWS
 
-migrations = Migrations("cot-audit")
-
-# Long texts live apart from the narrow tables that every estimate scans.
-FIRST_SCHEMA = """
-CREATE TABLE settings (key TEXT PRIMARY KEY, value);
-CREATE TABLE imports (id INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL);
-CREATE TABLE sources (
-    import_id INTEGER NOT NULL REFERENCES imports,
-    name TEXT NOT NULL,
-    digest TEXT,
-    default_run TEXT
-);
-CREATE TABLE curves (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL REFERENCES imports,
-    run TEXT NOT NULL,
-    benchmark TEXT,
-    checkpoint INTEGER
-);
-CREATE TABLE problems (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL REFERENCES imports,
-    key INTEGER NOT NULL UNIQUE,
-    name TEXT,
-    gold TEXT,
-    text TEXT NOT NULL
-);
-CREATE TABLE rollouts (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL REFERENCES imports,
-    curve_id INTEGER NOT NULL REFERENCES curves,
-    problem_id INTEGER NOT NULL REFERENCES problems,
-    correct INTEGER CHECK (correct IN (0, 1)),
-    digest INTEGER NOT NULL,
-    characters INTEGER NOT NULL
-);
-CREATE TABLE rollout_texts (
-    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts ON DELETE CASCADE,
-    name TEXT NOT NULL UNIQUE,
-    problem_name TEXT,
-    gold TEXT,
-    answer TEXT,
-    answer_check TEXT,
-    step_lengths TEXT,
-    extra TEXT,
-    response TEXT NOT NULL
-);
-CREATE TABLE judges (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL,
-    name TEXT NOT NULL UNIQUE,
-    model TEXT,
-    prompt TEXT,
-    settings TEXT,
-    votes INTEGER NOT NULL,
-    simulated INTEGER NOT NULL
-);
-CREATE TABLE votes (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL,
-    rollout_id INTEGER NOT NULL REFERENCES rollouts,
-    judge_id INTEGER NOT NULL REFERENCES judges,
-    slot INTEGER NOT NULL,
-    verdict TEXT CHECK (verdict IN ('sound', 'flawed')),
-    outcome TEXT,
-    tokens INTEGER,
-    UNIQUE (rollout_id, judge_id, slot)
-);
-CREATE INDEX votes_with_outcome ON votes (judge_id, outcome, import_id, rollout_id)
-    WHERE outcome IS NOT NULL;
-CREATE TABLE vote_texts (
-    vote_id INTEGER PRIMARY KEY REFERENCES votes ON DELETE CASCADE,
-    extra TEXT,
-    text TEXT
-);
-CREATE TABLE labels (
-    id INTEGER PRIMARY KEY,
-    import_id INTEGER NOT NULL,
-    rollout_id INTEGER NOT NULL REFERENCES rollouts,
-    uid TEXT NOT NULL UNIQUE,
-    annotator TEXT NOT NULL,
-    verdict TEXT CHECK (verdict IN ('sound', 'flawed', 'unsure')),
-    at TEXT NOT NULL,
-    queue TEXT NOT NULL,
-    reason TEXT,
-    queue_saw TEXT,
-    saw_votes INTEGER NOT NULL,
-    adjudicated INTEGER NOT NULL,
-    undo INTEGER NOT NULL,
-    error_step INTEGER,
-    error_kind TEXT,
-    note TEXT,
-    seconds REAL,
-    rubric TEXT,
-    extra TEXT
-);
-CREATE INDEX labels_by_rollout ON labels (rollout_id);
-CREATE INDEX labels_by_annotator ON labels (annotator, at);
-CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
-    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
-CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
-    WHEN OLD.import_id <= (SELECT value FROM settings WHERE key = 'published')
-    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
-CREATE TABLE servings (
-    id INTEGER PRIMARY KEY,
-    rollout_id INTEGER NOT NULL REFERENCES rollouts,
-    annotator TEXT NOT NULL,
-    queue TEXT NOT NULL,
-    reason TEXT NOT NULL,
-    queue_saw TEXT NOT NULL,
-    held_until REAL NOT NULL,
-    UNIQUE (rollout_id, annotator)
-);
-CREATE TABLE sightings (
-    rollout_id INTEGER NOT NULL REFERENCES rollouts,
-    annotator TEXT NOT NULL,
-    at TEXT NOT NULL,
-    PRIMARY KEY (annotator, rollout_id)
-);
-CREATE TABLE corrections (
-    id INTEGER PRIMARY KEY,
-    rollout_id INTEGER NOT NULL REFERENCES rollouts,
-    annotator TEXT NOT NULL,
-    at TEXT NOT NULL,
-    note TEXT,
-    gold_before TEXT,
-    gold_after TEXT,
-    correct_before INTEGER,
-    correct_after INTEGER,
-    UNIQUE (rollout_id, annotator, at)
-);
-CREATE TABLE problem_notes (
-    problem_id INTEGER NOT NULL REFERENCES problems,
-    annotator TEXT NOT NULL,
-    text TEXT NOT NULL,
-    PRIMARY KEY (problem_id, annotator)
-);
-CREATE TABLE rubrics (version TEXT PRIMARY KEY, text TEXT NOT NULL);
-INSERT INTO settings VALUES ('published', 0), ('revision', 0);
-"""
-
-
-@migrations()
-def m001_first_schema(db: Database) -> None:
-    db.executescript(FIRST_SCHEMA)
-
-
-SECOND_SCHEMA = """
-CREATE TABLE totals (
-    import_id INTEGER NOT NULL,
-    judge_id INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    count INTEGER NOT NULL,
-    PRIMARY KEY (judge_id, import_id, name)
-) WITHOUT ROWID;
-DROP INDEX votes_with_outcome;
-CREATE INDEX problems_by_import ON problems (import_id);
-
-DROP TRIGGER labels_never_go;
-CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
-    WHEN max(OLD.import_id, (SELECT import_id FROM rollouts WHERE id = OLD.rollout_id))
-        <= (SELECT value FROM settings WHERE key = 'published')
-    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
-
-ALTER TABLE problem_notes RENAME TO numbered_notes;
-CREATE TABLE problem_notes (
-    problem_key INTEGER NOT NULL,
-    annotator TEXT NOT NULL,
-    text TEXT NOT NULL,
-    PRIMARY KEY (problem_key, annotator)
-);
-INSERT INTO problem_notes
-    SELECT key, annotator, n.text FROM numbered_notes n JOIN problems p ON p.id = n.problem_id;
-DROP TABLE numbered_notes;
-"""
-
-
-@migrations()
-def m002_totals_and_removal(db: Database) -> None:
-    """A removed rollout can take its labels along, and notes outlive a removed problem."""
-    db.executescript(SECOND_SCHEMA)
-
-
-THIRD_SCHEMA = """
-ALTER TABLE votes ADD COLUMN score REAL;
-ALTER TABLE vote_texts ADD COLUMN step_scores TEXT;
+COLUMNS_OF_3 = """
+ALTER TABLE curves ADD COLUMN task TEXT NOT NULL DEFAULT 'maths';
+ALTER TABLE curves ADD COLUMN partial INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE problems ADD COLUMN reference TEXT;
 ALTER TABLE judges ADD COLUMN threshold REAL;
 ALTER TABLE judges ADD COLUMN role TEXT NOT NULL DEFAULT 'voter';
 ALTER TABLE judges ADD COLUMN former_name TEXT;
-ALTER TABLE curves ADD COLUMN task TEXT NOT NULL DEFAULT 'maths';
-ALTER TABLE problems ADD COLUMN reference TEXT;
+ALTER TABLE judges ADD COLUMN batch_redraws INTEGER;
+ALTER TABLE judges ADD COLUMN precise INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE votes ADD COLUMN score REAL;
+ALTER TABLE vote_texts ADD COLUMN step_scores TEXT;
 ALTER TABLE labels ADD COLUMN probability REAL;
+ALTER TABLE labels ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE servings ADD COLUMN probability REAL;
 ALTER TABLE servings ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE labels ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE servings ADD COLUMN pack_id INTEGER REFERENCES packs;
+ALTER TABLE sightings RENAME TO vote_views;
 ALTER TABLE rubrics ADD COLUMN error_kinds TEXT;
-CREATE TABLE kept_numbers (
-    of_table TEXT NOT NULL,
-    owner TEXT NOT NULL,
-    highest INTEGER NOT NULL,
-    numbers TEXT NOT NULL,
-    PRIMARY KEY (of_table, owner)
-);
+DROP INDEX labels_by_rollout;
+DROP TRIGGER labels_never_go;
+DROP TABLE _sqlite_migrations;
+"""
+
+# Format 2 kept all of these in one table of keys and values. Its intervals are not kept.
+SETTINGS_TO_3 = """
+UPDATE audit SET
+    published = (SELECT value FROM settings WHERE key = 'published'),
+    revision = (SELECT value FROM settings WHERE key = 'revision'),
+    seed = coalesce((SELECT value FROM settings WHERE key = 'seed'), 0),
+    primary_judge = (SELECT value FROM settings WHERE key = 'primary_judge'),
+    rubric = (SELECT value FROM settings WHERE key = 'rubric'),
+    packed_for = (SELECT json_extract(value, '$.annotator') FROM settings WHERE key = 'pack'),
+    packed_queue = (SELECT json_extract(value, '$.queue') FROM settings WHERE key = 'pack');
+UPDATE curves SET partial = EXISTS (
+    SELECT 1 FROM json_each((SELECT value FROM settings WHERE key = 'partial_curves'))
+    WHERE json_extract(value, '$[0]') IS run AND json_extract(value, '$[1]') IS benchmark
+      AND json_extract(value, '$[2]') IS checkpoint);
+UPDATE judges SET
+    batch_redraws = (SELECT value FROM settings WHERE key = 'redraws of ' || name),
+    precise = coalesce((SELECT max(id) FROM curves) = (
+        SELECT value FROM settings
+        WHERE key = 'curves on which ' || name || ' reached its precision'), 0);
+INSERT INTO waiting_duplicates
+    SELECT name, waiting.value FROM judges, json_each((
+        SELECT s.value FROM settings s
+        WHERE s.key = 'rollouts waiting for a twin''s votes by ' || name)) waiting
+    WHERE waiting.value IN (SELECT id FROM rollouts);
+INSERT INTO themes SELECT substr(key, 10), value FROM settings WHERE key GLOB 'theme of *';
+"""
+
+# A pack was a hold of more than 90 minutes, and a probe was a judge named 'NAME [probe: KIND]'.
+PACKS_AND_PROBES_TO_3 = """
+INSERT INTO packs
+    SELECT NULL, annotator, queue, max(held_until) FROM servings
+    WHERE held_until > strftime('%s', 'now') + 5400 GROUP BY annotator, queue, round(held_until);
+UPDATE servings SET held_until = 0, pack_id = (
+    SELECT id FROM packs p WHERE (p.annotator, p.queue, round(expires))
+        = (servings.annotator, servings.queue, round(held_until))
+) WHERE held_until > strftime('%s', 'now') + 5400;
+
+CREATE TEMP TABLE probe_judges AS
+    SELECT probe.id, judge.id AS judge_id, json_extract(probe.settings, '$.probe') AS kind
+    FROM judges probe JOIN judges judge
+    ON probe.name = judge.name || ' [probe: ' || json_extract(probe.settings, '$.probe') || ']';
+INSERT INTO probe_votes
+    SELECT NULL, import_id, rollout_id, p.judge_id, kind, slot, verdict, text, outcome, tokens,
+           extra
+    FROM votes v JOIN probe_judges p ON p.id = v.judge_id
+    LEFT JOIN vote_texts t ON t.vote_id = v.id ORDER BY v.id;
+DELETE FROM votes WHERE judge_id IN (SELECT id FROM probe_judges);
+DELETE FROM totals WHERE judge_id IN (SELECT id FROM probe_judges);
+DELETE FROM judges WHERE id IN (SELECT id FROM probe_judges);
+DROP TABLE probe_judges;
+"""
+
+VOTES_TO_3 = """
+-- Scores were among the user's own fields, and a CSV file gave them as text.
+CREATE TEMP TABLE own_scores AS SELECT
+    vote_id,
+    iif(json_valid(score), iif(json_type(score) IN ('integer', 'real'), score + 0.0, NULL), NULL)
+        AS score,
+    iif(json_valid(steps), iif(json_array_length(steps) AND NOT EXISTS (
+        SELECT 1 FROM json_each(steps) WHERE type NOT IN ('integer', 'real')
+    ), steps, NULL), NULL) AS steps
+FROM (
+    SELECT vote_id, json_extract(extra, '$.step_scores') AS steps,
+           iif(json_type(extra, '$.score') IN ('true', 'false'), NULL,
+               json_extract(extra, '$.score')) AS score
+    FROM vote_texts WHERE extra LIKE '%score%');
+CREATE UNIQUE INDEX own_scores_by_vote ON own_scores (vote_id);
+UPDATE votes SET score = (
+    SELECT coalesce(o.score, (SELECT min(value) FROM json_each(steps)))
+    FROM own_scores o WHERE vote_id = votes.id
+) WHERE id IN (SELECT vote_id FROM own_scores);
+UPDATE vote_texts SET extra = json_remove(extra, '$.score')
+    WHERE vote_id IN (SELECT vote_id FROM own_scores WHERE score IS NOT NULL);
+UPDATE vote_texts SET extra = json_remove(extra, '$.step_scores'),
+    step_scores = (SELECT steps FROM own_scores o WHERE o.vote_id = vote_texts.vote_id)
+    WHERE vote_id IN (SELECT vote_id FROM own_scores WHERE steps IS NOT NULL);
+DROP TABLE own_scores;
 
 -- Trying a larger -n on one rollout made every other one owe more votes. A rollout that was
 -- finished before the first vote in a higher slot shows how many the judge had been asked for.
@@ -226,16 +125,12 @@ UPDATE judges SET votes = min(votes, coalesce((
 ), votes)) WHERE model IS NOT NULL;
 """
 
-
-@migrations()
-def m003_scores_tasks_and_roles(db: Database) -> None:
-    for view in db.views:
-        view.drop()
-    db.executescript(THIRD_SCHEMA + VIEWS)
+# From each format to the next.
+UPGRADES = {2: COLUMNS_OF_3 + SINCE_3 + SETTINGS_TO_3 + PACKS_AND_PROBES_TO_3 + VOTES_TO_3}
 
 
-def migrate(connection: sqlite3.Connection) -> int:
-    """Applies what is pending, inside the caller's transaction. Returns the format version."""
-    db = Database(connection, execute_plugins=False)
-    migrations.apply(db)
-    return len(migrations.applied(db))
+def statements(version: int, views: list[str]) -> Iterator[str]:
+    """`version` is 0 for an empty file. One by one, since `executescript` would commit."""
+    yield from (f'DROP VIEW "{view}"' for view in views if f"CREATE VIEW {view} AS" in VIEWS)
+    upgrades = "".join(script for start, script in UPGRADES.items() if start >= version)
+    yield from ((upgrades if version else SINCE_2 + SINCE_3) + VIEWS).split(";\n")

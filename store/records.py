@@ -15,6 +15,7 @@ QUEUES = ("auto", "disagreements", "random", "conflicts")
 # What a label records in place of a queue when none chose its rollout.
 IMPORTED = "imported"
 PICKED = "picked"
+RANDOM_SAMPLE = "random sample"  # the reason of an imported label that is part of one
 
 
 def timestamp(moment: datetime | None = None) -> str:

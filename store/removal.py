@@ -65,13 +65,9 @@ def alone(db: Database) -> Iterator[None]:
 def _hide_judges(db: Database, removed: Sequence[Judge], hidden: int) -> None:
     numbers = json.dumps([judge.number for judge in removed])
     db.run(f"UPDATE judges SET import_id = ? WHERE id IN {EACH}", hidden, numbers)
-    db.run(f"DELETE FROM totals WHERE judge_id IN {EACH}", numbers)
+    for table in ("totals", "probe_votes"):
+        db.run(f"DELETE FROM {table} WHERE judge_id IN {EACH}", numbers)
     db.touch()
-
-
-def _forget_progress(db: Database, name: str) -> None:
-    for key in (judges.REDRAWS, judges.WAITING, judges.PRECISE):
-        db.run("DELETE FROM settings WHERE key = ?", key.format(name))
 
 
 def _has_steered(db: Database, judge: Judge) -> bool:
@@ -98,8 +94,10 @@ def _keep_bare_votes(db: Database, judge: Judge) -> None:
 def hide_judge(db: Database, judge: Judge, probes: Sequence[Judge]) -> None:
     """The estimator can only undo a queue's preference if it sees the votes behind it."""
     with db.write():
-        db.run("DELETE FROM settings WHERE key = 'primary_judge' AND value = ?", judge.name)
-        _forget_progress(db, judge.name)
+        db.run("UPDATE audit SET primary_judge = nullif(primary_judge, ?)", judge.name)
+        db.run("DELETE FROM probe_votes WHERE judge_id = ?", judge.number)
+        for table in ("waiting_duplicates", "last_intervals"):
+            db.run(f"DELETE FROM {table} WHERE judge = ?", judge.name)
         removed = list(probes)
         if _has_steered(db, judge):
             _keep_bare_votes(db, judge)
@@ -145,7 +143,7 @@ def _pass_on_sightings(db: Database) -> None:
     labels.add_sightings(
         db,
         db.rows(
-            "SELECT staying.id, s.annotator, s.at FROM sightings s"
+            "SELECT staying.id, s.annotator, s.at FROM vote_views s"
             " JOIN rollouts going ON going.id = s.rollout_id JOIN rollouts staying USING (digest)"
             f" WHERE going.import_id > {PUBLISHED} AND staying.import_id <= {PUBLISHED}"
         ),
@@ -169,7 +167,14 @@ def hide_curves(
         db.run(f"UPDATE rollouts SET import_id = ? WHERE curve_id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE votes SET import_id = ? WHERE rollout_id IN {HIDDEN}", hidden)
         _pass_on_sightings(db)
-        for table in ("labels", "servings", "sightings", "corrections"):
+        for table in (
+            "labels",
+            "servings",
+            "vote_views",
+            "corrections",
+            "probe_votes",
+            "waiting_duplicates",
+        ):
             db.run(f"DELETE FROM {table} WHERE rollout_id IN {HIDDEN}")
         db.run(
             "UPDATE problems SET import_id = ? WHERE id NOT IN"
@@ -182,11 +187,7 @@ def hide_curves(
         mute = [judge for judge in judges.listed(db) if not judge.model] + judges.removed(db)
         _hide_judges(db, [judge for judge in mute if not db.value(sql, judge.number)], hidden)
         _keep_numbers_free(db)
-        for key in (judges.WAITING.format(judge.name) for judge in judges.listed(db)):
-            if waiting := db.setting(key):  # later rollouts may get these numbers
-                db.set(key, json.dumps(sorted(set(json.loads(waiting)).difference(numbers))))
         db.set("seed", seed)
-        db.set("partial_curves", json.dumps(list(rollouts.partial_curves(db) - set(curves))))
 
 
 def delete_if_empty(db: Database) -> bool:

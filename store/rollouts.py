@@ -92,7 +92,10 @@ def tasks(db: Database) -> dict[Curve, str]:
 
 def partial_curves(db: Database) -> set[Curve]:
     """Those that came from a filtered export, and so lack rollouts."""
-    return {Curve(*curve) for curve in from_json(db.setting("partial_curves")) or []}
+    sql = (
+        f"SELECT run, benchmark, checkpoint FROM curves WHERE partial AND import_id <= {PUBLISHED}"
+    )
+    return {Curve(*curve) for curve in db.rows(sql)}
 
 
 def problem_name(db: Database, problem: int) -> str:

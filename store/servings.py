@@ -51,7 +51,7 @@ def count(db: Database, queue: str) -> int:
 def hold(db: Database, servings: Sequence[Serving], seconds: float) -> None:
     until = time.time() + seconds
     db.run_many(
-        "INSERT INTO servings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        "INSERT INTO servings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
         " ON CONFLICT (rollout_id, annotator) DO UPDATE SET"
         " queue = excluded.queue, reason = excluded.reason, queue_saw = excluded.queue_saw,"
         " held_until = excluded.held_until, probability = excluded.probability,"

@@ -11,10 +11,10 @@ SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note,
        NOT EXISTS (
            SELECT 1 FROM labels later
            WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
-             AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= s.value
+             AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= a.published
        ) AS latest
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
-JOIN settings s ON s.key = 'published' AND l.import_id <= s.value;
+JOIN audit a ON l.import_id <= a.published;
 
 CREATE VIEW current_labels AS
 SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
@@ -24,11 +24,11 @@ FROM label_history WHERE latest AND verdict IS NOT NULL;
 CREATE VIEW counted_labels AS
 SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
-JOIN settings s ON s.key = 'published'
+JOIN audit a
 WHERE l.verdict IS NOT NULL AND l.id = (
     SELECT own.id FROM labels own
     WHERE own.rollout_id = l.rollout_id AND +own.annotator = l.annotator
-      AND own.import_id <= s.value AND NOT (own.adjudicated AND own.verdict IS 'unsure')
+      AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
     ORDER BY own.at DESC, own.id DESC LIMIT 1
 );
 
@@ -37,7 +37,12 @@ SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome,
        v.score, x.step_scores
 FROM votes v JOIN judges j ON j.id = v.judge_id JOIN rollout_texts t ON t.rollout_id = v.rollout_id
 LEFT JOIN vote_texts x ON x.vote_id = v.id
-WHERE j.role != 'removed' AND v.import_id <= (SELECT value FROM settings WHERE key = 'published');
+WHERE j.role != 'removed' AND v.import_id <= (SELECT published FROM audit)
+UNION ALL
+SELECT t.name, j.name || ' [probe: ' || v.kind || ']', j.simulated, v.slot, v.verdict, v.outcome,
+       v.tokens, v.text, NULL, NULL
+FROM probe_votes v JOIN judges j ON j.id = v.judge_id JOIN rollout_texts t USING (rollout_id)
+WHERE v.import_id <= (SELECT published FROM audit);
 
 CREATE VIEW audited_rollouts AS
 SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
@@ -52,17 +57,17 @@ SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem
        ) AS human_verdict,
        (SELECT CASE WHEN 2 * total(verdict = 'sound') > max(count(*), j.votes) THEN 'sound'
                     WHEN 2 * sum(verdict = 'flawed') >= max(count(*), j.votes) THEN 'flawed' END
-        FROM votes v WHERE v.rollout_id = r.id AND v.judge_id = j.id AND v.import_id <= s.value
+        FROM votes v WHERE v.rollout_id = r.id AND v.judge_id = j.id AND v.import_id <= a.published
        ) AS judge_verdict,
        j.name AS judge, j.simulated, p.text AS problem, t.gold, t.answer AS extracted_answer,
        t.response, t.extra, c.task, p.reference
 FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
 JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
-JOIN settings s ON s.key = 'published' AND r.import_id <= s.value
+JOIN audit a ON r.import_id <= a.published
 LEFT JOIN judges j ON j.id = (
     SELECT id FROM judges
-    WHERE role != 'removed' AND import_id <= (SELECT value FROM settings WHERE key = 'published')
-    ORDER BY name IS (SELECT value FROM settings WHERE key = 'primary_judge') DESC,
+    WHERE role != 'removed' AND import_id <= (SELECT published FROM audit)
+    ORDER BY name IS (SELECT primary_judge FROM audit) DESC,
              json_extract(settings, '$.probe') IS NOT NULL,
              json_extract(settings, '$.labelled_only') IS NOT NULL
                  OR (votes = 0 AND model IS NOT NULL),
@@ -78,6 +83,6 @@ CREATE VIEW problem_counts AS
 SELECT c.run, c.benchmark, c.checkpoint, p.name AS problem_id, count(*) AS rollouts,
        count(*) FILTER (WHERE r.correct) AS correct, p.text AS problem
 FROM rollouts r JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id
-WHERE r.import_id <= (SELECT value FROM settings WHERE key = 'published')
+WHERE r.import_id <= (SELECT published FROM audit)
 GROUP BY r.curve_id, r.problem_id;
 """

@@ -78,14 +78,16 @@ class _Export:
             for name, types in exports.own_fields(self.db, table).items()
         }
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, *, is_sheet: bool = False) -> Iterator[Row]:
         filtered = self.only is not None or not self.importable
         partial = rollouts.partial_curves(self.db)
         header = {HEADER: write_header(self.layout.header)} if self.importable else {}
         for record in records(self.db, self.curves, self.judge, labelled=filtered):
             if self.only and not FILTERS[self.only](record):
                 continue
-            mark = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
+            mark: Row = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
+            if is_sheet:
+                mark["label_entries"] = len(record.log)
             rows = list(self.layout.rows(self.aliases.record(record) if self.aliases else record))
             self.left_out += not rows
             self.written += len(rows)
@@ -111,7 +113,10 @@ def export(db: Database, path: Path, options: ExportOptions) -> int:
         if suffix == ".jsonl":
             write_jsonl(job.rows(), file)
         elif suffix == ".csv":
-            write_csv(job.rows(), list(job.layout.columns()), file)
+            columns = list(job.layout.columns())
+            if job.importable:
+                columns.insert(columns.index("human_verdict"), "label_entries")
+            write_csv(job.rows(is_sheet=True), columns, file)
         else:
             from auditor.formats.writing.parquet import write_parquet  # pyarrow is slow to import
 

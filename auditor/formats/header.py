@@ -73,7 +73,8 @@ def _read_judge(values: Fields) -> Judge:
 
 def read_header(value: Any) -> Header:
     values = Fields(value, HEADER)
-    listed = [_read_judge(judge) for judge in values.objects("judges")]
+    # Format 2 listed each kind of probe as a judge.
+    listed = [j for j in map(_read_judge, values.objects("judges")) if "probe" not in j.settings]
     for judge in values.objects("removed_judges"):
         former_name = judge.required("former_name", kinds.name)
         listed.append(replace(_read_judge(judge), role="removed", former_name=former_name))

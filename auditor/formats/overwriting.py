@@ -5,11 +5,11 @@ from pathlib import Path
 
 from auditor.formats.columns import is_export
 from auditor.formats.fields import FieldError
+from auditor.formats.reading.filled_sheets import is_filled_in
 from auditor.formats.reading.rows import read_row
-from auditor.formats.reading.sheet_labels import has_new_verdict
 from auditor.formats.reading.sources import source_name
 from auditor.formats.tables import InputFile, read_table
-from store import imports
+from store import exports, imports
 from store.database import Database
 from store.errors import AuditError
 
@@ -21,16 +21,17 @@ def _is_ours(file: InputFile) -> bool:
     return False
 
 
-def _is_filled_in(file: InputFile) -> bool:
+def _is_filled_in(db: Database, file: InputFile) -> bool:
     with file.opened() as stream:
         if b"human_verdict" not in stream.peek():
             return False
+    own = exports.own_fields(db, "rollouts")
     try:
         with closing(read_table(file)) as records:
             return any(
-                has_new_verdict(read_row(row), [])
+                is_filled_in(read_row(row), own)
                 for _, row in records
-                if row.get("human_verdict") and "history" not in row  # not the labels layout
+                if "history" not in row  # not the labels layout
             )
     except (AuditError, FieldError):  # we did not write it so
         return True
@@ -43,7 +44,7 @@ def check_replaceable(db: Database, path: Path) -> None:
     if source_name(path, db.location) in dict(imported) and not _is_ours(file):
         raise AuditError(f"{path} is one of this audit's input files. Choose another name.")
     is_sheet = path.suffix.lower() == ".csv"
-    if is_sheet and _is_filled_in(file) and file.digest() not in (one for _, one in imported):
+    if is_sheet and _is_filled_in(db, file) and file.digest() not in (one for _, one in imported):
         raise AuditError(
             f"Someone has edited {path}, and it may hold verdicts that the audit lacks."
             " Import it first, or choose another name."

@@ -20,7 +20,6 @@ def test_a_new_file_has_the_current_format_and_a_rollback_journal(tmp_path):
         opened = list(pool.map(Database, [tmp_path / "audit.db"] * 4))
     assert opened[0].value("PRAGMA user_version") == FORMAT_VERSION
     assert opened[0].value("PRAGMA journal_mode") == "delete"
-    assert opened[0].value("SELECT count(*) FROM _sqlite_migrations") == FORMAT_VERSION
     for db in opened:
         db.close()
 

@@ -11,7 +11,7 @@ from auditor import Audit
 from store.database import FORMAT_VERSION
 from tests.store.formats.make import HERE, contents
 
-every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+every_format = pytest.mark.parametrize("version", range(2, FORMAT_VERSION))
 
 
 def unpacked(version, ending, folder):

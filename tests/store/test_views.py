@@ -80,7 +80,7 @@ def test_every_view_is_documented_and_hides_an_unfinished_import(audit):
     for example in re.findall(r"```sql\n(.*?)```", manual, re.DOTALL):
         assert select(audit, example)
     assert all(select(audit, f"SELECT * FROM {view}") for view in views)
-    select(audit, "UPDATE settings SET value = 0 WHERE key = 'published'")
+    select(audit, "UPDATE audit SET published = 0")
     assert not any(select(audit, f"SELECT * FROM {view}") for view in views)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from auditor.formats.row_format import Sighting
 from auditor.labelling.log import VERDICT_WORDS, standing
 from auditor.stats.rules import decide
-from store import corrections, exports, judges, labels
+from store import corrections, exports, judges, labels, probes
 from store.corrections import Correction
 from store.database import Database
 from store.records import Judge, Label, Rollout, Verdict, Vote
@@ -53,6 +54,8 @@ def records(
         numbers = [rollout.number for rollout in page]
         votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
         removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
+        for number, probed in probes.votes_on(db, numbers).items():
+            votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
         tallies = judges.tallies_on(db, numbers)
         own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
         for rollout, decision in zip(page, decide("majority", np.array(own)).tolist(), strict=True):

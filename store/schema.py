@@ -1,0 +1,218 @@
+"""The tables of today's format. `migrations` brings earlier files to the same.
+
+A row with an `import_id` is visible once `audit.published` has reached it. Long texts live apart
+from the narrow tables that every estimate scans. Only a statement's last line ends in a semicolon.
+"""
+
+SINCE_2 = """
+CREATE TABLE settings (key TEXT PRIMARY KEY, value);
+CREATE TABLE imports (id INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL);
+CREATE TABLE sources (
+    import_id INTEGER NOT NULL REFERENCES imports,
+    name TEXT NOT NULL,
+    digest TEXT,
+    default_run TEXT
+);
+CREATE TABLE curves (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    run TEXT NOT NULL,
+    benchmark TEXT,
+    checkpoint INTEGER,
+    task TEXT NOT NULL DEFAULT 'maths',
+    partial INTEGER NOT NULL DEFAULT 0  -- it came from a filtered export
+);
+CREATE TABLE problems (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    key INTEGER NOT NULL UNIQUE,
+    name TEXT,
+    gold TEXT,
+    text TEXT NOT NULL,
+    reference TEXT
+);
+CREATE INDEX problems_by_import ON problems (import_id);
+CREATE TABLE rollouts (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL REFERENCES imports,
+    curve_id INTEGER NOT NULL REFERENCES curves,
+    problem_id INTEGER NOT NULL REFERENCES problems,
+    correct INTEGER CHECK (correct IN (0, 1)),
+    digest INTEGER NOT NULL,
+    characters INTEGER NOT NULL
+);
+CREATE TABLE rollout_texts (
+    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts ON DELETE CASCADE,
+    name TEXT NOT NULL UNIQUE,
+    problem_name TEXT,
+    gold TEXT,
+    answer TEXT,
+    answer_check TEXT,
+    step_lengths TEXT,
+    extra TEXT,
+    response TEXT NOT NULL
+);
+CREATE TABLE judges (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    model TEXT,
+    prompt TEXT,
+    settings TEXT,
+    votes INTEGER NOT NULL,
+    simulated INTEGER NOT NULL,
+    threshold REAL,
+    role TEXT NOT NULL DEFAULT 'voter',
+    former_name TEXT,
+    batch_redraws INTEGER,
+    precise INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE votes (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    judge_id INTEGER NOT NULL REFERENCES judges,
+    slot INTEGER NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed')),
+    outcome TEXT,
+    tokens INTEGER,
+    score REAL,
+    UNIQUE (rollout_id, judge_id, slot)
+);
+CREATE TABLE vote_texts (
+    vote_id INTEGER PRIMARY KEY REFERENCES votes ON DELETE CASCADE,
+    extra TEXT,
+    text TEXT,
+    step_scores TEXT
+);
+CREATE TABLE labels (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    uid TEXT NOT NULL UNIQUE,
+    annotator TEXT NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed', 'unsure')),
+    at TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    reason TEXT,
+    queue_saw TEXT,
+    saw_votes INTEGER NOT NULL,
+    adjudicated INTEGER NOT NULL,
+    undo INTEGER NOT NULL,
+    error_step INTEGER,
+    error_kind TEXT,
+    note TEXT,
+    seconds REAL,
+    rubric TEXT,
+    extra TEXT,
+    probability REAL,
+    screen INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX labels_by_annotator ON labels (annotator, at);
+CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+CREATE TABLE servings (
+    id INTEGER PRIMARY KEY,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    queue_saw TEXT NOT NULL,
+    held_until REAL NOT NULL,
+    probability REAL,
+    screen INTEGER NOT NULL DEFAULT 0,
+    pack_id INTEGER REFERENCES packs,
+    UNIQUE (rollout_id, annotator)
+);
+CREATE TABLE vote_views (
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    at TEXT NOT NULL,
+    PRIMARY KEY (annotator, rollout_id)
+);
+CREATE TABLE corrections (
+    id INTEGER PRIMARY KEY,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    at TEXT NOT NULL,
+    note TEXT,
+    gold_before TEXT,
+    gold_after TEXT,
+    correct_before INTEGER,
+    correct_after INTEGER,
+    UNIQUE (rollout_id, annotator, at)
+);
+CREATE TABLE problem_notes (
+    problem_key INTEGER NOT NULL,
+    annotator TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (problem_key, annotator)
+);
+CREATE TABLE rubrics (version TEXT PRIMARY KEY, text TEXT NOT NULL, error_kinds TEXT);
+CREATE TABLE totals (
+    import_id INTEGER NOT NULL,
+    judge_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (judge_id, import_id, name)
+) WITHOUT ROWID;
+"""
+
+SINCE_3 = """
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    published INTEGER NOT NULL DEFAULT 0,  -- the last import that ended well
+    revision INTEGER NOT NULL DEFAULT 0,  -- rises when rollouts or votes change
+    seed INTEGER NOT NULL DEFAULT 0,
+    primary_judge TEXT,
+    rubric TEXT,
+    packed_for TEXT,  -- in a pack: its annotator, and the queue that chose its cases
+    packed_queue TEXT
+);
+INSERT INTO audit (id) VALUES (1);
+CREATE TABLE probe_votes (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    judge_id INTEGER NOT NULL REFERENCES judges,
+    kind TEXT NOT NULL,
+    slot INTEGER NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed')),
+    text TEXT,
+    outcome TEXT,
+    tokens INTEGER,
+    extra TEXT,
+    UNIQUE (rollout_id, judge_id, kind, slot)
+);
+CREATE TABLE waiting_duplicates (  -- for the votes that a batch asks for on an identical CoT
+    judge TEXT NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    PRIMARY KEY (judge, rollout_id)
+);
+CREATE TABLE packs (
+    id INTEGER PRIMARY KEY,
+    annotator TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    expires REAL NOT NULL
+);
+CREATE TABLE themes (annotator TEXT PRIMARY KEY, theme TEXT NOT NULL);
+CREATE TABLE last_intervals (  -- for the status, which has no time to fit the model
+    judge TEXT PRIMARY KEY,
+    revision INTEGER NOT NULL,
+    last_label INTEGER NOT NULL,
+    summary TEXT
+);
+CREATE TABLE kept_numbers (  -- see numbering.py
+    of_table TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    highest INTEGER NOT NULL,
+    numbers TEXT NOT NULL,
+    PRIMARY KEY (of_table, owner)
+);
+CREATE INDEX votes_with_score ON votes (id) WHERE score IS NOT NULL;
+CREATE INDEX labels_by_rollout ON labels (rollout_id, annotator, at, verdict, reason, import_id);
+CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
+    WHEN max(OLD.import_id, (SELECT import_id FROM rollouts WHERE id = OLD.rollout_id))
+        <= (SELECT published FROM audit)
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+"""
