@@ -1,8 +1,11 @@
-"""Prompt templates. Only known names in braces are filled, so LaTeX needs no escaping."""
+"""Prompt templates. A name in braces is a placeholder, unless the braces are LaTeX's."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from importlib.resources import files
+from typing import Any
 
 from store.errors import AuditError
 
@@ -11,8 +14,12 @@ CHAT_PROMPT = "{problem}\n\nReason step by step, and put your final answer in \\
 BASE_PROMPT = f"Problem: {CHAT_PROMPT}\n\nSolution:"
 
 SYNONYMS = {"question": "problem", "response": "solution"}
-_NAMES = "problem|question|solution|response|steps|gold"
-_PLACEHOLDER = re.compile(rf"\{{\{{ ?({_NAMES}) ?\}}\}}|\{{({_NAMES})\}}")
+OWN_NAMES = ("problem", "solution", "steps", "gold")
+_NAME = r"[^\W\d][\w.-]*\w"  # a single letter is mathematics
+_IN_BRACES = re.compile(rf"\{{\{{ ?({_NAME}) ?\}}\}}|\{{({_NAME})\}}")
+# What an argument follows: a command, its last argument, a script's mark, or an escape.
+_BEFORE_ARGUMENT = re.compile(r"(?:\\[a-zA-Z]+(?:\*|\[[^]\n]*\])?\{?|(?<!_)_|[}^\\])\Z")
+_MATHS = re.compile(r"\$\$.+?\$\$|\$(?=\S)[^$\n]*\S\$|\\\(.+?\\\)|\\\[.+?\\\]", re.S)
 
 
 def _name(match: re.Match[str]) -> str:
@@ -20,8 +27,29 @@ def _name(match: re.Match[str]) -> str:
     return SYNONYMS.get(written, written)
 
 
+def _placeholders(template: str) -> Iterator[re.Match[str]]:
+    maths, end = [range(*found.span()) for found in _MATHS.finditer(template)], 0
+    for match in _IN_BRACES.finditer(template):
+        is_argument = _BEFORE_ARGUMENT.search(template, end, match.start())
+        is_latex = is_argument or any(match.start() in span for span in maths)
+        is_field = not is_latex or (not is_argument and re.search(r"\w\w_\w\w", match[0]))
+        if _name(match) in OWN_NAMES or is_field:
+            end = match.end()
+            yield match
+
+
+@lru_cache(16)
+def _parsed(template: str) -> list[re.Match[str]]:
+    return list(_placeholders(template))
+
+
 def placeholders(template: str) -> set[str]:
-    return {_name(match) for match in _PLACEHOLDER.finditer(template)}
+    return set(map(_name, _parsed(template)))
+
+
+def row_fields(template: str) -> list[str]:
+    """The placeholders that only a row's own fields can fill."""
+    return sorted(placeholders(template) - set(OWN_NAMES))
 
 
 def require(template: str, *alternatives: str) -> None:
@@ -30,6 +58,28 @@ def require(template: str, *alternatives: str) -> None:
         raise AuditError(f"The prompt has no {wanted}, so the model would not see that text.")
 
 
+def from_row(names: Iterable[str], row: Mapping[str, Any], which: str) -> dict[str, str]:
+    """The text of each of these fields. A dot leads into an object, as in {doc.hint}."""
+    values = {}
+    for name in names:
+        value: Any = row
+        for key in [name] if name in row else name.split("."):
+            value = value.get(key) if isinstance(value, Mapping) else None
+        if value is None or value == "":
+            filled = ", ".join(f"{{{key}}}" for key, one in row.items() if one not in (None, ""))
+            raise AuditError(
+                f"The prompt has {{{name}}}, and {which} has no such field. It has {filled:.300}."
+                f" If the model is meant to read that word, write <{name}>."
+            )
+        is_text = isinstance(value, str)
+        values[name] = value if is_text else json.dumps(value, ensure_ascii=False, default=str)
+    return values
+
+
 def fill(template: str, values: Mapping[str, str]) -> str:
     """In one pass: a placeholder inside a value stays text."""
-    return _PLACEHOLDER.sub(lambda match: values.get(_name(match), match[0]), template)
+    parts, end = [], 0
+    for match in _parsed(template):
+        parts += [template[end : match.start()], values.get(_name(match), match[0])]
+        end = match.end()
+    return "".join(parts) + template[end:]

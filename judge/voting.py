@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from judge.engines.base import Engine, Reply, Request, RequestFailed, Sampling, TooLong
+from judge.engines.openai_format import FINISH_REASONS
 from judge.markup import after_thinking
 from judge.verdicts import VERDICTS, forgot_verdict, is_cut_off, listed_issues, parse_verdict
 from store.records import Judge, Outcome, Vote
@@ -35,6 +36,8 @@ class Ballot:
 
     def _wants_draw(self, vote: Vote | None) -> bool:
         if vote is None or vote.outcome == "too long":  # this engine's context may be longer
+            return True
+        if _is_failed_request(vote):
             return True
         varies = self.sampling.temperature > 0
         return vote.outcome == "cut off" and varies and vote.extra.get("draws", 1) <= self.redraws
@@ -94,6 +97,12 @@ class Ballot:
                 break  # what was paid for is kept, and the next run takes it from here
         assert vote is not None
         return vote
+
+
+def _is_failed_request(vote: Vote) -> bool:
+    """Files of format 2 hold empty and broken-off replies as votes without a verdict."""
+    finished = FINISH_REASONS.get(str(vote.extra.get("finish_reason") or "stop").lower())
+    return vote.outcome == "no verdict" and not (finished and (vote.text or "").strip())
 
 
 def _begun(vote: Vote) -> str:

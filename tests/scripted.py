@@ -9,7 +9,7 @@ DROP = object()  # closes the connection with no reply
 
 
 def completion(text, finish_reason="stop", tokens=10, **message):
-    choice = {"message": {"content": text, **message}, "text": text, "finish_reason": finish_reason}
+    choice = {"message": {"content": text, **message}, "finish_reason": finish_reason}
     return {"choices": [choice], "usage": {"completion_tokens": tokens}}
 
 
@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
-        found = self.path == "/v1/models"
+        found = self.path.endswith("/v1/models")  # a proxy is sent the whole URL
         self.send(200 if found else 404, self.server.listing if found else "Not found")
 
     def do_POST(self):

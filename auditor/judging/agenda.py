@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.judging.definition import JudgeOptions
-from auditor.judging.material import judge_prompt
+from auditor.judging.material import judge_prompt, row_fields, row_values
 from auditor.planning.judging import JudgingPlan, round_size
 from auditor.snapshot import Snapshot, Snapshots
 from auditor.stats.arrays import Integers
@@ -59,14 +59,19 @@ class Agenda:
         self._snapshot = snapshot = self.snapshots.current()
         self._digests, self._characters = columns.texts(self.db, snapshot.rollouts.number)
         numbers = self._labelled() if self.judge.labelled_only else snapshot.numbers
-        cast = self._tallies(numbers)
-        self.begun = numbers[cast.any(axis=1) & (cast[:, 0] + cast[:, 1] < self.judge.votes)]
+        every = snapshot.rollouts.number  # wrong answers may have been judged too
+        cast = self._tallies(every)
+        unfinished = (cast[:, 0] + cast[:, 1] < self.judge.votes) | (cast[:, 2] > 0)
+        self.begun = every[cast.any(axis=1) & unfinished]
+        stored = {judge.name: judge.votes for judge in judges.listed(self.db)}
+        # Figures count the votes that a rollout lacks as missing, so a larger -n waits.
+        self.recorded = replace(self.judge, votes=stored.get(self.judge.name) or self.judge.votes)
         if (limit := self.options.get("limit")) is not None:
             owing = (
                 number for number, _ in groupby(task.rollout for task in self.tasks_for(self.begun))
             )
             self.begun = np.array(list(islice(owing, limit)), np.int64)
-        self.untouched = numbers[~cast.any(axis=1)]
+        self.untouched = numbers[~cast[self._places(numbers)].any(axis=1)]
         self.wrong = self._wrong_answers()
         self._unasked = self.untouched  # rollouts imported since wait for the next run
         self._finished: dict[Work, Vote] = {}
@@ -74,6 +79,20 @@ class Agenda:
         precision = self.options.get("precision")
         if precision is not None and not 0 < precision < 0.5:
             raise AuditError(f"--precision is a half-width, such as 0.01, not {precision}.")
+
+    def check_prompt(self, numbers: Integers) -> None:
+        """Meets a rollout that cannot fill the prompt before anything is paid for."""
+        for start in range(0, len(numbers) if row_fields(self.judge) else 0, PAGE):
+            for rollout in rollouts.by_numbers(self.db, numbers[start : start + PAGE].tolist()):
+                row_values(self.judge, rollout)
+
+    def raise_votes(self) -> None:
+        """A larger -n becomes the judge's own once every rollout that it has judged has as many."""
+        if self.judge.votes > self.recorded.votes:
+            cast = columns.votes(self.db, self.db.setting("published"))
+            counts = np.bincount(cast.rollout[cast.judge == self.judge.number])
+            if counts.any() and counts[counts > 0].min() >= self.judge.votes:
+                judges.save(self.db, self.judge)
 
     def _tallies(self, numbers: Integers) -> Integers:
         column = self._snapshot.column_of(self.judge)
@@ -112,7 +131,8 @@ class Agenda:
         return dict(twins)
 
     def twins_of(self, digest: int) -> list[int]:
-        return self._twins.get(digest, [])
+        """None, where the rows' own fields can make their prompts differ."""
+        return [] if self.judge.settings.get("fields") else self._twins.get(digest, [])
 
     def first_of_each_text(self, numbers: Integers) -> Integers:
         return np.sort(np.unique(self._digests[self._places(numbers)], return_index=True)[1])
@@ -130,7 +150,7 @@ class Agenda:
                 slots = {
                     vote.slot: vote for vote in stored[rollout.number] if vote.judge == judge.name
                 }
-                for slot in range(judge.votes):
+                for slot in sorted({*range(judge.votes), *slots}):
                     ballot = Ballot(judge, prompt, slot, REDRAWS if redraws is None else redraws)
                     if ballot.next_request(slots.get(slot)):
                         yield Task(
@@ -168,7 +188,7 @@ class Agenda:
 
     def first_tasks(self) -> Iterator[Task]:
         """What was left half done, and the sample of wrong answers."""
-        return self.tasks_for([*self.begun, *self.wrong])
+        return self.tasks_for(dict.fromkeys([*self.begun, *self.wrong]))
 
     def planned_tasks(self) -> Iterator[Task]:
         """Planned as it is read, from the votes saved by then. May be called again."""
@@ -211,6 +231,7 @@ class Agenda:
 
     def conclude(self) -> float | None:
         """Given a precision: the widest half-width. If that will do, `status` is told."""
+        self.raise_votes()
         if not self.options.get("precision"):
             return None
         plan = self._plan(self.snapshots.current())

@@ -1,6 +1,7 @@
 """Judging with no network: requests out in the OpenAI batch format, and results back in."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -25,6 +26,7 @@ from store.records import Judge, Vote
 
 T = TypeVar("T")
 PAGE = 200
+CUSTOM_ID = re.compile(r"[^:]*:[^:]*:[0-9]{1,3}:")
 
 
 class Result(NamedTuple):
@@ -35,6 +37,10 @@ class Result(NamedTuple):
     @property
     def fingerprint(self) -> str:
         return self.custom_id.partition(":")[0]
+
+    @property
+    def slot(self) -> int:
+        return int(self.custom_id.split(":")[2])
 
     @property
     def rollout_id(self) -> str:
@@ -90,7 +96,7 @@ async def write_requests(
     if any(folder.glob("requests-*.jsonl")):
         raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
     written, shard, last, files = 0, -1, None, {}
-    async with prepared(db, snapshots, options) as (_, agenda):
+    async with prepared(db, snapshots, options, batch=True) as (_, agenda):
         with ExitStack() as stack:
             for task, request in _requests(agenda):
                 shard, last = (shard + (task.rollout != last)) % shards, task.rollout
@@ -101,7 +107,7 @@ async def write_requests(
                 files[shard].write(_line(task, request))
                 written += 1
             if written:  # before the files appear, or their results could find no judge
-                judges.save(db, agenda.judge)
+                judges.save(db, agenda.recorded)
                 db.set(judges.REDRAWS.format(agenda.judge.name), options.get("redraws"))
             else:
                 agenda.conclude()
@@ -119,13 +125,14 @@ def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
             if not isinstance(row, dict) or not {"response", "error"} & row.keys():
                 lack = "field 'response' is missing. Give the results, not the requests"
                 raise file.error(place, lack)
-            if (custom_id := str(row.get("custom_id"))).count(":") < 3:
+            if not CUSTOM_ID.match(custom_id := str(row.get("custom_id"))):
                 raise file.error(place, "field 'custom_id' is not one that --write-batch wrote")
             yield Result(f"{path}, {place}", custom_id, row)
 
 
 def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
-    """Reads every line, so that a bad one is met before anything is stored."""
+    """With the -n asked for. Reads every line, to meet a bad one before anything is stored."""
+    votes = 0
     known, found = {_fingerprint(judge): judge for judge in judges.listed(db)}, None
     for page in _pages(results):
         stored = rollouts.existing(db, [result.rollout_id for result in page])
@@ -135,9 +142,10 @@ def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
                 raise AuditError(f"{result.place}: field 'custom_id' is not from this audit.")
             if judge is not (found := found or judge):
                 raise AuditError(f"{result.place}: this result is another judge's than the first.")
+            votes = max(votes, judge.votes, result.slot + 1)
     if found is None:
         raise AuditError("The files hold no results.")
-    return found
+    return replace(found, votes=votes)
 
 
 def _vote_from(task: Task, row: dict[str, Any]) -> Vote:
@@ -190,4 +198,5 @@ def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> Judgi
             cast += list(_copies(agenda, cast, waiting))
             casting.save(cast)
             casting.count(cast)
+        agenda.raise_votes()
     return replace(casting.summary(), passed_over=passed_over)

@@ -64,7 +64,11 @@ class Casting:
         if not cast:
             return
         # A probed judge is saved too, but is asked for no more votes of its own than before.
-        voters = [replace(self.agenda.judge, votes=0), *(task.ballot.judge for task, _ in cast)]
+        asked, recorded = self.agenda.judge, self.agenda.recorded
+        voters = [replace(asked, votes=0)]
+        voters += [
+            recorded if task.ballot.judge is asked else task.ballot.judge for task, _ in cast
+        ]
         db = self.agenda.db
         with db.write():
             for judge in {judge.name: judge for judge in voters}.values():
@@ -93,7 +97,7 @@ def sole_writer(db: Database, judge: Judge) -> locks.Lock:
 
 @asynccontextmanager
 async def prepared(
-    db: Database, snapshots: Snapshots, options: JudgeOptions
+    db: Database, snapshots: Snapshots, options: JudgeOptions, *, batch: bool = False
 ) -> AsyncIterator[tuple[Launcher, Agenda]]:
     check_keywords(options, JudgeOptions)
     if not snapshots.current().curves:
@@ -102,20 +106,21 @@ async def prepared(
         raise AuditError("No rollout has a correct answer, so none needs judging. Check the golds.")
     stored = stored_definition(db, options.get("name"))
     async with launching(options, stored.model if stored else None) as launcher:
-        judge = define(db, launcher.model, options)
+        judge = define(db, launcher.model, options, not (batch or launcher.engine))
         with sole_writer(db, judge):
             yield launcher, Agenda(db, snapshots, judge, options)
 
 
 async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
     async with prepared(db, snapshots, options) as (launcher, agenda):
+        every = np.concatenate([agenda.begun, agenda.wrong, agenda.untouched])
+        agenda.check_prompt(every)
         owed = sum(1 for _ in agenda.first_tasks())
         casting = Casting(agenda, owed + agenda.expected * agenda.judge.votes)
-        every = np.concatenate([agenda.begun, agenda.wrong, agenda.untouched])
         tasks: Iterator[Task] = chain(agenda.first_tasks(), agenda.planned_tasks())
         # The plan ends while votes are still on their way, and they may widen a curve again.
         while (first := next(tasks, None)) is not None:
-            engine = launcher.start(agenda.longest(every))
+            engine = launcher.start(agenda.judge.settings, agenda.longest(every))
             await casting.run(engine, chain([first], tasks))
             tasks = agenda.planned_tasks()
         summary = casting.summary()

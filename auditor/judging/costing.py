@@ -9,7 +9,7 @@ from auditor.judging.casting import prepared
 from auditor.judging.definition import JudgeOptions
 from auditor.snapshot import Snapshots
 from judge.engines.base import Request
-from judge.engines.opening import DEFAULT_MODEL
+from judge.engines.overrides import DEFAULT_MODEL
 from judge.engines.tokens import Tokenizer
 from store import judges
 from store.database import Database

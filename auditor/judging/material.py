@@ -6,7 +6,6 @@ from auditor.text.steps import step_spans
 from judge import prompts
 from judge.markup import with_plain_tags
 from judge.probes import PROBES
-from store.errors import AuditError
 from store.records import Judge, Rollout
 from store.rollouts import STEP_BREAK
 
@@ -18,6 +17,18 @@ def _without_thinking(steps: list[str]) -> list[str]:
         return steps
     first = with_plain_tags(steps[ends[-1]]).rpartition("</think>")[2].strip()
     return [""] * ends[-1] + [first, *steps[ends[-1] + 1 :]]
+
+
+def row_fields(judge: Judge) -> list[str]:
+    """The fields that a rollout must have for this judge's prompt."""
+    gold = prompts.placeholders(judge.prompt or "") & {"gold"}
+    return [*gold, *judge.settings.get("fields", [])]
+
+
+def row_values(judge: Judge, rollout: Rollout) -> dict[str, str]:
+    row = {"gold": rollout.gold, "extracted_answer": rollout.answer, "id": rollout.id}
+    row |= {"problem_id": rollout.problem_id, **rollout.curve._asdict()}
+    return prompts.from_row(row_fields(judge), rollout.extra | row, f"the rollout {rollout.id!r}")
 
 
 def judge_prompt(judge: Judge, rollout: Rollout) -> str | None:
@@ -34,8 +45,6 @@ def judge_prompt(judge: Judge, rollout: Rollout) -> str | None:
         steps = planted
     if steps is not original:
         solution = STEP_BREAK.join(filter(None, steps))
-    if rollout.gold is None and "gold" in prompts.placeholders(template):
-        raise AuditError(f"The prompt has {{gold}}, and the rollout {rollout.id!r} has none.")
     numbered = STEP_BREAK.join(f"[{number}] {step}" for number, step in enumerate(steps, 1) if step)
     values = {"problem": rollout.problem, "solution": solution, "steps": numbered}
-    return prompts.fill(template, values | {"gold": rollout.gold or ""})
+    return prompts.fill(template, values | row_values(judge, rollout))

@@ -45,5 +45,5 @@ async def cast_probes(db: Database, snapshots: Snapshots, given: ProbeOptions) -
         tasks = [task for n in chosen for probe in probes for task in agenda.tasks_for([n], probe)]
         casting = Casting(agenda, len(tasks))
         if tasks:
-            await casting.run(launcher.start(agenda.longest(chosen)), iter(tasks))
+            await casting.run(launcher.start(judge.settings, agenda.longest(chosen)), iter(tasks))
         return casting.summary()

@@ -10,7 +10,7 @@ from typing import Any
 from auditor.formats.importer import import_drawn
 from auditor.formats.problem_lists import ListedProblem, read_problems
 from auditor.formats.problems import identify
-from auditor.judging.definition import RunOptions, short_name, with_options
+from auditor.judging.definition import RunOptions, as_stored, note_scaling, short_name, with_options
 from auditor.judging.progress import Progress
 from auditor.options import check_keywords
 from judge import prompts
@@ -55,20 +55,34 @@ class Sampler:
         template = options.get("prompt") or (
             prompts.CHAT_PROMPT if self.chat else prompts.BASE_PROMPT
         )
-        self.template, settings = template.strip(), with_options(SETTINGS, options)
+        settings = with_options(SETTINGS, model, options, not options.get("servers"))
+        self.template = template.strip()
         prompts.require(self.template, "problem")
         stops = () if self.chat else BASE_STOPS
         self.sampling = Sampling(
             settings["temperature"], settings["top_p"], settings["max_tokens"], stops
         )
-        made = {"model": model, "prompt": self.template, "chat": self.chat} | settings
-        self.made_with = json.dumps(made, sort_keys=True)
         self.problems = read_problems(path)
+        self.settings = self._as_begun(
+            {"model": model, "prompt": self.template, "chat": self.chat} | settings
+        )
+        note_scaling(self.run, model, self.settings, options)
         for problem in self.problems:
+            self.request(problem)  # a placeholder that cannot be filled stops it here
             if problem.gold is None:
                 raise AuditError(
                     f"{path}: problem {problem.id or problem.text[:40]!r} has no gold answer."
                 )
+
+    def _as_begun(self, settings: dict[str, Any]) -> dict[str, Any]:
+        curves = {self.curve(problem) for problem in self.problems}
+        for first in filter(None, (rollouts.first_of(self.db, curve) for curve in curves)):
+            begun = json.loads(first.extra.get("sampled_with", "{}"))
+            if (settings := as_stored(settings, begun, self.options)) != begun:
+                raise AuditError(
+                    f"{first.curve} has another model, prompt or settings. Choose another --run."
+                )
+        return settings
 
     def curve(self, problem: ListedProblem) -> Curve:
         benchmark = self.options.get("benchmark") or problem.benchmark or self.benchmark
@@ -78,18 +92,13 @@ class Sampler:
         return f"{self.run}/{short_id(*self.curve(problem), identify(problem.text)[1])}/{draw}"
 
     def request(self, problem: ListedProblem) -> Request:
-        return Request(
-            prompts.fill(self.template, {"problem": problem.text}), self.sampling, self.chat
-        )
+        row = {**problem.fields, "problem": problem.text, "gold": problem.gold}
+        which = f"the problem {problem.id or problem.text[:40]!r}"
+        values = prompts.from_row(prompts.placeholders(self.template), row, which)
+        return Request(prompts.fill(self.template, values), self.sampling, self.chat)
 
     def missing(self) -> Iterator[tuple[ListedProblem, int]]:
         """Draw by draw, so that a run stopped early has about the same G on every problem."""
-        for curve in {self.curve(problem) for problem in self.problems}:
-            first = rollouts.first_of(self.db, curve)
-            if first and first.extra.get("sampled_with") != self.made_with:
-                raise AuditError(
-                    f"{curve} has another model, prompt or settings. Choose another --run."
-                )
         for draw in range(self.options.get("count", 64)):
             ids = [self._id(problem, draw) for problem in self.problems]
             stored = rollouts.existing(self.db, ids)
@@ -105,7 +114,9 @@ class Sampler:
                 f"problem {problem.id} and a reply do not fit the model's context."
                 " A lower --max-tokens may."
             ) from None
-        return self.curve(problem)._asdict() | {
+        return {
+            **problem.extra,
+            **self.curve(problem)._asdict(),
             "id": self._id(problem, draw),
             "problem_id": problem.id,
             "problem": problem.text,
@@ -113,7 +124,7 @@ class Sampler:
             "response": reply.text,
             "finish_reason": reply.finish_reason,
             "tokens": reply.tokens,
-            "sampled_with": self.made_with,
+            "sampled_with": json.dumps(self.settings, sort_keys=True),
         }
 
     def save(self, checker: AnswerChecker, rows: list[Row]) -> None:
@@ -137,7 +148,7 @@ async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> Sam
             runner = Runner(partial(sampler.save, checker), sampler.saved, [])
             sampler.progress.total = sum(1 for _ in sampler.missing())
             if sampler.progress.total:
-                engine = launcher.start(map(sampler.request, sampler.problems))
+                engine = launcher.start(sampler.settings, map(sampler.request, sampler.problems))
                 jobs = (partial(sampler.draw, engine, *draw) for draw in sampler.missing())
                 await runner.run(jobs, engine.capacity)
     so_far, outcomes = sampler.progress, dict(sampler.progress.outcomes)

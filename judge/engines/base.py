@@ -1,7 +1,16 @@
 """What every engine takes and gives."""
 
+import secrets
 from dataclasses import dataclass
+from itertools import count
 from typing import Protocol
+
+_SEEDS = count(secrets.randbits(31))
+
+
+def new_seed() -> int:
+    """For one try of one request. An engine with a fixed seed would otherwise repeat itself."""
+    return next(_SEEDS) % 2**31
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from judge.engines.base import Reply, Request, RequestFailed
+from judge.engines.base import Reply, Request, RequestFailed, new_seed
 from judge.engines.faults import error_message
 from judge.markup import THINKING_TAG, after_thinking
 
 SHORTEST_ANALYSIS = 100  # characters
-FINISH_REASONS = {"eos": "stop", "model_length": "length"}  # Together's and Mistral's
+# Any other reason may stand for a reply that the server broke off.
+FINISH_REASONS = {
+    **dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"], "stop"),
+    **dict.fromkeys(["length", "model_length", "max_tokens", "max_output_tokens"], "length"),
+}
 
 
 class Garbled(RequestFailed):
@@ -21,7 +25,7 @@ def endpoint(request: Request) -> str:
 def request_body(model: str, request: Request) -> dict[str, Any]:
     sampling = request.sampling
     body: dict[str, Any] = {"model": model, "temperature": sampling.temperature}
-    body |= {"top_p": sampling.top_p, "max_tokens": sampling.max_tokens}
+    body |= {"top_p": sampling.top_p, "max_tokens": sampling.max_tokens, "seed": new_seed()}
     if sampling.stop:
         body["stop"] = list(sampling.stop)
     if not request.chat:
@@ -40,9 +44,8 @@ def request_body(model: str, request: Request) -> dict[str, Any]:
 
 def portable(body: dict[str, Any], choices: tuple[str, ...]) -> dict[str, Any]:
     """A continuation as a further turn, for servers that refuse vLLM's own fields."""
-    plain = {
-        name: body[name] for name in ("model", "temperature", "top_p", "max_tokens") if name in body
-    }
+    common = ("model", "temperature", "top_p", "max_tokens", "seed")
+    plain = {name: body[name] for name in common if name in body}
     ask = {"role": "user", "content": f"Finish that line with {' or '.join(choices)} and no more."}
     return plain | {"messages": [*body["messages"], ask]}
 
@@ -68,17 +71,19 @@ def read_reply(body: Any) -> Reply:
     try:
         choice, tokens = body["choices"][0], (body.get("usage") or {}).get("completion_tokens")
         message = choice.get("message") or {"content": choice["text"]}
-        text, reason = _with_thinking(message), choice.get("finish_reason")
-        reason = FINISH_REASONS.get(reason, reason)
+        text, reason = _with_thinking(message), choice.get("finish_reason", "stop")
     except (LookupError, TypeError, AttributeError):
         raise Garbled(f"the reply is not a completion: {error_message(body)}") from None
     if reason == "content_filter" or message.get("refusal"):
         raise RequestFailed(f"the server withheld a reply: {message.get('refusal') or reason}")
-    if reason in ("abort", "error") or not (text or reason):
-        raise Garbled(f"the server ended a request with {reason or 'nothing'}")
-    if isinstance(tokens, int | float) and 0 <= tokens < 2**31:
-        return Reply(text, reason, int(tokens))
-    return Reply(text, reason, None)
+    if not (finish := FINISH_REASONS.get(str(reason).lower())):
+        raise Garbled(f"the server ended a reply with the finish reason {reason!r}")
+    # Hidden thinking can use up the limit, and a base model can choose to say nothing.
+    is_silent_base_model = "message" not in choice and choice["text"] is not None
+    if not (text.strip() or finish == "length" or is_silent_base_model):
+        raise Garbled("the server's reply has no content")
+    is_count = isinstance(tokens, int | float) and 0 <= tokens < 2**31
+    return Reply(text, finish, int(tokens) if is_count else None)
 
 
 def read_models(body: Any) -> dict[str, int | None] | None:

@@ -1,5 +1,6 @@
 """Choosing an engine, and saying what to do where the choice cannot work."""
 
+import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -8,11 +9,11 @@ from importlib.util import find_spec
 from typing import Any, TypedDict
 
 from judge.engines.base import Engine, Request
+from judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, engine_arguments
 from judge.engines.transformers_engine import TransformersEngine
 from judge.engines.vllm_engine import VllmEngine
 from store.errors import AuditError
 
-DEFAULT_MODEL = "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B"
 DEFAULT_MODEL_GB = 20  # its 16 GB of weights, and room for one long reply
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
 LOCAL_ENGINES = ("vllm", "transformers")
@@ -91,9 +92,11 @@ class Launcher:
     model: str
     engine: Engine | None = None
 
-    def start(self, longest: Iterable[Request]) -> Engine:
+    def start(self, settings: Mapping[str, Any], longest: Iterable[Request]) -> Engine:
         """`longest` is read only by an engine that fits its context to the work."""
-        self.engine = self.engine or _load(self.model, self.options, longest)
+        arguments = {**self.options.get("engine_arguments", {}), **engine_arguments(settings)}
+        options = self.options | {"engine_arguments": arguments}
+        self.engine = self.engine or _load(self.model, options, longest)
         return self.engine
 
 
@@ -106,13 +109,16 @@ async def launching(options: EngineOptions, fallback: str | None = None) -> Asyn
         if addresses := options.get("servers"):
             from judge.engines.servers import ServerEngine  # aiohttp is slow to import
 
-            if options.get("engine") or options.get("engine_arguments"):
-                raise AuditError("--engine and --engine-arg do not reach a --server.")
+            if options.get("engine") or {*options.get("engine_arguments", {})} - {*MODEL_ARGUMENTS}:
+                raise AuditError(
+                    "--engine and --engine-arg do not reach a --server. You can only record how"
+                    f" it was started, with {', '.join(MODEL_ARGUMENTS)}."
+                )
             launcher.engine = servers = ServerEngine(
                 [addresses] if isinstance(addresses, str) else addresses,
                 _key(options),
                 options.get("concurrency"),
-                options.get("say", lambda _: None),
+                options.get("say", logging.getLogger("cot-audit").warning),
             )
             launcher.model = await servers.choose_model(model)
         yield launcher

@@ -1,17 +1,19 @@
 """One OpenAI-compatible server: calling it in the terms that it accepts."""
 
+import asyncio
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from judge.engines import faults
-from judge.engines.base import Request, RequestFailed, TooLong
+from judge.engines.base import Request, RequestFailed, TooLong, new_seed
 from judge.engines.openai_format import endpoint, portable, request_body
 from store.errors import AuditError
 
@@ -19,6 +21,7 @@ from store.errors import AuditError
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=2 * 3600)
 LISTING_TIMEOUT = aiohttp.ClientTimeout(total=30)
 LONGEST_WAIT = 3600
+FIRST_SILENCE = 30.0  # seconds without a reply before the user is told
 BAD_REQUEST = (400, 422)
 WRONG_KEY = "Put the key in COT_AUDIT_API_KEY, or name its variable with --key-env."
 HINTS = {401: WRONG_KEY, 403: WRONG_KEY, 404: "Check the model, and that the URL ends in /v1."}
@@ -73,30 +76,66 @@ def base_url(address: str) -> URL:
     raise AuditError("--server takes a base URL, such as http://127.0.0.1:8000/v1.")
 
 
+def _proxy_for(url: URL) -> URL | None:
+    """aiohttp's `trust_env` would also send the passwords in ~/.netrc."""
+    proxy = getproxies().get(url.scheme)
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    with suppress(ValueError):
+        found = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if found.scheme in ("http", "https") and found.host:
+            return found
+    raise AuditError(f"{url.scheme.upper()}_PROXY must be a URL such as http://proxy:3128.")
+
+
 class Server:
-    def __init__(self, url: URL, key: str, session: aiohttp.ClientSession) -> None:
-        self._url, self._key, self._session = url, key, session
+    def __init__(self, url: URL, key: str) -> None:
+        self._url, self._key, self._proxy = url, key, _proxy_for(url)
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        self._waiting, self._silent_since = 0, 0.0
         self._own_names: dict[str, str | None] = {}  # of settings; None: it takes no such setting
         self.context: int | None = None
         self.strikes, self.rests_until = 0.0, 0.0
 
     def __str__(self) -> str:
-        return str(self._url.with_user(None).with_query(None))
+        name = str(self._url.with_user(None).with_query(None))
+        if self._proxy:
+            name += f" (through the proxy {self._proxy.with_user(None)}; NO_PROXY can exempt it)"
+        return name
+
+    async def report_silences(self, say: Callable[[str], None]) -> None:
+        """Runs until cancelled. Each silence that it reports is twice as long as the last."""
+        patience = FIRST_SILENCE
+        while True:
+            await asyncio.sleep(FIRST_SILENCE / 10)
+            if self._waiting and (silence := time.monotonic() - self._silent_since) >= patience:
+                say(
+                    f"Still waiting: {self} has sent no reply for {silence:.0f} s, with"
+                    f" {self._waiting} request(s) open. A long reply can take minutes. If the"
+                    " server has stalled, stop and run again: what is stored is kept."
+                )
+                patience = min(2 * patience, LONGEST_WAIT / 4)
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Response:
         url, sends_key = self._url, self._key and not self._url.user
+        if not self._waiting:
+            self._silent_since = time.monotonic()
+        self._waiting += 1
         try:
-            async with self._session.request(
+            async with self.session.request(
                 "POST" if body else "GET",
                 url.with_path(url.path.rstrip("/") + path).with_query(url.query),
                 json=body,
                 headers={"Authorization": f"Bearer {self._key}"} if sends_key else {},
                 timeout=TIMEOUT if body else LISTING_TIMEOUT,
                 allow_redirects=False,
+                proxy=self._proxy,
             ) as got:
                 return _response(got.status, await got.text("utf-8", "replace"), got.headers)
         except (aiohttp.ClientError, TimeoutError) as error:
             return Response(0, str(error) or type(error).__name__)
+        finally:
+            self._waiting, self._silent_since = self._waiting - 1, time.monotonic()
 
     async def ask(self, model: str, request: Request) -> Response:
         """Asks again in other terms for as long as a refusal suggests some."""
@@ -105,12 +144,18 @@ class Server:
         while True:
             sent = {own: body[name] for name in body if (own := self._own_names.get(name, name))}
             response = await self.call(endpoint(request), sent)
+            if response.status == 200 and "seed" not in body:
+                self._own_names["seed"] = None  # only now: an error may merely quote the request
             if response.status not in BAD_REQUEST:
                 return response
             message = response.message
-            if self._learns_from(response, sent):
+            if "seed" in body:
+                body["seed"] = new_seed()
+            if "seed" in sent and "seed" in message.lower():
+                del body["seed"]
+            elif self._learns_from(response, sent):
                 continue
-            if faults.is_too_long(message) or faults.REPLY_LIMIT.search(message):
+            elif faults.is_too_long(message) or faults.REPLY_LIMIT.search(message):
                 # With no limit, a chat reply gets the room that is left. A completion gets 16.
                 if not (request.chat and body.pop("max_tokens", None)):
                     return response
@@ -136,7 +181,8 @@ class Server:
 
     def describe(self, response: Response) -> str:
         said = (f"HTTP {response.status}, " if response.status else "") + response.message
-        for secret in filter(None, [self._key, self._url.password, self._url.query_string]):
+        passwords = [url.password for url in (self._url, self._proxy) if url]
+        for secret in filter(None, [self._key, *passwords, self._url.query_string]):
             said = said.replace(secret, "***")
         return f"{self}: {said[:300].rstrip('.')}."
 

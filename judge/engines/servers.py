@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-import aiohttp
-
 from judge.engines import faults
 from judge.engines.base import Reply, Request, RequestFailed, TooLong
 from judge.engines.openai_format import Garbled, read_models, read_reply
@@ -50,8 +48,8 @@ class ServerEngine:
         urls, key = dict.fromkeys(map(base_url, addresses)), (key or "").strip()
         if not key.isprintable():
             raise AuditError("The server's key has a line break or a control character in it.")
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
-        self._servers = [Server(url, key, self._session) for url in urls]
+        self._servers = [Server(url, key) for url in urls]
+        self._watching = [asyncio.create_task(one.report_silences(say)) for one in self._servers]
         self._say, self._model = say, ""
         self._free: asyncio.Queue[Server] = asyncio.Queue()
         for server in self._servers * (slots or SLOTS):
@@ -59,7 +57,9 @@ class ServerEngine:
         self.capacity = self._free.qsize()
 
     async def close(self) -> None:
-        await self._session.close()
+        for server, watching in zip(self._servers, self._watching, strict=True):
+            watching.cancel()
+            await server.session.close()
 
     async def choose_model(self, model: str | None) -> str:
         """Checks that the servers have it. With none named, takes the only one they have."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from judge.engines.base import Reply, Request
+from judge.engines.base import Reply, Request, new_seed
 from judge.engines.tokens import Tokenizer, room_for_reply
 from store.errors import AuditError
 
@@ -29,7 +29,9 @@ class TransformersEngine:
         try:
             # New releases would fetch kernels from the hub, and a cluster may have no network.
             defaults = {"dtype": "auto", "device_map": "auto", "use_kernels": False}
-            self._model = AutoModelForCausalLM.from_pretrained(model, **defaults | dict(arguments))
+            given = defaults | dict(arguments)
+            given |= given.pop("hf_overrides", {})  # here, the config's fields are keywords
+            self._model = AutoModelForCausalLM.from_pretrained(model, **given)
         except (TypeError, ValueError, RuntimeError, OSError) as error:
             raise AuditError(f"transformers could not load {model!r}: {error}") from error
         ends = self._model.generation_config.eos_token_id
@@ -101,6 +103,7 @@ class TransformersEngine:
             options["prefix_allowed_tokens_fn"] = lambda _, so_far: self._allowed(
                 request, so_far[start:]
             )
+        torch.manual_seed(new_seed())  # the rows of a batch draw apart
         self._model.generate(
             ids.to(device),
             attention_mask=mask.to(device),

@@ -3,12 +3,11 @@
 import asyncio
 import gc
 import os
-import secrets
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from judge.engines.base import Reply, Request, RequestFailed
+from judge.engines.base import Reply, Request, RequestFailed, new_seed
 from judge.engines.tokens import Tokenizer, room_for_reply
 from judge.engines.watchdog import Watchdog
 from store.errors import AuditError
@@ -36,8 +35,6 @@ class VllmEngine:
         self._tokenizer = Tokenizer(model, arguments)
         defaults = {
             "max_model_len": self._tokenizer.fitted_context(longest),
-            # With vLLM's fixed seed, a vote added later would repeat an earlier one.
-            "seed": secrets.randbits(31),
             "generation_config": "vllm",  # the model's own file could cap or change the sampling
             "disable_log_stats": True,
         }
@@ -70,6 +67,7 @@ class VllmEngine:
             temperature=sampling.temperature,
             top_p=sampling.top_p,
             max_tokens=room_for_reply(request, len(ids), self._context),
+            seed=new_seed(),
             stop=list(sampling.stop),
             structured_outputs=StructuredOutputsParams(choice=choices) if choices else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
@@ -81,7 +79,7 @@ class VllmEngine:
             raise AuditError("vLLM died; its log is above. The same command carries on.") from error
         except Exception as error:  # the engine lives on, so the fault is this request's
             raise RequestFailed(f"vLLM refused a request: {error.__cause__ or error}") from error
-        if done.finish_reason in ("abort", "error"):
+        if done.finish_reason not in ("stop", "length"):
             raise RequestFailed(f"vLLM ended a request with {done.finish_reason!r}")
         text = self._tokenizer.reply_text(request, done.token_ids)
         return Reply(text, done.finish_reason, len(done.token_ids))

@@ -3,7 +3,9 @@ import pytest
 from auditor import AuditError
 from benchmarks.real_vllm import MODEL
 from judge.engines.base import Request, Sampling
+from judge.engines.overrides import model_settings
 from judge.engines.tokens import Tokenizer
+from judge.engines.transformers_engine import TransformersEngine
 from tests.rows import row
 
 pytestmark = pytest.mark.model
@@ -46,3 +48,12 @@ def test_thinking_tags_that_are_special_tokens_stay_in_a_reply(tmp_path):
     tokenizer = Tokenizer(MODEL, {"tokenizer": str(tmp_path)})
     request = Request("", Sampling(1, 1, 9))
     assert tokenizer.reply_text(request, ids) == "[THINK]Is it 2?[/THINK]It is 3."
+
+
+def test_the_attention_fix_reaches_the_model(yarn_model):
+    plain, fixed = (
+        TransformersEngine(yarn_model, arguments, 1)._model.model.rotary_emb
+        for arguments in ({}, model_settings(yarn_model, {}, True))
+    )
+    assert (round(plain.attention_scaling, 3), fixed.attention_scaling) == (1.139, 1)
+    assert plain.inv_freq.equal(fixed.inv_freq)

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from benchmarks.real_vllm import ARGUMENTS, MODEL, flags, vllm_server
+from judge.engines.overrides import attention_fix
 from judge.voting import LEAD_IN
 from tests.rows import row
 
@@ -138,3 +139,17 @@ def test_run_batch(cots, exported, tmp_path):
     summary = cots.read_batch(results)
     assert (summary.votes, summary.outcomes["too long"], summary.failures) == (12, 3, [])
     assert all(vote["text"] for one in exported()[:3] for vote in one["votes"])
+
+
+def test_the_attention_fix_reaches_the_rope(yarn_model):
+    from vllm.config import ModelConfig, VllmConfig, set_current_vllm_config
+    from vllm.model_executor.layers.rotary_embedding import get_rope
+
+    def rope(overrides):
+        config = ModelConfig(yarn_model, hf_overrides=overrides).hf_config
+        with set_current_vllm_config(VllmConfig()):
+            return get_rope(64, 8192, rope_parameters=config.rope_parameters)
+
+    plain, fixed = rope({}), rope(attention_fix(yarn_model))
+    assert (round(plain.mscale, 3), fixed.mscale) == (1.139, 1)
+    assert plain.base == fixed.base

@@ -128,3 +128,26 @@ def test_results_that_fit_no_vote_are_counted(cli, audit, answered):
     results = answered(completion(YES))
     assert audit.read_batch(results).passed_over == 0
     assert "Passed over 2 results" in cli("judge", "--read-batch", results).stderr
+
+
+@pytest.mark.parametrize("reply", [completion(None), completion(YES, "overloaded")])
+def test_a_result_that_is_empty_or_broken_off_is_asked_for_again(audit, answered, reply):
+    audit.add([row()])
+    summary = audit.read_batch(answered(reply))
+    assert (summary.votes, len(summary.failures)) == (0, 1)
+    assert audit.read_batch(answered(completion(YES))).outcomes == {"sound": 1}
+
+
+def test_a_larger_n_goes_through_batches_with_seeds_of_its_own(audit, tmp_path):
+    audit.add([row(), row()])
+    seeds = set()
+
+    def script(body):
+        seeds.add(body["seed"])
+        return completion(YES)
+
+    for number, (votes, limit, recorded) in enumerate([(1, None, 1), (3, 1, 1), (3, None, 3)]):
+        _, files = audit.write_batch(tmp_path / str(number), model="m", votes=votes, limit=limit)
+        audit.read_batch(answer_batch(files, tmp_path / "results.jsonl", script))
+        assert [judge.votes for judge in audit.judges()] == [recorded]
+    assert len(seeds) == 6

@@ -12,6 +12,8 @@ import pytest
 from auditor import AuditError
 from benchmarks.worlds import Setting, make_world, rows
 from judge.engines import opening
+from store import judges
+from store.records import Vote
 from tests.rows import row
 from tests.scripted import DROP, NO, YES, completion, error, in_turn, prompt_of
 
@@ -91,6 +93,10 @@ TOO_LONG = (400, {"error": {"message": "This model's maximum context length is 2
         (["[THINK]Is it \\boxed{yes}?[/THINK]It fails.", "no}"], {}, "flawed", "recovered", 2),
         ([completion([{"thinking": [{"text": YES}]}])], {}, None, "cut off", 3),
         ([{"choices": []}, completion(None, None), error(200, "Busy"), YES], {}, "sound", None, 4),
+        ([completion(None), completion(" "), YES], {}, "sound", None, 3),
+        ([completion(NO, "insufficient_system_resource"), YES], {}, "sound", None, 2),
+        ([completion(NO, None), completion(YES, "END_TURN")], {}, "sound", None, 2),
+        ([completion(None, "length")], {}, None, "cut off", 3),
         ([CUT, YES], {}, "sound", None, 2),
         ([CUT], {}, None, "cut off", 3),
         ([CUT, "no}"], {"redraws": 0, "force_verdict": True}, "flawed", "recovered", 2),
@@ -113,6 +119,7 @@ def test_each_way_that_a_vote_can_go(
     audit.judge(servers=[server.url], votes=1, **options)
     (vote,) = votes_of(exported)
     assert (vote["verdict"], vote["outcome"], len(server.requests)) == (verdict, outcome, requests)
+    assert len({body["seed"] for body in server.requests}) == requests
     assert audit.report()["counts"]["votes"][(outcome or "native").replace(" ", "_")] == 1
 
 
@@ -223,5 +230,52 @@ def test_no_more_votes_are_cast_than_were_asked_for(audit, serve):
     url = [serve().url]
     audit.judge(servers=url, votes=2, limit=3)
     assert audit.judge(servers=url, votes=4, limit=1).votes == 2
+    assert audit.judge(servers=url, votes=4).votes == 2 * 2 + 3 * 4
     with pytest.raises(AuditError, match="casts 4 votes"):
         audit.judge(servers=url, votes=3)
+
+
+@pytest.mark.parametrize("how", ["pilot", "stopped", "batch"])
+def test_a_larger_n_changes_no_rollout_that_it_has_not_reached(audit, serve, tmp_path, how):
+    audit.add([row(n % 2) for n in range(8)] + [row(0, correct=False)])
+    options = {"servers": [serve().url], "concurrency": 1}
+    audit.judge(wrong=1, **options)
+    before = audit.report()["curves"]
+    if how == "pilot":
+        assert audit.judge(votes=5, limit=1, **options).votes == 2
+    elif how == "batch":
+        assert audit.write_batch(tmp_path / "more", votes=5, **options)[0] == 18
+    else:
+        with pytest.raises(AuditError, match="No credit"):
+            audit.judge(
+                servers=[serve(in_turn(*[YES] * 5, error(402, "No credit"))).url],
+                votes=5,
+                concurrency=1,
+            )
+    assert audit.report()["curves"] == before
+    assert audit.judge(**options).votes == 0
+    audit.judge(votes=5, **options)
+    assert [judge.votes for judge in audit.judges()] == [5]
+    assert audit.report()["counts"]["votes"]["native"] == 8 * 5
+
+
+@pytest.mark.parametrize(("text", "reason"), [("", "stop"), ("Step 1 is", "overloaded")])
+def test_a_failed_request_that_was_stored_as_a_vote_is_asked_again(audit, serve, text, reason):
+    audit.add([row(), row()])
+    audit.judge(servers=(url := [serve().url]), votes=1, limit=1)
+    failed = Vote("tiny", 0, None, text, "no verdict", 3, {"finish_reason": reason, "draws": 1})
+    judges.put_votes(audit._db, [(1, failed), (2, failed)])
+    assert audit.judge(servers=url).outcomes == {"sound": 1}
+
+
+def test_a_placeholder_is_filled_from_the_row_or_refused_before_any_request(audit, serve):
+    audit.add([row(n, response="r", hint=f"{{problem}} {n}", doc={"level": n}) for n in range(40)])
+    server = serve()
+    prompt = r"{problem} {solution} {hint} {{ doc.level }} \boxed{yes} \frac{ab}{cd}"
+    audit.judge(servers=[server.url], prompt=prompt, votes=1)
+    filled = r"What is 7? r {problem} 7 7 \boxed{yes} \frac{ab}{cd}"
+    assert filled in map(prompt_of, server.requests)
+    audit.add([row(id="last")])
+    with pytest.raises(AuditError, match=r"has \{doc.level\}, and the rollout 'last' has no such"):
+        audit.judge(servers=[server.url], prompt=prompt, temperature=1)
+    assert len(server.requests) == 40

@@ -1,3 +1,5 @@
+import socket
+import threading
 import time
 from collections import Counter
 
@@ -201,3 +203,53 @@ def test_a_bare_list_of_models_is_read(audit, serve):
     server = serve()
     server.listing = [{"id": "listed", "max_model_len": "unknown"}]
     assert audit.judge(servers=[server.url]).judge == "listed"
+
+
+def test_a_server_that_refuses_seeds_gets_none(audit, serve):
+    audit.add([row()])
+    server = serve(refusing(unsupported("seed", 'Unknown name "seed": Cannot find field.')))
+    assert audit.judge(servers=[server.url], concurrency=1).outcomes == {"sound": 3}
+    assert ["seed" in body for body in server.requests] == [True, False, False, False]
+
+
+def test_an_error_that_quotes_the_request_does_not_stop_the_seeds(audit, serve):
+    audit.add([row()])
+    server = serve(in_turn(*[error(422, "Refused: {'seed': 7}")] * 2, YES))
+    assert audit.judge(servers=[server.url], concurrency=1).votes == 2
+    assert ["seed" in body for body in server.requests] == [True, False, True, True]
+
+
+def test_proxies_are_used_unless_exempt(audit, serve, monkeypatch):
+    audit.add([row()])
+    proxy, direct = serve(), serve()
+    monkeypatch.setenv("http_proxy", f"ana:hush@127.0.0.1:{proxy.server_port}")
+    monkeypatch.setenv("no_proxy", "")
+    audit.judge(servers=[direct.url], votes=1)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    audit.judge(servers=[direct.url], votes=3)
+    assert (len(proxy.requests), len(direct.requests)) == (1, 2)
+
+
+def test_a_proxy_that_fails_is_named_without_its_password(audit, serve, monkeypatch):
+    audit.add([row()])
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("https_proxy", f"http://ana:hush@{address}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(AuditError, match=f"through the proxy http://{address}") as raised:
+            audit.judge(servers=[serve().url.replace("http", "https")])
+    assert "hush" not in str(raised.value)
+
+
+def test_a_stalled_request_says_so(audit, serve, monkeypatch):
+    monkeypatch.setattr("judge.engines.server.FIRST_SILENCE", 0.05)
+    audit.add([row()])
+    told = threading.Event()
+    server = serve(lambda _: YES if told.wait(30) else NO)
+
+    def say(line):
+        if server.url in line and "no reply" in line and server.requests:
+            told.set()
+
+    assert audit.judge(servers=[server.url], say=say).outcomes == {"sound": 3}
