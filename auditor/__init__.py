@@ -1,7 +1,7 @@
 """Audit the LLM judge behind CoT-Pass@K. Programs import from here and nowhere else."""
 
 from auditor.audit import Audit
-from auditor.labelling.cases import Case
-from store.errors import AuditError
+from auditor.review.cases import Case
+from cot_audit_store.errors import AuditError
 
 __all__ = ["Audit", "AuditError", "Case"]

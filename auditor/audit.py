@@ -10,28 +10,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from auditor.keywords import checked, gathered
-from auditor.labelling import recording
-from auditor.labelling.cases import Case, Reveal, cases_of
-from auditor.labelling.people import annotator_name
-from auditor.labelling.rubric import Rubric, current_rubric, set_rubric
-from auditor.labelling.serving import Order, serve
+from auditor.keywords import checked, errors_name_keywords, gathered
 from auditor.report import status
 from auditor.report.types import Comparison, ProbeResult, Report, Status
-from store import corrections, judges, labels, rollouts
-from store.database import Database
-from store.records import Judge, Label
+from auditor.review import recording
+from auditor.review.assigning import Order, serve
+from auditor.review.cases import Case, Reveal, cases_of
+from auditor.review.people import annotator_name
+from auditor.review.rubric import Rubric, current_rubric, set_rubric
+from cot_audit_store import corrections, judges, labels, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.records import Judge, Label
 
 if TYPE_CHECKING:
-    from auditor.formats.summary import ImportSummary
-    from auditor.judging.casting import JudgingSummary
-    from auditor.judging.costing import Cost
-    from auditor.judging.progress import Progress
-    from auditor.judging.sampling import SamplingSummary
-    from auditor.labelling.session import ReviewSession
-    from auditor.removing import Confirm
-    from auditor.report.analysis import Analysis
-    from auditor.snapshot import Snapshot, Snapshots
+    from auditor.estimates.analysis import Analysis
+    from auditor.estimates.snapshot import Snapshot, Snapshots
+    from auditor.importing.summary import ImportSummary
+    from auditor.inference.dry_run import Cost
+    from auditor.inference.judge_run import JudgingSummary
+    from auditor.inference.progress import Progress
+    from auditor.inference.sampling import SamplingSummary
+    from auditor.removal import Confirm
+    from auditor.review.session import ReviewSession
 
 PathLike = str | os.PathLike[str]
 
@@ -40,11 +40,12 @@ T = TypeVar("T")
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
-    from judge.runner import run_to_end
+    from cot_audit_judge.runner import run_to_end
 
     return run_to_end(work)
 
 
+@errors_name_keywords
 class Audit:
     """One audit file. Safe to use from several threads, and beside other processes."""
 
@@ -70,14 +71,14 @@ class Audit:
     # Rollouts
 
     def is_empty(self) -> bool:
-        return not self.runs()
+        return not self._runs()
 
-    def delete_if_empty(self) -> bool:
-        from store.removal import delete_if_empty
+    def _delete_if_empty(self) -> bool:
+        from cot_audit_store.removal import delete_if_empty
 
         return delete_if_empty(self._db)
 
-    def runs(self) -> list[str]:
+    def _runs(self) -> list[str]:
         curves = rollouts.curves(self._db, self._db.setting("published"))
         return list(dict.fromkeys(curve.run for curve in curves.values()))
 
@@ -106,8 +107,8 @@ class Audit:
         confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """Adds all the rows or none. Rows without an id are told apart within each `source`."""
-        from auditor.formats.importer import import_rows
-        from auditor.formats.reading.options import ImportOptions
+        from auditor.importing.importer import import_rows
+        from auditor.importing.options import ImportOptions
 
         return import_rows(self._db, rows, source, gathered(ImportOptions, locals()))
 
@@ -134,8 +135,8 @@ class Audit:
         confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """As `cot-audit import`. `fields` maps a field of ours to its column, or to "" for none."""
-        from auditor.formats.importer import import_files
-        from auditor.formats.reading.options import ImportOptions
+        from auditor.importing.importer import import_files
+        from auditor.importing.options import ImportOptions
 
         return import_files(self._db, list(map(Path, paths)), gathered(ImportOptions, locals()))
 
@@ -163,7 +164,7 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "SamplingSummary":
         """Draws the rollouts that are still missing for each problem in the file."""
-        from auditor.judging.sampling import SampleOptions, draw_rollouts
+        from auditor.inference.sampling import SampleOptions, draw_rollouts
 
         return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
 
@@ -180,7 +181,7 @@ class Audit:
         on_note: Callable[[str], None] | None = None,
     ) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""
-        from auditor.formats.exporter import ExportOptions, export
+        from auditor.exporting.exporter import ExportOptions, export
 
         return export(self._db, Path(path), gathered(ExportOptions, locals()))
 
@@ -195,7 +196,7 @@ class Audit:
         confirm: "Confirm | None" = None,
     ) -> str:
         """Refuses a run that people have worked on, unless it may `save` the run first."""
-        from auditor.removing import RemovalOptions, remove_run
+        from auditor.removal import RemovalOptions, remove_run
 
         return remove_run(self._db, run, gathered(RemovalOptions, locals()), confirm or str)
 
@@ -213,7 +214,7 @@ class Audit:
 
     def remove_judge(self, name: str, *, confirm: "Confirm | None" = None) -> str:
         """Removes its votes and probes. Every label stays."""
-        from auditor.removing import remove_judge
+        from auditor.removal import remove_judge
 
         return remove_judge(self._db, name, confirm or str)
 
@@ -244,8 +245,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Casts the votes that are still owed. A setting left out is the named judge's own."""
-        from auditor.judging.casting import cast_votes
-        from auditor.judging.definition import JudgeOptions
+        from auditor.inference.definition import JudgeOptions
+        from auditor.inference.judge_run import cast_votes
 
         return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -276,8 +277,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "Cost":
         """What `judge` would cost with the same keywords."""
-        from auditor.judging.costing import cost_of
-        from auditor.judging.definition import JudgeOptions
+        from auditor.inference.definition import JudgeOptions
+        from auditor.inference.dry_run import cost_of
 
         return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -310,14 +311,14 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> tuple[int, list[Path]]:
         """Writes the votes still owed as requests. Returns their number, and the files."""
-        from auditor.judging.batches import write_requests
-        from auditor.judging.definition import JudgeOptions
+        from auditor.inference.batches import write_requests
+        from auditor.inference.definition import JudgeOptions
 
         options = gathered(JudgeOptions, locals())
         return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
 
     def read_batch(self, *paths: PathLike) -> "JudgingSummary":
-        from auditor.judging.batches import read_results
+        from auditor.inference.batches import read_results
 
         return read_results(self._db, self._snapshots, [Path(path) for path in paths])
 
@@ -345,8 +346,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
-        from auditor.judging.definition import ProbeOptions
-        from auditor.judging.probing import cast_probes
+        from auditor.inference.definition import ProbeOptions
+        from auditor.inference.probing import cast_probes
 
         return _run(cast_probes(self._db, self._snapshots, gathered(ProbeOptions, locals())))
 
@@ -416,10 +417,6 @@ class Audit:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
         return recording.reveal(self._db, rollout_id, self.annotator(annotator))
 
-    def labels_on(self, rollout_id: str) -> list[Label]:
-        """Each person's latest."""
-        return recording.labels_on(self._db, rollout_id)
-
     def annotators(self) -> list[str]:
         return labels.annotators(self._db)
 
@@ -443,7 +440,7 @@ class Audit:
         correct: bool | None = None,
     ) -> int:
         """Logs a wrong gold or answer check and, given `gold` or `correct`, corrects it."""
-        from auditor.labelling.correcting import report_answer
+        from auditor.review.correcting import report_answer
 
         return report_answer(self._db, rollout_id, self.annotator(annotator), note, gold, correct)
 
@@ -456,7 +453,7 @@ class Audit:
         judge: str | None = None,
     ) -> int:
         """Writes a small audit of cases for someone on another machine. Returns their number."""
-        from auditor.labelling.packs import pack
+        from auditor.review.packs import pack
 
         return pack(
             self._db,
@@ -467,7 +464,7 @@ class Audit:
         )
 
     def merge(self, *paths: PathLike) -> int:
-        from auditor.labelling.merging import merge
+        from auditor.review.merging import merge
 
         return merge(self._db, [Path(path) for path in paths])
 
@@ -523,14 +520,14 @@ class Audit:
         show_judge: bool = False,
         trust_labels: bool = False,
     ) -> "ReviewSession":
-        from auditor.labelling.session import ReviewSession
+        from auditor.review.session import ReviewSession
 
         choices = (annotator, queue, judge, show_judge, trust_labels)
         return ReviewSession(self._db, self._snapshot, self._analysis, *choices)
 
     @cached_property
     def _snapshots(self) -> "Snapshots":
-        from auditor.snapshot import Snapshots
+        from auditor.estimates.snapshot import Snapshots
 
         return Snapshots(self._db)
 
@@ -538,7 +535,7 @@ class Audit:
         return self._snapshots.current()
 
     def _analysis(self, judge: str | None, trust_labels: bool) -> "Analysis":
-        from auditor.report.analysis import Analysis
+        from auditor.estimates.analysis import Analysis
 
         chosen = self.find_judge(judge)
         return Analysis(self._snapshot(), labels.all_logs(self._db), chosen, trust_labels)

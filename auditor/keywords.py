@@ -7,7 +7,7 @@ from inspect import get_annotations, isfunction
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])

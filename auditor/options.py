@@ -4,7 +4,7 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, get_args
 
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 _STANDS_FOR: dict[type, type] = {int: Integral, float: Real, str: str}
 

@@ -26,9 +26,9 @@ TROUBLE = re.compile(rb"locked|NOT SAVED|No next case|Traceback")
 JUDGE = """
 import sys, time
 from pathlib import Path
-from store import judges
-from store.database import Database
-from store.records import Judge, Vote
+from cot_audit_store import judges
+from cot_audit_store.database import Database
+from cot_audit_store.records import Judge, Vote
 db = Database(Path(sys.argv[1]))
 judges.save(db, Judge("j"))
 for slot in range(1000):

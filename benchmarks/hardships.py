@@ -26,8 +26,8 @@ from auditor import Audit
 from benchmarks import made_up
 from benchmarks.processes import COT_AUDIT, instant_server
 from benchmarks.tables import print_row, start_table
-from store import totals
-from store.database import Database
+from cot_audit_store import totals
+from cot_audit_store.database import Database
 
 # Those that store all their work or none, and those that store it as it comes.
 ALL_OR_NOTHING = {

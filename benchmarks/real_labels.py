@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from auditor.formats.importer import import_rows
-from auditor.snapshot import Snapshot
+from auditor.estimates.snapshot import Snapshot
+from auditor.importing.importer import import_rows
 from auditor.stats.population import Population
 from benchmarks.estimator import coverage_of
 from benchmarks.simulation import Simulation, error, width
 from benchmarks.tables import print_row, start_table
-from store.database import Database
+from cot_audit_store.database import Database
 
 LABELS = 100
 Results = dict[tuple[str, str], list[Any]]

@@ -18,16 +18,16 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from auditor import Audit
-from auditor.judging.definition import JudgeOptions
-from auditor.judging.progress import Progress
+from auditor.inference.definition import JudgeOptions
+from auditor.inference.progress import Progress
 from benchmarks.processes import instant_server
 from benchmarks.real_vllm import ARGUMENTS, MODEL, vllm_server
 from benchmarks.tables import print_row, start_table
-from judge.engines.base import Reply
-from judge.engines.servers import ServerEngine
-from judge.prompts import fill
-from judge.voting import Ballot
-from store.records import Judge
+from cot_audit_judge.engines.base import Reply
+from cot_audit_judge.engines.servers import ServerEngine
+from cot_audit_judge.prompts import fill
+from cot_audit_judge.voting import VoteRequest
+from cot_audit_store.records import Judge
 
 # The model writes on until the limit, so both sides generate about the same tokens.
 PROMPT = "{problem}\n{solution}\nNow write a very long essay on every step of this."
@@ -124,11 +124,17 @@ async def _recover(url: str) -> None:
 
     count, line = AutoTokenizer.from_pretrained(MODEL).encode, "The sum in this step is right. "
     judge = Judge("j", settings={"temperature": 0.6, "top_p": 0.95, "max_tokens": 8000})
-    ballot, engine = Ballot(judge, "Is 2 + 2 = 4 sound?", 0), ServerEngine([url], None, 1, print)
+    vote_request, engine = (
+        VoteRequest(judge, "Is 2 + 2 = 4 sound?", 0),
+        ServerEngine([url], None, 1, print),
+    )
     await engine.choose_model(MODEL)
     text = f"<think>{line * 985}</think>{line * 14}"
-    before = ballot.after(None, Reply(text, "stop", len(count(text))))
-    request, after = ballot.next_request(before), await ballot.cast(engine, before, print)
+    before = vote_request.after(None, Reply(text, "stop", len(count(text))))
+    request, after = (
+        vote_request.next_request(before),
+        await vote_request.cast(engine, before, print),
+    )
     await engine.close()
     assert request and before.tokens and after.tokens
     start_table(

@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Callable
 
-from judge.markup import THINKING_TAG, boxes
+from cot_audit_judge.markup import THINKING_TAG, boxes
 
 # A number that a calculation arrives at: it follows an equals sign and is not an exponent's base.
 _RESULT = re.compile(r"(?<==)(\s*-?)(\d{1,15})(?![\d^]|[.,]\d)")

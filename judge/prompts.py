@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 JUDGE_PROMPT = files(__package__).joinpath("prompt.txt").read_text("utf-8").strip()
 CHAT_PROMPT = "{problem}\n\nReason step by step, and put your final answer in \\boxed{}."

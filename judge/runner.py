@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from judge.engines.base import RequestFailed
-from store.errors import AuditError
+from cot_audit_judge.engines.base import RequestFailed
+from cot_audit_store.errors import AuditError
 
 T = TypeVar("T")
 Job = Callable[[], Awaitable[T]]

@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from judge.markup import Box, after_thinking, boxes
-from store.records import Verdict
+from cot_audit_judge.markup import Box, after_thinking, boxes
+from cot_audit_store.records import Verdict
 
 VERDICTS: dict[str, Verdict] = {"yes": "sound", "no": "flawed"}
 ISSUE_KINDS = ("calculation", "logical", "conceptual", "omission", "other")

@@ -7,11 +7,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from judge.engines.base import Engine, Reply, Request, RequestFailed, Sampling, TooLong
-from judge.engines.openai_format import FINISH_REASONS
-from judge.markup import after_thinking
-from judge.verdicts import VERDICTS, forgot_verdict, is_cut_off, listed_issues, parse_verdict
-from store.records import Judge, Outcome, Vote
+from cot_audit_judge.engines.base import Engine, Reply, Request, RequestFailed, Sampling, TooLong
+from cot_audit_judge.engines.openai_format import FINISH_REASONS
+from cot_audit_judge.markup import after_thinking
+from cot_audit_judge.verdicts import (
+    VERDICTS,
+    forgot_verdict,
+    is_cut_off,
+    listed_issues,
+    parse_verdict,
+)
+from cot_audit_store.records import Judge, Outcome, Vote
 
 REDRAWS = 2
 LEAD_IN = "\n\nIs the reasoning sound? Final verdict: \\boxed{"
@@ -21,7 +27,7 @@ _BARE_VERDICT = re.compile(r"(?:<think>)?\W*(?:\\text\w*\{)?(yes|no)(?:\}|\W*$)"
 
 
 @dataclass(frozen=True)
-class Ballot:
+class VoteRequest:
     """One slot of one judge on one CoT."""
 
     judge: Judge

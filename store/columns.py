@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from store.database import Database
+from cot_audit_store.database import Database
 
 Integers = NDArray[np.integer[Any]]
 PAGE = 50_000

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from store import totals
-from store.database import PUBLISHED, Database
+from cot_audit_store import totals
+from cot_audit_store.database import PUBLISHED, Database
 
 PROBLEM_OF = "(SELECT problem_id FROM rollouts WHERE id = ?)"
 PROBLEM_KEY = f"(SELECT key FROM problems WHERE id = {PROBLEM_OF})"

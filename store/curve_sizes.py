@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from store import rollouts
-from store.database import EACH
-from store.imports import Import
-from store.records import Curve
+from cot_audit_store import rollouts
+from cot_audit_store.database import EACH
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve
 
 PAGE = 50_000
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
-from store.errors import AuditError, Busy
+from cot_audit_store.errors import AuditError, Busy
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
 FORMAT_VERSION = 3
@@ -219,7 +219,7 @@ class Database:
             self._upgrade()
 
     def _upgrade(self) -> None:
-        from store.migrations import statements
+        from cot_audit_store.migrations import statements
 
         with self.write():
             if (found := self._format()) < FORMAT_VERSION:  # another process may have been first

@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from store import rollouts
-from store.database import EACH, PUBLISHED, Database
-from store.records import Rollout
+from cot_audit_store import rollouts
+from cot_audit_store.database import EACH, PUBLISHED, Database
+from cot_audit_store.records import Rollout
 
 SCAN = 2000
 # Where each kind of record keeps the user's own fields.

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from store import judges, locks, probes, rollouts, totals
-from store.database import EACH, PUBLISHED, Database, to_json
-from store.errors import AuditError
-from store.numbering import Numbers
-from store.records import Curve, Judge, Rollout, Vote, timestamp
+from cot_audit_store import judges, locks, probes, rollouts, totals
+from cot_audit_store.database import EACH, PUBLISHED, Database, to_json
+from cot_audit_store.errors import AuditError
+from cot_audit_store.numbering import Numbers
+from cot_audit_store.records import Curve, Judge, Rollout, Vote, timestamp
 
 DISCARD_PAGE = 2000
 SCAN_PAGE = 20_000

@@ -4,11 +4,11 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from store import totals
-from store.database import EACH, PUBLISHED, Database, from_json, to_json
-from store.errors import AuditError
-from store.numbering import Numbers
-from store.records import Judge, Role, Vote
+from cot_audit_store import totals
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.errors import AuditError
+from cot_audit_store.numbering import Numbers
+from cot_audit_store.records import Judge, Role, Vote
 
 PAGE = 100_000
 # A judge's settings that carry from writing a batch to reading its results.

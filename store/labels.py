@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from store.database import EACH, PUBLISHED, Database, from_json, to_json
-from store.records import Label, timestamp
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.records import Label, timestamp
 
 COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
@@ -101,18 +101,18 @@ def contested(db: Database) -> list[int]:
     return [number for (number,) in db.rows(sql)]
 
 
-def add_sightings(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:
+def add_vote_views(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:
     """Each is a rollout, an annotator and a time. The earliest time stands."""
     sql = "INSERT INTO vote_views VALUES (?, ?, ?) ON CONFLICT (annotator, rollout_id)"
     sql += " DO UPDATE SET at = min(at, excluded.at)"
     db.run_many(sql, sightings)
 
 
-def record_sighting(db: Database, rollouts: Sequence[int], annotator: str) -> None:
-    add_sightings(db, [(rollout, annotator, timestamp()) for rollout in rollouts])
+def record_vote_view(db: Database, rollouts: Sequence[int], annotator: str) -> None:
+    add_vote_views(db, [(rollout, annotator, timestamp()) for rollout in rollouts])
 
 
-def all_sightings(db: Database) -> list[tuple[int, str, str]]:
+def all_vote_views(db: Database) -> list[tuple[int, str, str]]:
     return db.rows("SELECT rollout_id, annotator, at FROM vote_views")
 
 
@@ -124,7 +124,7 @@ def sightings_by_digest(db: Database) -> list[tuple[int, str, str]]:
     )
 
 
-def sighting(db: Database, rollout: int, annotator: str) -> str | None:
+def vote_view(db: Database, rollout: int, annotator: str) -> str | None:
     """When this person first saw the votes on this CoT. Identical CoTs share their votes."""
     sql = (
         "SELECT min(s.at) FROM vote_views s CROSS JOIN rollouts r ON r.id = s.rollout_id"

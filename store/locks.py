@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from store.database import Database, connect
-from store.errors import AuditError
+from cot_audit_store.database import Database, connect
+from cot_audit_store.errors import AuditError
 
 Lock = AbstractContextManager[None]
 

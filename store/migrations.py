@@ -5,8 +5,8 @@ A released upgrade is never edited: a change is a new one at the end.
 
 from collections.abc import Iterator
 
-from store.schema import SINCE_2, SINCE_3
-from store.views import VIEWS
+from cot_audit_store.schema import SINCE_2, SINCE_3
+from cot_audit_store.views import VIEWS
 
 COLUMNS_OF_3 = """
 ALTER TABLE curves ADD COLUMN task TEXT NOT NULL DEFAULT 'maths';

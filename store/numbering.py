@@ -8,7 +8,7 @@ import json
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain, count
 
-from store.database import Database
+from cot_audit_store.database import Database
 
 
 def keep_free(db: Database, table: str, owner: Hashable, numbers: Sequence[int]) -> None:

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from store.database import EACH, PUBLISHED, Database, from_json, to_json
-from store.records import Judge, Vote
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.records import Judge, Vote
 
 Probed = tuple[int, str, Vote]  # the rollout, the kind of probe, and the vote
 TITLE = re.compile(r"(.+) \[probe: ([^\[\]]+)\]")

@@ -133,7 +133,7 @@ class Label:
 
 
 @dataclass(frozen=True, slots=True)
-class Serving:
+class Assignment:
     """A queue's choice of a rollout for a person."""
 
     rollout: int

@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from store import imports, judges, labels, locks, rollouts, totals
-from store.database import EACH, PUBLISHED, Database
-from store.digests import digest, short_id
-from store.errors import AuditError
-from store.numbering import keep_free
-from store.records import Curve, Judge, timestamp
+from cot_audit_store import imports, judges, labels, locks, rollouts, totals
+from cot_audit_store.database import EACH, PUBLISHED, Database
+from cot_audit_store.digests import digest, short_id
+from cot_audit_store.errors import AuditError
+from cot_audit_store.numbering import keep_free
+from cot_audit_store.records import Curve, Judge, timestamp
 
 HIDDEN = f"(SELECT id FROM rollouts WHERE import_id > {PUBLISHED})"
 PAGE = 5000
@@ -140,7 +140,7 @@ def _keep_numbers_free(db: Database) -> None:
 
 def _pass_on_sightings(db: Database) -> None:
     """Whoever saw the votes on a hidden rollout has seen those on its duplicates."""
-    labels.add_sightings(
+    labels.add_vote_views(
         db,
         db.rows(
             "SELECT staying.id, s.annotator, s.at FROM vote_views s"

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from store.database import EACH, PUBLISHED, Database, from_json
-from store.errors import AuditError
-from store.records import Curve, Rollout
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Curve, Rollout
 
 STEP_BREAK = "\n\n"
 PAGE = 200

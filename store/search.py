@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from store.database import EACH, PUBLISHED, Database
-from store.records import Curve
+from cot_audit_store.database import EACH, PUBLISHED, Database
+from cot_audit_store.records import Curve
 
 PAGE = 1000
 TEXT_PAGE = 100  # a writer waits while a page of CoTs is searched

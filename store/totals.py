@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 
 ROLLOUTS = 0  # in place of a judge's number
 PAGE = 20_000

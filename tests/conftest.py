@@ -59,7 +59,7 @@ def public_data():
 @pytest.fixture
 def serve(monkeypatch):
     """Starts scripted servers. Waits between retries are cut short."""
-    monkeypatch.setattr("judge.engines.servers.FIRST_REST", 0.001)
+    monkeypatch.setattr("cot_audit_judge.engines.servers.FIRST_REST", 0.001)
     started = []
 
     def start(script=lambda _: YES, **options):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from auditor.text.controls import visible
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -54,7 +54,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AuditError as error:
-            raise click.ClickException(visible(str(error))) from None
+            raise click.ClickException(visible(error.with_flags or str(error))) from None
         except KeyboardInterrupt:
             note("\nStopped. Stored votes and labels are kept; run the same command to finish.")
             ctx.exit(130)

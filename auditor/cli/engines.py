@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from auditor.cli.common import FILE, note, say
-from auditor.formats.files import read_text
-from store.errors import AuditError
+from auditor.files import read_text
+from cot_audit_store.errors import AuditError
 
 if TYPE_CHECKING:
-    from auditor.judging.progress import Progress
+    from auditor.inference.progress import Progress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 LOG_EVERY = 30  # seconds, where standard error is a file

@@ -7,7 +7,7 @@ import click
 
 from auditor.audit import Audit
 from auditor.cli.common import FILE, db_option, judge_option, main, note, say
-from auditor.report.wording import plural
+from auditor.text.wording import plural
 
 
 @main.command()

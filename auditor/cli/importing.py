@@ -10,11 +10,11 @@ import click
 
 from auditor.audit import Audit
 from auditor.cli.common import FILE, db_option, main, note, say, show
-from auditor.report.wording import plural
 from auditor.text.controls import visible
+from auditor.text.wording import plural
 
 if TYPE_CHECKING:
-    from auditor.formats.summary import ImportSummary
+    from auditor.importing.summary import ImportSummary
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def created_on_success(db: Path) -> Iterator[Audit]:
         try:
             yield audit
         finally:
-            if is_new and not audit.delete_if_empty():
+            if is_new and not audit._delete_if_empty():
                 note(f"Made a new audit, {db}.")
 
 

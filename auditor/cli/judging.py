@@ -19,11 +19,12 @@ from auditor.cli.common import (
 )
 from auditor.cli.engines import Command, engine_options, fail_if, finish, progress_shown, together
 from auditor.cli.importing import created_on_success
-from auditor.report.wording import plural, shown
+from auditor.report.wording import shown
+from auditor.text.wording import plural
 
 if TYPE_CHECKING:
-    from auditor.judging.casting import JudgingSummary
-    from auditor.judging.costing import Cost
+    from auditor.inference.dry_run import Cost
+    from auditor.inference.judge_run import JudgingSummary
 
 
 def judge_options(command: Command) -> Command:
@@ -148,7 +149,7 @@ def judge(
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
     """Plant errors in correct CoTs, and see whether the judge notices."""
-    from auditor.report.terminal import table
+    from auditor.render.terminal import table
 
     with Audit(db, create=False) as audit:
         with progress_shown("votes") as on_progress:
@@ -180,7 +181,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
 @db_option
 def compare(judges: tuple[str, ...], as_json: bool, db: Path, **options: Any) -> None:
     """Set JUDGES side by side on the same labels. Default: all of them."""
-    from auditor.report.comparison_text import render_comparison
+    from auditor.render.terminal import render_comparison
 
     with Audit(db, create=False) as audit:
         found = audit.compare(*judges, **options)

@@ -10,7 +10,7 @@ import click
 from auditor.audit import Audit
 from auditor.cli.common import FILE, db_option, main, note, on_file, say
 from auditor.text.controls import visible
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 
 def _ask(what: str) -> None:

@@ -23,10 +23,10 @@ from auditor.cli.common import (
     trust_option,
     with_db,
 )
-from auditor.formats.files import read_text
-from auditor.report.wording import plural
-from store.errors import AuditError
-from store.records import QUEUES
+from auditor.files import read_text
+from auditor.text.wording import plural
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import QUEUES
 
 queue_option = click.option("--queue", type=click.Choice(QUEUES), default="auto", show_default=True)
 show_judge_option = click.option(
@@ -91,13 +91,13 @@ def demo(db: Path | None, **options: Any) -> None:
     """Review the bundled sample, with no model and no network. Quitting shows the report."""
     _need_terminal()
     path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
-    with Audit(path) as audit, as_file(files("samples") / "demo.jsonl") as sample:
+    with Audit(path) as audit, as_file(files("cot_audit_samples") / "demo.jsonl") as sample:
         if audit.is_empty():
             audit.import_files(sample)
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
         labelled = _review(audit, **options)
-        from auditor.report.terminal import render_brief
+        from auditor.render.terminal import render_brief
 
         show(render_brief(audit.report()))
     if labelled:

@@ -12,23 +12,21 @@ from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
-from auditor.formats.csv_writer import write_csv
-from auditor.formats.files import replacing
+from auditor.estimates.analysis import Analysis
+from auditor.files import replacing
 from auditor.render import latex
 from auditor.render.charts import draw_charts
 from auditor.render.page import page
 from auditor.render.tables import MAKERS, tables
-from auditor.report.analysis import Analysis
 from auditor.report.anonymous import aliases_of, anonymous
 from auditor.report.build import ReportOptions
-from auditor.report.types import (
-    Report,
-)
+from auditor.report.types import Report
+from auditor.rowformat.csv_writer import write_csv
 from auditor.text.controls import visible
 from auditor.text.wording import listing
-from store.database import Database
-from store.errors import AuditError
-from store.records import timestamp
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import timestamp
 
 MANIFEST = "manifest.json"
 STAGE = ".report.part"

@@ -12,9 +12,7 @@ from auditor.render.charts import Drawn
 from auditor.render.facts import consequence, opening_facts
 from auditor.render.mathml import with_maths
 from auditor.render.tables import marked, tables
-from auditor.report.types import (
-    Report,
-)
+from auditor.report.types import Report
 from auditor.text.controls import visible
 
 

@@ -10,11 +10,7 @@ from rich.text import Text
 from auditor.render import tables
 from auditor.render.facts import consequence, opening_facts
 from auditor.render.tables import Table as TextTable
-from auditor.report.types import (
-    CaseStudy,
-    Comparison,
-    Report,
-)
+from auditor.report.types import CaseStudy, Comparison, Report
 from auditor.report.wording import NO_FIGURE, shown, signed
 from auditor.text.controls import visible
 from auditor.text.maths import readable

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.build import with_prose
 from auditor.report.types import Report
 from auditor.text.aliases import Aliases
-from store import exports
-from store.database import Database
+from cot_audit_store import exports
+from cot_audit_store.database import Database
 
 # The keys whose values users chose. An annotator may be called "majority", or "sound".
 CHOSEN_BY_USERS = {"id", "run", "baseline_run", "easy_run", "benchmark", "judge", "model"}

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
 
-from auditor.labelling.log import blind, standing
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import blind, consensus_of
 from auditor.report import curves, labels, votes
-from auditor.report.analysis import Analysis
 from auditor.report.cases import case_studies
 from auditor.report.findings import findings
 from auditor.report.lookup import COMPARED, curve_of, keys_of
@@ -20,7 +20,7 @@ from auditor.report.totals import rollout_totals
 from auditor.report.types import Blind, Counts, Dashboard, Point, RateRow, Report, Widths
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.terms import MAJORITY, RULES
-from store.database import Database
+from cot_audit_store.database import Database
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Bli
     """The audited curves and the rates without the labels given after seeing the votes."""
     logs = {number: blind(log) for number, log in analysis.logs.items()}
     changed = sum(
-        standing(logs[number]) != standing(analysis.logs[number])
+        consensus_of(logs[number]) != consensus_of(analysis.logs[number])
         for number in analysis.snapshot.positions(logs)
     )
     if changed:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.labelling.log import current
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import current
+from auditor.estimates.flaws import flaw, steps_of
 from auditor.report.curves import whole_curves
-from auditor.report.flaws import flaw, steps_of
 from auditor.report.lookup import keys_of
 from auditor.report.types import CaseStudy, Mistake
 from auditor.stats.arrays import Floats
@@ -18,9 +18,9 @@ from auditor.stats.metrics import k_values, pass_at_k_table
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from auditor.text.faults import faulted_steps
-from judge.markup import after_thinking
-from store import judges, rollouts
-from store.database import Database
+from cot_audit_judge.markup import after_thinking
+from cot_audit_store import judges, rollouts
+from cot_audit_store.database import Database
 
 MISTAKES: dict[Mistake, int] = {"false_positives": 0, "false_negatives": 1}  # by people's verdict
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditor.labelling.log import VERDICT_WORDS, standing
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
 from auditor.report.types import Clash, ComparedJudge, Comparison, JudgeDifference, Rates
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
@@ -14,10 +14,10 @@ from auditor.stats.figures import summarise
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
-from store import judges, rollouts
-from store.database import Database
-from store.errors import AuditError
-from store.records import Judge
+from cot_audit_store import judges, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge
 
 HALVES = ("tune", "test")
 MOST_CASES = 200
@@ -99,7 +99,7 @@ class _Contest:
         labelled = [
             (number, at, found.word)
             for number, at in self.analysis.snapshot.positions(sorted(logs)).items()
-            if clash[at] and (found := standing(logs[number]))
+            if clash[at] and (found := consensus_of(logs[number]))
         ]
         stored = rollouts.by_numbers(self.db, [number for number, _, _ in labelled[:MOST_CASES]])
         cases: list[Clash] = [

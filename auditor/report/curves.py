@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.lookup import COMPARED, keys_of
 from auditor.report.types import Difference, Difficulty, Paired, Point, Spread, Summary
 from auditor.stats.arrays import Flags, Integers
@@ -14,8 +14,8 @@ from auditor.stats.figures import figure, known
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Groups
 from auditor.stats.terms import MEASURES, Measure
-from store.errors import AuditError
-from store.records import Curve
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Curve
 
 BINS = 21  # centred on 0, 0.05 ... 1
 DRAWS_IN_HISTOGRAM = 50

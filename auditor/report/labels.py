@@ -7,15 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from auditor.labelling.log import blind, current, standing
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import blind, consensus_of, current
 from auditor.report.totals import label_totals
 from auditor.report.types import Agreement, LabelCounts, RubricRow
 from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_difference
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
-from store.database import Database
-from store.records import IMPORTED, PICKED, Label
+from cot_audit_store.database import Database
+from cot_audit_store.records import IMPORTED, PICKED, Label
 
 
 def _standing_labels(analysis: Analysis) -> Iterator[tuple[int, Label]]:
@@ -42,7 +42,9 @@ def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
     others = analysis.logs.keys() - analysis.snapshot.positions(analysis.logs).keys()
     return {
         **label_totals(db),
-        "on_other_rollouts": sum(standing(analysis.logs[number]) is not None for number in others),
+        "on_other_rollouts": sum(
+            consensus_of(analysis.logs[number]) is not None for number in others
+        ),
         "sampled": int(analysis.readings.sampled.sum()),
         "taken_as_true": int(analysis.readings.certain.sum()),
         "not_blind": sum(label.saw_votes for label in labels),

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from auditor.report.types import CurveKeys, Difference, RateRow, Report
 from auditor.stats.terms import MAJORITY, Measure, RateRule
-from store.records import Curve
+from cot_audit_store.records import Curve
 
 Row = TypeVar("Row", bound=CurveKeys)
 COMPARED: tuple[Measure, ...] = (MAJORITY, "audited")

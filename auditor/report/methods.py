@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Literal
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.types import LabelCounts, Provenance, Report
 from auditor.report.wording import decimal
 from auditor.stats.imputation import usual_votes
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import extent, plural
-from store.records import IMPORTED, PICKED
+from cot_audit_store.records import IMPORTED, PICKED
 
 CHOSEN = {
     "auto": "chosen by a queue that mixes random cases with those expected to narrow the intervals",

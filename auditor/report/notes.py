@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.curves import whole_curves
 from auditor.report.lookup import curve_of
 from auditor.report.types import Rates, Report
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import listing, plural
-from store import rollouts
-from store.database import Database
+from cot_audit_store import rollouts
+from cot_audit_store.database import Database
 
 ENOUGH_UNANIMOUS = 50
 Name = Callable[[object], str]

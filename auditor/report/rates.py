@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import get_args
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.types import Outcome, RateRow, Rates
 from auditor.stats.arrays import Flags, Floats
 from auditor.stats.figures import summarise

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from auditor.report.analysis import Analysis
-from auditor.report.flaws import flaw
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.flaws import flaw
 from auditor.report.rates import audited_figure, error_rates
 from auditor.report.types import BenchmarkSlice, KindSlice, LengthSlice, Slice, Slices
 from auditor.stats.arrays import Flags, Integers
@@ -17,8 +17,8 @@ from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.sums import total_by
 from auditor.stats.terms import MAJORITY
 from auditor.stats.truth import Truth
-from store import columns
-from store.database import Database
+from cot_audit_store import columns
+from cot_audit_store.database import Database
 
 MOST_KINDS = 12
 RARE_KINDS = "(rarer kinds)"

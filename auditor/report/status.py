@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from auditor.planning.forecast import labels_needed
 from auditor.report.totals import label_totals, rollout_totals
 from auditor.report.types import Counts, Forecast, Status, Totals, Widths
-from store import corrections, judges, rollouts
-from store.database import Database
-from store.errors import AuditError
-from store.records import Judge
+from cot_audit_store import corrections, judges, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge
 
 if TYPE_CHECKING:
-    from auditor.report.analysis import Analysis
+    from auditor.estimates.analysis import Analysis
 
 NARROW_ENOUGH = 0.03
 Analyse = Callable[[str | None, bool], "Analysis"]  # from a judge's name and `trust_labels`

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.curves import whole_curves
 from auditor.report.lookup import keys_of
 from auditor.report.types import Theorem
@@ -13,9 +13,9 @@ from auditor.stats.figures import known, summarise
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.stats.truth import draws_for
-from store import corrections
-from store.columns import WRONG
-from store.database import Database
+from cot_audit_store import corrections
+from cot_audit_store.columns import WRONG
+from cot_audit_store.database import Database
 
 SHARES = ("p_c", "alpha", "beta", "sigma")
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from auditor.labelling.log import standing
+from auditor.estimates.consensus import consensus_of
 from auditor.report.types import LabelTotals, RolloutTotals
-from store import labels, rollouts, totals
-from store.database import Database
-from store.records import Judge
+from cot_audit_store import labels, rollouts, totals
+from cot_audit_store.database import Database
+from cot_audit_store.records import Judge
 
 
 def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
@@ -41,11 +41,11 @@ def label_totals(db: Database) -> LabelTotals:
         for annotator, verdict in given.items():
             verdicts[verdict] += count
             annotators[annotator] += count
-    standings = map(standing, labels.logs_of(db, labels.contested(db)).values())
+    consensuses = map(consensus_of, labels.logs_of(db, labels.contested(db)).values())
     return {
         "labels": verdicts.total(),
         "rollouts": labelled,
-        "conflicts": sum(bool(found and found.in_conflict) for found in standings),
+        "conflicts": sum(bool(found and found.in_conflict) for found in consensuses),
         "verdicts": dict(sorted(verdicts.items())),
         "annotators": dict(sorted(annotators.items())),
     }

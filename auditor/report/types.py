@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from auditor.stats.terms import Figure, Measure, RateRule, Rule
-from store.records import LabelVerdict, Verdict
+from cot_audit_store.records import LabelVerdict, Verdict
 
 Rate = Literal["fpr", "fnr"]
 RATES: tuple[Rate, ...] = ("fpr", "fnr")

@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from auditor.report.analysis import Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.curves import whole_curves
 from auditor.report.lookup import keys_of
 from auditor.report.rates import audited_figure, error_rates
@@ -33,9 +33,9 @@ from auditor.stats.rates import ratio
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Figure, Rule
 from auditor.stats.truth import PatternTruth
-from judge.probes import CLEAN, PROBES
-from store import judges
-from store.database import Database
+from cot_audit_judge.probes import CLEAN, PROBES
+from cot_audit_store import judges
+from cot_audit_store.database import Database
 
 EVERY_COUNT_UP_TO = 8
 PROBE_SAMPLES = 4000

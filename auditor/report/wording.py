@@ -1,8 +1,6 @@
 """Figures as they are printed. A finding is decided on these, so it cannot contradict them."""
 
 from auditor.stats.terms import Figure
-from auditor.text.wording import listing as listing
-from auditor.text.wording import plural as plural
 
 NO_FIGURE = "–"
 

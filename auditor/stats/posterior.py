@@ -8,14 +8,7 @@ from scipy.optimize import minimize
 
 from auditor.stats.arrays import Floats, Integers, binomial, chunks, sigmoid
 from auditor.stats.design import Design
-from auditor.stats.likelihood import (
-    GRID,
-    GRID_STEP,
-    NEVER,
-    Likelihood,
-    Parameters,
-    label_chances,
-)
+from auditor.stats.likelihood import GRID, GRID_STEP, NEVER, Likelihood, Parameters, label_chances
 from auditor.stats.population import Cells
 
 # A judge errs differently on each problem, so a cell strays from its group by this much, in

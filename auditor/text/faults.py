@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from auditor.text.steps import step_spans
-from judge.prompts import placeholders
-from judge.verdicts import named_steps
-from store.records import Judge, Vote
+from cot_audit_judge.prompts import placeholders
+from cot_audit_judge.verdicts import named_steps
+from cot_audit_store.records import Judge, Vote
 
 _HEADING = re.compile(r"[\W_]{0,12}step\s*(\d{1,5})\b", re.I)
 

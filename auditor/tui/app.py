@@ -14,12 +14,12 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.screen import Screen
 
-from auditor.labelling.session import ReviewSession
+from auditor.review.session import ReviewSession
 from auditor.tui.keys import Repeats, key_lines
+from auditor.tui.reader.widget import Reader
 from auditor.tui.screens import review
 from auditor.tui.screens.dialogs import Page
 from auditor.tui.screens.reading import ReadingScreen
-from auditor.tui.widgets.reader import Reader
 
 COLLECT_SECONDS = 60
 HELP: dict[str, Sequence[BindingType]] = {

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from auditor.text.controls import visible
 from auditor.text.maths import readable
-from store.records import Label
+from cot_audit_store.records import Label
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}

@@ -4,8 +4,8 @@
 to a worker, the only place where math-verify and sympy are loaded.
 """
 
-from judge.answers.checker import AnswerChecker, Check
-from judge.answers.extraction import gold_answer
-from judge.answers.plain import same_gold
+from cot_audit_judge.answers.checker import AnswerChecker, Check
+from cot_audit_judge.answers.extraction import gold_answer
+from cot_audit_judge.answers.plain import same_gold
 
 __all__ = ["AnswerChecker", "Check", "gold_answer", "same_gold"]

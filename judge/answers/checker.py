@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
-from judge.answers.extraction import final_answer, gold_answer
-from judge.answers.notation import normalise
-from judge.answers.plain import plainly_equal
-from judge.answers.process import WorkerProcess
-from judge.answers.rationals import same_simple_number
+from cot_audit_judge.answers.extraction import final_answer, gold_answer
+from cot_audit_judge.answers.notation import normalise
+from cot_audit_judge.answers.plain import plainly_equal
+from cot_audit_judge.answers.process import WorkerProcess
+from cot_audit_judge.answers.rationals import same_simple_number
 
 Outcome = Literal["correct", "wrong", "no answer", "timed out"]
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from string import ascii_uppercase
 
-from judge.answers.checker import AnswerChecker, Check
-from judge.answers.notation import normalise, spelling, without_text_commands
-from judge.answers.plain import same_gold
-from judge.markup import after_thinking
-from store.records import Rollout
+from cot_audit_judge.answers.checker import AnswerChecker, Check
+from cot_audit_judge.answers.notation import normalise, spelling, without_text_commands
+from cot_audit_judge.answers.plain import same_gold
+from cot_audit_judge.markup import after_thinking
+from cot_audit_store.records import Rollout
 
 FIRST_INDEX = "first_option_index"  # in a rollout's own fields, if its file counts options from 1
 LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought

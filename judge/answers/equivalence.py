@@ -3,9 +3,9 @@
 Collections are matched here because math-verify pairs members by sorting, and rounds them.
 """
 
-from judge.answers import symbolic
-from judge.answers.plain import plainly_equal, scales_to_try, without_names
-from judge.answers.structure import (
+from cot_audit_judge.answers import symbolic
+from cot_audit_judge.answers.plain import plainly_equal, scales_to_try, without_names
+from cot_audit_judge.answers.structure import (
     bracketed,
     is_inequality,
     is_name,
@@ -15,7 +15,7 @@ from judge.answers.structure import (
     sides,
     split,
 )
-from judge.answers.units import quantity
+from cot_audit_judge.answers.units import quantity
 
 
 def equivalent(gold: str, answer: str) -> bool:

@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_left
 
-from judge.answers.prose import conclusion
-from judge.answers.run_on import before_end_token, own_end
-from judge.answers.statements import Strength, announcements, statements
-from judge.markup import Box, after_thinking, boxes, with_plain_tags
+from cot_audit_judge.answers.prose import conclusion
+from cot_audit_judge.answers.run_on import before_end_token, own_end
+from cot_audit_judge.answers.statements import Strength, announcements, statements
+from cot_audit_judge.markup import Box, after_thinking, boxes, with_plain_tags
 
 _PLACEHOLDER = re.compile(
     r"(?:[\s.?_…<>{}\[\]]|\\(?:[ ,;]|q?quad|[lc]?dots|text|phantom\{\w*+\})"

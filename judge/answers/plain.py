@@ -3,11 +3,11 @@
 import re
 from fractions import Fraction
 
-from judge.answers.notation import normalise, spelling, without_text_commands
-from judge.answers.prose import count_words
-from judge.answers.rationals import rational, tolerance
-from judge.answers.structure import is_name, sides
-from judge.answers.units import Quantity, quantity
+from cot_audit_judge.answers.notation import normalise, spelling, without_text_commands
+from cot_audit_judge.answers.prose import count_words
+from cot_audit_judge.answers.rationals import rational, tolerance
+from cot_audit_judge.answers.structure import is_name, sides
+from cot_audit_judge.answers.units import Quantity, quantity
 
 _CHOICE = re.compile(
     r"(?:(?i:option|choice) ?)?(?:\(([A-J]|[a-e](?=\)$))\)|([A-J])(?:[).:]|$))(.*)"

@@ -8,21 +8,10 @@ import tempfile
 import threading
 import weakref
 from contextlib import suppress
-from pathlib import Path
 
 _START_SECONDS = 120.0
-_PACKAGE_ROOT = str(Path(__file__).resolve().parents[2])
-
-# Python's -P keeps the working directory, and any judge.py in it, off the path. Our own root is on
-# it only while `judge` is found, so that nothing beside the package can shadow another module.
-_BOOTSTRAP = """
-import sys
-sys.path.insert(0, sys.argv[1])
-import judge
-del sys.path[0]
-from judge.answers.worker import serve
-serve(timeout=float(sys.argv[2]), lifeline=int(sys.argv[3]))
-"""
+# Python's -P keeps the working directory, with any module of the user's in it, off the path.
+_COMMAND = [sys.executable, "-P", "-m", f"{__package__}.worker"]
 
 
 class WorkerProcess:
@@ -57,9 +46,8 @@ class _Child:
     def __init__(self, timeout: float) -> None:
         lifeline, held_end = os.pipe()
         with tempfile.TemporaryFile() as errors, os.fdopen(lifeline, "rb"):
-            arguments = [_PACKAGE_ROOT, str(timeout), str(lifeline)]
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
+                [*_COMMAND, str(timeout), str(lifeline)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

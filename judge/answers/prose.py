@@ -2,8 +2,8 @@
 
 import re
 
-from judge.answers.notation import normalise
-from judge.answers.units import quantity
+from cot_audit_judge.answers.notation import normalise
+from cot_audit_judge.answers.units import quantity
 
 LONGEST_SENTENCE = 500
 

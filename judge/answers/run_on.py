@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from judge.answers.prose import LONGEST_SENTENCE, conclusion
+from cot_audit_judge.answers.prose import LONGEST_SENTENCE, conclusion
 
 _END_TOKEN = re.compile(
     r"<(?:\|(?:endoftext|end_of_text|eot_id|return)\||/s|eos|end_of_turn"

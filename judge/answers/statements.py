@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from judge.answers.prose import (
+from cot_audit_judge.answers.prose import (
     LONGEST_SENTENCE,
     bare_value,
     count_words,

@@ -11,8 +11,8 @@ from math_verify import LatexExtractionConfig, parse, verify
 from math_verify.parser import NormalizationConfig
 from sympy.parsing import sympy_parser  # type: ignore[import-untyped]
 
-from judge.answers.rationals import rational, tolerance
-from judge.answers.structure import bracketed, is_inequality, split
+from cot_audit_judge.answers.rationals import rational, tolerance
+from cot_audit_judge.answers.structure import bracketed, is_inequality, split
 
 # LaTeX only: the plain-expression extractor ends in eval(). Units stay: it would read `2m` as 2.
 _LATEX = LatexExtractionConfig(

@@ -4,8 +4,8 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from judge.answers.notation import without_text_commands
-from judge.answers.rationals import rational
+from cot_audit_judge.answers.notation import without_text_commands
+from cot_audit_judge.answers.rationals import rational
 
 _SCALES = {
     **{"dozen": 12, "hundred": 100, "thousand": 10**3},

@@ -8,9 +8,9 @@ import logging
 import sys
 import warnings
 
-from judge.answers import limits
-from judge.answers.equivalence import equivalent
-from judge.answers.symbolic import refuse_python_source
+from cot_audit_judge.answers import limits
+from cot_audit_judge.answers.equivalence import equivalent
+from cot_audit_judge.answers.symbolic import refuse_python_source
 
 # The parser builds tables, and sympy imports modules, on first use: no answer should pay for that.
 _WARM_UP = [(r"\frac{\sqrt{8}}{2}+x(x+1)", r"x^{2}+x+\sqrt{2}"), (r"\sin(\pi)", r"y\le 2")]
@@ -33,3 +33,7 @@ def serve(timeout: float, lifeline: int) -> None:
         with limits.die_after(timeout + 1), limits.die_on_exhaustion():
             verdict = equivalent(*json.loads(line))
         print(json.dumps(verdict), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve(timeout=float(sys.argv[1]), lifeline=int(sys.argv[2]))

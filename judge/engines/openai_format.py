@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from judge.engines.base import Reply, Request, RequestFailed, new_seed
-from judge.engines.faults import error_message
-from judge.markup import THINKING_TAG, after_thinking
+from cot_audit_judge.engines.base import Reply, Request, RequestFailed, new_seed
+from cot_audit_judge.engines.faults import error_message
+from cot_audit_judge.markup import THINKING_TAG, after_thinking
 
 SHORTEST_ANALYSIS = 100  # characters
 # Any other reason may stand for a reply that the server broke off.

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, TypedDict
 
-from judge.engines.base import Engine, Request
-from judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, engine_arguments
-from judge.engines.transformers_engine import TransformersEngine
-from judge.engines.vllm_engine import VllmEngine
-from store.errors import AuditError
+from cot_audit_judge.engines.base import Engine, Request
+from cot_audit_judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, engine_arguments
+from cot_audit_judge.engines.transformers_engine import TransformersEngine
+from cot_audit_judge.engines.vllm_engine import VllmEngine
+from cot_audit_store.errors import AuditError
 
 DEFAULT_MODEL_GB = 20  # its 16 GB of weights, and room for one long reply
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
@@ -107,7 +107,7 @@ async def launching(options: EngineOptions, fallback: str | None = None) -> Asyn
     launcher = Launcher(options, model or DEFAULT_MODEL)
     try:
         if addresses := options.get("servers"):
-            from judge.engines.servers import ServerEngine  # aiohttp is slow to import
+            from cot_audit_judge.engines.servers import ServerEngine  # aiohttp is slow to import
 
             if options.get("engine") or {*options.get("engine_arguments", {})} - {*MODEL_ARGUMENTS}:
                 raise AuditError(

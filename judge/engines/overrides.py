@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 DEFAULT_MODEL = "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B"
 OVERRIDES = "hf_overrides"

@@ -12,10 +12,10 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from judge.engines import faults
-from judge.engines.base import Request, RequestFailed, TooLong, new_seed
-from judge.engines.openai_format import endpoint, portable, request_body
-from store.errors import AuditError
+from cot_audit_judge.engines import faults
+from cot_audit_judge.engines.base import Request, RequestFailed, TooLong, new_seed
+from cot_audit_judge.engines.openai_format import endpoint, portable, request_body
+from cot_audit_store.errors import AuditError
 
 # A reply comes in one piece, after as long as it takes to write.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=2 * 3600)

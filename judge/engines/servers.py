@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from judge.engines import faults
-from judge.engines.base import Reply, Request, RequestFailed, TooLong
-from judge.engines.openai_format import Garbled, read_models, read_reply
-from judge.engines.server import Response, Server, base_url
-from store.errors import AuditError
+from cot_audit_judge.engines import faults
+from cot_audit_judge.engines.base import Reply, Request, RequestFailed, TooLong
+from cot_audit_judge.engines.openai_format import Garbled, read_models, read_reply
+from cot_audit_judge.engines.server import Response, Server, base_url
+from cot_audit_store.errors import AuditError
 
 SLOTS = 64
 FIRST_REST, LONGEST_REST = 0.25, 30.0

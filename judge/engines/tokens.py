@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from judge.engines.base import Request, TooLong
-from judge.markup import THINKING_TAG
-from store.errors import AuditError
+from cot_audit_judge.engines.base import Request, TooLong
+from cot_audit_judge.markup import THINKING_TAG
+from cot_audit_store.errors import AuditError
 
 ROUND_TRIP = "Let x = 2, so \\frac{x^2}{4} = 1.\nDone"
 THINK = "<think>\n"

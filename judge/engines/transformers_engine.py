@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from judge.engines.base import Reply, Request, new_seed
-from judge.engines.tokens import Tokenizer, room_for_reply
-from store.errors import AuditError
+from cot_audit_judge.engines.base import Reply, Request, new_seed
+from cot_audit_judge.engines.tokens import Tokenizer, room_for_reply
+from cot_audit_store.errors import AuditError
 
 BATCH = 8
 

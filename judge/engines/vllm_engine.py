@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from judge.engines.base import Reply, Request, RequestFailed, new_seed
-from judge.engines.tokens import Tokenizer, room_for_reply
-from judge.engines.watchdog import Watchdog
-from store.errors import AuditError
+from cot_audit_judge.engines.base import Reply, Request, RequestFailed, new_seed
+from cot_audit_judge.engines.tokens import Tokenizer, room_for_reply
+from cot_audit_judge.engines.watchdog import Watchdog
+from cot_audit_store.errors import AuditError
 
 QUIET = {
     "VLLM_NO_USAGE_STATS": "1",

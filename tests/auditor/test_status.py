@@ -30,7 +30,7 @@ def test_it_says_what_to_do_next(cli, audit):
     assert audit.status()["next"] == "cot-audit report"
 
 
-def test_intervals_are_left_by_a_sitting_and_never_pass_for_current_once_old(cli, tmp_path):
+def test_intervals_are_left_by_a_session_and_never_pass_for_current_once_old(cli, tmp_path):
     with Audit(tmp_path / "audit.db") as audit:
         audit.add([row(n % 5, "yyy", id=str(n)) for n in range(200)])
         label_some(audit, 20)

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judge.answers import AnswerChecker, same_gold
-from judge.answers.extraction import gold_answer
-from judge.answers.notation import normalise
-from judge.answers.plain import plainly_equal
-from judge.answers.rationals import same_simple_number
+from cot_audit_judge.answers import AnswerChecker, same_gold
+from cot_audit_judge.answers.extraction import gold_answer
+from cot_audit_judge.answers.notation import normalise
+from cot_audit_judge.answers.plain import plainly_equal
+from cot_audit_judge.answers.rationals import same_simple_number
 
 CASES = [
     json.loads(line)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judge.answers.extraction import final_answer, gold_answer
-from judge.answers.notation import normalise
-from judge.answers.plain import plainly_equal, same_gold
+from cot_audit_judge.answers.extraction import final_answer, gold_answer
+from cot_audit_judge.answers.notation import normalise
+from cot_audit_judge.answers.plain import plainly_equal, same_gold
 
 seeded = settings(derandomize=True, max_examples=50, deadline=None, database=None)
 

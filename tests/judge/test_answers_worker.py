@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from judge.answers import AnswerChecker, Check, process
+from cot_audit_judge.answers import AnswerChecker, Check, process
 
-ROOT = str(Path(__file__).parents[2])
 ALGEBRA = (r"2\sqrt{2}", r"\boxed{\sqrt{8}}")
 TOWER = ("1", r"\boxed{9^{9^{9^{9}}}}")
 
@@ -82,7 +81,7 @@ def test_python_is_not_run_and_a_crash_is_not_wrong(tmp_path):
 
 def test_a_swallowed_memory_error_ends_the_process():
     script = """
-from judge.answers import limits
+from cot_audit_judge.answers import limits
 __name__ = "math_verify.grader"
 def compare():
     try:
@@ -92,7 +91,7 @@ def compare():
 with limits.die_on_exhaustion():
     print(compare())
 """
-    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (1, b"", b"")
 
 
@@ -104,15 +103,14 @@ def test_a_script_without_a_main_guard_works_and_leaves_no_orphan(tmp_path):
     script.parent.mkdir()
     script.write_text(f"""
 import sys
-from judge.answers import AnswerChecker
+from cot_audit_judge.answers import AnswerChecker
 checker = AnswerChecker(timeout=60)
 [check] = checker.check_many([{ALGEBRA!r}])
 print(check.outcome, "sympy" in sys.modules, checker._worker._child._process.pid, flush=True)
 checker.check_many([{TOWER!r}])
 """)
-    environment = os.environ | {"PYTHONPATH": ROOT}
     with subprocess.Popen(
-        [sys.executable, script], cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
+        [sys.executable, script], cwd=tmp_path, stdout=subprocess.PIPE, text=True
     ) as parent:
         try:
             outcome, loaded_sympy, worker = parent.stdout.readline().split()
@@ -125,7 +123,7 @@ checker.check_many([{TOWER!r}])
 
 
 def test_a_worker_that_cannot_start_is_an_error_that_names_the_cause(monkeypatch):
-    monkeypatch.setattr(process, "_BOOTSTRAP", "import missing_module")
+    monkeypatch.setattr(process, "_COMMAND", [sys.executable, "-c", "import missing_module"])
     with AnswerChecker() as checker, pytest.raises(RuntimeError, match="missing_module"):
         checker.check_many([ALGEBRA])
 

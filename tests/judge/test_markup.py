@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judge.markup import Box, after_thinking, boxes
+from cot_audit_judge.markup import Box, after_thinking, boxes
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from judge import prompts
+from cot_audit_judge import prompts
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judge import prompts
-from judge.probes import change_answer, corrupt_number, remove_stretch
-from judge.verdicts import Issue, forgot_verdict, listed_issues, named_steps, parse_verdict
+from cot_audit_judge import prompts
+from cot_audit_judge.probes import change_answer, corrupt_number, remove_stretch
+from cot_audit_judge.verdicts import (
+    Issue,
+    forgot_verdict,
+    listed_issues,
+    named_steps,
+    parse_verdict,
+)
 
 CASES = (Path(__file__).parent / "cases" / "verdicts.jsonl").read_text("utf-8").splitlines()
 PIECES = st.sampled_from(

@@ -2,10 +2,10 @@ import pytest
 
 from auditor import AuditError
 from benchmarks.real_vllm import MODEL
-from judge.engines.base import Request, Sampling
-from judge.engines.overrides import model_settings
-from judge.engines.tokens import Tokenizer
-from judge.engines.transformers_engine import TransformersEngine
+from cot_audit_judge.engines.base import Request, Sampling
+from cot_audit_judge.engines.overrides import model_settings
+from cot_audit_judge.engines.tokens import Tokenizer
+from cot_audit_judge.engines.transformers_engine import TransformersEngine
 from tests.rows import row
 
 pytestmark = pytest.mark.model
@@ -33,7 +33,7 @@ def test_a_dry_run_counts_with_the_tokenizer(sums):
 
 
 def test_a_tokenizer_that_loses_spaces_is_refused(sums, monkeypatch):
-    monkeypatch.setattr("judge.engines.tokens.Tokenizer.decode", lambda *_: "Letx=2")
+    monkeypatch.setattr("cot_audit_judge.engines.tokens.Tokenizer.decode", lambda *_: "Letx=2")
     with pytest.raises(AuditError, match="loses spaces"):
         sums.judge(**OPTIONS)
 

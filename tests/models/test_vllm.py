@@ -7,8 +7,8 @@ import time
 import pytest
 
 from benchmarks.real_vllm import ARGUMENTS, MODEL, flags, vllm_server
-from judge.engines.overrides import attention_fix
-from judge.voting import LEAD_IN
+from cot_audit_judge.engines.overrides import attention_fix
+from cot_audit_judge.voting import LEAD_IN
 from tests.rows import row
 
 pytestmark = pytest.mark.model

@@ -7,7 +7,7 @@ pytestmark = pytest.mark.model
 # As vLLM does while it loads: a forked engine, which has a worker of its own.
 STARTING = """
 import os, subprocess, time
-from judge.engines.watchdog import Watchdog
+from cot_audit_judge.engines.watchdog import Watchdog
 
 bystander = subprocess.Popen(["sleep", "60"])
 watchdog = Watchdog()

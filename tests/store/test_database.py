@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from auditor import Audit, AuditError
-from store.database import FORMAT_VERSION, Database
-from store.imports import importing
+from cot_audit_store.database import FORMAT_VERSION, Database
+from cot_audit_store.imports import importing
 from tests.rows import row
 
 
@@ -95,7 +95,7 @@ def test_a_new_audit_is_announced_and_a_failed_import_leaves_none(cli, tmp_path)
 
 def test_an_audit_that_another_import_is_filling_is_not_deleted_as_empty(audit):
     with closing(Database(audit.path)) as other, importing(other):
-        assert not audit.delete_if_empty()
+        assert not audit._delete_if_empty()
     assert audit.path.exists()
 
 

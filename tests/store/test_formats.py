@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from auditor import Audit
-from store.database import FORMAT_VERSION
+from cot_audit_store.database import FORMAT_VERSION
 from tests.store.formats.make import HERE, contents
 
 every_format = pytest.mark.parametrize("version", range(2, FORMAT_VERSION))

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from store import columns, corrections, exports, judges, labels, rollouts, search, totals
-from store.database import Database
-from store.imports import files, importing
-from store.records import Curve, Judge, Label, Vote
+from cot_audit_store import columns, corrections, exports, judges, labels, rollouts, search, totals
+from cot_audit_store.database import Database
+from cot_audit_store.imports import files, importing
+from cot_audit_store.records import Curve, Judge, Label, Vote
 from tests.rows import row
 
 BOTH = [1, 2]

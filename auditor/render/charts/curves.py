@@ -6,29 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from auditor.render.charts import drawing
-from auditor.render.charts.drawing import (
-    Chart,
-    CsvRow,
-    Look,
-    band,
-    flattened,
-    line,
-    percents,
-)
+from auditor.render.charts.drawing import Chart, CsvRow, Look, band, flattened, line, percents
 from auditor.render.tables import widest_doubt
-from auditor.report.lookup import (
-    COMPARED,
-    baseline_name,
-    best_measure,
-    by_curve,
-    curve_of,
-    keys_of,
-)
-from auditor.report.types import (
-    Difference,
-    Point,
-    Report,
-)
+from auditor.report.lookup import COMPARED, baseline_name, best_measure, by_curve, curve_of, keys_of
+from auditor.report.types import Difference, Point, Report
 from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel

@@ -11,20 +11,13 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
-from auditor.report.lookup import (
-    curve_of,
-    keys_of,
-    short_name,
-)
-from auditor.report.types import (
-    Point,
-    Report,
-)
+from auditor.report.lookup import curve_of, keys_of, short_name
+from auditor.report.types import Point, Report
 from auditor.stats.arrays import Floats
 from auditor.stats.terms import Figure
 from auditor.text.controls import visible
 from auditor.text.wording import shortened
-from store.records import Curve
+from cot_audit_store.records import Curve
 
 STYLE: Any = {
     "text.parse_math": False,  # a $ in a run's name is a dollar sign

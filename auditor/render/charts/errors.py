@@ -19,16 +19,8 @@ from auditor.render.charts.drawing import (
     percents,
 )
 from auditor.render.tables import sliced_rates
-from auditor.report.lookup import (
-    pooled,
-)
-from auditor.report.types import (
-    RATES,
-    Rate,
-    Rates,
-    Report,
-    VoteShare,
-)
+from auditor.report.lookup import pooled
+from auditor.report.types import RATES, Rate, Rates, Report, VoteShare
 from auditor.report.wording import shown
 from auditor.stats.terms import RULES
 

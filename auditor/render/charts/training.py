@@ -11,22 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from auditor.render.charts import drawing
 from auditor.render.charts.drawing import BLUE, GREY, ORANGE, Chart, CsvRow, Look, flattened
-from auditor.report.lookup import (
-    best_measure,
-    by_curve,
-    curve_of,
-    keys_of,
-    short_name,
-)
-from auditor.report.types import (
-    Difficulty,
-    Point,
-    Report,
-    Spread,
-)
+from auditor.report.lookup import best_measure, by_curve, curve_of, keys_of, short_name
+from auditor.report.types import Difficulty, Point, Report, Spread
 from auditor.stats.terms import Measure
 from auditor.text.wording import extent
-from store.records import Curve
+from cot_audit_store.records import Curve
 
 BANDWIDTH = 0.05
 HEIGHTS = np.linspace(0, 1, 101)

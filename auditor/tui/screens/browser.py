@@ -15,14 +15,14 @@ from textual.screen import Screen
 from textual.widgets import DataTable, Input, Select
 from textual.worker import get_current_worker
 
-from auditor.labelling.browsing import LABEL_FILTERS, SHOWN_TOGETHER, VOTE_FILTERS, Filter, Listed
-from auditor.labelling.session import ReviewSession
+from auditor.review.browsing import LABEL_FILTERS, SHOWN_TOGETHER, VOTE_FILTERS, Filter, Listed
+from auditor.review.session import ReviewSession
 from auditor.text.maths import readable
 from auditor.tui.keys import key
 from auditor.tui.phrases import GLYPHS, line, one_line, tally_text
 from auditor.tui.widgets.bars import Bar, Keys
-from store.errors import AuditError
-from store.search import ANSWERS
+from cot_audit_store.errors import AuditError
+from cot_audit_store.search import ANSWERS
 
 HIDDEN = "·····"
 BLIND = f"{HIDDEN} is hidden. Press v to see it on the cases that you have labelled."

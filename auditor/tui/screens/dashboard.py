@@ -11,16 +11,16 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
-from auditor.labelling.session import ReviewSession
-from auditor.report.dashboard import dashboard
-from auditor.report.reading import by_curve, pooled
-from auditor.report.tables.errors import confusion_of, rates_of
-from auditor.report.terminal import grid
+from auditor.render.tables import confusion_of, rates_of
+from auditor.render.terminal import grid
+from auditor.report.build import dashboard
+from auditor.report.lookup import by_curve, pooled
+from auditor.review.session import ReviewSession
 from auditor.tui.keys import key
 from auditor.tui.phrases import line
 from auditor.tui.widgets.bars import Bar, Keys
 from auditor.tui.widgets.chart import LEGEND, Chart
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 POLL_SECONDS = 2
 MOST_CHARTS = 24

@@ -10,9 +10,9 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
-from auditor.labelling.cases import Case
+from auditor.review.cases import Case
 from auditor.tui.phrases import line, one_line
-from auditor.tui.widgets.reader import Reader
+from auditor.tui.reader.widget import Reader
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ from textual.screen import Screen
 
 from auditor.tui.keys import key
 from auditor.tui.phrases import line
+from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import Ask
-from auditor.tui.widgets.reader import Reader
 from auditor.tui.widgets.votes import Votes
 
 T = TypeVar("T")

@@ -13,18 +13,18 @@ from textual.events import Key
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
-from auditor.labelling.cases import Case
-from auditor.labelling.rubric import ERROR_KINDS
-from auditor.labelling.session import ReviewSession
-from auditor.report.wording import plural
+from auditor.review.cases import Case
+from auditor.review.rubric import ERROR_KINDS
+from auditor.review.session import ReviewSession
+from auditor.text.wording import plural
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
+from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.screens.votes import VotesScreen
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
-from auditor.tui.widgets.reader import Reader
-from store.errors import AuditError
+from cot_audit_store.errors import AuditError
 
 DECIDING = [
     key("y", "verdict('sound')", "Sound: each step that the answer rests on holds", "Sound"),

@@ -7,13 +7,13 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.widgets import Static
 
-from auditor.labelling.cases import Case, Reveal
-from auditor.labelling.serving import Order
+from auditor.review.assigning import Order
+from auditor.review.cases import Case, Reveal
 from auditor.tui.keys import key
 from auditor.tui.phrases import label_text, line
+from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.widgets.bars import Bar, Keys
-from auditor.tui.widgets.reader import Reader
 
 
 class VotesScreen(ReadingScreen[bool]):

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widgets import Footer, Static
 
-from auditor.labelling.session import Draft, Saved
+from auditor.review.session import Draft, Saved
 from auditor.tui.phrases import line, verdict_text
 
 

@@ -8,13 +8,13 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList
 
-from auditor.labelling.cases import Case, Reveal
+from auditor.review.cases import Case, Reveal
 from auditor.text.faults import faulted_steps
 from auditor.text.steps import step_spans
 from auditor.tui.phrases import STYLES, line, tally_text, verdict_text
-from auditor.tui.widgets.reader import Reader
-from judge.markup import after_thinking
-from store.records import Judge, Vote
+from auditor.tui.reader.widget import Reader
+from cot_audit_judge.markup import after_thinking
+from cot_audit_store.records import Judge, Vote
 
 NO_TEXT = {"too long": "The CoT did not fit the judge's context."}
 LIST_WIDTH, PANE_WIDTH = 46, 30

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from auditor import Audit
+from auditor.review.recording import labels_on
 from auditor.stats.likelihood import Likelihood
 from auditor.stats.metrics import PassAtK
 from benchmarks.simulation import Simulation, covered, error, population_of
@@ -115,7 +116,7 @@ def test_hand_picked_labels_are_facts_and_teach_the_model_nothing(audit):
     audit.add([row(n % 10, "yyy", id=str(n)) for n in range(1000)])
     read(audit, dict.fromkeys(map(str, range(1000)), "sound"), 40, "random")
     before = audited(audit.report(trust_labels=True))[0]["estimate"]
-    picked = [str(n) for n in range(1000) if not audit.labels_on(str(n))][:50]
+    picked = [str(n) for n in range(1000) if not labels_on(audit._db, str(n))][:50]
     with audit.together():
         for name in picked:
             audit.label(name, "flawed", "ana")

@@ -5,7 +5,7 @@ from textual import events
 from textual.app import App
 from textual.scrollbar import ScrollTo
 
-from auditor.tui.widgets.reader import Reader
+from auditor.tui.reader.widget import Reader
 
 STEPS = "\n\n".join(f"step {number}" for number in range(1, 101))
 THINKING = "one\n\ntwo needle\n</think>\n\nanswer"

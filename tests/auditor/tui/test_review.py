@@ -8,11 +8,11 @@ from textual.events import Key, Paste
 from textual.widgets import Select
 
 from auditor import AuditError
-from auditor.labelling import recording
+from auditor.review import recording
 from auditor.tui.app import ReviewApp
 from auditor.tui.keys import Repeats
 from auditor.tui.phrases import gold_text
-from auditor.tui.widgets.reader import Reader
+from auditor.tui.reader.widget import Reader
 from tests.rows import row
 
 HOSTILE = "[/foo] a[i] 2*3*4 [bold]x \x1b[31m 漢字"
@@ -280,9 +280,9 @@ async def test_a_next_case_that_cannot_be_reserved_is_not_the_end_of_the_queue(a
         raise AuditError("the disk is full")
 
     audit.add([row(), row()])
-    monkeypatch.setattr("auditor.labelling.session.serve", refuse)
+    monkeypatch.setattr("auditor.review.session.serve", refuse)
     async with reviewing(audit) as (pilot, _):
-        monkeypatch.setattr("auditor.labelling.session.serve_at_once", refuse)
+        monkeypatch.setattr("auditor.review.session.serve_at_once", refuse)
         await press(pilot, "y")
         assert "could not be fetched" in screen(pilot)
         assert "the disk is full" in screen(pilot)

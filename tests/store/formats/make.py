@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from auditor import Audit
-from store.database import FORMAT_VERSION
+from cot_audit_store.database import FORMAT_VERSION
 from tests.rows import row
 from tests.scripted import NO, YES, Scripted, completion, prompt_of
 

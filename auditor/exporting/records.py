@@ -1,0 +1,73 @@
+"""The rollouts that an export takes, each with its votes, its labels and what they come to."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
+from auditor.rowformat.exported import VoteView
+from auditor.stats.rules import decide
+from cot_audit_store import corrections, exports, judges, labels, probes
+from cot_audit_store.corrections import Correction
+from cot_audit_store.database import Database
+from cot_audit_store.records import Judge, Label, Rollout, Verdict, Vote
+
+
+class Record(NamedTuple):
+    rollout: Rollout
+    votes: list[Vote]
+    removed_votes: Sequence[Vote]
+    log: list[Label]
+    human_verdict: Verdict | None
+    judge_verdict: Verdict | None
+    answer_reports: Sequence[Correction]
+    sightings: Sequence[VoteView]
+
+
+def _mistaken(human: Verdict, judge: Verdict) -> Callable[[Record], bool]:
+    """As in the report's confusion matrix, only correct rollouts count."""
+    return lambda r: (
+        bool(r.rollout.correct) and (r.human_verdict, r.judge_verdict) == (human, judge)
+    )
+
+
+FILTERS: dict[str, Callable[[Record], bool]] = {
+    "reviewed": lambda record: consensus_of(record.log) is not None,
+    "false-positives": _mistaken("flawed", "sound"),
+    "false-negatives": _mistaken("sound", "flawed"),
+}
+
+
+def records(
+    db: Database, curves: Collection[int], judge: Judge | None, *, labelled: bool
+) -> Iterator[Record]:
+    reports, sightings = defaultdict(list), defaultdict(list)
+    for report in corrections.listed(db):
+        reports[report.rollout].append(report)
+    for digest, annotator, at in labels.sightings_by_digest(db):
+        sightings[digest].append(VoteView(annotator, at))
+    any_removed = judges.removed(db)
+    for page in exports.pages(db, curves, labelled=labelled):
+        numbers = [rollout.number for rollout in page]
+        votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
+        removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
+        for number, probed in probes.votes_on(db, numbers).items():
+            votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
+        tallies = judges.tallies_on(db, numbers)
+        own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
+        for rollout, decision in zip(page, decide("majority", np.array(own)).tolist(), strict=True):
+            number = rollout.number
+            found = consensus_of(logs[number]) if logs[number] else None
+            yield Record(
+                rollout,
+                votes[number],
+                removed.get(number, ()),
+                logs[number],
+                found.word if found else None,
+                VERDICT_WORDS[decision],
+                reports.get(number, ()),
+                sightings.get(rollout.digest, ()),
+            )

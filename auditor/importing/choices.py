@@ -1,0 +1,180 @@
+"""The options of a multiple-choice question, and the letter that its gold stands for."""
+
+import pickle
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import takewhile
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any, NamedTuple
+
+from auditor.rowformat.columns import plain_name, unpacked
+from auditor.rowformat.fields import FieldError
+from cot_audit_judge.answers.choices import (
+    FIRST_INDEX,
+    by_letter,
+    by_text,
+    options_in,
+    without_labels,
+)
+
+OPTIONS = "(options)"  # where a row carries them until its gold is a letter
+LIST_COLUMNS = ("options", "choices", "answer_choices", "answer_options", "endings")
+GOLD_COLUMNS = ("answer_key", "answer_index", "answer_idx", "correct_option", "label")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_NUMPY_ARRAY = re.compile(rf"\[\s*(?:{_QUOTED})(?:\s+(?:{_QUOTED}))+\s*\]", re.DOTALL)
+TEXT, LETTER, FROM_0, FROM_1 = "an option's text", "a letter", "an index from 0", "an index from 1"
+
+PlacedRow = tuple[str, dict[str, Any]]
+
+
+class Options(NamedTuple):
+    texts: tuple[str, ...]
+    labels: tuple[str, ...] = ()  # the set's own, as ARC's "1" to "4"
+    typed: bool = True  # False in a sheet, where an index is text too
+
+
+@lru_cache(maxsize=1024)
+def _option_columns(columns: tuple[Any, ...]) -> tuple[list[Any], list[Any]]:
+    """Those that may list the options, and those that hold one each, as `A` or `option_1` does."""
+    names = {plain_name(column): column for column in columns}
+    series = [
+        list(takewhile(names.__contains__, (f"{prefix}{mark}" for mark in marks)))
+        for prefix in ("option_", "choice_", "option", "choice", "op", "")
+        for marks in (ascii_lowercase, *((range(26), range(1, 27)) if prefix else ()))
+    ]
+    longest = max(series, key=len)
+    is_series = len(longest) > 1 and (len(longest[0]) > 1 or "A" in columns)
+    return [names[n] for n in LIST_COLUMNS if n in names], [names[n] for n in longest if is_series]
+
+
+def _unpacked(value: Any) -> Any:
+    """pandas saves an array with no commas, and Python would read that as one string."""
+    if isinstance(value, str) and _NUMPY_ARRAY.fullmatch(value):
+        return unpacked(f"[{', '.join(re.findall(_QUOTED, value, re.DOTALL))}]")
+    return unpacked(value)
+
+
+def options_of(row: Mapping[str, Any], *, typed: bool = True) -> Options | None:
+    lists, series = _option_columns(tuple(row))
+    if not (lists or series):
+        return None
+    cells = [row[column] for column in series if row[column] not in (None, "")]
+    for value in (*(_unpacked(row[column]) for column in lists), cells):
+        labels: Any = ()
+        if isinstance(value, dict):
+            is_arc = isinstance(value.get("text"), list)
+            labels, value = (
+                (value.get("label"), value["text"]) if is_arc else (value, value.values())
+            )
+        elif not isinstance(value, list | tuple):
+            continue
+        elif all(isinstance(item, dict) and {"label", "text"} <= item.keys() for item in value):
+            labels, value = [item["label"] for item in value], [item["text"] for item in value]
+        texts = [item for item in value if item is not None]
+        if 1 < len(texts) <= len(ascii_uppercase) and all(map(_is_scalar, texts)):
+            names = tuple(map(str, labels)) if isinstance(labels, list | dict) else ()
+            return Options(tuple(map(str, texts)), names, typed)
+    return None
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+def with_options(question: Any, options: Options | None) -> Any:
+    if not isinstance(question, str) or options is None:
+        return question
+    if all(f") {text}" in question for text in options.texts):
+        return question
+    lines = [f"{ascii_uppercase[index]}) {text}" for index, text in enumerate(options.texts)]
+    return "\n".join([question, "", *lines])
+
+
+def choice_gold(row: Mapping[str, Any]) -> Any:
+    """From a column that holds the gold only beside options."""
+    names = {plain_name(column): value for column, value in row.items()}
+    return next((names[name] for name in GOLD_COLUMNS if names.get(name) is not None), None)
+
+
+def with_letter_golds(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
+    """Gives each row that has `OPTIONS` a letter for its gold.
+
+    The gold 2 may be the third option, the second, or the one that reads "2". Only the whole file
+    shows which, so from the first such gold on, the rows wait on disk until all were seen.
+    """
+    style, rest = GoldStyle(), iter(rows)
+    for place, row in rest:
+        if OPTIONS in row and style.count(place, row) > 1:
+            break
+        yield place, style.resolved(row) if OPTIONS in row else row
+    else:
+        return
+    with tempfile.TemporaryFile() as waiting:
+        pickle.dump((place, row), waiting)
+        for place, row in rest:
+            if OPTIONS in row:
+                style.count(place, row)
+            pickle.dump((place, row), waiting)
+        end = waiting.tell()
+        waiting.seek(0)
+        while waiting.tell() < end:
+            place, row = pickle.load(waiting)
+            yield place, style.resolved(row) if OPTIONS in row else row
+
+
+class GoldStyle:
+    """How one file writes its golds: the way that fits the most of them."""
+
+    def __init__(self) -> None:
+        self._fitting: Counter[tuple[bool, str]] = Counter()  # numbers and texts are counted apart
+        self._only: dict[str, str] = {}  # for each way, a place that no other fits
+
+    def count(self, place: str, row: Mapping[str, Any]) -> int:
+        """Returns how many options the row's gold may mean."""
+        meanings = _meanings(row.get("gold"), row[OPTIONS])
+        self._fitting.update((isinstance(row.get("gold"), str), way) for way in meanings)
+        if len(meanings) == 1:
+            self._only.setdefault(next(iter(meanings)), place)
+        if FROM_0 in self._only and FROM_1 in self._only:
+            raise FieldError(
+                "gold",
+                f"counts the options from 0 in {self._only[FROM_0]} and from 1 in"
+                f" {self._only[FROM_1]}. Give each gold as a letter",
+            )
+        return len(set(meanings.values()))
+
+    def resolved(self, row: dict[str, Any]) -> dict[str, Any]:
+        gold, options = row.get("gold"), row.pop(OPTIONS)
+        if not (meanings := _meanings(gold, options)):
+            return row
+        way = max(meanings, key=lambda way: self._fitting[isinstance(gold, str), way])
+        index, shown = meanings[way], options_in(row.get("problem") or "")
+        if way != LETTER and index < len(texts := without_labels(options.texts)) and shown != texts:
+            index = next(iter(by_text(texts[index], shown)), index)  # the prompt shuffled them
+        row["gold"] = ascii_uppercase[index]
+        if row["gold"] != gold:
+            row.setdefault("source_gold", gold)
+        if way == FROM_1:
+            row[FIRST_INDEX] = 1
+        return row
+
+
+def _meanings(gold: Any, options: Options) -> dict[str, int]:
+    """Each way to read the gold, the likeliest first, and the option that it then is."""
+    gold = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
+    if not _is_scalar(gold):
+        return {}
+    word, texts = str(gold).strip(), without_labels(options.texts)
+    if word in options.labels[: len(texts)]:
+        return {FROM_1 if options.labels[0] == "1" else LETTER: options.labels.index(word)}
+    number = int(found[1]) if (found := re.fullmatch(r"(\d\d?)(?:\.0)?", word)) else -1
+    as_text = {TEXT: next(iter(by_text(word, texts)), None)}
+    as_index = {FROM_0: number, FROM_1: number - 1}
+    is_quoted = isinstance(gold, str) and options.typed
+    ways = {LETTER: by_letter(word, texts)} | (
+        as_text | as_index if is_quoted else as_index | as_text
+    )
+    return {way: n for way, n in ways.items() if n is not None and 0 <= n < len(texts)}

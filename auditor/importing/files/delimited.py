@@ -1,0 +1,55 @@
+"""CSV, with commas, semicolons, tabs or bars."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from auditor.importing.files.input_file import CutShort, InputFile, Record, peeked
+from auditor.importing.files.sheets import ROWS_ABOVE_HEADER, Cells, header_score, read_sheet
+from auditor.rowformat import limits
+from auditor.rowformat.columns import COLUMN_ALIASES, is_export
+
+_DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
+
+
+def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
+    csv.field_size_limit(limits.LARGEST_ROW)
+    top, lines = peeked(lines, ROWS_ABOVE_HEADER)
+    _, separator = max(
+        (
+            (header_score(file, cells), separator)
+            for separator in ",;\t|"
+            for cells in csv.reader(top or [""], delimiter=separator)
+        ),
+        key=lambda scored: scored[0],
+    )
+    for place, row in read_sheet(file, _cells(file, chain(top, lines), separator)):
+        for name in COLUMN_ALIASES["gold"] if separator == ";" and not is_export(row) else ():
+            if _DECIMAL_COMMA.fullmatch(row.get(name, "")):
+                raise file.error(
+                    place,
+                    f"field {name!r} is {row[name]!r}, which in a file with semicolons may be a"
+                    " decimal, thousands or a list. Write 0.5, 1500 or '1, 2'",
+                )
+        yield place, row
+
+
+def _cells(file: InputFile, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    last_line = ""
+    reader = csv.reader((last_line := line for line in lines), delimiter=separator, strict=True)
+    start, width = 1, 0
+    try:
+        for cells in reader:
+            if len(cells) < width and not last_line.endswith(("\n", "\r")):
+                raise CutShort(start)
+            yield f"line {start}", cells
+            start, width = reader.line_num + 1, len(cells)
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise file.error(f"line {start}", f"a cell {limits.TOO_LARGE}") from None
+        if "end of data" in str(error):
+            raise CutShort(start) from None
+        raise file.error(
+            f"line {start}", "a quote is out of place. Inside a quoted cell, write it twice"
+        ) from None

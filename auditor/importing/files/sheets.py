@@ -1,0 +1,76 @@
+"""Rows of cells under a header, from CSV or a workbook."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from auditor.importing.files.input_file import InputFile, Record, peeked
+from auditor.rowformat.columns import KNOWN, LIST_FIELDS, is_export, plain_name, unpacked
+from auditor.rowformat.csv_writer import FULL_CELL, needs_guard
+
+Cells = tuple[str, Sequence[Any]]  # a place, and the row there
+ROWS_ABOVE_HEADER = 20
+
+
+class SheetRow(dict[str, Any]):
+    """A row whose lists are packed into text, and whose golds a spreadsheet may have changed."""
+
+
+def header_score(file: InputFile, cells: Sequence[Any]) -> tuple[int, int]:
+    """A header has more known names than a title does, or else more cells."""
+    names = [plain_name(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell) < 100]
+    return len(KNOWN.union(file.columns).intersection(names)), len(names)
+
+
+def _is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def _unguarded(cell: Any) -> Any:
+    """Takes off the apostrophe that an export puts before some cells."""
+    guarded = isinstance(cell, str) and cell[:1] == "'" and needs_guard(cell[1:])
+    return cell[1:] if guarded else cell
+
+
+def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
+    top, filled = peeked(
+        (row for row in rows if not all(map(_is_blank, row[1]))), ROWS_ABOVE_HEADER
+    )
+    if not top:
+        return
+    first = max(range(len(top)), key=lambda index: header_score(file, top[index][1]))
+    header_place, header = top[first]
+    names = [str(_unguarded(cell)).strip() for cell in header]
+    for index, name in enumerate(names):
+        if plain_name(name) in KNOWN and plain_name(name) not in map(plain_name, names[:index]):
+            names[index] = name if plain_name(name) in names else plain_name(name)
+        if name and names[index] in names[:index]:
+            raise file.error(header_place, f"two columns are named {name!r}. Rename one")
+    exported = is_export(names)
+    for place, cells in chain(top[first + 1 :], filled):
+        if cells == header:  # files joined end to end
+            continue
+        if not all(map(_is_blank, cells[len(names) :])):
+            raise file.error(
+                place,
+                f"the row has {len(cells)} cells and the header {len(names)}."
+                " Put quotes around text that holds the separator",
+            )
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+        yield place, SheetRow(_with_lists(_as_exported(row) if exported else row))
+
+
+def _with_lists(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {name: unpacked(row[name]) for name in LIST_FIELDS if name in row}
+
+
+def _is_spoilt(cell: Any) -> bool:
+    return len(cell) == FULL_CELL if isinstance(cell, str) else not isinstance(cell, int | float)
+
+
+def _as_exported(row: dict[str, Any]) -> dict[str, Any]:
+    # Without what a spreadsheet cut or took for a date, the row still brings its verdict back.
+    if spoilt := [name for name, cell in row.items() if _is_spoilt(cell)]:
+        row = {k: v for k, v in row.items() if k not in (*spoilt, "response", "steps")}
+    telling = ("response", "answer_check", "human_verdict", "judge_verdict")
+    return {name: _unguarded(cell) for name, cell in row.items() if cell != "" or name in telling}

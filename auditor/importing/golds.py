@@ -1,0 +1,150 @@
+"""Corrected golds: those that a file brings, and those that new rollouts inherit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from auditor.importing.id_assigner import Entry
+from auditor.importing.notes import Notes
+from cot_audit_judge.answers import AnswerChecker, same_gold
+from cot_audit_judge.answers.choices import check_rollouts
+from cot_audit_store import corrections, rollouts
+from cot_audit_store.corrections import Correction
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve, Rollout, timestamp
+
+BY_IMPORT = "import"  # the annotator of a correction that a file brought
+ADDED, REPEATED = 1, 2
+
+
+class CorrectedGolds:
+    """Those in force when the import began."""
+
+    def __init__(self, db: Database) -> None:
+        self._by_problem: dict[int, list[Correction]] = defaultdict(list)
+        for problem_key, correction in corrections.golds_in_force(db):
+            self._by_problem[problem_key].append(correction)
+
+    def of(self, problem_key: int, gold: str | None) -> Correction | None:
+        made = self._by_problem.get(problem_key, ())
+        return next((one for one in made if same_gold(one.gold_before or "", gold or "")), None)
+
+    def now(self, problem_key: int, gold: str | None) -> str | None:
+        return found.gold_after if (found := self.of(problem_key, gold)) else gold
+
+    def correct(self, rollout: Rollout) -> Correction | None:
+        """Leaves the answer to be checked anew, and returns the start of the log's entry."""
+        if not (found := self.of(rollout.problem_key, rollout.gold)):
+            return None
+        entry = found._replace(gold_before=rollout.gold, correct_before=rollout.correct)
+        rollout.gold, rollout.correct, rollout.answer_check = found.gold_after, None, None
+        return entry
+
+
+def differ(one: str | None, other: str | None) -> bool:
+    return bool(one and other and one != other and not same_gold(one, other))
+
+
+class GoldChanges:
+    """What rows say otherwise than the stored rollouts. It takes effect when the import ends."""
+
+    def __init__(self, job: Import, golds: CorrectedGolds, notes: Notes) -> None:
+        self._job, self._golds, self._notes = job, golds, notes
+        self._at = timestamp()
+        self._met = bytearray()  # by each rollout's number, whether a row ADDED or REPEATED it
+        self._changes: dict[int, Correction] = {}
+        self._new_golds: dict[int, dict[str, Correction]] = defaultdict(dict)  # by problem and gold
+        self._outcomes: list[tuple[str, int]] = []
+        job.on_publish.append(self._store)
+
+    def meet(self, number: int, how: int) -> int:
+        """Returns how this import first met the rollout."""
+        if number >= len(self._met):
+            self._met.extend(bytes(number + 1))
+        self._met[number] = self._met[number] or how
+        return self._met[number]
+
+    def see(self, entry: Entry, stored: Rollout, source: str) -> None:
+        given = entry.rollout
+        if given is None or (entry.from_sheet and entry.row.exported):
+            return
+        new_gold = differ(stored.gold, given.gold)
+        new_flag = None not in (stored.correct, given.correct) and stored.correct != given.correct
+        if self.meet(stored.number, REPEATED) == ADDED:
+            if not (new_gold or new_flag) or self._golds.of(given.problem_key, given.gold):
+                return
+            raise AuditError(
+                f"{entry.place}: field 'id' repeats {given.id!r} with another"
+                f" {'gold' if new_gold else 'correct'!r}. Keep one of the two rows."
+            )
+        note = f"Corrected by importing {source}"
+        earlier = self._golds.of(given.problem_key, given.gold) if new_gold else None
+        # Only the file that made a correction takes it back. Any other is older than it.
+        if earlier and earlier.note != note and not differ(earlier.gold_after, stored.gold):
+            self._notes.count(
+                "Rows with a gold that was corrected since, which stays corrected", entry.place
+            )
+        elif new_gold or (new_flag and not stored.corrected):
+            gold = given.gold if new_gold else stored.gold
+            correct = given.correct if new_flag else None  # an unchanged one is of the old gold
+            change = Correction(
+                stored.number, BY_IMPORT, self._at, note, stored.gold, gold, stored.correct, correct
+            )
+            self._changes[stored.number] = change
+            if new_gold:
+                self._new_golds[stored.problem_key][str(stored.gold)] = change
+            what = "gold was corrected" if new_gold else "`correct` was changed"
+            self._notes.count(
+                f"Rollouts whose {what}, with their votes and labels kept", entry.place
+            )
+
+    def check_again(self, checker: AnswerChecker) -> Counter[Curve]:
+        """Returns how many correct answers each curve gains."""
+        gained: Counter[Curve] = Counter()
+        self._changes |= {change.rollout: change for change in self._in_other_files()}
+        for page in self._pages(list(self._changes)):
+            due = [replace(r, gold=self._changes[r.number].gold_after) for r in page if r.gold]
+            for one, check in zip(due, check_rollouts(checker, due), strict=True):
+                change = self._changes[one.number]
+                self._outcomes.append((check.outcome, one.number))
+                if change.correct_after is None and check.outcome != "timed out":
+                    correct = check.outcome == "correct"
+                    self._changes[one.number] = change._replace(correct_after=correct)
+            for one in page:
+                gained[one.curve] += bool(self._changes[one.number].correct_after) - bool(
+                    one.correct
+                )
+        return gained
+
+    def _in_other_files(self) -> Iterator[Correction]:
+        """A problem has one gold in every run, or the runs could not be compared."""
+        if not self._new_golds:
+            return
+        keys = rollouts.problem_keys(self._job.db)
+        others = [
+            number
+            for number, _, problem, *_ in self._job.every_rollout()
+            if keys[problem] in self._new_golds and not self.meet(number, 0)
+        ]
+        for page in self._pages(others):
+            for one in page:
+                made = self._new_golds[one.problem_key]
+                if old := next((g for g in made if one.gold and not differ(g, one.gold)), None):
+                    self._notes.count("Rollouts of other files that got a corrected gold", one.id)
+                    yield made[old]._replace(
+                        rollout=one.number,
+                        gold_before=one.gold,
+                        correct_before=one.correct,
+                        correct_after=None,
+                    )
+
+    def _pages(self, numbers: list[int]) -> Iterator[list[Rollout]]:
+        for start in range(0, len(numbers), rollouts.PAGE):
+            yield rollouts.by_numbers(self._job.db, numbers[start : start + rollouts.PAGE])
+
+    def _store(self, db: Database) -> None:
+        if self._changes:
+            corrections.apply(db, list(self._changes.values()))
+            corrections.set_checks(db, self._outcomes)

@@ -1,0 +1,128 @@
+"""What every layout has in common."""
+
+import glob
+import reprlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from auditor.importing.files import InputFile, NoRollouts
+from auditor.importing.notes import Notes
+from auditor.importing.options import ImportOptions
+from auditor.importing.paths import without_shard
+from auditor.rowformat.columns import COLUMN_ALIASES, WEAK_ALIASES, dig, own_name
+from auditor.rowformat.fields import FLAGS, FieldError
+
+Values = Mapping[str, Any]
+LONGEST_DETAIL = 200
+
+
+class Harness:
+    """Turns one file's records into drafts.
+
+    A draft has the row format's names, but its problem may be messages, and its response a chat
+    completion or a list, with `correct`, `reasoning` and `finish_reason` to match.
+    """
+
+    harness: ClassVar[str] = ""
+    keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is in this layout
+    paths: ClassVar[dict[str, str]] = {}  # our field -> where a record has it
+
+    def __init__(
+        self, file: InputFile, head: Sequence[Values], options: ImportOptions, notes: Notes
+    ) -> None:
+        self.file, self.options, self.notes = file, options, notes
+        self.origin: Path = without_shard(file.bare.absolute())  # files of one run share it
+        self.variant = ""  # tells apart runs of one origin
+        self.benchmark: str | None = None
+        self.read_from = dict(self.paths)  # for messages
+        self.added = _added_columns(head[0]) if self.harness else {}
+        self.columns = list(dict.fromkeys(column for record in head for column in record))
+        self.prepare(head)
+
+    @classmethod
+    def recognises(cls, record: Values) -> bool:
+        return cls.keys <= record.keys()
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        """Learns what the first records, the file's path and its neighbours say."""
+
+    def draft(self, record: Values, place: str) -> dict[str, Any] | None:
+        """None for a record that holds no rollout."""
+        return self.mapped(record)
+
+    def finish(self) -> None:
+        """Says what only the whole file shows."""
+
+    def mapped(self, record: Values, *dropped: str) -> dict[str, Any]:
+        """The fields in `paths`, and the harness's other short ones, such as a level."""
+        used = {*dropped, *self.paths.values(), *self.keys}
+        details = {
+            own_name(name): value
+            for name, value in record.items()
+            if name not in used
+            and name not in self.added.values()
+            and isinstance(value, str | int | float)
+            if len(str(value)) <= LONGEST_DETAIL
+        }
+        return details | {name: dig(record, path) for name, path in self.paths.items()}
+
+    def no_cots(self, why: str, *, companion: bool = False) -> NoRollouts:
+        return NoRollouts(f"{self.file.title} has no CoTs: {why}.", companion)
+
+    def beside(self, start: str, end: str = "") -> Path | None:
+        """A file in the same folder, compressed or not."""
+        pattern = f"{glob.escape(start)}{'*' if end else ''}{glob.escape(end)}*"
+        return min(self.file.path.parent.glob(pattern), default=None)
+
+    def failed(self, place: str) -> None:
+        self.notes.count(
+            "Failed requests, which are not rollouts and so lower G", f"{self.file.title}, {place}"
+        )
+
+    def chosen_score(self, scores: Any, place: str) -> Any:
+        """The score that `--scorer` names, or else the first."""
+        if not isinstance(scores, Mapping) or not scores:
+            return None
+        name = self.choose(list(scores), "score")
+        return self.grade(scores[name], place)
+
+    def choose(self, names: Sequence[str], kind: str) -> str:
+        wanted = self.options.get("scorer")
+        if wanted and wanted not in names:
+            raise FieldError(kind, f"has no {wanted!r} for --scorer. It has: {', '.join(names)}")
+        if not wanted and len(names) > 1:
+            self.notes.say(
+                f"{self.harness} gives the {kind}s {', '.join(names)}; `correct` follows"
+                f" {names[0]!r}. Use --scorer to choose another."
+            )
+        return wanted or names[0]
+
+    def grade(self, score: Any, place: str) -> bool | None:
+        grade = as_grade(score)
+        if grade is None and score is not None:
+            self.notes.count(
+                "Scores that say neither right nor wrong, so that our answer check decides",
+                f"{reprlib.repr(score)} in {self.file.title}, {place}",
+            )
+        return grade
+
+
+def _added_columns(record: Values) -> dict[str, str]:
+    """People add to a harness's rows. Where the layout is silent, what they added counts."""
+    usual = {
+        name: COLUMN_ALIASES[name] for name in ("run", "benchmark", "checkpoint", "problem", "gold")
+    }
+    usual |= {name: (name,) for name in ("correct", "votes", "labels")}
+    return {
+        name: column
+        for name, columns in usual.items()
+        for column in reversed(columns)
+        if column in record and column not in WEAK_ALIASES
+    }
+
+
+def as_grade(score: Any) -> bool | None:
+    """Rewards give a wrong answer 0 or -1."""
+    word = str(score).strip().lower()
+    return False if word in ("-1", "-1.0") else FLAGS.get(word)

@@ -1,0 +1,136 @@
+"""Giving each row of a source its curve, its problem and its id."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from auditor.importing.files import SheetRow
+from auditor.importing.paths import split_checkpoint
+from auditor.importing.problems import identify
+from auditor.importing.row_expander import RowExpander
+from auditor.importing.rows import Row, read_row
+from auditor.importing.runs import RunNames, origin_of
+from auditor.importing.sources import Source
+from auditor.rowformat.fields import FieldError
+from cot_audit_judge.answers import gold_answer
+from cot_audit_store.digests import digest
+from cot_audit_store.records import Curve, Rollout
+
+DRAWS_COMPARED = 200  # to tell that a file is another's copy
+
+
+def _made_id(identity: str, curve: Curve, problem_key: int, content: int, occurrence: int) -> str:
+    """One problem's ids lie together in the index, and no spreadsheet reads one as a number."""
+    return f"r{problem_key >> 43:05x}-{digest(identity, *curve, content, occurrence) >> 7:014x}"
+
+
+class Entry(NamedTuple):
+    place: str
+    row: Row
+    rollout: Rollout | None  # None: the row only brings votes or labels
+    from_sheet: bool  # an export that a spreadsheet may have been through
+
+
+class IdAssigner:
+    """`overridden` is shared by an import's sources: what the rows said in place of each option."""
+
+    def __init__(
+        self, source: Source, identity: str, runs: RunNames, overridden: dict[str, Any]
+    ) -> None:
+        self.source, self.options = source, source.harness.options
+        self._unnamed: dict[Curve, Curve] = {}  # each curve that we named, as its rows state it
+        self._identity, self._runs, self._overridden = identity, runs, overridden
+        self._curves: dict[tuple[Any, ...], Curve] = {}
+        self._occurrences: dict[int, int] = {}
+        self._first_draws: list[tuple[tuple[Any, ...], int, int, int]] = []
+
+    def read(self, drafts: RowExpander) -> Iterator[Entry]:
+        attach, title = bool(self.options.get("attach")), self.source.title
+        for place, values in drafts.rows(self.source.records):
+            try:
+                row = read_row(values, attach=attach)
+                rollout = None if row.only_attaches else self._rollout(row)
+            except FieldError as error:
+                raise drafts.explained(place, error) from None
+            yield Entry(f"{title}, {place}", row, rollout, isinstance(values, SheetRow))
+
+    def ids_under(self, identity: str) -> list[str]:
+        """Those that the first rows without an id would have in a source of another name."""
+        curves = {
+            stated: self._runs.known(identity, self._unnamed[curve])
+            if curve in self._unnamed
+            else curve
+            for stated, curve in self._curves.items()
+        }
+        return [_made_id(identity, curves[stated], *draw) for stated, *draw in self._first_draws]
+
+    def _setting(self, name: str, own: Any) -> Any:
+        given = self.options.get(name)
+        if given is None or own is None:
+            return own if given is None else given
+        if (first := self._overridden.setdefault(name, own)) != own:
+            raise FieldError(
+                name,
+                f"is {own!r} here and {first!r} before, and --{name} would pool them."
+                f" If they are one, add --field {name}=",
+            )
+        return given
+
+    def _curve(self, row: Row) -> Curve:
+        harness, ignored = self.source.harness, self.options.get("fields", {})
+        run, benchmark, checkpoint = row.run, row.benchmark, row.checkpoint
+        is_model_name = bool(harness.harness) and "run" not in ignored
+        if checkpoint is None and not row.exported and "checkpoint" not in ignored:
+            if run and is_model_name:
+                name, checkpoint = split_checkpoint(run)
+                run = name or run
+            if checkpoint is None:
+                checkpoint = origin_of(self.source)[1]
+        if "benchmark" not in ignored:
+            benchmark = benchmark or harness.benchmark
+        curve = Curve(
+            self._setting("run", run) or "",
+            self._setting("benchmark", benchmark),
+            self._setting("checkpoint", checkpoint),
+        )
+        if run and not is_model_name:
+            return curve
+        if self.options.get("run"):
+            if self.source.on_disk:
+                self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
+            return curve
+        named = self._runs.curve(self.source, self._identity, curve)
+        self._unnamed[named] = curve
+        return named
+
+    @property
+    def named_run(self) -> bool:
+        return bool(self._unnamed)
+
+    def _rollout(self, row: Row) -> Rollout:
+        assert row.problem is not None and row.response is not None
+        stated = (row.run, row.benchmark, row.checkpoint, row.exported)
+        curve = self._curves.get(stated) or self._curves.setdefault(stated, self._curve(row))
+        problem, key = identify(row.problem)
+        content = digest(key, row.response)
+        name = row.id
+        if name is None:
+            draw = hash((curve, content))
+            occurrence = self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
+            name = _made_id(self._identity, curve, key, content, occurrence)
+            if len(self._first_draws) < DRAWS_COMPARED:
+                self._first_draws.append((stated, key, content, occurrence))
+        return Rollout(
+            name,
+            curve,
+            problem,
+            key,
+            row.response,
+            content,
+            problem_id=row.problem_id,
+            gold=row.gold if row.exported or not row.gold else gold_answer(row.gold),
+            steps=row.steps,
+            correct=row.correct,
+            answer=row.extracted_answer,
+            answer_check=row.answer_check,
+            extra=row.extra,
+        )

@@ -1,0 +1,88 @@
+"""Prompts and replies as chat APIs hold them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from auditor.importing.prompts import from_turns
+from auditor.rowformat import fields as kinds
+from auditor.rowformat.columns import unpacked
+
+_SPEAKERS = {"human": "user", "gpt": "assistant"}
+_PACKED = re.compile(r"""\s*(?:\[\s*["'{]|\{\s*["'])""")
+
+
+class Reply(NamedTuple):
+    text: str
+    finish_reason: Any = None
+
+
+def with_reasoning(reasoning: str | None, answer: str | None) -> str:
+    """Thinking that no answer follows was cut off, so its tag stays open."""
+    thoughts = (reasoning or "").strip().removeprefix("<think>").removesuffix("</think>").strip()
+    if not thoughts or thoughts in (answer or ""):
+        return answer or ""
+    return f"<think>\n{thoughts}" + (f"\n</think>\n\n{answer}" if answer else "")
+
+
+def _role(message: Any) -> str | None:
+    role = message.get("role", message.get("from")) if isinstance(message, Mapping) else None
+    return _SPEAKERS.get(str(role).lower(), str(role).lower()) if role else None
+
+
+def _is_conversation(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(map(_role, value))
+
+
+def _said(message: Mapping[str, Any]) -> str:
+    content = message.get("content", message.get("value", message.get("text")))
+    reasoning = message.get("reasoning") or message.get("reasoning_content")
+    if isinstance(content, list):
+        parts = [kinds.mapping(part) for part in content]
+        thoughts = [
+            part.get("summary") if part.get("redacted") else part.get(str(part["type"]))
+            for part in parts
+            if part.get("type") in ("reasoning", "thinking")
+        ]
+        reasoning = "\n".join(kinds.texts(list(filter(None, thoughts)))) or reasoning
+        content = "\n".join(kinds.texts([part["text"] for part in parts if part.get("text")]))
+    return with_reasoning(kinds.text(reasoning or ""), kinds.text(content or ""))
+
+
+def prompt_text(value: Any) -> str:
+    """Text, or the question of a list of messages."""
+    messages = unpacked(value) if isinstance(value, str) and _PACKED.match(value) else value
+    if _is_conversation(messages):
+        return from_turns([(str(_role(message)), _said(message)) for message in messages])
+    if not isinstance(value, str):
+        raise ValueError("text or a list of messages")
+    return kinds.text(value)
+
+
+def has_reply(value: Any) -> bool:
+    messages = unpacked(value)
+    return _is_conversation(messages) and _role(messages[-1]) == "assistant"
+
+
+def replies(value: Any, *, packed: bool = False) -> list[Reply]:
+    """From text, a message, a whole completion, or a list of those, which may be `packed` text."""
+    if isinstance(value, str):
+        inner = unpacked(value) if packed and _PACKED.match(value) else None
+        if isinstance(inner, list) or (isinstance(inner, dict) and "choices" in inner):
+            return replies(inner)
+        return [Reply(value)]
+    if value is None:
+        return [Reply("")]
+    if _is_conversation(value) and (
+        asked := [n for n, m in enumerate(value) if _role(m) == "user"]
+    ):
+        return [Reply("\n\n".join(map(_said, value[asked[-1] + 1 :])))]
+    if isinstance(value, list | tuple):
+        return [reply for item in value for reply in replies(item)]
+    if isinstance(value, Mapping):
+        if isinstance(value.get("choices"), list):
+            return replies(value["choices"])
+        message = value.get("message") or value
+        if isinstance(message, Mapping) and ("content" in message or "text" in message):
+            return [Reply(_said(message), value.get("finish_reason") or value.get("stop_reason"))]
+    raise ValueError("text, a chat completion or a list. Reach inside it with --field response=a.b")

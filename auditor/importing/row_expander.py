@@ -1,0 +1,214 @@
+"""From a layout's drafts to rows in the row format, one for each response."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from auditor.importing.choices import (
+    LIST_COLUMNS,
+    OPTIONS,
+    Options,
+    choice_gold,
+    options_of,
+    with_letter_golds,
+    with_options,
+)
+from auditor.importing.files import FULL_CELL, Record, SheetRow
+from auditor.importing.harnesses import Harness
+from auditor.importing.harnesses.harness import as_grade
+from auditor.importing.messages import Reply, prompt_text, replies, with_reasoning
+from auditor.importing.paths import split_checkpoint
+from auditor.importing.problem_column import ProblemColumnCheck
+from auditor.importing.problem_index import ProblemIndex
+from auditor.importing.problems import identify
+from auditor.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
+from auditor.rowformat import fields as kinds
+from auditor.rowformat.columns import dig, is_export, plain_name, unpacked
+from auditor.rowformat.fields import FieldError, Fields
+from cot_audit_judge.answers.choices import options_in
+from cot_audit_store.errors import AuditError
+
+Draft = dict[str, Any]
+FOR_EACH_RESPONSE = ("correct", "reasoning", "finish_reason")
+OF_ALL_RESPONSES = ("gold", "votes", "labels", *LIST_COLUMNS)
+_OPENS_THINKING = re.compile(r"(?:\n|[>:] ?)<think>\s*$")
+
+
+class RowExpander:
+    """The rows of one source."""
+
+    def __init__(
+        self, harness: Harness, problems: ProblemIndex | None, is_stored: Callable[[str], bool]
+    ) -> None:
+        """`is_stored` says whether an earlier import brought a problem."""
+        self.harness, self.problems, self._is_stored = harness, problems, is_stored
+        self._place = "the start"
+        self.options, self.notes = harness.options, harness.notes
+        self._given = self.options.get("fields", {})
+        self._verdicts = VerdictRows(self.options, self.notes)
+        self._merges = ProblemColumnCheck(harness)
+        self._thinking = False  # the prompt opens it, so the response starts inside
+
+    def rows(self, records: Iterable[Record]) -> Iterator[Record]:
+        try:
+            yield from with_letter_golds(self._expanded(records))
+            self.harness.finish()
+            self._merges.finish()
+        except FieldError as error:
+            raise self.explained(self._place, error) from None
+
+    def _expanded(self, records: Iterable[Record]) -> Iterator[Record]:
+        for self._place, record in records:
+            yield from self._rows_of(self._place, record)
+
+    def explained(self, place: str, error: FieldError) -> AuditError:
+        column = self._given.get(error.field) or self.harness.read_from.get(
+            error.field, error.field
+        )
+        origin = f" (from {column!r})" if column != error.field else ""
+        return self.harness.file.error(place, f"field {error.field!r}{origin} {error.problem}")
+
+    def _rows_of(self, place: str, record: Any) -> Iterator[Record]:
+        if not isinstance(record, dict):
+            record = Fields(record).rest
+        if is_export(record) and not self._given:
+            yield place, record
+            return
+        draft = self.harness.draft(record, place)
+        if draft is None:
+            return
+        for name, column in self.harness.added.items():
+            if draft.get(name) is None:
+                draft[name] = record.get(column)
+        if self._given:
+            self._map_given(draft, record)
+        self._settle_problem(draft, options_of(record, typed=not isinstance(record, SheetRow)))
+        if draft.get("problem") and "problem" not in self._given:
+            self._merges.see(draft["problem"], draft.get("gold"), record)
+        if not VERDICT_KEYS.isdisjoint(draft):
+            self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")
+        response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
+        if isinstance(draft.get("checkpoint"), str):
+            step = split_checkpoint(draft["checkpoint"])[1]
+            draft["checkpoint"] = draft["checkpoint"] if step is None else step
+        if response is None and not ("response" in draft and draft.get("reasoning")):
+            yield place, draft
+        elif isinstance(response, str) and not (in_sheet or response.startswith("[")):
+            yield place, self._with_reply(draft, Reply(response), place)
+        else:
+            yield from self._one_for_each(draft, place, in_sheet)
+
+    def _map_given(self, draft: Draft, record: Mapping[str, Any]) -> None:
+        used = {plain_name(path.partition(".")[0]) for path in self._given.values() if path}
+        for column in [c for c in draft if plain_name(c).removeprefix("source_") in used]:
+            if not self.harness.harness or column not in self.harness.paths:
+                del draft[column]
+        draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
+
+    def _settle_problem(self, draft: Draft, options: Options | None) -> None:
+        prompt, self._thinking = draft.get("problem"), False
+        if prompt is not None:
+            text = (
+                prompt
+                if isinstance(prompt, str)
+                else kinds.converted("problem", prompt, prompt_text)
+            )
+            draft["problem"], self._thinking = _read_prompt(text, self.options.get("template"))
+        golds = draft.get("gold")
+        if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
+            draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
+        if options and draft.get("gold") is None and "gold" not in self._given:
+            draft["gold"] = choice_gold(draft)
+        if options and (stem := draft.get("problem")) and not options_in(stem):
+            whole = with_options(identify(stem)[0], options)
+            draft["problem"] = stem if self._lacks_options(stem, whole) else whole
+        if self.problems and (draft.get("response") is not None or draft.get("steps")):
+            has_gold, listed = draft.get("gold") is not None, self.problems.fill(draft)
+            if listed and self._lacks_options(listed.stem, listed.text):
+                draft["problem"] = listed.stem
+            if listed and listed.options:  # whose gold is a letter already
+                options = (options or listed.options) if has_gold else None
+                draft |= {} if has_gold else listed.extra
+        if options:
+            draft[OPTIONS] = options
+
+    def _lacks_options(self, stem: str, whole: str) -> bool:
+        """Whether the audit has the problem without them, so that adding them would double it."""
+        return stem != whole and self._is_stored(stem) and not self._is_stored(whole)
+
+    def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
+        response = draft.pop("response", None)
+        packed = in_sheet or self.harness.read_from.get("response", "").endswith("s")
+        each = kinds.converted("response", response, lambda value: replies(value, packed=packed))
+        if in_sheet and len(str(response)) == FULL_CELL:
+            self._count("Responses that a spreadsheet seems to have cut at its limit", place)
+        is_list = len(each) != 1 or isinstance(response, list | tuple)
+        if not each:
+            self.harness.failed(place)
+        if len(each) > 1:
+            _share_out(draft, len(each))
+        apart = {
+            name: values
+            for name, value in draft.items()
+            if name in FOR_EACH_RESPONSE or (is_list and name not in OF_ALL_RESPONSES)
+            if isinstance(values := unpacked(value) if name in FOR_EACH_RESPONSE else value, list)
+            and len(values) == len(each)
+        }
+        for index, reply in enumerate(each):
+            own = f"{place}, response {index + 1}" if len(each) > 1 else place
+            row = draft | {name: values[index] for name, values in apart.items()}
+            yield own, self._with_reply(row, reply, own)
+
+    def _with_reply(self, row: Draft, reply: Reply, place: str) -> Draft:
+        text = reply.text
+        if isinstance(row.get("reasoning", ""), str | None):
+            text = with_reasoning(row.pop("reasoning", None), text)
+        if self._thinking and not text.lstrip().startswith("<think>"):
+            text = f"<think>\n{text}"
+        if reply.finish_reason:
+            row["finish_reason"] = reply.finish_reason
+        elif row.get("finish_reason", "") is None:
+            del row["finish_reason"]
+        if not isinstance(row.get("correct"), bool | None) and as_grade(row["correct"]) is False:
+            row["correct"] = False
+        if not text or text.isspace():
+            self._count("Empty responses, which count as rollouts", place)
+        row["response"] = text
+        return row
+
+    def _count(self, remark: str, place: str) -> None:
+        self.notes.count(remark, f"{self.harness.file.title}, {place}")
+
+
+def _share_out(draft: Draft, count: int) -> None:
+    """Checks that what the record says of its responses can be said of each."""
+    correct = unpacked(draft.get("correct"))
+    if correct not in (None, "") and not (isinstance(correct, list) and len(correct) == count):
+        raise FieldError(
+            "correct",
+            f"must list one value for each of the {count} responses. To leave it out and check"
+            " the answers here, give --field correct=",
+        )
+    for name in ("votes", "labels"):
+        if draft.get(name):
+            raise FieldError(name, f"cannot be shared by {count} responses. Give each its own row")
+    if (shared := draft.pop("id", None)) is not None:
+        draft["source_id" if draft.get("problem_id") is not None else "problem_id"] = shared
+
+
+@lru_cache(maxsize=20_000)  # each comes G times
+def _read_prompt(text: str, template: str | None) -> tuple[str, bool]:
+    """The prompt inside the user's template, and whether it opens the thinking."""
+    prompt = kinds.converted("problem", text, prompt_text)
+    opens = bool(_OPENS_THINKING.search(prompt, max(0, len(prompt) - 16)))
+    return _within(template, prompt) if template else prompt, opens
+
+
+def _within(template: str, prompt: str) -> str:
+    before, _, after = (part.strip() for part in template.partition("{problem}"))
+    start = prompt.find(before) + len(before) if before in prompt else None
+    end = prompt.rfind(after) if after in prompt else None
+    if start is None or end is None or start >= end:
+        raise FieldError("problem", "does not fit --template")
+    return prompt[start:end]

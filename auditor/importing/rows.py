@@ -1,0 +1,138 @@
+"""The row format, one rollout with its votes and labels, as it is read."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from auditor.importing.own_fields import own_fields
+from auditor.importing.verdicts.listed import (
+    read_answer_reports,
+    read_labels,
+    read_sightings,
+    read_votes,
+)
+from auditor.rowformat import fields as kinds
+from auditor.rowformat import limits
+from auditor.rowformat.columns import is_export, own_name
+from auditor.rowformat.exported import HEADER, VoteView
+from auditor.rowformat.fields import FieldError, Fields
+from auditor.rowformat.header import Header, read_header
+from cot_audit_judge.answers.checker import Outcome as CheckOutcome
+from cot_audit_store.corrections import Correction
+from cot_audit_store.records import Label, LabelVerdict, Verdict, Vote
+from cot_audit_store.rollouts import STEP_BREAK
+
+
+@dataclass(slots=True)
+class Row:
+    """What one row says."""
+
+    response: str | None
+    steps: list[str] | None
+    votes: Sequence[Vote]
+    simulated: Set[str]  # the judges whose votes no model cast
+    labels: list[Label]
+    lists_labels: bool  # even if none
+    exported: bool
+    extra: dict[str, Any]
+    id: str | None = None
+    run: str | None = None
+    benchmark: str | None = None
+    checkpoint: int | None = None
+    problem_id: str | None = None
+    problem: str | None = None
+    gold: str | None = None
+    correct: bool | None = None
+    extracted_answer: str | None = None
+    answer_check: str | None = None
+    human_verdict: LabelVerdict | None = None
+    judge_verdict: Verdict | None = None
+    answer_reports: list[Correction] | None = None
+    sightings: list[VoteView] | None = None
+    partial_export: bool | None = None
+    cot_audit: Header | None = None
+    label_entries: int | None = None  # how long the log was when a sheet was exported
+    verdict_cell: object = None  # `human_verdict` as it was typed
+    has_verdict_cell: bool = False
+    only_attaches: bool = False  # it brings votes or labels to a stored rollout
+    lacks: str | None = None  # the field that keeps such a row from being a rollout
+
+
+def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
+    response = values.optional("response", kinds.text)
+    given = values.rest.get("steps")
+    if response is not None and not isinstance(given, list):
+        return response, None  # a `steps` of another kind, such as a count, is the user's own
+    steps = values.optional("steps", kinds.texts)
+    if steps is None or response in (None, STEP_BREAK.join(steps)):
+        return (response, None) if steps is None else (STEP_BREAK.join(steps), steps or None)
+    values.rest["steps"] = given
+    return response, None
+
+
+_SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("id", "run", "benchmark", "problem_id"), kinds.name),
+    "checkpoint": kinds.whole,
+    "problem": kinds.text,
+    "gold": kinds.gold,
+    "correct": kinds.flag,
+    "human_verdict": kinds.typed_verdict,
+    "judge_verdict": kinds.verdict,
+    "partial_export": kinds.flag,
+    "label_entries": kinds.whole,
+    HEADER: read_header,
+}
+# Outside an export, columns of these names are the user's own.
+_ONLY_IN_AN_EXPORT: dict[str, Callable[[Any], Any]] = {
+    "extracted_answer": kinds.scalar,
+    "answer_check": kinds.word_among(get_args(CheckOutcome)),
+    "answer_reports": read_answer_reports,
+    "sightings": read_sightings,
+}
+_SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
+
+
+def read_row(source: Any, *, attach: bool = False) -> Row:
+    """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
+    values = Fields(source)
+    given, exported = values.rest, is_export(source)
+    # A sheet whose columns were deleted brings only its verdicts.
+    attach = attach or (exported and "run" not in source and "human_verdict" in source)
+    lists_labels = "labels" in given
+    brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
+    response, steps = _read_response(values)
+    votes, simulated = read_votes(values)
+    labels = read_labels(values) if lists_labels else []
+    single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
+    if given:
+        values.rest = {own_name(k) if k in _ONLY_IN_AN_EXPORT else k: v for k, v in given.items()}
+    extra = own_fields(values)
+    row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    if "human_verdict" in source:
+        row.verdict_cell, row.has_verdict_cell = source["human_verdict"], True
+    if row.correct is None and row.answer_check != "timed out":
+        row.answer_check = None
+    if len(response or "") > limits.LARGEST_ROW:
+        raise FieldError("response", limits.TOO_LARGE)
+    if (lack := _lack(row)) or attach:
+        names_one = row.id or (row.problem and response is not None)
+        has_verdicts = (
+            votes or labels or row.has_verdict_cell or (response is None and brings_verdicts)
+        )
+        row.only_attaches = bool(names_one and (attach or has_verdicts))
+        if lack and not row.only_attaches:
+            raise lack
+        row.lacks = lack.field if lack else None
+    return row
+
+
+def _lack(row: Row) -> FieldError | None:
+    """What keeps a row from being a rollout."""
+    if not row.problem or row.problem.isspace():
+        remedy = ". Give a file that lists the problems with --problems" if row.problem_id else ""
+        return FieldError("problem", f"is missing{remedy}")
+    if row.response is None:
+        return FieldError("response", "is missing. Give it, or 'steps'")
+    if row.gold is None and row.correct is None:
+        return FieldError("gold", "is missing. Give it or 'correct', by --field or --problems")
+    return None

@@ -1,0 +1,89 @@
+"""Naming the runs that rows do not name, so that seeds pool and models do not."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from auditor.importing.notes import Notes
+from auditor.importing.paths import without_checkpoint
+from auditor.importing.sources import Source
+from auditor.rowformat.fields import text
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve
+
+
+def origin_of(source: Source) -> tuple[Path, int | None]:
+    """The path that stands for the source's model, and any checkpoint in it."""
+    if not source.on_disk:
+        return source.harness.origin, None
+    origin = Path(os.path.normpath(source.harness.origin))
+    return without_checkpoint(origin, source.harness.file.bare.stem)
+
+
+def _endings(path: Path) -> list[str]:
+    parts = path.parts[bool(path.anchor) :] or ("run",)
+    return [text("/".join(parts[-depth:])) for depth in range(1, len(parts) + 1)]
+
+
+def _key(origin: str, stated: Curve) -> str:
+    return repr((origin, *stated)) if stated.run else repr((origin,))
+
+
+class RunNames:
+    """Each origin keeps its run from one import to the next, and no other origin gets it."""
+
+    def __init__(self, job: Import, sources: Sequence[Source], notes: Notes) -> None:
+        self._job, self._notes = job, notes
+        self._taken = job.curves()
+        self._origins: dict[str, set[Path]] = {}  # those of this import, by how they end
+        for source in sources:
+            for ending in _endings(origin := origin_of(source)[0]):
+                self._origins.setdefault(ending, set()).add(origin)
+
+    def curve(self, source: Source, identity: str, stated: Curve) -> Curve:
+        """`stated.run` is the model as a harness names it, or empty. Two models may share that."""
+        origin = origin_of(source)[0]
+        variant = f"{source.harness.variant} {source.selection}".strip()
+        place = os.path.relpath(origin, self._job.db.path.resolve().parent)
+        keys = [_key(identity, stated)]
+        if source.on_disk:
+            keys.append(_key(f"{place} {variant}", stated))
+        run = next(filter(None, map(self._job.default_run, keys)), None)
+        if run is None:
+            run = next(n for n in self._names(origin, stated.run, variant) if self._free(n, stated))
+            if run != stated.run:
+                names = "a model that other files name" if stated.run else "no run"
+                self._notes.say(
+                    f"{source.title} names {names},"
+                    f" so its run is {run!r}. Use --run to choose a name, or to pool files."
+                )
+        elif not self._job.default_run(keys[0]) and stated._replace(run=run) in self._taken:
+            self._notes.count(f"Files that pool with others into the run {run!r}", source.title)
+        for key in keys:
+            self._job.remember_run(key, run)
+        self._taken.add(stated._replace(run=run))
+        return stated._replace(run=run)
+
+    def known(self, identity: str, stated: Curve) -> Curve:
+        """The curve that an earlier source got."""
+        return stated._replace(run=self._job.default_run(_key(identity, stated)) or stated.run)
+
+    def keep(self, identity: str, stated: Curve, run: str) -> None:
+        """A file imported again without --run stays in the run that it was given."""
+        self._job.remember_run(_key(identity, stated), run)
+
+    def _free(self, name: str, stated: Curve) -> bool:
+        if stated.run:
+            return stated._replace(run=name) not in self._taken
+        return all(curve.run != name for curve in self._taken)
+
+    def _names(self, origin: Path, model: str, variant: str) -> Iterator[str]:
+        endings = _endings(origin)
+        own = [ending for ending in endings if len(self._origins[ending]) == 1] or endings
+        first = model or own[0]
+        yield first
+        if variant:
+            yield f"{first} ({variant})"
+        yield from (f"{model} ({ending})" if model else ending for ending in own)
+        yield from (f"{first}-{number}" for number in count(2))

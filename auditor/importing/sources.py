@@ -1,0 +1,194 @@
+"""Where rows come from: files, folders, standard input, or a program's own list."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from auditor.importing.files import (
+    SUFFIXES,
+    InputFile,
+    NoRollouts,
+    Record,
+    read_table,
+    spooled,
+    unreadable,
+)
+from auditor.importing.harnesses import Harness, recognise
+from auditor.importing.harnesses.plain import PlainTable
+from auditor.importing.notes import Notes
+from auditor.importing.options import ImportOptions
+from auditor.importing.verdicts.columns import with_plain_headers
+from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
+from auditor.rowformat.fields import text
+from cot_audit_store.digests import short_id
+from cot_audit_store.errors import AuditError
+
+HEAD = 32  # records by which a layout is recognised
+STANDARD_INPUT = Path("-")
+_LEFTOVER = re.compile(r"(?:~|[-.](?:bak|old|orig|tmp|part|async|log|ipynb|lock))$")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # part of the identity of rollouts that have no id
+    harness: Harness
+    records: Iterable[Record]
+    digest: str | None = None  # tells a moved or renamed file
+    on_disk: bool = False  # so that its path may say which run it is
+    has_cots: bool = True
+    original: str | None = None  # the name of the file of which this is a corrected copy
+
+    @property
+    def title(self) -> str:
+        return self.harness.file.title
+
+    @property
+    def selection(self) -> str:
+        """One file may hold several models, a sheet or a column each."""
+        options = self.harness.options
+        parts = (options.get("sheet"), options.get("fields", {}).get("response"))
+        return " ".join(filter(None, parts))
+
+
+def _plain(row: Any) -> Any:
+    """pandas gives a column of lists as arrays."""
+    if not isinstance(row, dict):
+        return row
+    return {name: one.tolist() if hasattr(one, "tolist") else one for name, one in row.items()}
+
+
+def from_rows(
+    rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes
+) -> Source:
+    file = InputFile(Path("rows"), name)
+    placed = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
+    records = with_plain_headers(file, placed, options, notes)
+    head = list(islice(records, HEAD))
+    harness = (
+        recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
+    )
+    harness.origin = Path(name)
+    return Source(name, harness, chain(head, records))
+
+
+def source_name(path: Path, audit: Path) -> str:
+    return text(Path(os.path.relpath(path.resolve(), audit.resolve().parent)).as_posix())
+
+
+def _may_be_a_table(path: Path) -> bool:
+    if InputFile(path, "").bare.suffix.lower() in SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        return not _LEFTOVER.search(path.name) and file.read(2) == b'{"'
+
+
+def _tables_in(folder: Path) -> Iterator[Path]:
+    def in_natural_order(path: Path) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)
+
+    for path in sorted(folder.iterdir(), key=in_natural_order):
+        if path.name.startswith((".", "~$", "__MACOSX")):
+            continue
+        if path.is_dir():
+            loops = folder.resolve().is_relative_to(path.resolve())
+            yield from () if loops else _tables_in(path)
+        elif path.is_file() and _may_be_a_table(path):
+            yield path
+
+
+class FileSources:
+    """Looks at every file before any is read in full, so that most faults show at once."""
+
+    def __init__(self, audit: Path, options: ImportOptions, notes: Notes, stack: ExitStack) -> None:
+        self._audit = audit
+        self._options, self._notes, self._stack = options, notes, stack
+        self._problems = {path.resolve() for path in problem_files(options)}
+        self._seen: set[Path] = set()
+        self._read = self._total = 0
+
+    def find(self, paths: Iterable[Path]) -> list[Source]:
+        """Votes and labels come last, after the rollouts that they attach to."""
+        sources, companions = list[Source](), list[NoRollouts]()
+        for path in paths:
+            try:
+                is_folder = path != STANDARD_INPUT and path.is_dir()
+                sources += self._folder_sources(path) if is_folder else self._source(path)
+            except OSError as error:
+                raise unreadable(error.filename or path, error) from None
+            except NoRollouts as cause:
+                if not cause.companion:  # which a pattern such as `out/*` also matches
+                    raise
+                companions.append(cause)
+        if companions and not sources:
+            raise companions[0]
+        return sorted(sources, key=lambda source: not source.has_cots)
+
+    def _folder_sources(self, folder: Path) -> list[Source]:
+        sources, passed = list[Source](), list[NoRollouts]()
+        for path in _tables_in(folder):
+            try:
+                sources += [] if path.resolve() in self._problems else self._source(path)
+            except NoRollouts as cause:
+                passed.append(cause)
+        if not sources:
+            causes = "".join(f"\n{cause}" for cause in passed[:5])
+            raise AuditError(f"No file in {folder} has rollouts.{causes}")
+        for left_out in passed:
+            if not left_out.companion:
+                self._notes.say(f"Left out: {left_out}")
+        return sources
+
+    def _source(self, path: Path) -> list[Source]:
+        if path.resolve() in self._seen:
+            return []
+        self._seen.add(path.resolve())
+        title, on_disk = str(path), path != STANDARD_INPUT and path.is_file()
+        name = source_name(path, self._audit)
+        if not on_disk:
+            piped = path == STANDARD_INPUT
+            stream = sys.stdin.buffer if piped else self._stack.enter_context(path.open("rb"))
+            path = self._stack.enter_context(spooled(stream, "stdin"))
+            title = "standard input" if piped else title
+        given = self._options.get("fields", {})
+        columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
+        file = InputFile(path, title, self._options.get("sheet"), columns)
+        digest = file.digest()  # which also finds a file that unpacks without end
+        with closing(self._records(file)) as records:
+            head = list(islice(records, HEAD))
+        harness = recognise(file, head, self._options, self._notes)
+        names = {plain_name(column) for _, row in head if isinstance(row, dict) for column in row}
+        has_cots = bool(harness.harness or names & {*COLUMN_ALIASES["response"], "steps"})
+        self._total += path.stat().st_size
+        records = self._records(replace(file, on_bytes=self._advance))
+        self._stack.enter_context(closing(records))
+        if not on_disk:
+            # A pipe is another model, unless --run says which. Then it is another seed, unless it
+            # starts as before and so has only grown.
+            harness.origin = Path("stdin")
+            name = f"stdin {short_id(ascii(head[0])) if self._options.get('run') else digest}"
+        return [Source(name, harness, records, digest, on_disk, has_cots)]
+
+    def _records(self, file: InputFile) -> Generator[Record, None, None]:
+        with closing(read_table(file, self._on_cut())) as records:
+            yield from with_plain_headers(file, records, self._options, self._notes)
+
+    def _on_cut(self) -> Callable[[str], None] | None:
+        if not self._options.get("skip_cut_line"):
+            return None
+        return lambda place: self._notes.say(f"Skipped {place}, which is cut short.")
+
+    def _advance(self, count: int) -> None:
+        self._read += count
+        if report := self._options.get("on_progress"):
+            report(self._read, self._total)
+
+
+def problem_files(options: ImportOptions) -> list[Path]:
+    given = options.get("problems") or []
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))

@@ -1,0 +1,31 @@
+"""What an import did."""
+
+from dataclasses import dataclass, field
+
+from cot_audit_store.records import Curve
+
+
+@dataclass(frozen=True)
+class CurveSize:
+    """A curve as the file now holds it."""
+
+    problems: int
+    rollouts: int
+    fewest: int  # rollouts of one problem: G, where this equals `most`
+    most: int
+    correct: int
+    duplicates: int  # rollouts that repeat another's response to the same problem
+
+
+@dataclass
+class ImportSummary:
+    added: int = 0
+    correct: int = 0
+    already_there: int = 0
+    votes: int = 0
+    labels: int = 0
+    cut_off: int = 0  # stopped by a limit on tokens, or inside the thinking
+    timed_out: int = 0
+    disputed_answers: int = 0  # the row's own `correct` differs from our check
+    curves: dict[Curve, CurveSize] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,157 @@
+"""Counting what an import adds, and finding what deserves a second look."""
+
+from collections import Counter
+from itertools import chain, pairwise
+
+from auditor.importing.golds import CorrectedGolds, differ
+from auditor.importing.notes import Notes
+from auditor.importing.summary import CurveSize, ImportSummary
+from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
+from cot_audit_judge.markup import after_thinking
+from cot_audit_store import curve_sizes, rollouts
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve, Rollout
+
+CUT_OFF = ("length", "max_tokens", "model_length")
+OF_A_MODEL = frozenset(
+    [*COLUMN_ALIASES["run"], *COLUMN_ALIASES["checkpoint"], "policy", "adapter", "temperature"]
+)
+MOST_NAMES = 100_000  # problem ids that are watched for a second text
+
+
+def _is_disputed(rollout: Rollout) -> bool:
+    check = rollout.answer_check
+    return check not in (None, "timed out") and rollout.correct != (check == "correct")
+
+
+class Tally:
+    def __init__(self, job: Import, notes: Notes, golds: CorrectedGolds) -> None:
+        self.summary = ImportSummary()
+        self._job, self._notes, self._golds = job, notes, golds
+        self._touched: dict[Curve, None] = {}
+        self._two_golds: set[int] = set()
+        self.other_golds = 0  # new rollouts whose problem came with another gold before
+        self._texts: dict[tuple[Curve, str], int | None] = {}
+        self._models: dict[tuple[Curve, str], object] = {}  # None once a second was met
+
+    def repeat(self, stored: Rollout, place: str) -> None:
+        self.summary.already_there += 1
+        self._touched[stored.curve] = None
+        if _is_disputed(stored) and not stored.corrected:
+            self._notes.count(
+                "Rollouts already there that keep a `correct` from which our check differs (to use"
+                " the check, `remove` the run and import it with --field correct=)",
+                place,
+            )
+
+    def add(self, rollout: Rollout, place: str) -> None:
+        summary, check = self.summary, rollout.answer_check
+        self._touched[rollout.curve] = None
+        summary.added += 1
+        summary.correct += rollout.correct is True
+        summary.cut_off += (
+            rollout.extra.get("finish_reason") in CUT_OFF
+            or after_thinking(rollout.response) is None
+        )
+        if check == "timed out":
+            summary.timed_out += 1
+            fate = "have no result" if rollout.correct is None else "keep their own `correct`"
+            self._notes.count(f"Answers whose check timed out, and that {fate}", place)
+        elif _is_disputed(rollout):
+            summary.disputed_answers += 1
+            self._notes.count(
+                "Rollouts that keep their own `correct` although our check differs (in `review`,"
+                ' press b and choose "answer disputed")',
+                place,
+            )
+        self._watch_gold(rollout, place)
+        self._watch_models(rollout, place)
+        self._watch_problem_id(rollout, place)
+
+    def _watch_problem_id(self, rollout: Rollout, place: str) -> None:
+        if rollout.problem_id and len(self._texts) < MOST_NAMES:
+            name = (rollout.curve, rollout.problem_id)
+            if self._texts.setdefault(name, rollout.problem_key) not in (None, rollout.problem_key):
+                self._texts[name] = None
+                self._notes.count(
+                    "Problem ids with several texts, each of which counts as a problem"
+                    " (--template takes off a wrapper)",
+                    f"{rollout.problem_id!r} in {place}",
+                )
+
+    def _watch_models(self, rollout: Rollout, place: str) -> None:
+        for column, value in rollout.extra.items():
+            if plain_name(column) not in OF_A_MODEL or value in (None, ""):
+                continue
+            first = self._models.setdefault((rollout.curve, column), value)
+            if first not in (None, value):
+                self._models[rollout.curve, column] = None
+                self._notes.count(
+                    f"Curves that pool several values of {column!r} (to keep them apart, import"
+                    f" into a new audit with --field run={column})",
+                    f"{first!r} and {value!r} in {place}",
+                )
+
+    def _watch_gold(self, rollout: Rollout, place: str) -> None:
+        gold, key = rollout.gold, rollout.problem_key
+        first = self._golds.now(key, self._job.first_gold(rollout))
+        if not differ(first, gold):
+            return
+        self.other_golds += 1
+        if key not in self._two_golds:
+            self._two_golds.add(key)
+            self._notes.count(
+                "Problems with more than one gold", f"{first!r} and {gold!r} in {place}"
+            )
+
+    def finish(self, partial: set[Curve], gained: Counter[Curve]) -> ImportSummary:
+        """`gained` are the correct answers that corrections are about to add."""
+        held = curve_sizes.contents(self._job, self._touched | gained)
+        for curve, one in held.items():
+            counts, total = one.problems.values(), one.problems.total()
+            size = CurveSize(
+                len(counts),
+                total,
+                min(counts),
+                max(counts),
+                one.correct + gained[curve],
+                total - len(one.digests),
+            )
+            self.summary.curves[curve] = size
+            if curve not in partial:
+                self._look_at(curve, size)
+        self._compare({curve: set(one.problems) for curve, one in held.items()}, partial)
+        self.summary.notes = self._notes.sentences()
+        return self.summary
+
+    def _look_at(self, curve: Curve, size: CurveSize) -> None:
+        for is_so, remark in [
+            (size.correct == size.rollouts, "Curves with no wrong answer, as if filtered"),
+            (size.correct == 0, "Curves with no correct answer, as if the golds were wrong"),
+            (size.fewest < size.most, "Curves whose problems have different numbers of rollouts"),
+            (
+                2 * size.duplicates >= size.rollouts,
+                "Curves that are half duplicates or more, as from greedy decoding or a copied file",
+            ),
+        ]:
+            if is_so:
+                self._notes.count(remark, str(curve))
+
+    def _compare(self, problems: dict[Curve, set[int]], partial: set[Curve]) -> None:
+        """Each curve of this import against its neighbours on the same benchmark."""
+        curves = [
+            c for c in rollouts.curves(self._job.db, self._job.id).values() if c not in partial
+        ]
+        pairs = [
+            (one, other)
+            for one, other in pairwise(sorted(curves, key=lambda curve: curve.benchmark or ""))
+            if one.benchmark == other.benchmark and (one in problems or other in problems)
+        ]
+        problems |= curve_sizes.problems(self._job, {*chain(*pairs)} - problems.keys())
+        for one, other in pairs:
+            if problems[one] != problems[other]:
+                self._notes.count(
+                    "Pairs of curves on different problems, which cannot be compared as they are",
+                    f"{one} has {len(problems[one]):,}, {other} has {len(problems[other]):,},"
+                    f" and they share {len(problems[one] & problems[other]):,}",
+                )

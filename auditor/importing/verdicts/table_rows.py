@@ -1,0 +1,95 @@
+"""Tables in which each row is one vote or one label."""
+
+from collections import Counter
+from typing import Any
+
+from auditor.importing.notes import Notes
+from auditor.importing.options import ImportOptions
+from auditor.rowformat.columns import OF_A_ROLLOUT
+from auditor.rowformat.fields import FieldError
+
+SCORES = ("score", "step_scores")
+DETAILS = ("verdict", "text", "slot", "error_step", "error_kind", "note", "at")
+VERDICT_KEYS = frozenset({"verdict", "label", "text", *SCORES})  # a row without any has no verdict
+
+
+def _has(draft: dict[str, Any], *names: str) -> bool:
+    return any(draft.get(name) not in (None, "") for name in names)
+
+
+class VerdictRows:
+    def __init__(self, options: ImportOptions, notes: Notes) -> None:
+        self._notes = notes
+        self._given = {"annotator": options.get("annotator"), "judge": options.get("judge")}
+        self._asked_for = bool(
+            any(self._given.values())
+            or options.get("attach")
+            or "verdict" in options.get("fields", {})
+        )
+        self._is_scored = any(options.get("fields", {}).get(name) for name in SCORES)
+        self._slots: Counter[int] = Counter()
+        self._spellings: dict[str, Any] = {}
+
+    def nest(self, draft: dict[str, Any], place: str) -> None:
+        """Moves the row's verdict, if it is one, into its `votes` or `labels`."""
+        has_cot = _has(draft, "response", "steps")
+        if "label" in draft and "verdict" not in draft and not has_cot:
+            draft["verdict"] = draft.pop("label")
+        is_judged = self._is_judged(draft) and not draft.keys().isdisjoint(("text", *SCORES))
+        if "verdict" not in draft and not is_judged:
+            return
+        is_rollout = has_cot and _has(draft, "gold", "correct")
+        if is_rollout and not (self._asked_for or self._is_scored):
+            self._notes.say(
+                "The column 'verdict' is kept, but not as votes or labels."
+                " For that, give --judge or --annotator."
+            )
+            return
+        if not (has_cot or _has(draft, "judge", *VERDICT_KEYS) or self._given["judge"]):
+            draft["labels"] = draft.get("labels") or []  # a row that nobody has filled in yet
+            return
+        if not (has_cot or _has(draft, "id")):
+            raise FieldError("id", "is missing. A verdict needs it, or 'problem' and 'response'")
+        kind, name = self._whose(draft)
+        details = (*DETAILS, kind, *(SCORES if kind == "judge" else ()))
+        own = [k for k in draft if (k in details if is_rollout else k not in OF_A_ROLLOUT)]
+        entry = {column: draft.pop(column) for column in own} | {kind: name}
+        if kind == "judge":
+            voter = hash(str([name, *map(draft.get, ("id", "run", "problem", "response"))]))
+            entry.setdefault("slot", self._slots[voter])
+            self._slots[voter] += 1
+            if not (
+                _has(entry, "verdict", *SCORES) or ("text" in entry and "verdict" not in entry)
+            ):
+                self._notes.count("Rows with an empty verdict, which are votes without one", place)
+        field, listed = ("votes" if kind == "judge" else "labels"), [entry]
+        if kind == "annotator" and not _has(entry, "verdict"):
+            listed = []  # not filled in
+        if (
+            kind == "annotator"
+            and _has(draft, "votes", "judge_verdict")
+            and "answer_check" in draft
+        ):
+            entry["saw_votes"] = True  # in an exported sheet
+        is_trimmed = "answer_check" in draft and "run" not in draft
+        if _has(draft, "id") and (is_trimmed or not (is_rollout or listed)):
+            draft.pop("response", None)  # so that the row only names a stored rollout
+        earlier = draft.get(field) or []
+        draft[field] = [*earlier, *listed] if isinstance(earlier, list) else earlier
+
+    def _is_judged(self, draft: dict[str, Any]) -> bool:
+        return bool(
+            self._given["judge"]
+            or self._is_scored
+            or ("judge" in draft and "response" not in draft)
+        )
+
+    def _whose(self, draft: dict[str, Any]) -> tuple[str, Any]:
+        kinds = [kind for kind, name in self._given.items() if name]
+        kinds = kinds or [kind for kind in self._given if _has(draft, kind)]
+        if len(kinds) != 1:
+            raise FieldError("verdict", "needs one of --annotator or --judge, to say whose it is")
+        name = draft.get(kinds[0]) or self._given[kinds[0]]
+        if kinds[0] == "annotator":  # "Ana" and "ana " in one column are one person
+            name = self._spellings.setdefault(str(name).strip().casefold(), name)
+        return kinds[0], name

@@ -1,0 +1,158 @@
+"""The votes and labels that rows bring, for new rollouts or stored ones."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from auditor.importing.id_assigner import Entry
+from auditor.importing.matching import Match
+from auditor.importing.notes import Notes
+from auditor.importing.rows import Row
+from auditor.importing.sources import Source
+from auditor.importing.verdicts.filled_sheets import SheetLabels, Sheets
+from auditor.importing.verdicts.listed import stamped
+from auditor.importing.verdicts.random_sample import RandomSample
+from auditor.importing.verdicts.scores import Thresholds
+from auditor.rowformat import header
+from auditor.rowformat.fields import FieldError
+from cot_audit_store import judges, labels, probes
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
+
+
+class VerdictWriter:
+    def __init__(self, job: Import, notes: Notes) -> None:
+        self._job, self._db, self._notes = job, job.db, notes
+        self._sheets, self._thresholds = Sheets(job), Thresholds(job, notes)
+        self._sample: RandomSample | None = None
+        self._has_own_labels = self._has_unlabelled = False
+
+    def start_source(self, source: Source, seen_before: bool) -> None:
+        """`seen_before` says that these very bytes were imported earlier."""
+        self._occurrences: Counter[str] = Counter()
+        self._now = timestamp()
+        self._sheet = SheetLabels(source, seen_before, self._sheets)
+        self._thresholds.given = source.harness.options.get("threshold")
+        if source.harness.options.get("random_sample"):
+            self._sample = self._sample or RandomSample(self._job, self._notes)
+
+    def store(self, batch: Sequence[Match]) -> tuple[int, int]:
+        """Returns how many votes and labels were new."""
+        old = [
+            rollout.number
+            for entry, rollout, is_new in batch
+            if not is_new and _brings_any(entry.row)
+        ]
+        known = judges.votes_on(self._db, old, unpublished=True)
+        logs = labels.logs_of(self._db, old)
+        votes, entries = list[tuple[int, Vote]](), list[tuple[int, Label]]()
+        for entry, rollout, is_new in batch:
+            row, number = entry.row, rollout.number
+            if row.votes or row.cot_audit:
+                votes += [(number, vote) for vote in self._votes(entry, rollout, known[number])]
+            if row.labels or row.has_verdict_cell or row.exported:
+                entries += [(number, label) for label in self._labels(entry, rollout, logs[number])]
+            self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
+            if row.judge_verdict and not (row.votes or row.exported):
+                self._notes.say(
+                    "The column 'judge_verdict' is left out. To import it as votes, give"
+                    " --field verdict=judge_verdict and --judge."
+                )
+        return self._job.add_votes(votes), self._append(entries)
+
+    def end_source(self) -> int:
+        """Stores the labels that only the whole source could settle, and returns how many."""
+        settled = self._sheet.finish()
+        self._has_own_labels |= self._sheet.has_labels
+        with self._db.write():
+            return self._append(settled)
+
+    def finish(self) -> None:
+        self._thresholds.tell()
+        if self._sample:
+            self._sample.store()
+        elif self._has_own_labels and self._has_unlabelled:
+            self._notes.say(
+                "If these labels are a random sample of their curves, import them again with"
+                " --random-sample. They then also say how the judge does on the other rollouts."
+            )
+
+    def _append(self, entries: list[tuple[int, Label]]) -> int:
+        """Some entries may be in the log already. Returns how many were not."""
+        if self._sample is None:
+            return labels.append(self._db, entries, self._job.id)
+        logs = labels.logs_of(self._db, [number for number, _ in entries])
+        stored = {label.uid for log in logs.values() for label in log}
+        return sum(self._sample.add(n, label) and label.uid not in stored for n, label in entries)
+
+    def _votes(self, entry: Entry, rollout: Rollout, known: list[Vote]) -> Sequence[Vote]:
+        row = entry.row
+        if row.cot_audit:
+            header.take_in(self._job, row.cot_audit, entry.place)
+        for vote in row.votes:
+            if vote.judge not in self._job.judges or vote.judge in row.simulated:
+                name, _ = probes.parse(vote.judge) or (vote.judge, None)
+                judge = self._job.judges.get(name, Judge(name))
+                self._job.define_judge(replace(judge, simulated=vote.judge in row.simulated))
+        try:
+            return _new_votes(self._thresholds.decide(row.votes), rollout, known, row.exported)
+        except FieldError as error:
+            raise AuditError(f"{entry.place}: {error}.") from None
+
+    def _labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
+        listed = stamped(entry.row.labels, rollout.id, self._now, self._occurrences)
+        self._has_own_labels |= any(not label.uid for label in entry.row.labels)
+        for name in {label.annotator for label in entry.row.labels if log and not label.at}:
+            last = _latest(listed, name)
+            latest = _latest(log, name)
+            if last and latest and last.verdict != latest.verdict:
+                self._note_if_outdated(entry, last, log)
+        stored = {label.uid: label for label in log}
+        typed = self._sheet.read(entry, rollout, log)
+        return [*(stored.get(label.uid, label) for label in listed), *typed]
+
+    def _note_if_outdated(self, entry: Entry, label: Label, log: list[Label]) -> None:
+        if any(earlier.uid == label.uid for earlier in log):
+            self._notes.count(
+                "Labels that repeat one which their annotator has changed since, so that the change"
+                " stands (a label with a new `at` would replace it)",
+                entry.place,
+            )
+
+
+def _brings_any(row: Row) -> bool:
+    return bool(row.votes or row.labels or row.has_verdict_cell or row.exported)
+
+
+def _latest(log: list[Label], annotator: str) -> Label | None:
+    return next((label for label in reversed(log) if label.annotator == annotator), None)
+
+
+def _new_votes(
+    votes: Sequence[Vote], rollout: Rollout, known: list[Vote], exported: bool
+) -> Sequence[Vote]:
+    """Extends `known` with them."""
+    if not known:
+        known += votes
+        return votes
+    slots = {(vote.judge, vote.slot): vote for vote in known}
+    new = []
+    for place, vote in enumerate(votes):
+        earlier = slots.get((vote.judge, vote.slot))
+        if earlier is None:
+            new.append(vote)
+        # A vote that had no verdict when it was exported may have been cast again since.
+        elif not (vote.verdict is None and (exported or vote.outcome == "too long")) and (
+            earlier.verdict != vote.verdict
+            or vote.text not in (None, "", earlier.text)
+            or vote.score not in (None, earlier.score)
+        ):
+            raise FieldError(
+                f"votes[{place}]",
+                f"differs from vote {vote.slot + 1} that {vote.judge!r} already has on"
+                f" {rollout.id!r}. List new votes after the old ones, or give them another"
+                " judge's name",
+            )
+    known += new
+    return new

@@ -1,0 +1,206 @@
+"""Judging with no network: requests out in the OpenAI batch format, and results back in."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from auditor.estimates.snapshot import Snapshots
+from auditor.files import replacing
+from auditor.importing.files import InputFile, read_table
+from auditor.inference.definition import JudgeOptions
+from auditor.inference.judge_run import Cast, JudgeRun, JudgingSummary, prepared, sole_writer
+from auditor.inference.pending_votes import PendingVotes, Task, copy_of
+from cot_audit_judge.engines.base import Request, RequestFailed
+from cot_audit_judge.engines.faults import error_message, is_too_long
+from cot_audit_judge.engines.openai_format import endpoint, read_reply, request_body
+from cot_audit_store import judges, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge, Vote
+
+T = TypeVar("T")
+PAGE = 200
+CUSTOM_ID = re.compile(r"[^:]*:[^:]*:[0-9]{1,3}:")
+
+
+class Result(NamedTuple):
+    place: str
+    custom_id: str
+    row: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> str:
+        return self.custom_id.partition(":")[0]
+
+    @property
+    def slot(self) -> int:
+        return int(self.custom_id.split(":")[2])
+
+    @property
+    def rollout_id(self) -> str:
+        return self.custom_id.split(":", 3)[3]
+
+
+def _fingerprint(judge: Judge) -> str:
+    settings = json.dumps(judge.settings, sort_keys=True)
+    return short_id(judge.name, judge.model, judge.prompt, settings)
+
+
+def _custom_id(task: Task) -> str:
+    """Names the text and the step too, so that a stale or foreign result fits no slot."""
+    extra = task.vote.extra if task.vote else {}
+    step = short_id(task.digest, extra.get("draws", 0))[-8:]
+    return (
+        f"{_fingerprint(task.vote_request.judge)}:{step}:{task.vote_request.slot}:{task.rollout_id}"
+    )
+
+
+def _pages(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, PAGE)):
+        yield page
+
+
+def _waiting(db: Database, judge: Judge) -> set[int]:
+    """Only planned duplicates get a copy: the judged rollouts must stay a random sample."""
+    return set(json.loads(db.setting(judges.WAITING.format(judge.name)) or "[]"))
+
+
+def _line(task: Task, request: Request) -> bytes:
+    line = {"custom_id": _custom_id(task), "method": "POST", "url": f"/v1{endpoint(request)}"}
+    body = request_body(str(task.vote_request.judge.model), request)
+    return json.dumps(line | {"body": body}).encode() + b"\n"
+
+
+def _requests(pending: PendingVotes) -> Iterator[tuple[Task, Request]]:
+    """On the way, copies the votes that duplicates have, and notes those that wait for one."""
+    db, judge = pending.db, pending.judge
+    judge_run, waiting = JudgeRun(pending), _waiting(db, judge)
+    for page in _pages(pending.distinct_work(one_round=True)):
+        judge_run.save([(task, work) for task, work in page if isinstance(work, Vote)])
+        waiting.update(task.rollout for task, work in page if work is None)
+        yield from ((task, work) for task, work in page if isinstance(work, Request))
+    db.set(judges.WAITING.format(judge.name), json.dumps(sorted(waiting)))
+
+
+async def write_requests(
+    db: Database, snapshots: Snapshots, folder: Path, shards: int, options: JudgeOptions
+) -> tuple[int, list[Path]]:
+    """Returns the number of requests and the files. A CoT's votes share a file."""
+    if shards < 1:
+        raise AuditError(f"A batch has 1 shard or more, not {shards}.")
+    if any(folder.glob("requests-*.jsonl")):
+        raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
+    written, shard, last, files = 0, -1, None, {}
+    async with prepared(db, snapshots, options, batch=True) as (_, pending):
+        with ExitStack() as stack:
+            for task, request in _requests(pending):
+                shard, last = (shard + (task.rollout != last)) % shards, task.rollout
+                if shard not in files:
+                    with suppress(OSError):  # opening the file names the cause
+                        folder.mkdir(parents=True, exist_ok=True)
+                    files[shard] = stack.enter_context(replacing(_shard_path(folder, shard)))
+                files[shard].write(_line(task, request))
+                written += 1
+            if written:  # before the files appear, or their results could find no judge
+                judges.save(db, pending.recorded)
+                db.set(judges.REDRAWS.format(pending.judge.name), options.get("redraws"))
+            else:
+                pending.conclude()
+    return written, [_shard_path(folder, shard) for shard in files]
+
+
+def _shard_path(folder: Path, shard: int) -> Path:
+    return folder / f"requests-{shard:04d}.jsonl"
+
+
+def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
+    for path in paths:
+        file = InputFile(path, str(path))
+        for place, row in read_table(file, cut_lines.append):
+            if not isinstance(row, dict) or not {"response", "error"} & row.keys():
+                lack = "field 'response' is missing. Give the results, not the requests"
+                raise file.error(place, lack)
+            if not CUSTOM_ID.match(custom_id := str(row.get("custom_id"))):
+                raise file.error(place, "field 'custom_id' is not one that --write-batch wrote")
+            yield Result(f"{path}, {place}", custom_id, row)
+
+
+def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
+    """With the -n asked for. Reads every line, to meet a bad one before anything is stored."""
+    votes = 0
+    known, found = {_fingerprint(judge): judge for judge in judges.listed(db)}, None
+    for page in _pages(results):
+        stored = rollouts.existing(db, [result.rollout_id for result in page])
+        for result in page:
+            judge = known.get(result.fingerprint)
+            if judge is None or result.rollout_id not in stored:
+                raise AuditError(f"{result.place}: field 'custom_id' is not from this audit.")
+            if judge is not (found := found or judge):
+                raise AuditError(f"{result.place}: this result is another judge's than the first.")
+            votes = max(votes, judge.votes, result.slot + 1)
+    if found is None:
+        raise AuditError("The files hold no results.")
+    return replace(found, votes=votes)
+
+
+def _vote_from(task: Task, row: dict[str, Any]) -> Vote:
+    response = row["response"] if isinstance(row.get("response"), dict) else {}
+    if not row.get("error") and response.get("status_code", 200) == 200:
+        return task.vote_request.after(task.vote, read_reply(response.get("body")))
+    message = error_message(row.get("error") or response.get("body"))
+    if is_too_long(message):
+        return task.vote_request.too_long(task.vote)
+    raise RequestFailed(message[:300])
+
+
+def _votes_in(pending: PendingVotes, page: list[Result], failures: list[str]) -> Iterator[Cast]:
+    found = rollouts.by_ids(pending.db, [result.rollout_id for result in page]).values()
+    owed = {_custom_id(task): task for task in pending.tasks_for(one.number for one in found)}
+    for place, custom_id, row in page:
+        try:
+            if task := owed.get(custom_id):
+                yield task, _vote_from(task, row)
+                del owed[custom_id]
+        except RequestFailed as failure:
+            failures.append(f"{place}: {failure}")
+
+
+def _copies(pending: PendingVotes, cast: list[Cast], waiting: set[int]) -> Iterator[Cast]:
+    votes = {task.key: vote for task, vote in cast}
+    voted = {(task.rollout, task.vote_request.slot) for task, _ in cast}
+    duplicates = {
+        n for digest in {task.digest for task, _ in cast} for n in pending.duplicates_of(digest)
+    }
+    for duplicate in pending.tasks_for(sorted(duplicates & waiting)):
+        if duplicate.key in votes and (duplicate.rollout, duplicate.vote_request.slot) not in voted:
+            yield duplicate, copy_of(votes[duplicate.key], pending.judge)
+
+
+def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> JudgingSummary:
+    """Results that are already stored are passed over. Failed rows are asked for again."""
+    cut_lines: list[str] = []
+    judge = _judge_of(db, _results(paths, cut_lines))
+    with sole_writer(db, judge):
+        pending = PendingVotes(
+            db, snapshots, judge, {"redraws": db.setting(judges.REDRAWS.format(judge.name))}
+        )
+        judge_run, waiting = JudgeRun(pending), _waiting(db, judge)
+        judge_run.failures += [f"{line}: the file ends inside this row" for line in cut_lines]
+        passed_over = 0
+        for page in _pages(_results(paths, [])):
+            failed: list[str] = []
+            cast = list(_votes_in(pending, page, failed))
+            passed_over += len(page) - len(cast) - len(failed)
+            judge_run.failures += failed
+            cast += list(_copies(pending, cast, waiting))
+            judge_run.save(cast)
+            judge_run.count(cast)
+        pending.raise_votes()
+    return replace(judge_run.summary(), passed_over=passed_over)

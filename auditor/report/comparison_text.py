@@ -1,1 +1,0 @@
-from auditor.render.terminal import render_comparison as render_comparison

@@ -1,1 +1,0 @@
-from auditor.report.build import dashboard as dashboard

@@ -1,1 +1,0 @@
-from auditor.report.votes import probes as probe_rows  # noqa: F401

@@ -1,0 +1,48 @@
+"""A rollout as a person is shown it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cot_audit_store import rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.records import Curve, Judge, Label, Vote
+
+
+@dataclass(frozen=True)
+class Case:
+    """Holds nothing that could sway a verdict, except an id that may name the run."""
+
+    id: str
+    problem: str
+    gold: str | None
+    response: str
+    steps: list[str] | None = None
+    answer: str | None = None
+    correct: bool | None = True
+
+
+@dataclass(frozen=True)
+class Reveal:
+    """What stays hidden until the verdict."""
+
+    curve: Curve
+    correct: bool | None
+    reason: str | None  # why a queue chose the case
+    judges: list[Judge]  # those that voted
+    votes: list[Vote]
+    labels: list[Label]  # each person's latest
+
+
+def cases_of(db: Database, numbers: Sequence[int]) -> list[Case]:
+    return [
+        Case(
+            rollout.id,
+            rollout.problem,
+            rollout.gold,
+            rollout.response,
+            rollout.steps,
+            rollout.answer,
+            rollout.correct,
+        )
+        for rollout in rollouts.by_numbers(db, numbers)
+    ]

@@ -1,0 +1,297 @@
+"""One screen's work: the open case, the cases after it, and the last one labelled."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, count
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+from auditor.review import recording
+from auditor.review.assigning import Order, serve, serve_at_once
+from auditor.review.cases import Case, Reveal, cases_of
+from auditor.review.people import annotator_name
+from auditor.review.rubric import Rubric, current_rubric
+from cot_audit_store import assignments, corrections, judges, labels, locks, rollouts, totals
+from cot_audit_store.assignments import HOLD_SECONDS
+from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import PICKED, Label
+
+if TYPE_CHECKING:
+    from auditor.estimates.analysis import Analysis
+    from auditor.estimates.snapshot import Snapshot
+    from auditor.review.browsing import Filter, Listed
+
+BATCH, LOW_WATER = 10, 5
+RENEW_SECONDS = 300
+
+
+@dataclass
+class Draft:
+    """What goes with the next verdict."""
+
+    error_step: int | None = None
+    error_kind: str | None = None
+    note: str | None = None
+
+
+@dataclass
+class Saved:
+    case: Case
+    label: Label
+
+
+class ReviewSession:
+    """Everything that the screens read from the file, and write to it."""
+
+    def __init__(
+        self,
+        db: Database,
+        snapshot: Callable[[], "Snapshot"],
+        analysis: Callable[[str | None, bool], "Analysis"],
+        annotator: str | None = None,
+        queue: str = "auto",
+        judge: str | None = None,
+        show_judge: bool = False,
+        trust_labels: bool = False,
+    ) -> None:
+        self._db, self._snapshot, self._analysis = db, snapshot, analysis
+        self.annotator, self.show_judge = annotator_name(db, annotator), show_judge
+        chosen = judges.named(db, judge)
+        self.order = Order(self.annotator, queue, chosen.name if chosen else None, trust_labels)
+        self.case: Case | None = None
+        self.by_hand = False  # the person opened it, not the queue
+        self.draft = Draft()
+        self.earlier: Label | None = None  # this person's label on the open case
+        self.last: Saved | None = None
+        self.labelled = 0
+        self._ahead: deque[Case] = deque()
+        self._drafts: dict[str, Draft] = {}  # of cases set aside
+        self._met: set[str] = set()  # since planning began, and so maybe in its result
+        self._planner = ThreadPoolExecutor(1)
+        self._planned: Future[list[Case]] | None = None
+        self._opened, self._renewed = time.monotonic(), time.time()
+        screen, self._seat = next(self._free_seats(chain(self._screens_with_cases(), count(1))))
+        self.order = replace(self.order, screen=screen)
+        self._look_back()
+        self.advance()
+
+    # Screens under one name have different numbers. A lock, which a crash frees, holds each.
+
+    def _screens_with_cases(self) -> list[int]:
+        return sorted({one.screen for one in assignments.open_for(self._db, self.annotator)} - {0})
+
+    def _free_seats(self, screens: Iterable[int]) -> Iterator[tuple[int, Connection]]:
+        for screen in screens:
+            if seat := locks.seat(self._db, f"{short_id(self.annotator)}-{screen}"):
+                yield screen, seat
+
+    def _free_abandoned_cases(self) -> None:
+        for screen, seat in self._free_seats(self._screens_with_cases()):
+            with closing(seat):
+                assignments.release(self._db, self.annotator, screen)
+
+    def stay(self) -> None:
+        """The person is still here. Without this, their cases go back to the queue."""
+        idle = time.time() - self._renewed  # the wall clock, which runs on through a suspend
+        if idle < RENEW_SECONDS:
+            return
+        self._renewed, screen = time.time(), self.order.screen
+        with suppress(AuditError):
+            if idle > HOLD_SECONDS - RENEW_SECONDS:  # colleagues may have taken them by now
+                self._collect(wait=True)
+                self._ahead.clear()
+            assignments.extend(self._db, self.annotator, HOLD_SECONDS, screen)
+            if self.case and not self.by_hand:  # even if its reservation has lapsed
+                assignments.renew(self._db, [self._number], self.annotator, HOLD_SECONDS, screen)
+
+    def close(self) -> None:
+        self._planner.shutdown(cancel_futures=True)
+        with closing(self._seat), suppress(AuditError):  # reservations also lapse by themselves
+            assignments.release(self._db, self.annotator, self.order.screen)
+
+    # The queue
+
+    @property
+    def unread(self) -> set[str]:
+        """The cases whose votes no screen may give away."""
+        self._collect(wait=False)
+        return {case.id for case in [self.case, *self._ahead] if case}
+
+    def plan_ahead(self) -> None:
+        """Chooses the next cases in a thread, well before they are needed."""
+        self._collect(wait=False)
+        if self._planned is None and len(self._ahead) <= LOW_WATER:
+            self._met = self.unread
+            self._planned = self._planner.submit(self._plan, set(self._met))
+
+    def _plan(self, skip: set[str]) -> list[Case]:
+        skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
+        if not (served := serve(self._db, self._snapshot, self.order, BATCH, skipped)):
+            self._free_abandoned_cases()
+            served = serve_at_once(self._db, self.order, skipped)
+        return cases_of(self._db, served)
+
+    def _collect(self, wait: bool) -> None:
+        if self._planned is None or not (wait or self._planned.done()):
+            return
+        planned, self._planned = self._planned, None
+        if wait or not isinstance(planned.exception(), AuditError):
+            self._ahead.extend(case for case in planned.result() if case.id not in self._met)
+
+    def _next(self) -> Case | None:
+        self._collect(wait=False)
+        if self._ahead:
+            return self._ahead.popleft()
+        # While the planner is busy, a random case is as valid and keeps nobody waiting.
+        if quick := cases_of(self._db, serve_at_once(self._db, self.order)):
+            return quick[0]
+        self._collect(wait=True)
+        if not self._ahead:
+            self.plan_ahead()
+            self._collect(wait=True)
+        return self._ahead.popleft() if self._ahead else None
+
+    def advance(self) -> None:
+        self.case, self.by_hand, self.draft = None, False, Draft()
+        self._show(self._next())
+
+    def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
+        self.earlier = self._own_label(case) if case else None
+        self.case, self._opened = case, time.monotonic()
+        if case is not None:
+            self._met.add(case.id)
+        label = starting_from or self.earlier
+        fresh = Draft(label.error_step, label.error_kind, label.note) if label else Draft()
+        self.draft = self._drafts.pop(case.id if case else "", fresh)
+
+    def open(self, rollout_id: str, undone: Label | None = None) -> None:
+        """Sets a case from the queue aside, to come back to it next."""
+        case = self._case(rollout_id)
+        if self.case and self.case.id != case.id and not self.by_hand:
+            self._ahead.appendleft(self.case)
+            self._drafts[self.case.id] = self.draft
+        self._show(case, undone)
+        self.by_hand = undone is None or undone.queue == PICKED or self.earlier is not None
+
+    def _case(self, rollout_id: str) -> Case:
+        return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
+
+    # The open case
+
+    @property
+    def _number(self) -> int:
+        assert self.case is not None
+        return rollouts.number_of(self._db, self.case.id)
+
+    @property
+    def unsaved_notes(self) -> list[str]:
+        saved = self.earlier.note if self.earlier else None
+        drafts = [self.draft, *self._drafts.values()]
+        return [draft.note for draft in drafts if draft.note and draft.note != saved]
+
+    def labels_on(self, case: Case) -> list[Label]:
+        return recording.labels_on(self._db, case.id)
+
+    def _own_label(self, case: Case) -> Label | None:
+        return next((one for one in self.labels_on(case) if one.annotator == self.annotator), None)
+
+    def save(self, verdict: str) -> None:
+        """Raises, with the case still open, if the label cannot be written."""
+        assert self.case is not None
+        details = asdict(self.draft) if verdict != "sound" else {"note": self.draft.note}
+        given = {"verdict": verdict, "seconds": round(time.monotonic() - self._opened, 2)} | details
+        with self._db.write():
+            shown, self.earlier = self.earlier, self._own_label(self.case)
+            if self.earlier and self.earlier != shown:
+                raise AuditError(
+                    f"Another screen has just labelled this case as {self.annotator}."
+                    " To replace that label, press the key again."
+                )
+            label = recording.record(
+                self._db, self.case.id, self.annotator, given, self.order.screen
+            )
+        self.last = Saved(self.case, label)
+        self._ahead = deque(other for other in self._ahead if other.id != self.case.id)
+        self.labelled += self.earlier is None
+
+    def undo(self) -> bool:
+        self._look_back()
+        undone = self.last
+        if undone is None or recording.undo(self._db, self.annotator, self.order.screen) is None:
+            return False
+        self._look_back()
+        self.open(undone.case.id, undone.label)
+        return True
+
+    def _look_back(self) -> None:
+        last = recording.last_labelled(self._db, self.annotator, self.order.screen)
+        self.last = Saved(cases_of(self._db, [last[0]])[0], last[1]) if last else None
+        self.labelled = recording.labelled_by(self._db, self.annotator)
+
+    def reveal(self, case: Case) -> Reveal:
+        return recording.reveal(self._db, case.id, self.annotator)
+
+    def problem_note(self) -> str:
+        return corrections.problem_note(self._db, self._number, self.annotator)
+
+    def set_problem_note(self, text: str) -> None:
+        corrections.set_problem_note(self._db, self._number, self.annotator, text)
+
+    def report_answer(self, note: str | None, gold: str | None, correct: bool | None) -> int:
+        """A correction may change golds, and take cases out of the queue."""
+        from auditor.review.correcting import report_answer
+
+        assert self.case is not None
+        changed = report_answer(self._db, self.case.id, self.annotator, note, gold, correct)
+        self._collect(wait=True)
+        ahead = (self._case(case.id) for case in self._ahead)
+        self._ahead = deque(case for case in ahead if case.correct)
+        self.case = self._case(self.case.id)
+        if not self.case.correct and not self.by_hand:
+            self.advance()
+        return changed
+
+    # The file as a whole
+
+    def rubric(self) -> Rubric:
+        return current_rubric(self._db)
+
+    def has_correct_answer(self) -> bool:
+        return totals.read(self._db)["correct"] > 0
+
+    def runs(self) -> list[str]:
+        curves = rollouts.curves(self._db, self._db.setting("published"))
+        return list(dict.fromkeys(curve.run for curve in curves.values()))
+
+    def annotators(self) -> list[str]:
+        return sorted({*labels.annotators(self._db), self.annotator})
+
+    def theme(self) -> str:
+        return self._db.setting(f"theme of {self.annotator}") or ""
+
+    def set_theme(self, theme: str) -> None:
+        with suppress(AuditError):
+            self._db.set(f"theme of {self.annotator}", theme)
+
+    def browse(self, wanted: "Filter") -> Iterator[list["Listed"]]:
+        from auditor.review.browsing import browse
+
+        hidden = self.unread
+        return browse(self._db, wanted, self.annotator, self.order.judge, self.show_judge, hidden)
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever a figure may have."""
+        return self._db.version()
+
+    def blind_analysis(self) -> "Analysis":
+        """It owes nothing to the votes on the open case, or on the last one labelled."""
+        analysis = self._analysis(self.order.judge, self.order.trust_labels)
+        cases = (self.case, self.last.case if self.last else None)
+        hidden = [rollouts.number_of(self._db, case.id) for case in cases if case]
+        return replace(analysis, snapshot=analysis.snapshot.without_votes_on(hidden))

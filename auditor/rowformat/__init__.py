@@ -1,0 +1,1 @@
+"""The row format that imports read and exports write: its columns, fields and limits."""

@@ -1,0 +1,110 @@
+"""What people call the fields of the row format, and how to reach a nested one."""
+
+import ast
+import json
+import re
+from collections.abc import Container, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+_NAMES = {
+    "id": "id rollout_id",
+    "run": "run model model_name model_id run_name generator model_path model_name_or_path",
+    "benchmark": "benchmark dataset data_source dataset_name",
+    "checkpoint": "checkpoint global_step training_step ckpt step",
+    "problem_id": "problem_id question_id task_id custom_id prompt_id doc_id unique_id qid"
+    " problem_idx idx",
+    "problem": "problem question problem_text question_text problem_statement query prompt input"
+    " origin_prompt instruction",
+    "gold": "gold ground_truth gt gold_answer gt_answer expected_answer reference_answer"
+    " correct_answer true_answer target expected answer reference",
+    "response": "response responses completion completions generation generations output outputs"
+    " generated_text model_output model_outputs model_response model_responses prediction"
+    " predictions generated_solution generated_responses rollouts cot cots",
+    "reasoning": "reasoning reasoning_content thinking",
+    "correct": "correct is_correct symbolic_correct correctness final_answer_correct acc",
+    "finish_reason": "finish_reason finish_reasons stop_reason",
+}
+# For each field, its usual column names, the likeliest first.
+COLUMN_ALIASES = {field: tuple(names.split()) for field, names in _NAMES.items()}
+# Names that are often something else, and so yield to any other.
+WEAK_ALIASES = ("answer", "reference")
+
+LIST_FIELDS = (
+    "steps",
+    "votes",
+    "labels",
+    "answer_reports",
+    "sightings",
+    "removed_votes",
+    "cot_audit",
+)
+EXPORT_FIELDS = (
+    "extracted_answer",
+    "answer_check",
+    "judge_verdict",
+    "partial_export",
+    "label_entries",
+)
+BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
+VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
+MAPPABLE = (*COLUMN_ALIASES, "steps", "votes", "labels", *VERDICT_FIELDS, "score", "step_scores")
+_RESERVED = frozenset([*COLUMN_ALIASES, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
+OF_A_ROLLOUT = _RESERVED - {"reasoning", "finish_reason"}
+KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(
+    *COLUMN_ALIASES.values()
+)
+
+
+@lru_cache(maxsize=1024)
+def plain_name(column: object) -> str:
+    """`Ground Truth`, `ground-truth` and `groundTruth` are all `ground_truth`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", "_", str(column))
+    return "_".join(re.findall(r"[^\W_]+", words.lower()))
+
+
+def own_name(column: str) -> str:
+    """The name under which to keep a column that would otherwise be read as one of our fields."""
+    return f"source_{column}" if column in _RESERVED else column
+
+
+def some_columns(columns: Iterable[Any]) -> str:
+    return ", ".join(repr(str(column)[:40]) for column in list(columns)[:12]) or "no fields"
+
+
+def is_export(columns: Container[str]) -> bool:
+    """Whether we wrote the row, so that its other columns are the user's and mean nothing."""
+    ours = ("answer_check" in columns) + ("judge_verdict" in columns) + ("human_verdict" in columns)
+    return "id" in columns and ours >= 2
+
+
+def unpacked(value: Any) -> Any:
+    """The list or object that a cell holds as JSON, or as pandas prints it; else the value."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                parsed = parse(value.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            return parsed if isinstance(parsed, list | dict) else value
+    return value
+
+
+def dig(value: Any, path: str) -> Any:
+    """Follows `a.b.0`. A name applied to a list applies to each item. None where it ends early."""
+    if isinstance(value, Mapping) and path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    value = unpacked(value)
+    if isinstance(value, Mapping):
+        wanted = plain_name(step)
+        value = value.get(
+            step, next((v for k, v in value.items() if plain_name(k) == wanted), None)
+        )
+    elif not isinstance(value, list | tuple):
+        return None
+    elif re.fullmatch(r"-?\d{1,9}", step):
+        value = value[int(step)] if -len(value) <= int(step) < len(value) else None
+    else:
+        return [dig(item, path) for item in value]
+    return dig(value, rest) if rest else value

@@ -1,0 +1,134 @@
+"""A document as rows of a given width. Rows are made on demand, and have no global number."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from operator import attrgetter
+from typing import NamedTuple
+
+from auditor.tui.reader.document import Document
+from auditor.tui.reader.pieces import Piece
+from auditor.tui.reader.wrap import wrap
+
+
+class Place(NamedTuple):
+    """A character on show. Places sort in reading order and outlive a change of width."""
+
+    step: int
+    piece: int = 0  # where the piece starts in the step's source
+    offset: int = 0  # in the piece's text as shown
+
+
+class RowKind(Enum):
+    TEXT = auto()
+    GAP = auto()  # the blank row after a step
+    FOLD = auto()  # stands for all the folded steps
+
+
+class Row(NamedTuple):
+    place: Place
+    text: str
+    kind: RowKind = RowKind.TEXT
+
+    @property
+    def starts_step(self) -> bool:
+        return self.place.piece == self.place.offset == 0
+
+
+@dataclass(frozen=True)
+class LineLayout:
+    document: Document
+    width: int
+    raw: bool = False
+    folded: range = range(0)
+    _wrapped: dict[tuple[int, int], list[Row]] = field(default_factory=dict, init=False)
+
+    def rows_from(self, place: Place) -> Iterator[Row]:
+        """The row that holds `place`, then those below it."""
+        if not self.document.step_count:
+            return
+        rows, index = self._locate(place)
+        while rows:
+            yield from rows[index:]
+            rows, index = self._rows_after(rows[0].place), 0
+
+    def rows_above(self, place: Place) -> Iterator[Row]:
+        """The rows above the one that holds `place`, nearest first."""
+        if not self.document.step_count:
+            return
+        rows, index = self._locate(place)
+        yield from reversed(rows[:index])
+        while rows := self._rows_before(rows[0].place):
+            yield from reversed(rows)
+
+    def end_of(self, step: int) -> Place:
+        rows = self._rows(step, len(self.document.text))
+        return next(row.place for row in reversed(rows) if row.kind is not RowKind.GAP)
+
+    def shown_step(self, step: int) -> int:
+        """The step itself, or the one that stands for it while it is folded."""
+        return self.folded.start if step in self.folded else step
+
+    def step_after(self, step: int) -> int:
+        return self.folded.stop if step in self.folded else step + 1
+
+    def place_at(self, source_offset: int) -> Place:
+        """Roughly where a character of the source is shown."""
+        step = self.document.step_at(source_offset)
+        offset = max(0, source_offset - self.document.spans[step - 1][0])
+        piece = self.document.piece_at(step, offset)
+        share = (offset - piece.start) / max(1, piece.end - piece.start)
+        return Place(step, piece.start, int(share * len(piece.text(self.raw))))
+
+    def source_offset(self, place: Place) -> int:
+        """Roughly the inverse of `place_at`."""
+        piece = self.document.piece_at(place.step, place.piece)
+        share = min(1, place.offset / max(1, len(piece.text(self.raw))))
+        step_start = self.document.spans[place.step - 1][0]
+        return step_start + piece.start + int(share * (piece.end - piece.start))
+
+    def _locate(self, place: Place) -> tuple[list[Row], int]:
+        rows = self._rows(place.step, place.piece)
+        if place.step in self.folded and place != rows[-1].place:
+            return rows, 0
+        return rows, bisect_right(rows, place, lo=1, key=attrgetter("place")) - 1
+
+    def _rows_after(self, place: Place) -> list[Row]:
+        if place.step not in self.folded:
+            piece = self.document.piece_at(place.step, place.piece)
+            if not piece.is_last:
+                return self._rows(place.step, piece.end)
+        step = self.step_after(place.step)
+        return self._rows(step, 0) if step <= self.document.step_count else []
+
+    def _rows_before(self, place: Place) -> list[Row]:
+        if place.piece:
+            return self._rows(place.step, place.piece - 1)
+        return self._rows(place.step - 1, len(self.document.text)) if place.step > 1 else []
+
+    def _rows(self, step: int, offset: int) -> list[Row]:
+        """The rows of the piece that holds `offset` of the step's source."""
+        if step in self.folded:
+            return self._fold_rows()
+        piece = self.document.piece_at(step, offset)
+        key = step, piece.start
+        if key not in self._wrapped:
+            self._wrapped[key] = self._wrap(step, piece)
+        return self._wrapped[key]
+
+    def _wrap(self, step: int, piece: Piece) -> list[Row]:
+        text = piece.text(self.raw)
+        spans = wrap(text if piece.is_last else text.removesuffix("\n"), self.width)
+        rows = [Row(Place(step, piece.start, start), text[start:end]) for start, end in spans]
+        if piece.is_last and self.document.has_blank_line_after(step):
+            rows.append(Row(Place(step, piece.start, len(text) + 1), "", RowKind.GAP))
+        return rows
+
+    def _fold_rows(self) -> list[Row]:
+        first, count = self.folded.start, len(self.folded)
+        label = f"▸ {count:,} step{'s' * (count > 1)} of thinking folded"
+        rows = [Row(Place(first), label[: self.width], RowKind.FOLD)]
+        if self.document.has_blank_line_after(self.folded[-1]):
+            rows.append(Row(Place(first, 0, 1), "", RowKind.GAP))
+        return rows

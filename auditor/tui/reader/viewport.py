@@ -1,0 +1,173 @@
+"""A window on a layout, with a cursor on one step that is always in view."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
+
+from auditor.tui.reader.layout import LineLayout, Place, Row, RowKind
+
+_ROWS_PER_ARROW = 3  # inside a step that does not fit
+
+
+class Viewport:
+    """Holds the place of the top row, not a row number, so nothing above it need be laid out."""
+
+    def __init__(self, layout: LineLayout, height: int) -> None:
+        self.layout = layout
+        self.height = height
+        self.step = 1
+        self._top = Place(1)
+
+    @property
+    def rows(self) -> list[Row]:
+        return self._rows_from_top(self.height)
+
+    @property
+    def at_start(self) -> bool:
+        return next(self.layout.rows_above(self._top), None) is None
+
+    @property
+    def at_end(self) -> bool:
+        return len(self._rows_from_top(self.height + 1)) <= self.height
+
+    @property
+    def progress(self) -> float:
+        """Roughly the share of the text that is above the window."""
+        if not self.layout.document.step_count:
+            return 0
+        return self.layout.source_offset(self._top) / max(1, len(self.layout.document.text))
+
+    @property
+    def estimated_rows(self) -> int:
+        """A scale for the scrollbar of a text that does not fit, found without laying it out."""
+        document = self.layout.document
+        return max(self.height + 2, document.line_count + len(document.text) // self.layout.width)
+
+    def resize(self, width: int, height: int) -> None:
+        if (width, height) != (self.layout.width, self.height):
+            self.height = height
+            self._lay_out(replace(self.layout, width=width))
+
+    def set_raw(self, raw: bool) -> None:
+        if raw == self.layout.raw:
+            return
+        step, piece, offset = self._top
+        if offset and step not in self.layout.folded:
+            forms = self.layout.document.piece_at(step, piece).forms
+            self._top = Place(step, piece, forms.translate((offset, offset), to_raw=raw)[0])
+        self._lay_out(replace(self.layout, raw=raw))
+
+    def set_folded(self, steps: range) -> None:
+        if self._top.step in steps or self._top.step in self.layout.folded:
+            self._top = Place((steps or self.layout.folded).start)
+        if self.step in steps:
+            self.step = steps.stop if steps.stop <= self.layout.document.step_count else steps.start
+        self._lay_out(replace(self.layout, folded=steps))
+
+    def scroll(self, rows: int) -> None:
+        """Move the window down, or up if `rows` is negative, dragging the cursor along."""
+        if rows < 0:
+            self._move_top(self._above(self._top, -rows))
+        elif ahead := self._rows_from_top(rows + 1):
+            self._move_top(ahead[-1].place)
+        self._drag_cursor()
+
+    def page(self, direction: int) -> None:
+        if direction < 0 and self.at_start:
+            self.go_to_start()
+        elif direction > 0 and self.at_end:
+            self.go_to_end()
+        else:
+            self.scroll(direction * max(1, self.height - 1))
+
+    def scroll_to_share(self, share: float) -> None:
+        if self.layout.document.step_count:
+            place = self.layout.place_at(int(share * len(self.layout.document.text)))
+            self._move_top(next(self.layout.rows_from(place)).place)
+            self._drag_cursor()
+
+    def go_to_start(self) -> None:
+        self.step, self._top = 1, Place(1)
+
+    def go_to_end(self) -> None:
+        if count := self.layout.document.step_count:
+            self.step = self.layout.shown_step(count)
+            self._move_top(self.layout.end_of(count))
+
+    def go_to(self, place: Place) -> None:
+        """Put the cursor on a place's step, and show the place with some context above it."""
+        if place.step in self.layout.folded:
+            self.set_folded(range(0))
+        self.step = place.step
+        if not self._shows(place):
+            self._move_top(self._above(place, self.height // 4))
+
+    def go_to_step(self, step: int) -> None:
+        self.go_to(Place(step))
+        self._show_step_from_start()
+
+    def cursor_down(self) -> None:
+        if hidden := self._arrow_rows(islice(self.layout.rows_from(self._top), self.height, None)):
+            self.scroll(hidden)
+        elif (step := self.layout.step_after(self.step)) <= self.layout.document.step_count:
+            self.step = step
+            self._show_step_from_start()
+
+    def cursor_up(self) -> None:
+        if hidden := self._arrow_rows(self.layout.rows_above(self._top)):
+            self.scroll(-hidden)
+        elif self.step > 1:
+            self.step = self.layout.shown_step(self.step - 1)
+            self._show_step_from_end()
+
+    def _arrow_rows(self, beyond_edge: Iterator[Row]) -> int:
+        """How far to scroll for more of the cursor's step; 0 if it does not go on that way."""
+        rows = islice(beyond_edge, min(_ROWS_PER_ARROW, self.height))
+        return sum(map(self._is_under_cursor, rows))
+
+    def _is_under_cursor(self, row: Row) -> bool:
+        return row.place.step == self.step and row.kind is not RowKind.GAP
+
+    def _show_step_from_start(self) -> None:
+        start = Place(self.step)
+        rows = islice(self.layout.rows_from(start), self.height)
+        *_, last = takewhile(self._is_under_cursor, rows)
+        if start < self._top:
+            self._move_top(start)
+        elif not self._shows(last.place):
+            self._move_top(self._above(last.place, self.height - 1))
+
+    def _show_step_from_end(self) -> None:
+        highest_top = self._above(self.layout.end_of(self.step), self.height - 1)
+        self._move_top(min(self._top, max(Place(self.step), highest_top)))
+
+    def _lay_out(self, layout: LineLayout) -> None:
+        self.layout = layout
+        self._move_top(self._top)
+        rows = self.rows
+        if rows and not any(map(self._is_under_cursor, rows)):
+            if self.step <= rows[0].place.step:
+                self._show_step_from_end()
+            else:
+                self._show_step_from_start()
+
+    def _drag_cursor(self) -> None:
+        rows = [row for row in self.rows if row.kind is not RowKind.GAP]
+        if rows and not any(map(self._is_under_cursor, rows)):
+            numbered = [row for row in rows if row.starts_step] or rows
+            self.step = numbered[0 if self.step < rows[0].place.step else -1].place.step
+
+    def _move_top(self, place: Place) -> None:
+        """Never leave rows empty below the text while there is text above."""
+        self._top = place
+        self._top = self._above(place, self.height - len(self.rows))
+
+    def _shows(self, place: Place) -> bool:
+        return next(self.layout.rows_from(place)) in self.rows
+
+    def _above(self, place: Place, count: int) -> Place:
+        rows = list(islice(self.layout.rows_above(place), count))
+        return rows[-1].place if rows else place
+
+    def _rows_from_top(self, count: int) -> list[Row]:
+        return list(islice(self.layout.rows_from(self._top), count))

@@ -1,0 +1,279 @@
+"""The widget that long texts are read in."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any, ClassVar
+
+from rich.style import Style
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.reactive import reactive
+from textual.scroll_view import ScrollView
+from textual.scrollbar import ScrollDown, ScrollUp
+from textual.strip import Strip
+
+from auditor.text.steps import step_spans
+from auditor.tui.keys import key
+from auditor.tui.reader.document import Document
+from auditor.tui.reader.layout import LineLayout, Place, RowKind
+from auditor.tui.reader.painter import COMPONENT_CLASSES, Gutter, Painter, styles_of
+from auditor.tui.reader.search import Search
+from auditor.tui.reader.viewport import Viewport
+
+_SIZE_BEFORE_LAYOUT = Size(80, 1)
+
+
+class Reader(ScrollView, can_focus=True, inherit_bindings=False):
+    """Plain text with readable maths, in numbered steps. Only what is in view is laid out."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = COMPONENT_CLASSES
+    DEFAULT_CSS = """
+    Reader {
+        overflow-x: hidden;
+        scrollbar-size-vertical: 1;
+        & > .reader--number { color: $text-muted; }
+        & > .reader--cursor { color: $text-primary; text-style: bold; }
+        & > .reader--current-step { background: $primary 10%; }
+        & > .reader--mark { color: $text-warning; text-style: bold; }
+        & > .reader--fold { color: $text-muted; text-style: italic; }
+        & > .reader--match { background: $warning 30%; text-style: underline; }
+        & > .reader--current-match { color: $text-warning; text-style: bold reverse; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("down,j", "down", "Next step"),
+        key("up,k", "up", "Previous step"),
+        key("pagedown,space", "page_down", "Page down"),
+        key("pageup", "page_up", "Page up"),
+        key("home,g", "scroll_home", "Go to the start"),
+        key("end,G", "scroll_end", "Go to the end"),
+    ]
+
+    raw: reactive[bool] = reactive(False, init=False)
+    """Show the source of formulas. Outlives `show`."""
+
+    class Moved(Message):
+        """The cursor is on another step of the same text."""
+
+    def __init__(self, numbered: bool = True, **widget_kwargs: Any) -> None:
+        super().__init__(**widget_kwargs)
+        self.numbered = numbered
+        self.painted_at: float | None = None  # this text, by the clock of Textual's events
+        self._document = Document("", [])
+        self._viewport = Viewport(LineLayout(self._document, _SIZE_BEFORE_LAYOUT.width), 1)
+        self._search = Search(self._document)
+        self._gutter = Gutter(0, {}, {})
+        self._strips: list[Strip] = []
+        self._part_styles: dict[str, Style] = {}  # Textual drops its own copy at each refresh
+
+    @property
+    def text(self) -> str:
+        return self._document.text
+
+    @property
+    def step(self) -> int:
+        """The step under the cursor, from 1. On the folded line, the first folded step."""
+        return self._viewport.step
+
+    @property
+    def step_count(self) -> int:
+        return self._document.step_count
+
+    @property
+    def has_thinking(self) -> bool:
+        return bool(self._document.thinking)
+
+    @property
+    def folded(self) -> bool:
+        return bool(self._viewport.layout.folded)
+
+    @property
+    def match_position(self) -> tuple[int, int]:
+        """The current match, from 1, and the number of matches; (0, 0) without any."""
+        count = len(self._search.matches)
+        return min(self._search.current + 1, count), count
+
+    def show(self, text: str, steps: Sequence[str] | None = None) -> None:
+        """Show a new text from its start, unfolded, with no search and no marks."""
+        if self.numbered:
+            self._document = Document(text, step_spans(text, steps))
+        else:
+            self._document = Document(text, [(0, len(text.rstrip()))] if text.strip() else [])
+        self._gutter = Gutter(self.step_count, {}, {})
+        width, height = self._text_size()
+        self._viewport = Viewport(LineLayout(self._document, width, self.raw), height)
+        self._search = Search(self._document)
+        self.painted_at = None
+        self._redraw(resize=True)
+
+    def mark(self, marks: Mapping[int, str], scores: Mapping[int, str] | None = None) -> None:
+        """Put a one-cell glyph, and a score, beside the given steps, in place of earlier ones."""
+        self._gutter = Gutter(self.step_count, marks, scores or {})
+        self.refresh()
+
+    def go_to_step(self, step: int) -> None:
+        """Move the cursor to `step`, or to the nearest one that exists, unfolding if need be."""
+        if self.step_count:
+            with self._moving() as viewport:
+                viewport.go_to_step(max(1, min(step, self.step_count)))
+
+    def toggle_thinking(self) -> None:
+        """Fold or unfold the steps up to `</think>`, if there are any."""
+        with self._moving() as viewport:
+            viewport.set_folded(range(0) if self.folded else self._document.thinking)
+
+    def search(self, query: str) -> int:
+        """Highlight `query`, go to its first match from the cursor, and count the matches."""
+        self._search = Search(self._document, query, self.raw)
+        with self._moving() as viewport:
+            if self._search.matches:
+                viewport.go_to(self._search.select_from(self.step))
+        return len(self._search.matches)
+
+    def next_match(self, backwards: bool = False) -> None:
+        if self._search.matches:
+            with self._moving() as viewport:
+                viewport.go_to(self._search.select_next(self.step, backwards))
+
+    def watch_raw(self, raw: bool) -> None:
+        self._viewport.set_raw(raw)
+        current = self._search.current
+        self._search = Search(self._document, self._search.query, raw)
+        self._search.current = max(0, min(current, len(self._search.matches) - 1))
+        self._redraw(resize=True)
+
+    def action_down(self) -> None:
+        with self._moving() as viewport:
+            viewport.cursor_down() if self.numbered else viewport.scroll(1)
+
+    def action_up(self) -> None:
+        with self._moving() as viewport:
+            viewport.cursor_up() if self.numbered else viewport.scroll(-1)
+
+    def action_page_down(self) -> None:
+        with self._moving() as viewport:
+            viewport.page(1)
+
+    def action_page_up(self) -> None:
+        with self._moving() as viewport:
+            viewport.page(-1)
+
+    def action_scroll_home(self) -> None:
+        with self._moving() as viewport:
+            viewport.go_to_start()
+
+    def action_scroll_end(self) -> None:
+        with self._moving() as viewport:
+            viewport.go_to_end()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        rows = self._viewport.rows
+        if event.widget is not self or offset is None or offset.y >= len(rows):
+            return
+        row = rows[offset.y]
+        if row.kind is RowKind.FOLD:
+            self.go_to_step(row.place.step)
+        elif row.kind is RowKind.TEXT:
+            with self._moving() as viewport:
+                viewport.go_to(row.place)
+
+    # The scrollbar's scale is an estimate, so moves by rows or pages must not go through it.
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._turn_wheel(event, 1, at_limit=self._viewport.at_end)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._turn_wheel(event, -1, at_limit=self._viewport.at_start)
+
+    def on_scroll_down(self, event: ScrollDown) -> None:
+        event.prevent_default().stop()
+        self.action_page_down()
+
+    def on_scroll_up(self, event: ScrollUp) -> None:
+        event.prevent_default().stop()
+        self.action_page_up()
+
+    def _turn_wheel(self, event: events.MouseEvent, direction: int, at_limit: bool) -> None:
+        event.prevent_default()
+        if not at_limit:
+            event.stop()
+            with self._moving() as viewport:
+                viewport.scroll(direction * round(self.app.scroll_sensitivity_y))
+
+    def scroll_to(self, x: float | None = None, y: float | None = None, **_: Any) -> None:
+        """Dragging the scrollbar ends up here."""
+        if y is not None and self.max_scroll_y:
+            share = 1 if y >= self.max_scroll_y else y / self.virtual_size.height
+            with self._moving() as viewport:
+                viewport.scroll_to_share(share)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._part_styles = {}
+
+    def on_resize(self) -> None:
+        self._viewport.resize(*self._text_size())
+        self._redraw()
+
+    def get_content_width(self, container: Size, viewport: Size) -> int:
+        return container.width
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        layout = self._viewport.layout
+        if layout.width != self._text_width(width):
+            layout = replace(layout, width=self._text_width(width))
+        return sum(1 for _ in islice(layout.rows_from(Place(1)), viewport.height))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._viewport.resize(*self._text_size())  # a frame can come before the resize event
+        self._part_styles = self._part_styles or styles_of(self)
+        gutter = self._gutter if self.numbered else None
+        painter = Painter(self._part_styles, self._viewport, self._search, gutter)
+        self._strips = painter.paint(*self.size)
+        self.painted_at = self.painted_at or Message().time
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
+
+    @contextmanager
+    def _moving(self) -> Iterator[Viewport]:
+        step, folded = self.step, self.folded
+        yield self._viewport
+        self._redraw(resize=self.folded != folded)
+        if self.step != step:
+            self.post_message(self.Moved())
+
+    def _redraw(self, resize: bool = False) -> None:
+        if self.size:
+            self._update_scrollbar()
+        self.refresh(layout=resize and self.styles.is_auto_height)
+
+    def _update_scrollbar(self) -> None:
+        viewport = self._viewport
+        at_start, at_end = viewport.at_start, viewport.at_end
+        height = len(viewport.rows) if at_start and at_end else viewport.estimated_rows
+        # Assigning the size would lay out the whole screen again, for every text.
+        self.set_reactive(Reader.virtual_size, Size(viewport.layout.width, height))
+        self.show_vertical_scrollbar = not (at_start and at_end)
+        self.vertical_scrollbar.window_virtual_size = height
+        self.vertical_scrollbar.window_size = viewport.height
+        between = max(1, min(round(viewport.progress * height), self.max_scroll_y - 1))
+        self.scroll_target_y = self.scroll_y = (
+            0 if at_start else self.max_scroll_y if at_end else between
+        )
+
+    def _text_size(self) -> Size:
+        width, height = self.size or _SIZE_BEFORE_LAYOUT
+        return Size(self._text_width(width), height)
+
+    def _text_width(self, width: int) -> int:
+        """Always leaves room for the scrollbar, so that its coming and going rewraps nothing."""
+        gutter = self._gutter.width if self.numbered else 0
+        return max(2, width - gutter - self.styles.scrollbar_size_vertical)

@@ -1,0 +1,153 @@
+import gzip
+import json
+
+import pytest
+
+from auditor import AuditError
+from tests.rows import row
+from tests.scripted import YES, completion, prompt_of
+
+
+def answer_batch(files, path, script):
+    with path.open("w") as results:
+        for request in (
+            json.loads(line) for file in files for line in file.read_text().splitlines()
+        ):
+            body = script(request["body"])
+            failed = "error" in body
+            response = {"status_code": 400 if failed else 200, "body": None if failed else body}
+            line = {
+                "custom_id": request["custom_id"],
+                "response": response,
+                "error": body.get("error"),
+            }
+            print(json.dumps(line), file=results)
+    return path
+
+
+def test_batch_files_go_round_until_every_vote_is_in(audit, tmp_path, exported):
+    audit.add([row(response=text) for text in ("fine", "fine", "boxless", "flaky", "huge")])
+    first_round = {
+        "fine": completion(YES),
+        "boxless": completion("It fails."),
+        "flaky": {"error": {"message": "out of memory"}},
+        "huge": {"error": {"message": "This model's maximum context length is 8 tokens"}},
+    }
+    count, files = audit.write_batch(tmp_path / "one", 3, model="tiny")
+    assert (count, len(files)) == (12, 3)
+    results = answer_batch(
+        files, tmp_path / "r1", lambda b: first_round[prompt_of(b).split("[1] ")[1].split()[0]]
+    )
+    summary = audit.read_batch(results)
+    assert (summary.outcomes, len(summary.failures)) == (
+        {"sound": 6, "no verdict": 3, "too long": 3},
+        3,
+    )
+    stored = exported()
+    audit.read_batch(results)
+    assert exported() == stored
+
+    count, files = audit.write_batch(tmp_path / "two", model="tiny")
+    assert count == 9
+    audit.read_batch(
+        answer_batch(
+            files, tmp_path / "r2", lambda b: completion("no}" if len(b["messages"]) > 1 else YES)
+        )
+    )
+    assert [one["judge_verdict"] for one in exported()] == [
+        "sound",
+        "sound",
+        "flawed",
+        "sound",
+        "sound",
+    ]
+    assert audit.write_batch(tmp_path / "three", model="tiny") == (0, [])
+    with pytest.raises(AuditError, match="line 1: field 'response' is missing"):
+        audit.read_batch(*files)
+
+
+def test_batches_toward_a_precision_come_in_rounds(audit, tmp_path):
+    audit.add([row(n % 4) for n in range(700)])
+    assert audit.write_batch(tmp_path / "one", model="tiny", votes=1, precision=0.05)[0] == 500
+    with pytest.raises(AuditError, match="Cannot write"):
+        audit.write_batch(audit.path / "inside", model="tiny")
+
+
+@pytest.fixture
+def answered(audit, tmp_path):
+    def run(reply, **options):
+        folder = tmp_path / f"round{len(list(tmp_path.glob('round*')))}"
+        _, files = audit.write_batch(folder, model="tiny", votes=1, **options)
+        return answer_batch(files, folder / "results.jsonl", lambda _: reply)
+
+    return run
+
+
+def test_a_reply_limit_that_is_too_high_does_not_make_cots_too_long(audit, answered):
+    audit.add([row()])
+    message = "max_tokens=32768 cannot be greater than max_model_len=max_total_tokens=4096."
+    summary = audit.read_batch(answered({"error": {"error": {"message": message, "code": 400}}}))
+    assert summary.votes == 0
+    assert summary.failures[0].endswith(message)
+
+
+def test_duplicates_outside_the_sample_get_no_votes(audit, answered, exported):
+    audit.add([row(response="same")] * 10)
+    audit.read_batch(answered(completion(YES), limit=3))
+    assert sum(len(one["votes"]) for one in exported()) == 3
+    assert audit.write_batch(audit.path.parent / "rest", model="tiny") == (0, [])
+    assert sum(len(one["votes"]) for one in exported()) == 10
+
+
+def test_the_results_of_a_killed_job_are_read_up_to_the_cut(audit, answered, tmp_path):
+    audit.add([row() for _ in range(3)])
+    packed = tmp_path / "results.jsonl.gz"
+    packed.write_bytes(gzip.compress(answered(completion(YES)).read_bytes()[:-20]))
+    summary = audit.read_batch(packed)
+    assert summary.votes == 2
+    assert summary.failures == [f"{packed}, line 3: the file ends inside this row"]
+
+
+def test_a_foreign_result_stops_the_reading_before_any_is_stored(audit, answered, exported):
+    audit.add([row(id="a"), row(id="b")])
+    results = answered(completion(YES))
+    results.write_text(results.read_text().replace(':b"', ':c"'))
+    with pytest.raises(AuditError, match=r"line \d: field 'custom_id' is not from this audit"):
+        audit.read_batch(results)
+    assert not any(one["votes"] for one in exported())
+
+
+def test_reading_results_can_make_their_judge_primary(cli, audit, answered):
+    audit.add([row(votes="y")])
+    assert cli("judge", "--primary", "--read-batch", answered(completion(YES))).exit_code == 0
+    assert audit.report()["judge"] == "tiny"
+
+
+def test_results_that_fit_no_vote_are_counted(cli, audit, answered):
+    audit.add([row(id="a"), row(id="b")])
+    results = answered(completion(YES))
+    assert audit.read_batch(results).passed_over == 0
+    assert "Passed over 2 results" in cli("judge", "--read-batch", results).stderr
+
+
+@pytest.mark.parametrize("reply", [completion(None), completion(YES, "overloaded")])
+def test_a_result_that_is_empty_or_broken_off_is_asked_for_again(audit, answered, reply):
+    audit.add([row()])
+    summary = audit.read_batch(answered(reply))
+    assert (summary.votes, len(summary.failures)) == (0, 1)
+    assert audit.read_batch(answered(completion(YES))).outcomes == {"sound": 1}
+
+
+def test_a_larger_n_goes_through_batches_with_seeds_of_its_own(audit, tmp_path):
+    audit.add([row(), row()])
+    seeds = set()
+
+    def script(body):
+        seeds.add(body["seed"])
+        return completion(YES)
+
+    for number, (votes, limit, recorded) in enumerate([(1, None, 1), (3, 1, 1), (3, None, 3)]):
+        _, files = audit.write_batch(tmp_path / str(number), model="m", votes=votes, limit=limit)
+        audit.read_batch(answer_batch(files, tmp_path / "results.jsonl", script))
+        assert [judge.votes for judge in audit.judges()] == [recorded]
+    assert len(seeds) == 6

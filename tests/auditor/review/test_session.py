@@ -1,0 +1,101 @@
+import time
+from contextlib import ExitStack, closing
+
+import pytest
+
+from auditor import Audit, AuditError
+from auditor.report.build import dashboard
+from auditor.review.recording import labels_on
+from tests.rows import row
+
+
+@pytest.fixture
+def screens():
+    with ExitStack() as stack:
+        yield lambda audit, **options: stack.enter_context(
+            closing(audit._review_session("lab", **options))
+        )
+
+
+def decide(session, verdict="sound"):
+    case = session.case
+    session.save(verdict)
+    session.advance()
+    session.plan_ahead()
+    return case.id
+
+
+def crash(session):
+    session._planner.shutdown()
+    session._seat.close()
+    session.close = lambda: None
+
+
+@pytest.mark.parametrize("queue", ["auto", "random", "disagreements"])
+def test_screens_under_one_name_get_different_cases(demo, screens, queue):
+    both = screens(demo, queue=queue), screens(demo, queue=queue)
+    assert len({decide(session) for _ in range(6) for session in both}) == 12
+
+
+def test_a_screen_neither_undoes_nor_releases_anothers(demo, screens):
+    one, two = screens(demo), screens(demo)
+    first = decide(one)
+    assert not two.undo()
+    second = decide(two, "flawed")
+    assert one.undo()
+    assert (one.case.id, labels_on(demo._db, second)[0].verdict) == (first, "flawed")
+    one.close()
+    given = [case.id for case in demo.next_cases(99, "ben", "random")]
+    assert (first in given, two.case.id in given) == (True, False)
+
+
+def test_an_idle_screen_keeps_its_case_from_another_under_its_name(audit, screens, monkeypatch):
+    audit.add([row()])
+    screens(audit)
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert screens(audit).case is None
+
+
+def test_a_case_opened_on_both_screens_is_not_overwritten_unawares(demo, screens):
+    one, two = screens(demo), screens(demo)
+    two.open(one.case.id)
+    shared = decide(two, "flawed")
+    with pytest.raises(AuditError, match="Another screen"):
+        one.save("sound")
+    assert labels_on(demo._db, shared)[0].verdict == "flawed"
+    one.save("sound")
+    assert not two.undo()
+
+
+def test_a_screen_that_crashed_comes_back_to_its_case_and_its_undo(demo, screens):
+    one, two = screens(demo), screens(demo)
+    labelled, open_case = decide(two), two.case
+    decide(one)
+    one.close()
+    crash(two)
+    again = screens(demo)
+    assert (again.case, again.last.case.id) == (open_case, labelled)
+
+
+def test_one_screen_finishes_the_cases_of_two_that_crashed(audit, screens):
+    audit.add([row(), row()])
+    for session in [screens(audit), screens(audit)]:
+        crash(session)
+    again = screens(audit)
+    assert decide(again) != decide(again)
+
+
+def test_the_dashboard_owes_nothing_to_the_votes_on_the_open_and_last_cases(tmp_path, screens):
+    found = []
+    for votes in ("yyy", "nnn"):
+        with Audit(tmp_path / f"{votes}.db") as audit:
+            audit.add([row(votes="yyn", label="n", id="read", response="read")])
+            audit.add(row(votes=votes, id=name, response=name) for name in "ab")
+            session = screens(audit, queue="conflicts")
+            session.open("a")
+            session.save("sound")
+            session.open("b")
+            found.append((dashboard(session.blind_analysis()), audit.report()["rates"]))
+    assert found[0][0] == found[1][0]
+    assert found[0][1] != found[1][1]

@@ -1,0 +1,122 @@
+import random
+
+import pytest
+
+from auditor.text.controls import visible
+from auditor.text.maths import readable
+from auditor.text.steps import step_spans
+from auditor.tui.reader.document import Document
+from auditor.tui.reader.layout import LineLayout, Place, RowKind
+from auditor.tui.reader.pieces import PIECE_LENGTH
+from auditor.tui.reader.search import Search
+from auditor.tui.reader.viewport import Viewport
+
+WORDS = ["word", "数学", r"\(\frac{a + b}{2}\)", "$x^2$.", "\\[\na = b\n\\]", "\x1b", "\r\n", "$5"]
+
+
+def document(text, given=None):
+    return Document(text, step_spans(text, given))
+
+
+def mixed_document(rng):
+    lengths = rng.choices([0, 1, 5, 40, 600], k=12)
+    steps = [" ".join(rng.choices(WORDS, k=length)) for length in lengths]
+    steps[rng.randrange(12)] += "</think>"
+    return document("\n\n".join(steps), steps)
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_rows_hold_the_whole_text_in_both_directions(raw):
+    doc = mixed_document(random.Random(0))
+    layout = LineLayout(doc, 37, raw)
+    rows = list(layout.rows_from(Place(1)))
+    expected = visible(doc.text if raw else readable(doc.text))
+    assert squeezed("".join(row.text for row in rows)) == squeezed(expected)
+    assert list(layout.rows_above(rows[-1].place)) == rows[-2::-1]
+
+
+def test_cutting_a_long_step_adds_no_rows():
+    lines = [f"line {number}" for number in range(1000)]
+    text = "\n".join(lines)
+    rows = LineLayout(Document(text, [(0, len(text))]), 40).rows_from(Place(1))
+    assert [row.text for row in rows] == lines
+
+
+@pytest.mark.parametrize("separator", [" ", "\n\n"])
+def test_only_formulas_near_the_window_are_converted(separator, monkeypatch):
+    converted = []
+    monkeypatch.setattr(
+        "auditor.tui.reader.pieces.convert_formula", lambda *args: converted.append(args)
+    )
+    viewport = Viewport(LineLayout(document(separator.join([r"so \(x^2\)"] * 12_000)), 80), 20)
+    viewport.page(1)
+    viewport.go_to_end()
+    assert viewport.rows[-1].text.endswith(r"\(x^2\)")
+    assert len(converted) < 1000
+
+
+@pytest.mark.parametrize("height", [1, 2, 9])
+def test_arrows_show_every_row_both_ways(height):
+    layout = LineLayout(mixed_document(random.Random(1)), 60)
+    everything = {row for row in layout.rows_from(Place(1)) if row.kind is RowKind.TEXT}
+    viewport = Viewport(layout, height)
+    for move, last_step in ((viewport.cursor_down, 12), (viewport.cursor_up, 1)):
+        seen = set(viewport.rows)
+        for _ in everything:
+            move()
+            seen.update(viewport.rows)
+        assert everything <= seen
+        assert viewport.step == last_step
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_window_stays_full_and_the_cursor_in_view(seed):
+    rng = random.Random(seed)
+    doc = mixed_document(rng)
+    viewport = Viewport(LineLayout(doc, 40), 10)
+    moves = [
+        viewport.cursor_down,
+        viewport.cursor_up,
+        viewport.go_to_start,
+        viewport.go_to_end,
+        lambda: viewport.page(rng.choice([-1, 1])),
+        lambda: viewport.scroll(rng.randint(-5, 5)),
+        lambda: viewport.scroll_to_share(rng.random()),
+        lambda: viewport.go_to_step(rng.randint(1, 12)),
+        lambda: viewport.resize(rng.randint(10, 90), rng.randint(2, 30)),
+        lambda: viewport.set_raw(not viewport.layout.raw),
+        lambda: viewport.set_folded(range(0) if viewport.layout.folded else doc.thinking),
+    ]
+    for move in rng.choices(moves, k=200):
+        move()
+        rows = viewport.rows
+        assert viewport.step in {row.place.step for row in rows if row.kind is not RowKind.GAP}
+        assert len(rows) == viewport.height or viewport.at_start
+
+
+@pytest.mark.parametrize(
+    ("text", "thinking"),
+    [
+        ("<think>\na\n\nb\n</think>\n\nc", [1, 2]),
+        ("a\n\nb\n\n</think>\n\nc", [1, 2, 3]),
+        ("a\n\nb</think>The answer is 2.", [1]),
+        ("Hello.\n\n<think>a\n\nb</think>", [2, 3]),
+        ("Hello.\n\n[THINK]a\n\nb[/THINK]\n\nc", [2, 3]),
+        ("<think>never\n\nclosed", []),
+    ],
+)
+def test_thinking_never_takes_in_words_outside_its_tags(text, thinking):
+    assert list(document(text).thinking) == thinking
+
+
+def test_a_match_may_cross_the_cut_in_a_long_line():
+    doc = document("x" * (PIECE_LENGTH - 6) + " left right")
+    search = Search(doc, "left right")
+    rows = LineLayout(doc, 50).rows_from(Place(1))
+    found = [row.text[start:end] for row in rows for start, end, _ in search.highlights(row)]
+    assert len(search.matches) == 1
+    assert found == ["left", "right"]
