@@ -1,12 +1,122 @@
-"""The markup that models wrap their conclusions in: boxes and thinking tags."""
+"""The markup that models wrap their words in: thinking markers and boxes."""
 
 import re
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-THINKING_TAG = re.compile(r"</?think>|\[/?THINK\]")
+
+class Markers(NamedTuple):
+    opens: str
+    closes: str
+    is_prose: bool = False  # a model that does not think may write these words too
+
+
+THINKING = (
+    Markers("<think>", "</think>"),  # DeepSeek, Qwen, GLM and most others
+    Markers("[THINK]", "[/THINK]"),  # Mistral
+    Markers("<|channel|>analysis", "<|channel|>final"),  # gpt-oss
+    Markers("analysis", "assistantfinal", is_prose=True),  # gpt-oss, without its special tokens
+    Markers("◁think▷", "◁/think▷"),  # Kimi
+    Markers("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
+    Markers("<|channel>thought", "<channel|>"),  # Gemma
+    Markers("<unused94>thought", "<unused95>"),  # MedGemma
+    Markers("<seed:think>", "</seed:think>"),  # Seed
+    Markers("<mm:think>", "</mm:think>"),  # MiniMax
+    Markers("<|START_THINKING|>", "<|END_THINKING|>"),  # Command
+    Markers("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", is_prose=True),  # Apriel
+    Markers("Here is my thought process:", "Here is my response:", is_prose=True),  # Granite
+    # Prompts and fine-tuning sets ask for these.
+    Markers("<|begin_of_thought|>", "<|end_of_thought|>"),
+    Markers("<start_working_out>", "<end_working_out>"),
+    Markers("<thinking>", "</thinking>"),
+    Markers("<thought>", "</thought>"),
+    Markers("<reasoning>", "</reasoning>"),
+)
+_CHANNEL_END = r"(?:(?: ?<\|constrain\|>\w++)?<\|message\|>)?"
+_CHANNEL_START = re.compile(rf"\A{_CHANNEL_END}")
+_OPENERS = tuple(markers.opens for markers in THINKING)
+_TAGS = [tag for one in THINKING for tag in one[:2] if not tag.startswith(("Here", "analysis"))]
+THINKING_TAG = re.compile(f"(?:{'|'.join(map(re.escape, _TAGS))}){_CHANNEL_END}")
+# A pattern that starts with one literal is found many times faster than a choice among several.
+_ANGLED_TAG = re.compile("|".join(re.escape(tag) for tag in _TAGS if tag[0] == "<"))
+_OTHER_TAGS = [tag for tag in _TAGS if tag[0] != "<"]
+_GLUED_ANALYSIS = re.compile(r"analysis[A-Z]")
+
 _BOX_OPENING = re.compile(r"\\(?:boxed|fbox|framebox)\s*+\{")
+_GLM_BOX = re.compile(r"<\|begin_of_box\|>((?:[^<]|<(?!\|))*+)<\|end_of_box\|>")
 _BRACE_OR_ESCAPE = re.compile(r"\\.|[{}]", re.DOTALL)
+
+
+def markers_of(text: str) -> Markers | None:
+    """The markers that this text thinks in. It may quote others, as a judge quotes a CoT."""
+    start = text[:100].lstrip()
+    if start.startswith(_OPENERS):
+        markers = next(one for one in THINKING if start.startswith(one.opens))
+        if not markers.is_prose or markers.closes in text or _GLUED_ANALYSIS.match(start):
+            return markers
+    found = [tag for tag in _OTHER_TAGS if tag[0] in text and tag in text]
+    found += _ANGLED_TAG.findall(text) if "<" in text else ()
+    if not found:
+        return None
+    # The prompt may have opened the thinking. A tag in mid-sentence is only being talked about.
+    closed = (one for one in THINKING if one.closes in found and not _is_quoted(text, one))
+    opened = (one for one in THINKING if one.opens in found and not _is_quoted(text, one))
+    return next(closed, None) or next(opened, None)
+
+
+def _is_quoted(text: str, markers: Markers) -> bool:
+    before, opened, _ = text.partition(markers.opens)
+    if markers.is_prose or not opened or markers == THINKING[0]:
+        return False
+    return bool(before.rpartition("\n")[2].strip()) and not before.endswith(("assistant", ">"))
+
+
+def with_plain_tags(text: str) -> str:
+    """The text with `<think>` and `</think>` in place of its own markers."""
+    markers = markers_of(text)
+    if markers is None or markers == THINKING[0]:
+        return text
+    text = text.replace("<think>", "").replace("</think>", "")  # which it only quotes
+    return _pattern(markers).sub(lambda tag: "<think>" if tag["opens"] else "</think>", text)
+
+
+def thinking_spans(text: str) -> list[tuple[int, int]]:
+    """Each stretch of thinking, with its markers. The last may run to the end, unclosed."""
+    markers, spans, start = markers_of(text), list[tuple[int, int]](), None
+    for tag in _pattern(markers).finditer(text) if markers else ():
+        if tag["opens"]:
+            start = tag.start() if start is None else start
+            continue
+        if start is None:  # the prompt opened it, or the closing marker before was a stray one
+            start = spans.pop()[0] if spans else 0
+        spans.append((start, tag.end()))
+        start = None
+    return spans if start is None else [*spans, (start, len(text))]
+
+
+def after_thinking(text: str) -> str | None:
+    """The text after the last thinking, or None if it ends inside some."""
+    markers = markers_of(text)
+    if markers is None:
+        return text
+    _, closed, reply = text.rpartition(markers.closes)
+    if not closed or (markers.opens in reply and not markers.is_prose):
+        return None
+    return _CHANNEL_START.sub("", reply) if reply.startswith(("<|", " <|")) else reply
+
+
+@cache
+def _pattern(markers: Markers) -> re.Pattern[str]:
+    opens = rf"\A\s*+{re.escape(markers.opens)}" if markers.is_prose else re.escape(markers.opens)
+    closes = rf"(?:<\|end\|><\|start\|>assistant)?{re.escape(markers.closes)}"
+    return re.compile(f"(?:(?P<opens>{opens})|{closes}){_CHANNEL_END}")
+
+
+def is_part_of_marker(token: str) -> bool:
+    """Whether a tokenizer's special token must stay in the text, for thinking or a box to show."""
+    parts = (*_TAGS, "<|message|>", "<|begin_of_box|>", "<|end_of_box|>")
+    return len(token) > 2 and any(token in part for part in parts)
 
 
 class Box(NamedTuple):
@@ -18,7 +128,7 @@ class Box(NamedTuple):
 
 
 def boxes(text: str) -> list[Box]:
-    """Every `\\boxed{}` and `\\fbox{}` whose braces balance, in order.
+    """Every `\\boxed{}` and `\\fbox{}` whose braces balance, and every box of GLM's, in order.
 
     Of nested boxes only the innermost count, so boxes never overlap and no character is read twice.
     """
@@ -29,18 +139,19 @@ def boxes(text: str) -> list[Box]:
         closing = _closing_brace(text, opening.end(), limit)
         if closing is not None:
             found.append(Box(opening.start(), closing + 1, text[opening.end() : closing]))
+    if "|" in text and "<|begin_of_box|>" in text:
+        found = _with_glm_boxes(text, found)
     return found
 
 
-def with_plain_tags(text: str) -> str:
-    """Mistral's `[THINK]` and `[/THINK]` as other models write them."""
-    return text.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
-
-
-def after_thinking(text: str) -> str | None:
-    """The text after the last thinking, or None if it ends inside some."""
-    reply = with_plain_tags(text).rpartition("</think>")[2]
-    return None if "<think>" in reply else reply
+def _with_glm_boxes(text: str, found: list[Box]) -> list[Box]:
+    own = [Box(*box.span(), box[1]) for box in _GLM_BOX.finditer(text)]
+    ordered = sorted(found + own)
+    return [
+        one
+        for one, after in pairwise([*ordered, None])
+        if one and not (after and after.start < one.end)
+    ]
 
 
 def _closing_brace(text: str, start: int, limit: int) -> int | None:

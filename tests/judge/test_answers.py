@@ -9,11 +9,12 @@ from cot_audit_judge.answers import AnswerChecker, same_gold
 from cot_audit_judge.answers.extraction import gold_answer
 from cot_audit_judge.answers.notation import normalise
 from cot_audit_judge.answers.plain import plainly_equal
-from cot_audit_judge.answers.rationals import same_simple_number
+from cot_audit_judge.answers.quantities import same_simple_number
 
 CASES = [
     json.loads(line)
-    for line in (Path(__file__).parent / "cases/answers.jsonl").read_text("utf-8").splitlines()
+    for path in sorted(Path(__file__).parent.glob("cases/answers*.jsonl"))
+    for line in path.read_text("utf-8").splitlines()
 ]
 
 # gold: (answers that match it, answers that do not)

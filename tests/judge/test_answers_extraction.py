@@ -97,6 +97,8 @@ RESPONSES = {
     "  \n": None,
 }
 PIECES = [
+    *['"answer": ', '{"answer": "1", ', "```py\n", "<|begin_of_box|>", "Antwort", "I hope so. "],
+    *["<thought>", "</thought>", " for all ", "(A) "],
     *["\\boxed{", "{", "}", "\\", "$", "(", ")", "[", "\\(", "\\[", "\\text{", "\\frac", "\\sqrt("],
     *["Answer: ", "answer is ", "<answer>", "<think>", "</think>", "\nProblem: ", "\n#### ", "."],
     *[

@@ -67,6 +67,15 @@ def test_a_slow_answer_times_out_once_and_the_worker_is_replaced():
 
 
 @linux_only
+def test_time_spent_waiting_for_the_processor_does_not_count():
+    with AnswerChecker(timeout=0.5) as checker:
+        outcomes(checker, ALGEBRA)
+        os.kill(worker_id(checker), signal.SIGSTOP)
+        threading.Timer(1, os.kill, [worker_id(checker), signal.SIGCONT]).start()
+        assert outcomes(checker, ("2", r"\boxed{\sqrt{4}}")) == ["correct"]
+
+
+@linux_only
 def test_python_is_not_run_and_a_crash_is_not_wrong(tmp_path):
     code = f"open('{tmp_path}/ran','w')"
     answers = [code, rf"\text{{{code}}}", rf"x=\text{{{code}}}", rf"\operatorname{{{code}}}(1)"]
@@ -81,14 +90,14 @@ def test_python_is_not_run_and_a_crash_is_not_wrong(tmp_path):
 
 def test_a_swallowed_memory_error_ends_the_process():
     script = """
-from cot_audit_judge.answers import limits
+from cot_audit_judge.answers import worker
 __name__ = "math_verify.grader"
 def compare():
     try:
         bytearray(1 << 62)
     except Exception:
         return False
-with limits.die_on_exhaustion():
+with worker.die_on_exhaustion():
     print(compare())
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True)

@@ -4,7 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cot_audit_judge.markup import Box, after_thinking, boxes
+from cot_audit_judge.markup import (
+    THINKING,
+    Box,
+    after_thinking,
+    boxes,
+    is_part_of_marker,
+    thinking_spans,
+    with_plain_tags,
+)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +64,52 @@ def test_boxes_are_balanced_and_apart(text):
         ("[THINK]a[/THINK]b", "b"),
         ("[THINK]a", None),
         ("<think>a</think>b<think>c", None),
+        ("<think>a</think>Its <thinking> has no end", "Its <thinking> has no end"),
+        ("Its <thinking> errs.</think>b", "b"),
+        ("<think>It ends in </thought> and", None),
+        ("The <thought>x</thought> part errs", "The <thought>x</thought> part errs"),
+        ("analysis shows a slip", "analysis shows a slip"),
+        ("analysisWe need", None),
+        ("Here is my response: b", "Here is my response: b"),
+        (
+            "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b",
+            "b",
+        ),
     ],
 )
 def test_after_thinking(text, reply):
     assert after_thinking(text) == reply
+
+
+@pytest.mark.parametrize("markers", THINKING, ids=lambda markers: markers.opens)
+def test_every_kind_of_thinking_is_found_in_the_same_place(markers):
+    text = f"{markers.opens}Draft.{markers.closes}Reply."
+    assert after_thinking(text) == "Reply."
+    assert with_plain_tags(text) == "<think>Draft.</think>Reply."
+    assert thinking_spans(text) == [(0, len(text) - len("Reply."))]
+
+
+@pytest.mark.parametrize(
+    ("text", "spans"),
+    [
+        ("a</think>b", ["a</think>"]),
+        ("a</think>b</think>c", ["a</think>b</think>"]),
+        ("a<think>b</think>c<think>d", ["<think>b</think>", "<think>d"]),
+        ("plain", []),
+    ],
+)
+def test_thinking_spans(text, spans):
+    assert [text[start:end] for start, end in thinking_spans(text)] == spans
+
+
+def test_the_special_tokens_that_must_be_kept():
+    tokens = [
+        "<|channel|>",
+        "<|message|>",
+        "<|channel>",
+        "[THINK]",
+        "<|im_end|>",
+        "</s>",
+        "<|end|>",
+    ]
+    assert list(filter(is_part_of_marker, tokens)) == tokens[:4]

@@ -16,7 +16,11 @@ from cot_audit_judge.verdicts import (
     parse_verdict,
 )
 
-CASES = (Path(__file__).parent / "cases" / "verdicts.jsonl").read_text("utf-8").splitlines()
+CASES = [
+    line
+    for path in sorted(Path(__file__).parent.glob("cases/verdicts*.jsonl"))
+    for line in path.read_text("utf-8").splitlines()
+]
 PIECES = st.sampled_from(
     [
         "\\boxed{yes}",
