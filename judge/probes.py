@@ -10,6 +10,15 @@ from cot_audit_judge.markup import THINKING_TAG, boxes
 _RESULT = re.compile(r"(?<==)(\s*-?)(\d{1,15})(?![\d^]|[.,]\d)")
 _NUMBER = re.compile(r"\d{1,15}")
 FEWEST_STEPS = 4
+CLEAN = "clean"  # the kind of probe with nothing planted
+
+# Gives the steps with an error in them, or None where there is no place for one.
+Plant = Callable[[list[str], random.Random], list[str] | None]
+
+
+def replaced(steps: list[str], place: int, span: tuple[int, int], text: str) -> list[str]:
+    changed = steps[place][: span[0]] + text + steps[place][span[1] :]
+    return [*steps[:place], changed, *steps[place + 1 :]]
 
 
 def _other(number: str, rng: random.Random) -> str:
@@ -28,8 +37,7 @@ def corrupt_number(steps: list[str], rng: random.Random) -> list[str] | None:
     if not places:
         return None
     place, match = rng.choice(places)
-    changed = steps[place][: match.start(2)] + _other(match[2], rng) + steps[place][match.end(2) :]
-    return [*steps[:place], changed, *steps[place + 1 :]]
+    return replaced(steps, place, match.span(2), _other(match[2], rng))
 
 
 def remove_stretch(steps: list[str], rng: random.Random) -> list[str] | None:
@@ -61,8 +69,7 @@ def change_answer(steps: list[str], rng: random.Random) -> list[str] | None:
     return [changed(step) for step in steps]
 
 
-CLEAN = "clean"
-PROBES: dict[str, Callable[[list[str], random.Random], list[str] | None]] = {
+PROBES: dict[str, Plant] = {
     "corrupted number": corrupt_number,
     "missing stretch": remove_stretch,
     "wrong final answer": change_answer,
