@@ -1,13 +1,11 @@
-"""The steps of an import, in the order that a rollout takes them.
+"""The steps of an import, in the order that a rollout takes them. `importer` drives them.
 
-1. `sources` finds the files, and `layouts/` tells which harness wrote each.
-2. `drafts` makes one plain row of each response, helped by `problem_index` and `verdict_rows`,
-   while `merges` watches for a wrong choice of column.
-3. `rows` checks the row's fields, and `verdicts` its votes and labels.
-4. `entries` gives it a curve, named by `runs` and `paths`, and an id.
-5. `matching` tells new rollouts from those that the audit has.
-6. `storing`, which drives these steps, checks the new ones' answers and writes them.
-7. `attachments` writes their votes and labels, with `sheet_labels` for a sheet that was filled in.
-   `activity` keeps the reports on answers and the sightings that an export lists.
-8. `tally` counts them for the summary.
+1. `sources` finds the files, `files/` opens each, and `harnesses/` tells what wrote it.
+2. `row_expander` makes one plain row of each response. `prompts/` finds the problem in its prompt,
+   `problem_lists` fills in what it lacks, and `choices` reads its options.
+3. `rows` checks the row's fields.
+4. `id_assigner` gives it an id, and a curve that `runs` names after its `paths`.
+5. `matching` tells new rollouts from stored ones, whose changed `golds` are corrected.
+6. `verdicts/` writes its votes and labels.
+7. `survey` counts it for the `summary`.
 """

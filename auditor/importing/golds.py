@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from auditor.importing.id_assigner import Entry
-from auditor.importing.notes import Notes
+from auditor.importing.summary import Notes
 from cot_audit_judge.answers import AnswerChecker, same_gold
 from cot_audit_judge.answers.choices import check_rollouts
 from cot_audit_store import corrections, rollouts

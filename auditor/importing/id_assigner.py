@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from auditor.importing.files import SheetRow
 from auditor.importing.paths import split_checkpoint
-from auditor.importing.problems import identify
+from auditor.importing.prompts import identify
 from auditor.importing.row_expander import RowExpander
 from auditor.importing.rows import Row, read_row
 from auditor.importing.runs import RunNames, origin_of
@@ -44,7 +44,7 @@ class IdAssigner:
         self._first_draws: list[tuple[tuple[Any, ...], int, int, int]] = []
 
     def read(self, drafts: RowExpander) -> Iterator[Entry]:
-        attach, title = bool(self.options.get("attach")), self.source.title
+        attach, title = self.options.attach, self.source.title
         for place, values in drafts.rows(self.source.records):
             try:
                 row = read_row(values, attach=attach)
@@ -64,7 +64,7 @@ class IdAssigner:
         return [_made_id(identity, curves[stated], *draw) for stated, *draw in self._first_draws]
 
     def _setting(self, name: str, own: Any) -> Any:
-        given = self.options.get(name)
+        given = getattr(self.options, name)
         if given is None or own is None:
             return own if given is None else given
         if (first := self._overridden.setdefault(name, own)) != own:
@@ -76,9 +76,9 @@ class IdAssigner:
         return given
 
     def _curve(self, row: Row) -> Curve:
-        harness, ignored = self.source.harness, self.options.get("fields", {})
+        harness, ignored = self.source.harness, self.options.fields
         run, benchmark, checkpoint = row.run, row.benchmark, row.checkpoint
-        is_model_name = bool(harness.harness) and "run" not in ignored
+        is_model_name = bool(harness.name) and "run" not in ignored
         if checkpoint is None and not row.exported and "checkpoint" not in ignored:
             if run and is_model_name:
                 name, checkpoint = split_checkpoint(run)
@@ -94,7 +94,7 @@ class IdAssigner:
         )
         if run and not is_model_name:
             return curve
-        if self.options.get("run"):
+        if self.options.run:
             if self.source.on_disk:
                 self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
             return curve

@@ -1,31 +1,188 @@
-"""From sources to stored rollouts: all of them, once, or none."""
+"""From sources to stored rollouts, a batch at a time: all of them, once, or none."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from auditor.importing.notes import Notes
-from auditor.importing.options import ImportOptions, check_options
-from auditor.importing.problem_index import ProblemIndex
-from auditor.importing.sources import FileSources, Source, from_rows, problem_files
-from auditor.importing.storing import CorrectedCopy, Importer
-from auditor.importing.summary import ImportSummary
+from auditor.importing.golds import ADDED, CorrectedGolds, GoldChanges
+from auditor.importing.id_assigner import Entry, IdAssigner
+from auditor.importing.matching import Match, Matcher
+from auditor.importing.options import ImportOptions
+from auditor.importing.paths import without_shard
+from auditor.importing.problem_lists import ProblemIndex
+from auditor.importing.prompts import identify
+from auditor.importing.row_expander import RowExpander
+from auditor.importing.runs import RunNames
+from auditor.importing.sources import FileSources, Source, from_rows
+from auditor.importing.summary import ImportSummary, Notes
+from auditor.importing.survey import Survey
+from auditor.importing.verdicts.activity import Activity
+from auditor.importing.verdicts.writer import VerdictWriter
 from cot_audit_judge.answers import AnswerChecker
+from cot_audit_judge.answers.choices import check_rollouts
+from cot_audit_store import rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.imports import importing
+from cot_audit_store.digests import digest
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import, importing
+from cot_audit_store.records import Rollout
 
-__all__ = ["ImportOptions", "import_drawn", "import_files", "import_rows"]
-
+BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
 PATIENCE = 3600  # seconds that drawn rollouts, which are costly, wait for another import
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch, characters = [], 0
+    for entry in entries:
+        batch.append(entry)
+        characters += len(entry.row.response or "") + len(entry.row.problem or "")
+        for vote in entry.row.votes:
+            characters += len(vote.text or "")
+        if len(batch) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class CorrectedCopy(AuditError):
+    """A source without ids repeats an earlier one, but for its golds."""
+
+    def __init__(self, source: Source, original: str) -> None:
+        super().__init__(
+            f"{source.title} holds the rollouts of {original} with other golds. To correct the"
+            f" golds, import it under the name {original}."
+        )
+        self.source, self.original = source, original
+
+
+class Importer:
+    def __init__(
+        self, job: Import, checker: AnswerChecker, sources: Sequence[Source], notes: Notes
+    ) -> None:
+        self._activity = Activity()
+        job.on_publish.append(self._activity.store)
+        self._job, self._checker, self._notes = job, checker, notes
+        self._golds = CorrectedGolds(job.db)
+        self._changes = GoldChanges(job, self._golds, notes)
+        self._verdicts = VerdictWriter(job, notes)
+        self._survey = Survey(job, notes, self._golds)
+        self._runs = RunNames(job, sources, notes)
+        self._earlier_problems = set(rollouts.problem_keys(job.db).values())
+        self._overridden: dict[str, Any] = {}
+        self._seed: int = job.db.setting("seed") or 0
+
+    def read(self, source: Source, problems: ProblemIndex | None) -> None:
+        summary, name = self._survey.summary, self._known_name(source)
+        earlier = self._job.earlier_sources
+        seen_before = source.digest is not None and (name, source.digest) in earlier
+        entries = IdAssigner(
+            source, f"{name} {source.selection}".strip(), self._runs, self._overridden
+        )
+        was_imported = any(name == known for known, _ in earlier)
+        matcher = Matcher(self._job, self._notes, replaces=was_imported)
+        other_golds = self._survey.other_golds
+        self._verdicts.start_source(source, seen_before)
+        added, repeated, starts_anew = summary.added, summary.already_there, None
+        for batch in _batches(entries.read(RowExpander(source.harness, problems, self._is_stored))):
+            matches = matcher.match(batch)
+            self._store(matches, source)
+            starts_anew = matches[0].is_new if starts_anew is None else starts_anew
+        summary.labels += self._verdicts.end_source()
+        self._job.partial = (self._job.partial | matcher.partial) - matcher.completed
+        added, repeated = summary.added - added, summary.already_there - repeated
+        if self._survey.other_golds > other_golds and not was_imported:
+            self._check_no_copy(source, entries)
+        if seen_before:
+            if added and not source.selection:
+                self._notes.say(f"{source.title} was imported before, under another run or curve.")
+        elif starts_anew and added > repeated and was_imported:
+            self._overwritten(source, entries.named_run, repeated)
+        self._job.add_source(name, source.digest)
+        if source.harness.name:
+            self._notes.count(f"Files read as {source.harness.name} output", source.title)
+
+    def _check_no_copy(self, source: Source, entries: IdAssigner) -> None:
+        for name in dict.fromkeys(name for name, _ in self._job.earlier_sources):
+            ids = entries.ids_under(f"{name} {source.selection}".strip())
+            if ids and len(rollouts.existing(self._job.db, ids)) == len(ids):
+                raise CorrectedCopy(source, name)
+
+    def _is_stored(self, problem: str) -> bool:
+        return identify(problem)[1] in self._earlier_problems
+
+    def _overwritten(self, source: Source, named_run: bool, repeated: int) -> None:
+        before = f"{source.title} was imported before with other rows"
+        if source.on_disk and named_run:
+            raise AuditError(
+                f"{before}, so it may now hold another model's. Say with --run which run these"
+                " belong to."
+            )
+        if source.on_disk and repeated:
+            self._notes.say(
+                f"{before}. Its {repeated:,} that repeat one of those were taken to be the same"
+                " draws; if they are new ones, rename the file and import it into a new audit."
+            )
+
+    def _known_name(self, source: Source) -> str:
+        """A moved or copied file keeps its first name. Seeds that came out equal do not."""
+        same = [name for name, content in self._job.earlier_sources if content == source.digest]
+        if source.original:
+            return source.original
+        if source.digest is None or not same or source.name in same:
+            return source.name
+        path = Path(source.name)
+        earlier = (Path(name) for name, _ in self._job.earlier_sources)
+        is_seed = any(
+            one.stem != path.stem and without_shard(one) == without_shard(path) for one in earlier
+        )
+        return source.name if is_seed else same[0]
+
+    def finish(self, *, survey: bool = True) -> ImportSummary:
+        """A `survey` reads the whole of each curve, for the summary's sizes and notes."""
+        self._verdicts.finish()
+        self._job.settings["seed"] = self._seed
+        gained = self._changes.check_again(self._checker)
+        return self._survey.finish(gained) if survey else self._survey.summary
+
+    def _store(self, matches: list[Match], source: Source) -> None:
+        new = [match for match in matches if match.is_new]
+        corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
+        self._check_answers([match.rollout for match in new])
+        with self._job.db.write():
+            self._job.add([match.rollout for match in new])
+            votes, labels = self._verdicts.store(matches)
+        for match, fix in corrected:
+            self._activity.add_correction(fix, match.rollout)
+            self._notes.count("Rollouts given a gold that was corrected earlier", match.entry.place)
+        self._survey.summary.votes += votes
+        self._survey.summary.labels += labels
+        for entry, rollout, is_new in matches:
+            if is_new:
+                self._survey.add(rollout, entry.place)
+                self._changes.meet(rollout.number, ADDED)
+                self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
+            elif entry.rollout:
+                self._changes.see(entry, rollout, source.name)
+                self._survey.repeat(rollout, entry.place)
+            if entry.row.answer_reports or entry.row.sightings:
+                self._activity.add(entry.row, rollout.number)
+
+    def _check_answers(self, new: list[Rollout]) -> None:
+        due = [r for r in new if r.gold is not None and r.answer_check is None]
+        checks = check_rollouts(self._checker, due)
+        for rollout, check in zip(due, checks, strict=True):
+            rollout.answer, rollout.answer_check = check.answer, check.outcome
+            if rollout.correct is None and check.outcome != "timed out":
+                rollout.correct = check.outcome == "correct"
 
 
 def _import(
     db: Database, sources: list[Source], options: ImportOptions, notes: Notes
 ) -> ImportSummary:
-    lists = problem_files(options)
-    problems = ProblemIndex(lists, notes) if lists else None
+    problems = ProblemIndex(options.problem_files, notes) if options.problems else None
     with importing(db) as job, AnswerChecker() as checker:
         importer = Importer(job, checker, sources, notes)
         for source in sources:
@@ -34,16 +191,19 @@ def _import(
 
 
 def import_rows(
-    db: Database, rows: Iterable[Mapping[str, Any]], source: str, options: ImportOptions
+    db: Database,
+    rows: Iterable[Mapping[str, Any]],
+    source: str,
+    options: ImportOptions | None = None,
 ) -> ImportSummary:
-    notes = Notes()
-    return _import(db, [from_rows(rows, source, check_options(options), notes)], options, notes)
+    notes, options = Notes(), options or ImportOptions()
+    return _import(db, [from_rows(rows, source, options, notes)], options, notes)
 
 
 def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:
     """One of the many small imports of a sampling run. Returns how many rows are correct."""
     notes = Notes()
-    source = from_rows(rows, "sample", {}, notes)
+    source = from_rows(rows, "sample", ImportOptions(), notes)
     with importing(db, PATIENCE) as job:
         importer = Importer(job, checker, [source], notes)
         importer.read(source, None)
@@ -55,7 +215,7 @@ def import_files(db: Database, paths: list[Path], options: ImportOptions) -> Imp
     while True:
         notes = Notes()
         with ExitStack() as stack:
-            found = FileSources(db.path, check_options(options), notes, stack).find(paths)
+            found = FileSources(db.path, options, notes, stack).find(paths)
             sources = [replace(source, original=originals.get(source.name)) for source in found]
             try:
                 return _import(db, sources, options, notes)

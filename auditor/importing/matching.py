@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from auditor.importing.golds import differ
 from auditor.importing.id_assigner import Entry
-from auditor.importing.notes import Notes
-from auditor.importing.problems import identify
+from auditor.importing.prompts import identify
+from auditor.importing.summary import Notes
 from cot_audit_store import rollouts
 from cot_audit_store.digests import digest
 from cot_audit_store.errors import AuditError
@@ -126,10 +126,9 @@ class Matcher:
             if unmet and duplicate.curve == rollout.curve:
                 raise AuditError(
                     f"{entry.place}: field 'id' is {rollout.id!r}, but the row repeats the rollout"
-                    f" {duplicate.id!r}, as if a spreadsheet had changed the id."
-                    " Restore the column, or"
-                    " match by the text with --field id= --attach. If these are new draws, import"
-                    " them as JSONL."
+                    f" {duplicate.id!r}, as if a spreadsheet had changed the id. Restore the"
+                    " column, or match by the text with --field id= --attach. If these are new"
+                    " draws, import them as JSONL."
                 )
 
 

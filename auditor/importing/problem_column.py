@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from auditor.importing.harnesses import Harness
-from auditor.importing.problems import identify
+from auditor.importing.prompts import identify
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
 from cot_audit_store.errors import AuditError
 
@@ -43,7 +43,7 @@ class ProblemColumnCheck:
         varied = [name for name, values in self._values.items() if len(values) >= too_many]
         others = [name for name in varied if name != "gold"]
         column = harness.read_from.get("problem")
-        is_guess = bool(column or harness.harness)
+        is_guess = bool(column or harness.name)
         if not (others or (varied and is_guess)):
             return
         name = (others or varied)[0]

@@ -1,4 +1,4 @@
-"""From a layout's drafts to rows in the row format, one for each response."""
+"""From a harness's drafts to rows in the row format, one for each response."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,11 +17,11 @@ from auditor.importing.choices import (
 from auditor.importing.files import FULL_CELL, Record, SheetRow
 from auditor.importing.harnesses import Harness
 from auditor.importing.harnesses.harness import as_grade
-from auditor.importing.messages import Reply, prompt_text, replies, with_reasoning
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.problem_column import ProblemColumnCheck
-from auditor.importing.problem_index import ProblemIndex
-from auditor.importing.problems import identify
+from auditor.importing.problem_lists import ProblemIndex
+from auditor.importing.prompts import identify
+from auditor.importing.prompts.messages import Reply, prompt_text, replies, with_reasoning
 from auditor.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import dig, is_export, plain_name, unpacked
@@ -45,7 +45,7 @@ class RowExpander:
         self.harness, self.problems, self._is_stored = harness, problems, is_stored
         self._place = "the start"
         self.options, self.notes = harness.options, harness.notes
-        self._given = self.options.get("fields", {})
+        self._given = self.options.fields
         self._verdicts = VerdictRows(self.options, self.notes)
         self._merges = ProblemColumnCheck(harness)
         self._thinking = False  # the prompt opens it, so the response starts inside
@@ -102,7 +102,7 @@ class RowExpander:
     def _map_given(self, draft: Draft, record: Mapping[str, Any]) -> None:
         used = {plain_name(path.partition(".")[0]) for path in self._given.values() if path}
         for column in [c for c in draft if plain_name(c).removeprefix("source_") in used]:
-            if not self.harness.harness or column not in self.harness.paths:
+            if not self.harness.name or column not in self.harness.paths:
                 del draft[column]
         draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
 
@@ -114,7 +114,7 @@ class RowExpander:
                 if isinstance(prompt, str)
                 else kinds.converted("problem", prompt, prompt_text)
             )
-            draft["problem"], self._thinking = _read_prompt(text, self.options.get("template"))
+            draft["problem"], self._thinking = _read_prompt(text, self.options.template)
         golds = draft.get("gold")
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
             draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows

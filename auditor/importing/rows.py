@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from auditor.importing.own_fields import own_fields
 from auditor.importing.verdicts.listed import (
     read_answer_reports,
     read_labels,
@@ -15,7 +14,7 @@ from auditor.rowformat import fields as kinds
 from auditor.rowformat import limits
 from auditor.rowformat.columns import is_export, own_name
 from auditor.rowformat.exported import HEADER, VoteView
-from auditor.rowformat.fields import FieldError, Fields
+from auditor.rowformat.fields import FieldError, Fields, own_fields
 from auditor.rowformat.header import Header, read_header
 from cot_audit_judge.answers.checker import Outcome as CheckOutcome
 from cot_audit_store.corrections import Correction

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from auditor.importing.notes import Notes
 from auditor.importing.paths import without_checkpoint
 from auditor.importing.sources import Source
+from auditor.importing.summary import Notes
 from auditor.rowformat.fields import text
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve

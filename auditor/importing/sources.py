@@ -19,17 +19,17 @@ from auditor.importing.files import (
     spooled,
     unreadable,
 )
-from auditor.importing.harnesses import Harness, recognise
+from auditor.importing.harnesses import HARNESSES, Harness, recognise
 from auditor.importing.harnesses.plain import PlainTable
-from auditor.importing.notes import Notes
 from auditor.importing.options import ImportOptions
+from auditor.importing.summary import Notes
 from auditor.importing.verdicts.columns import with_plain_headers
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
 from auditor.rowformat.fields import text
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 
-HEAD = 32  # records by which a layout is recognised
+HEAD = 32  # records by which a harness is recognised
 STANDARD_INPUT = Path("-")
 _LEFTOVER = re.compile(r"(?:~|[-.](?:bak|old|orig|tmp|part|async|log|ipynb|lock))$")
 
@@ -52,7 +52,7 @@ class Source:
     def selection(self) -> str:
         """One file may hold several models, a sheet or a column each."""
         options = self.harness.options
-        parts = (options.get("sheet"), options.get("fields", {}).get("response"))
+        parts = (options.sheet, options.fields.get("response"))
         return " ".join(filter(None, parts))
 
 
@@ -108,7 +108,7 @@ class FileSources:
     def __init__(self, audit: Path, options: ImportOptions, notes: Notes, stack: ExitStack) -> None:
         self._audit = audit
         self._options, self._notes, self._stack = options, notes, stack
-        self._problems = {path.resolve() for path in problem_files(options)}
+        self._problems = {path.resolve() for path in options.problem_files}
         self._seen: set[Path] = set()
         self._read = self._total = 0
 
@@ -155,15 +155,15 @@ class FileSources:
             stream = sys.stdin.buffer if piped else self._stack.enter_context(path.open("rb"))
             path = self._stack.enter_context(spooled(stream, "stdin"))
             title = "standard input" if piped else title
-        given = self._options.get("fields", {})
+        given = self._options.fields
         columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
-        file = InputFile(path, title, self._options.get("sheet"), columns)
+        file = InputFile(path, title, self._options.sheet, columns, containers=HARNESSES)
         digest = file.digest()  # which also finds a file that unpacks without end
         with closing(self._records(file)) as records:
             head = list(islice(records, HEAD))
         harness = recognise(file, head, self._options, self._notes)
         names = {plain_name(column) for _, row in head if isinstance(row, dict) for column in row}
-        has_cots = bool(harness.harness or names & {*COLUMN_ALIASES["response"], "steps"})
+        has_cots = bool(harness.name or names & {*COLUMN_ALIASES["response"], "steps"})
         self._total += path.stat().st_size
         records = self._records(replace(file, on_bytes=self._advance))
         self._stack.enter_context(closing(records))
@@ -171,7 +171,7 @@ class FileSources:
             # A pipe is another model, unless --run says which. Then it is another seed, unless it
             # starts as before and so has only grown.
             harness.origin = Path("stdin")
-            name = f"stdin {short_id(ascii(head[0])) if self._options.get('run') else digest}"
+            name = f"stdin {short_id(ascii(head[0])) if self._options.run else digest}"
         return [Source(name, harness, records, digest, on_disk, has_cots)]
 
     def _records(self, file: InputFile) -> Generator[Record, None, None]:
@@ -179,16 +179,11 @@ class FileSources:
             yield from with_plain_headers(file, records, self._options, self._notes)
 
     def _on_cut(self) -> Callable[[str], None] | None:
-        if not self._options.get("skip_cut_line"):
+        if not self._options.skip_cut_line:
             return None
         return lambda place: self._notes.say(f"Skipped {place}, which is cut short.")
 
     def _advance(self, count: int) -> None:
         self._read += count
-        if report := self._options.get("on_progress"):
+        if report := self._options.on_progress:
             report(self._read, self._total)
-
-
-def problem_files(options: ImportOptions) -> list[Path]:
-    given = options.get("problems") or []
-    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))

@@ -1,5 +1,6 @@
-"""What an import did."""
+"""What an import did, and what it has to say besides its counts."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from cot_audit_store.records import Curve
@@ -29,3 +30,25 @@ class ImportSummary:
     disputed_answers: int = 0  # the row's own `correct` differs from our check
     curves: dict[Curve, CurveSize] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+class Notes:
+    """Each remark is made once. One about single rows carries their number and the first."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str | None] = {}
+        self._counts: Counter[str] = Counter()
+
+    def say(self, remark: str) -> None:
+        self._first.setdefault(remark, None)
+
+    def count(self, remark: str, example: str) -> None:
+        self._first.setdefault(remark, example)
+        self._counts[remark] += 1
+
+    def sentences(self) -> list[str]:
+        return [self._sentence(remark, first) for remark, first in self._first.items()]
+
+    def _sentence(self, remark: str, first: str | None) -> str:
+        count = self._counts[remark]
+        return f"{remark}: {count:,} ({'first: ' * (count > 1)}{first})." if count else remark

@@ -1,10 +1,12 @@
 """Reading one field of a row, as people write it, or saying what is wrong with it."""
 
+import json
 import math
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import starmap
 from numbers import Real
 from typing import Any, TypeVar, get_args
 
@@ -211,3 +213,41 @@ _TYPED: dict[str, LabelVerdict] = {"y": "sound", "yes": "sound", "n": "flawed", 
 _TYPED["s"] = "unsure"
 _TYPED |= {word: word for word in get_args(LabelVerdict)}
 typed_verdict = one_of(_TYPED, "'sound', 'flawed' or 'unsure'")
+
+
+_WITHOUT_NAN = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.DEEPEST_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
+        if not level:
+            return False
+    return True
+
+
+def _is_plain(name: Any, value: Any) -> bool:
+    if not (isinstance(name, str) and name.isascii()):
+        return False
+    return value is None or type(value) in (int, bool) or (type(value) is str and value.isascii())
+
+
+def own_fields(values: Fields) -> dict[str, Any]:
+    """The user's own fields as plain JSON: NaN becomes null, and a date its text."""
+    if not values.rest or all(starmap(_is_plain, values.rest.items())):
+        return values.rest
+    for name, value in values.rest.items():
+        if isinstance(value, dict | list | tuple) and _is_too_deep(value):
+            raise values.error(str(name), limits.TOO_DEEP)
+    try:
+        written = text(json.dumps(values.rest, ensure_ascii=False, default=_as_json))
+    except (TypeError, ValueError) as error:
+        raise values.error(", ".join(map(str, values.rest)), f"is not JSON: {error}") from None
+    result: dict[str, Any] = _WITHOUT_NAN.decode(written)
+    return result
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

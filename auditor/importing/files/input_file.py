@@ -2,12 +2,12 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, Protocol, TypeVar, cast
 
 from xopen import xopen
 
@@ -32,6 +32,14 @@ class NoRollouts(AuditError):
         self.companion = companion  # a harness wrote it beside the file with the CoTs
 
 
+class Container(Protocol):
+    """A harness that packs its records in a way of its own. None says that a file is not its."""
+
+    def in_document(self, document: dict[str, Any]) -> Iterable[Record] | None: ...
+
+    def in_archive(self, file: "InputFile", archive: Any) -> Iterable[Record] | None: ...
+
+
 @dataclass(frozen=True)
 class InputFile:
     path: Path
@@ -39,6 +47,7 @@ class InputFile:
     sheet: str | None = None
     columns: frozenset[str] = frozenset()  # the ones that the user named, to find a header by
     on_bytes: Callable[[int], None] = field(default=lambda _: None)
+    containers: Sequence[Container] = ()
 
     @property
     def bare(self) -> Path:

@@ -62,20 +62,13 @@ def read_json_document(file: InputFile, lines: Iterable[str]) -> Iterator[Record
 
 
 def _rows_of(file: InputFile, document: Any) -> Iterator[Record]:
-    if isinstance(document, dict) and isinstance(document.get("eval"), dict):
-        samples: list[Any] = document.get("samples") or [{}]
-        for number, sample in enumerate(samples, 1):
-            yield f"sample {number}", with_log(sample, document)
-        return
+    for container in file.containers if isinstance(document, dict) else ():
+        if (records := container.in_document(document)) is not None:
+            yield from records
+            return
     rows = _unwrapped(file, document) if isinstance(document, dict) else document
     for number, row in enumerate(rows if isinstance(rows, list) else [rows], 1):
         yield f"item {number}", row
-
-
-def with_log(sample: Any, log: dict[str, Any]) -> Any:
-    """An Inspect sample, with what its log says of all of them."""
-    about = {"eval": log.get("eval"), "status": log.get("status")}
-    return sample | about if isinstance(sample, dict) else sample
 
 
 def _names_a_problem(value: Any) -> bool:

@@ -8,7 +8,7 @@ from auditor.rowformat.columns import dig
 
 
 class BatchOutput(Harness):
-    harness = "batch"
+    name = "batch"
     keys = frozenset({"custom_id", "response"})
     paths: ClassVar = {
         "problem_id": "custom_id",

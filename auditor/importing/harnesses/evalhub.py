@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from auditor.importing.files import InputFile, read_table
 from auditor.importing.harnesses.harness import Harness, Values
-from auditor.importing.messages import replies
+from auditor.importing.prompts.messages import replies
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import COLUMN_ALIASES, dig
 from auditor.rowformat.fields import FieldError, Fields, converted
@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
 
 class EvalHub(Harness):
-    harness = "EvalHub"
+    name = "EvalHub"
     keys = frozenset({"task_id", "response"})
     paths: ClassVar = {"problem_id": "task_id", "response": "response", "run": "response.model"}
 
@@ -82,7 +82,7 @@ class EvalHub(Harness):
 
     def finish(self) -> None:
         """Generating again overwrites the raw file, and leaves the old results beside it."""
-        are_used = "correct" not in self.options.get("fields", {})
+        are_used = "correct" not in self.options.fields
         if are_used and self._misfits > MOST_MISFITS * self._taken.total():
             raise AuditError(
                 f"{self.benchmark}_results.jsonl seems to score other responses than those in"

@@ -1,15 +1,15 @@
-"""What every layout has in common."""
+"""What every harness has in common. A subclass in any file of this folder is found and used."""
 
 import glob
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from auditor.importing.files import InputFile, NoRollouts
-from auditor.importing.notes import Notes
+from auditor.importing.files import InputFile, NoRollouts, Record
 from auditor.importing.options import ImportOptions
 from auditor.importing.paths import without_shard
+from auditor.importing.summary import Notes
 from auditor.rowformat.columns import COLUMN_ALIASES, WEAK_ALIASES, dig, own_name
 from auditor.rowformat.fields import FLAGS, FieldError
 
@@ -24,8 +24,8 @@ class Harness:
     completion or a list, with `correct`, `reasoning` and `finish_reason` to match.
     """
 
-    harness: ClassVar[str] = ""
-    keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is in this layout
+    name: ClassVar[str] = ""
+    keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is of this harness
     paths: ClassVar[dict[str, str]] = {}  # our field -> where a record has it
 
     def __init__(
@@ -36,13 +36,23 @@ class Harness:
         self.variant = ""  # tells apart runs of one origin
         self.benchmark: str | None = None
         self.read_from = dict(self.paths)  # for messages
-        self.added = _added_columns(head[0]) if self.harness else {}
+        self.added = _added_columns(head[0]) if self.name else {}
         self.columns = list(dict.fromkeys(column for record in head for column in record))
         self.prepare(head)
 
     @classmethod
     def recognises(cls, record: Values) -> bool:
         return cls.keys <= record.keys()
+
+    @classmethod
+    def in_document(cls, document: Values) -> Iterable[Record] | None:
+        """The records of a JSON document, if it is of this harness's own make."""
+        return None
+
+    @classmethod
+    def in_archive(cls, file: InputFile, archive: Any) -> Iterable[Record] | None:
+        """The records of an open zip file, if it is of this harness's own make."""
+        return None
 
     def prepare(self, head: Sequence[Values]) -> None:
         """Learns what the first records, the file's path and its neighbours say."""
@@ -88,12 +98,12 @@ class Harness:
         return self.grade(scores[name], place)
 
     def choose(self, names: Sequence[str], kind: str) -> str:
-        wanted = self.options.get("scorer")
+        wanted = self.options.scorer
         if wanted and wanted not in names:
             raise FieldError(kind, f"has no {wanted!r} for --scorer. It has: {', '.join(names)}")
         if not wanted and len(names) > 1:
             self.notes.say(
-                f"{self.harness} gives the {kind}s {', '.join(names)}; `correct` follows"
+                f"{self.name} gives the {kind}s {', '.join(names)}; `correct` follows"
                 f" {names[0]!r}. Use --scorer to choose another."
             )
         return wanted or names[0]
@@ -109,7 +119,7 @@ class Harness:
 
 
 def _added_columns(record: Values) -> dict[str, str]:
-    """People add to a harness's rows. Where the layout is silent, what they added counts."""
+    """People add to a harness's rows. Where the harness is silent, what they added counts."""
     usual = {
         name: COLUMN_ALIASES[name] for name in ("run", "benchmark", "checkpoint", "problem", "gold")
     }

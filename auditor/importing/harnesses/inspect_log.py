@@ -1,20 +1,24 @@
 """Inspect: the samples of an `.eval` or `.json` log."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from auditor.importing.choices import options_of, with_options
+from auditor.importing.files import InputFile, Record
 from auditor.importing.harnesses.harness import Harness, Values
-from auditor.importing.messages import prompt_text
+from auditor.importing.prompts.messages import prompt_text
+from auditor.rowformat import limits
 from auditor.rowformat.columns import dig
 from auditor.rowformat.fields import converted
 from cot_audit_store.digests import short_id
 
 _GRADES = {"C": True, "I": False, "N": False}
+HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
 
 
 class InspectLog(Harness):
-    harness = "Inspect"
+    name = "Inspect"
     keys = frozenset({"eval", "status"})
     paths: ClassVar = {
         "id": "uuid",
@@ -22,6 +26,30 @@ class InspectLog(Harness):
         "run": "eval.model",
         "benchmark": "eval.task",
     }
+
+    @classmethod
+    def in_document(cls, document: Values) -> Iterator[Record] | None:
+        if not (isinstance(document.get("eval"), dict) and "task" in document["eval"]):
+            return None
+        samples: list[Any] = document.get("samples") or [{}]
+        return ((f"sample {n}", _with_log(one, document)) for n, one in enumerate(samples, 1))
+
+    @classmethod
+    def in_archive(cls, file: InputFile, archive: Any) -> Iterator[Record] | None:
+        def load(name: str) -> Any:
+            if archive.getinfo(name).file_size > limits.LARGEST_ROW:
+                raise file.error(name, f"the entry {limits.TOO_LARGE}")
+            file.on_bytes(archive.getinfo(name).compress_size)
+            return json.loads(archive.read(name))
+
+        names = dict.fromkeys(archive.namelist())
+        if not (header := next((name for name in HEADERS if name in names), None)):
+            return None
+        log = load(header)
+        samples = [name for name in names if name.startswith("samples/") and name[-1] != "/"]
+        return (
+            (name, _with_log(load(name) if samples else {}, log)) for name in samples or [header]
+        )
 
     def prepare(self, head: Sequence[Values]) -> None:
         if "input" not in head[0]:
@@ -51,6 +79,12 @@ class InspectLog(Harness):
             "response": _resolved(choices, attachments),
             "correct": self.chosen_score(values, place) if len(choices) == 1 else None,
         }
+
+
+def _with_log(sample: Any, log: Values) -> Any:
+    """A sample, with what its log says of all of them."""
+    about = {"eval": log.get("eval"), "status": log.get("status")}
+    return sample | about if isinstance(sample, dict) else sample
 
 
 def _resolved(value: Any, attachments: Any) -> Any:

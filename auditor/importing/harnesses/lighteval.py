@@ -11,7 +11,7 @@ _NAME = re.compile(r"details_(.+)_(\d{4}-\d\d-\d\dT[\d.-]+)")
 
 
 class Lighteval(Harness):
-    harness = "lighteval"
+    name = "lighteval"
     keys = frozenset({"doc", "model_response", "metric"})
     paths: ClassVar = {"problem_id": "doc.id", "response": "model_response.text"}
 

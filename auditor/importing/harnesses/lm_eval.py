@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from auditor.importing.files import InputFile, read_table
 from auditor.importing.harnesses.harness import Harness, Values
-from auditor.importing.messages import prompt_text
+from auditor.importing.prompts.messages import prompt_text
 from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name, unpacked
 from auditor.rowformat.fields import FieldError
 
@@ -15,7 +15,7 @@ SHORTEST_PASSAGE = 30
 
 
 class LmEval(Harness):
-    harness = "lm-eval"
+    name = "lm-eval"
     keys = frozenset({"doc_id", "doc", "target", "resps"})
     paths: ClassVar = {"problem_id": "doc_id", "gold": "target", "response": "resps.0"}
 
@@ -34,7 +34,7 @@ class LmEval(Harness):
                 self.variant = named[2]
 
     def draft(self, record: Values, place: str) -> dict[str, Any] | None:
-        name, wanted = str(record.get("filter", "none")), self.options.get("scorer")
+        name, wanted = str(record.get("filter", "none")), self.options.scorer
         metrics = [str(metric) for metric in dig(record, "metrics") or [] if metric in record]
         metrics = metrics or [metric for metric in ["exact_match"] if metric in record]
         self._metrics.update(metrics)
@@ -50,7 +50,7 @@ class LmEval(Harness):
         return draft | {"problem": _problem(record), "run": self._model}
 
     def finish(self) -> None:
-        if self.options.get("scorer") not in self._metrics:
+        if self.options.scorer not in self._metrics:
             self.choose(self._filters, "filter")
 
 

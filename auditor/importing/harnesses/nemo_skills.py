@@ -8,7 +8,7 @@ from auditor.rowformat.columns import COLUMN_ALIASES
 
 
 class NemoSkills(Harness):
-    harness = "NeMo-Skills"
+    name = "NeMo-Skills"
     keys = frozenset({"generation", "expected_answer"})
     paths: ClassVar = {
         "problem_id": "id",
@@ -27,7 +27,7 @@ class NemoSkills(Harness):
         return super().recognises(record) or only_scores
 
     def prepare(self, head: Sequence[Values]) -> None:
-        if "generation" not in head[0] and "response" not in self.options.get("fields", {}):
+        if "generation" not in head[0] and "response" not in self.options.fields:
             raise self.no_cots(
                 "it has only scores. Import the output-rs<seed>.jsonl that has 'generation'"
             )

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from auditor.importing.choices import options_of, with_options
 from auditor.importing.files import NoRollouts
 from auditor.importing.harnesses.harness import Harness, Values
-from auditor.importing.messages import has_reply
-from auditor.importing.prompts.parts import with_input, with_passage
+from auditor.importing.prompts.messages import has_reply, with_input, with_passage
 from auditor.rowformat.columns import (
     COLUMN_ALIASES,
     KNOWN,
@@ -38,7 +37,7 @@ class Plan(NamedTuple):
 
 class PlainTable(Harness):
     def prepare(self, head: Sequence[Values]) -> None:
-        self._given = self.options.get("fields", {})
+        self._given = self.options.fields
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._sample = {k: v for record in reversed(head) for k, v in record.items() if v}
         self._ids_name_rollouts = _ids_name_rollouts(head)
@@ -47,7 +46,7 @@ class PlainTable(Harness):
         names = {*self._given, *(plain_name(column) for record in head for column in record)}
         if self._conversation(names):
             return
-        has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.get("judge")
+        has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.judge
         if has_verdicts or names & {*COLUMN_ALIASES["response"], "steps"}:
             if names & {
                 *COLUMN_ALIASES["problem"],
@@ -134,7 +133,7 @@ class PlainTable(Harness):
         return Plan(renamed, copied, None if is_ours else chosen.get("problem"))
 
     def _id_is_the_rollouts(self, chosen: Mapping[str, str]) -> bool:
-        labelled = self.options.get("attach") or VERDICTS & chosen.keys()
+        labelled = self.options.attach or VERDICTS & chosen.keys()
         return bool(self._ids_name_rollouts or labelled or "problem_id" in {*chosen, *self._given})
 
     def _column(self, field: str, columns: Mapping[str, str], is_ours: bool) -> str | None:

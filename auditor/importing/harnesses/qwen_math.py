@@ -11,7 +11,7 @@ _NAME = re.compile(r"[^_]+_(.+)_-?\d+_seed\d+_(t[\d.]+)_s\d+_e-?\d+")
 
 
 class QwenMath(Harness):
-    harness = "Qwen2.5-Math"
+    name = "Qwen2.5-Math"
     keys = frozenset({"question", "gt", "code"})
     paths: ClassVar = {
         "problem_id": "idx",

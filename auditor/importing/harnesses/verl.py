@@ -7,7 +7,7 @@ from auditor.importing.harnesses.harness import Harness, Values
 
 
 class VerlDump(Harness):
-    harness = "verl"
+    name = "verl"
     keys = frozenset({"input", "output", "score", "step"})
     paths: ClassVar = {
         "problem": "input",
@@ -28,7 +28,7 @@ class VerlDump(Harness):
 
 
 class VerlParquet(Harness):
-    harness = "verl"
+    name = "verl"
     keys = frozenset({"prompt", "reward_model", "data_source"})
     paths: ClassVar = {
         "problem": "prompt",
@@ -39,7 +39,7 @@ class VerlParquet(Harness):
     }
 
     def prepare(self, head: Sequence[Values]) -> None:
-        if "responses" not in head[0] and "response" not in self.options.get("fields", {}):
+        if "responses" not in head[0] and "response" not in self.options.fields:
             raise self.no_cots(
                 "it lists problems. Import the file that verl's generation wrote, which adds"
                 " 'responses'. This one serves --problems and `cot-audit sample`"

@@ -1,15 +1,17 @@
 """Finding the problem inside a prompt. In doubt, text stays: a split shows, a merge does not."""
 
-from auditor.importing.prompts.chat import from_turns, without_chat_template
+import unicodedata
+from functools import lru_cache
+
+from auditor.importing.prompts.chat import without_chat_template
 from auditor.importing.prompts.instructions import without_instructions
 from auditor.importing.prompts.shots import without_labels_and_shots
-
-__all__ = ["bare_problem", "from_turns"]
+from cot_audit_store.digests import digest
 
 MOST_LAYERS = 20
 
 
-def bare_problem(prompt: str) -> str:
+def _bare_problem(prompt: str) -> str:
     text = prompt.strip()
     for _ in range(MOST_LAYERS):
         before = text
@@ -18,3 +20,10 @@ def bare_problem(prompt: str) -> str:
         if text == before:
             break
     return text
+
+
+@lru_cache(maxsize=20_000)  # a training set that is listed seed after seed still fits
+def identify(prompt: str) -> tuple[str, int]:
+    """The problem as people should see it, and the key that its other spellings share."""
+    problem = _bare_problem(prompt)
+    return problem, digest(" ".join(unicodedata.normalize("NFC", problem).split()))

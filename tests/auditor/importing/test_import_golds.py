@@ -37,7 +37,7 @@ def test_a_file_with_corrected_golds_corrects_them(audit, tmp_path, ids, name, m
     fixed = write(tmp_path / name, *rows("43", ids=ids, **more))
     run = "base" if ids and name != "base.jsonl" and not more else None
     if run:
-        with pytest.raises(AuditError, match="the same rollouts, give --run base"):
+        with pytest.raises(AuditError, match=r"the same rollouts, give `run=.base.`"):
             audit.import_files(fixed)
     for _ in range(2):
         summary = audit.import_files(fixed, run=run)

@@ -89,7 +89,7 @@ def test_two_folders_that_serve_one_model_name_do_not_pool(audit, tmp_path, prob
 
 def test_evalhub_says_what_else_it_needs(audit, tmp_path):
     evalhub(tmp_path)
-    with pytest.raises(AuditError, match=r"raw.jsonl, line 1: field 'problem' is .*--problems"):
+    with pytest.raises(AuditError, match=r"raw.jsonl, line 1: field 'problem' is .*`problems`"):
         audit.import_files(tmp_path / "aime_raw.jsonl")
     with pytest.raises(AuditError, match=r"has no CoTs.*aime_raw\.jsonl"):
         audit.import_files(tmp_path / "aime_results.jsonl")
@@ -100,7 +100,7 @@ def test_evalhub_says_what_else_it_needs(audit, tmp_path):
     [
         ([{"problem": PRIMES, "answer": 8}, {"problem": SUM, "answer": 43}], "has '43' there"),
         ([{"id": 1, "problem": SUM}, {"id": 2, "problem": PRIMES}], "fits 2 problems"),
-        ([{"id": "a", "problem": SUM}], "not in --problems, whose ids look like 'a'"),
+        ([{"id": "a", "problem": SUM}], "not in `problems`, whose ids look like 'a'"),
     ],
 )
 def test_a_list_in_another_order_is_refused(audit, tmp_path, listed, message):
@@ -181,7 +181,7 @@ def test_lm_eval_repeats_are_checked_one_by_one(audit, tmp_path):
     sample = lm_eval_sample(0, SUM, [boxed(43), boxed(4), boxed(5)], exact_match=1.0)
     path = write(tmp_path / "s.jsonl", sample)
     assert sizes(audit.import_files(path)) == {"s": (1, 3, 1)}
-    with pytest.raises(AuditError, match="no 'nope' for --scorer"):
+    with pytest.raises(AuditError, match="no 'nope' for `scorer`"):
         audit.import_files(path, scorer="nope")
 
 

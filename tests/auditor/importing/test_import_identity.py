@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from auditor import Audit
-from auditor.importing import importer, storing
+from auditor.importing import importer
 from cot_audit_judge.answers import AnswerChecker
 from cot_audit_store.errors import AuditError
 from tests.auditor.importing.test_import_support import (
@@ -91,7 +91,7 @@ def test_a_later_file_of_the_same_name_is_another_run(audit, tmp_path):
 
 def test_run_does_not_pool_files_that_name_two_models(audit, tmp_path):
     paths = [write(tmp_path / f"{name}.jsonl", RIGHT | {"model": name}) for name in "ab"]
-    with pytest.raises(AuditError, match=r"b.jsonl, line 1: field 'run'.*--run would pool them"):
+    with pytest.raises(AuditError, match=r"b.jsonl, line 1: field 'run'.*`run` would pool them"):
         audit.import_files(*paths, run="one")
     assert sizes(audit.import_files(*paths, run="one", fields={"run": ""})) == {"one": (1, 2, 2)}
 
@@ -145,7 +145,7 @@ def test_a_check_that_times_out_is_neither_right_nor_wrong(audit, monkeypatch):
 
 
 def test_a_folder_is_imported_whole_or_not_at_all(demo, tmp_path, monkeypatch):
-    monkeypatch.setattr(storing, "BATCH_ROWS", 2)
+    monkeypatch.setattr(importer, "BATCH_ROWS", 2)
     before = exported(demo)
     votes = {"votes": [{"judge": "new", "verdict": "sound"}]}
     label = {"id": before[0]["id"], "labels": [{"annotator": "a", "verdict": "sound"}]}
@@ -159,7 +159,7 @@ def test_a_folder_is_imported_whole_or_not_at_all(demo, tmp_path, monkeypatch):
 
 
 def test_others_label_during_an_import_and_see_none_of_it(demo, monkeypatch):
-    monkeypatch.setattr(storing, "BATCH_ROWS", 10)
+    monkeypatch.setattr(importer, "BATCH_ROWS", 10)
     seen = []
 
     def rows():

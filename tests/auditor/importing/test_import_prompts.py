@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auditor.importing.messages import prompt_text
-from auditor.importing.problems import identify
+from auditor.importing.prompts import identify
+from auditor.importing.prompts.messages import prompt_text
 
 QWEN = "Please reason step by step, and put your final answer within \\boxed{}."
 TEMPLATES = [

@@ -197,7 +197,7 @@ def test_bad_input_gets_one_message_and_leaves_no_audit(cli, tmp_path, message):
 )
 def test_a_cut_last_line_is_named_and_can_be_skipped(audit, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(AuditError, match=r"line [35]: the file ends.*--skip-cut-line"):
+    with pytest.raises(AuditError, match=r"line [35]: the file ends.*`skip_cut_line`"):
         audit.import_files(tmp_path / name)
     summary = audit.import_files(tmp_path / name, skip_cut_line=True)
     assert (summary.added, noted(summary, "cut short")) == (2, True)
@@ -279,7 +279,7 @@ def test_an_instruction_and_its_input_are_one_problem(audit, tmp_path, columns, 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"prompt": "{}"}, "3 values of 'prompt' for 1 of 'question'.*problem=prompt"),
+        ({"prompt": "{}"}, "3 values of 'prompt' for 1 of 'question'.*problem.: .prompt"),
         ({"prompt": "Add up. {}"}, "3 values of 'answer' for 1 of 'question'"),
         ({"body": "{}"}, "3 values of 'answer' for 1 of 'question'"),
     ],

@@ -4,8 +4,7 @@ from collections import Counter
 from itertools import chain, pairwise
 
 from auditor.importing.golds import CorrectedGolds, differ
-from auditor.importing.notes import Notes
-from auditor.importing.summary import CurveSize, ImportSummary
+from auditor.importing.summary import CurveSize, ImportSummary, Notes
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
 from cot_audit_judge.markup import after_thinking
 from cot_audit_store import curve_sizes, rollouts
@@ -24,7 +23,7 @@ def _is_disputed(rollout: Rollout) -> bool:
     return check not in (None, "timed out") and rollout.correct != (check == "correct")
 
 
-class Tally:
+class Survey:
     def __init__(self, job: Import, notes: Notes, golds: CorrectedGolds) -> None:
         self.summary = ImportSummary()
         self._job, self._notes, self._golds = job, notes, golds
@@ -104,8 +103,9 @@ class Tally:
                 "Problems with more than one gold", f"{first!r} and {gold!r} in {place}"
             )
 
-    def finish(self, partial: set[Curve], gained: Counter[Curve]) -> ImportSummary:
+    def finish(self, gained: Counter[Curve]) -> ImportSummary:
         """`gained` are the correct answers that corrections are about to add."""
+        partial = self._job.partial
         held = curve_sizes.contents(self._job, self._touched | gained)
         for curve, one in held.items():
             counts, total = one.problems.values(), one.problems.total()

@@ -1,10 +1,10 @@
-"""Prompts and replies as chat APIs hold them."""
+"""Prompts and replies as chat APIs hold them, and prompts that a row spreads over columns."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from auditor.importing.prompts import from_turns
+from auditor.importing.prompts.chat import from_turns
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import unpacked
 
@@ -86,3 +86,24 @@ def replies(value: Any, *, packed: bool = False) -> list[Reply]:
         if isinstance(message, Mapping) and ("content" in message or "text" in message):
             return [Reply(_said(message), value.get("finish_reason") or value.get("stop_reason"))]
     raise ValueError("text, a chat completion or a list. Reach inside it with --field response=a.b")
+
+
+def _overlap(one: str, other: str) -> bool:
+    one, other = ("".join(prompt_text(text).split()) for text in (one, other))
+    return bool(one) and (one in other or other in one)
+
+
+def with_input(problem: Any, column: str, row: Mapping[str, Any]) -> Any:
+    """Alpaca's tables have an instruction, and in `input` what it applies to."""
+    other = row.get("instruction" if column == "input" else "input")
+    if not (isinstance(other, str) and other.strip() and isinstance(problem, str | None)):
+        return problem
+    if problem and _overlap(problem, other):  # one is the other inside a template
+        return problem
+    return "\n\n".join(filter(None, (other, problem) if column == "input" else (problem, other)))
+
+
+def with_passage(question: Any, row: Mapping[str, Any]) -> Any:
+    passage = row.get("context") or row.get("passage")
+    lacks_it = isinstance(question, str) and isinstance(passage, str) and passage not in question
+    return f"{passage}\n\n{question}" if lacks_it else question
