@@ -205,9 +205,11 @@ class Audit:
     def judges(self) -> list[Judge]:
         return judges.listed(self._db)
 
-    def find_judge(self, name: str | None = None) -> Judge | None:
+    def _find_judge(self, name: str | None = None) -> Judge | None:
         """The judge of that name, or the primary one."""
         return judges.named(self._db, name)
+
+    find_judge = _find_judge
 
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
@@ -370,6 +372,9 @@ class Audit:
         """The name given, or that of the person whom a pack is for, or the login name."""
         return annotator_name(self._db, given)
 
+    def _person(self, given: str | None) -> str:
+        return annotator_name(self._db, given)
+
     def together(self) -> AbstractContextManager[None]:
         """Writes the labels given inside it in one transaction, which others wait for."""
         return self._db.write()
@@ -385,7 +390,7 @@ class Audit:
         skip: Iterable[str] = (),
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
-        order = Order(self.annotator(annotator), queue, judge, trust_labels)
+        order = Order(self._person(annotator), queue, judge, trust_labels)
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
         return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
 
@@ -406,16 +411,16 @@ class Audit:
         """The label is on disk when this returns."""
         details = {"error_step": error_step, "error_kind": error_kind, "note": note}
         given = {"verdict": verdict, "seconds": seconds, **details}
-        return recording.record(self._db, rollout_id, self.annotator(annotator), given)
+        return recording.record(self._db, rollout_id, self._person(annotator), given)
 
     def undo(self, annotator: str | None = None) -> Case | None:
         """Takes back this person's last label, by a new entry, and returns its case."""
-        rollout = recording.undo(self._db, self.annotator(annotator))
+        rollout = recording.undo(self._db, self._person(annotator))
         return None if rollout is None else cases_of(self._db, [rollout])[0]
 
     def reveal(self, rollout_id: str, annotator: str | None = None) -> Reveal:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
-        return recording.reveal(self._db, rollout_id, self.annotator(annotator))
+        return recording.reveal(self._db, rollout_id, self._person(annotator))
 
     def annotators(self) -> list[str]:
         return labels.annotators(self._db)
@@ -442,7 +447,7 @@ class Audit:
         """Logs a wrong gold or answer check and, given `gold` or `correct`, corrects it."""
         from auditor.review.correcting import report_answer
 
-        return report_answer(self._db, rollout_id, self.annotator(annotator), note, gold, correct)
+        return report_answer(self._db, rollout_id, self._person(annotator), note, gold, correct)
 
     def pack(
         self,
@@ -455,13 +460,8 @@ class Audit:
         """Writes a small audit of cases for someone on another machine. Returns their number."""
         from auditor.review.packs import pack
 
-        return pack(
-            self._db,
-            self._snapshots,
-            Path(path),
-            Order(self.annotator(annotator), queue, judge),
-            count,
-        )
+        order = Order(self._person(annotator), queue, judge)
+        return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(self, *paths: PathLike) -> int:
         from auditor.review.merging import merge
@@ -509,7 +509,7 @@ class Audit:
         width: float | None = None,
     ) -> Status:
         """Answers at once, with the intervals last worked out. Any option but `judge` fits anew."""
-        chosen = self.find_judge(judge)
+        chosen = self._find_judge(judge)
         return status.build_status(self._db, chosen, self._analysis, refresh, trust_labels, width)
 
     def _review_session(
@@ -537,5 +537,5 @@ class Audit:
     def _analysis(self, judge: str | None, trust_labels: bool) -> "Analysis":
         from auditor.estimates.analysis import Analysis
 
-        chosen = self.find_judge(judge)
+        chosen = self._find_judge(judge)
         return Analysis(self._snapshot(), labels.all_logs(self._db), chosen, trust_labels)

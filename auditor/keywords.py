@@ -22,6 +22,7 @@ _RENAMED = {
     "db": "path",
     "engine_arg": "engine_arguments",
     "field": "fields",
+    "n": "votes",
     "server": "servers",
     "dry_run": "judging_cost()",
     "primary": "set_primary_judge()",
@@ -32,7 +33,7 @@ _RENAMED = {
 # Other commands in backticks, and the user's own text in quotes, are matched only to be skipped.
 _FLAG = re.compile(
     r"`--(?P<quoted>[a-z-]+)(?: (?P<word>[^` ]+))?`|`[^`]*`|(?<!\w)'[^']*'"
-    r"|(?<![^\s(])--(?P<bare>[a-z][\w-]*)"
+    r"|(?<![^\s(])(?:--|-(?=n\b))(?P<bare>[a-z][\w-]*)"
     r"(?: (?P<value>[\w.]+=(?:\S*\w)?|\d[\d.]*\b|[A-Z]{3,}[\w.]*\b|\S+/\S*\w))?"
 )
 
