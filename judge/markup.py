@@ -33,6 +33,8 @@ THINKING = (
     Markers("<thought>", "</thought>"),
     Markers("<reasoning>", "</reasoning>"),
 )
+# What stands around the name of one of gpt-oss's channels.
+_NEXT_MESSAGE = "<|end|><|start|>assistant"
 _CHANNEL_END = r"(?:(?: ?<\|constrain\|>\w++)?<\|message\|>)?"
 _CHANNEL_START = re.compile(rf"\A{_CHANNEL_END}")
 _OPENERS = tuple(markers.opens for markers in THINKING)
@@ -60,9 +62,9 @@ def markers_of(text: str) -> Markers | None:
     if not found:
         return None
     # The prompt may have opened the thinking. A tag in mid-sentence is only being talked about.
-    closed = (one for one in THINKING if one.closes in found and not _is_quoted(text, one))
+    ended = (one for one in THINKING if one.closes in found and not _is_quoted(text, one))
     opened = (one for one in THINKING if one.opens in found and not _is_quoted(text, one))
-    return next(closed, None) or next(opened, None)
+    return next(ended, None) or next(opened, None)
 
 
 def _is_quoted(text: str, markers: Markers) -> bool:
@@ -100,16 +102,26 @@ def after_thinking(text: str) -> str | None:
     markers = markers_of(text)
     if markers is None:
         return text
-    _, closed, reply = text.rpartition(markers.closes)
-    if not closed or (markers.opens in reply and not markers.is_prose):
+    _, closing, reply = text.rpartition(markers.closes)
+    if not closing or (markers.opens in reply and not markers.is_prose):
         return None
     return _CHANNEL_START.sub("", reply) if reply.startswith(("<|", " <|")) else reply
+
+
+def closed(text: str) -> str:
+    """The text, with its own closing marker added if it ends inside its thinking."""
+    markers = markers_of(text)
+    if markers is None or after_thinking(text) is not None:
+        return text
+    if markers.closes == "<|channel|>final":
+        return f"{text}{_NEXT_MESSAGE}{markers.closes}<|message|>"
+    return f"{text}\n{markers.closes}"
 
 
 @cache
 def _pattern(markers: Markers) -> re.Pattern[str]:
     opens = rf"\A\s*+{re.escape(markers.opens)}" if markers.is_prose else re.escape(markers.opens)
-    closes = rf"(?:<\|end\|><\|start\|>assistant)?{re.escape(markers.closes)}"
+    closes = f"(?:{re.escape(_NEXT_MESSAGE)})?{re.escape(markers.closes)}"
     return re.compile(f"(?:(?P<opens>{opens})|{closes}){_CHANNEL_END}")
 
 

@@ -1,6 +1,7 @@
 """Reading a judge's reply: its verdict, and the issues that it lists."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from cot_audit_judge.markup import Box, after_thinking, boxes
 from cot_audit_store.records import Verdict
 
 VERDICTS: dict[str, Verdict] = {"yes": "sound", "no": "flawed"}
-ISSUE_KINDS = ("calculation", "logical", "conceptual", "omission", "other")
+ISSUE_KINDS = ("calculation", "logical", "conceptual", "omission", "guess", "other")
 
 _DRESSING = re.compile(r"\\[a-zA-Z]+|\\.|[{}$*_`'\".!~\s]")
 _HEDGE = re.compile(
@@ -19,7 +20,8 @@ _BETWEEN_OPTIONS = re.compile(r"(?:[\W_]|\\[()\[\]])*(?:or|/)(?:[\W_]|\\[()\[\]]
 _CONDITION = re.compile(r"[^\w\n]*(?:if|for|when)\b[^\n.]{0,200}", re.I)
 _QUOTED_LINE = re.compile(r"[ \t]*>")
 _STEP = re.compile(r"\bsteps?[\s*#]{0,3}(\d{1,5})\b", re.I)
-_KIND = re.compile(rf"\b({'|'.join(ISSUE_KINDS)})\b", re.I)
+_STEP_AND_KIND = re.compile(r"[\s*]*+steps? ?\d{1,5}[\s*]*+\([^()]{1,40}\)", re.I)
+_NONE = re.compile(r":\W*none\b|\((?:ok|fine|correct|valid|sound)\)", re.I)
 _ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d{1,3}[.)])[ \t]+(.+)", re.M)
 
 
@@ -76,18 +78,18 @@ def forgot_verdict(output: str | None, finish_reason: str | None) -> bool:
     return finish_reason == "stop" and bool(reply.strip()) and not _statements(reply)
 
 
-def listed_issues(output: str | None) -> list[Issue]:
+def listed_issues(output: str | None, kinds: Sequence[str] = ISSUE_KINDS) -> list[Issue]:
     """The list items outside the thinking that name a kind of issue near their start."""
+    by_word = {kind.lower(): kind for kind in sorted(kinds, key=len, reverse=True)}
+    any_kind = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, by_word)) or '(?!)'})(?!\w)")
     issues = []
     for item in _ITEM.findall(after_thinking(output or "") or ""):
-        head = item.partition(":")[0][:60]
-        kind, step = _KIND.search(head), _STEP.search(item)
-        if (
-            kind
-            and not re.search(r"\bno(ne)?\b", head, re.I)
-            and not re.search(r":\W*none\b", item, re.I)
-        ):
-            issues.append(Issue(int(step[1]) if step else None, kind[1].lower(), item.strip()))
+        head = item.partition(":")[0][:60].lower()
+        kind, step = any_kind.search(head), _STEP.search(item)
+        is_denied = re.search(r"\bno(ne)?\b", any_kind.sub("", head))
+        if (kind or _STEP_AND_KIND.match(item)) and not (is_denied or _NONE.search(item)):
+            number = int(step[1]) if step else None
+            issues.append(Issue(number, by_word[kind[1]] if kind else None, item.strip()))
     return issues
 
 

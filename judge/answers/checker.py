@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
-from cot_audit_judge.answers.extraction import final_answer, gold_answer
+from cot_audit_judge.answers.extraction import answer_in_parts, final_answer, gold_answer
 from cot_audit_judge.answers.notation import normalise
 from cot_audit_judge.answers.plain import plainly_equal
 from cot_audit_judge.answers.process import WorkerProcess
-from cot_audit_judge.answers.rationals import same_simple_number
+from cot_audit_judge.answers.quantities import same_simple_number
+from cot_audit_judge.answers.structure import bracketed, members
 
 Outcome = Literal["correct", "wrong", "no answer", "timed out"]
 
@@ -28,7 +29,7 @@ class Check:
 
 
 class AnswerChecker:
-    """Checks final answers, from any thread. `timeout` is the seconds one comparison may take."""
+    """Checks final answers, from any thread. `timeout` is one comparison's seconds of CPU time."""
 
     def __init__(self, timeout: float = 5.0) -> None:
         if not 0 < timeout < math.inf:
@@ -57,6 +58,15 @@ class AnswerChecker:
         if answer is None:
             return Check(None, "no answer")
         gold = gold_answer(gold)
+        check = self._against(gold, answer)
+        # Only the gold tells two boxes that are one answer from a result on the way to another.
+        if check.outcome == "wrong" and (parts := _count_parts(gold)) > 1:
+            listed = answer_in_parts(response, parts)
+            if listed and (whole := self._against(gold, listed)).outcome == "correct":
+                return whole
+        return check
+
+    def _against(self, gold: str, answer: str) -> Check:
         if max(len(gold), len(answer)) > LONGEST_ANSWER:
             return Check(answer, "correct" if answer == gold.strip() else "timed out")
         if (equal := same_simple_number(gold, answer)) is not None:
@@ -72,3 +82,9 @@ class AnswerChecker:
         if equal is None:
             return "timed out"
         return "correct" if equal else "wrong"
+
+
+@lru_cache(_CACHED_PAIRS)
+def _count_parts(gold: str) -> int:
+    text = normalise(gold)
+    return len(items.items if (items := bracketed(text)) else members(text))

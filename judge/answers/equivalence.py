@@ -5,6 +5,7 @@ Collections are matched here because math-verify pairs members by sorting, and r
 
 from cot_audit_judge.answers import symbolic
 from cot_audit_judge.answers.plain import plainly_equal, scales_to_try, without_names
+from cot_audit_judge.answers.quantities import quantity
 from cot_audit_judge.answers.structure import (
     bracketed,
     is_inequality,
@@ -15,7 +16,6 @@ from cot_audit_judge.answers.structure import (
     sides,
     split,
 )
-from cot_audit_judge.answers.units import quantity
 
 
 def equivalent(gold: str, answer: str) -> bool:
@@ -23,7 +23,7 @@ def equivalent(gold: str, answer: str) -> bool:
     verdict = plainly_equal(gold, answer)
     if verdict is not None:
         return verdict
-    gold, answer = without_names(gold, answer)
+    gold, answer = without_names(*map(symbolic.with_named_derivatives, (gold, answer)))
     if any(is_inequality(text) or r"\cup" in text or r"\mathbb" in text for text in (gold, answer)):
         return _same_region(gold, answer)
     if matrix(gold) or matrix(answer):

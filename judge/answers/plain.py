@@ -5,14 +5,24 @@ from fractions import Fraction
 
 from cot_audit_judge.answers.notation import normalise, spelling, without_text_commands
 from cot_audit_judge.answers.prose import count_words
-from cot_audit_judge.answers.rationals import rational, tolerance
+from cot_audit_judge.answers.quantities import Quantity, quantity, rational, tolerance
 from cot_audit_judge.answers.structure import is_name, sides
-from cot_audit_judge.answers.units import Quantity, quantity
 
 _CHOICE = re.compile(
-    r"(?:(?i:option|choice) ?)?(?:\(([A-J]|[a-e](?=\)$))\)|([A-J])(?:[).:]|$))(.*)"
+    r"(?:(?i:option|choice) ?)?(?:\(([A-J]|[a-e](?=\)$))\)|([A-J])(?:[).:]|选项|$))(.*)"
 )
-_ANOTHER_CHOICE = re.compile(r"\b[A-J]\b|\bor\b")
+# An option's own text may hold capitals, as in "(B) Vitamin D" and "(A) (E)-hex-3-ene".
+_ANOTHER_CHOICE = re.compile(
+    r"^ ?(?:[,;/&]|and\b|or\b) ?\(?[A-J]\b|^ ?(?:or\b|\(?[A-J]\)?$)"
+    r"|(?:[,;]|\band|\bor(?: [a-z]++)?) ?(?:\([A-J]\)(?!-)|(?<=[a-z] )[A-J][).:])"
+)
+_QUALIFIER = re.compile(
+    r"[,; ]*+(?:\(?(?:(?:\\text\{|(?<=[ ,]))(?:for|where|with)\b|\\forall)"
+    r"|(?<=[,(])(?<!\^\()(?=[a-zA-Z]\\in\\mathbb\{[A-Z]\}\)?$))(?!.*(?:=|\b(?:or|else|otherwise)\b))"
+)
+_GENERAL = re.compile(
+    r"\b(?:all|every|each|any|some|arbitrary|constant)\b|\\forall|\\in\\mathbb|^\W*for n\\ge"
+)
 _CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[^\W\d_]|[ '])++")
 _LEAD_IN = re.compile(r"[A-Za-z][A-Za-z' ]{2,80}?(?: (?:is|are)\b ?:?|(?<=nswer) ?:)(?=.)")
@@ -43,10 +53,13 @@ def plainly_equal(gold: str, answer: str) -> bool | None:
 
 def without_names(gold: str, answer: str) -> tuple[str, str]:
     """Reduce `x = 6` and `(C) 6` to `6`, unless the gold asks for the equation or the letter."""
-    if (choice := _choice(answer)) and choice[1] and not _choice(gold):
-        answer = choice[1]
+    if choice := _choice(answer):
+        if _choice(gold):
+            return gold, answer
+        answer = choice[1] or answer
     if not _LEAD_IN.match(without_text_commands(gold)):
         answer = _without_lead_in(answer)
+    gold, answer = _unqualified(gold), _unqualified(answer)
     gold_sides, answer_sides = sides(gold), sides(answer)
     names = {gold_sides[0], answer_sides[0]}
     same_name = len(answer_sides) == 1 or len(names) == 1 or names == {"y", "f(x)"}
@@ -66,6 +79,14 @@ def scales_to_try(gold: Quantity, answer: Quantity) -> list[Fraction]:
     if (gold.unit, answer.unit) == (None, "%"):
         return [scale, scale / 100]
     return [scale]
+
+
+def _unqualified(text: str) -> str:
+    """Without "for all x" or "where c is a constant". A condition such as "for x > 0" stays."""
+    found = list(_QUALIFIER.finditer(text))
+    start = found[0].start() if len(found) == 1 else 0
+    is_general = start and _GENERAL.search(" ".join(without_text_commands(text[start:]).split()))
+    return text[:start].rstrip(",( ") if is_general else text
 
 
 def _without_lead_in(answer: str) -> str:

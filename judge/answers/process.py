@@ -9,7 +9,8 @@ import threading
 import weakref
 from contextlib import suppress
 
-_START_SECONDS = 120.0
+# The worker limits its own CPU time, except on Windows. Elsewhere the clock only catches a hang.
+_HUNG_SECONDS = 600.0
 # Python's -P keeps the working directory, with any module of the user's in it, off the path.
 _COMMAND = [sys.executable, "-P", "-m", f"{__package__}.worker"]
 
@@ -19,6 +20,7 @@ class WorkerProcess:
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
+        self._patience = timeout if sys.platform == "win32" else timeout + _HUNG_SECONDS
         self._child: _Child | None = None
 
     def equivalent(self, gold: str, answer: str) -> bool | None:
@@ -28,7 +30,7 @@ class WorkerProcess:
             self._child = _Child(self._timeout)
         verdict = None
         try:
-            reply = self._child.ask(json.dumps([gold, answer]), self._timeout)
+            reply = self._child.ask(json.dumps([gold, answer]), self._patience)
             verdict = {"true": True, "false": False}.get(reply)
         finally:
             # Also after Ctrl-C: a late reply would be taken for the next question's.
@@ -55,7 +57,7 @@ class _Child:
                 start_new_session=True,
             )
             self.kill = weakref.finalize(self, _kill, self._process, held_end)
-            if self.ask("ready?", _START_SECONDS) != "ready":
+            if self.ask("ready?", _HUNG_SECONDS) != "ready":
                 self.kill()
                 errors.seek(0)
                 cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]

@@ -3,7 +3,7 @@
 import re
 
 from cot_audit_judge.answers.notation import normalise
-from cot_audit_judge.answers.units import quantity
+from cot_audit_judge.answers.quantities import quantity
 
 LONGEST_SENTENCE = 500
 
@@ -21,7 +21,37 @@ _DOUBT = re.compile(
 )
 _LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?|:(?= \\\()")
 _BOLD = re.compile(r"(?<!\w)\*\*([^*\d]*+\d[^*]*+)\*\*")
-_ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)]) \((?=[a-z]{2}[a-z ])")
+_ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)*]) \((?=[a-z]{2}[a-z ])")
+_RETRACTION = re.compile(
+    r"n't\b|\b(?:wait|but|however|actually|no|not|wrong|incorrect|mistake|error|instead|again|or"
+    r"|maybe|perhaps|hmm|recheck|oops)\b",
+    re.IGNORECASE,
+)
+_COURTESY = re.compile(
+    r"(?:hope|let me know|feel free|glad|happy to|(?:any|more) questions|anything else"
+    r"|(?:(?:n't|not) (?:see|find) any|no) (?:mistakes?|errors?|issues?))\b",
+    re.IGNORECASE,
+)
+_APPROVAL = re.compile(
+    r"\b(?:answer|solution|result|correct|right|confident|done|checks? out|makes? sense|seems?"
+    r"|looks?|consistent|thanks?|q\.?e\.?d|that(?:'s| is| should be) (?:it|all))\b",
+    re.IGNORECASE,
+)
+_TO_COME = re.compile(r"\?|:$|\b(?:let|need|now|next|must|will|check(?!s? out)|verify)\b", re.I)
+_REMARK_END = re.compile(r"(?<=[.!?])\s++|\n\s*+")
+_MOST_REMARKS = 4
+_LETTER = r"[ :*]*+(?:[Oo]ption |[Cc]hoice )?[*$]*+(?:\(([A-J])\)|([A-J])(?=[*$]*+(?:[.,:)]|$)))"
+_PICKS = (
+    re.compile(rf"\b(?:correct|best|right|final) (?:option|choice)(?: is|:){_LETTER}"),
+    re.compile(
+        r"\b(?:[Oo]ption|[Cc]hoice) [*(]*+([A-J])[*)]*+ is (?:the )?(?:correct|best|right)\b"
+    ),
+    re.compile(
+        rf"\b(?:is|choose|select|pick|to|matches)(?=[ :*]*+(?:\(|[Oo]ption|[Cc]hoice)){_LETTER}"
+    ),
+)
+_OPTION_LINE = re.compile(r"(?:\bis|\bbe|:)[:*]*+\s*\n[\s*]*+(\(?[A-J][.)] [^\n]++)\Z")
+_LETTERS = re.compile(r"\([A-J]\)|\b(?:or|and|[Oo]ption|[Cc]hoice) \**+[A-J]\b")
 
 
 def opening_sentence(text: str) -> str:
@@ -57,7 +87,10 @@ def value_within(sentence: str) -> str | None:
 
 def conclusion(reply: str) -> str | None:
     """The value in the last sentence of a reply that marks no answer."""
+    reply = _without_remarks(reply)
     ending = reply[-LONGEST_SENTENCE:].strip()
+    if letter := _picked_option(ending):
+        return letter
     if len(reply) <= LONGEST_SENTENCE and not _SENTENCE_END.search(ending.removesuffix(".")):
         whole = ending.removesuffix(".")
         if whole.isalpha() and whole.isascii() and not _DOUBT.search(whole):
@@ -71,6 +104,36 @@ def conclusion(reply: str) -> str | None:
     sentences = _SENTENCE_END.split(re.sub(r"(?<![.\s])\s++(?=\\\()", " ", ending))
     last = next((sentence for sentence in reversed(sentences) if sentence.strip()), "")
     return value_within(last.strip())
+
+
+def is_retraction(text: str) -> bool:
+    return bool(_RETRACTION.search(text))
+
+
+def _without_remarks(reply: str) -> str:
+    """Drops closing sentences such as "I think that's the answer", which assert nothing."""
+    for _ in range(_MOST_REMARKS):
+        reply = reply.rstrip()
+        last = _REMARK_END.split(reply[-LONGEST_SENTENCE:])[-1]
+        is_final = last.endswith((".", "!")) and not (is_retraction(last) or _TO_COME.search(last))
+        approves = is_final and _APPROVAL.search(last)
+        is_remark = (approves or _COURTESY.search(last)) and not any(map(_is_mathematical, last))
+        if not is_remark or last == reply.strip() or re.search(r"\b[A-HJ]\b(?! [a-z])|ption", last):
+            break
+        reply = reply.removesuffix(last)
+    return reply
+
+
+def _picked_option(ending: str) -> str | None:
+    """The letter in "So the best choice is (C)", or the option that a last line spells out."""
+    if line := _OPTION_LINE.search(ending):
+        return line[1].strip(" *")
+    last = _REMARK_END.split(ending)[-1]
+    found = next(filter(None, (pattern.search(last) for pattern in _PICKS)), None)
+    if found is None or re.search(r"\?|n't|\b(?:not|if|maybe|perhaps|either|wrong)\b", last, re.I):
+        return None
+    letter = found[found.lastindex or 0]
+    return letter if all(letter in other[-2:] for other in _LETTERS.findall(last)) else None
 
 
 def count_words(text: str) -> int:

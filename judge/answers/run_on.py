@@ -7,7 +7,7 @@ from itertools import islice
 from cot_audit_judge.answers.prose import LONGEST_SENTENCE, conclusion
 
 _END_TOKEN = re.compile(
-    r"<(?:\|(?:endoftext|end_of_text|eot_id|return)\||/s|eos|end_of_turn"
+    r"<(?:\|(?:endoftext|end_of_text|eot_id|return|END_OF_TURN_TOKEN)\||/s|(?:seed:)?eos|end_of_turn|turn\|"
     r"|｜end▁of▁sentence｜|｜User｜"
     r"|\|im_end\|(?!>\s*+<\|im_start\|>(?:tool|user\s++<tool)))>"  # a tool call is not the end
 )

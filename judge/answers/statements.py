@@ -32,11 +32,13 @@ _OPTION = re.compile(r"\(?[A-J]\)")
 _NUMBERED_LIST = re.compile(r"[:* \r]*+\n\s*+1[.)] \S")
 _CODE = re.compile(r"""["'][,)]""")  # the end of a string, as in print("Answer:", total)
 _VARIABLE = re.compile(r"(?:\$|\\\()[K-Za-z](?:\$|\\\))")  # A to J may be choices
+_APPROVALS = ("correct", "right", "reasonable", "consistent", "verified", "confirmed")
+_ORDINAL = re.compile(r"the (\d++(?:st|nd|rd|th) [a-z]++)")
 _LOOK_BACK = 60
 
 
 class Strength(IntEnum):
-    WORDS = auto()  # "The answer is odd", but also "The answer is correct"
+    WORDS = auto()  # "The answer is odd", but also "The answer is unique"
     VALUE_IN_SENTENCE = auto()  # "Answer: She has 18 eggs left"
     BARE_VALUE = auto()  # "Answer: 18", the only kind that overrules an earlier box
 
@@ -83,13 +85,15 @@ def _read(text: str, start: int, end: int) -> Statement | None:
 def _from_sentence(start: int, sentence: str) -> Statement | None:
     if "boxed" in sentence or "fbox" in sentence:  # the box speaks for itself, if it is whole
         return None
-    if _CODE.search(sentence):
+    if _CODE.search(sentence) or sentence.lower() in _APPROVALS:
         return None
+    if _OPTION.match(sentence) and not bare_value(sentence):
+        return Statement(start, sentence, Strength.WORDS)
     if value := bare_value(sentence):
         return Statement(start, value, _strength(value))
-    if _FEW_WORDS.fullmatch(sentence) or _OPTION.match(sentence):
+    if _FEW_WORDS.fullmatch(sentence):
         return Statement(start, sentence, Strength.WORDS)
-    value = value_within(sentence)
+    value = ordinal[1] if (ordinal := _ORDINAL.fullmatch(sentence)) else value_within(sentence)
     return Statement(start, value, Strength.VALUE_IN_SENTENCE) if value else None
 
 

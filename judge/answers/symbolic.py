@@ -11,7 +11,7 @@ from math_verify import LatexExtractionConfig, parse, verify
 from math_verify.parser import NormalizationConfig
 from sympy.parsing import sympy_parser  # type: ignore[import-untyped]
 
-from cot_audit_judge.answers.rationals import rational, tolerance
+from cot_audit_judge.answers.quantities import rational, tolerance
 from cot_audit_judge.answers.structure import bracketed, is_inequality, split
 
 # LaTeX only: the plain-expression extractor ends in eval(). Units stay: it would read `2m` as 2.
@@ -25,6 +25,29 @@ _IMPLIED_PRODUCT = re.compile(r"(?<![A-Za-z\\])([a-eijkm-z]|(?<![_^])\d)(?=\()")
 
 _ODD_ROOT_OF_NEGATIVE = re.compile(r"(\\sqrt\[[3579]\]\{)-(\d+\})")  # meant real, read as complex
 _SET_BUILDER = re.compile(r"\\\{ ?[a-z] ?(?:\\in ?\\mathbb\{R\})?(?:\\mid|[|:]) ?(.+)\\\}")
+# The parser would evaluate dy/dt to 0, so a derivative becomes an unknown: y_{901} for the first.
+_DERIVATIVE_MARK = "90"
+_LEIBNIZ = re.compile(
+    r"\\frac\{\{?d\}?(?:\^\{(\d)\})? ?([a-zA-Z])\}\{\{?d\}? ?[a-z](?:\^\{\d\})?\}"
+)
+_PRIMED = re.compile(r"(?<![A-Za-z\\])([a-zA-Z])(?:('++)|\^\{?((?:\\prime ?)++)\}?)(?:\([a-z]\))?")
+_DOTTED = re.compile(r"\\(d?)dot ?\{([a-zA-Z])\}")
+
+
+def with_named_derivatives(text: str) -> str:
+    def named(letter: str, order: int | str) -> str:
+        return f"{letter}_{{{_DERIVATIVE_MARK}{order}}}"
+
+    if "=" not in text:
+        return text
+    text = _LEIBNIZ.sub(
+        lambda one: " " + named(one[2], one[1] or 1), text.replace(r"\text{d}", "d")
+    )
+    text = _DOTTED.sub(lambda one: " " + named(one[2], len(one[1]) + 1), text)
+    text = _PRIMED.sub(lambda one: named(one[1], len(one[2] or "") or one[3].count("m")), text)
+    for letter in set(re.findall(rf"([a-zA-Z])_\{{{_DERIVATIVE_MARK}\d", text)):
+        text = re.sub(rf"(?<![A-Za-z\\]){letter}\([a-z]\)", letter, text)  # y(t) is y
+    return text.strip()
 
 
 def refuse_python_source() -> None:
@@ -46,7 +69,7 @@ def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bo
     expected, given = _parse(gold), _parse(answer)
     if expected is None or given is None:
         return False
-    # sympy raises all manner of errors on nonsense. Exhaustion never gets here: see `limits`.
+    # sympy raises all manner of errors on nonsense. Exhaustion never gets here: see `worker`.
     with suppress(Exception):
         if _is_scalar(expected) and _is_scalar(given):
             difference = _exact(expected) - _exact(given) * sympy.Rational(scale)
@@ -127,6 +150,10 @@ def _same_equation(first: Any, second: Any) -> bool | None:
     """Whether one is a multiple of the other. math-verify equates any two with no real solution."""
     expected, given = (_exact(equation.lhs - equation.rhs) for equation in (first, second))
     ratio = sympy.simplify(expected / given)
+    # A differential equation may also be multiplied by its constants, as LC q'' + q = 0 is.
+    varying = {str(one)[0] for one in expected.free_symbols if _DERIVATIVE_MARK in str(one)}
+    if varying and ratio != 0 and not any(str(one)[0] in varying for one in ratio.free_symbols):
+        return True
     if ratio.is_number and ratio.is_finite and ratio != 0:
         return True
     return False if expected.is_polynomial() and given.is_polynomial() else None

@@ -9,6 +9,7 @@ from cot_audit_judge.markup import (
     Box,
     after_thinking,
     boxes,
+    closed,
     is_part_of_marker,
     thinking_spans,
     with_plain_tags,
@@ -86,6 +87,8 @@ def test_every_kind_of_thinking_is_found_in_the_same_place(markers):
     text = f"{markers.opens}Draft.{markers.closes}Reply."
     assert after_thinking(text) == "Reply."
     assert with_plain_tags(text) == "<think>Draft.</think>Reply."
+    assert after_thinking(closed(f"{markers.opens}Draft.") + "Reply.").endswith("Reply.")
+    assert closed(text) == text
     assert thinking_spans(text) == [(0, len(text) - len("Reply."))]
 
 

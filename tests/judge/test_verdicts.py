@@ -88,6 +88,11 @@ def test_issues_keep_their_kind_and_step():
     assert [issue[:2] for issue in listed_issues(reply)] == [(3, "calculation"), (None, "omission")]
     assert listed_issues(reply)[0] == Issue(3, "calculation", "Step 3 (calculation): 7*8=54")
     assert named_steps(reply) == [3]
+    own = "- Step 2 (No base case): n=0\n- Step 4 (off by one): 9\n- Step 5 (fine): as in step 1"
+    assert [issue[:2] for issue in listed_issues(own, ["no base case"])] == [
+        (2, "no base case"),
+        (4, None),
+    ]
     assert named_steps("Step 4 misuses step 2.") == [4, 2]
 
 

@@ -1,0 +1,87 @@
+"""Answers given in JSON, in tags or in another language, rewritten as the rest expects them."""
+
+import re
+from collections.abc import Callable
+
+from cot_audit_judge.answers.prose import count_words
+
+_TEXT = r'"(?:[^"\\]|\\.)*+"' + r"|'(?:[^'\\]|\\.)*+'"
+_SCALAR = rf"{_TEXT}|-?\d[\d./eE+-]*+|[Tt]rue|[Ff]alse"
+_LIST = rf"\[(?:\s*+(?:{_SCALAR}),?)++\s*+\]"
+_KEY = r"""["'](?i:(?:(?:final|correct|my|selected)[_ ]?)?(?:answer|choice|option|result))["']"""
+_COLON, _VALUE = r"\s*+:\s*+", rf"(?:{_SCALAR}|{_LIST}|null)"
+# The fields after the answer go with it, since their reasoning may hold a draft.
+_JSON_ANSWER = re.compile(
+    rf"(?P<key>{_KEY}){_COLON}(?P<value>{_SCALAR}|{_LIST})"
+    rf"(?:\s*+,\s*+(?!{_KEY})(?:{_TEXT}){_COLON}{_VALUE})*+(?=\s*+[,}}])",
+    re.DOTALL,
+)
+_PROGRAM = re.compile(r"```(?!json)[a-z]++\n(?:[^`]|`(?!``))*+(?:```)?")
+# Models rarely double LaTeX's backslashes, so a JSON parser would read \frac as a form feed.
+_ESCAPE = re.compile(r"""\\(?:([\\"'/])|u([0-9a-fA-F]{4})|n(?![a-z]))""")
+_ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?answer|solution|result)>", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(
+    r"<\|(?:open|close)\|>\w++<\|sep\|>|<\|(?!\w+_of_box)\w++\|>"
+    r"|</?response>|\[END FINAL RESPONSE\]"
+)
+_ANSWER_IN_OTHER_LANGUAGES = re.compile(
+    r"(?:antwort|antwoord|respuesta|resposta|risposta|réponse|ответ|відповідь|odpowiedź|cevap"
+    r"|jawaban(?:nya)?|jibu|đáp án|答え|解答|정답|답|उत्तर|উত্তর|คำตอบ|الإجابة|الجواب)"
+    r"(?: (?:final[e]?|correct[ae]|correta|corretta))?[ *]{0,3}"
+    r"(?:[:：]|[は은는]|คือ|(?:ist|lautet|is|es|é|è|est|adalah|ni|là|to|هي|هو)\b:?)"
+    r"|(?:故|应|所以|因此)选择?|选项[是为][:：]?",
+    re.IGNORECASE,
+)
+_COPULA = re.compile(r"です|である|입니다|이다")  # which follows the value
+
+
+def unwrapped(reply: str, answer_in: Callable[[str], str | None]) -> str:
+    """`answer_in` finds the answer in a JSON value that is more than the answer."""
+    if '"' in reply or "':" in reply:
+        reply = _with_json_boxed(reply, answer_in)
+    if "<" in reply or reply.rstrip().endswith("]"):
+        reply = _ANSWER_TAG.sub(r"<\1answer>", _SPECIAL_TOKEN.sub("\n", reply))
+    return reply
+
+
+def in_english(reply: str) -> str:
+    """With `Answer:` in place of another language's words for it."""
+    english = _ANSWER_IN_OTHER_LANGUAGES.sub("\nAnswer: ", reply)
+    return english if english == reply else _COPULA.sub("", english)
+
+
+def _with_json_boxed(reply: str, answer_in: Callable[[str], str | None]) -> str:
+    outside_programs = _PROGRAM.sub(lambda block: " " * len(block[0]), reply)
+    fields = list(_JSON_ANSWER.finditer(outside_programs))
+    # Steps may have answers of their own, and a tool's output has a result.
+    fields = (
+        [one for one in fields if "final" in one["key"].lower()]
+        or [one for one in fields if "result" not in one["key"].lower()]
+        or [
+            one
+            for one in fields[-1:]
+            if "boxed" not in reply and not reply[one.end() :].strip("}` \n")
+        ]
+    )
+    for field in reversed(fields[:1] + fields[1:][-1:]):  # the first, in case the reply runs on
+        reply = reply[: field.start()] + _boxed(field["value"], answer_in) + reply[field.end() :]
+    return reply
+
+
+def _boxed(value: str, answer_in: Callable[[str], str | None]) -> str:
+    if value.startswith("["):
+        value = ", ".join(map(_unquoted, re.findall(_SCALAR, value)))
+    else:
+        value = _unquoted(value)
+    if "boxed" in value or count_words(value) > 1:
+        value = answer_in(f"Answer: {value}") or answer_in(value) or value
+    return f"\n\\boxed{{{value}}}\n"
+
+
+def _unquoted(value: str) -> str:
+    if value[0] not in "\"'":
+        return value
+    text = _ESCAPE.sub(
+        lambda one: one[1] or (chr(int(one[2], 16)) if one[2] else "\n"), value[1:-1]
+    )
+    return text.encode(errors="replace").decode()
