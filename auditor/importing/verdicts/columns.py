@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from auditor.importing.files.input_file import InputFile, NoRollouts, Record
-from auditor.importing.notes import Notes
 from auditor.importing.options import ImportOptions
+from auditor.importing.summary import Notes
 from auditor.importing.verdicts.table_rows import SCORES
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import COLUMN_ALIASES, is_export, plain_name
@@ -127,13 +127,13 @@ class _Plan(NamedTuple):
 
 def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
     """None for rows that are not about verdicts."""
-    given, names = options.get("fields", {}), set(map(plain_name, record))
+    given, names = options.fields, set(map(plain_name, record))
     chosen = plain_name(given.get("verdict") or given.get("human_verdict") or "")
     found = {f: each for f, each in columns_by_field(record).items() if f not in given}
     has_cots = "response" in given or bool(names & {*COLUMN_ALIASES["response"], "steps"})
-    is_asked_for = chosen or any(map(options.get, ("annotator", "judge", "attach")))
+    is_asked_for = chosen or options.annotator or options.judge or options.attach
     if has_cots and not is_asked_for:
-        is_rollout = options.get("problems") or names & {
+        is_rollout = options.problems or names & {
             *COLUMN_ALIASES["gold"],
             *COLUMN_ALIASES["correct"],
             *given,
@@ -148,7 +148,7 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
         candidates = [column for column in record if plain_name(column) == chosen]
     elif has_cots:  # beside a CoT, a `label` is as often the gold
         candidates = [column for column in candidates if plain_name(column) != "label"]
-    if has_cots or not (options.get("judge") or "judge" in names):
+    if has_cots or not (options.judge or "judge" in names):
         found = {field: each for field, each in found.items() if field not in SCORES}
     has_verdicts = candidates or "human_verdict" in names or found.keys() & SCORES
     if (is_export(record) and not chosen) or not has_verdicts:
@@ -161,7 +161,7 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
 
 def _check_has_verdicts(file: InputFile, record: Mapping[str, Any], options: ImportOptions) -> None:
     """Without this, a table of labels would be asked for its CoTs."""
-    given, fields = options.get("fields", {}), set(map(field_of, record))
+    given, fields = options.fields, set(map(field_of, record))
     others = {
         *COLUMN_ALIASES["response"],
         *COLUMN_ALIASES["problem"],
@@ -174,9 +174,9 @@ def _check_has_verdicts(file: InputFile, record: Mapping[str, Any], options: Imp
     names = {*map(plain_name, record), *given}
     if "id" not in fields or names & others or given.keys() & SCORES:
         return
-    if fields & {*SCORES} and len(record) <= 3 and not options.get("annotator"):
+    if fields & {*SCORES} and len(record) <= 3 and not options.annotator:
         raise NoRollouts(f"{file.title} has scores. Say with --judge NAME whose they are.")
-    is_whose = "annotator" in fields or options.get("annotator") or options.get("judge")
+    is_whose = "annotator" in fields or options.annotator or options.judge
     if is_whose and not any(isinstance(value, dict | list) for value in record.values()):
         columns = ", ".join(repr(str(one)) for one in record if not field_of(one))
         raise NoRollouts(

@@ -17,7 +17,7 @@ from auditor.importing.sources import Source
 from auditor.importing.verdicts.columns import columns_by_field, field_of, only_question
 from auditor.importing.verdicts.listed import read_label
 from auditor.rowformat import fields as kinds
-from auditor.rowformat.columns import plain_name
+from auditor.rowformat.columns import BESIDE_A_VERDICT, plain_name
 from auditor.rowformat.fields import FieldError, Fields
 from cot_audit_store import labels
 from cot_audit_store.digests import short_id
@@ -25,7 +25,6 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
 from cot_audit_store.records import IMPORTED, Label, LabelVerdict, Rollout, timestamp
 
-BESIDE_A_VERDICT = ("error_step", "error_kind", "note", "seconds")
 COUNT_THEM = "to count every cell, give --field verdict=human_verdict and --annotator"
 NEVER = "9999"  # after any timestamp
 
@@ -35,6 +34,7 @@ class Cell(NamedTuple):
     rollout: int
     rollout_id: str
     log: list[Label]
+    shared: list[Label]  # with the labels on identical CoTs
     annotator: str | None  # None: neither the sheet nor the caller says
     values: dict[str, Any]  # of the label
 
@@ -93,23 +93,29 @@ class SheetLabels:
         self._lists_labels = self._overtyped = self.has_labels = False
         self._emptied_since = NEVER  # the earliest label whose cell is now empty
 
-    def read(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
+    def read(
+        self, entry: Entry, rollout: Rollout, log: list[Label], shared: list[Label]
+    ) -> list[Label]:
         """The label in this row, if it is surely the person's. It may be in the log already."""
         row = entry.row
         added = _added_cells(entry, rollout)
-        if not (row.human_verdict or added or row.labels or log):
+        if not (row.human_verdict or added or (row.has_verdict_cell and (row.labels or shared))):
             return []
         try:
             answer = _added_verdict(added)
         except FieldError as error:
             raise AuditError(f"{entry.place}: {error}.") from None
         self._lists_labels |= row.lists_labels
-        written = _could_be_written(row, log)
+        written = _could_be_written(row, shared)
         if row.human_verdict is None and row.has_verdict_cell and written:
-            since = "" if _log_at_export(row, log) is not None else log[0].at
+            since = "" if _is_dated(row) else log[0].at if log else NEVER
             self._emptied_since = min(since, self._emptied_since)
         verdict = answer or row.human_verdict
-        cell = self._cell(entry, rollout, log, verdict) if verdict else None
+        cell = None
+        if verdict:
+            annotator, values = self._beside(row, added)
+            place, values["verdict"] = entry.place, verdict
+            cell = Cell(place, rollout.number, rollout.id, log, shared, annotator, values)
         is_typed = bool(cell and (answer or self._is_typed(row, cell, written)))
         self._note_unread(entry, added, is_label=is_typed or not row.lists_labels)
         if cell and not is_typed:
@@ -142,7 +148,7 @@ class SheetLabels:
         """Whether the export's verdicts were taken out before the person began."""
         if self._spellings == {False}:  # the person writes y and n, so the words are not theirs
             return False
-        labelled_by = max((cell.log[0].at for cell in self._in_doubt if cell.log), default="")
+        labelled_by = max((cell.shared[0].at for cell in self._in_doubt if cell.shared), default="")
         if self._emptied_since <= labelled_by:
             return not self._lists_labels or self._overtyped
         if self._lists_labels:
@@ -155,29 +161,29 @@ class SheetLabels:
     def _is_typed(self, row: Row, cell: Cell, written: set[str]) -> bool:
         if row.verdict_cell not in written:
             return True
-        earlier = self._earlier(cell) if _log_at_export(row, cell.log) is None else []
+        earlier = [] if _is_dated(row) else self._earlier(cell)
         return bool(self._last_from_this_file(earlier) or (earlier and self._seen_before))
 
     def _is_outdated(self, cell: Cell) -> bool:
         """Whether those who gave this verdict, or the sheet's own author, now say otherwise."""
-        latest = {label.annotator: label.verdict for label in cell.log}
+        latest = {label.annotator: label.verdict for label in cell.shared}
         verdict, author = cell.values["verdict"], cell.annotator or _name_of(self._source.title)
         return bool(latest) and (
             verdict not in latest.values() or latest.get(author, verdict) != verdict
         )
 
-    def _cell(self, entry: Entry, rollout: Rollout, log: list[Label], verdict: str) -> Cell:
-        row = entry.row
-        found = {name: row.extra[each[0]] for name, each in columns_by_field(row.extra).items()}
-        added = columns_by_field(_added_cells(entry, rollout))
-        if row.exported:  # under other names, the rollout's own fields mean something else
-            found = {k: row.extra.get(k) for k in ("annotator", "error_step", "error_kind", "note")}
-            found |= {name: row.extra[each[0]] for name, each in added.items()}
-        named = [self._source.harness.options.get("annotator"), found.get("annotator")]
-        names = [str(name).strip() for name in named[:: -1 if "annotator" in added else 1] if name]
-        values = {name: found.get(name) for name in BESIDE_A_VERDICT}
-        values |= {"verdict": verdict, "saw_votes": bool(row.votes or row.judge_verdict)}
-        return Cell(entry.place, rollout.number, rollout.id, log, next(iter(names), None), values)
+    def _beside(self, row: Row, added: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+        """Whose the verdict is, and the label's other values."""
+        given = self._source.harness.options.annotator
+        found = {name: added[each[0]] for name, each in columns_by_field(added).items()}
+        # Only under these exact names may a column that the rollout also has belong to the label.
+        values = {name: found.get(name, row.extra.get(name)) for name in BESIDE_A_VERDICT}
+        values |= {
+            "seconds": found.get("seconds"),
+            "saw_votes": bool(row.votes or row.judge_verdict),
+        }
+        annotator = str(found.get("annotator") or given or row.extra.get("annotator") or "").strip()
+        return annotator or None, values
 
     def _earlier(self, cell: Cell) -> list[Label]:
         """What earlier sheets said in this person's name."""
@@ -256,19 +262,23 @@ def _added_verdict(added: dict[str, Any]) -> LabelVerdict | None:
     return only_question(columns).answer(added[columns[0]])
 
 
-def _log_at_export(row: Row, log: list[Label]) -> list[Label] | None:
-    """None if the columns that tell it were deleted."""
-    if row.lists_labels:
-        return sorted(row.labels, key=lambda label: label.at)
-    return None if row.label_entries is None else log[: row.label_entries]
+def _is_dated(row: Row) -> bool:
+    """Whether the row still has a column that tells which labels its export knew."""
+    return row.lists_labels or row.label_entries is not None
 
 
 def _could_be_written(row: Row, log: list[Label]) -> set[str]:
     """The verdicts that an export may have put in this row."""
     from auditor.estimates.consensus import consensus_of  # loads numpy
 
-    known = _log_at_export(row, log)
-    logs = [log[: end + 1] for end in range(len(log))] if known is None else [known]
+    if shared := getattr(row, "shared_verdict", None):
+        return {shared}
+    if row.lists_labels:
+        logs = [sorted(row.labels, key=lambda label: label.at)]
+    elif row.label_entries is not None:
+        logs = [log[: row.label_entries]]
+    else:
+        logs = [log[: end + 1] for end in range(len(log))]
     return {found.word for one in logs if (found := consensus_of(one)) and found.word}
 
 

@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, get_args
 
-from auditor.importing.own_fields import own_fields
 from auditor.importing.verdicts.scores import is_gap, number, read_scores
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.exported import TALLY, VoteView
-from auditor.rowformat.fields import Fields, each_object
+from auditor.rowformat.fields import Fields, each_object, own_fields
 from auditor.rowformat.header import MOST_VOTES
 from cot_audit_judge.verdicts import parse_verdict
 from cot_audit_store.corrections import Correction

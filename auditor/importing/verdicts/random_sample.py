@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from auditor.importing.notes import Notes
+from auditor.importing.summary import Notes
 from cot_audit_store import judges, labels
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
@@ -42,7 +42,7 @@ class RandomSample:
         db, logs = self._job.db, labels.all_logs(self._job.db)
         drawn = {n for n, label in self._labels.values() if _can_be_drawn(label)}
         # Two uniform samples of a curve are one larger one.
-        earlier = {n: marked[-1] for n, log in logs.items() if (marked := _marked(log))}
+        earlier = {n: label for n, log in logs.items() for label in log if _is_marked(label)}
         correct = defaultdict[Curve, list[int]](list)
         for number, curve, _, is_correct, _ in self._job.every_rollout():
             if is_correct:
@@ -112,8 +112,8 @@ def _can_be_drawn(label: Label) -> bool:
     return label.queue == IMPORTED and label.verdict is not None
 
 
-def _marked(log: list[Label]) -> list[Label]:
-    return [label for label in log if label.reason == RANDOM_SAMPLE and label.probability]
+def _is_marked(label: Label) -> bool:
+    return label.reason == RANDOM_SAMPLE and label.probability is not None
 
 
 def tail_and_mean(urns: Sequence[tuple[int, int, int]], seen: int) -> tuple[float, float]:

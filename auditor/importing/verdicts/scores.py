@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from auditor.importing.notes import Notes
+from auditor.importing.summary import Notes
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import unpacked
 from auditor.rowformat.fields import FieldError, Fields

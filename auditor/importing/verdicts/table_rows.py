@@ -3,34 +3,39 @@
 from collections import Counter
 from typing import Any
 
-from auditor.importing.notes import Notes
 from auditor.importing.options import ImportOptions
+from auditor.importing.summary import Notes
 from auditor.rowformat.columns import OF_A_ROLLOUT
 from auditor.rowformat.fields import FieldError
 
+Values = dict[str, Any]
 SCORES = ("score", "step_scores")
 DETAILS = ("verdict", "text", "slot", "error_step", "error_kind", "note", "at")
 VERDICT_KEYS = frozenset({"verdict", "label", "text", *SCORES})  # a row without any has no verdict
 
 
-def _has(draft: dict[str, Any], *names: str) -> bool:
+def _has(draft: Values, *names: str) -> bool:
     return any(draft.get(name) not in (None, "") for name in names)
+
+
+def _label(entry: Values, draft: Values) -> list[Values]:
+    if "answer_check" in draft and _has(draft, "votes", "judge_verdict"):
+        entry["saw_votes"] = True  # in an exported sheet
+    return [entry] if _has(entry, "verdict") else []
 
 
 class VerdictRows:
     def __init__(self, options: ImportOptions, notes: Notes) -> None:
         self._notes = notes
-        self._given = {"annotator": options.get("annotator"), "judge": options.get("judge")}
+        self._given = {"annotator": options.annotator, "judge": options.judge}
         self._asked_for = bool(
-            any(self._given.values())
-            or options.get("attach")
-            or "verdict" in options.get("fields", {})
+            any(self._given.values()) or options.attach or "verdict" in options.fields
         )
-        self._is_scored = any(options.get("fields", {}).get(name) for name in SCORES)
+        self._is_scored = any(options.fields.get(name) for name in SCORES)
         self._slots: Counter[int] = Counter()
-        self._spellings: dict[str, Any] = {}
+        self._spellings: Values = {}
 
-    def nest(self, draft: dict[str, Any], place: str) -> None:
+    def nest(self, draft: Values, place: str) -> None:
         """Moves the row's verdict, if it is one, into its `votes` or `labels`."""
         has_cot = _has(draft, "response", "steps")
         if "label" in draft and "verdict" not in draft and not has_cot:
@@ -54,37 +59,30 @@ class VerdictRows:
         details = (*DETAILS, kind, *(SCORES if kind == "judge" else ()))
         own = [k for k in draft if (k in details if is_rollout else k not in OF_A_ROLLOUT)]
         entry = {column: draft.pop(column) for column in own} | {kind: name}
-        if kind == "judge":
-            voter = hash(str([name, *map(draft.get, ("id", "run", "problem", "response"))]))
-            entry.setdefault("slot", self._slots[voter])
-            self._slots[voter] += 1
-            if not (
-                _has(entry, "verdict", *SCORES) or ("text" in entry and "verdict" not in entry)
-            ):
-                self._notes.count("Rows with an empty verdict, which are votes without one", place)
-        field, listed = ("votes" if kind == "judge" else "labels"), [entry]
-        if kind == "annotator" and not _has(entry, "verdict"):
-            listed = []  # not filled in
-        if (
-            kind == "annotator"
-            and _has(draft, "votes", "judge_verdict")
-            and "answer_check" in draft
-        ):
-            entry["saw_votes"] = True  # in an exported sheet
-        is_trimmed = "answer_check" in draft and "run" not in draft
-        if _has(draft, "id") and (is_trimmed or not (is_rollout or listed)):
+        field = "votes" if kind == "judge" else "labels"
+        listed = self._vote(entry, draft, place) if kind == "judge" else _label(entry, draft)
+        is_trimmed_export = "answer_check" in draft and "run" not in draft
+        if _has(draft, "id") and (is_trimmed_export or not (is_rollout or listed)):
             draft.pop("response", None)  # so that the row only names a stored rollout
         earlier = draft.get(field) or []
         draft[field] = [*earlier, *listed] if isinstance(earlier, list) else earlier
 
-    def _is_judged(self, draft: dict[str, Any]) -> bool:
+    def _vote(self, entry: Values, draft: Values, place: str) -> list[Values]:
+        voter = hash(str([entry["judge"], *map(draft.get, ("id", "run", "problem", "response"))]))
+        entry.setdefault("slot", self._slots[voter])
+        self._slots[voter] += 1
+        if not _has(entry, "verdict", *SCORES) and ("verdict" in entry or "text" not in entry):
+            self._notes.count("Rows with an empty verdict, which are votes without one", place)
+        return [entry]
+
+    def _is_judged(self, draft: Values) -> bool:
         return bool(
             self._given["judge"]
             or self._is_scored
             or ("judge" in draft and "response" not in draft)
         )
 
-    def _whose(self, draft: dict[str, Any]) -> tuple[str, Any]:
+    def _whose(self, draft: Values) -> tuple[str, Any]:
         kinds = [kind for kind, name in self._given.items() if name]
         kinds = kinds or [kind for kind in self._given if _has(draft, kind)]
         if len(kinds) != 1:

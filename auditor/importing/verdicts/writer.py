@@ -6,16 +6,17 @@ from dataclasses import replace
 
 from auditor.importing.id_assigner import Entry
 from auditor.importing.matching import Match
-from auditor.importing.notes import Notes
 from auditor.importing.rows import Row
 from auditor.importing.sources import Source
+from auditor.importing.summary import Notes
 from auditor.importing.verdicts.filled_sheets import SheetLabels, Sheets
 from auditor.importing.verdicts.listed import stamped
 from auditor.importing.verdicts.random_sample import RandomSample
 from auditor.importing.verdicts.scores import Thresholds
 from auditor.rowformat import header
 from auditor.rowformat.fields import FieldError
-from cot_audit_store import judges, labels, probes
+from cot_audit_store import corrections, judges, labels, probes
+from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
@@ -33,8 +34,8 @@ class VerdictWriter:
         self._occurrences: Counter[str] = Counter()
         self._now = timestamp()
         self._sheet = SheetLabels(source, seen_before, self._sheets)
-        self._thresholds.given = source.harness.options.get("threshold")
-        if source.harness.options.get("random_sample"):
+        self._thresholds.given = source.harness.options.threshold
+        if source.harness.options.random_sample:
             self._sample = self._sample or RandomSample(self._job, self._notes)
 
     def store(self, batch: Sequence[Match]) -> tuple[int, int]:
@@ -46,13 +47,22 @@ class VerdictWriter:
         ]
         known = judges.votes_on(self._db, old, unpublished=True)
         logs = labels.logs_of(self._db, old)
+        in_sheet = [
+            rollout.number
+            for entry, rollout, is_new in batch
+            if not is_new and entry.row.has_verdict_cell
+            if entry.row.human_verdict or not entry.row.lists_labels
+        ]
+        shared = labels.shared_logs(self._db, in_sheet)
         votes, entries = list[tuple[int, Vote]](), list[tuple[int, Label]]()
         for entry, rollout, is_new in batch:
             row, number = entry.row, rollout.number
             if row.votes or row.cot_audit:
                 votes += [(number, vote) for vote in self._votes(entry, rollout, known[number])]
             if row.labels or row.has_verdict_cell or row.exported:
-                entries += [(number, label) for label in self._labels(entry, rollout, logs[number])]
+                listed = self._listed_labels(entry, rollout, logs[number])
+                typed = self._sheet.read(entry, rollout, logs[number], shared[number])
+                entries += [(number, label) for label in [*listed, *typed]]
             self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
             if row.judge_verdict and not (row.votes or row.exported):
                 self._notes.say(
@@ -100,7 +110,7 @@ class VerdictWriter:
         except FieldError as error:
             raise AuditError(f"{entry.place}: {error}.") from None
 
-    def _labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
+    def _listed_labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
         listed = stamped(entry.row.labels, rollout.id, self._now, self._occurrences)
         self._has_own_labels |= any(not label.uid for label in entry.row.labels)
         for name in {label.annotator for label in entry.row.labels if log and not label.at}:
@@ -109,8 +119,7 @@ class VerdictWriter:
             if last and latest and last.verdict != latest.verdict:
                 self._note_if_outdated(entry, last, log)
         stored = {label.uid: label for label in log}
-        typed = self._sheet.read(entry, rollout, log)
-        return [*(stored.get(label.uid, label) for label in listed), *typed]
+        return [stored.get(label.uid, label) for label in listed]
 
     def _note_if_outdated(self, entry: Entry, label: Label, log: list[Label]) -> None:
         if any(earlier.uid == label.uid for earlier in log):
@@ -119,6 +128,30 @@ class VerdictWriter:
                 " stands (a label with a new `at` would replace it)",
                 entry.place,
             )
+
+
+class Activity:
+    """What people did on an export's rollouts besides labelling them.
+
+    These tables cannot hide an unfinished import's rows, so the rows wait here for its end.
+    """
+
+    def __init__(self) -> None:
+        self._reports: list[corrections.Correction] = []
+        self._views: list[tuple[int, str, str]] = []
+
+    def add(self, row: Row, rollout: int) -> None:
+        self._reports += [one._replace(rollout=rollout) for one in row.answer_reports or ()]
+        self._views += [(rollout, *one) for one in row.sightings or ()]
+
+    def add_correction(self, entry: corrections.Correction, rollout: Rollout) -> None:
+        self._reports.append(entry._replace(rollout=rollout.number, correct_after=rollout.correct))
+
+    def store(self, db: Database) -> None:
+        """Reports are only logged: the row's own gold and `correct` are those after them."""
+        with db.write():
+            corrections.log(db, self._reports)
+            labels.add_vote_views(db, self._views)
 
 
 def _brings_any(row: Row) -> bool:

@@ -63,7 +63,7 @@ def test_a_verdict_column_on_rollouts_counts_only_when_asked(audit):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"id": "a", "verdict": "sound"}, "--annotator or --judge"),
+        ({"id": "a", "verdict": "sound"}, "annotator.* or .*judge"),
         ({"id": "z", "judge": "j", "verdict": "sound"}, "no rollout has the id 'z'"),
         ({"id": "a", "annotator": "ana", "verdict": 1}, "must be 'sound' or 'flawed'"),
         ({"id": "a", "response": "other", "judge": "j", "verdict": "sound"}, "is not that of"),
@@ -357,7 +357,7 @@ def test_labels_given_since_the_export_do_not_make_a_sheet_blind(three, tmp_path
     three.export(export := tmp_path / "s.csv")
     three.label("b", "sound", "ana")
     sheet = filled(export, tmp_path / "bob.csv", "..n", columns)
-    assert noted(three.import_files(sheet), "--field verdict=human_verdict")
+    assert noted(three.import_files(sheet), "human_verdict")
     assert given_by(three, "bob") == "--n"
     three.import_files(sheet, fields={"verdict": "human_verdict"}, annotator="bob")
     assert given_by(three, "bob") == "y-n"
@@ -377,10 +377,10 @@ def test_two_files_never_share_a_default_annotator(three, tmp_path, names, secon
     ana, bob = (
         filled(export, tmp_path / n, v) for n, v in zip(names, ["yyn", second], strict=True)
     )
-    with pytest.raises(AuditError, match="Import each file with --annotator"):
+    with pytest.raises(AuditError, match="Import each file with `annotator"):
         three.import_files(ana, bob)
     assert three.import_files(ana).labels == 3
-    with pytest.raises(AuditError, match="Import each file with --annotator"):
+    with pytest.raises(AuditError, match="Import each file with `annotator"):
         three.import_files(bob)
     assert three.import_files(bob, annotator="bob").labels == 3
     assert three.import_files(ana.rename(tmp_path / "moved.csv"), annotator="bob").labels < 2
@@ -438,3 +438,12 @@ def test_a_sheet_that_shows_the_cots_and_a_chosen_column_keep_their_sense(three)
         [{"id": "b", "Flawed?": "Yes", "OK": 1}], annotator="ana", fields={"verdict": "flawed"}
     )
     assert given_by(three, "ana") == "nn-"
+
+
+@pytest.mark.parametrize("columns", [None, BLIND, BARE])
+def test_a_verdict_shared_with_an_identical_cot_is_not_a_new_label(audit, tmp_path, columns):
+    audit.add([ROWS[0], ROWS[0] | {"id": "b"}, ROWS[2]])
+    audit.label("a", "sound", "ana")
+    audit.export(export := tmp_path / "s.csv")
+    audit.import_files(filled(export, tmp_path / "bob.csv", "..n", columns))
+    assert labels(audit) == [("a", "ana", "sound"), ("c", "bob", "flawed")]
