@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from auditor.stats.readings import UNREAD, consensus
-from cot_audit_store.records import IMPORTED, PICKED, Label, Verdict
+from auditor.stats.terms import UNREAD
+from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, Label, Verdict
 
 VERDICT_WORDS: dict[int, Verdict | None] = {1: "sound", 0: "flawed", UNREAD: None}
 
@@ -28,8 +28,24 @@ class Consensus(NamedTuple):
 
 
 def current(log: list[Label]) -> dict[str, Label]:
-    """Each person's latest entry."""
-    return {label.annotator: label for label in log}
+    """Each person's latest entry, apart from their repeat of the case."""
+    return {label.annotator: label for label in log if label.reason != REPEAT}
+
+
+def standing_labels(log: list[Label]) -> list[Label]:
+    """The latest entry of each reading, if it has a verdict. A repeat is a reading of its own."""
+    latest = {(label.annotator, label.reason == REPEAT): label for label in log}
+    return [label for label in latest.values() if label.verdict]
+
+
+def counted_labels(log: list[Label]) -> list[Label]:
+    """An adjudicator who cannot decide leaves the readings as they were."""
+    return standing_labels([e for e in log if not (e.adjudicated and e.verdict == "unsure")])
+
+
+def first_entry(log: list[Label]) -> Label:
+    """The one that says how the CoT came to be read."""
+    return min(log, key=lambda label: label.at)
 
 
 def blind(log: list[Label]) -> list[Label]:
@@ -39,10 +55,7 @@ def blind(log: list[Label]) -> list[Label]:
 
 def consensus_of(log: list[Label], *, trust_labels: bool = False) -> Consensus | None:
     """None where no label stands. An adjudication outranks imported labels, and they the rest."""
-    # An adjudicator who cannot decide leaves the readings as they were.
-    counted = [label for label in log if not (label.adjudicated and label.verdict == "unsure")]
-    labels = [label for label in current(counted).values() if label.verdict]
-    if not labels:
+    if not (labels := counted_labels(log)):
         return None
     words = [label.verdict for label in labels]
     sound, flawed, unsure = words.count("sound"), words.count("flawed"), words.count("unsure")
@@ -53,9 +66,11 @@ def consensus_of(log: list[Label], *, trust_labels: bool = False) -> Consensus |
         for label in rulings[-1:] or decided
         if label.adjudicated or label.queue == IMPORTED
     }
-    verdict = int("sound" in true) if len(true) == 1 else consensus(sound, flawed)
+    verdict = UNREAD if sound == flawed else int(sound > flawed)
+    verdict = int("sound" in true) if len(true) == 1 else verdict
     certain = len(true) == 1 or (trust_labels and verdict != UNREAD)
-    sampled = log[0].queue not in (IMPORTED, PICKED, "conflicts")
+    sampled = first_entry(log).queue not in (IMPORTED, PICKED, "conflicts")
+    sampled |= any(label.reason == RANDOM_SAMPLE for label in log)
     return Consensus(sound, flawed, unsure, verdict, certain, sampled)
 
 

@@ -1,16 +1,18 @@
 """The file's rollouts and votes as arrays, read once and kept until they change."""
 
 import threading
-from collections import Counter
 from collections.abc import Iterable
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of, steered_by
-from auditor.stats.arrays import Flags, Integers, chunks, distinct_rows
+from auditor.estimates.consensus import steered_by
+from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.design import Design
-from auditor.stats.population import Groups, Population, Readings
+from auditor.stats.population import Groups, Population
+from auditor.stats.rules import disputed
 from cot_audit_store import columns, judges, probes, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.labels import Logs
@@ -35,7 +37,7 @@ def _ordered(curves: dict[int, Curve]) -> list[int]:
 
 
 class Snapshot:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, earlier: "Snapshot | None" = None) -> None:
         published, seed = db.setting("published"), db.setting("seed") or 0
         table, cast = columns.rollouts(db, published), columns.votes(db, published)
         curves = rollouts.curves(db, published)
@@ -64,64 +66,86 @@ class Snapshot:
         self._cast = cast
         self.population = self._unmasked = Population(
             groups,
-            self.group_of[correct],
-            self.tallies(self.numbers),
             _in_order_seen(curve.run for curve in self.curves),
             _in_order_seen(curve.benchmark for curve in self.curves),
             seed,
+            self.group_of[correct],
+            self.tallies(self.numbers),
+            self._scores(db, published),
+            *self._texts(db, published, earlier),
         )
+
+    def _texts(
+        self, db: Database, published: int, earlier: "Snapshot | None"
+    ) -> tuple[Integers, Integers]:
+        """Each correct rollout's length and original. New votes do not change them."""
+        self._published = published
+        same = earlier and earlier._published == published
+        if earlier and same and np.array_equal(earlier.numbers, self.numbers):
+            return earlier.population.length, earlier.population.original
+        digest, length = columns.texts(db, self.numbers)
+        _, first, kind = np.unique(digest, return_index=True, return_inverse=True)
+        return length.astype(np.int32), first.astype(np.int32)[kind]
+
+    def _rows_of(self, numbers: Integers) -> Integers:
+        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
+        row[numbers] = np.arange(len(numbers))
+        return row
+
+    def _places(self, row: Integers, rollout: Integers, judge: Integers) -> tuple[Integers, Flags]:
+        """Where each vote goes in a table of rollouts x judges, and whether it has a place."""
+        known = [voter.number for voter in self.voters]
+        column = np.full(max([int(judge.max(initial=0)), *known]) + 1, -1)
+        column[known] = np.arange(len(known))
+        rows, across = row[np.minimum(rollout, len(row) - 1)].astype(np.int64), column[judge]
+        return rows * len(known) + across, (rows >= 0) & (across >= 0)
 
     def tallies(self, numbers: Integers) -> Integers:
         """Rollouts x judges x tally. Votes asked for and not yet cast count as missing."""
-        cast, shape = self._cast, (len(numbers), len(self.voters), 3)
-        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
-        row[numbers] = np.arange(len(numbers))
-        tally, known = np.zeros(shape, np.int16), [judge.number for judge in self.voters]
-        column = np.full(max([int(cast.judge.max(initial=0)), *known]) + 1, -1)
-        column[known] = np.arange(len(known))
+        cast, row = self._cast, self._rows_of(numbers)
+        tally = np.zeros((len(numbers), len(self.voters), 3), np.int16)
         for part in chunks(len(cast.rollout), 8):
-            rows = row[np.minimum(cast.rollout[part], len(row) - 1)].astype(np.int64)
-            columns_here = column[cast.judge[part]]
-            places, counted = (
-                (rows * shape[1] + columns_here) * 3,
-                (rows >= 0) & (columns_here >= 0),
-            )
-            np.add.at(
-                tally.reshape(-1),
-                (places + PLACE_IN_TALLY[cast.verdict[part]])[counted],
-                np.int16(1),
-            )
+            place, counted = self._places(row, cast.rollout[part], cast.judge[part])
+            place = 3 * place + PLACE_IN_TALLY[cast.verdict[part]]
+            np.add.at(tally.reshape(-1), place[counted], np.int16(1))
         given = tally[..., 0] + tally[..., 1] + tally[..., 2]
         wanted = np.array([judge.votes for judge in self.voters], np.int16)
         tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
         return tally
 
-    def follows_labels(self, readings: Readings, logs: Logs) -> Flags:
-        """For each judge: it was given labelled cases alone, as we know or as its votes show."""
-        seen = Counter(name for log in logs.values() if log for name in log[0].queue_saw or ())
-        has_gaps = (self.population.patterns.sum(axis=2) == 0).sum(axis=0) > 0
-        found = [
-            judge.labelled_only and has_gaps[column]
-            if judge.model  # we chose what it judged
-            else self.population.follows_labels(
-                readings, column, seen[judge.former_name or judge.name]
-            )
-            for column, judge in enumerate(self.voters)
-        ]
-        return np.array(found, bool)
+    def _scores(self, db: Database, published: int) -> Floats:
+        """Correct rollouts x judges: the mean score, or NaN."""
+        cast, shape = columns.scores(db, published), (len(self.numbers), len(self.voters))
+        if not len(cast.score):
+            return np.broadcast_to(np.nan, shape)
+        place, counted = self._places(self._rows_of(self.numbers), cast.rollout, cast.judge)
+        total, count = (
+            np.bincount(place[counted], weights, shape[0] * shape[1])
+            for weights in (cast.score[counted], None)
+        )
+        return np.where(count, total / np.maximum(count, 1), np.nan).reshape(shape)
+
+    @cached_property
+    def disputed(self) -> Flags:
+        """For each correct rollout. A CoT's duplicates go with it."""
+        return disputed(self.population.votes[:, : len(self.judges)])[self.population.original]
 
     def design(self, ignored: Flags) -> Design:
         """`ignored` are the judges that follow the labels."""
         if (key := ignored.tobytes()) not in self._designs:
-            self._designs[key] = Design.of(self.population, ignored)
+            self._designs[key] = Design(self.population, ignored)
         return self._designs[key]
 
     def without_votes_on(self, numbers: Iterable[int]) -> "Snapshot":
         """As if those rollouts were not judged, so that no figure can give their votes away."""
         masked, old = copy(self), self.population
-        votes = old.patterns.astype(np.int16)[old.pattern]
-        votes[list(self.positions(numbers).values())] = 0
-        masked.population = old.with_votes(votes)
+        hidden = np.isin(old.original, old.original[list(self.positions(numbers).values())])
+        masked.population = replace(
+            old,
+            votes=old.votes * ~hidden[:, None, None],
+            scores=np.where(hidden[:, None], np.nan, old.scores),
+        )
+        vars(masked).pop("disputed", None)
         masked._designs = {}
         return masked
 
@@ -136,14 +160,6 @@ class Snapshot:
         inside = places < len(self.numbers)
         inside[inside] = self.numbers[places[inside]] == wanted[inside]
         return dict(zip(wanted[inside].tolist(), places[inside].tolist(), strict=True))
-
-    def readings(self, logs: Logs, *, trust_labels: bool = False) -> Readings:
-        rows, unexplained = list[tuple[int, ...]](), self.unexplained(logs)
-        for number, position in self.positions(sorted(logs)).items():
-            if found := consensus_of(logs[number], trust_labels=trust_labels):
-                sampled = found.sampled and number not in unexplained
-                rows.append((position, *found._replace(sampled=sampled)))
-        return Readings.of(rows)
 
     def unexplained(self, logs: Logs) -> set[int]:
         """The cases that a queue chose by votes which the file lacks, as format 2 allowed.
@@ -169,7 +185,7 @@ class Snapshot:
         }
 
     def _tallies_at(self, position: int) -> list[tuple[Judge, list[int]]]:
-        pattern = self._unmasked.patterns[self._unmasked.pattern[position]].tolist()
+        pattern = self._unmasked.votes[position].tolist()
         return [(judge, t) for judge, t in zip(self.voters, pattern, strict=True) if any(t)]
 
     def votes_seen(self, position: int) -> dict[str, list[int]]:
@@ -187,6 +203,5 @@ class Snapshots:
         with self._lock:
             revision = self._db.setting("revision")
             if self._kept is None or self._kept[0] != revision:
-                self._kept = None  # frees the old arrays before the new are read
-                self._kept = (revision, Snapshot(self._db))
+                self._kept = (revision, Snapshot(self._db, self._kept[1] if self._kept else None))
             return self._kept[1]

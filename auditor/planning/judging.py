@@ -6,13 +6,12 @@ so the judged rollouts of every group are a random sample of it whenever the run
 
 import numpy as np
 
-from auditor.stats.arrays import Flags, Floats, Integers, chunks, run_starts
+from auditor.stats.arrays import Flags, Floats, Integers, chunks, draws_for, run_starts
 from auditor.stats.curves import Successes, curve_figures
-from auditor.stats.imputation import curves_with_a_verdict, judged_successes
+from auditor.stats.imputation import Cells, curves_with_a_verdict, judged_successes
 from auditor.stats.metrics import PassAtK
-from auditor.stats.population import Population, Readings
-from auditor.stats.rules import RULES
-from auditor.stats.truth import draws_for
+from auditor.stats.population import Population
+from auditor.stats.terms import RULES
 
 PRIOR_ROLLOUTS = 2
 FOCUS = 6  # how strongly the widest points outweigh the rest
@@ -24,17 +23,15 @@ FEWEST_ROUGH_DRAWS, ROUGH_VALUES, ROUGH_MARGIN = 60, 600_000, 1.15
 class JudgingPlan:
     def __init__(self, population: Population, judge: int | None, precision: float | None) -> None:
         self.population, self.precision = population, precision or 0
-        cells, _ = population.cells(Readings.of([]))
-        votes = np.zeros((len(population.patterns), 3), np.int64)
-        if judge is not None:
-            votes = population.patterns[:, judge]
-        self.unjudged: Flags = (votes.sum(axis=1) == 0)[population.pattern]
-        self._has_verdict = curves_with_a_verdict(population, cells, votes[cells.pattern])
+        votes = population.votes_of(judge)
+        cells = Cells.of(population, votes)
+        self.unjudged: Flags = ~votes.any(axis=1)
+        self._has_verdict = curves_with_a_verdict(population, cells)
         # A few draws can steer. Only those that the report will use may stop the run.
-        full = draws_for(cells)
-        rough = min(full, max(FEWEST_ROUGH_DRAWS, ROUGH_VALUES // max(1, len(cells.count))))
+        full = draws_for(len(cells.size))
+        rough = min(full, max(FEWEST_ROUGH_DRAWS, ROUGH_VALUES // max(1, len(cells.size))))
         for draws in sorted({rough, full}):
-            self._successes = judged_successes(population, cells, votes[cells.pattern], draws)
+            self._successes = judged_successes(population, cells, draws)
             self._half_widths = {
                 (rule, curve): self._half_width(self._successes[rule], curve)
                 for rule in RULES

@@ -1,7 +1,7 @@
-"""The queues: which correct rollouts a person should read next.
+"""The queues: which CoTs a person should read next.
 
-A queue chooses a cell, by what the model knows of it, and takes the cell's next rollout in a
-seeded random order. That is what keeps the estimates valid under any mix of queues.
+A queue goes by nothing but what the model knows, and takes like rollouts in a seeded random order.
+That is what keeps the estimates valid under any mix of queues.
 """
 
 from collections.abc import Iterator
@@ -10,160 +10,217 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.planning.value import LabelValues
-from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.planning.value import Candidates, LabelValues
+from auditor.stats.arrays import Flags, Floats, distinct_rows
 from auditor.stats.design import Design
-from auditor.stats.population import Cells, Population, Readings
+from auditor.stats.population import Population, Readings
 from auditor.stats.posterior import Posterior
-from auditor.stats.rules import disputed
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import MAJORITY
 
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
-OVERLAP_EVERY = 20  # and in a team, every twentieth is a colleague's, to measure agreement
-DISPUTED_ODDS = 3
+OVERLAP_EVERY = 20  # in a team, every twentieth is a colleague's, to measure agreement
+CHECK_EVERY, CHECKS_UNTIL = 10, 130  # at first, every tenth is read again, to measure the readers
+REPEAT_AFTER = 30  # labels of a person's own, by when they should have forgotten a case
+UNANIMOUS_WANTED = 12  # after labels on disputed cases alone
 MOST_READINGS = 3
-DRAWS = 700
-MOST_CELLS = 1500  # past this, a sample of the groups is weighed
+DRAWS = 48
+MOST_CANDIDATES, MOST_ROLLOUTS = 2400, 60_000  # past either, a sample of the groups is weighed
+LIKE_WITHIN = 0.5  # log-odds
+NOISE = 0.3  # always to take the very best would pile the labels onto a few odd corners
+# To rule a problem out takes a string of labels, whose worth one step ahead is underrated.
+DIGGING = 1.0
 
 
 class Pick(NamedTuple):
     rollout: int
     reason: str
+    probability: float | None = None  # that a random draw would take this CoT
 
 
 @dataclass(frozen=True)
 class Request:
+    """Rollouts are positions among the correct ones, and each stands for its duplicates."""
+
     count: int
     judge: int | None = None
-    trust_labels: bool = False
+    reader: int | None = None  # this person's place among the readers, if they have one
     served: int = 0  # cases that this queue has served before
     held: list[int] = field(default_factory=list)  # being read now, by anyone
     closed: list[int] = field(default_factory=list)  # not for this person: read or passed over
+    repeatable: list[int] = field(default_factory=list)  # read long ago, and fit to read again
 
 
-def _available(population: Population, request: Request) -> Flags:
-    free = np.ones(len(population.cell), bool)
-    free[request.held + request.closed] = False
-    return free
+class _Pool:
+    """The originals that this person may still be given."""
+
+    def __init__(self, population: Population, readings: Readings, request: Request) -> None:
+        self.population = population
+        self.rng = population.rng("queue", request.served + len(readings.rollout))
+        self.row = population.rows_in(readings)
+        self.unread: Flags = self.row < 0
+        self.free: Flags = population.copies > 0
+        self.free[population.original[request.closed]] = False
+        self.repeat = np.zeros_like(self.free)
+        self.repeat[population.original[request.repeatable]] = (self.free & self.unread).any()
+        self.free |= self.repeat
+        self.free[population.original[request.held]] = False
+        # Two readings that agree settle a CoT, and two that do not are for adjudication.
+        tally = readings.tally
+        settled = (tally[:, :2].sum(axis=1) > 1) | (tally.sum(axis=1) >= MOST_READINGS)
+        self.free[readings.rollout[settled | readings.certain | ~readings.sampled]] = False
+
+    def at_random(self, count: int) -> Iterator[Pick]:
+        """Each draw is uniform over the unread rollouts, so a CoT's chance goes by its copies."""
+        population, open_ = self.population, self.free & self.unread
+        rollouts = population.original[open_[population.original]]
+        left = len(rollouts)
+        for _ in range(count):
+            if not left:
+                return
+            while not self.free[rollout := int(self.rng.choice(rollouts))]:
+                if 2 * left < len(rollouts):
+                    rollouts = rollouts[self.free[rollouts]]
+            copies = int(population.copies[rollout])
+            yield self.take(rollout, "random")._replace(probability=copies / left)
+            left -= copies
+
+    def take(self, rollout: int, reason: str) -> Pick:
+        self.free[rollout] = False
+        return Pick(rollout, reason)
 
 
 def random_picks(population: Population, readings: Readings, request: Request) -> list[Pick]:
-    free, order = _available(population, request), population.draw_order
-    free[readings.rollout] = False
-    return [Pick(int(rollout), "random") for rollout in order[free[order]][: request.count]]
-
-
-class _Batch:
-    """The cells, and the rollouts in each that this person may still be given."""
-
-    def __init__(self, population: Population, readings: Readings, request: Request) -> None:
-        self.population, self.request = population, request
-        self.rng = population.rng("queue", request.served + len(readings.rollout))
-        self.cells, cell_of_reading = population.cells(readings)
-        unread = np.flatnonzero(~self.cells.read)
-        now_in = np.zeros(len(population.cell_count), np.int64)
-        now_in[self.cells.origin[unread]] = unread
-        self.cell_of = now_in[population.cell]
-        self.cell_of[readings.rollout] = cell_of_reading
-        self.free = _available(population, request)
-        settled = readings.certain | ~readings.sampled
-        self.free[readings.rollout[settled | (readings.tally.sum(1) >= MOST_READINGS)]] = False
-        self.left = np.bincount(self.cell_of[self.free], minlength=len(self.cells.count))
-        self.disputed = disputed(population.patterns)[self.cells.pattern]
-
-    def take(self, cell: int) -> int:
-        members = self.population.members(int(self.cells.origin[cell]))
-        rollout = int(members[self.free[members] & (self.cell_of[members] == cell)][0])
-        self.free[rollout] = False
-        self.left[cell] -= 1
-        return rollout
-
-    def at_random(self, odds: Floats | Flags) -> int | None:
-        reach = np.cumsum(odds * self.left)
-        if not reach[-1]:
-            return None
-        return int(np.searchsorted(reach, self.rng.random() * reach[-1], side="right"))
-
-    def weighed_cells(self, eligible: Flags) -> Integers:
-        """Every cell, or on a large file those of a sample of groups that can be served."""
-        cells = self.cells
-        if len(cells.count) <= MOST_CELLS:
-            return np.arange(len(cells.count))
-        groups = np.unique(cells.group[eligible & (self.left > 0)])
-        wanted = max(self.request.count, MOST_CELLS * len(groups) // len(cells.count), 200)
-        return np.flatnonzero(np.isin(cells.group, self.rng.permutation(groups)[:wanted]))
+    return list(_Pool(population, readings, request).at_random(request.count))
 
 
 class _Greedy:
-    def __init__(self, batch: _Batch, design: Design, eligible: Flags) -> None:
-        request, self.batch = batch.request, batch
-        self.rows = batch.weighed_cells(eligible)
-        self.eligible = eligible[self.rows]
-        self._typical_size = float(np.median(batch.population.groups.size))
-        posterior = Posterior(design, batch.cells, DRAWS, batch.rng)
-        cells: Cells = batch.cells[self.rows]
-        self.values = LabelValues(
-            batch.population, cells, posterior, request.judge, request.trust_labels, batch.rng
-        )
-        for rollout in request.held:
-            self.assume_read(int(batch.cell_of[rollout]))
+    def __init__(
+        self,
+        pool: _Pool,
+        design: Design,
+        readings: Readings,
+        request: Request,
+        wanted: Flags,
+        disputed: Flags,
+    ) -> None:
+        self.pool, population = pool, pool.population
+        posterior = Posterior(design, readings, DRAWS, pool.rng)
+        weight = self._weighed_groups(readings, wanted)
+        order = population.draw_order
+        self.order = order = order[
+            ((population.copies > 0) & (weight > 0)[population.group])[order]
+        ]
+        odds = design.sound.at(order, posterior.parameters.sound.mean(axis=1, keepdims=True))[:, 0]
+        traits = [
+            population.group[order],
+            ((odds - odds.min()) / LIKE_WITHIN).astype(int),
+            decide(MAJORITY, population.votes_of(request.judge)[order]) - UNDECIDED,
+            np.log2(population.copies[order]).round().astype(int),
+            disputed[order],
+            pool.row[order] + 1,
+        ]
+        _, self.kind = distinct_rows(np.column_stack(traits))
+        _, first, like = np.unique(self.kind, return_index=True, return_counts=True)
+        self.rollout, group = order[first], population.group[order[first]]
+        candidates = Candidates(self.rollout, like, weight[group])
+        self.values = LabelValues(posterior, candidates, request.judge, request.reader)
+        self.left = np.bincount(self.kind[pool.free[order]], minlength=len(first))
+        read_in, size = population.group[readings.rollout], len(weight)
+        flawed, sound = (np.bincount(read_in, readings.verdict == one, size) for one in (0, 1))
+        self.bonus = DIGGING * ((flawed > 0) & (sound == 0))[group] * pool.unread[self.rollout]
+        for kind in self.kind[np.isin(order, population.original[request.held])]:
+            self.values.assume_read(int(kind))
 
-    def assume_read(self, cell: int) -> None:
-        for row in np.flatnonzero(self.rows == cell):
-            self.values.assume_read(int(row))
+    def _weighed_groups(self, readings: Readings, wanted: Flags) -> Floats:
+        """For each group, how many it stands for. On a large file most are left out, and get 0."""
+        population, rng = self.pool.population, self.pool.rng
+        correct = population.groups.correct
+        cost = np.maximum(np.minimum(correct, 5) / MOST_CANDIDATES, correct / MOST_ROLLOUTS)
+        if cost.sum() <= 1:
+            return np.ones(len(cost))
+        servable = np.bincount(population.group[wanted & self.pool.free], minlength=len(cost)) > 0
+        read = np.bincount(population.group[readings.rollout], minlength=len(cost)) > 0
+        weight, room = np.zeros(len(cost)), 1.0
+        for among, share in ((servable & read, 0.5), (servable & ~read, 1)):
+            groups = rng.permutation(np.flatnonzero(among))
+            chosen = groups[: np.searchsorted(np.cumsum(cost[groups]), max(room * share, 0)) + 1]
+            weight[chosen], room = len(groups) / max(1, len(chosen)), room - cost[chosen].sum()
+        return weight
 
-    def best(self) -> int | None:
-        open_ = self.eligible & (self.batch.left[self.rows] > 0)
+    def best(self, among: Flags, reason: str | None = None) -> Iterator[Pick]:
+        """One pick or none. `among` has a flag for each rollout, alike within a candidate."""
+        pool, open_ = self.pool, among[self.rollout] & (self.left > 0)
         if not open_.any():
-            return None
-        # Among cells of like value, chance decides. Always taking the very best would pile the
-        # labels onto a few odd corners, and leave the rest to the model's extrapolation.
-        # With a large G single labels decide problems, and chance gives way.
-        noise = self.batch.rng.gumbel(size=len(open_)) / self._typical_size**0.5
-        merit = np.log(self.values.scores() + 1e-30) + noise
-        return int(self.rows[np.argmax(np.where(open_, merit, -np.inf))])
+            return
+        merit = np.log(self.values.scores() + 1e-30) + self.bonus
+        merit += NOISE * self.pool.rng.gumbel(size=len(merit))
+        members = self.order[self.kind == np.argmax(np.where(open_, merit, -np.inf))]
+        rollout = int(members[pool.free[members]][0])
+        again = "repeat" if pool.repeat[rollout] else "second reading"
+        yield pool.take(rollout, reason or ("decisive" if pool.unread[rollout] else again))
+
+    def note(self, pick: Pick) -> Pick:
+        for kind in self.kind[self.order == pick.rollout]:
+            self.left[kind] -= 1
+            self.values.assume_read(int(kind))
+        return pick
+
+
+class _Auto:
+    def __init__(self, greedy: _Greedy, readings: Readings, unanimous: Flags) -> None:
+        self.greedy, self.pool, self.unanimous = greedy, greedy.pool, unanimous & greedy.pool.unread
+        self.flawed = np.zeros_like(self.unanimous)
+        self.flawed[readings.rollout] = readings.verdict == 0
+        self.decided = np.zeros_like(self.unanimous)
+        self.decided[readings.rollout] = readings.verdict >= 0
+        self.owed = unanimous_wanted(readings, ~unanimous)
+
+    def choices(self, turn: int) -> Iterator[Pick]:
+        """The kinds of case to try on this turn, in order. Only the first is taken."""
+        pool = self.pool
+        if self.owed > 0:
+            self.owed -= 1
+            yield from self.greedy.best(self.unanimous, "unanimous")
+        if turn % RANDOM_EVERY == 0:
+            yield from pool.at_random(1)
+        if turn % OVERLAP_EVERY == OVERLAP_EVERY - 1:
+            colleagues = np.flatnonzero(pool.free & self.decided & ~pool.repeat)
+            yield from (pool.take(int(one), "overlap") for one in pool.rng.permutation(colleagues))
+        if turn % CHECK_EVERY == CHECK_EVERY - 1 and turn < CHECKS_UNTIL:
+            # Flaws are missed more often than invented, and only a flawed CoT can show a miss.
+            if turn // CHECK_EVERY % 3:
+                yield from self.greedy.best(self.flawed)
+            yield from self.greedy.best(self.decided)
+        yield from self.greedy.best(np.ones_like(pool.free))
+        yield from pool.at_random(1)
+
+
+def unanimous_wanted(readings: Readings, disputed: Flags) -> int:
+    """How many unanimous cases should follow the labels on disputed ones."""
+    read = np.count_nonzero(readings.sampled & ~disputed[readings.rollout])
+    return max(0, UNANIMOUS_WANTED - int(read)) if readings.as_disputed.any() else 0
 
 
 def _by_problem(population: Population, picks: list[Pick]) -> list[Pick]:
     """Keeps a problem's cases together, so that a person solves it once."""
-    problems = [int(population.groups.problem[population.group[p.rollout]]) for p in picks]
-    first = {problem: place for place, problem in reversed(list(enumerate(problems)))}
-    return [
-        pick for _, pick in sorted(zip(problems, picks, strict=True), key=lambda p: first[p[0]])
-    ]
-
-
-def _auto_choices(batch: _Batch, greedy: _Greedy, turn: int) -> Iterator[tuple[int | None, str]]:
-    """The kinds of case to try on this turn, in order."""
-    cells = batch.cells
-    random_odds = np.where(batch.disputed, DISPUTED_ODDS, 1) * ~cells.read
-    if turn % RANDOM_EVERY == 0:
-        yield batch.at_random(random_odds), "random"
-    if turn % OVERLAP_EVERY == OVERLAP_EVERY - 1:
-        yield batch.at_random(cells.tally.sum(axis=1) == 1), "overlap"
-    best = greedy.best()
-    yield best, "second reading" if best is not None and cells.read[best] else "decisive"
-    yield batch.at_random(random_odds), "random"
+    problems = [int(population.problem[pick.rollout]) for pick in picks]
+    return sorted(picks, key=lambda pick: problems.index(population.problem[pick.rollout]))
 
 
 def model_picks(
-    queue: str, population: Population, design: Design, readings: Readings, request: Request
+    queue: str, design: Design, readings: Readings, disputed: Flags, request: Request
 ) -> list[Pick]:
     """The next cases of `auto` or `disagreements`."""
-    batch = _Batch(population, readings, request)
-    eligible = batch.disputed & ~batch.cells.read
-    if queue == "auto":
-        # Two readers who agree settle a rollout.
-        eligible = batch.cells.tally[:, :2].max(axis=1) < 2
-        eligible &= batch.cells.tally[:, :2].min(axis=1) < 1  # a conflict is for adjudication
-    if not batch.left[eligible].any():
+    pool, picks = _Pool(design.population, readings, request), list[Pick]()
+    wanted = np.ones_like(disputed) if queue == "auto" else disputed & pool.unread
+    if not (wanted & pool.free).any():
         return []
-    greedy, picks = _Greedy(batch, design, eligible), []
+    greedy = _Greedy(pool, design, readings, request, wanted, disputed)
+    auto = _Auto(greedy, readings, ~disputed)
     for turn in range(request.served, request.served + request.count):
-        choices = _auto_choices(batch, greedy, turn) if queue == "auto" else None
-        found = (c for c in choices or [(greedy.best(), "disputed")] if c[0] is not None)
-        cell, reason = next(found, (None, ""))
-        if cell is None:
+        choices = auto.choices(turn) if queue == "auto" else greedy.best(wanted, "disputed")
+        if (pick := next(choices, None)) is None:
             break
-        picks.append(Pick(batch.take(cell), reason))
-        greedy.assume_read(cell)
-    return _by_problem(population, picks)
+        picks.append(greedy.note(pick))
+    return _by_problem(design.population, picks)

@@ -11,6 +11,7 @@ Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
 CHUNK_VALUES = 1_000_000
+MOST_DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 960, 192, 12_000_000
 
 
 def sigmoid(x: Floats) -> Floats:
@@ -56,15 +57,6 @@ def chunks(length: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
-def binomial(counts: Integers, chance: Floats, rng: np.random.Generator) -> NDArray[np.int32]:
-    """A draw for each entry of `chance`, whose rows go with `counts`."""
-    drawn = np.empty(chance.shape, np.int32)
-    few = counts <= 3  # coin flips are several times faster than numpy's binomial
-    flips, counts_of_few = chance[few], counts[few]
-    heads = np.zeros(flips.shape, np.int32)
-    for flip in range(int(counts_of_few.max(initial=0))):
-        rows = counts_of_few > flip
-        heads[rows] += rng.random((rows.sum(), chance.shape[1]), np.float32) < flips[rows]
-    drawn[few] = heads
-    drawn[~few] = rng.binomial(counts[~few, None], chance[~few])
-    return drawn
+def draws_for(rows: int) -> int:
+    """Large audits take fewer: their figures are sums of many parts, and close to normal."""
+    return int(np.clip(DRAWN_VALUES // max(1, rows), FEWEST_DRAWS, MOST_DRAWS))

@@ -1,17 +1,17 @@
-"""A judge's error rates over all rollouts, where it has decided only some.
+"""A judge's error rates over all rollouts, where it has judged only some.
 
 Rollouts are put in strata by the votes of the judge that chose the cases, and by their truth.
-In each, the undecided ones are taken to be like the decided. That undoes the queue's preference
-for some votes over others, and changes nothing for a judge that has decided every rollout.
+In each, those without a verdict are taken to be like the rest. That undoes the queue's preference
+for some votes over others, and changes nothing for a judge that has judged every rollout.
 """
 
 import numpy as np
 
-from auditor.stats.arrays import Integers
-from auditor.stats.rates import Confusion
-from auditor.stats.rules import UNDECIDED
+from auditor.stats.arrays import MOST_DRAWS, Flags, Integers, distinct_rows
+from auditor.stats.rates import ByVotes, Confusion
+from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.sums import total_by
-from auditor.stats.truth import PatternTruth
+from auditor.stats.terms import MAJORITY
 
 BORROWED = 1.0  # rollouts' worth that a stratum takes from the others
 
@@ -25,19 +25,22 @@ def vote_strata(tally: Integers) -> Integers:
 
 
 def extended_confusion(
-    truth: PatternTruth, decision: Integers, strata: Integers, rng: np.random.Generator
+    soundness: SoundnessDraws, votes: Integers, strata: Integers, rows: Flags
 ) -> Confusion:
-    """`decision` and `strata` have a value for each vote pattern."""
-    sound = truth.sound
-    if (decision == UNDECIDED)[truth.count > 0].any() and sound.shape[1] == 1:
-        sound = np.repeat(sound, 1000, axis=1)
+    """Of the majority, over the chosen rollouts. The arrays have a row for each correct rollout."""
+    first, kind = distinct_rows(np.column_stack([votes, strata]))
+    counts, rng = soundness.total_by(kind, len(first), rows), soundness.population.rng("comparison")
+    found = ByVotes(votes[first].astype(np.int64), counts, rng)
+    if found.has_verdict[counts.count > 0].all():
+        return found.confusion(MAJORITY)
+    spread = np.ones(soundness.draws if soundness.draws > 1 else MOST_DRAWS, np.int64)
+    known = [total_by(strata[first], 5, cell * spread) for cell in found.by_row(MAJORITY)]
     cells = []
-    for rollouts in (sound, truth.count[:, None] - sound):
-        accepted, rejected, open_ = (
-            total_by(strata, 5, rollouts, decision == call) for call in (1, 0, UNDECIDED)
-        )
+    for place, rollouts in enumerate((counts.sound, counts.count[:, None] - counts.sound)):
+        accepted, rejected = known[2 * place : 2 * place + 2]
+        open_ = total_by(strata[first], 5, rollouts * spread, ~found.has_verdict)
         overall = (accepted.sum(axis=0) + 0.5) / ((accepted + rejected).sum(axis=0) + 1)
         prior = BORROWED * (overall + 0.5) / 2
         more = rng.binomial(open_, rng.beta(accepted + prior, rejected + BORROWED - prior))
         cells += [(accepted + more).sum(axis=0), (rejected + open_ - more).sum(axis=0)]
-    return Confusion(*(cell.astype(float) for cell in cells))
+    return Confusion(*cells)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, chunks
-from auditor.stats.figures import Figure, figure, summarise
+from auditor.stats.figures import figure, summarise
 from auditor.stats.metrics import PassAtK, sound_given_correct
 from auditor.stats.population import Columns, Groups
-from auditor.stats.truth import Truth
+from auditor.stats.soundness import SoundnessDraws
+from auditor.stats.terms import Figure
 
 BOOTSTRAPS = 2000
 
@@ -20,7 +21,7 @@ class Successes(Columns):
     drawn: Integers
     least: Integers
     most: Integers
-    unreached: Integers  # not among `drawn`: they may all count, or none
+    unsampled: Integers  # not among `drawn`: they may all count, or none
 
     @classmethod
     def between(cls, drawn: Integers, least: Integers, most: Integers) -> "Successes":
@@ -31,19 +32,20 @@ class Successes(Columns):
         return cls.between(counts[:, None], counts, counts)
 
     @classmethod
-    def sound(cls, truth: Truth) -> "Successes":
-        least, most = (truth.by_group(limit)[:, None] for limit in (truth.least, truth.most))
-        return cls(truth.sound_by_group, least, most, truth.unreached_by_group)
+    def sound(cls, soundness: SoundnessDraws) -> "Successes":
+        population = soundness.population
+        found = soundness.total_by(population.group, len(population.groups.size))
+        return cls(found.sound, *(n[:, None] for n in (found.least, found.most, found.unsampled)))
 
 
 def curve_figures(groups: Groups, successes: Successes) -> dict[int, Figure | None]:
     """One curve, by K. Answers whose check timed out raise the upper end alone."""
     metric, unchecked = PassAtK(groups.size), groups.unchecked[:, None]
     scenarios = [metric.mean(successes.drawn)]
-    if (slack := successes.unreached + unchecked).any():
+    if (slack := successes.unsampled + unchecked).any():
         scenarios.append(metric.mean(successes.drawn + slack))
     least, most = metric.mean(successes.least), metric.mean(successes.most + unchecked)
-    ranged = metric.mean(successes.least + successes.unreached) > least + 1e-12
+    ranged = metric.mean(successes.least + successes.unsampled) > least + 1e-12
     return {
         k: summarise(np.array(draws), least[row, 0], most[row, 0], ranged=ranged[row, 0])
         for row, (k, *draws) in enumerate(zip(metric.ks, *scenarios, strict=True))
@@ -60,10 +62,10 @@ def sound_share_figure(groups: Groups, successes: Successes) -> Figure | None:
             successes.least,
             successes.most,
             successes.drawn,
-            successes.drawn + successes.unreached,
+            successes.drawn + successes.unsampled,
         )
     )
-    return summarise(np.array(scenarios), least[0], most[0], ranged=bool(successes.unreached.any()))
+    return summarise(np.array(scenarios), least[0], most[0], ranged=bool(successes.unsampled.any()))
 
 
 class Pairing:

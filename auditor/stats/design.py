@@ -1,161 +1,185 @@
-"""What the model knows of a rollout before anyone reads it, and the priors.
+"""What the model knows of a rollout before anyone reads it.
 
-Every parameter is a standard normal; a term's prior mean and spread are folded into the
-design. Whatever a queue can see when it chooses must be a term here.
+Whatever a queue can see when it chooses must be a term here, or its choice would bias the fit.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy.special import ndtri
 
 from auditor.stats.arrays import Flags, Floats, Integers, logit
 from auditor.stats.population import Population
+from auditor.stats.priors import PRIORS
 
-SHRINKAGE = 2  # a problem's share of sound votes starts from this many average rollouts
-
-# Log spread of the group effect; log-odds of calling a sound CoT flawed and a flawed one sound;
-# log-odds of "unsure" on a sound and on a flawed CoT, which share much of their uncertainty.
-NUISANCE_MEAN = np.array([np.log(1.2), logit(0.03), logit(0.03), logit(0.03), logit(0.05)])
-NUISANCE_SCALE = np.diag([0.35, 1.0, 1.0, 0.0, 0.0])
-NUISANCE_SCALE[3:, 3:] = [[1.5, -1.0], [1.5, 1.0]]
+SHRINKAGE = 1  # a problem's mean vote starts from this many average rollouts
+SCORE_SCALE = 0.7  # makes a score's spread like that of a vote
 
 
-@dataclass(frozen=True)
-class Term:
-    values: Any
-    mean: float
-    spread: float
+class Term(NamedTuple):
+    prior: str
+    values: Any  # one for each row, or one for all
     level: Integers | None = None  # gives each level a coefficient of its own
-
-
-@dataclass(frozen=True)
-class Linear:
-    """offset + matrix @ parameters."""
-
-    offset: Floats
-    matrix: sparse.csr_array
-
-    @classmethod
-    def of(cls, rows: int, terms: list[Term]) -> "Linear":
-        offset = np.zeros(rows)
-        values = np.empty((rows, len(terms)), np.float32)
-        columns = np.empty((rows, len(terms)), np.int32)
-        width = 0
-        for place, term in enumerate(terms):
-            if term.mean:
-                offset += term.mean * term.values
-            values[:, place] = term.spread * term.values
-            columns[:, place] = width if term.level is None else width + term.level
-            width += 1 if term.level is None else int(term.level.max(initial=0)) + 1
-        starts = np.arange(rows + 1, dtype=np.int32) * len(terms)
-        matrix = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(rows, width))
-        return cls(offset.astype(np.float32), matrix)
 
     @property
     def width(self) -> int:
-        return int(self.matrix.shape[1])
+        return 1 if self.level is None else int(self.level.max(initial=0)) + 1
+
+
+def _useful(*terms: Term) -> list[Term]:
+    return [
+        term for term in terms if np.any(term.values) and (term.level is None or term.width > 1)
+    ]
+
+
+class Linear:
+    """Log-odds that are linear in standard normal parameters: the priors are folded in."""
+
+    def __init__(self, terms: list[Term]) -> None:
+        self.terms = terms
+        *self.starts, self.width = np.cumsum([0, *(term.width for term in terms)]).tolist()
+
+    def rows(self, rows: Integers) -> tuple[Floats, Floats]:
+        """Their log-odds are `offset + matrix @ parameters`."""
+        offset = np.zeros(len(rows), np.float32)
+        matrix = np.zeros((self.width, len(rows)), np.float32)
+        for term, start in zip(self.terms, self.starts, strict=True):
+            mean, spread = PRIORS[term.prior]
+            values = term.values[rows] if np.ndim(term.values) else term.values
+            offset += mean * values
+            if term.level is None:
+                matrix[start] = spread * values
+            else:
+                matrix[start:][term.level[rows], np.arange(len(rows))] = spread * values
+        return offset[:, None], matrix.T
 
     def at(self, rows: Integers, parameters: Floats) -> Floats:
-        result: Floats = self.offset[rows, None] + self.matrix[rows] @ parameters
+        offset, matrix = self.rows(rows)
+        result: Floats = offset + matrix @ parameters
         return result
 
 
-@dataclass(frozen=True)
+def normal_ranks(values: Floats | Integers) -> Floats:
+    """The same on any scale that keeps their order."""
+    _, place, count = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(ndtri((np.cumsum(count) - count / 2) / max(1, len(values))), np.float32)[
+        place
+    ]
+
+
 class Design:
-    sound: Linear  # for each unlabelled cell, the log-odds that a rollout is sound
-    never: Linear  # for each group, the log-odds that the run never solves the problem soundly
+    """`sound` has the log-odds that a rollout is sound, and `never` that none of a group's is."""
 
-    @classmethod
-    def of(cls, population: Population, ignored: Flags | None = None) -> "Design":
+    def __init__(self, population: Population, ignored: Flags | None = None) -> None:
         """`ignored` marks the judges whose votes are left out."""
-        patterns = population.patterns
-        covariates = _Covariates(population, patterns if ignored is None else patterns[:, ~ignored])
-        return cls(
-            Linear.of(len(population.cell_count), covariates.sound_terms()),
-            Linear.of(len(population.groups.size), covariates.never_terms()),
+        self.population, size = population, len(population.group)
+        self._weight = (1 / np.maximum(population.groups.correct, 1)).astype(np.float32)[
+            population.group
+        ]
+        self._lean, self._judged = np.zeros(size, np.float32), np.zeros(size, bool)
+        judges = np.arange(population.votes.shape[1])
+        votes, judge_terms = self._pooled(judges if ignored is None else judges[~ignored])
+        self.accepted: Flags = self._lean > 0
+
+        groups, group = population.groups, population.group
+        total, count = (np.bincount(group, one, len(groups.size)) for one in (votes, self._judged))
+        siblings = (total[group] - votes) / (count[group] - self._judged + SHRINKAGE)
+        other_votes, others = (
+            np.bincount(groups.problem, one)[groups.problem] - one for one in (total, count)
         )
-
-
-class _Covariates:
-    def __init__(self, population: Population, patterns: Integers) -> None:
-        self.population, self.patterns = population, patterns
-        groups = population.groups
-        sound, flawed, _ = patterns.sum(axis=1).T
-        self.judged = (sound + flawed > 0)[population.cell_pattern]
-        self.share = (sound / np.maximum(sound + flawed, 1))[population.cell_pattern]
-        self.group_judged = self._by_group(self.judged)
-        self.group_sound = self._by_group(self.share)
-        seen = self.group_judged > 0
-        shares = self.group_sound[seen] / self.group_judged[seen]
-        self.typical = (shares.sum() + 0.5) / (len(shares) + 1)
-        accuracy = logit((groups.correct + 0.5) / (groups.size + 1))
-        solved = groups.correct > 0
-        self.accuracy = (accuracy - accuracy[solved].sum() / max(1, solved.sum())) / 2
-        self.run = population.curve_run[groups.curve]
+        accuracy = self._centred(logit((groups.correct + 0.5) / (groups.size + 1))[group] / 2)
+        run = population.curve_run[population.curve]
+        terms = _useful(
+            Term("base", 1.0),
+            Term("leniency", self._mean(self._lean)),
+            Term("votes", votes),
+            Term("votes squared", self._centred(votes**2)),
+            *judge_terms,
+            Term("siblings", siblings.astype(np.float32)),
+            Term("elsewhere", (other_votes / (others + SHRINKAGE)).astype(np.float32)[group]),
+            Term("accuracy", accuracy),
+            *self._text_terms(votes),
+            Term("votes x siblings", self._centred(votes * siblings)),
+            Term("votes x accuracy", votes * accuracy),
+            Term("run", 1.0, run),
+            Term("votes x run", votes, run),
+            Term("benchmark", 1.0, population.curve_benchmark[population.curve]),
+            Term("curve", 1.0, population.curve),
+        )
+        self.sound = Linear(terms)
+        self.never = Linear(
+            [*map(self._against, terms), Term("never", 1.0)]
+            + _useful(
+                Term("never by accuracy", self._by_group(accuracy)),
+                Term("never by votes", total / (count + SHRINKAGE)),
+            )
+        )
 
     def _by_group(self, values: Any) -> Floats:
+        size = len(self.population.groups.size)
+        return np.bincount(self.population.group, self._weight * values, size).astype(np.float32)
+
+    def _against(self, term: Term) -> Term:
+        """What makes a group's rollouts look sound makes it less likely that none is."""
+        level = None
+        if term.level is not None:
+            level = np.zeros(len(self.population.groups.size), np.int32)
+            if term.prior == "split":  # its level differs within a group
+                return Term(term.prior, 0.0, level + term.width - 1)
+            level[self.population.group] = term.level
+        return Term(term.prior, -self._by_group(term.values), level)
+
+    def _mean(self, values: Floats, among: Flags | bool = True) -> float:
+        """Every group counts alike, as it does in a curve."""
+        weight = self._weight * among
+        return float(np.sum(weight * values, dtype=float) / max(weight.sum(dtype=float), 1e-9))
+
+    def _centred(self, values: Floats, among: Flags | bool = True) -> Floats:
+        centred = (values - self._mean(values, among)) * among
+        return np.asarray(centred * (np.abs(centred).max(initial=0) > 1e-4), np.float32)
+
+    def _text_terms(self, votes: Floats) -> list[Term]:
         population = self.population
-        weights = population.cell_count * values
-        return np.bincount(population.cell_group, weights, len(population.groups.size)).astype(
-            float
-        )
+        length = self._centred(normal_ranks(population.length))
+        usual = self._by_group(length)[population.group]
+        return [
+            Term("length", length),
+            Term("usual length", usual),
+            Term("odd length", self._centred(np.abs(length - usual))),
+            Term("votes x length", votes * length),
+            Term("copies", self._centred(np.log(population.copies[population.original]))),
+        ]
 
-    def _favour(self, sound: Any, judged: Any) -> Floats:
-        """How much more than usual the judges like these rollouts, in log-odds."""
-        shrunk = (sound + SHRINKAGE * self.typical) / (judged + SHRINKAGE)
-        return logit(shrunk) - logit(self.typical)
-
-    def _favour_elsewhere(self) -> Floats:
-        """The same for the problem's rollouts in other curves, where a blind spot shows too."""
-        problem = self.population.groups.problem
-        sound = np.bincount(problem, self.group_sound)[problem] - self.group_sound
-        judged = np.bincount(problem, self.group_judged)[problem] - self.group_judged
-        return self._favour(sound, judged)
-
-    def _vote_terms(self) -> list[Term]:
-        patterns, pattern = self.patterns, self.population.cell_pattern
-        judges, terms = patterns.shape[1], []
-        for sound, flawed, missing in patterns.transpose(1, 2, 0):
-            votes = sound + flawed + missing
-            lean = (sound - flawed) / np.maximum(votes, 1)
+    def _one_judge(self, judge: int, judges: int) -> tuple[Floats, list[Term]]:
+        """Its word on each rollout, half from its verdicts and half from its scores if it has any."""
+        sound, flawed, missing = self.population.votes[:, judge].T.astype(np.float32)
+        votes, decided = sound + flawed + missing, sound + flawed > 0
+        lean, share = (sound - flawed) / np.maximum(votes, 1), np.float32(judges**-0.5)
+        self._lean += lean / judges
+        self._judged |= decided
+        word, scores = self._centred(lean, decided), self.population.scores[:, judge]
+        terms = [
+            Term("missing", share**2 * missing / np.maximum(votes, 1)),
+            Term("unjudged", share * (votes == 0)),
+        ]
+        if (scored := ~np.isnan(scores)).any():
+            score = np.zeros_like(word)
+            score[scored] = SCORE_SCALE * normal_ranks(scores[scored])
+            gap = self._centred(score, scored) - word * scored
+            word += gap / 2
+            terms.append(Term("score", share**2 * gap))
+        if votes.max(initial=0) > 1:
             kind = np.select([flawed == 0, sound == 0, sound > flawed], [0, 1, 2], 3)
-            terms += [
-                Term(lean[pattern], 1.8 / judges**0.5, 1.0),
-                Term((sound + flawed > 0)[pattern], 0, 0.5, kind[pattern]),
-                Term((missing / np.maximum(votes, 1))[pattern], 0, 1.5),
-                Term((votes == 0)[pattern], 0, 1.0),
-            ]
-        return terms
+            terms.append(Term("split", share * decided, kind.astype(np.int8)))
+        return word, _useful(*terms)
 
-    def sound_terms(self) -> list[Term]:
-        population, group = self.population, self.population.cell_group
-        curve, run = population.groups.curve[group], self.run[group]
-        lean = (2 * self.share - 1) * self.judged
-        accuracy = self.accuracy[group]
-        siblings = self._favour(
-            self.group_sound[group] - self.share, self.group_judged[group] - self.judged
-        )
-        return [
-            Term(1.0, 0.3, 1.5),
-            *self._vote_terms(),
-            Term(siblings, 0.4, 0.4),
-            Term(self._favour_elsewhere()[group], 0, 0.25),
-            Term(accuracy, 0.4, 0.5),
-            Term(lean * siblings, 0, 0.2),
-            Term(lean * accuracy, 0, 0.2),
-            Term(1.0, 0, 0.6, run),
-            Term(lean, 0, 0.4, run),
-            Term(1.0, 0, 0.5, population.curve_benchmark[curve]),
-            Term(1.0, 0, 0.3, curve),
-        ]
-
-    def never_terms(self) -> list[Term]:
-        return [
-            Term(1.0, -2.5, 1.3),
-            Term(self.accuracy, -0.8, 0.7),
-            Term(self._favour(self.group_sound, self.group_judged), -0.8, 0.7),
-            Term(self._favour_elsewhere(), 0, 0.3),
-            Term(1.0, 0, 0.5, self.run),
-        ]
+    def _pooled(self, judges: Integers) -> tuple[Floats, list[Term]]:
+        """The judges' mean word. Labels then move weight from one judge to another."""
+        each = [self._one_judge(judge, len(judges)) for judge in judges]
+        if len(each) < 2:
+            return each[0] if each else (np.zeros_like(self._lean), [])
+        pooled = sum((word for word, _ in each), np.zeros_like(self._lean))
+        pooled *= np.mean([word.std() for word, _ in each]) / max(float(pooled.std()), 1e-6)
+        share = np.float32(len(each) ** -0.5)
+        terms = [Term("judge", share * (word - pooled)) for word, _ in each]
+        return pooled, terms + [term for _, own in each for term in own]

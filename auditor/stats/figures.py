@@ -1,19 +1,12 @@
 """From draws to the figures that a report prints."""
 
-from typing import TypedDict
-
 import numpy as np
 
 from auditor.stats.arrays import Floats
+from auditor.stats.terms import Figure
 
 TAILS = (0.025, 0.975)
 DECIMALS = 12  # drops rounding noise, so that 0.91 prints as 0.91
-
-
-class Figure(TypedDict):
-    estimate: float | None  # None: only a range can be given
-    low: float
-    high: float
 
 
 def figure(estimate: float | None, low: float, high: float) -> Figure:

@@ -1,7 +1,6 @@
-"""An audit as counts: rollouts in groups, and the correct ones in cells.
+"""An audit as arrays: its rollouts in groups, what is known of the correct ones, and the labels.
 
-A group is one curve's rollouts on one problem. A cell is the correct rollouts of a group that
-have the same votes from every judge and the same labels, and so cannot be told apart.
+A group is one curve's rollouts on one problem.
 """
 
 from dataclasses import dataclass, fields
@@ -10,11 +9,10 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from auditor.stats.arrays import Flags, Integers, distinct_rows
-from auditor.stats.readings import UNREAD
-
-FEWEST_CHOSEN = 10
+from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.stats.terms import UNREAD
 
 
 class Columns:
@@ -37,61 +35,62 @@ class Groups(Columns):
 
 @dataclass(frozen=True)
 class Readings(Columns):
-    """What people said of some correct rollouts, one row each."""
+    """What people said of some CoTs, one row each."""
 
-    rollout: Integers  # position among the correct rollouts
-    tally: Integers  # sound, flawed and unsure labels
-    verdict: Integers  # what they come to: 1 sound, 0 flawed, or UNREAD
+    rollout: Integers  # the first correct rollout that has this CoT
+    said: sparse.csr_array  # three columns for each reader: how often flawed, sound and unsure
+    verdict: Integers  # what the labels come to: 1 sound, 0 flawed, or UNREAD
     certain: Flags  # the verdict is taken as true
-    sampled: Flags  # a queue chose the rollout, so it trains the model
+    sampled: Flags  # it was chosen by nothing but what the model knows, so it trains the model
+    as_disputed: Flags  # by a queue that takes only cases on which the votes disagree
 
     @classmethod
-    def of(cls, rows: list[tuple[int, ...]]) -> "Readings":
-        table = np.array(rows, np.int64).reshape(-1, 7)
-        return cls(table[:, 0], table[:, 1:4], table[:, 4], table[:, 5] > 0, table[:, 6] > 0)
+    def none(cls) -> "Readings":
+        numbers, flags = np.zeros(0, np.int64), np.zeros(0, bool)
+        return cls(numbers, sparse.csr_array((0, 0), dtype=np.int64), numbers, flags, flags, flags)
+
+    @property
+    def readers(self) -> int:
+        return int(self.said.shape[1]) // 3
+
+    @property
+    def tally(self) -> Integers:
+        """The flawed, sound and unsure readings of all readers together."""
+        return np.asarray(self.said @ np.tile(np.eye(3, dtype=np.int64), (self.readers, 1)))
 
 
 @dataclass(frozen=True)
-class Cells(Columns):
-    """Sorted by group. The last four columns are those of Readings."""
+class Labels(Columns):
+    """The same for each correct rollout. A CoT's label counts for its duplicates too."""
 
-    origin: Integers  # the cell that these rollouts were in before any label
-    group: Integers
-    pattern: Integers
-    count: Integers
-    tally: Integers
     verdict: Integers
     certain: Flags
     sampled: Flags
+    read: Flags
 
-    @cached_property
-    def read(self) -> Flags:
-        return np.asarray(self.tally.any(axis=1))
-
-
-class Population:
-    def __init__(
-        self,
-        groups: Groups,
-        group: Integers,
-        votes: Integers,
-        curve_run: Integers,
-        curve_benchmark: Integers,
-        seed: int,
-    ) -> None:
-        """`group` and `votes` (rollouts x judges x tally) describe the correct rollouts."""
-        self.groups, self.group, self.seed = groups, group, seed
-        self.curve_run, self.curve_benchmark = curve_run, curve_benchmark
-        first, self.pattern = distinct_rows(votes.reshape(len(votes), 3 * votes.shape[1]))
-        self.patterns = votes[first].astype(np.int64)
-        first, self.cell = distinct_rows(np.column_stack([group, self.pattern]))
-        self.cell_group, self.cell_pattern = group[first], self.pattern[first]
-        self.cell_count = np.bincount(self.cell, minlength=len(first))
-
-    def with_votes(self, votes: Integers) -> "Population":
-        return Population(
-            self.groups, self.group, votes, self.curve_run, self.curve_benchmark, self.seed
+    @classmethod
+    def of(cls, population: "Population", readings: Readings) -> "Labels":
+        row = population.rows_in(readings)[population.original]
+        return cls(
+            np.append(readings.verdict, UNREAD).astype(np.int8)[row],
+            np.append(readings.certain, False)[row],
+            np.append(readings.sampled, False)[row],
+            row >= 0,
         )
+
+
+@dataclass(frozen=True)
+class Population:
+    groups: Groups
+    curve_run: Integers
+    curve_benchmark: Integers
+    seed: int
+    # The rest has a row for each correct rollout.
+    group: Integers
+    votes: Integers  # rollouts x judges x tally
+    scores: Floats  # rollouts x judges; NaN where there is none
+    length: Integers
+    original: Integers  # the first rollout with the same problem and CoT
 
     @cached_property
     def curve_groups(self) -> list[slice]:
@@ -99,62 +98,31 @@ class Population:
         return [slice(start, end) for start, end in pairwise(edges)]
 
     @cached_property
-    def draw_order(self) -> Integers:
-        """The correct rollouts in the seeded random order in which queues take them."""
-        return self.rng("order").permutation(len(self.cell))
+    def curve(self) -> Integers:
+        return self.groups.curve[self.group]
 
     @cached_property
-    def _by_cell(self) -> tuple[Integers, Integers]:
-        order = self.draw_order
-        return order[np.argsort(self.cell[order], kind="stable")], np.cumsum(self.cell_count)
+    def problem(self) -> Integers:
+        return self.groups.problem[self.group]
 
-    def members(self, cell: int) -> Integers:
-        """The rollouts of a cell as it was before any label, in draw order."""
-        rollouts, ends = self._by_cell
-        return rollouts[ends[cell] - self.cell_count[cell] : ends[cell]]
+    @cached_property
+    def copies(self) -> Integers:
+        """How many rollouts an original stands for, itself included. 0 for a duplicate."""
+        return np.bincount(self.original, minlength=len(self.original))
+
+    @cached_property
+    def draw_order(self) -> Integers:
+        """The correct rollouts in the seeded random order in which queues take them."""
+        return self.rng("order").permutation(len(self.group))
+
+    def votes_of(self, judge: int | None) -> Integers:
+        return np.zeros((len(self.group), 3), np.int16) if judge is None else self.votes[:, judge]
+
+    def rows_in(self, readings: Readings) -> Integers:
+        """Each original's row, or -1 where nobody has read it."""
+        row = np.full(len(self.group), -1, np.int32)
+        row[readings.rollout] = np.arange(len(readings.rollout))
+        return row
 
     def rng(self, purpose: str, step: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, step, *purpose.encode()])
-
-    def follows_labels(self, readings: Readings, judge: int, voted_first: int) -> bool:
-        """The judge has voted on little else than cases that queues had already chosen.
-
-        Its votes are then no sample of the rollouts, and say nothing of the unread ones. On
-        `voted_first` of the cases, they came before the choice.
-        """
-        voted = self.patterns[:, judge].sum(axis=1) > 0
-        judged, in_cell = voted[self.pattern[readings.rollout]], voted[self.cell_pattern]
-        curve = self.groups.curve[self.cell_group]
-        passed_over = ~in_cell & np.isin(curve, curve[in_cell])
-        rest_is_unread = 2 * (~judged & passed_over[self.cell[readings.rollout]]).sum() < (
-            self.cell_count[passed_over].sum()
-        )
-        chosen = (judged & readings.sampled).sum() >= FEWEST_CHOSEN
-        came_after = judged.sum() - voted_first >= 0.9 * self.cell_count[in_cell].sum()
-        return bool(chosen and came_after and rest_is_unread)
-
-    def cells(self, readings: Readings) -> tuple[Cells, Integers]:
-        """The cells, and for each reading the cell that its rollout is now in."""
-        origin = self.cell[readings.rollout]
-        described = np.column_stack(
-            [origin, readings.tally, readings.verdict - UNREAD, readings.certain, readings.sampled]
-        )
-        first, kind = distinct_rows(described)
-        left = self.cell_count - np.bincount(origin, minlength=len(self.cell_count))
-        unread = np.flatnonzero(left)
-        table = np.zeros((len(first) + len(unread), described.shape[1]), np.int64)
-        table[: len(first)], table[len(first) :, 0] = described[first], unread
-        count = np.concatenate([np.bincount(kind, minlength=len(first)), left[unread]])
-        order = np.argsort(table[:, 0], kind="stable")
-        table = table[order]
-        cells = Cells(
-            table[:, 0],
-            self.cell_group[table[:, 0]],
-            self.cell_pattern[table[:, 0]],
-            count[order],
-            table[:, 1:4],
-            table[:, 4] + UNREAD,
-            table[:, 5] > 0,
-            table[:, 6] > 0,
-        )
-        return cells, np.argsort(order)[kind]

@@ -1,120 +1,133 @@
-"""Fitting the model to the sampled labels, and drawing the truth of every rollout from it."""
+"""The fitted model, and the chance that it gives each rollout of being sound."""
 
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
-from auditor.stats.arrays import Floats, Integers, binomial, chunks, sigmoid
+from auditor.stats.arrays import Floats, Integers, chunks, sigmoid
 from auditor.stats.design import Design
-from auditor.stats.likelihood import GRID, GRID_STEP, NEVER, Likelihood, Parameters, label_chances
-from auditor.stats.population import Cells
+from auditor.stats.likelihood import GRID, GRID_WEIGHT, Level, Likelihood, Model, Sample
+from auditor.stats.population import Readings
+from auditor.stats.sampler import draw_parameters, in_parts
 
-# A judge errs differently on each problem, so a cell strays from its group by this much, in
-# log-odds. A few labels cannot measure it; leaving it out makes the rates' intervals too narrow.
-CELL_SPREAD = 0.6
-ATTENUATION = 0.346  # averaging a sigmoid over N(0, s^2) divides its slope by sqrt(1 + 0.346 s^2)
+CERTAIN = 100  # log-odds
 
 
-def _in_chunks(likelihood: Likelihood, work: Callable[[Floats], Floats], joined: Floats) -> Floats:
-    values_a_draw = 4 * len(likelihood.cells.count) * len(GRID)
-    parts = [work(joined[:, columns]) for columns in chunks(joined.shape[1], values_a_draw)]
-    return np.concatenate(parts, axis=-1)
+class _Effects(NamedTuple):
+    """Of the problems, groups and sides that have labels, in units of the spread."""
+
+    problem: Floats
+    group: Floats
+    side: Floats
+    never: Floats  # 1 where the group has no sound rollout
 
 
-def _laplace(likelihood: Likelihood) -> tuple[Floats, Floats]:
-    """The posterior's mode, and a square root of its covariance there."""
-
-    def objective(point: Floats) -> tuple[float, Floats]:
-        value, gradient = likelihood.with_gradient(point[:, None])
-        return -float(value[0]), -gradient[:, 0]
-
-    start = np.zeros(likelihood.width)
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
-    mode, step = found.x[:, None], 1e-4
-    nudged = np.hstack([mode, mode + step * np.eye(len(mode))])
-    gradients = _in_chunks(likelihood, lambda joined: likelihood.with_gradient(joined)[1], nudged)
-    curvature = (gradients[:, :1] - gradients[:, 1:]) / step
-    precisions, axes = np.linalg.eigh((curvature + curvature.T) / 2)
-    return mode, axes / np.sqrt(np.maximum(precisions, 0.5))
+def _at(values: Floats, state: Integers) -> Floats:
+    return np.take_along_axis(values, state[:, None], axis=1)[:, 0]
 
 
-def _draw_parameters(likelihood: Likelihood, draws: int, rng: np.random.Generator) -> Floats:
-    """Laplace draws, resampled by importance weight."""
-    normal = rng.standard_normal((likelihood.width, 2 * draws), np.float32)
-    if not len(likelihood.groups):
-        return normal[:, :draws]
-    mode, root = _laplace(likelihood)
-    proposed = (mode + root @ normal).astype(np.float32)
-    log_weights = _in_chunks(likelihood, likelihood.log_density, proposed)
-    log_weights += (normal**2).sum(axis=0) / 2
-    # Capping the largest weights stops a handful of draws from standing for all.
-    cap = np.quantile(log_weights, 0.97)
-    reach = np.cumsum(np.exp(np.minimum(log_weights - cap, 0)))
-    picks = np.searchsorted(reach, (np.arange(draws) + rng.random()) / draws * reach[-1])
-    return np.ascontiguousarray(proposed[:, picks])
+def _overlaid(drawn: Floats, keys: Integers, known: Floats, known_keys: Integers) -> Floats:
+    _, here, there = np.intersect1d(keys, known_keys, True, return_indices=True)
+    drawn[here] = known[there]
+    return drawn
 
 
 class Posterior:
-    def __init__(self, design: Design, cells: Cells, draws: int, rng: np.random.Generator) -> None:
-        self.design, self.draws, self._rng = design, draws, rng
-        sampled = cells[cells.sampled]
-        likelihood = Likelihood(design, sampled)
-        joined = _draw_parameters(likelihood, draws, rng)
-        self.parameters = Parameters.split(design, joined)
-        self._labelled = likelihood.groups
-        self._states = np.zeros((0, draws), np.int64)
-        if len(self._labelled):
-            drawn = _in_chunks(likelihood, lambda part: self._draw_states(likelihood, part), joined)
-            self._states = drawn.astype(np.int64)
-        self._labels_in = np.bincount(sampled.origin, sampled.count, len(design.sound.offset))
+    def __init__(
+        self, design: Design, readings: Readings, draws: int, rng: np.random.Generator
+    ) -> None:
+        self.design, self.readings, self.draws, self._rng = design, readings, draws, rng
+        self.sample = Sample(Model(design, readings.readers), readings[readings.sampled])
+        self.normal = draw_parameters(self.sample, draws, rng)
+        self.parameters = self.sample.model.parameters(self.normal)
+        self.row = design.population.rows_in(readings)
 
-    def _draw_states(self, likelihood: Likelihood, joined: Floats) -> Floats:
-        reach = np.cumsum(likelihood.state_chances(joined)[:, :NEVER], axis=1)
-        chosen = self._rng.random((len(reach), 1, reach.shape[2]), np.float32)
-        passed: Floats = (reach < chosen).sum(axis=1)
-        return passed
-
-    def _group_effects(self, cells: Cells) -> tuple[Floats, Floats]:
-        """For each cell: its group's effect, and 0 where the group is never sound, else 1."""
-        rng, (groups, member) = self._rng, np.unique(cells.group, return_inverse=True)
-        effect = rng.standard_normal((len(groups), self.draws), np.float32)
-        chance_of_never = sigmoid(self.design.never.at(groups, self.parameters.never))
-        possible = rng.random(effect.shape, np.float32) >= chance_of_never
-        _, here, there = np.intersect1d(groups, self._labelled, True, return_indices=True)
-        states = self._states[there]
-        effect[here] = GRID[0] + GRID_STEP * (states + rng.random(states.shape, np.float32) - 0.5)
-        possible[here] = states != NEVER
-        effect[here] *= possible[here]
-        possible[member[(cells.verdict == 1) & ~cells.sampled]] = True
-        return (effect * self.parameters.spread)[member], possible[member].astype(np.float32)
-
-    def chances(self, cells: Cells) -> Floats:
-        """The chance that a rollout is sound, cells x draws. A group's cells come together."""
-        effect, possible = self._group_effects(cells)
-        odds = self.design.sound.at(cells.origin, self.parameters.sound) + effect
-        # Labels in a cell leave less room for it to stray.
-        variance = 1 / (CELL_SPREAD**-2 + 0.15 * self._labels_in[cells.origin, None])
-        variance = variance.astype(np.float32)
-        odds *= np.sqrt(1 + ATTENUATION * variance)
-        odds += np.sqrt(variance) * self._rng.standard_normal(odds.shape, np.float32)
-        chance = sigmoid(odds) * possible
-
-        read = cells[cells.read]
+    def odds(self, rollouts: Integers, effect: Floats | float = 0) -> Floats:
+        """The log-odds that these originals are sound, after their own labels."""
+        given, is_read = self.parameters, self.row[rollouts] >= 0
+        odds = self.design.sound.at(rollouts, given.sound)
+        odds *= given.slope
+        odds += effect
+        read = self.readings[self.row[rollouts[is_read]]]
+        if_flawed, if_sound = given.label_chances(read.said.astype(np.float32))
         # Whoever picked a case may have had reasons that the model cannot see.
-        before = np.where((read.sampled | (read.verdict < 0))[:, None], chance[cells.read], 0.5)
-        if_sound, if_flawed = label_chances(read, self.parameters)
-        chance[cells.read] = before * if_sound / (before * if_sound + (1 - before) * if_flawed)
-        chance[cells.certain] = cells.verdict[cells.certain, None]
-        return chance
+        before = odds[is_read] * (read.sampled | (read.verdict < 0))[:, None]
+        settled = CERTAIN * (2 * read.verdict[:, None] - 1)
+        odds[is_read] = np.where(read.certain[:, None], settled, before + if_sound - if_flawed)
+        return odds
 
-    def sound_counts(self, cells: Cells) -> Integers:
-        """How many of each cell's rollouts are sound, cells x draws."""
-        counts = np.empty((len(cells.count), self.draws), np.int32)
-        cuts = [cells.group[rows.start] for rows in chunks(len(counts), self.draws)]
-        edges = np.unique([*np.searchsorted(cells.group, cuts), len(counts)])
-        for start, end in pairwise(edges):
-            part = cells[start:end]
-            counts[start:end] = binomial(part.count, self.chances(part), self._rng)
-        return counts
+    def chances(self, among: Integers | None = None) -> Iterator[tuple[Integers, Floats]]:
+        """Some originals at a time, and the chance in each draw that they are sound."""
+        population = self.design.population
+        rollouts = np.flatnonzero(population.copies) if among is None else among
+        rollouts = rollouts[np.argsort(population.problem[rollouts], kind="stable")]
+        problem = population.problem[rollouts]
+        starts = [problem[rows.start] for rows in chunks(len(problem), self.draws)]
+        for part in np.split(rollouts, np.unique(np.searchsorted(problem, starts))[1:]):
+            yield part, sigmoid(self.odds(part, self._effects(part)))
+
+    def _effects(self, rollouts: Integers) -> Floats:
+        """Drawn once for each problem, so its rollouts must come together."""
+        design, given, sample, known = self.design, self.parameters, self.sample, self._known
+        population = design.population
+        sides, side = np.unique(
+            2 * population.group[rollouts] + design.accepted[rollouts], return_inverse=True
+        )
+        groups, group = np.unique(sides // 2, return_inverse=True)
+        problems, problem = np.unique(population.groups.problem[groups], return_inverse=True)
+        effect = self._rng.standard_normal((len(problems), self.draws), np.float32)
+        effect = _overlaid(effect, problems, known.problem, sample.problems)
+        effect = self._inherited(effect[problem], given.shared)
+        effect = _overlaid(effect, groups, known.group, sample.groups)
+        effect = self._inherited(effect[group], given.alike)
+        effect = _overlaid(effect, sides, known.side, sample.sides)
+        never = self._uniform(len(groups)) < sigmoid(design.never.at(groups, given.never))
+        never = _overlaid(never.astype(np.float32), groups, known.never, sample.groups)
+        never[np.isin(groups, self._shown_sound)] = 0
+        return np.asarray((effect * given.spread - CERTAIN * never[group])[side])
+
+    @cached_property
+    def _shown_sound(self) -> Integers:
+        """The groups in which somebody found a sound rollout by hand."""
+        readings = self.readings
+        found = readings.rollout[(readings.verdict == 1) & ~readings.sampled]
+        return np.unique(self.design.population.group[found])
+
+    def _uniform(self, rows: int, draws: int | None = None) -> Floats:
+        return self._rng.random((rows, draws or self.draws), np.float32)
+
+    def _inherited(self, parent: Floats, same: Floats) -> Floats:
+        own = self._uniform(len(parent)) >= same
+        parent[own] = self._rng.standard_normal(np.count_nonzero(own), np.float32)
+        return parent
+
+    @cached_property
+    def _known(self) -> _Effects:
+        parts = map(self._draw_known, in_parts(self.sample, self.normal))
+        return _Effects(*(np.hstack(each) for each in zip(*parts, strict=True)))
+
+    def _draw_known(self, fit: Likelihood) -> _Effects:
+        sample = self.sample
+        state, problem = self._draw_state(fit.problem_states)
+        parent = sample.by_problem.parent
+        state, group = self._draw_level(fit.group, state[parent], problem[parent])
+        reach = self._uniform(*state.shape) * _at(fit.group.chance, state)
+        never = reach >= _at(fit.if_possible, state)
+        parent = sample.by_group.parent
+        _, side = self._draw_level(fit.side, state[parent], group[parent])
+        return _Effects(problem, group, side, never.astype(np.float32))
+
+    def _draw_state(self, weights: Floats) -> tuple[Integers, Floats]:
+        """A grid point, and an effect anywhere in the stretch that it stands for."""
+        reach = np.cumsum(weights, axis=1)
+        chosen = self._uniform(*reach[:, -1].shape) * reach[:, -1]
+        state = (reach[:, :-1] < chosen[:, None]).sum(axis=1)
+        return state, GRID[state, 0] + (GRID[1] - GRID[0]) * (self._uniform(*state.shape) - 0.5)
+
+    def _draw_level(self, level: Level, state: Integers, effect: Floats) -> tuple[Integers, Floats]:
+        reach = self._uniform(*state.shape) * _at(level.given_parent, state)
+        same = reach < level.same * _at(level.chance, state)
+        own_state, own = self._draw_state(GRID_WEIGHT * level.chance)
+        return np.where(same, state, own_state), np.where(same, effect, own)

@@ -1,11 +1,19 @@
 """A judge's confusion matrix and error rates, from how many rollouts are sound."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import comb
 
-from auditor.stats.arrays import Floats, Integers
-from auditor.stats.rules import acceptances
+from auditor.stats.arrays import MOST_DRAWS, Flags, Floats, Integers, distinct_rows
+from auditor.stats.figures import summarise
+from auditor.stats.rules import UNDECIDED, acceptances, decide, votes_needed
+from auditor.stats.soundness import SoundCounts, SoundnessDraws
+from auditor.stats.terms import Figure
+
+FILLING_ROUNDS = 4
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -15,7 +23,7 @@ def ratio(part: Floats, whole: Floats) -> Floats:
 
 
 class Confusion(NamedTuple):
-    """One value for each draw. Undecided rollouts are in none of the four."""
+    """One value for each draw. Rollouts without any verdict are in none of the four."""
 
     sound_accepted: Floats
     sound_rejected: Floats
@@ -64,3 +72,120 @@ class Confusion(NamedTuple):
         hit, miss, false_alarm, catch = self
         chance = (hit + false_alarm) * self.flawed + (miss + catch) * self.sound
         return ratio(2 * (hit * catch - miss * false_alarm), chance)
+
+
+def _filled(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Generator) -> Integers:
+    """Tallies x draws x (0 ... `votes` sound votes): the rollouts, with missing votes drawn.
+
+    They are drawn like the votes of rollouts with the same truth, which are those given here.
+    """
+    sound_votes = np.arange(votes + 1)
+    fits = (comb(sound_votes, tally[:, :1]) * comb(votes - sound_votes, tally[:, 1:2]))[:, None]
+    filled = rollouts[..., None] * (fits > 0) * (tally[:, 2] == 0)[:, None, None]
+    open_ = tally[:, 2] > 0
+    for _ in range(FILLING_ROUNDS):
+        weights = fits[open_] * (rng.standard_gamma(filled.sum(axis=0) + 0.5) + 1e-12)
+        filled[open_] = rng.multinomial(rollouts[open_], weights / weights.sum(2, keepdims=True))
+    return np.asarray(filled)
+
+
+class ByVotes:
+    """Correct rollouts, summed by one judge's tally: a row for each."""
+
+    def __init__(self, tally: Integers, counts: SoundCounts, rng: np.random.Generator) -> None:
+        self.tally, self.counts, self._rng = tally, counts, rng
+        self.has_verdict: Flags = tally[:, 0] + tally[:, 1] > 0
+
+    @classmethod
+    def of(cls, soundness: SoundnessDraws, votes: Integers, rows: Flags | None = None) -> "ByVotes":
+        first, kind = distinct_rows(votes)
+        counts = soundness.total_by(kind, len(first), rows)
+        return cls(votes[first].astype(np.int64), counts, soundness.population.rng("filling"))
+
+    def if_missing_were(self, side: int) -> "ByVotes":
+        """With 0 every missing vote is sound, and with 1 flawed."""
+        tally = self.tally.copy()
+        tally[:, side] += tally[:, 2]
+        tally[:, 2] = 0
+        return ByVotes(tally, self.counts, self._rng)
+
+    def _open(self, rule: str) -> Flags:
+        """The rows that have a verdict, and whose missing votes could change the rule's word."""
+        if rule == "vote":
+            return np.zeros(len(self.tally), bool)
+        undecided = decide(rule, self.tally) == UNDECIDED
+        return np.asarray(undecided & self.has_verdict & (self.counts.count > 0))
+
+    @cached_property
+    def _filled(self) -> dict[int, tuple[Flags, list[Integers]]]:
+        """For each number of votes: its rows, and their sound and their flawed rollouts.
+
+        To leave the undecided rollouts out would select on the outcome: one flawed vote decides
+        `all`, while to accept takes every vote.
+        """
+        sound, votes, found = self.counts.sound, self.tally.sum(axis=1), {}
+        if sound.shape[1] == 1:
+            sound = np.repeat(sound, MOST_DRAWS, axis=1)
+        for total in np.unique(votes[self.has_verdict & (self.tally[:, 2] > 0)]).tolist():
+            rows = self.has_verdict & (votes == total)
+            sides = (sound[rows], self.counts.count[rows, None] - sound[rows])
+            found[total] = rows, [_filled(self.tally[rows], n, total, self._rng) for n in sides]
+        return found
+
+    def by_row(self, rule: str) -> list[Floats]:
+        """The four cells of the confusion matrix, each as rows x draws."""
+        sound, open_ = self.counts.sound, self._open(rule)
+        calls = acceptances(rule, self.tally)
+        cells = [
+            n * call[:, None] for n in (sound, self.counts.count[:, None] - sound) for call in calls
+        ]
+        if open_.any():
+            draws = sound.shape[1] if sound.shape[1] > 1 else MOST_DRAWS
+            cells = [cell * np.ones(draws, np.int64) for cell in cells]
+            for total, (rows, sides) in self._filled.items():
+                needed = int(votes_needed(rule, np.array(total)))
+                for place, filled in enumerate(sides):
+                    cells[2 * place][rows] = filled[..., needed:].sum(axis=2)
+                    cells[2 * place + 1][rows] = filled[..., :needed].sum(axis=2)
+        return [cell.astype(float) for cell in cells]
+
+    def confusion(self, rule: str) -> Confusion:
+        return Confusion(*(cell.sum(axis=0) for cell in self.by_row(rule)))
+
+    def _extremes(self, rule: str, base: Integers, free: Integers) -> list[Confusion]:
+        """The free rollouts all flawed, or sound from the most or the least accepted onward.
+
+        A rate's extremes lie among these, because each is a ratio of sums. Undecided rollouts
+        go each way, the sound and the flawed ones apart.
+        """
+        accepted, rejected = acceptances(rule, self.tally)
+        share, open_ = accepted / np.maximum(accepted + rejected, 1), self._open(rule)
+        sides = [share >= cut for cut in np.unique(share)]
+        sides += [side ^ open_ for side in sides] if open_.any() else []
+        ways = [(accepted + open_, rejected), (accepted, rejected + open_)][: 1 + open_.any()]
+        found = []
+        for side in [*sides, *(~side for side in sides)]:
+            sound = (base + (free * side)[:, None]).astype(float)
+            flawed = self.counts.count[:, None] - sound
+            found += [
+                Confusion(*(call @ sound for call in one), *(call @ flawed for call in other))
+                for one in ways
+                for other in ways
+            ]
+        return found
+
+    def figure(self, rule: str, measure: Callable[[Confusion], Floats]) -> Figure | None:
+        counts = self.counts
+        if not counts.count.any():
+            return None
+        corners = self._extremes(rule, counts.least[:, None], counts.most - counts.least)
+        limits = np.concatenate([measure(corner) for corner in corners])
+        if np.isnan(limits).all():
+            return None
+        ranged = bool(counts.unsampled[self.has_verdict].any())
+        if ranged:
+            scenarios = self._extremes(rule, counts.sound, counts.unsampled)
+        else:
+            scenarios = [self.confusion(rule)]
+        draws = np.array([measure(scenario) for scenario in scenarios])
+        return summarise(draws, np.nanmin(limits), np.nanmax(limits), ranged=ranged)

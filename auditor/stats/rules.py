@@ -4,8 +4,6 @@ import numpy as np
 
 from auditor.stats.arrays import Flags, Integers
 
-RULES = ("any", "majority", "all")
-RATE_RULES = ("vote", *RULES)
 UNDECIDED = -1
 
 
@@ -15,7 +13,7 @@ def votes_needed(rule: str, votes: Integers) -> Integers:
 
 def decide(rule: str, tally: Integers) -> Integers:
     """1 to accept, 0 to reject, or UNDECIDED where the missing votes could change the result."""
-    sound, missing, votes = tally[..., 0], tally[..., 2], tally.sum(axis=-1)
+    sound, missing, votes = tally[..., 0], tally[..., 2], np.einsum("...t->...", tally)
     needed = votes_needed(rule, votes)
     decision = np.where(sound >= needed, 1, np.where(sound + missing < needed, 0, UNDECIDED))
     return np.where(votes == 0, UNDECIDED, decision)
@@ -31,6 +29,6 @@ def acceptances(rule: str, tally: Integers) -> tuple[Integers, Integers]:
 
 def disputed(tallies: Integers) -> Flags:
     """Over all judges (the last axis but one): the votes are split, clash, or lack a verdict."""
-    sound, flawed, missing = np.moveaxis(tallies.sum(axis=-2), -1, 0)
+    sound, flawed, missing = np.moveaxis(np.einsum("...jt->...t", tallies), -1, 0)
     result: Flags = ((sound > 0) & (flawed > 0)) | (missing > 0)
     return result

@@ -9,6 +9,8 @@ Measure = Literal[Rule, "overridden", "audited"]  # whose word CoT-Pass@K takes
 RULES: Final[tuple[Rule, ...]] = get_args(Rule)
 RATE_RULES: Final[tuple[RateRule, ...]] = get_args(RateRule)
 MEASURES: Final[tuple[Measure, ...]] = get_args(Measure)
+UNREAD: Final = -1  # in place of a verdict of 1 for sound or 0 for flawed
+PANEL: Final = "panel"  # the name of the judge that the labels train
 MAJORITY: Final = "majority"  # the rule that speaks for a judge, where only one does
 
 

@@ -1,0 +1,49 @@
+"""What the model believes before any label: a normal mean and spread for each log-odds.
+
+`design.py` says what each coefficient multiplies. A vote counts 1 if sound and -1 if flawed.
+"""
+
+Prior = tuple[float, float]
+
+# Before any real data. `python -m benchmarks.replay priors` narrows these into LEARNED.
+VAGUE: dict[str, Prior] = {
+    "base": (0, 2),
+    "votes": (1.5, 1.2),
+    "votes squared": (0, 0.3),
+    "score": (0, 1),
+    "missing": (0, 1),
+    "siblings": (0, 0.8),
+    "accuracy": (0, 0.7),
+    "length": (0, 0.4),
+    "usual length": (0, 0.6),
+    "odd length": (0, 0.6),
+    "copies": (0, 0.4),
+    "votes x siblings": (0, 0.4),
+    "votes x length": (0, 0.2),
+    "spread": (-1.5, 1.2),  # of the problems' effects, as a share of its limit
+}
+LEARNED: dict[str, Prior] = dict(VAGUE)
+SET: dict[str, Prior] = {
+    "leniency": (1, 0.05),
+    "judge": (0, 1),
+    "split": (0, 0.4),
+    "unjudged": (0, 1),
+    "elsewhere": (0, 0.5),
+    "votes x accuracy": (0, 0.2),
+    "run": (0, 0.5),
+    "votes x run": (0, 0.3),
+    "benchmark": (0, 0.4),
+    "curve": (0, 0.25),
+    "never": (-3.8, 1),
+    "never by accuracy": (-0.2, 0.5),
+    "never by votes": (0, 0.4),
+    "shared": (0.5, 1.5),  # that a run finds a problem as the other runs do
+    "alike": (1.5, 1),  # that the judge errs on a problem no more than on others
+    "unsure": (-3.2, 1.5),
+    "unsure of flaws": (0.25, 1),
+    # So wide that a reader may be nearly perfect or very careless, and readings must tell which.
+    "miss": (-4, 2.8),
+    "false alarm": (-5, 2.3),
+    "own error": (0, 0.8),
+}
+PRIORS = LEARNED | SET
