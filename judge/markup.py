@@ -43,7 +43,7 @@ THINKING_TAG = re.compile(f"(?:{'|'.join(map(re.escape, _TAGS))}){_CHANNEL_END}"
 # A pattern that starts with one literal is found many times faster than a choice among several.
 _ANGLED_TAG = re.compile("|".join(re.escape(tag) for tag in _TAGS if tag[0] == "<"))
 _OTHER_TAGS = [tag for tag in _TAGS if tag[0] != "<"]
-_GLUED_ANALYSIS = re.compile(r"analysis[A-Z]")
+_GLUED_ANALYSIS = re.compile(r"analysis[A-Z\d\\$]")
 
 _BOX_OPENING = re.compile(r"\\(?:boxed|fbox|framebox)\s*+\{")
 _GLM_BOX = re.compile(r"<\|begin_of_box\|>((?:[^<]|<(?!\|))*+)<\|end_of_box\|>")

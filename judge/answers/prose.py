@@ -24,24 +24,27 @@ _BOLD = re.compile(r"(?<!\w)\*\*([^*\d]*+\d[^*]*+)\*\*")
 _ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)*]) \((?=[a-z]{2}[a-z ])")
 _RETRACTION = re.compile(
     r"n't\b|\b(?:wait|but|however|actually|no|not|wrong|incorrect|mistake|error|instead|again|or"
-    r"|maybe|perhaps|hmm|recheck|oops)\b",
+    r"|maybe|perhaps|hmm|recheck|oops|too|off|odd|strange|weird|unlikely|impossible|doubt\w*)\b",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
     r"(?:hope|let me know|feel free|glad|happy to|(?:any|more) questions|anything else"
-    r"|(?:(?:n't|not) (?:see|find) any|no) (?:mistakes?|errors?|issues?))\b",
+    r"|(?:(?:n't|not) (?:see|find) any|no) (?:mistakes?|errors?|issues?|other))\b",
     re.IGNORECASE,
 )
 _APPROVAL = re.compile(
     r"\b(?:answer|solution|result|correct|right|confident|done|checks? out|makes? sense|seems?"
-    r"|looks?|consistent|thanks?|q\.?e\.?d|that(?:'s| is| should be) (?:it|all))\b",
+    r"|sure|certain|concludes|completes|looks?"
+    r"|consistent|thanks?|q\.?e\.?d|that(?:'s| is| should be) (?:it|all))\b",
     re.IGNORECASE,
 )
 _TO_COME = re.compile(r"\?|:$|\b(?:let|need|now|next|must|will|check(?!s? out)|verify)\b", re.I)
 _REMARK_END = re.compile(r"(?<=[.!?])\s++|\n\s*+")
 _MOST_REMARKS = 4
+_EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _LETTER = r"[ :*]*+(?:[Oo]ption |[Cc]hoice )?[*$]*+(?:\(([A-J])\)|([A-J])(?=[*$]*+(?:[.,:)]|$)))"
 _PICKS = (
+    re.compile(r"(?:^|[ *(])([A-J])[*)]*+ is the (?:correct|best|right) (?:answer|option|choice)"),
     re.compile(rf"\b(?:correct|best|right|final) (?:option|choice)(?: is|:){_LETTER}"),
     re.compile(
         r"\b(?:[Oo]ption|[Cc]hoice) [*(]*+([A-J])[*)]*+ is (?:the )?(?:correct|best|right)\b"
@@ -112,13 +115,18 @@ def is_retraction(text: str) -> bool:
 
 def _without_remarks(reply: str) -> str:
     """Drops closing sentences such as "I think that's the answer", which assert nothing."""
+    reply = reply[:-LONGEST_SENTENCE] + _EMOJI.sub("", reply[-LONGEST_SENTENCE:])
     for _ in range(_MOST_REMARKS):
         reply = reply.rstrip()
         last = _REMARK_END.split(reply[-LONGEST_SENTENCE:])[-1]
         is_final = last.endswith((".", "!")) and not (is_retraction(last) or _TO_COME.search(last))
         approves = is_final and _APPROVAL.search(last)
         is_remark = (approves or _COURTESY.search(last)) and not any(map(_is_mathematical, last))
-        if not is_remark or last == reply.strip() or re.search(r"\b[A-HJ]\b(?! [a-z])|ption", last):
+        if (
+            not is_remark
+            or last == reply.strip()
+            or re.search(r"\b[B-HJ]\b|\bA\b(?! (?!is)[a-z])|ption", last)
+        ):
             break
         reply = reply.removesuffix(last)
     return reply

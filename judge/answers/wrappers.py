@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from cot_audit_judge.answers.prose import count_words
+from cot_audit_judge.answers.prose import LONGEST_SENTENCE, count_words
 
 _TEXT = r'"(?:[^"\\]|\\.)*+"' + r"|'(?:[^'\\]|\\.)*+'"
 _SCALAR = rf"{_TEXT}|-?\d[\d./eE+-]*+|[Tt]rue|[Ff]alse"
@@ -12,14 +12,14 @@ _KEY = r"""["'](?i:(?:(?:final|correct|my|selected)[_ ]?)?(?:answer|choice|optio
 _COLON, _VALUE = r"\s*+:\s*+", rf"(?:{_SCALAR}|{_LIST}|null)"
 # The fields after the answer go with it, since their reasoning may hold a draft.
 _JSON_ANSWER = re.compile(
-    rf"(?P<key>{_KEY}){_COLON}(?P<value>{_SCALAR}|{_LIST})"
-    rf"(?:\s*+,\s*+(?!{_KEY})(?:{_TEXT}){_COLON}{_VALUE})*+(?=\s*+[,}}])",
+    rf"(?P<key>{_KEY}){_COLON}(?:\{{\s*+.value.{_COLON})?(?P<value>{_SCALAR}|{_LIST})"
+    rf"(?:\s*+,\s*+(?!{_KEY})(?:{_TEXT}){_COLON}{_VALUE})*+(?=\s*+[,}}]|(?<=\")\s*+\Z)",
     re.DOTALL,
 )
 _PROGRAM = re.compile(r"```(?!json)[a-z]++\n(?:[^`]|`(?!``))*+(?:```)?")
 # Models rarely double LaTeX's backslashes, so a JSON parser would read \frac as a form feed.
 _ESCAPE = re.compile(r"""\\(?:([\\"'/])|u([0-9a-fA-F]{4})|n(?![a-z]))""")
-_ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?answer|solution|result)>", re.IGNORECASE)
+_ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?answer|solution|result|output)>", re.IGNORECASE)
 _SPECIAL_TOKEN = re.compile(
     r"<\|(?:open|close)\|>\w++<\|sep\|>|<\|(?!\w+_of_box)\w++\|>"
     r"|</?response>|\[END FINAL RESPONSE\]"
@@ -28,10 +28,11 @@ _ANSWER_IN_OTHER_LANGUAGES = re.compile(
     r"(?:antwort|antwoord|respuesta|resposta|risposta|réponse|ответ|відповідь|odpowiedź|cevap"
     r"|jawaban(?:nya)?|jibu|đáp án|答え|解答|정답|답|उत्तर|উত্তর|คำตอบ|الإجابة|الجواب)"
     r"(?: (?:final[e]?|correct[ae]|correta|corretta))?[ *]{0,3}"
-    r"(?:[:：]|[は은는]|คือ|(?:ist|lautet|is|es|é|è|est|adalah|ni|là|to|هي|هو)\b:?)"
+    r"(?:[:：]|[は은는]|คือ|(?:ist|lautet|is|es|é|è|est|adalah|ni|là|to|هي|هو)\b:?(?: la\b)?)"
     r"|(?:故|应|所以|因此)选择?|选项[是为][:：]?",
     re.IGNORECASE,
 )
+_ASCII_STEMS = ("antwo", "sposta", "spuesta", "cevap", "jawab", "jibu")
 _COPULA = re.compile(r"です|である|입니다|이다")  # which follows the value
 
 
@@ -45,9 +46,12 @@ def unwrapped(reply: str, answer_in: Callable[[str], str | None]) -> str:
 
 
 def in_english(reply: str) -> str:
-    """With `Answer:` in place of another language's words for it."""
-    english = _ANSWER_IN_OTHER_LANGUAGES.sub("\nAnswer: ", reply)
-    return english if english == reply else _COPULA.sub("", english)
+    """With `Answer:` in place of another language's words for it, near the end."""
+    start, ending = reply[:-LONGEST_SENTENCE], reply[-LONGEST_SENTENCE:]
+    if ending.isascii() and not any(stem in ending.lower() for stem in _ASCII_STEMS):
+        return reply  # most are English, and the pattern is slow
+    english, found = _ANSWER_IN_OTHER_LANGUAGES.subn("\nAnswer: ", ending)
+    return start + _COPULA.sub("", english) if found else reply
 
 
 def _with_json_boxed(reply: str, answer_in: Callable[[str], str | None]) -> str:

@@ -106,8 +106,7 @@ class Thresholds:
 
     def tell(self) -> None:
         for name, verdicts in self._verdicts.items():
-            alike = f" That makes all of them {min(verdicts)}." if len(verdicts) == 1 else ""
-            self._notes.say(
-                f"A score of {self._job.judges[name].threshold:g} or more from {name!r} is a sound"
-                f" vote.{alike}"
-            )
+            rule = f"a score of {self._job.judges[name].threshold:g} or more"
+            self._notes.count(f"Judges for which {rule} is a sound vote", name)
+            if len(verdicts) == 1:
+                self._notes.count(f"Judges whose scores all come to {min(verdicts)} votes", name)
