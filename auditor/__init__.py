@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from auditor.importing.summary import ImportSummary
     from auditor.inference.dry_run import Cost
     from auditor.inference.judge_run import JudgingSummary
-    from auditor.inference.progress import Progress
+    from auditor.inference.options import Progress
     from auditor.inference.sampling import SamplingSummary
 else:
 
@@ -24,7 +24,7 @@ else:
             "ImportSummary": "importing.summary",
             "Cost": "inference.dry_run",
             "JudgingSummary": "inference.judge_run",
-            "Progress": "inference.progress",
+            "Progress": "inference.options",
             "SamplingSummary": "inference.sampling",
         }.get(name)
         if module is None:

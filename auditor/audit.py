@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from auditor.importing.summary import ImportSummary
     from auditor.inference.dry_run import Cost
     from auditor.inference.judge_run import JudgingSummary
-    from auditor.inference.progress import Progress
+    from auditor.inference.options import Progress
     from auditor.inference.sampling import SamplingSummary
     from auditor.removal import Confirm
     from auditor.review.session import ReviewSession
@@ -149,6 +149,7 @@ class Audit:
         run: str | None = None,
         benchmark: str | None = None,
         checkpoint: int | None = None,
+        task: str | None = None,
         base: bool = False,
         model: str | None = None,
         servers: Sequence[str] = (),
@@ -164,7 +165,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "SamplingSummary":
         """Draws the rollouts that are still missing for each problem in the file."""
-        from auditor.inference.sampling import SampleOptions, draw_rollouts
+        from auditor.inference.options import SampleOptions
+        from auditor.inference.sampling import draw_rollouts
 
         return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
 
@@ -247,8 +249,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Casts the votes that are still owed. A setting left out is the named judge's own."""
-        from auditor.inference.definition import JudgeOptions
         from auditor.inference.judge_run import cast_votes
+        from auditor.inference.options import JudgeOptions
 
         return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -279,8 +281,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "Cost":
         """What `judge` would cost with the same keywords."""
-        from auditor.inference.definition import JudgeOptions
         from auditor.inference.dry_run import cost_of
+        from auditor.inference.options import JudgeOptions
 
         return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -314,7 +316,7 @@ class Audit:
     ) -> tuple[int, list[Path]]:
         """Writes the votes still owed as requests. Returns their number, and the files."""
         from auditor.inference.batches import write_requests
-        from auditor.inference.definition import JudgeOptions
+        from auditor.inference.options import JudgeOptions
 
         options = gathered(JudgeOptions, locals())
         return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
@@ -348,10 +350,10 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
-        from auditor.inference.definition import ProbeOptions
+        from auditor.inference.options import JudgeOptions
         from auditor.inference.probing import cast_probes
 
-        return _run(cast_probes(self._db, self._snapshots, gathered(ProbeOptions, locals())))
+        return _run(cast_probes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
     def probe_results(self, judge: str | None = None) -> list[ProbeResult]:
         from auditor.report.votes import probes

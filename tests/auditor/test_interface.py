@@ -14,8 +14,7 @@ from auditor import Audit, AuditError
 from auditor.cli import main
 from auditor.exporting.exporter import ExportOptions
 from auditor.importing.options import ImportOptions
-from auditor.inference.definition import JudgeOptions, ProbeOptions
-from auditor.inference.sampling import SampleOptions
+from auditor.inference.options import JudgeOptions, SampleOptions
 from auditor.keywords import respelled
 from auditor.report.build import ReportOptions
 from tests.rows import row
@@ -38,7 +37,7 @@ def test_every_returned_type_can_be_imported():
 
 
 @pytest.mark.parametrize(
-    ("method", "options", "used_by_the_method"),
+    ("method", "options", "exceptions"),
     [
         ("add", ImportOptions, set()),
         ("import_files", ImportOptions, set()),
@@ -46,16 +45,16 @@ def test_every_returned_type_can_be_imported():
         ("judge", JudgeOptions, set()),
         ("judging_cost", JudgeOptions, set()),
         ("write_batch", JudgeOptions, set()),
-        ("probe", ProbeOptions, set()),
+        ("probe", JudgeOptions, {"precision", "wrong", "labelled"}),
         ("export", ExportOptions, set()),
         ("report", ReportOptions, {"trust_labels"}),
     ],
 )
-def test_every_keyword_reaches_its_option(method, options, used_by_the_method):
+def test_every_keyword_reaches_its_option(method, options, exceptions):
     parameters = inspect.signature(METHODS[method]).parameters.values()
     keywords = {one.name for one in parameters if one.kind is one.KEYWORD_ONLY}
     fields = {name for base in options.__mro__ for name in inspect.get_annotations(base)}
-    assert keywords - used_by_the_method == fields
+    assert keywords ^ fields == exceptions
 
 
 @pytest.mark.parametrize(
