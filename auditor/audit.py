@@ -18,7 +18,7 @@ from auditor.review.assigning import Order, serve
 from auditor.review.cases import Case, Reveal, cases_of
 from auditor.review.people import annotator_name
 from auditor.review.rubric import Rubric, current_rubric, set_rubric
-from cot_audit_store import corrections, judges, labels, rollouts
+from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label
 
@@ -426,16 +426,6 @@ class Audit:
 
     def annotators(self) -> list[str]:
         return labels.annotators(self._db)
-
-    def problem_note(self, rollout_id: str, annotator: str) -> str:
-        return corrections.problem_note(
-            self._db, rollouts.number_of(self._db, rollout_id), annotator
-        )
-
-    def set_problem_note(self, rollout_id: str, text: str, annotator: str) -> None:
-        corrections.set_problem_note(
-            self._db, rollouts.number_of(self._db, rollout_id), annotator, text
-        )
 
     def report_answer(
         self,
