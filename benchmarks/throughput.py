@@ -15,11 +15,10 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Unpack
+from typing import Any
 
 from auditor import Audit
-from auditor.inference.definition import JudgeOptions
-from auditor.inference.progress import Progress
+from auditor.inference.options import Progress
 from benchmarks.processes import instant_server
 from benchmarks.real_vllm import ARGUMENTS, MODEL, vllm_server
 from benchmarks.tables import print_row, start_table
@@ -68,7 +67,7 @@ def _bare() -> float:
     return sum(len(output.outputs[0].token_ids) for output in outputs) / seconds
 
 
-def _judged(rows: list[dict[str, Any]], **options: Unpack[JudgeOptions]) -> tuple[float, float]:
+def _judged(rows: list[dict[str, Any]], **options: Any) -> tuple[float, float]:
     """Votes and tokens a second, from the first request to the last vote on disk."""
     times: list[float] = []
 
@@ -77,7 +76,7 @@ def _judged(rows: list[dict[str, Any]], **options: Unpack[JudgeOptions]) -> tupl
 
     with TemporaryDirectory() as folder, Audit(Path(folder) / "audit.db") as audit:
         audit.add(rows)
-        summary = audit.judge(**options | {"on_progress": on_progress})
+        summary = audit.judge(on_progress=on_progress, **options)
     return summary.votes / (times[1] - times[0]), summary.tokens / (times[1] - times[0])
 
 

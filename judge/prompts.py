@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
@@ -10,15 +10,14 @@ from typing import Any
 from cot_audit_store.errors import AuditError
 
 JUDGE_PROMPT = files(__package__).joinpath("prompt.txt").read_text("utf-8").strip()
-CHAT_PROMPT = "{problem}\n\nReason step by step, and put your final answer in \\boxed{}."
-BASE_PROMPT = f"Problem: {CHAT_PROMPT}\n\nSolution:"
-
 SYNONYMS = {"question": "problem", "response": "solution"}
-OWN_NAMES = ("problem", "solution", "steps", "gold")
+RUBRIC_NAMES = ("rubric", "error_kinds")
+OWN_NAMES = ("problem", "solution", "steps", "gold", *RUBRIC_NAMES)
 _NAME = r"[^\W\d][\w.-]*\w"  # a single letter is mathematics
 _IN_BRACES = re.compile(rf"\{{\{{ ?({_NAME}) ?\}}\}}|\{{({_NAME})\}}")
 # What an argument follows: a command, its last argument, a script's mark, or an escape.
-_BEFORE_ARGUMENT = re.compile(r"(?:\\[a-zA-Z]+(?:\*|\[[^]\n]*\])?\{?|(?<!_)_|[}^\\])\Z")
+_AFTER_COMMAND = re.compile(r"(?:\\[a-zA-Z]+(?:\*|\[[^]\n]*\])?\{?|(?<!_)_|[}^\\])\Z")
+_WORDS = re.compile(r"\w\w_\w\w")  # as in ${final_answer}$
 _MATHS = re.compile(r"\$\$.+?\$\$|\$(?=\S)[^$\n]*\S\$|\\\(.+?\\\)|\\\[.+?\\\]", re.S)
 
 
@@ -27,20 +26,18 @@ def _name(match: re.Match[str]) -> str:
     return SYNONYMS.get(written, written)
 
 
-def _placeholders(template: str) -> Iterator[re.Match[str]]:
-    maths, end = [range(*found.span()) for found in _MATHS.finditer(template)], 0
-    for match in _IN_BRACES.finditer(template):
-        is_argument = _BEFORE_ARGUMENT.search(template, end, match.start())
-        is_latex = is_argument or any(match.start() in span for span in maths)
-        is_field = not is_latex or (not is_argument and re.search(r"\w\w_\w\w", match[0]))
-        if _name(match) in OWN_NAMES or is_field:
-            end = match.end()
-            yield match
-
-
 @lru_cache(16)
 def _parsed(template: str) -> list[re.Match[str]]:
-    return list(_placeholders(template))
+    maths = [range(*found.span()) for found in _MATHS.finditer(template)]
+    found: list[re.Match[str]] = []
+    for match in _IN_BRACES.finditer(template):
+        is_argument = _AFTER_COMMAND.search(
+            template, found[-1].end() if found else 0, match.start()
+        )
+        is_maths = any(match.start() in span for span in maths) and not _WORDS.search(match[0])
+        if _name(match) in OWN_NAMES or not (is_argument or is_maths):
+            found.append(match)
+    return found
 
 
 def placeholders(template: str) -> set[str]:

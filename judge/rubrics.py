@@ -9,6 +9,7 @@ from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 
+TASKS_OWN = "default"  # in place of a version, where each task has its built-in rubric
 _HEADING = re.compile(r"\W*(?:flawed\b|((?:kinds?|types?) of errors?|error (?:kind|type)s?))", re.I)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
 _KIND = re.compile(r"[*_`]*(\w[\w-]*(?: [\w-]+){0,2}?)[*_`]*(:| [-\u2013\u2014] |\.?$)")
@@ -43,8 +44,8 @@ def listed_kinds(text: str) -> list[str]:
 
 
 def stored_rubric(db: Database, version: str | None, task: str) -> Rubric:
-    """The user's rubric of that version or, for None, the task's own."""
-    text = task_named(task).rubric if version is None else labels.rubrics(db).get(version)
+    is_own = version in (None, TASKS_OWN)
+    text = task_named(task).rubric if is_own else labels.rubrics(db).get(str(version))
     if text is None:
         raise AuditError(f"This file does not hold the text of the rubric {version}.")
     return Rubric.of(text, task)

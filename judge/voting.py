@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 from cot_audit_judge.engines.base import Engine, Reply, Request, RequestFailed, Sampling, TooLong
 from cot_audit_judge.engines.openai_format import FINISH_REASONS
-from cot_audit_judge.markup import after_thinking
+from cot_audit_judge.markup import closed
 from cot_audit_judge.verdicts import (
+    ISSUE_KINDS,
     VERDICTS,
     forgot_verdict,
     is_cut_off,
@@ -34,11 +35,11 @@ class VoteRequest:
     prompt: str
     slot: int
     redraws: int = REDRAWS
+    error_kinds: tuple[str, ...] = ISSUE_KINDS
 
     @property
     def sampling(self) -> Sampling:
-        settings = self.judge.settings
-        return Sampling(settings["temperature"], settings["top_p"], settings["max_tokens"])
+        return Sampling.of(self.judge.settings)
 
     def _wants_draw(self, vote: Vote | None) -> bool:
         if vote is None or vote.outcome == "too long":  # this engine's context may be longer
@@ -79,7 +80,7 @@ class VoteRequest:
             "finish_reason": reply.finish_reason,
             "draws": 1 + (vote.extra.get("draws", 0) if vote else 0),
             "followed_up": False,
-            "issues": [issue._asdict() for issue in listed_issues(reply.text)],
+            "issues": [issue._asdict() for issue in listed_issues(reply.text, self.error_kinds)],
         }
         outcome = None if verdict else missing
         return Vote(self.judge.name, self.slot, verdict, reply.text, outcome, tokens, extra)
@@ -112,10 +113,7 @@ def _is_failed_request(vote: Vote) -> bool:
 
 
 def _begun(vote: Vote) -> str:
-    text = (vote.text or "").rstrip()
-    if after_thinking(text) is None:
-        text += "\n[/THINK]" if "[THINK]" in text else "\n</think>"
-    return text + LEAD_IN
+    return closed((vote.text or "").rstrip()) + LEAD_IN
 
 
 def _recovered(vote: Vote, reply: Reply) -> Vote:

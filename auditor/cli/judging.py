@@ -19,8 +19,8 @@ from auditor.cli.common import (
 )
 from auditor.cli.engines import Command, engine_options, fail_if, finish, progress_shown, together
 from auditor.cli.importing import created_on_success
-from auditor.report.wording import shown
 from auditor.text.wording import plural
+from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
     from auditor.inference.dry_run import Cost
@@ -137,7 +137,7 @@ def judge(
                     summary = audit.judge(say=note, on_progress=on_progress, **options)
             if primary:
                 audit.set_primary_judge(summary.judge)
-            elif (first := audit.find_judge()) and first.name != summary.judge:
+            elif (first := audit._find_judge()) and first.name != summary.judge:
                 note(f"The primary judge is still {first.name}. Change it with --primary.")
             _print_votes(summary)
 
@@ -149,7 +149,8 @@ def judge(
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
     """Plant errors in correct CoTs, and see whether the judge notices."""
-    from auditor.render.terminal import table
+    from auditor.render.tables import probes_of
+    from auditor.render.terminal import grid
 
     with Audit(db, create=False) as audit:
         with progress_shown("votes") as on_progress:
@@ -159,15 +160,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
         show_json({"judge": summary.judge, "probes": rows})
     else:
         say(f"How often the majority of {summary.judge} accepts, in percent, with 95% intervals")
-        lines = [
-            [
-                row["kind"],
-                row["pairs"],
-                *(shown(row[name]) for name in ("clean", "corrupted", "drop")),
-            ]
-            for row in rows
-        ]
-        show(table(["planted error", "pairs", "clean", "corrupted", "drop"], lines))
+        show(grid(probes_of(rows)))
     fail_if(summary.failures)
 
 
@@ -205,6 +198,7 @@ def compare(judges: tuple[str, ...], as_json: bool, db: Path, **options: Any) ->
 @click.option("--run", help="Default: the model's name.")
 @click.option("--benchmark", help="Default: the file's name.")
 @click.option("--checkpoint", type=click.IntRange(0), help="The training step.")
+@click.option("--task", type=click.Choice(list(TASKS)), help="Default: each row's, or maths.")
 @click.option("--base", is_flag=True, help="For a base model: use no chat template.")
 @db_option
 def sample(problems: Path, db: Path, **options: Any) -> None:

@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from auditor.estimates.snapshot import Snapshots
 from auditor.files import replacing
 from auditor.importing.files import InputFile, read_table
-from auditor.inference.definition import JudgeOptions
 from auditor.inference.judge_run import Cast, JudgeRun, JudgingSummary, prepared, sole_writer
-from auditor.inference.pending_votes import PendingVotes, Task, copy_of
+from auditor.inference.options import JudgeOptions
+from auditor.inference.pending_votes import OwedVote, PendingVotes, copy_of, pages
 from cot_audit_judge.engines.base import Request, RequestFailed
 from cot_audit_judge.engines.faults import error_message, is_too_long
 from cot_audit_judge.engines.openai_format import endpoint, read_reply, request_body
@@ -24,7 +23,6 @@ from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge, Vote
 
-T = TypeVar("T")
 PAGE = 200
 CUSTOM_ID = re.compile(r"[^:]*:[^:]*:[0-9]{1,3}:")
 
@@ -52,41 +50,28 @@ def _fingerprint(judge: Judge) -> str:
     return short_id(judge.name, judge.model, judge.prompt, settings)
 
 
-def _custom_id(task: Task) -> str:
+def _custom_id(owed: OwedVote) -> str:
     """Names the text and the step too, so that a stale or foreign result fits no slot."""
-    extra = task.vote.extra if task.vote else {}
-    step = short_id(task.digest, extra.get("draws", 0))[-8:]
-    return (
-        f"{_fingerprint(task.vote_request.judge)}:{step}:{task.vote_request.slot}:{task.rollout_id}"
-    )
+    extra = owed.so_far.extra if owed.so_far else {}
+    step = short_id(owed.digest, extra.get("draws", 0))[-8:]
+    return f"{_fingerprint(owed.judge)}:{step}:{owed.slot}:{owed.rollout_id}"
 
 
-def _pages(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    while page := list(islice(rest, PAGE)):
-        yield page
-
-
-def _waiting(db: Database, judge: Judge) -> set[int]:
-    """Only planned duplicates get a copy: the judged rollouts must stay a random sample."""
-    return set(json.loads(db.setting(judges.WAITING.format(judge.name)) or "[]"))
-
-
-def _line(task: Task, request: Request) -> bytes:
-    line = {"custom_id": _custom_id(task), "method": "POST", "url": f"/v1{endpoint(request)}"}
-    body = request_body(str(task.vote_request.judge.model), request)
+def _line(owed: OwedVote, request: Request) -> bytes:
+    line = {"custom_id": _custom_id(owed), "method": "POST", "url": f"/v1{endpoint(request)}"}
+    body = request_body(str(owed.judge.model), request)
     return json.dumps(line | {"body": body}).encode() + b"\n"
 
 
-def _requests(pending: PendingVotes) -> Iterator[tuple[Task, Request]]:
+def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Request]]:
     """On the way, copies the votes that duplicates have, and notes those that wait for one."""
-    db, judge = pending.db, pending.judge
-    judge_run, waiting = JudgeRun(pending), _waiting(db, judge)
-    for page in _pages(pending.distinct_work(one_round=True)):
-        judge_run.save([(task, work) for task, work in page if isinstance(work, Vote)])
-        waiting.update(task.rollout for task, work in page if work is None)
-        yield from ((task, work) for task, work in page if isinstance(work, Request))
-    db.set(judges.WAITING.format(judge.name), json.dumps(sorted(waiting)))
+    judge_run = JudgeRun(pending)
+    for page in pages(pending.distinct_work(one_round=True), PAGE):
+        judge_run.save([(owed, work) for owed, work in page if isinstance(work, Vote)])
+        # Only planned duplicates get a copy: the judged rollouts must stay a random sample.
+        waiting = [owed.rollout for owed, work in page if work is None]
+        judges.add_waiting_duplicates(pending.db, pending.judge.name, waiting)
+        yield from ((owed, work) for owed, work in page if isinstance(work, Request))
 
 
 async def write_requests(
@@ -100,17 +85,17 @@ async def write_requests(
     written, shard, last, files = 0, -1, None, {}
     async with prepared(db, snapshots, options, batch=True) as (_, pending):
         with ExitStack() as stack:
-            for task, request in _requests(pending):
-                shard, last = (shard + (task.rollout != last)) % shards, task.rollout
+            for owed, request in _requests(pending):
+                shard, last = (shard + (owed.rollout != last)) % shards, owed.rollout
                 if shard not in files:
                     with suppress(OSError):  # opening the file names the cause
                         folder.mkdir(parents=True, exist_ok=True)
                     files[shard] = stack.enter_context(replacing(_shard_path(folder, shard)))
-                files[shard].write(_line(task, request))
+                files[shard].write(_line(owed, request))
                 written += 1
             if written:  # before the files appear, or their results could find no judge
                 judges.save(db, pending.recorded)
-                db.set(judges.REDRAWS.format(pending.judge.name), options.get("redraws"))
+                judges.set_batch_redraws(db, pending.judge.name, options.redraws)
             else:
                 pending.conclude()
     return written, [_shard_path(folder, shard) for shard in files]
@@ -136,7 +121,7 @@ def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
     """With the -n asked for. Reads every line, to meet a bad one before anything is stored."""
     votes = 0
     known, found = {_fingerprint(judge): judge for judge in judges.listed(db)}, None
-    for page in _pages(results):
+    for page in pages(results, PAGE):
         stored = rollouts.existing(db, [result.rollout_id for result in page])
         for result in page:
             judge = known.get(result.fingerprint)
@@ -150,37 +135,37 @@ def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
     return replace(found, votes=votes)
 
 
-def _vote_from(task: Task, row: dict[str, Any]) -> Vote:
+def _vote_from(owed: OwedVote, row: dict[str, Any]) -> Vote:
     response = row["response"] if isinstance(row.get("response"), dict) else {}
     if not row.get("error") and response.get("status_code", 200) == 200:
-        return task.vote_request.after(task.vote, read_reply(response.get("body")))
+        return owed.after(owed.so_far, read_reply(response.get("body")))
     message = error_message(row.get("error") or response.get("body"))
     if is_too_long(message):
-        return task.vote_request.too_long(task.vote)
+        return owed.too_long(owed.so_far)
     raise RequestFailed(message[:300])
 
 
 def _votes_in(pending: PendingVotes, page: list[Result], failures: list[str]) -> Iterator[Cast]:
     found = rollouts.by_ids(pending.db, [result.rollout_id for result in page]).values()
-    owed = {_custom_id(task): task for task in pending.tasks_for(one.number for one in found)}
+    owing = {_custom_id(owed): owed for owed in pending.owed_on(one.number for one in found)}
     for place, custom_id, row in page:
         try:
-            if task := owed.get(custom_id):
-                yield task, _vote_from(task, row)
-                del owed[custom_id]
+            if owed := owing.get(custom_id):
+                yield owed, _vote_from(owed, row)
+                del owing[custom_id]
         except RequestFailed as failure:
             failures.append(f"{place}: {failure}")
 
 
 def _copies(pending: PendingVotes, cast: list[Cast], waiting: set[int]) -> Iterator[Cast]:
-    votes = {task.key: vote for task, vote in cast}
-    voted = {(task.rollout, task.vote_request.slot) for task, _ in cast}
+    votes = {owed.work: vote for owed, vote in cast}
+    voted = {(owed.rollout, owed.slot) for owed, _ in cast}
     duplicates = {
-        n for digest in {task.digest for task, _ in cast} for n in pending.duplicates_of(digest)
+        n for digest in {owed.digest for owed, _ in cast} for n in pending.duplicates_of(digest)
     }
-    for duplicate in pending.tasks_for(sorted(duplicates & waiting)):
-        if duplicate.key in votes and (duplicate.rollout, duplicate.vote_request.slot) not in voted:
-            yield duplicate, copy_of(votes[duplicate.key], pending.judge)
+    for duplicate in pending.owed_on(sorted(duplicates & waiting)):
+        if duplicate.work in votes and (duplicate.rollout, duplicate.slot) not in voted:
+            yield duplicate, copy_of(votes[duplicate.work])
 
 
 def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> JudgingSummary:
@@ -188,13 +173,13 @@ def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> Judgi
     cut_lines: list[str] = []
     judge = _judge_of(db, _results(paths, cut_lines))
     with sole_writer(db, judge):
-        pending = PendingVotes(
-            db, snapshots, judge, {"redraws": db.setting(judges.REDRAWS.format(judge.name))}
-        )
-        judge_run, waiting = JudgeRun(pending), _waiting(db, judge)
+        redraws = judges.batch_redraws(db, judge.name)
+        options = JudgeOptions() if redraws is None else JudgeOptions(redraws=redraws)
+        pending = PendingVotes(db, snapshots, judge, options)
+        judge_run, waiting = JudgeRun(pending), judges.waiting_duplicates(db, judge.name)
         judge_run.failures += [f"{line}: the file ends inside this row" for line in cut_lines]
         passed_over = 0
-        for page in _pages(_results(paths, [])):
+        for page in pages(_results(paths, []), PAGE):
             failed: list[str] = []
             cast = list(_votes_in(pending, page, failed))
             passed_over += len(page) - len(cast) - len(failed)
@@ -202,5 +187,5 @@ def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> Judgi
             cast += list(_copies(pending, cast, waiting))
             judge_run.save(cast)
             judge_run.count(cast)
-        pending.raise_votes()
+        pending.conclude()
     return replace(judge_run.summary(), passed_over=passed_over)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from auditor.estimates.snapshot import Snapshots
-from auditor.inference.definition import JudgeOptions
 from auditor.inference.judge_run import prepared
+from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import PendingVotes
 from cot_audit_judge.engines.base import Request
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
@@ -31,12 +31,12 @@ class Cost:
 
 
 def _exact_count(pending: PendingVotes) -> Callable[[Request], int] | None:
-    if pending.options.get("servers") or not find_spec("transformers"):
+    if pending.options.servers or not find_spec("transformers"):
         return None
     try:
-        tokenizer = Tokenizer(str(pending.judge.model), pending.options.get("engine_arguments", {}))
+        tokenizer = Tokenizer(str(pending.judge.model), pending.options.engine_arguments)
     except AuditError as error:
-        pending.options.get("say", str)(str(error))
+        pending.options.say(str(error))
         return None
     return lambda request: len(tokenizer.encode(request))
 
@@ -49,7 +49,7 @@ async def cost_of(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
     async with prepared(db, snapshots, options) as (_, pending):
         count = _exact_count(pending)
         cost = Cost(pending.judge.name, counted=count is not None)
-        for _task, request in pending.distinct_work(one_round=False):
+        for _owed, request in pending.distinct_work(one_round=False):
             if not isinstance(request, Request):
                 continue
             tokens = (count or _rough_count)(request)

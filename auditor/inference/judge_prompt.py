@@ -1,50 +1,52 @@
 """What a judge is shown of a rollout."""
 
 import random
+from functools import cache, partial
 
 from auditor.text.steps import step_spans
 from cot_audit_judge import prompts
-from cot_audit_judge.markup import with_plain_tags
-from cot_audit_judge.probes import PROBES
+from cot_audit_judge.markup import after_thinking
+from cot_audit_judge.rubrics import stored_rubric
+from cot_audit_judge.tasks import task_named
+from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Rollout
 from cot_audit_store.rollouts import STEP_BREAK
 
 
-def _without_thinking(steps: list[str]) -> list[str]:
-    """Steps keep their places, so that their numbers are those that people see."""
-    ends = [place for place, step in enumerate(steps) if "</think>" in with_plain_tags(step)]
-    if not ends:
-        return steps
-    first = with_plain_tags(steps[ends[-1]]).rpartition("</think>")[2].strip()
-    return [""] * ends[-1] + [first, *steps[ends[-1] + 1 :]]
+class JudgePrompt:
+    def __init__(self, db: Database, judge: Judge) -> None:
+        self._template, self._settings = judge.prompt or "", judge.settings
+        self.rubric = cache(partial(stored_rubric, db, judge.settings.get("rubric")))  # by task
+        gold = prompts.placeholders(self._template) & {"gold"}
+        self.fields = [*gold, *judge.settings.get("fields", [])]  # that every rollout must have
+        self.is_same_on_duplicates = {*self.fields} <= {"gold", "reference"}
 
+    def row_values(self, rollout: Rollout) -> dict[str, str]:
+        own = {"gold": rollout.gold, "reference": rollout.reference, "task": rollout.task}
+        own |= {"id": rollout.id, "problem_id": rollout.problem_id, **rollout.curve._asdict()}
+        row = rollout.extra | {"extracted_answer": rollout.answer}
+        row |= {name: value for name, value in own.items() if value is not None}
+        return prompts.from_row(self.fields, row, f"the rollout {rollout.id!r}")
 
-def row_fields(judge: Judge) -> list[str]:
-    """The fields that a rollout must have for this judge's prompt."""
-    gold = prompts.placeholders(judge.prompt or "") & {"gold"}
-    return [*gold, *judge.settings.get("fields", [])]
-
-
-def row_values(judge: Judge, rollout: Rollout) -> dict[str, str]:
-    row = {"gold": rollout.gold, "extracted_answer": rollout.answer, "id": rollout.id}
-    row |= {"problem_id": rollout.problem_id, **rollout.curve._asdict()}
-    return prompts.from_row(row_fields(judge), rollout.extra | row, f"the rollout {rollout.id!r}")
-
-
-def judge_prompt(judge: Judge, rollout: Rollout) -> str | None:
-    """None where the judge is a probe whose error cannot be planted in this CoT."""
-    solution, template = rollout.response, judge.prompt or ""
-    original = steps = [solution[start:end] for start, end in step_spans(solution, rollout.steps)]
-    if not judge.settings.get("thinking", True):
-        steps = _without_thinking(steps)
-    if plant := PROBES.get(judge.probe or ""):
-        # Seeded by the text, so that every vote sees the same error.
-        planted = plant([step for step in steps if step], random.Random(rollout.digest))
-        if planted is None:
-            return None
-        steps = planted
-    if steps is not original:
-        solution = STEP_BREAK.join(filter(None, steps))
-    numbered = STEP_BREAK.join(f"[{number}] {step}" for number, step in enumerate(steps, 1) if step)
-    values = {"problem": rollout.problem, "solution": solution, "steps": numbered}
-    return prompts.fill(template, values | row_values(judge, rollout))
+    def on(self, rollout: Rollout, probe: str | None = None) -> str | None:
+        """None where the probe's error cannot be planted in this CoT."""
+        solution = rollout.response
+        spans = step_spans(solution, rollout.steps)
+        original = steps = [solution[start:end] for start, end in spans]
+        reply = None if self._settings.get("thinking", True) else after_thinking(solution)
+        if reply is not None and (cut := len(solution) - len(reply)):
+            # Steps keep their places, so that their numbers are those that people see.
+            steps = [solution[a:b] if a > cut else solution[cut:b].strip() for a, b in spans]
+        if plant := task_named(rollout.task).probes.get(probe or ""):
+            # Seeded by the text, so that every vote sees the same error.
+            if not (planted := plant(list(filter(None, steps)), random.Random(rollout.digest))):
+                return None
+            steps = planted
+        if steps is not original:
+            solution = STEP_BREAK.join(filter(None, steps))
+        numbered = STEP_BREAK.join(f"[{n}] {step}" for n, step in enumerate(steps, 1) if step)
+        values = {"problem": rollout.problem, "solution": solution, "steps": numbered}
+        if "rubric" in self._settings:
+            rubric = self.rubric(rollout.task)
+            values |= {"rubric": rubric.text, "error_kinds": ", ".join(rubric.error_kinds)}
+        return prompts.fill(self._template, values | self.row_values(rollout))

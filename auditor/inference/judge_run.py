@@ -10,20 +10,19 @@ from itertools import chain
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshots
-from auditor.inference.definition import JudgeOptions, define, stored_definition
-from auditor.inference.pending_votes import PendingVotes, Task, Work, copy_of
-from auditor.inference.progress import Progress
-from auditor.options import check_keywords
+from auditor.inference.definition import define, stored_definition
+from auditor.inference.options import JudgeOptions, Progress
+from auditor.inference.pending_votes import OwedVote, PendingVotes, Work, copy_of
 from cot_audit_judge.engines.base import Engine
 from cot_audit_judge.engines.opening import Launcher, launching
 from cot_audit_judge.runner import Runner
-from cot_audit_store import judges, locks
+from cot_audit_store import judges, locks, probes
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge, Vote
 
-Cast = tuple[Task, Vote]
+Cast = tuple[OwedVote, Vote]
 
 
 @dataclass
@@ -45,45 +44,41 @@ class JudgeRun:
         self.failures: list[str] = []
         self._under_way: dict[Work, asyncio.Task[Vote]] = {}
 
-    async def run(self, engine: Engine, tasks: Iterator[Task]) -> None:
-        jobs = (partial(self._cast, engine, task) for task in tasks)
+    async def run(self, engine: Engine, work: Iterator[OwedVote]) -> None:
+        jobs = (partial(self._cast, engine, owed) for owed in work)
         await Runner(self.save, self.count, self.failures).run(jobs, engine.capacity)
 
-    async def _cast(self, engine: Engine, task: Task) -> Cast:
-        if task.key in self._under_way:
-            return task, copy_of(await self._under_way[task.key], task.vote_request.judge)
-        if vote := self.pending.finished_duplicate(task):
-            return task, vote
-        judge_run = task.vote_request.cast(engine, task.vote, self.failures.append)
-        if not self.pending.duplicates_of(task.digest):
-            return task, await judge_run
-        self._under_way[task.key] = asyncio.create_task(judge_run)
-        return task, await self._under_way[task.key]
+    async def _cast(self, engine: Engine, owed: OwedVote) -> Cast:
+        if owed.work in self._under_way:
+            return owed, copy_of(await self._under_way[owed.work])
+        if vote := self.pending.finished_duplicate(owed):
+            return owed, vote
+        casting = owed.cast(engine, owed.so_far, self.failures.append)
+        if not self.pending.duplicates_of(owed.digest):
+            return owed, await casting
+        self._under_way[owed.work] = asyncio.create_task(casting)
+        return owed, await self._under_way[owed.work]
 
     def save(self, cast: list[Cast]) -> None:
-        if not cast:
-            return
-        # A probed judge is saved too, but is asked for no more votes of its own than before.
-        asked, recorded = self.pending.judge, self.pending.recorded
-        voters = [replace(asked, votes=0)]
-        voters += [
-            recorded if task.vote_request.judge is asked else task.vote_request.judge
-            for task, _ in cast
-        ]
-        db = self.pending.db
+        db, judge = self.pending.db, self.pending.recorded
+        own = [(owed.rollout, vote) for owed, vote in cast if not owed.probe]
+        probed = [(owed.rollout, owed.probe, vote) for owed, vote in cast if owed.probe]
         with db.write():
-            for judge in {judge.name: judge for judge in voters}.values():
+            if own:
                 judges.save(db, judge)
-            judges.put_votes(db, [(task.rollout, vote) for task, vote in cast])
+                judges.put_votes(db, own)
+            if probed:  # which asks the judge for no votes of its own
+                judges.save(db, replace(judge, votes=0))
+                probes.put(db, probed)
 
     def count(self, saved: list[Cast]) -> None:
-        for task, vote in saved:
-            self._under_way.pop(task.key, None)
+        for owed, vote in saved:
+            self._under_way.pop(owed.work, None)
             self.progress.outcomes[vote.outcome or str(vote.verdict)] += 1
-            before = (task.vote.tokens or 0) if task.vote else 0
+            before = (owed.so_far.tokens or 0) if owed.so_far else 0
             self.progress.tokens += max(0, (vote.tokens or 0) - before)
         self.progress.done += len(saved)
-        self.pending.options.get("on_progress", id)(self.progress)
+        self.pending.options.on_progress(self.progress)
 
     def summary(self) -> JudgingSummary:
         name, so_far = self.pending.judge.name, self.progress
@@ -100,12 +95,11 @@ def sole_writer(db: Database, judge: Judge) -> locks.Lock:
 async def prepared(
     db: Database, snapshots: Snapshots, options: JudgeOptions, *, batch: bool = False
 ) -> AsyncIterator[tuple[Launcher, PendingVotes]]:
-    check_keywords(options, JudgeOptions)
     if not snapshots.current().curves:
         raise AuditError("There is no rollout to judge. Run `cot-audit import FILE` first.")
-    if not len(snapshots.current().numbers) and not options.get("wrong"):
+    if not len(snapshots.current().numbers) and not options.wrong:
         raise AuditError("No rollout has a correct answer, so none needs judging. Check the golds.")
-    stored = stored_definition(db, options.get("name"))
+    stored = stored_definition(db, options.name)
     async with launching(options, stored.model if stored else None) as launcher:
         judge = define(db, launcher.model, options, not (batch or launcher.engine))
         with sole_writer(db, judge):
@@ -116,14 +110,12 @@ async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) 
     async with prepared(db, snapshots, options) as (launcher, pending):
         every = np.concatenate([pending.begun, pending.wrong, pending.untouched])
         pending.check_prompt(every)
-        owed = sum(1 for _ in pending.first_tasks())
-        judge_run = JudgeRun(pending, owed + pending.expected * pending.judge.votes)
-        tasks: Iterator[Task] = chain(pending.first_tasks(), pending.planned_tasks())
+        left = sum(1 for _ in pending.unfinished())
+        judge_run = JudgeRun(pending, left + pending.expected * pending.judge.votes)
+        work: Iterator[OwedVote] = chain(pending.unfinished(), pending.planned())
         # The plan ends while votes are still on their way, and they may widen a curve again.
-        while (first := next(tasks, None)) is not None:
+        while (first := next(work, None)) is not None:
             engine = launcher.start(pending.judge.settings, pending.longest(every))
-            await judge_run.run(engine, chain([first], tasks))
-            tasks = pending.planned_tasks()
-        summary = judge_run.summary()
-        summary.half_width = pending.conclude()
-        return summary
+            await judge_run.run(engine, chain([first], work))
+            work = pending.planned()
+        return replace(judge_run.summary(), half_width=pending.conclude())

@@ -5,94 +5,80 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, groupby, islice
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshot, Snapshots
-from auditor.inference.definition import JudgeOptions
-from auditor.inference.judge_prompt import judge_prompt, row_fields, row_values
+from auditor.inference.judge_prompt import JudgePrompt
+from auditor.inference.options import JudgeOptions
 from auditor.planning.judging import JudgingPlan, round_size
 from auditor.stats.arrays import Integers
-from cot_audit_judge.engines.base import Request
+from cot_audit_judge.engines.base import Request, Sampling
 from cot_audit_judge.probes import CLEAN
-from cot_audit_judge.voting import REDRAWS, VoteRequest
-from cot_audit_store import columns, judges, labels, rollouts
+from cot_audit_judge.voting import VoteRequest
+from cot_audit_store import columns, judges, labels, probes, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Judge, Vote
+from cot_audit_store.records import Judge, Rollout, Vote
 
+T = TypeVar("T")
 PAGE = 16
 BATCH_ROUND = 500  # rollouts, at least, in a round of batch files toward a precision
 LONGEST_MEASURED = 32
 REMEMBERED_VOTES = 1024
 
-Work = tuple[str, int, int]  # the judge, the text and the slot
+Work = tuple[str | None, int, int]  # the kind of probe, the text and the slot
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class OwedVote(VoteRequest):
     rollout: int
     rollout_id: str
     digest: int
-    vote_request: VoteRequest
-    vote: Vote | None  # what the slot holds so far
+    probe: str | None
+    so_far: Vote | None  # what the slot holds
 
     @property
-    def key(self) -> Work:
-        """Equal for identical work."""
-        return self.vote_request.judge.name, self.digest, self.vote_request.slot
+    def work(self) -> Work:
+        return self.probe, self.digest, self.slot
 
 
-def copy_of(vote: Vote, judge: Judge) -> Vote:
+def copy_of(vote: Vote) -> Vote:
     """For an identical CoT: the same vote, at no cost."""
-    return replace(vote, judge=judge.name, tokens=0)
+    return replace(vote, tokens=0)
 
 
-@dataclass
 class PendingVotes:
-    db: Database
-    snapshots: Snapshots
-    judge: Judge
-    options: JudgeOptions
-
-    def __post_init__(self) -> None:
-        self._snapshot = snapshot = self.snapshots.current()
-        self._digests, self._characters = columns.texts(self.db, snapshot.rollouts.number)
-        numbers = self._labelled() if self.judge.labelled_only else snapshot.numbers
-        every = snapshot.rollouts.number  # wrong answers may have been judged too
-        cast = self._tallies(every)
-        unfinished = (cast[:, 0] + cast[:, 1] < self.judge.votes) | (cast[:, 2] > 0)
-        self.begun = every[cast.any(axis=1) & unfinished]
-        stored = {judge.name: judge.votes for judge in judges.listed(self.db)}
+    def __init__(
+        self, db: Database, snapshots: Snapshots, judge: Judge, options: JudgeOptions
+    ) -> None:
+        self.db, self.snapshots, self.judge, self.options = db, snapshots, judge, options
+        self.prompt, self._snapshot = JudgePrompt(db, judge), snapshots.current()
+        stored = {one.name: one.votes for one in judges.listed(db)}
         # Figures count the votes that a rollout lacks as missing, so a larger -n waits.
-        self.recorded = replace(self.judge, votes=stored.get(self.judge.name) or self.judge.votes)
-        if (limit := self.options.get("limit")) is not None:
-            owing = (
-                number for number, _ in groupby(task.rollout for task in self.tasks_for(self.begun))
-            )
-            self.begun = np.array(list(islice(owing, limit)), np.int64)
+        self.recorded = replace(judge, votes=stored.get(judge.name) or judge.votes)
+        every = self._snapshot.rollouts.number  # wrong answers may have been judged too
+        self._digests, self._characters = columns.texts(db, every)
+        cast = self._tallies(every)
+        unfinished = (cast[:, 0] + cast[:, 1] < judge.votes) | (cast[:, 2] > 0)
+        self.begun = every[cast.any(axis=1) & unfinished]
+        if options.limit is not None:
+            owing = (n for n, _ in groupby(owed.rollout for owed in self.owed_on(self.begun)))
+            self.begun = np.array(list(islice(owing, options.limit)), np.int64)
+        numbers = self._labelled() if judge.labelled_only else self._snapshot.numbers
         self.untouched = numbers[~cast[self._places(numbers)].any(axis=1)]
         self.wrong = self._wrong_answers()
         self._unasked = self.untouched  # rollouts imported since wait for the next run
         self._finished: dict[Work, Vote] = {}
         self._last_plan: JudgingPlan | None = None
-        precision = self.options.get("precision")
-        if precision is not None and not 0 < precision < 0.5:
-            raise AuditError(f"--precision is a half-width, such as 0.01, not {precision}.")
+
+    def _rollouts(self, numbers: Iterable[int]) -> Iterator[list[Rollout]]:
+        return (rollouts.by_numbers(self.db, page) for page in pages(map(int, numbers), PAGE))
 
     def check_prompt(self, numbers: Integers) -> None:
         """Meets a rollout that cannot fill the prompt before anything is paid for."""
-        for start in range(0, len(numbers) if row_fields(self.judge) else 0, PAGE):
-            for rollout in rollouts.by_numbers(self.db, numbers[start : start + PAGE].tolist()):
-                row_values(self.judge, rollout)
-
-    def raise_votes(self) -> None:
-        """A larger -n becomes the judge's own once every rollout that it has judged has as many."""
-        if self.judge.votes > self.recorded.votes:
-            cast = columns.votes(self.db, self.db.setting("published"))
-            counts = np.bincount(cast.rollout[cast.judge == self.judge.number])
-            if counts.any() and counts[counts > 0].min() >= self.judge.votes:
-                judges.save(self.db, self.judge)
+        for rollout in chain.from_iterable(self._rollouts(numbers if self.prompt.fields else [])):
+            self.prompt.row_values(rollout)
 
     def _tallies(self, numbers: Integers) -> Integers:
         column = self._snapshot.column_of(self.judge)
@@ -105,7 +91,7 @@ class PendingVotes:
 
     def _wrong_answers(self) -> Integers:
         """A random sample of each curve's, which a larger one contains."""
-        table, wanted = self._snapshot.rollouts, self.options.get("wrong") or 0
+        table, wanted = self._snapshot.rollouts, self.options.wrong
         order = self._snapshot.population.rng("wrong answers").permutation(
             len(table.number) if wanted else 0
         )
@@ -131,76 +117,71 @@ class PendingVotes:
         return dict(duplicates)
 
     def duplicates_of(self, digest: int) -> list[int]:
-        """None, where the rows' own fields can make their prompts differ."""
-        return [] if self.judge.settings.get("fields") else self._duplicates.get(digest, [])
+        return self._duplicates.get(digest, []) if self.prompt.is_same_on_duplicates else []
 
     def first_of_each_text(self, numbers: Integers) -> Integers:
         return np.sort(np.unique(self._digests[self._places(numbers)], return_index=True)[1])
 
-    def tasks_for(self, numbers: Iterable[int], judge: Judge | None = None) -> Iterator[Task]:
-        """The unfinished slots of these rollouts. Texts are read a page at a time."""
-        judge, numbers = judge or self.judge, list(map(int, numbers))
-        redraws = self.options.get("redraws")
-        for start in range(0, len(numbers), PAGE):
-            page = numbers[start : start + PAGE]
-            stored = judges.votes_on(self.db, page)
-            for rollout in rollouts.by_numbers(self.db, page):
-                if (prompt := judge_prompt(judge, rollout)) is None:
-                    continue
-                slots = {
-                    vote.slot: vote for vote in stored[rollout.number] if vote.judge == judge.name
-                }
-                for slot in sorted({*range(judge.votes), *slots}):
-                    vote_request = VoteRequest(
-                        judge, prompt, slot, REDRAWS if redraws is None else redraws
-                    )
-                    if vote_request.next_request(slots.get(slot)):
-                        yield Task(
-                            rollout.number,
-                            rollout.id,
-                            rollout.digest,
-                            vote_request,
-                            slots.get(slot),
-                        )
+    def _stored(self, page: list[Rollout], probe: str | None) -> dict[int, list[Vote]]:
+        numbers = [rollout.number for rollout in page]
+        if not probe:
+            return judges.votes_on(self.db, numbers)
+        found = probes.votes_on(self.db, numbers)
+        return {n: [vote for kind, vote in found[n] if kind == probe] for n in numbers}
 
-    def finished_duplicate(self, task: Task) -> Vote | None:
+    def owed_on(self, numbers: Iterable[int], probe: str | None = None) -> Iterator[OwedVote]:
+        """The unfinished slots of these rollouts. Texts are read a page at a time."""
+        for page in self._rollouts(numbers):
+            stored = self._stored(page, probe)
+            for rollout in page:
+                if (prompt := self.prompt.on(rollout, probe)) is None:
+                    continue
+                slots = {v.slot: v for v in stored[rollout.number] if v.judge == self.judge.name}
+                kinds = self.prompt.rubric(rollout.task).error_kinds
+                for slot in sorted({*range(self.judge.votes), *slots}):
+                    owed = OwedVote(
+                        *(self.judge, prompt, slot, self.options.redraws, kinds),
+                        rollout=rollout.number,
+                        rollout_id=rollout.id,
+                        digest=rollout.digest,
+                        probe=probe,
+                        so_far=slots.get(slot),
+                    )
+                    if owed.next_request(owed.so_far):
+                        yield owed
+
+    def finished_duplicate(self, owed: OwedVote) -> Vote | None:
         """A copy of a stored vote that did this very work. A clean probe's is the judge's own."""
-        if task.key in self._finished:  # a search for each of many duplicates would be quadratic
-            return self._finished[task.key]
-        judge, duplicates = task.vote_request.judge, self.duplicates_of(task.digest)
-        lookups = [(judge.name, duplicates)]
-        if judge.probe == CLEAN:
-            lookups.append((self.judge.name, duplicates or [task.rollout]))
-        for name, numbers in lookups:
-            vote = (
-                judges.vote_among(self.db, name, task.vote_request.slot, numbers)
-                if numbers
-                else None
-            )
-            if vote and not task.vote_request.next_request(vote):
-                if len(self._finished) >= REMEMBERED_VOTES:
-                    self._finished.clear()
-                return self._finished.setdefault(task.key, copy_of(vote, judge))
-        return None
+        if owed.work in self._finished:  # a search for each of many duplicates would be quadratic
+            return self._finished[owed.work]
+        numbers = self.duplicates_of(owed.digest) or [owed.rollout] * (owed.probe == CLEAN)
+        if not numbers or owed.probe not in (None, CLEAN):
+            return None
+        vote = judges.vote_among(self.db, self.judge.name, owed.slot, numbers)
+        if not vote or owed.next_request(vote):
+            return None
+        if len(self._finished) >= REMEMBERED_VOTES:
+            self._finished.clear()
+        return self._finished.setdefault(owed.work, copy_of(vote))
 
     @property
     def expected(self) -> int:
         """At most this many rollouts are still to be started."""
-        limit, untouched = self.options.get("limit"), len(self.untouched)
+        limit, untouched = self.options.limit, len(self.untouched)
         return untouched if limit is None else min(limit - len(self.begun), untouched)
 
     def _plan(self, snapshot: Snapshot) -> JudgingPlan:
         if not self._last_plan or self._last_plan.population is not snapshot.population:
             self._last_plan = None  # frees its draws before the next are made
-            column, precision = snapshot.column_of(self.judge), self.options.get("precision")
+            column, precision = snapshot.column_of(self.judge), self.options.precision
             self._last_plan = JudgingPlan(snapshot.population, column, precision)
         return self._last_plan
 
-    def first_tasks(self) -> Iterator[Task]:
+    def unfinished(self) -> Iterator[OwedVote]:
         """What was left half done, and the sample of wrong answers."""
-        return self.tasks_for(dict.fromkeys([*self.begun, *self.wrong]))
+        return self.owed_on(dict.fromkeys([*self.begun, *self.wrong]))
 
-    def planned_tasks(self) -> Iterator[Task]:
+    def planned(self) -> Iterator[OwedVote]:
         """Planned as it is read, from the votes saved by then. May be called again."""
         while (room := self.expected - len(self.untouched) + len(self._unasked)) > 0:
             snapshot = self.snapshots.current()
@@ -213,36 +194,41 @@ class PendingVotes:
             if not len(chosen):
                 return
             self._unasked = self._unasked[~np.isin(self._unasked, chosen)]
-            yield from self.tasks_for(chosen)
+            yield from self.owed_on(chosen)
 
-    def _planned_at_once(self, one_round: bool) -> Iterator[Task]:
+    def _planned_at_once(self, one_round: bool) -> Iterator[OwedVote]:
         snapshot = self._snapshot
         plan = self._plan(snapshot)
         count = 0 if plan.is_precise else self.expected
         if one_round and plan.precision:
             count = min(count, max(BATCH_ROUND, int((~plan.unjudged).sum()) // 3))
         chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
-        return self.tasks_for(snapshot.numbers[chosen])
+        return self.owed_on(snapshot.numbers[chosen])
 
-    def distinct_work(self, *, one_round: bool) -> Iterator[tuple[Task, Request | Vote | None]]:
-        """For work whose results will not be seen on the way. Each task comes with its request,
+    def distinct_work(self, *, one_round: bool) -> Iterator[tuple[OwedVote, Request | Vote | None]]:
+        """For work whose results will not be seen on the way. Each vote comes with its request,
         or with a duplicate's finished vote, or with None where a duplicate's request will serve it.
         """
         requested: set[Work] = set()
-        for task in chain(self.first_tasks(), self._planned_at_once(one_round)):
-            if task.key in requested:
-                yield task, None
-            elif vote := self.finished_duplicate(task):
-                yield task, vote
+        for owed in chain(self.unfinished(), self._planned_at_once(one_round)):
+            if owed.work in requested:
+                yield owed, None
+            elif vote := self.finished_duplicate(owed):
+                yield owed, vote
             else:
-                if self.duplicates_of(task.digest):
-                    requested.add(task.key)
-                yield task, task.vote_request.next_request(task.vote)
+                if self.duplicates_of(owed.digest):
+                    requested.add(owed.work)
+                yield owed, owed.next_request(owed.so_far)
 
     def conclude(self) -> float | None:
         """Given a precision: the widest half-width. If that will do, `status` is told."""
-        self.raise_votes()
-        if not self.options.get("precision"):
+        if (
+            self.recorded.votes
+            < self.judge.votes
+            <= min(judges.vote_counts(self.db, self.judge.name), default=0)
+        ):
+            judges.save(self.db, self.judge)  # every judged rollout now has the larger -n
+        if not self.options.precision:
             return None
         plan = self._plan(self.snapshots.current())
         if plan.is_precise:
@@ -252,6 +238,11 @@ class PendingVotes:
     def longest(self, numbers: Integers) -> Iterator[Request]:
         """First requests on the longest of these CoTs."""
         order = np.argsort(-self._characters[self._places(numbers)])[:LONGEST_MEASURED]
-        for rollout in rollouts.by_numbers(self.db, numbers[order].tolist()):
-            vote_request = VoteRequest(self.judge, judge_prompt(self.judge, rollout) or "", 0)
-            yield Request(vote_request.prompt, vote_request.sampling)
+        for rollout in chain.from_iterable(self._rollouts(numbers[order])):
+            yield Request(self.prompt.on(rollout) or "", Sampling.of(self.judge.settings))
+
+
+def pages(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, size)):
+        yield page

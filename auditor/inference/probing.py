@@ -1,22 +1,18 @@
-"""Showing a judge CoTs with planted errors, beside their clean originals.
-
-The votes are stored under judges of their own, which no estimate reads.
-"""
+"""Showing a judge CoTs with planted errors, beside their clean originals."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from auditor.estimates.consensus import consensus_of
 from auditor.estimates.snapshot import Snapshots
-from auditor.inference.definition import JudgeOptions, ProbeOptions
 from auditor.inference.judge_run import JudgeRun, JudgingSummary, prepared
+from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import PendingVotes
-from auditor.options import check_keywords
 from auditor.stats.arrays import Integers
-from cot_audit_judge.probes import CLEAN, PROBES
-from cot_audit_store import judges, labels
+from cot_audit_judge.probes import CLEAN
+from cot_audit_judge.tasks import task_named
+from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 
 ROLLOUTS = 100
@@ -30,24 +26,23 @@ def _chosen(pending: PendingVotes) -> Integers:
     ]
     order = snapshot.numbers[snapshot.population.rng("probes").permutation(len(snapshot.numbers))]
     order = order[pending.first_of_each_text(order)]
-    return order[~np.isin(order, flawed)][: pending.options.get("limit") or ROLLOUTS]
+    return order[~np.isin(order, flawed)][: pending.options.limit or ROLLOUTS]
 
 
-async def cast_probes(db: Database, snapshots: Snapshots, given: ProbeOptions) -> JudgingSummary:
-    check_keywords(given, ProbeOptions)
-    options, primary = cast(JudgeOptions, given), judges.named(db, None)
-    if primary and primary.model and not (options.get("name") or options.get("model")):
-        options = options | {"name": primary.name}
+async def cast_probes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
+    primary = judges.named(db, None)
+    if primary and primary.model and not (options.name or options.model):
+        options = replace(options, name=primary.name)
     async with prepared(db, snapshots, options) as (launcher, pending):
-        judge, chosen = pending.judge, _chosen(pending)
-        probes = [
-            replace(judge, name=judge.probe_name(kind), settings=judge.settings | {"probe": kind})
-            for kind in (CLEAN, *PROBES)
+        chosen = _chosen(pending)
+        work = [
+            owed
+            for rollout in rollouts.by_numbers(db, chosen.tolist())
+            for probe in (CLEAN, *task_named(rollout.task).probes)
+            for owed in pending.owed_on([rollout.number], probe)
         ]
-        tasks = [task for n in chosen for probe in probes for task in pending.tasks_for([n], probe)]
-        judge_run = JudgeRun(pending, len(tasks))
-        if tasks:
-            await judge_run.run(
-                launcher.start(judge.settings, pending.longest(chosen)), iter(tasks)
-            )
+        judge_run = JudgeRun(pending, len(work))
+        if work:
+            engine = launcher.start(pending.judge.settings, pending.longest(chosen))
+            await judge_run.run(engine, iter(work))
         return judge_run.summary()

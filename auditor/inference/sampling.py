@@ -9,21 +9,16 @@ from typing import Any
 
 from auditor.importing.importer import import_drawn
 from auditor.importing.problem_lists import ListedProblem, read_problems
-from auditor.importing.problems import identify
-from auditor.inference.definition import (
-    RunOptions,
-    as_stored,
-    note_scaling,
-    short_name,
-    with_options,
-)
-from auditor.inference.progress import Progress
-from auditor.options import check_keywords
+from auditor.importing.prompts import identify
+from auditor.inference.definition import short_name
+from auditor.inference.options import Progress, SampleOptions
 from cot_audit_judge import prompts
 from cot_audit_judge.answers import AnswerChecker
+from cot_audit_judge.engines import overrides
 from cot_audit_judge.engines.base import Engine, Request, RequestFailed, Sampling, TooLong
 from cot_audit_judge.engines.opening import launching
 from cot_audit_judge.runner import Runner
+from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import locks, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
@@ -34,14 +29,6 @@ SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 16384}
 # A base model that has answered goes on to invent the next problem.
 BASE_STOPS = ("\nProblem:", "\nQuestion:")
 Row = dict[str, Any]
-
-
-class SampleOptions(RunOptions, total=False):
-    count: int
-    run: str | None
-    benchmark: str | None
-    checkpoint: int | None
-    base: bool  # no chat template: the model continues the prompt
 
 
 @dataclass
@@ -56,56 +43,61 @@ class SamplingSummary:
 class Sampler:
     def __init__(self, db: Database, path: Path, model: str, options: SampleOptions) -> None:
         self.db, self.options, self.progress = db, options, Progress()
-        self.run = options.get("run") or short_name(model)
-        self.benchmark, self.chat = path.name.partition(".")[0], not options.get("base")
-        template = options.get("prompt") or (
-            prompts.CHAT_PROMPT if self.chat else prompts.BASE_PROMPT
-        )
-        settings = with_options(SETTINGS, model, options, not options.get("servers"))
-        self.template = template.strip()
-        prompts.require(self.template, "problem")
-        stops = () if self.chat else BASE_STOPS
-        self.sampling = Sampling(
-            settings["temperature"], settings["top_p"], settings["max_tokens"], stops
-        )
+        self.run, self.benchmark = options.run or short_name(model), path.name.partition(".")[0]
         self.problems = read_problems(path)
-        self.settings = self._as_begun(
-            {"model": model, "prompt": self.template, "chat": self.chat} | settings
+        settings = options.in_place_of(SETTINGS) | {"model": model, "chat": not options.base}
+        settings = overrides.recorded(
+            settings, model, options.engine_arguments, not options.servers
         )
-        note_scaling(self.run, model, self.settings, options)
+        for curve, task in {(self.curve(one), self.task(one).name) for one in self.problems}:
+            settings = self._as_begun(settings, curve, task_named(task))
+        self.settings = settings
+        overrides.note_scaling(self.run, model, settings, options.say)
         for problem in self.problems:
             self.request(problem)  # a placeholder that cannot be filled stops it here
-            if problem.gold is None:
+            if problem.gold is None and self.task(problem).has_gold:
                 raise AuditError(
-                    f"{path}: problem {problem.id or problem.text[:40]!r} has no gold answer."
+                    f"{path}: {_named(problem)} has no gold answer. Is it `--task proof`?"
                 )
 
-    def _as_begun(self, settings: dict[str, Any]) -> dict[str, Any]:
-        curves = {self.curve(problem) for problem in self.problems}
-        for first in filter(None, (rollouts.first_of(self.db, curve) for curve in curves)):
+    def _as_begun(self, settings: dict[str, Any], curve: Curve, task: Task) -> dict[str, Any]:
+        if first := rollouts.first_of(self.db, curve):
             begun = json.loads(first.extra.get("sampled_with", "{}"))
-            if (settings := as_stored(settings, begun, self.options)) != begun:
+            settings = overrides.as_begun(settings, begun, self.options.engine_arguments)
+            if (settings | {"prompt": self.template(task)}, task.name) != (begun, first.task):
                 raise AuditError(
-                    f"{first.curve} has another model, prompt or settings. Choose another --run."
+                    f"{curve} has another model, task, prompt or settings. Choose another --run."
                 )
         return settings
 
+    def task(self, problem: ListedProblem) -> Task:
+        return task_named(self.options.task or problem.fields.get("task") or DEFAULT_TASK)
+
+    def template(self, task: Task) -> str:
+        ours = f"{{problem}}\n\n{task.instruction}"
+        if self.options.base:
+            ours = f"Problem: {ours}\n\nSolution:"
+        prompts.require(template := (self.options.prompt or ours).strip(), "problem")
+        return template
+
     def curve(self, problem: ListedProblem) -> Curve:
-        benchmark = self.options.get("benchmark") or problem.benchmark or self.benchmark
-        return Curve(self.run, benchmark, self.options.get("checkpoint"))
+        benchmark = self.options.benchmark or problem.benchmark or self.benchmark
+        return Curve(self.run, benchmark, self.options.checkpoint)
 
     def _id(self, problem: ListedProblem, draw: int) -> str:
         return f"{self.run}/{short_id(*self.curve(problem), identify(problem.text)[1])}/{draw}"
 
     def request(self, problem: ListedProblem) -> Request:
-        row = {**problem.fields, "problem": problem.text, "gold": problem.gold}
-        which = f"the problem {problem.id or problem.text[:40]!r}"
-        values = prompts.from_row(prompts.placeholders(self.template), row, which)
-        return Request(prompts.fill(self.template, values), self.sampling, self.chat)
+        template, base = self.template(self.task(problem)), self.options.base
+        row = problem.fields | {"problem": problem.text, "gold": problem.gold}
+        row["reference"] = problem.fields.get("reference")
+        values = prompts.from_row(prompts.placeholders(template), row, _named(problem))
+        sampling = Sampling.of(self.settings, BASE_STOPS if base else ())
+        return Request(prompts.fill(template, values), sampling, chat=not base)
 
     def missing(self) -> Iterator[tuple[ListedProblem, int]]:
         """Draw by draw, so that a run stopped early has about the same G on every problem."""
-        for draw in range(self.options.get("count", 64)):
+        for draw in range(self.options.count):
             ids = [self._id(problem, draw) for problem in self.problems]
             stored = rollouts.existing(self.db, ids)
             yield from (
@@ -117,9 +109,11 @@ class Sampler:
             reply = await engine.generate(self.request(problem))
         except TooLong:
             raise RequestFailed(
-                f"problem {problem.id} and a reply do not fit the model's context."
+                f"{_named(problem)} and a reply do not fit the model's context."
                 " A lower --max-tokens may."
             ) from None
+        task = self.task(problem)
+        made_with = self.settings | {"prompt": self.template(task)}
         return {
             **problem.extra,
             **self.curve(problem)._asdict(),
@@ -127,10 +121,12 @@ class Sampler:
             "problem_id": problem.id,
             "problem": problem.text,
             "gold": problem.gold,
+            "task": task.name,
+            "reference": problem.fields.get("reference"),
             "response": reply.text,
             "finish_reason": reply.finish_reason,
             "tokens": reply.tokens,
-            "sampled_with": json.dumps(self.settings, sort_keys=True),
+            "sampled_with": json.dumps(made_with, sort_keys=True),
         }
 
     def save(self, checker: AnswerChecker, rows: list[Row]) -> None:
@@ -140,12 +136,15 @@ class Sampler:
         self.progress.outcomes["cut off"] += sum(row["finish_reason"] == "length" for row in rows)
         self.progress.tokens += sum(row["tokens"] or 0 for row in rows)
         self.progress.done += len(rows)
-        self.options.get("on_progress", id)(self.progress)
+        self.options.on_progress(self.progress)
+
+
+def _named(problem: ListedProblem) -> str:
+    return f"the problem {problem.id or problem.text[:40]!r}"
 
 
 async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> SamplingSummary:
-    check_keywords(options, SampleOptions)
-    if not (options.get("model") or options.get("servers")):
+    if not (options.model or options.servers):
         raise AuditError("Name the model to draw from: --model, or a --server that has one.")
     async with launching(options) as launcher:
         sampler = Sampler(db, path, launcher.model, options)

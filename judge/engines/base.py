@@ -1,9 +1,10 @@
 """What every engine takes and gives."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Protocol
+from typing import Any, Protocol
 
 _SEEDS = count(secrets.randbits(31))
 
@@ -19,6 +20,10 @@ class Sampling:
     top_p: float
     max_tokens: int
     stop: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], stop: tuple[str, ...] = ()) -> "Sampling":
+        return cls(settings["temperature"], settings["top_p"], settings["max_tokens"], stop)
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,9 @@ def read_reply(body: Any) -> Reply:
     is_silent_base_model = "message" not in choice and choice["text"] is not None
     if not (text.strip() or finish == "length" or is_silent_base_model):
         raise Garbled("the server's reply has no content")
-    is_count = isinstance(tokens, int | float) and 0 <= tokens < 2**31
-    return Reply(text, finish, int(tokens) if is_count else None)
+    if isinstance(tokens, int | float) and 0 <= tokens < 2**31:
+        return Reply(text, finish, int(tokens))
+    return Reply(text, finish, None)
 
 
 def read_models(body: Any) -> dict[str, int | None] | None:

@@ -4,15 +4,18 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from cot_audit_judge.engines.base import Engine, Request
-from cot_audit_judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, engine_arguments
+from cot_audit_judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, model_arguments
 from cot_audit_judge.engines.transformers_engine import TransformersEngine
 from cot_audit_judge.engines.vllm_engine import VllmEngine
 from cot_audit_store.errors import AuditError
+
+if TYPE_CHECKING:
+    from cot_audit_judge.engines.servers import ServerEngine
 
 DEFAULT_MODEL_GB = 20  # its 16 GB of weights, and room for one long reply
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
@@ -20,14 +23,15 @@ LOCAL_ENGINES = ("vllm", "transformers")
 USE_A_SERVER = "use a model served elsewhere: --server http://HOST:8000/v1"
 
 
-class EngineOptions(TypedDict, total=False):
-    model: str | None
-    servers: Sequence[str]
-    engine: str | None  # in this process: "vllm" where installed, else "transformers"
-    engine_arguments: Mapping[str, Any]
-    concurrency: int | None
-    key_env: str | None
-    say: Callable[[str], None]
+@dataclass(frozen=True)
+class EngineOptions:
+    model: str | None = None
+    servers: Sequence[str] = ()
+    engine: str | None = None  # in this process: "vllm" where installed, else "transformers"
+    engine_arguments: Mapping[str, Any] = field(default_factory=dict)
+    concurrency: int | None = None
+    key_env: str | None = None
+    say: Callable[[str], None] = logging.getLogger("cot-audit").warning
 
 
 def _local_engine(chosen: str | None) -> str:
@@ -67,21 +71,28 @@ def _check_default_model_fits(engine: str, arguments: Mapping[str, Any]) -> None
 
 
 def _load(model: str, options: EngineOptions, longest: Iterable[Request]) -> Engine:
-    name = _local_engine(options.get("engine"))
-    arguments, capacity = options.get("engine_arguments", {}), options.get("concurrency")
-    if model == DEFAULT_MODEL and not options.get("model"):
+    name, arguments = _local_engine(options.engine), options.engine_arguments
+    if model == DEFAULT_MODEL and not options.model:
         _check_default_model_fits(name, arguments)
-    options.get("say", str)(f"Loading {model} with {name}.")
+    options.say(f"Loading {model} with {name}.")
     if name == "vllm":
-        return VllmEngine(model, arguments, longest, capacity)
-    return TransformersEngine(model, arguments, capacity)
+        return VllmEngine(model, arguments, longest, options.concurrency)
+    return TransformersEngine(model, arguments, options.concurrency)
 
 
-def _key(options: EngineOptions) -> str | None:
-    variable = options.get("key_env")
-    if variable and variable not in os.environ:
+def _connect(options: EngineOptions) -> "ServerEngine":
+    from cot_audit_judge.engines.servers import ServerEngine  # aiohttp is slow to import
+
+    if options.engine or {*options.engine_arguments} - {*MODEL_ARGUMENTS}:
+        raise AuditError(
+            "--engine and --engine-arg do not reach a --server. You can only record how it was"
+            f" started, with {', '.join(MODEL_ARGUMENTS)}."
+        )
+    if options.key_env and options.key_env not in os.environ:
         raise AuditError("--key-env takes the name of a variable that is set, not the key.")
-    return os.environ.get(variable or KEY_VARIABLE)
+    addresses = [options.servers] if isinstance(options.servers, str) else options.servers
+    key = os.environ.get(options.key_env or KEY_VARIABLE)
+    return ServerEngine(addresses, key, options.concurrency, options.say)
 
 
 @dataclass
@@ -94,8 +105,8 @@ class Launcher:
 
     def start(self, settings: Mapping[str, Any], longest: Iterable[Request]) -> Engine:
         """`longest` is read only by an engine that fits its context to the work."""
-        arguments = {**self.options.get("engine_arguments", {}), **engine_arguments(settings)}
-        options = self.options | {"engine_arguments": arguments}
+        arguments = {**self.options.engine_arguments, **model_arguments(settings)}
+        options = replace(self.options, engine_arguments=arguments)
         self.engine = self.engine or _load(self.model, options, longest)
         return self.engine
 
@@ -103,23 +114,11 @@ class Launcher:
 @asynccontextmanager
 async def launching(options: EngineOptions, fallback: str | None = None) -> AsyncIterator[Launcher]:
     """`fallback` is the model to use where the options name none."""
-    model = options.get("model") or fallback
+    model = options.model or fallback
     launcher = Launcher(options, model or DEFAULT_MODEL)
     try:
-        if addresses := options.get("servers"):
-            from cot_audit_judge.engines.servers import ServerEngine  # aiohttp is slow to import
-
-            if options.get("engine") or {*options.get("engine_arguments", {})} - {*MODEL_ARGUMENTS}:
-                raise AuditError(
-                    "--engine and --engine-arg do not reach a --server. You can only record how"
-                    f" it was started, with {', '.join(MODEL_ARGUMENTS)}."
-                )
-            launcher.engine = servers = ServerEngine(
-                [addresses] if isinstance(addresses, str) else addresses,
-                _key(options),
-                options.get("concurrency"),
-                options.get("say", logging.getLogger("cot-audit").warning),
-            )
+        if options.servers:
+            launcher.engine = servers = _connect(options)
             launcher.model = await servers.choose_model(model)
         yield launcher
     finally:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from cot_audit_store.errors import AuditError
 
 DEFAULT_MODEL = "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B"
+Settings = Mapping[str, Any]
 OVERRIDES = "hf_overrides"
 ROPE_FIELDS = ("rope_parameters", "rope_scaling", "rope_theta")
 MODEL_ARGUMENTS = ("revision", "quantization", OVERRIDES, *ROPE_FIELDS)
@@ -44,18 +46,34 @@ def attention_fix(model: str) -> dict[str, Any]:
     return {"rope_parameters": theta | rope | {"attention_factor": round(scale, 6)}}
 
 
-def model_settings(model: str, arguments: Mapping[str, Any], in_process: bool) -> dict[str, Any]:
-    """What a new judge or run records of the engine's arguments."""
-    settings = {name: arguments[name] for name in MODEL_ARGUMENTS if name in arguments}
-    overrides = settings.get(OVERRIDES, {})
-    if not isinstance(overrides, dict):
-        raise AuditError(f"{OVERRIDES} takes a JSON object, not {overrides!r:.80}.")
-    fix = attention_fix(model)
-    if not fix or {*overrides, *settings} & {*ROPE_FIELDS}:
-        return settings
-    return settings | {OVERRIDES: fix | overrides if in_process else UNKNOWN}
-
-
-def engine_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse: what starts the model as the settings record it."""
+def model_arguments(settings: Settings) -> dict[str, Any]:
     return {name: settings[name] for name in MODEL_ARGUMENTS if name in settings}
+
+
+def recorded(settings: Settings, model: str, arguments: Settings, here: bool) -> dict[str, Any]:
+    """A judge's or a run's settings with these arguments. `here` is for a model in this process."""
+    chosen = model_arguments(arguments)
+    if not isinstance(given := chosen.get(OVERRIDES, {}), dict):
+        raise AuditError(f"{OVERRIDES} takes a JSON object, not {given!r:.80}.")
+    keeps_its_own = here and not given and isinstance(settings.get(OVERRIDES), dict)
+    sets_rope = {*given, *chosen} & {*ROPE_FIELDS}
+    if (fix := attention_fix(model)) and not (keeps_its_own or sets_rope):
+        chosen[OVERRIDES] = fix | given if here else UNKNOWN
+    return {**settings, **chosen}
+
+
+def as_begun(settings: Settings, begun: Settings, arguments: Settings) -> dict[str, Any]:
+    """What was begun without the attention fix goes on without it, so that no two scalings mix."""
+    is_kept = OVERRIDES in begun or OVERRIDES in arguments
+    return {name: value for name, value in settings.items() if is_kept or name != OVERRIDES}
+
+
+def note_scaling(name: str, model: str, settings: Settings, say: Callable[[str], None]) -> None:
+    if (fix := attention_fix(model)) and OVERRIDES not in settings:
+        say(
+            f"{name} was begun without the fix to this model's attention scaling, and goes on"
+            " without it: run any server as you did then. A new name gets the fix."
+        )
+    elif settings.get(OVERRIDES) == UNKNOWN:
+        flag = f"--hf-overrides {shlex.quote(json.dumps(fix))}"
+        say(f"vLLM scales this model's attention wrongly unless it is started with {flag}")

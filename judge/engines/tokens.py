@@ -6,16 +6,17 @@ from itertools import groupby
 from typing import Any
 
 from cot_audit_judge.engines.base import Request, TooLong
-from cot_audit_judge.markup import THINKING_TAG
+from cot_audit_judge.markup import THINKING, is_part_of_marker
 from cot_audit_store.errors import AuditError
 
 ROUND_TRIP = "Let x = 2, so \\frac{x^2}{4} = 1.\nDone"
-THINK = "<think>\n"
 SMALLEST_REPLY = 64
 
 
-def _opens_thinking(prompt: str) -> bool:
-    return prompt.rstrip().endswith(THINK.strip())
+def _opened_thinking(prompt: str) -> str:
+    """The marker with which a chat template has begun the reply, if it has."""
+    openers = (markers.opens for markers in THINKING if not markers.is_prose)
+    return next((f"{tag}\n" for tag in openers if prompt.rstrip().endswith(tag)), "")
 
 
 class Tokenizer:
@@ -37,11 +38,11 @@ class Tokenizer:
             ) from error
         self.model = model
         self.context: int = getattr(config.get_text_config(), "max_position_embeddings", 0) or 2**20
-        # Mistral's tags are special tokens, and would be skipped with the rest.
+        # Some models' markers are special tokens, and would be skipped with the rest.
         self._hidden_tags = {
             number: token
             for token, number in self.inner.get_vocab().items()
-            if THINKING_TAG.fullmatch(token) and not self.decode([number])
+            if is_part_of_marker(token) and not self.decode([number])
         }
         self._encode = lru_cache(64)(self._encode_now)  # a CoT's votes follow one another
         if self.decode(self.inner.encode(ROUND_TRIP)).strip() != ROUND_TRIP:
@@ -72,14 +73,12 @@ class Tokenizer:
         text = "".join(tag or self.decode(list(run)) for tag, run in runs)
         for stop in request.sampling.stop:
             text = text.partition(stop)[0]
-        if request.chat and not request.begun and _opens_thinking(self._chat("")):
-            return THINK + text
-        return text
+        is_new_reply = request.chat and not request.begun
+        return (_opened_thinking(self._chat("")) if is_new_reply else "") + text
 
     def _encode_now(self, prompt: str, chat: bool, begun: str) -> list[int]:
         text = self._chat(prompt) if chat else prompt
-        if _opens_thinking(text):
-            begun = begun.removeprefix(THINK)
+        begun = begun.removeprefix(_opened_thinking(text))
         return list(self.inner.encode(text + begun, add_special_tokens=not chat, verbose=False))
 
     def encode(self, request: Request) -> list[int]:

@@ -29,7 +29,7 @@ class TransformersEngine:
         try:
             # New releases would fetch kernels from the hub, and a cluster may have no network.
             defaults = {"dtype": "auto", "device_map": "auto", "use_kernels": False}
-            given = defaults | dict(arguments)
+            given: dict[str, Any] = defaults | dict(arguments)
             given |= given.pop("hf_overrides", {})  # here, the config's fields are keywords
             self._model = AutoModelForCausalLM.from_pretrained(model, **given)
         except (TypeError, ValueError, RuntimeError, OSError) as error:

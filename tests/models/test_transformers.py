@@ -3,7 +3,7 @@ import pytest
 from auditor import AuditError
 from benchmarks.real_vllm import MODEL
 from cot_audit_judge.engines.base import Request, Sampling
-from cot_audit_judge.engines.overrides import model_settings
+from cot_audit_judge.engines.overrides import recorded
 from cot_audit_judge.engines.tokens import Tokenizer
 from cot_audit_judge.engines.transformers_engine import TransformersEngine
 from tests.rows import row
@@ -53,7 +53,7 @@ def test_thinking_tags_that_are_special_tokens_stay_in_a_reply(tmp_path):
 def test_the_attention_fix_reaches_the_model(yarn_model):
     plain, fixed = (
         TransformersEngine(yarn_model, arguments, 1)._model.model.rotary_emb
-        for arguments in ({}, model_settings(yarn_model, {}, True))
+        for arguments in ({}, recorded({}, yarn_model, {}, True))
     )
     assert (round(plain.attention_scaling, 3), fixed.attention_scaling) == (1.139, 1)
     assert plain.inv_freq.equal(fixed.inv_freq)

@@ -50,7 +50,7 @@ def test_a_larger_n_adds_votes_and_any_other_change_is_another_judge(audit, serv
     assert audit.judge(servers=url, votes=3).votes == 2
     assert audit.judge(servers=url, temperature=0.9).judge == "tiny-2"
     assert audit.judge(servers=url, name="tiny-2").votes == 0
-    with pytest.raises(AuditError, match="another --name"):
+    with pytest.raises(AuditError, match="another `name`"):
         audit.judge(servers=url, name="tiny", prompt="{problem} {solution}")
     with pytest.raises(AuditError, match=r"no \{solution\}"):
         audit.judge(servers=url, prompt="{problem}")
@@ -67,7 +67,9 @@ def test_identical_responses_are_judged_once(audit, serve, exported):
     assert [len(one["votes"]) for one in exported()] == [3] * 7
 
 
-@pytest.mark.parametrize(("opens", "closes"), [("<think>", "</think>"), ("[THINK]", "[/THINK]")])
+@pytest.mark.parametrize(
+    ("opens", "closes"), [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("◁think▷", "◁/think▷")]
+)
 def test_hidden_thinking_keeps_the_step_numbers(audit, serve, opens, closes):
     audit.add([row(response=f"{opens}Musing.\n\nMore.{closes}So.\n\nDone.")])
     server = serve()

@@ -24,7 +24,7 @@ def test_sample_draws_what_is_missing(cli, audit, serve, tmp_path, exported):
     }
     assert len({body["seed"] for body in server.requests}) == 10
     assert server.requests[-1]["prompt"].endswith("Solution:")
-    with pytest.raises(AuditError, match="another --run"):
+    with pytest.raises(AuditError, match="another `run`"):
         audit.sample(problems, servers=[server.url], run="chat", temperature=1)
 
 
@@ -48,7 +48,7 @@ def test_drawn_rollouts_wait_for_another_import(audit, serve, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         with importing(audit._db):
             drawing = pool.submit(audit.sample, problems, servers=[server.url], count=1)
-            while not server.requests:
+            while not (server.requests or drawing.done()):
                 wait([drawing], 0.05)
             assert not wait([drawing], 0.2).done
         assert drawing.result().rollouts == 1

@@ -25,7 +25,7 @@ def started(audit, monkeypatch):
         return Reply(YES, "stop", 1)
 
     def load(model, options, longest):
-        overrides.append(options["engine_arguments"].get("hf_overrides"))
+        overrides.append(options.engine_arguments.get("hf_overrides"))
         return SimpleNamespace(capacity=1, generate=generate, close=generate)
 
     monkeypatch.setattr(opening, "_load", load)

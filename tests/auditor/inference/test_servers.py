@@ -48,7 +48,7 @@ def test_a_wrong_model_or_address_is_named(audit, serve):
     audit.add([row()])
     server = serve(models=("a", "b"))
     for options, message in [
-        ({"servers": [server.url]}, "needs a --model. It serves: a, b"),
+        ({"servers": [server.url]}, "needs a `model`. It serves: a, b"),
         ({"servers": [server.url], "model": "c"}, "has no model 'c'"),
         ({"servers": [server.url.removesuffix("/v1")]}, "ends in /v1"),
         ({"servers": ["localhost"]}, "base URL"),
@@ -108,7 +108,7 @@ REASONING_MODEL = refusing(
 def test_a_setting_is_left_out_only_where_that_changes_nothing(audit, serve):
     audit.add([row()])
     server = serve(REASONING_MODEL)
-    with pytest.raises(AuditError, match="--temperature 1 --top-p 1"):
+    with pytest.raises(AuditError, match="`temperature=1` `top_p=1`"):
         audit.judge(servers=[server.url])
     server = serve(REASONING_MODEL)
     summary = audit.judge(servers=[server.url], temperature=1, top_p=1, concurrency=1)

@@ -1,0 +1,72 @@
+"""What a run of the judge or the sampler is asked for, and how far it has come."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cot_audit_judge.engines.opening import EngineOptions
+from cot_audit_judge.voting import REDRAWS
+from cot_audit_store.errors import AuditError
+
+MOST_VOTES = 1000
+
+
+@dataclass
+class Progress:
+    """Of the votes, or the sampled rollouts, that are on disk."""
+
+    total: int = 0
+    done: int = 0
+    tokens: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class RunOptions(EngineOptions):
+    prompt: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    on_progress: Callable[[Progress], object] = id
+
+    def in_place_of(self, usual: dict[str, Any]) -> dict[str, Any]:
+        """These settings, but for those that were given."""
+        given = {name: getattr(self, name, None) for name in usual}
+        settings = usual | {name: value for name, value in given.items() if value is not None}
+        temperature, top_p = settings["temperature"], settings["top_p"]
+        if not (0 <= temperature < math.inf and 0 < top_p <= 1 and settings["max_tokens"] > 0):
+            raise AuditError(
+                "Sampling needs a temperature from 0, a top-p in (0, 1] and 1 token or more."
+            )
+        return settings
+
+
+@dataclass(frozen=True)
+class JudgeOptions(RunOptions):
+    name: str | None = None
+    votes: int | None = None
+    thinking: bool | None = None  # whether the judge sees a CoT's thinking
+    force_verdict: bool = False
+    redraws: int = REDRAWS
+    limit: int | None = None
+    precision: float | None = None
+    wrong: int = 0
+    labelled: bool = False
+
+    def __post_init__(self) -> None:
+        if self.precision is not None and not 0 < self.precision < 0.5:
+            raise AuditError(f"--precision is a half-width, such as 0.01, not {self.precision}.")
+        if self.votes is not None and not 1 <= self.votes <= MOST_VOTES:
+            raise AuditError(f"--votes is from 1 to {MOST_VOTES}, not {self.votes}.")
+
+
+@dataclass(frozen=True)
+class SampleOptions(RunOptions):
+    count: int = 64
+    run: str | None = None
+    benchmark: str | None = None
+    checkpoint: int | None = None
+    task: str | None = None
+    base: bool = False  # no chat template: the model continues the prompt
