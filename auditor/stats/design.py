@@ -107,13 +107,12 @@ class Design:
             Term("curve", 1.0, population.curve),
         )
         self.sound = Linear(terms)
-        self.never = Linear(
-            [*map(self._against, terms), Term("never", 1.0)]
-            + _useful(
-                Term("never by accuracy", self._by_group(accuracy)),
-                Term("never by votes", total / (count + SHRINKAGE)),
-            )
+        own = _useful(
+            Term("never", 1.0),
+            Term("never by accuracy", self._by_group(accuracy)),
+            Term("never by votes", total / (count + SHRINKAGE)),
         )
+        self.never = Linear([*map(self._against, terms), *own])
 
     def _by_group(self, values: Any) -> Floats:
         size = len(self.population.groups.size)
@@ -151,7 +150,7 @@ class Design:
         ]
 
     def _one_judge(self, judge: int, judges: int) -> tuple[Floats, list[Term]]:
-        """Its word on each rollout, half from its verdicts and half from its scores if it has any."""
+        """Its word on each rollout, half from its verdicts and half from any scores."""
         sound, flawed, missing = self.population.votes[:, judge].T.astype(np.float32)
         votes, decided = sound + flawed + missing, sound + flawed > 0
         lean, share = (sound - flawed) / np.maximum(votes, 1), np.float32(judges**-0.5)
