@@ -15,7 +15,7 @@ class Flaw(NamedTuple):
 
 def steps_of(rollout: Rollout) -> list[str]:
     text = rollout.response
-    return [text[start:end] for start, end in step_spans(text, rollout.steps)]
+    return [text[start:end] for start, end in step_spans(text, rollout.steps, rollout.task)]
 
 
 def flaw(log: list[Label]) -> Flaw:

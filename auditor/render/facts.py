@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from auditor.report.lookup import curve_of
+from auditor.report.status import for_estimates
 from auditor.report.types import CaseStudy, Counts, Forecast, Report, Status, Totals
-from auditor.report.wording import shown
+from auditor.report.wording import shown, words_for
 from auditor.text.wording import listing, plural
 
 Lines = Iterator[tuple[str, str]]
@@ -15,11 +16,12 @@ def _by_kind(counts: Mapping[str, int]) -> str:
 
 
 def _count_lines(counts: Totals | Counts, disputed: str = "") -> Lines:
+    words = words_for(counts["tasks"])
     rollouts = f"{counts['rollouts']:,} on {plural(counts['problems'], 'problem')}"
-    rollouts += f", {counts['correct']:,} correct"
+    rollouts += f", {counts['correct']:,} correct" * words.has_answers
     if timed_out := counts["answer_check_timed_out"]:
         rollouts += f", {timed_out:,} whose answer check timed out"
-    yield "Rollouts", rollouts
+    yield "Rollouts" if words.has_answers else f"{words.cot.capitalize()}s", rollouts
     yield "Judged", f"{counts['judged']:,} of {counts['correct']:,}{disputed}"
     votes, labels = counts["votes"], counts["labels"]
     kinds = {
@@ -44,6 +46,11 @@ def opening_facts(report: Report) -> Lines:
     )
 
 
+def later_findings(report: Report) -> list[str]:
+    """For the forms that put the warnings at their very top."""
+    return report["findings"][len(report["warnings"]) :]
+
+
 def consequence(case: CaseStudy) -> str:
     if case["effect"] is None:
         return "It enters no curve."
@@ -63,7 +70,9 @@ def _precision_lines(precision: Forecast) -> Lines:
     yield kind, f"audited CoT-Pass@K: {mean} points wide on average, {widest} at most"
     if precision["fpr"] or precision["fnr"]:
         yield "Majority", f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
-    if precision["labels_needed"]:
+    if precision["ranges_only"]:
+        yield "To narrow", f"about {for_estimates(precision)}"
+    elif precision["labels_needed"]:
         more = plural(precision["labels_needed"], "more label")
         yield "To narrow", f"about {more} from `auto` for an average width of {wanted} points"
 

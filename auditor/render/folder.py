@@ -42,10 +42,10 @@ def contents(report: Report) -> dict[str, bytes]:
     charts = draw_charts(report)
     texts = {"methods.tex": latex.escaped(report["methods"]) + "\n"}
     for name in MAKERS:
-        if name != "theorem-brief" and (found := tables(report, name)):
+        if found := tables(report, name):
             texts[f"tables/{name}.tex"] = latex.tables_source(found)
     figures = [(f"figures/{chart.name}.pdf", chart.caption, chart.inches) for chart in charts]
-    texts["report.tex"] = latex.document(list(texts), figures)
+    texts["report.tex"] = latex.document(report["warnings"], list(texts), figures)
     texts["methods.txt"] = visible(report["methods"]) + "\n"
     texts["report.json"] = json.dumps(report, indent=1, allow_nan=False) + "\n"
     texts["report.html"] = page(report, charts).lstrip()

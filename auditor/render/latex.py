@@ -91,9 +91,12 @@ def tables_source(tables: Sequence[Table]) -> str:
     return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *lines, ""])
 
 
-def document(inputs: Sequence[str], figures: Sequence[tuple[str, str, float]]) -> str:
+def document(
+    warnings: Sequence[str], inputs: Sequence[str], figures: Sequence[tuple[str, str, float]]
+) -> str:
     """Takes in the files at `inputs`, and each figure's path, caption and width in inches."""
-    lines = [rf"\input{{{path}}}" for path in inputs]
+    lines = [rf"\noindent\textbf{{{escaped(text)}}}\par\medskip" for text in warnings]
+    lines += [rf"\input{{{path}}}" for path in inputs]
     for path, caption, inches in figures:
         size = rf"width={min(inches / 7, 1):.2f}\linewidth,height=0.8\textheight,keepaspectratio"
         lines += [r"\begin{figure}", r"\centering", rf"\includegraphics[{size}]{{{path}}}"]

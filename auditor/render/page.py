@@ -1,6 +1,7 @@
 """The report as one HTML page that loads nothing and runs no script."""
 
 import operator
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import partial
@@ -9,11 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from auditor.render.charts import Drawn
-from auditor.render.facts import consequence, opening_facts
+from auditor.render.facts import consequence, later_findings, opening_facts
 from auditor.render.mathml import with_maths
 from auditor.render.tables import marked, tables
 from auditor.report.types import Report
 from auditor.text.controls import visible
+from auditor.text.steps import code_blocks
+from cot_audit_judge.tasks import TASKS
 
 
 def _with_commands(sentence: str) -> Markup:
@@ -22,6 +25,20 @@ def _with_commands(sentence: str) -> Markup:
         return Markup.escape(visible(sentence))
     code = Markup("<code>{}</code>")
     return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _set_for(text: str, task: str) -> Markup:
+    """Code keeps its spacing, and a dollar sign in it starts no formula."""
+    code, blocks = Markup('<code class="block">{}</code>'), code_blocks(text)
+    plain = Markup.escape if TASKS[task].keeps_fences else with_maths
+    if TASKS[task].keeps_fences and not blocks and re.search(r"^[ \t]+\S", text, re.MULTILINE):
+        return code.format(visible(text))  # indented lines, with no fence
+    parts, done = [], 0
+    for block in blocks:
+        parts += [plain(visible(text[done : block.start]))]
+        parts += [code.format(visible(text[slice(*block.code)]))]
+        done = block.end
+    return Markup().join([*parts, plain(visible(text[done:]))])
 
 
 def _printable(value: object) -> object:
@@ -38,7 +55,7 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "maths": with_maths,
+        "set_for": _set_for,
         "visible": visible,
         "commands": _with_commands,
         "consequence": consequence,
@@ -48,6 +65,7 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
     return environment.get_template("page.html").render(
         report=report,
         facts=list(opening_facts(report)),
+        findings=later_findings(report),
         charts=charts,
         tables=partial(tables, report),
         marked=partial(marked, report),

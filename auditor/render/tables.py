@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from auditor.report.findings import figure_name
 from auditor.report.lookup import (
     COMPARED,
     baseline_name,
     best_measure,
     by_curve,
     curve_of,
+    has_one_vote,
     short_name,
+    words_of,
 )
 from auditor.report.types import (
     BlindRates,
@@ -21,10 +25,11 @@ from auditor.report.types import (
     Report,
     Theorem,
 )
-from auditor.report.wording import NO_FIGURE, decimal, shown, signed
+from auditor.report.wording import NO_FIGURE, decimal, shown, signed, words_for
 from auditor.stats.terms import MAJORITY, MEASURES, Figure, Measure
 from auditor.text.wording import extent, plural
 
+Row = TypeVar("Row", bound=BlindRates)
 UNITS = "In percent; [a, b] is a 95% interval."
 
 
@@ -35,6 +40,12 @@ class Table:
     rows: Sequence[Sequence[object]]
     caption: str = ""
     names: int = 1  # the first columns are words, and the rest numbers
+
+
+def _without(table: Table, *columns: str) -> Table:
+    kept = [place for place, name in enumerate(table.columns) if name not in columns]
+    rows = [[row[place] for place in kept] for row in table.rows]
+    return replace(table, columns=[table.columns[place] for place in kept], rows=rows)
 
 
 # Curves
@@ -49,7 +60,8 @@ def _overview(report: Report) -> Iterator[Table]:
         if row["k"] in (1, points[-1]["k"])
     ]
     caption = f"CoT-Pass@K by the judge's majority, and audited with the labels. {UNITS}"
-    yield Table("Pass@K and CoT-Pass@K", ["curve", "K", "Pass@K", *COMPARED], rows, caption)
+    title = "Pass@K and " * words_of(report).has_answers + "CoT-Pass@K"
+    yield Table(title, ["curve", "K", "Pass@K", *COMPARED], rows, caption)
 
 
 def _measures(figures: Mapping[Measure, Figure | None]) -> list[str]:
@@ -64,15 +76,63 @@ def _curves(report: Report) -> Iterator[Table]:
             [row["k"], shown(row["pass_at_k"], interval=False), *_measures(row["cot_pass_at_k"])]
             for row in points[curve_of(summary)]
         ]
-        rows.append(["P(CC|CA)", "", *_measures(summary["p_cc_given_ca"])])
-        caption = (
-            f"CoT-Pass@K by rule, in percent. {plural(summary['problems'], 'problem')},"
-            f" G = {sizes}, P(CA) = {shown(summary['p_ca'])}. P(CC|CA) is over the"
-            f" {summary['problems_with_correct']:,} with a correct answer."
-        )
+        words = words_for([summary["task"]])
+        size = f"{plural(summary['problems'], 'problem')}, G = {sizes}"
+        caption = f"The chance of a sound {words.cot} among K, by rule, in percent. {size}."
+        if words.has_answers:
+            rows.append(["P(CC|CA)", "", *_measures(summary["p_cc_given_ca"])])
+            caption = (
+                f"CoT-Pass@K by rule, in percent. {size}, P(CA) = {shown(summary['p_ca'])}."
+                f" P(CC|CA) is over the {summary['problems_with_correct']:,} with a correct answer."
+            )
         if any("~" in str(cell) for row in rows for cell in row):
             caption += " ~ marks an estimate; the JSON has its interval."
-        yield Table(str(curve_of(summary)), ["K", "Pass@K", *MEASURES], rows, caption)
+        table = Table(str(curve_of(summary)), ["K", "Pass@K", *MEASURES], rows, caption)
+        yield _without(table, *["any", "all"] * has_one_vote(report))
+
+
+def _robustness(report: Report, *, every_k: bool = True) -> Iterator[Table]:
+    rows = [
+        [short_name(report, curve) if row["k"] == 1 else "", row["k"]]
+        + [shown(row["band"]), shown({**row["over_problems"], "estimate": None})]
+        + [f"{100 * share:.1f}" for share in (row["missing_10_percent"], row["missing_25_percent"])]
+        for curve, points in by_curve(report["robustness"]).items()
+        for row in points
+        if every_k or row["k"] in (1, points[-1]["k"])
+    ]
+    yield Table(
+        "How far the audited curves hold",
+        [
+            "curve",
+            "K",
+            "band for\nevery K",
+            "on other\nproblems",
+            "if 10%\nmissed",
+            "if 25%\nmissed",
+        ],
+        rows,
+        "In percent. The band holds the whole curve with 95% probability. The next interval adds"
+        " the doubt from having few problems. The last two columns are the estimate if all"
+        " annotators miss the same 10% or 25% of flaws, which no second reading can reveal.",
+    )
+
+
+def _model_free(report: Report) -> Iterator[Table]:
+    yield Table(
+        "A check that uses no model",
+        ["figure", "random\ncases", "from those alone", "audited", "overlap"],
+        [
+            [
+                figure_name(report, row),
+                f"{row['draws']:,}",
+                shown(row["model_free"]),
+                shown(row["audited"]),
+                "NO" if row["apart"] else "yes",
+            ]
+            for row in report["model_free"]
+        ],
+        f"The cases drawn at random, with their labels taken as true. {UNITS}",
+    )
 
 
 def widest_doubt(paired: Paired | None) -> Figure | None:
@@ -184,33 +244,41 @@ def _both_rates(row: Rates) -> list[str]:
 
 
 def rates_of(rows: Sequence[BlindRates], title: str = "", caption: str = "") -> Table:
-    lines = [[row["rule"], *_both_rates(row)] for row in rows if row["run"] is None]
+    lines = [[row["rule"], *_both_rates(row)] for row in rows]
     return Table(title, ["rule", "FPR: flawed, accepted", "FNR: sound, rejected"], lines, caption)
 
 
+def _distinct(report: Report, rows: list[Row]) -> list[Row]:
+    """Pooled over runs. Rules that cannot differ are shown once."""
+    one_vote = has_one_vote(report)
+    return [r for r in rows if r["run"] is None and (r["rule"] == MAJORITY or not one_vote)]
+
+
 def _pooled_rates(report: Report) -> list[RateRow]:
-    return [row for row in report["rates"] if row["run"] is None and report["calibration"]]
+    return _distinct(report, report["rates"]) if report["calibration"] else []
 
 
 def _rates(report: Report) -> Iterator[Table]:
-    rows = _pooled_rates(report)
+    rows, words = _pooled_rates(report), words_of(report)
+    single = "; 'vote' is a single vote" * (len(rows) > 1)
     yield rates_of(
         rows,
         "The judge's errors",
-        f"Over the correct rollouts that the rule decided; 'vote' is a single vote. {UNITS}",
+        f"Over the {words.candidate}s that the rule decided{single}. {UNITS}",
     )
     yield Table(
-        "The judge's scores",
+        "Other measures of the judge",
         ["rule", "precision", "balanced accuracy", "kappa"],
         [
             [r["rule"], shown(r["precision"]), shown(r["balanced_accuracy"]), decimal(r["kappa"])]
             for r in rows
         ],
-        "Precision is the share of accepted CoTs that are sound. All but kappa are in percent.",
+        f"Precision is the share of accepted {words.cot}s that are sound. Only kappa is not in"
+        " percent.",
     )
     if rows and report["blind"]["changed"]:
         title = "The judge's errors, without the labels given after seeing its votes"
-        yield rates_of(report["blind"]["rates"], title, UNITS)
+        yield rates_of(_distinct(report, report["blind"]["rates"]), title, UNITS)
 
 
 def confusion_of(row: RateRow) -> Table:
@@ -218,7 +286,7 @@ def confusion_of(row: RateRow) -> Table:
     audited = [shown(figure, ",.0f", 1) for figure in row["confusion"].values()]
     lines = [["sound", *labelled[:2], *audited[:2]], ["flawed", *labelled[2:], *audited[2:]]]
     columns = [f"{a}:\n{b}" for a in ("labelled", "audited") for b in ("accepted", "rejected")]
-    return Table("", ["CoT", *columns], lines)
+    return Table("", ["truth", *columns], lines)
 
 
 def _confusion(report: Report) -> Iterator[Table]:
@@ -232,7 +300,7 @@ def _confusion(report: Report) -> Iterator[Table]:
                 for place, line in enumerate(confusion_of(row).rows)
             ],
             "The labelled cases are no random sample, so rates come from the audited counts, of all"
-            " correct rollouts. 'vote' counts votes.",
+            f" {words_of(report).candidate}s." + " 'vote' counts votes." * (len(rows) > 1),
             names=2,
         )
 
@@ -264,7 +332,7 @@ def sliced_rates(report: Report) -> dict[str, dict[str, tuple[int, Rates]]]:
             if row["run"] is not None and row["rule"] == MAJORITY
         },
         "benchmark": {r["benchmark"] or "(none)": (r["labelled"], r) for r in found["benchmark"]},
-        "CoT length": {
+        f"{words_of(report).cot} length": {
             f"{extent([r['shortest'], r['longest']])} chars": (r["labelled"], r)
             for r in found["length"]
         },
@@ -344,7 +412,7 @@ def probes_of(rows: Sequence[ProbeResult]) -> Table:
             [r["kind"], r["pairs"], *map(shown, (r["clean"], r["corrupted"], r["drop"]))]
             for r in rows
         ],
-        f"How often the majority accepts a CoT, before and after it is corrupted. {UNITS}",
+        f"How often the majority accepts, before and after the error is planted. {UNITS}",
     )
 
 
@@ -384,6 +452,8 @@ def _rubrics(report: Report) -> Iterator[Table]:
 MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
     "overview": _overview,
     "curves": _curves,
+    "robustness": _robustness,
+    "model-free": _model_free,
     "differences": _differences,
     "differences-by-k": _differences_by_k,
     "rates": _rates,
@@ -397,6 +467,10 @@ MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
     "rubrics": _rubrics,
     "difficulty": _difficulty,
     "theorem": _theorem,
+}
+# For the terminal, which is narrow.
+BRIEF: dict[str, Callable[[Report], Iterable[Table]]] = {
+    "robustness-brief": lambda report: _robustness(report, every_k=False),
     "theorem-brief": lambda report: _theorem(report, intervals=False),
 }
 
@@ -407,10 +481,14 @@ def marked(report: Report, title: str) -> str:
 
 
 def tables(report: Report, *names: str) -> list[Table]:
-    """Those that have rows."""
+    """Those that have rows. Pass@K says nothing where there are no answers."""
+    idle = () if words_of(report).has_answers else ("Pass@K",)
     return [
-        table if name == "agreement" else replace(table, title=marked(report, table.title))
+        _without(
+            table if name == "agreement" else replace(table, title=marked(report, table.title)),
+            *idle,
+        )
         for name in names
-        for table in MAKERS[name](report)
+        for table in (MAKERS | BRIEF)[name](report)
         if table.rows
     ]

@@ -8,16 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from auditor.render import tables
-from auditor.render.facts import consequence, opening_facts
+from auditor.render.facts import consequence, later_findings, opening_facts
 from auditor.render.tables import Table as TextTable
-from auditor.report.types import CaseStudy, Comparison, Report
-from auditor.report.wording import NO_FIGURE, shown, signed
+from auditor.report.types import CaseStudy, Clash, ComparedJudge, Comparison, Report
+from auditor.report.wording import NO_FIGURE, shown, signed, words_for
 from auditor.text.controls import visible
 from auditor.text.maths import readable
 from auditor.text.wording import plural, shortened
+from cot_audit_judge.tasks import TASKS
 
 FEW_CURVES = 4
 EXCERPT = 280  # characters
+CODE_LINES = 8
+FEW_JUDGES = 4
 BAR = 50  # columns
 MOST_SHOWN = 15  # cases on which judges differ
 
@@ -77,21 +80,25 @@ def _diagram(report: Report) -> Iterator[RenderableType]:
         yield facts(lines)
 
 
-def _excerpt(text: str) -> str:
-    return shortened(readable(text), EXCERPT)
+def _excerpt(text: str, *, is_code: bool = False) -> str:
+    if not is_code:
+        return shortened(readable(text), EXCERPT)
+    lines = [line[:EXCERPT] for line in text.expandtabs(4).splitlines() if line.strip()]
+    return "\n".join(lines[:CODE_LINES] + ["…"] * (len(lines) > CODE_LINES))
 
 
 def _case_facts(case: CaseStudy) -> Iterator[tuple[str, str]]:
+    is_code = TASKS[case["task"]].keeps_fences
     yield "Rollout", f"{case['id']}. {consequence(case)}"
-    yield "Problem", _excerpt(case["problem"])
+    yield "Problem", _excerpt(case["problem"], is_code=is_code)
     if (step := case["error_step"]) and step <= len(case["steps"]):
-        yield f"Step {step}", _excerpt(case["steps"][step - 1])
+        yield f"Step {step}", _excerpt(case["steps"][step - 1], is_code=is_code)
     mistaken = "sound" if case["human_verdict"] == "flawed" else "flawed"
     reasons = [v["reasons"] for v in case["votes"] if v["reasons"] and v["verdict"] == mistaken]
-    yield from (("Judge", _excerpt(text)) for text in reasons[:1])
+    yield from (("Judge", _excerpt(text, is_code=is_code)) for text in reasons[:1])
     for label in case["labels"]:
         if label["note"]:
-            yield "Note", f"{label['annotator']}: {_excerpt(label['note'])}"
+            yield "Note", f"{label['annotator']}: {_excerpt(label['note'], is_code=is_code)}"
 
 
 def _cases(report: Report, most: int | None) -> Iterator[RenderableType]:
@@ -104,6 +111,10 @@ def _cases(report: Report, most: int | None) -> Iterator[RenderableType]:
 def _bullets(title: str, lines: Sequence[str]) -> Iterator[RenderableType]:
     if lines:
         yield from (heading(title), facts(("-", line) for line in lines))
+
+
+def _warnings(lines: Sequence[str]) -> Iterator[RenderableType]:
+    return (plain(f"{line}\n", "bold red") for line in lines)
 
 
 def render_brief(report: Report) -> RenderableType:
@@ -121,10 +132,12 @@ def render_report(report: Report, *, full: bool = False) -> RenderableType:
     abridged = [] if every_k else [plain("\nEvery K: cot-audit report --full", "dim")]
     curves = ("curves", "differences-by-k") if every_k else ("overview", "differences")
     return Group(
+        *_warnings(report["warnings"]),
         facts(opening_facts(report)),
-        *_bullets("Findings", report["findings"]),
+        *_bullets("Findings", later_findings(report)),
         *_tables(report, *curves),
         *abridged,
+        *_tables(report, "robustness" if full else "robustness-brief", "model-free"),
         *_tables(report, "rates", "confusion", "reliability"),
         *_diagram(report),
         *_tables(
@@ -136,46 +149,58 @@ def render_report(report: Report, *, full: bool = False) -> RenderableType:
     )
 
 
+def _errors(row: ComparedJudge) -> float:
+    rates = row["fpr"], row["fnr"]
+    return sum((rate["estimate"] or rate["low"]) if rate else 1 for rate in rates)
+
+
+def _clashes(cases: Sequence[Clash], titles: Sequence[str]) -> Table:
+    """Many judges are counted, since a column each would not fit."""
+    few, rows = len(titles) <= FEW_JUDGES, []
+    for case in cases[:MOST_SHOWN]:
+        verdicts = [verdict or NO_FIGURE for verdict in case["judge_verdicts"].values()]
+        counts = [str(verdicts.count(verdict)) for verdict in ("sound", "flawed")]
+        rows.append([case["id"], case["human_verdict"] or "unsure", *(verdicts if few else counts)])
+    columns = titles if few else ["judges that accept", "that reject"]
+    return table(["id", "label", *columns], rows, names=2 + few * len(titles))
+
+
 def render_comparison(found: Comparison) -> RenderableType:
-    half = f" in the {found['half']} half of the problems" if found["half"] else ""
-    titles = [
-        row["judge"] + (" (simulated)" if row["simulated"] else "") for row in found["judges"]
-    ]
+    """Many judges are ranked, and only the best are shown against the first."""
+    judges, first = found["judges"], found["judges"][0]["judge"]
+    titles = {row["judge"]: row["judge"] + " (simulated)" * row["simulated"] for row in judges}
+    many = len(judges) > FEW_JUDGES
+    ranked = sorted(judges, key=_errors) if many else judges
     rates = [
         [
-            title,
+            titles[row["judge"]],
             f"{row['decided']:,}",
             shown(row["fpr"]),
             shown(row["fnr"]),
             f"{row['tokens_per_vote']:,.0f}" if row["tokens_per_vote"] else NO_FIGURE,
         ]
-        for title, row in zip(titles, found["judges"], strict=True)
+        for row in ranked
     ]
-    differences = [
-        [f"{row['judge']} minus {row['baseline']}", signed(row["fpr"]), signed(row["fnr"])]
-        for row in found["differences"]
-    ]
-    cases = [
-        [
-            case["id"],
-            case["human_verdict"] or "unsure",
-            *(v or NO_FIGURE for v in case["judge_verdicts"].values()),
-        ]
-        for case in found["cases"][:MOST_SHOWN]
-    ]
+    minus = {row["judge"]: row for row in found["differences"]}
+    best = [minus[row["judge"]] for row in ranked if row["judge"] != first][:FEW_JUDGES]
+    differences = [[row["judge"], signed(row["fpr"]), signed(row["fnr"])] for row in best]
+    rest = len(minus) - len(best)
+    half = f" in the {found['half']} half of the problems" if found["half"] else ""
     return Group(
+        *_warnings(found["warnings"]),
         plain(
-            f"The majority's errors in percent, on"
-            f" {plural(found['rollouts'], 'correct rollout')}{half},"
-            f" {found['labelled']:,} labelled\n"
+            "The majority's errors in percent, on"
+            f" {plural(found['rollouts'], words_for(found['tasks']).candidate)}{half},"
+            f" {found['labelled']:,} labelled{'; the least FPR + FNR first' * many}\n"
         ),
         table(["judge", "decided", "FPR", "FNR", "tokens a vote"], rates),
-        heading("Paired differences, in points"),
-        table(["", "FPR", "FNR"], differences),
+        heading(f"Paired differences from {first}, in points"),
+        table(["judge", "FPR", "FNR"], differences),
+        *[plain(f"and {rest} more: name the judges to compare, or add --json", "dim")] * bool(rest),
         heading(
             f"They differ on {plural(found['differing'], 'rollout')},"
             f" {found['differing_labelled']:,} of them labelled"
         ),
-        *([table(["id", "label", *titles], cases, names=len(titles) + 2)] if cases else []),
+        *([_clashes(found["cases"], list(titles.values()))] if found["cases"] else []),
         *(plain(f"\n{note}") for note in found["notes"]),
     )

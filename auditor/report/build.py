@@ -6,9 +6,9 @@ from os import PathLike
 
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import blind, consensus_of
-from auditor.report import curves, labels, votes
+from auditor.report import curves, labels, referee, votes
 from auditor.report.cases import case_studies
-from auditor.report.findings import findings
+from auditor.report.findings import findings, warnings
 from auditor.report.lookup import COMPARED, curve_of, keys_of
 from auditor.report.methods import methods, provenance
 from auditor.report.notes import notes
@@ -20,6 +20,7 @@ from auditor.report.totals import rollout_totals
 from auditor.report.types import Blind, Counts, Dashboard, Point, RateRow, Report, Widths
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.terms import MAJORITY, RULES
+from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 
 
@@ -110,6 +111,7 @@ def with_prose(
     command = next_command(counts, judge, outlook, judged_enough=counts["judged"] > 0)
     return {
         **report,
+        "warnings": warnings(report),
         "findings": findings(report, command, outlook),
         "methods": methods(report),
         "notes": notes(db, analysis, report, name),
@@ -117,16 +119,19 @@ def with_prose(
 
 
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
-    judge, counts = analysis.judge, _counts(db, analysis)
+    judge, counts, tasks = analysis.judge, _counts(db, analysis), rollouts.tasks(db)
     points, rates = list(curves.points(analysis)), list(rate_rows(analysis))
     report: Report = {
         "judge": judge.name if judge else None,
         "simulated": bool(judge and judge.simulated),
         "trust_labels": analysis.trust_labels,
+        "warnings": [],
         "findings": [],
         "counts": counts,
-        "summaries": list(curves.summaries(analysis)),
+        "summaries": list(curves.summaries(analysis, tasks)),
         "curves": points,
+        "robustness": list(referee.robustness(analysis, points)),
+        "model_free": list(referee.model_free(db, analysis, points, rates)),
         "differences": list(curves.differences(analysis, options.baseline)),
         "rates": rates,
         "calibration": votes.calibration(analysis),
@@ -136,7 +141,7 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "probes": votes.probes(db, analysis),
         "agreement": labels.agreement(analysis),
         "rubrics": list(labels.rubrics(analysis)),
-        "difficulty": list(curves.difficulty(analysis, options.easy_by or options.baseline)),
+        "difficulty": list(curves.difficulty(analysis, tasks, options.easy_by or options.baseline)),
         "theorem": list(theorem(db, analysis)),
         "cases": case_studies(db, analysis, options.cases),
         "provenance": provenance(analysis),

@@ -80,6 +80,7 @@ def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -
     return {
         "id": rollout.id,
         **keys_of(rollout.curve),
+        "task": rollout.task,
         "human_verdict": "sound" if verdict else "flawed",
         "effect": mistake.effect * (-1 if verdict else 1) if mistake.k else None,
         "k": mistake.k,
@@ -102,7 +103,9 @@ def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -
             {
                 "verdict": vote.verdict,
                 "reasons": (after_thinking(vote.text or "") or "").strip() or None,
-                "steps": faulted_steps(rollout.response, rollout.steps, analysis.judge, vote),
+                "steps": faulted_steps(
+                    rollout.response, rollout.steps, analysis.judge, vote, rollout.task
+                ),
             }
             for vote in judges.votes_on(db, [mistake.number])[mistake.number]
             if analysis.judge and vote.judge == analysis.judge.name

@@ -7,6 +7,8 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
+from auditor.report.findings import on_agreement
+from auditor.report.labels import agreement
 from auditor.report.types import Clash, ComparedJudge, Comparison, JudgeDifference, Rates
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
@@ -14,12 +16,12 @@ from auditor.stats.figures import summarise
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
+from auditor.text.wording import listing
 from cot_audit_store import judges, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Judge
+from cot_audit_store.records import HALVES, Judge, half_of
 
-HALVES = ("tune", "test")
 MOST_CASES = 200
 
 
@@ -31,9 +33,7 @@ def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
     if half not in HALVES:
         raise AuditError(f"The half is 'tune' or 'test', not {half!r}.")
     keys = rollouts.problem_keys(db)
-    return np.array(
-        [keys[problem] % 2 == HALVES.index(half) for problem in problems.tolist()], bool
-    )
+    return np.array([half_of(keys[problem]) == half for problem in problems.tolist()], bool)
 
 
 class _Contest:
@@ -129,17 +129,20 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         raise AuditError("There is no correct rollout to compare the judges on.")
     found = _Contest(db, analysis, chosen, half)
     rows, total = [found.row(place) for place in range(len(chosen))], int(found.inside.sum())
-    notes = [
-        f"{row['judge']} decided {row['decided']:,} of {total:,} rollouts. Its rates are for all"
-        " of them, taking the rest to be like those with the same truth and the same votes from"
-        " the judge that has judged most."
-        for row in rows
-        if row["decided"] < total
+    partial = [
+        f"{row['judge']} decided {row['decided']:,}" for row in rows if row["decided"] < total
     ]
+    notes = [
+        f"Of the {total:,} rollouts, {listing(partial)}. Rates are for all of them, taking the rest"
+        " to be like those with the same truth and the same votes from the judge that has judged"
+        " most."
+    ] * bool(partial)
     if not found.confusions:
         notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
     differing, labelled, cases = found.clashes()
     return {
+        "warnings": list(on_agreement(agreement(analysis))),
+        "tasks": sorted(set(rollouts.tasks(db).values())),
         "rule": MAJORITY,
         "half": half,
         "rollouts": total,

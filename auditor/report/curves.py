@@ -1,6 +1,6 @@
 """The report's rows on curves: Pass@K, CoT-Pass@K, differences, and easy and hard problems."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.report.lookup import COMPARED, keys_of
 from auditor.report.types import Difference, Difficulty, Paired, Point, Spread, Summary
+from auditor.report.wording import words_for
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.curves import Pairing, Successes, curve_figures, sound_share_figure
 from auditor.stats.figures import figure, known
@@ -54,11 +55,12 @@ def points(analysis: Analysis, measures: tuple[Measure, ...] = MEASURES) -> Iter
             }
 
 
-def summaries(analysis: Analysis) -> Iterator[Summary]:
+def summaries(analysis: Analysis, tasks: Mapping[Curve, str]) -> Iterator[Summary]:
     for number, curve, groups in whole_curves(analysis):
         found = {name: analysis.successes_in(number, name) for name in MEASURES}
         yield {
             **keys_of(curve),
+            "task": tasks[curve],
             "problems": len(groups.size),
             "problems_with_correct": int(np.count_nonzero(groups.correct)),
             "rollouts": int(groups.size.sum()),
@@ -133,9 +135,13 @@ def _sound_spread(groups: Groups, successes: Successes | None, solved: Flags) ->
     }
 
 
-def difficulty(analysis: Analysis, easy_by: str | None) -> Iterator[Difficulty]:
+def difficulty(
+    analysis: Analysis, tasks: Mapping[Curve, str], easy_by: str | None
+) -> Iterator[Difficulty]:
     """How P(CA) and P(CC|CA) are spread over easy and hard problems: the paper's Figure 3."""
     for (number, curve, groups), (_, reference, tried) in _with_baselines(analysis, easy_by):
+        if not words_for([tasks[curve]]).has_answers:
+            continue
         for name, members in [("easy", tried.correct > 0), ("hard", tried.correct == 0)]:
             if not (chosen := np.isin(groups.problem, tried.problem[members])).any():
                 continue

@@ -11,14 +11,55 @@ from auditor.report.lookup import (
     curve_of,
     pooled,
     short_name,
+    task_of,
+    words_of,
 )
-from auditor.report.types import Difference, Forecast, Paired, Point, Report
-from auditor.report.wording import in_percent, in_points, percent, sign
+from auditor.report.status import for_estimates
+from auditor.report.types import Agreement, Difference, Forecast, ModelFree, Paired, Point, Report
+from auditor.report.wording import apart, decimal, in_percent, in_points, percent, sign, words_for
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import plural
 
 MOST_COMPARISONS = 3
+LEAST_ALPHA = 0.67  # Krippendorff's own, for tentative conclusions
+FEWEST_SPLIT = 3  # where flaws are rare, one slip is enough to sink alpha
 SIDES = {1: "ahead", -1: "behind", 0: "not clearly different"}
+
+
+def on_agreement(found: Agreement | None) -> Iterator[str]:
+    if not found or not (alpha := found["alpha"]):
+        return
+    is_clear = round(alpha["high"], 2) < LEAST_ALPHA
+    if is_clear or (
+        round(alpha["estimate"] or 0, 2) < LEAST_ALPHA and found["split"] >= FEWEST_SPLIT
+    ):
+        yield (
+            f"Agreement between annotators {'is' if is_clear else 'looks'} poor: they disagree on"
+            f" {found['split']:,} of the {plural(found['rollouts'], 'rollout')} read by two or"
+            f" more. Krippendorff's alpha is {decimal(alpha)}, and {LEAST_ALPHA} is the usual"
+            " minimum. Every audited figure rests on these labels."
+        )
+
+
+def figure_name(report: Report, row: ModelFree) -> str:
+    if row["curve"] is None:
+        return f"the majority's {row['figure'].upper()}"
+    return f"CoT-Pass@1 of {short_name(report, curve_of(row['curve']))}"
+
+
+def warnings(report: Report) -> list[str]:
+    """What must be known before any figure is believed."""
+    found = list(on_agreement(report["agreement"]))
+    if parted := [row for row in report["model_free"] if row["apart"]]:
+        first, more = parted[0], len(parted) - 1
+        found.append(
+            f"The cases drawn at random contradict the model. They put {figure_name(report, first)}"
+            f" at {in_percent(first['model_free'])}, and the audited figure is"
+            f" {in_percent(first['audited'])}."
+            + f" They contradict {plural(more, 'more figure')} too." * bool(more)
+            + " Label more with `cot-audit review --queue random` before you quote either."
+        )
+    return found
 
 
 def _on_rubrics(report: Report) -> Iterator[str]:
@@ -39,11 +80,12 @@ def _on_rubrics(report: Report) -> Iterator[str]:
 
 
 def _on_errors(report: Report) -> Iterator[str]:
+    words = words_of(report)
     if not report["counts"]["judged"]:
         yield (
             f"{report['judge']} has no votes that figures can rest on; see the notes."
             if report["judge"]
-            else "No judge has voted on a correct rollout yet."
+            else f"No judge has voted on a {words.candidate} yet."
         )
         return
     if len(report["summaries"]) < report["counts"]["curves"]:
@@ -61,7 +103,8 @@ def _on_errors(report: Report) -> Iterator[str]:
         if rate
     ]
     if errors:
-        yield f"Of CoTs with a correct answer, the {judge}'s majority {' and '.join(errors)}."
+        which = f"{words.cot}s with a correct answer" if words.has_answers else f"the {words.cot}s"
+        yield f"Of {which}, the {judge}'s majority {' and '.join(errors)}."
     else:
         yield f"How often the {judge} errs is not known: no label checks its verdicts yet."
 
@@ -77,9 +120,9 @@ class _Miss(NamedTuple):
 def _miss(row: Point, majority: Figure | None, audited: Figure | None) -> _Miss | None:
     if not majority or not audited or majority["estimate"] is None or audited["estimate"] is None:
         return None
-    above = percent(majority["low"]) > percent(audited["high"])
-    below = percent(majority["high"]) < percent(audited["low"])
-    return _Miss(above or below, percent(majority["estimate"]) - percent(audited["estimate"]), row)
+    return _Miss(
+        apart(majority, audited), percent(majority["estimate"]) - percent(audited["estimate"]), row
+    )
 
 
 def _on_curves(report: Report) -> Iterator[str]:
@@ -137,15 +180,15 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
     if last["shared_problems"] < 2:
         return f"{name} and {base} share one problem, too few to compare them."
     passes = _standing(_over_problems({row["k"]: row["pass_at_k"] for row in rows}))
+    has_answers = words_for([task_of(report, last)]).has_answers
     shared = f"Against {base}, on {last['shared_problems']:,} shared problems, {name} is"
     if (measure := best_measure([row["cot_pass_at_k"] for row in rows])) is None:
-        return f"{shared} {passes} in Pass@K."
+        return f"{shared} {passes} in Pass@K." if has_answers else f"{shared} not yet judged."
     figures = _over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
     source = "audited" if measure == "audited" else "the majority's unaudited"
     ends = "; ".join(f"{in_points(figures[k])} at K = {k}" for k in dict.fromkeys([1, last["k"]]))
-    return (
-        f"{shared} {_standing(figures)} in {source} CoT-Pass@K ({ends}). In Pass@K it is {passes}."
-    )
+    found = f"{shared} {_standing(figures)} in {source} CoT-Pass@K ({ends})."
+    return f"{found} In Pass@K it is {passes}." if has_answers else found
 
 
 def _on_differences(report: Report) -> Iterator[str]:
@@ -160,6 +203,8 @@ def _on_differences(report: Report) -> Iterator[str]:
 def _next_step(command: str, forecast: Forecast | None) -> str:
     if command == "cot-audit report":
         return "Next: `cot-audit report --out DIR` writes the figures and tables for a paper."
+    if command == "cot-audit review" and forecast and forecast["ranges_only"]:
+        return f"Next: `{command}`. About {for_estimates(forecast)}."
     if command == "cot-audit review" and forecast and forecast["labels_needed"]:
         return (
             f"Next: `{command}`. The audited intervals are {100 * forecast['mean_width']:.1f}"
@@ -174,4 +219,4 @@ def findings(report: Report, command: str, forecast: Forecast | None) -> list[st
     found = [text for part in parts if report["counts"]["rollouts"] for text in part(report)]
     for place in [place for place, sentence in enumerate(found) if " [" in sentence][:1]:
         found[place] += " (Brackets hold 95% intervals.)"
-    return [*found, _next_step(command, forecast)]
+    return [*warnings(report), *found, _next_step(command, forecast)]

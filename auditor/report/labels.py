@@ -15,7 +15,7 @@ from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_store.database import Database
-from cot_audit_store.records import IMPORTED, PICKED, Label
+from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, Label
 
 
 def _standing_labels(analysis: Analysis) -> Iterator[tuple[int, Label]]:
@@ -52,6 +52,9 @@ def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
         "adjudicated": sum(label.adjudicated for label in labels),
         "rubrics": sorted({label.rubric for label in labels if label.rubric}),
         "queues": _tally(label.queue for label in labels),
+        "random_sample": sum(
+            one.queue == IMPORTED and one.reason == RANDOM_SAMPLE for one in labels
+        ),
         "declared_queues": _tally(
             label.queue for label in labels if label.queue != IMPORTED and not _was_observed(label)
         ),
@@ -77,6 +80,7 @@ def agreement(analysis: Analysis) -> Agreement | None:
     rng = partial(analysis.population.rng, "agreement")  # afresh each time, so names do not matter
     return {
         "rollouts": len(tallies),
+        "split": sum(all(tally) for tally in tallies),
         "alpha": krippendorff_alpha(np.array(tallies), rng()),
         "pairs": [
             {

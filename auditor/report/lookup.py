@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from auditor.report.types import CurveKeys, Difference, RateRow, Report
+from auditor.report.wording import Words, words_for
 from auditor.stats.terms import MAJORITY, Measure, RateRule
 from cot_audit_store.records import Curve
 
@@ -24,6 +25,20 @@ def by_curve(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
     for row in rows:
         found.setdefault(curve_of(row), []).append(row)
     return found
+
+
+def words_of(report: Report) -> Words:
+    return words_for(report["counts"]["tasks"])
+
+
+def task_of(report: Report, row: CurveKeys) -> str:
+    return by_curve(report["summaries"])[curve_of(row)][0]["task"]
+
+
+def has_one_vote(report: Report) -> bool:
+    """All the rules are then the same."""
+    votes = report["provenance"]["votes"]
+    return bool(votes and votes["most"] == 1)
 
 
 def pooled(rows: Sequence[RateRow], rule: RateRule = MAJORITY) -> RateRow:

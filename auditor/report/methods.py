@@ -6,8 +6,10 @@ from hashlib import sha256
 from typing import Literal
 
 from auditor.estimates.analysis import Analysis
+from auditor.report.findings import on_agreement
+from auditor.report.lookup import words_of
 from auditor.report.types import LabelCounts, Provenance, Report
-from auditor.report.wording import decimal
+from auditor.report.wording import decimal, words_for
 from auditor.stats.imputation import usual_votes
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import extent, plural
@@ -52,15 +54,23 @@ def _estimator(analysis: Analysis) -> Literal["exact", "ranges", "model"]:
 
 def _on_rollouts(report: Report) -> Iterator[str]:
     counts, summaries = report["counts"], report["summaries"]
+    words = words_of(report)
     yield (
-        f"We audited {plural(counts['rollouts'], 'rollout')} on"
-        f" {plural(counts['problems'], 'problem')}; {counts['correct']:,} had a correct answer."
+        f"We audited {plural(counts['rollouts'], 'rollout' if words.has_answers else words.cot)} on"
+        f" {plural(counts['problems'], 'problem')}"
+        + (f"; {counts['correct']:,} had a correct answer." if words.has_answers else ".")
     )
+    unanswered = sum(r["correct"] for r in summaries if not words_for([r["task"]]).has_answers)
+    if unanswered and words.has_answers:
+        yield f"With no final answer to check, {unanswered:,} of them count as correct."
+
     if summaries:
+        metrics = "CoT-Pass@K follows equation 21"
+        if words.has_answers:
+            metrics = "Pass@K and CoT-Pass@K follow equations 20 and 21"
         sizes = [size for row in summaries for size in (row["smallest_g"], row["largest_g"])]
         yield (
-            "Pass@K and CoT-Pass@K follow equations 20 and 21 of arXiv:2506.14245, with G ="
-            f" {extent(sizes)} for each problem and model."
+            f"{metrics} of arXiv:2506.14245, with G = {extent(sizes)} for each problem and model."
         )
     if len(summaries) < counts["curves"]:
         yield (
@@ -86,7 +96,7 @@ def _on_judge(report: Report) -> Iterator[str]:
     yield (
         f"The {'simulated ' * report['simulated']}judge {report['judge']}{described}"
         f" {'was asked for' if source['model'] else 'has'} {votes} on each of"
-        f" {plural(counts['judged'], 'correct rollout')}."
+        f" {plural(counts['judged'], words_of(report).candidate)}."
     )
     if report["simulated"]:
         yield "Its votes are simulated: no model cast them."
@@ -108,8 +118,10 @@ def _on_judge(report: Report) -> Iterator[str]:
 
 def _origins(labels: LabelCounts) -> str:
     """A queue's name in an imported file is that file's claim, and not our record."""
-    declared = labels["declared_queues"]
-    parts = [(count - declared.get(q, 0), CHOSEN[q]) for q, count in labels["queues"].items()]
+    declared, sample = labels["declared_queues"], labels["random_sample"]
+    elsewhere = declared | {IMPORTED: sample}
+    parts = [(count - elsewhere.get(q, 0), CHOSEN[q]) for q, count in labels["queues"].items()]
+    parts.append((sample, "imported, and declared to be a uniform sample of their curves"))
     parts += [
         (count, f"imported from a file that gives '{queue}' as how they were chosen")
         for queue, count in declared.items()
@@ -134,11 +146,14 @@ def _blindness(labels: LabelCounts) -> str:
 def _on_labels(report: Report) -> Iterator[str]:
     labels = report["counts"]["labels"]
     if not labels["labels"]:
-        yield "No correct rollout was labelled, so the judge's error rates were not measured."
+        yield (
+            f"No {words_of(report).candidate} was labelled, so the judge's error rates were not"
+            " measured."
+        )
         return
     yield (
         f"We used {plural(labels['labels'], 'label')} on"
-        f" {plural(labels['rollouts'], 'correct rollout')}, from"
+        f" {plural(labels['rollouts'], words_of(report).candidate)}, from"
         f" {plural(len(labels['annotators']), 'annotator')} ({_origins(labels)})."
     )
     yield _blindness(labels)
@@ -162,9 +177,11 @@ def _on_labels(report: Report) -> Iterator[str]:
 
 
 def _on_estimator(report: Report) -> Iterator[str]:
-    source, labels = report["provenance"], report["counts"]["labels"]
+    source, labels, words = report["provenance"], report["counts"]["labels"], words_of(report)
     if source["estimator"] == "exact":
-        yield "Every correct rollout has a label taken as true, so the audited figures are counts."
+        yield (
+            f"Every {words.candidate} has a label taken as true, so the audited figures are counts."
+        )
     elif source["estimator"] == "ranges":
         yield (
             "The labels do not speak for all unread rollouts, so audited figures are given as"
@@ -173,8 +190,8 @@ def _on_estimator(report: Report) -> Iterator[str]:
     elif source["estimator"] == "model":
         yield (
             "Audited figures are posterior means with pointwise 95% intervals, from"
-            f" {source['draws']:,} draws of a Bayesian logistic model of each CoT's soundness given"
-            " the votes, the run and the problem, fitted to the labels of the"
+            f" {source['draws']:,} draws of a Bayesian logistic model of each {words.cot}'s"
+            " soundness given the votes, the run and the problem, fitted to the labels of the"
             f" {plural(labels['sampled'], 'rollout')} that count as sampled."
         )
     if source["estimator"] in ("ranges", "model"):
@@ -183,10 +200,17 @@ def _on_estimator(report: Report) -> Iterator[str]:
         if labels["taken_as_true"] < labels["rollouts"] and not report["trust_labels"]:
             which = "other " if labels["taken_as_true"] else ""
             yield f"The model allows for mistakes in the {which}labels."
+    if checks := report["model_free"]:
+        yield (
+            "Des Raj's estimator on the cases drawn at random, which uses no model, gave an"
+            f" interval that overlaps the audited one for {sum(not row['apart'] for row in checks)}"
+            f" of the {plural(len(checks), 'figure')} checked."
+        )
     if any(row["shared_problems"] > 1 for row in report["differences"]):
         yield "Intervals of differences add a paired bootstrap over the shared problems."
 
 
 def methods(report: Report) -> str:
     parts = (_on_rollouts, _on_judge, _on_labels, _on_estimator)
-    return " ".join(sentence for part in parts for sentence in part(report))
+    sentences = [sentence for part in parts for sentence in part(report)]
+    return " ".join([*on_agreement(report["agreement"]), *sentences])

@@ -6,15 +6,20 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.curves import whole_curves
-from auditor.report.lookup import curve_of
-from auditor.report.types import Rates, Report
+from auditor.report.lookup import curve_of, words_of
+from auditor.report.status import ENOUGH_UNANIMOUS
+from auditor.report.types import Rates, Report, Summary
+from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import listing, plural
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 
-ENOUGH_UNANIMOUS = 50
 Name = Callable[[object], str]
+
+
+def _with_answers(report: Report) -> list[Summary]:
+    return [row for row in report["summaries"] if words_for([row["task"]]).has_answers]
 
 
 def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
@@ -32,7 +37,7 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
                 f"{name(curve)} stops at K = {groups.size.min()}, the G of problem"
                 f" {name(smallest)}; other problems have up to {groups.size.max()} rollouts."
             )
-    flawless = [curve_of(row) for row in report["summaries"] if row["correct"] == row["rollouts"]]
+    flawless = [curve_of(row) for row in _with_answers(report) if row["correct"] == row["rollouts"]]
     if flawless:
         yield (
             f"No wrong answer at all in {listing(flawless)}. If wrong answers were filtered out"
@@ -63,9 +68,9 @@ def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
         yield f"The votes of {judge} are simulated: no model cast them."
     if counts["not_judged"]:
         yield (
-            f"{counts['not_judged']:,} of {counts['correct']:,} correct rollouts are not judged."
-            " The judge's curves take them to be like the judged ones on the same problem, and"
-            " the rates leave them out."
+            f"{counts['not_judged']:,} of {counts['correct']:,} {words_of(report).candidate}s are"
+            " not judged. The judge's curves take them to be like the judged ones on the same"
+            " problem, and the rates leave them out."
         )
     if missing := counts["votes"]["missing"]:
         undecided = ", ".join(
@@ -95,7 +100,8 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
     if unreached and not labels["sampled"]:
         yield (
             f"No label came from a queue, so the labels say nothing of the {unreached:,} unread"
-            " rollouts: `audited` and the rates are ranges. Run `cot-audit review` for estimates."
+            " rollouts: `audited` and the rates are ranges. Run `cot-audit review` for estimates"
+            " or, if they are a random sample, import them with --random-sample."
         )
     elif unreached:
         yield (
@@ -117,6 +123,12 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
         )
     if labels["taken_as_true"] < labels["rollouts"] and not analysis.trust_labels:
         yield "The intervals allow for annotators' mistakes. --trust-labels takes labels as true."
+    asked = report["provenance"]["settings"].get("rubric")
+    if asked not in (None, "default") and {*labels["rubrics"]} - {asked}:
+        yield (
+            f"The judge was given rubric {asked}, and people used {listing(labels['rubrics'])}."
+            " Some of its errors may only be answers to another question."
+        )
     if labels["conflicts"]:
         count = plural(labels["conflicts"], "rollout")
         yield f"Annotators disagree on {count}. Run `cot-audit review --queue conflicts`."
@@ -151,7 +163,7 @@ def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
     tested = {curve_of(row) for row in report["theorem"]}
     if any(row["wrong_judged"] < row["wrong"] for row in report["theorem"]):
         yield "Theorem 1 takes the wrong answers with votes to be a random sample of their curve's."
-    untested = [curve for curve in map(curve_of, report["summaries"]) if curve not in tested]
+    untested = [curve for curve in map(curve_of, _with_answers(report)) if curve not in tested]
     if untested and report["counts"]["judged"]:
         where = f" for {listing(untested)}" if tested else ""
         yield (

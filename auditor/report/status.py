@@ -4,7 +4,6 @@ It must answer at once on any file, so it reads running totals and loads no arra
 take a fit of the model, so whoever has just labelled or judged leaves them in the file.
 """
 
-import json
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,8 @@ from typing import TYPE_CHECKING
 from auditor.planning.forecast import labels_needed
 from auditor.report.totals import label_totals, rollout_totals
 from auditor.report.types import Counts, Forecast, Status, Totals, Widths
-from cot_audit_store import corrections, judges, rollouts
+from auditor.text.wording import plural
+from cot_audit_store import corrections, judges, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
@@ -22,19 +22,15 @@ if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
 
 NARROW_ENOUGH = 0.03
+ENOUGH_UNANIMOUS = 50
 Analyse = Callable[[str | None, bool], "Analysis"]  # from a judge's name and `trust_labels`
-
-
-def _key(judge: Judge | None) -> str:
-    return f"precision of {judge.name}" if judge else "precision"
 
 
 def _cached_widths(db: Database, judge: Judge | None) -> tuple[Widths | None, bool]:
     """And whether they are of the file as it stands."""
     if not db.last_id("labels"):
         return None, True
-    version, found = json.loads(db.setting(_key(judge)) or "[[], null]")
-    return found, tuple(version) == db.version()
+    return totals.last_intervals(db, judge.name if judge else "")
 
 
 def _current_widths(
@@ -48,7 +44,7 @@ def _current_widths(
         found = widths(analyse(judge.name if judge else None, trust_labels))
     if not trust_labels and not current:
         with suppress(AuditError):  # a file that this user may only read
-            db.set(_key(judge), json.dumps([version, found]))
+            totals.keep_intervals(db, judge.name if judge else "", version, found)
     return found
 
 
@@ -68,6 +64,12 @@ def forecast(widths: Widths | None, width: float | None = None) -> Forecast | No
         "wanted_width": wanted,
         "labels_needed": None if widths["ranges_only"] else needed,
     }
+
+
+def for_estimates(widths: Widths) -> str:
+    """The advice where labels are imported, or only on disputed cases, and so give only ranges."""
+    cases = plural(min(widths["unread"], ENOUGH_UNANIMOUS), "case")
+    return f"{cases} from the default queue, `auto`, would turn the ranges into estimates"
 
 
 def next_command(
@@ -110,10 +112,10 @@ def build_status(
     return {
         "curves": [str(curve) for curve in rollouts.curves(db, db.setting("published")).values()],
         "judge": judge.name if judge else None,
-        "judges": [one.title for one in judges.voting(db)],
+        "judges": [one.title for one in judges.listed(db)],
         "answer_reports": corrections.count(db),
         "counts": counts,
         "precision": forecast(widths, width),
         "precision_is_current": current,
-        "next": "cot-audit review" if db.setting("pack") else command,
+        "next": "cot-audit review" if db.setting("packed_for") else command,
     }

@@ -18,6 +18,7 @@ def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
         "rollouts": states.total(),
         "problems": totals.problems(db),
         "curves": len(rollouts.curves(db, db.setting("published"))),
+        "tasks": sorted(set(rollouts.tasks(db).values())),
         "correct": states["correct"],
         "answer_check_timed_out": states["unchecked"],
         "judged": cast["judged"],

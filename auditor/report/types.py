@@ -48,12 +48,14 @@ class LabelCounts(LabelTotals):
     rubrics: list[str]
     queues: dict[str, int]
     declared_queues: dict[str, int]
+    random_sample: int
 
 
 class RolloutTotals(TypedDict):
     rollouts: int
     problems: int
     curves: int
+    tasks: list[str]
     correct: int
     answer_check_timed_out: int
     judged: int
@@ -72,6 +74,7 @@ class Counts(RolloutTotals):
 
 
 class Summary(CurveKeys):
+    task: str
     problems: int
     problems_with_correct: int
     rollouts: int
@@ -87,6 +90,23 @@ class Point(CurveKeys):
     pass_at_k: Figure | None
     cot_pass_at_k: dict[Measure, Figure | None]
     bounds: Figure
+
+
+class Robustness(CurveKeys):
+    k: int
+    band: Figure
+    over_problems: Figure
+    missing_10_percent: float
+    missing_25_percent: float
+
+
+class ModelFree(TypedDict):
+    figure: Literal["cot_pass_at_1", "fpr", "fnr"]
+    curve: CurveKeys | None
+    draws: int
+    model_free: Figure
+    audited: Figure
+    apart: bool
 
 
 class Paired(TypedDict):
@@ -199,6 +219,7 @@ class AnnotatorPair(TypedDict):
 
 class Agreement(TypedDict):
     rollouts: int
+    split: int
     alpha: Figure | None
     pairs: list[AnnotatorPair]
 
@@ -258,6 +279,7 @@ class CaseVote(TypedDict):
 
 class CaseStudy(CurveKeys):
     id: str
+    task: str
     human_verdict: Verdict
     effect: float | None
     k: int | None
@@ -308,10 +330,13 @@ class Report(TypedDict):
     judge: str | None
     simulated: bool
     trust_labels: bool
+    warnings: list[str]
     findings: list[str]
     counts: Counts
     summaries: list[Summary]
     curves: list[Point]
+    robustness: list[Robustness]
+    model_free: list[ModelFree]
     differences: list[Difference]
     rates: list[RateRow]
     calibration: Calibration | None
@@ -382,6 +407,8 @@ class Clash(TypedDict):
 
 
 class Comparison(TypedDict):
+    warnings: list[str]
+    tasks: list[str]
     rule: Rule
     half: str | None
     rollouts: int

@@ -33,8 +33,8 @@ from auditor.stats.rates import ratio
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Figure, Rule
 from auditor.stats.truth import PatternTruth
-from cot_audit_judge.probes import CLEAN, PROBES
-from cot_audit_store import judges
+from cot_audit_judge.probes import CLEAN
+from cot_audit_store import probes as probe_votes
 from cot_audit_store.database import Database
 
 EVERY_COUNT_UP_TO = 8
@@ -178,11 +178,9 @@ def _probe(kind: str, pairs: Integers, rng: np.random.Generator) -> ProbeResult:
 
 def probes(db: Database, analysis: Analysis) -> list[ProbeResult]:
     """How often the majority accepts a CoT with each kind of planted error."""
-    if (judge := analysis.judge) is None:
-        return []
-    clean, rows = judges.tallies_of(db, judge.probe_name(CLEAN)), []
-    for kind in PROBES:
-        planted = judges.tallies_of(db, judge.probe_name(kind))
+    tallies, rows = probe_votes.tallies(db, analysis.judge) if analysis.judge else {}, []
+    clean = tallies.pop(CLEAN, {})
+    for kind, planted in sorted(tallies.items()):
         if shared := sorted(clean.keys() & planted.keys()):
             pairs = decide(MAJORITY, np.array([[clean[one], planted[one]] for one in shared]))
             rows.append(_probe(kind, pairs, analysis.population.rng("probes")))

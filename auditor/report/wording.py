@@ -1,8 +1,26 @@
-"""Figures as they are printed. A finding is decided on these, so it cannot contradict them."""
+"""A task's words, and figures as they are printed, which is how findings are decided."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from auditor.stats.terms import Figure
+from cot_audit_judge.tasks import TASKS
 
 NO_FIGURE = "–"
+
+
+class Words(NamedTuple):
+    cot: str  # what is judged
+    candidate: str  # a rollout that is to be judged
+    has_answers: bool
+
+
+def words_for(tasks: Sequence[str]) -> Words:
+    """Where tasks differ, the general words."""
+    nouns = {TASKS[name].noun for name in tasks}
+    cot = nouns.pop() if len(nouns) == 1 else "CoT"
+    has_answers = not tasks or any(TASKS[name].answers != "none" for name in tasks)
+    return Words(cot, "correct rollout" if has_answers else cot, has_answers)
 
 
 def shown(
@@ -27,6 +45,11 @@ def decimal(figure: Figure | None) -> str:
 def percent(share: float) -> float:
     """The number that `shown` prints."""
     return round(100 * share, 1)
+
+
+def apart(one: Figure, other: Figure) -> bool:
+    """The intervals that `shown` prints do not overlap."""
+    return percent(max(one["low"], other["low"])) > percent(min(one["high"], other["high"]))
 
 
 def _decimals(difference: Figure) -> int:

@@ -138,3 +138,12 @@ def test_a_new_gold_is_one_report_however_many_rollouts_it_changes(audit):
     audit.add([row(id=str(n), gold="1") for n in range(5)])
     assert audit.report_answer("0", "ana", gold="2") == 5
     assert audit.status()["answer_reports"] == 1
+
+
+def test_after_disagreements_alone_it_says_what_gives_estimates(cli, audit):
+    audit.add(row(n % 3, votes) for n in range(9) for votes in ["yyy", "yyn", "nnn"])
+    for case in audit.next_cases(9, "ana", "disagreements"):
+        audit.label(case.id, "sound", "ana")
+    advice = "18 cases from the default queue, `auto`, would turn the ranges into estimates"
+    assert advice in cli("status", "--refresh").stdout
+    assert advice in audit.report()["findings"][-1]

@@ -14,6 +14,7 @@ from auditor.report.types import Report
 
 MAKERS = (
     curves.curves,
+    curves.robustness,
     training.violins,
     training.checkpoints,
     errors.calibration,

@@ -3,16 +3,28 @@
 from collections.abc import Iterator
 
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
 from auditor.render.charts import drawing
 from auditor.render.charts.drawing import Chart, CsvRow, Look, band, flattened, line, percents
 from auditor.render.tables import widest_doubt
-from auditor.report.lookup import COMPARED, baseline_name, best_measure, by_curve, curve_of, keys_of
-from auditor.report.types import Difference, Point, Report
+from auditor.report.lookup import (
+    COMPARED,
+    baseline_name,
+    best_measure,
+    by_curve,
+    curve_of,
+    keys_of,
+    short_name,
+    task_of,
+)
+from auditor.report.types import Difference, Point, Report, Robustness
+from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel
+MOST_PANELS = 9
 SHADES = {False: 0.18, True: 0.09}  # of a band, by whether its panel is crowded
 PANELS = {
     "pass": "Pass@K (%)",
@@ -85,7 +97,9 @@ def _data(points: list[Point], differences: list[Difference]) -> list[CsvRow]:
 def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
     points = [row for row in report["curves"] if row["benchmark"] in benchmarks]
     differences = [row for row in report["differences"] if row["benchmark"] in benchmarks]
-    panels = ["pass", *(name for name in COMPARED if any(_cot(points, name)))]
+    panels: list[str] = [name for name in COMPARED if any(_cot(points, name))]
+    has_answers = words_for([task_of(report, row) for row in points if row["k"] == 1]).has_answers
+    panels = ["pass"] * (has_answers or not panels) + panels
     panels += ["difference"] * bool(differences)
     if len(benchmarks) == 1 and len(panels) == 4:
         canvas, square = drawing.grid(2, 2, drawing.PAGE_WIDTH, 2.3)
@@ -114,7 +128,9 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
                 axes.set_ylim(-2, 102)
             elif compared:
                 for curve, paired in compared.items():
-                    _draw_difference(axes, paired, looks[curve], measure, crowded)
+                    _draw_difference(
+                        axes, paired, looks[curve], measure, crowded or not has_answers
+                    )
                 name = drawing.label(baseline_name(report, paired[0]), 22)
                 axes.set_title(f"minus {name}", size=8)
                 axes.axhline(0, color=drawing.GREY, linewidth=0.7)
@@ -130,13 +146,69 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
     key = drawing.key_of(looks[curve_of(row)] for row in points)
     if not crowded and {*COMPARED} <= {*panels}:
         key.append((drawing.handle(ls=":"), MAJORITY))
-    if not crowded and differences and measure:
+    if not crowded and differences and measure and has_answers:
         key.append((drawing.handle(ls="--", linewidth=1), "Δ Pass@K"))
     drawing.legend(canvas, key)
     caption = " ".join(CAPTIONS[panel] for panel in panels).strip()
-    return Chart("curves", "Pass@K and CoT-Pass@K", caption, canvas, _data(points, differences))
+    return Chart(
+        "curves",
+        "Pass@K and " * has_answers + "CoT-Pass@K",
+        caption,
+        canvas,
+        _data(points, differences),
+    )
 
 
 def curves(report: Report) -> Iterator[Chart]:
     for benchmarks in drawing.in_pages(row["benchmark"] for row in report["curves"]):
         yield _chart(report, benchmarks)
+
+
+def _draw_robustness(axes: Axes, rows: list[Robustness]) -> list[CsvRow]:
+    ks, bands = [row["k"] for row in rows], [row["band"] for row in rows]
+    band(axes, ks, *percents(row["over_problems"] for row in rows)[1:], drawing.GREY, 0.15)
+    line(axes, ks, bands, Look("", drawing.BLUE, "o"), 0.3)
+    axes.plot(ks, [100 * row["missing_10_percent"] for row in rows], "--", color=drawing.ORANGE)
+    axes.plot(ks, [100 * row["missing_25_percent"] for row in rows], ":", color=drawing.ORANGE)
+    _k_axis(axes, ks, 6)
+    axes.set(ylim=(-2, 102), xlabel="K")
+    data = []
+    for row in rows:
+        place = {**keys_of(curve_of(row)), "k": row["k"]}
+        data += flattened({"band": row["band"], "over_problems": row["over_problems"]}, **place)
+        data += [
+            {**place, "measure": "missing_10_percent", "estimate": row["missing_10_percent"]},
+            {**place, "measure": "missing_25_percent", "estimate": row["missing_25_percent"]},
+        ]
+    return data
+
+
+def robustness(report: Report) -> Iterator[Chart]:
+    found = list(by_curve(report["robustness"]).items())
+    for start in range(0, len(found), MOST_PANELS):
+        page = found[start : start + MOST_PANELS]
+        columns = min(len(page), 3)
+        canvas, table = drawing.grid(
+            -(-len(page) // columns), columns, drawing.width_for(columns), 2.2
+        )
+        data = []
+        for axes, (curve, rows) in zip(table.flat, page, strict=False):
+            data += _draw_robustness(axes, rows)
+            axes.set_title(drawing.label(short_name(report, curve), 30))
+        for axes in table.flat[len(page) :]:
+            axes.set_axis_off()
+        for axes in table[:, 0]:
+            axes.set_ylabel(PANELS["audited"])
+        key: drawing.Key = [
+            (Patch(color=drawing.BLUE, alpha=0.4), "band for every K"),
+            (Patch(color=drawing.GREY, alpha=0.2), "on other problems"),
+            (drawing.handle(drawing.ORANGE, ls="--"), "if 10% missed"),
+            (drawing.handle(drawing.ORANGE, ls=":"), "if 25% missed"),
+        ]
+        drawing.legend(canvas, key)
+        caption = (
+            "The blue band holds the whole curve on these problems with 95% probability. The grey"
+            " one is the pointwise 95% interval on all problems like them. The orange lines are the"
+            " estimate if all annotators miss the same 10% or 25% of flaws."
+        )
+        yield Chart("robustness", "How far the audited curves hold", caption, canvas, data)

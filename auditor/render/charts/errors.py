@@ -19,10 +19,10 @@ from auditor.render.charts.drawing import (
     percents,
 )
 from auditor.render.tables import sliced_rates
-from auditor.report.lookup import pooled
+from auditor.report.lookup import has_one_vote, pooled, words_of
 from auditor.report.types import RATES, Rate, Rates, Report, VoteShare
 from auditor.report.wording import shown
-from auditor.stats.terms import RULES
+from auditor.stats.terms import MAJORITY, RULES
 
 INDEPENDENT: dict[Rate, Literal["independent_fpr", "independent_fnr"]] = {
     "fpr": "independent_fpr",
@@ -50,6 +50,8 @@ def _roc(axes: Axes, report: Report, shares: list[VoteShare]) -> list[CsvRow]:
     axes.plot(*(100 * np.array([point[1:] for point in points]).T), color=BLUE)
     data: list[CsvRow] = [{"measure": "roc", "share": s, "fpr": x, "tpr": y} for s, x, y in points]
     for rule, marker in zip(RULES, "^ov", strict=True):
+        if has_one_vote(report) and rule != MAJORITY:
+            continue
         rates = pooled(report["rates"], rule)
         x, y = percents([rates["fpr"]]), tuple(100 - end for end in percents([rates["fnr"]]))
         error_bars(axes, x, y, ORANGE, marker=marker, ms=5.5, label=rule)
@@ -68,7 +70,7 @@ def calibration(report: Report) -> Iterator[Chart]:
     sizes = np.array([row["rollouts"] for row in shares])
     brier, auc = (shown(figure, ".3f", 1) for figure in (found["brier"], found["auc"]))
     title = f"Brier score {brier}" if found["brier"] else ""
-    _square(table[0, 0], title, "sound votes (%)", "sound CoTs, audited (%)")
+    _square(table[0, 0], title, "sound votes (%)", f"sound {words_of(report).cot}s, audited (%)")
     error_bars(table[0, 0], x, sound, BLUE, marker="")
     table[0, 0].scatter(x, sound[0], 6 + 70 * sizes / sizes.max(), BLUE, clip_on=False)
     data = [

@@ -20,8 +20,8 @@ from auditor.render.charts.drawing import looks
 from auditor.render.mathml import with_maths
 from auditor.render.page import page
 from auditor.render.tables import MAKERS, tables
-from auditor.render.terminal import render_report
-from tests.rows import row
+from auditor.render.terminal import render_comparison, render_report
+from tests.rows import VERDICTS, row
 
 NASTY = "_<script>x</script>[/b]$\\frac{$&%#~^\x1b[2J/../é模"
 RUNS = [(NASTY, None), ("rl", 10), ("rl", 20)]
@@ -49,9 +49,9 @@ def written(tmp_path_factory):
         return audit.report(out=folder / "paper", names=True), folder / "paper"
 
 
-def printed(report, **options):
+def printed(report, render=render_report, **options):
     console = Console(file=StringIO(), width=80)
-    console.print(render_report(report, **options))
+    console.print(render(report, **options))
     return console.file.getvalue()
 
 
@@ -62,7 +62,15 @@ def chart_rows(folder, name):
 
 def test_the_folder_has_every_chart_in_every_format(written):
     report, folder = written
-    charts = ["calibration", "checkpoints", "curves", "difficulty", "slices", "vote-counts"]
+    charts = [
+        "calibration",
+        "checkpoints",
+        "curves",
+        "difficulty",
+        "robustness",
+        "slices",
+        "vote-counts",
+    ]
     starts = {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<?xml", "csv": b"\xef\xbb\xbf"}
     assert {path.name for path in (folder / "figures").iterdir()} == {
         f"{chart}.{suffix}" for chart in charts for suffix in starts
@@ -285,3 +293,63 @@ def test_the_folder_names_nobody(tmp_path):
     assert "judge's majority accepts 100.0%" in written["findings"][0]
     assert written["rates"][0] == returned["rates"][0]
     assert sorted(returned["counts"]["labels"]["annotators"]) == sorted(people)
+
+
+def read_twice(verdicts):
+    return [
+        {"annotator": name, "verdict": VERDICTS[one]}
+        for name, one in zip("ab", verdicts, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(("split", "is_poor"), [(10, True), (1, False)])
+def test_poor_agreement_comes_first_in_every_form(audit, monkeypatch, split, is_poor):
+    monkeypatch.setattr(contents, "draw_charts", lambda _: [])
+    pairs = ["yy", "nn"] * 10 + ["yn"] * split
+    votes = [{"judge": name, "verdict": "sound"} for name in "jk"]
+    audit.add(row(labels=read_twice(pair)) | {"votes": votes} for pair in pairs)
+    report = audit.report()
+    files = {name: data.decode() for name, data in contents.contents(report).items()}
+    starts = [
+        report["findings"][0],
+        printed(report),
+        printed(audit.compare(), render_comparison),
+        files["methods.txt"],
+        files["report.tex"].partition("\\begin{document}")[2],
+        files["report.html"].partition("</h1>")[2],
+    ]
+    assert ["Agreement between annotators" in text[:55] for text in starts] == [is_poor] * 6
+
+
+def test_twenty_judges_are_ranked_and_fit_the_screen(audit):
+    def votes(at):
+        return [{"judge": f"judge-{n}", "verdict": VERDICTS["yn"[at > n]]} for n in range(20)]
+
+    audit.add(row(label="yn"[at > 7]) | {"votes": votes(at)} for at in range(20))
+    text = printed(audit.compare(), render_comparison)
+    assert re.search(r"─\njudge-7 +20 +0.0 +0.0", text)
+    assert re.search(r"flawed +1 +19\n", text) or re.search(r"sound +19 +1\n", text)
+    assert len(text.splitlines()) < 60
+    assert "judge-9" not in printed(audit.report())
+
+
+def test_a_report_on_proofs_speaks_of_proofs_and_of_no_answer(audit):
+    audit.add(
+        row(problem, "yyn", "yn"[problem % 2], task="proof", run=run)
+        for problem in range(4)
+        for run in ("base", "base", "rl", "rl")
+    )
+    report = audit.report()
+    assert "Of the proofs, the judge's majority accepts" in report["findings"][0]
+    text = printed(report, full=True) + page(report, [])
+    assert "sound proof" in text
+    assert re.findall(r"answer|correct|P\(C|(?<!-)Pass@K|CoT(?!-)", text) == []
+
+
+def test_code_keeps_its_lines_and_is_not_read_as_maths(audit):
+    code = "if a:\n    print(f'$x^2$ \\(y\\)')"
+    audit.add([row(code, "y", "n", task="code", response=f"```python\n{code}\n```")])
+    report = audit.report()
+    assert "<math" not in page(report, [])
+    assert code in Elements(page(report, [])).text
+    assert re.search(r"if a: *\n +print\(f'\$x\^2\$", printed(report))

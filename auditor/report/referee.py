@@ -1,0 +1,143 @@
+"""The report's checks on its own audited figures."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import consensus_of
+from auditor.report.curves import whole_curves
+from auditor.report.lookup import by_curve, keys_of, pooled
+from auditor.report.types import ModelFree, Point, RateRow, Robustness
+from auditor.report.wording import apart
+from auditor.stats.arrays import Flags, Floats
+from auditor.stats.figures import figure, interval_around
+from auditor.stats.metrics import PassAtK
+from auditor.stats.rates import ratio
+from auditor.stats.referee import RandomDraws, loss_to_misses, over_problems, whole_band
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import MAJORITY, Figure
+from cot_audit_store import columns
+from cot_audit_store.database import Database
+from cot_audit_store.records import RANDOM_SAMPLE, Curve
+
+FEWEST_DRAWS = 5
+MOST_HELD = 200  # cases that others were reading, which a draw leaves out
+
+
+def _around(inner: Figure, low: float, high: float) -> Figure:
+    return figure(inner["estimate"], min(low, inner["low"]), max(high, inner["high"]))
+
+
+def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
+    rows = by_curve(points)
+    for number, curve, groups in whole_curves(analysis):
+        sound = analysis.successes_in(number, "audited")
+        if sound is None or sound.unreached.any():
+            continue
+        metric, rng = PassAtK(groups.size), analysis.population.rng("referee", number)
+        low, high = whole_band(metric.mean(sound.drawn))
+        general = over_problems(metric, sound.drawn, rng)
+        few, many = (
+            loss_to_misses(metric, groups.correct, sound.drawn, m, rng) for m in (0.1, 0.25)
+        )
+        for at, row in enumerate(rows[curve]):
+            audited = row["cot_pass_at_k"]["audited"]
+            if audited and (estimate := audited["estimate"]) is not None:
+                wider = interval_around(estimate, general[at])
+                yield {
+                    **keys_of(curve),
+                    "k": row["k"],
+                    "band": _around(audited, low[at], high[at]),
+                    "over_problems": _around(audited, wider["low"], wider["high"]),
+                    "missing_10_percent": round(max(estimate - float(few[at]), 0), 6),
+                    "missing_25_percent": round(max(estimate - float(many[at]), 0), 6),
+                }
+
+
+def _random_draws(db: Database, analysis: Analysis) -> tuple[RandomDraws, Flags, Flags]:
+    """With the draws of imported samples, and those that a queue made from the whole file."""
+    numbers, logs = analysis.snapshot.numbers, analysis.logs
+    _, text, copies = np.unique(
+        columns.texts(db, numbers.astype(np.int64))[0], return_inverse=True, return_counts=True
+    )
+    verdict, turn = np.full(len(copies), -1), np.full(len(copies), np.inf)
+    drawn_at, (imported, of_all) = np.full(len(text), np.nan), np.zeros((2, len(text)), bool)
+    places, unread = analysis.snapshot.positions(n for n in logs if logs[n]), len(text)
+    for place, number in enumerate(sorted(places, key=lambda number: logs[number][0].at)):
+        at, log, found = places[number], logs[number], consensus_of(logs[number])
+        if any(label.reason == RANDOM_SAMPLE for label in log):
+            drawn_at[at], imported[at] = 0, True
+        elif (chance := log[0].probability) and np.isinf(turn[text[at]]):
+            drawn_at[at] = place
+            of_all[at] = copies[text[at]] / chance >= 0.9 * unread - MOST_HELD
+        if found and np.isinf(turn[text[at]]):
+            verdict[text[at]], turn[text[at]] = found.verdict, place
+            unread -= copies[text[at]]
+    return RandomDraws(verdict[text], turn[text], drawn_at), imported, of_all
+
+
+def _check(
+    name: Literal["cot_pass_at_1", "fpr", "fnr"],
+    curve: Curve | None,
+    draws: int,
+    values: Floats,
+    audited: Figure | None,
+) -> Iterator[ModelFree]:
+    if audited and not np.isnan(values[0]):
+        found = interval_around(values[0], values[1:])
+        yield {
+            "figure": name,
+            "curve": curve and keys_of(curve),
+            "draws": draws,
+            "model_free": found,
+            "audited": audited,
+            "apart": apart(found, audited),
+        }
+
+
+def model_free(
+    db: Database, analysis: Analysis, points: list[Point], rates: list[RateRow]
+) -> Iterator[ModelFree]:
+    """CoT-Pass@1 and the error rates from the cases drawn at random, and from nothing else."""
+    if not any(label.probability for log in analysis.logs.values() for label in log):
+        return
+    population, rng = analysis.population, analysis.population.rng("model-free")
+    draws, imported, of_all = _random_draws(db, analysis)
+    drawn = ~np.isnan(draws.drawn_at) & (draws.verdict >= 0)
+    curve_of, size = (
+        c[population.group] for c in (population.groups.curve, population.groups.size)
+    )
+    call = np.full(len(size), UNDECIDED)
+    if analysis.column is not None:
+        call = decide(MAJORITY, population.patterns[:, analysis.column])[population.pattern]
+    guesses = {0: 0.0, 1: 1.0, UNDECIDED: 0.5}
+    for number, curve, groups in whole_curves(analysis):
+        if (count := int(drawn[inside := curve_of == number].sum())) >= FEWEST_DRAWS:
+            weight = 1 / (size * len(groups.size))
+            parts = [
+                draws.sound_total(inside & (call == c), weight, guesses[c], rng) for c in guesses
+            ]
+            audited = by_curve(points)[curve][0]["cot_pass_at_k"]["audited"]
+            yield from _check("cot_pass_at_1", curve, count, np.sum(parts, axis=0), audited)
+
+    # An imported sample speaks for its curve. A queue's draws speak for all others together.
+    sampled = np.unique(curve_of[imported])
+    rest = ~np.isin(curve_of, sampled)
+    usable = drawn & np.where(rest, of_all, True)
+    if not rates or usable.sum() < FEWEST_DRAWS or (rest.any() and not usable[rest].any()):
+        return
+    draws, ones = (
+        draws._replace(drawn_at=np.where(usable, draws.drawn_at, np.nan)),
+        np.ones(len(call)),
+    )
+    strata = [rest, *(curve_of == number for number in sampled)]
+    rejected, accepted = (
+        np.sum([draws.sound_total(rows & (call == c), ones, c, rng) for rows in strata], axis=0)
+        for c in (0, 1)
+    )
+    passed, caught = (call == 1).sum() - accepted, (call == 0).sum() - rejected
+    count, ours = int(usable.sum()), pooled(rates)
+    yield from _check("fpr", None, count, ratio(passed, passed + caught), ours["fpr"])
+    yield from _check("fnr", None, count, ratio(rejected, rejected + accepted), ours["fnr"])
