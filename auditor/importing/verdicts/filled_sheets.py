@@ -271,8 +271,8 @@ def _could_be_written(row: Row, log: list[Label]) -> set[str]:
     """The verdicts that an export may have put in this row."""
     from auditor.estimates.consensus import consensus_of  # loads numpy
 
-    if shared := getattr(row, "shared_verdict", None):
-        return {shared}
+    if row.shared_verdict:
+        return {row.shared_verdict}
     if row.lists_labels:
         logs = [sorted(row.labels, key=lambda label: label.at)]
     elif row.label_entries is not None:
