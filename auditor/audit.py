@@ -527,7 +527,7 @@ class Audit:
         return self._snapshots.current()
 
     def _analysis(self, judge: str | None, trust_labels: bool) -> "Analysis":
-        from auditor.estimates.analysis import Analysis
+        from auditor.estimates.analysis import Analysis, judge_named
 
-        chosen = self._find_judge(judge)
+        chosen = judge_named(self._db, judge)
         return Analysis(self._snapshot(), labels.all_logs(self._db), chosen, trust_labels)
