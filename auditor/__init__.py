@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from auditor.audit import Audit
 from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review.cases import Case, Reveal
-from auditor.review.rubric import Rubric
+from cot_audit_judge.rubrics import Rubric
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge, Label, Vote
 

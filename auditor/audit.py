@@ -16,8 +16,7 @@ from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review import recording
 from auditor.review.assigning import Order, serve
 from auditor.review.cases import Case, Reveal, cases_of
-from auditor.review.people import annotator_name
-from auditor.review.rubric import Rubric, current_rubric, set_rubric
+from cot_audit_judge.rubrics import Rubric, current_rubric, set_rubric
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label
@@ -69,9 +68,6 @@ class Audit:
             self._db.close()
 
     # Rollouts
-
-    def is_empty(self) -> bool:
-        return not self._runs()
 
     def _delete_if_empty(self) -> bool:
         from cot_audit_store.removal import delete_if_empty
@@ -210,8 +206,6 @@ class Audit:
     def _find_judge(self, name: str | None = None) -> Judge | None:
         """The judge of that name, or the primary one."""
         return judges.named(self._db, name)
-
-    find_judge = _find_judge
 
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
@@ -370,12 +364,8 @@ class Audit:
 
     # Labels
 
-    def annotator(self, given: str | None = None) -> str:
-        """The name given, or that of the person whom a pack is for, or the login name."""
-        return annotator_name(self._db, given)
-
     def _person(self, given: str | None) -> str:
-        return annotator_name(self._db, given)
+        return recording.annotator_name(self._db, given)
 
     def together(self) -> AbstractContextManager[None]:
         """Writes the labels given inside it in one transaction, which others wait for."""
@@ -424,9 +414,6 @@ class Audit:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
         return recording.reveal(self._db, rollout_id, self._person(annotator))
 
-    def annotators(self) -> list[str]:
-        return labels.annotators(self._db)
-
     def report_answer(
         self,
         rollout_id: str,
@@ -456,12 +443,12 @@ class Audit:
         return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(self, *paths: PathLike) -> int:
-        from auditor.review.merging import merge
+        from auditor.review.packs import merge
 
         return merge(self._db, [Path(path) for path in paths])
 
-    def rubric(self) -> Rubric:
-        return current_rubric(self._db)
+    def rubric(self, task: str = "maths") -> Rubric:
+        return current_rubric(self._db, task)
 
     def set_rubric(self, text: str) -> None:
         set_rubric(self._db, text)
