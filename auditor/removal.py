@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict
 
-from auditor.options import check_keywords
 from auditor.text.wording import listing, plural
-from cot_audit_judge.probes import CLEAN, PROBES
 from cot_audit_store import assignments, judges, labels, removal, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
@@ -17,10 +15,11 @@ from cot_audit_store.records import Curve
 Confirm = Callable[[str], object]  # is told what would go, and raises to keep it
 
 
-class RemovalOptions(TypedDict, total=False):
-    benchmark: str | None
-    checkpoint: int | None
-    save: str | PathLike[str] | None  # a new JSONL file that gets the whole run first
+@dataclass(frozen=True)
+class RemovalOptions:
+    benchmark: str | None = None
+    checkpoint: int | None = None
+    save: str | PathLike[str] | None = None  # a new JSONL file that gets the whole run first
 
 
 def _chosen(db: Database, run: str, options: RemovalOptions) -> list[Curve]:
@@ -29,11 +28,11 @@ def _chosen(db: Database, run: str, options: RemovalOptions) -> list[Curve]:
         curve
         for curve in known
         if curve.run == run
-        and options.get("benchmark") in (None, curve.benchmark)
-        and options.get("checkpoint") in (None, curve.checkpoint)
+        and options.benchmark in (None, curve.benchmark)
+        and options.checkpoint in (None, curve.checkpoint)
     ]
     if not chosen:
-        wanted = Curve(run, options.get("benchmark"), options.get("checkpoint"))
+        wanted = Curve(run, options.benchmark, options.checkpoint)
         raise AuditError(f"There is no run {wanted}. This file has: {listing(known) or 'none'}.")
     return chosen
 
@@ -47,8 +46,7 @@ def _check_new(path: Path) -> None:
 
 def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm) -> str:
     """Returns what went, in words."""
-    check_keywords(options, RemovalOptions)
-    save = Path(given) if (given := options.get("save")) else None
+    save = Path(options.save) if options.save else None
     with removal.alone(db):
         curves, before = _chosen(db, run, options), labels.last_entries(db)
         held = removal.holdings(db, curves)
@@ -68,9 +66,9 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
         )
         confirm(what)
         if save:
-            from auditor.exporting.exporter import export
+            from auditor.exporting.exporter import ExportOptions, export
 
-            export(db, save, {"runs": [run]})
+            export(db, save, ExportOptions(runs=[run]))
             with suppress(OSError):  # a file system without permissions
                 save.chmod(save.stat().st_mode & ~0o222)  # it is now the only copy
 
@@ -87,9 +85,7 @@ def remove_judge(db: Database, name: str, confirm: Confirm) -> str:
     with removal.alone(db):
         judge = judges.named(db, name)
         assert judge is not None
-        names = set(map(judge.probe_name, (CLEAN, *PROBES)))
-        probes = [one for one in judges.listed(db) if one.name in names]
-        what = f"the judge {name} and its {plural(removal.votes_of(db, [judge, *probes]), 'vote')}"
+        what = f"the judge {name} and its {plural(removal.votes_of(db, judge), 'vote')}"
         confirm(what)
-        removal.hide_judge(db, judge, probes)
+        removal.hide_judge(db, judge)
     return what

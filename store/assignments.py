@@ -1,100 +1,112 @@
-"""Which queue gave which rollout to whom, and who holds it now."""
+"""Which queue gave which rollout to whom, and which screen or pack holds it now."""
 
 import time
 from collections.abc import Sequence
 
 from cot_audit_store.database import PUBLISHED, Database, from_json, to_json
-from cot_audit_store.records import Assignment
+from cot_audit_store.records import REPEAT, Assignment
 
-HOLD_SECONDS = 30 * 60  # a longer hold means that the case is away in a pack
-CLOCK_SLACK = 3600
-SELECT = (
-    "SELECT rollout_id, annotator, queue, reason, queue_saw, probability, screen FROM servings s"
-)
-# A serving is open until its person has a label on it that stands. Adjudicating is a
-# second task on the same rollout, which only an adjudication closes.
+HOLD_SECONDS = 30 * 60
+COLUMNS = "rollout_id, annotator, queue, reason, queue_saw, probability, screen"
+# An assignment is open until its person has a label on it that stands. A repeat and an
+# adjudication are further tasks on the same rollout, which only a label of their kind closes.
 OPEN = f"""NOT coalesce((
-    SELECT verdict IS NOT NULL AND (adjudicated OR s.queue != 'conflicts') FROM labels l
-    WHERE l.rollout_id = s.rollout_id AND l.annotator = s.annotator AND import_id <= {PUBLISHED}
+    SELECT verdict IS NOT NULL AND (adjudicated OR a.queue != 'conflicts') FROM labels l
+    WHERE l.rollout_id = a.rollout_id AND l.annotator = a.annotator AND import_id <= {PUBLISHED}
+      AND (l.reason IS '{REPEAT}') = (a.reason = '{REPEAT}')
     ORDER BY l.at DESC, l.id DESC LIMIT 1), 0)"""
+AWAY = "coalesce(pack_id IN (SELECT id FROM packs WHERE expires > ?1), 0)"
 
 
 def _select(db: Database, condition: str, *parameters: object) -> list[Assignment]:
+    """In the condition, ?1 is the time now."""
+    sql = f"SELECT {COLUMNS} FROM assignments a WHERE ?1 AND {condition} ORDER BY id"
     return [
         Assignment(rollout, annotator, queue, reason, from_json(saw) or {}, *rest)
-        for rollout, annotator, queue, reason, saw, *rest in db.rows(
-            f"{SELECT} WHERE {condition} ORDER BY id", *parameters
-        )
+        for rollout, annotator, queue, reason, saw, *rest in db.rows(sql, time.time(), *parameters)
     ]
 
 
 def find(db: Database, rollout: int, annotator: str) -> Assignment | None:
-    """A call to adjudicate counts only while it is held: a later label is an ordinary one."""
-    condition = "rollout_id = ? AND annotator = ? AND (queue != 'conflicts' OR held_until > ?)"
-    return next(iter(_select(db, condition, rollout, annotator, time.time())), None)
+    return next(iter(_select(db, "rollout_id = ?2 AND annotator = ?3", rollout, annotator)), None)
+
+
+def in_force(db: Database, rollout: int, annotator: str) -> Assignment | None:
+    """What a label given now answers to.
+
+    A call to adjudicate counts only while it is held, and a repeat until it is given back. After
+    that, a label is an ordinary edit.
+    """
+    condition = "rollout_id = ?2 AND annotator = ?3 AND (queue != 'conflicts' OR held_until > ?1)"
+    condition += f" AND (reason != '{REPEAT}' OR held_until > 0)"
+    return next(iter(_select(db, condition, rollout, annotator)), None)
 
 
 def open_for(db: Database, annotator: str) -> list[Assignment]:
     """What this person was given and has not labelled, held or not, unless it is in a pack."""
-    condition = f"annotator = ? AND held_until <= ? AND {OPEN}"
-    return _select(db, condition, annotator, time.time() + HOLD_SECONDS + CLOCK_SLACK)
+    return _select(db, f"annotator = ?2 AND NOT {AWAY} AND {OPEN}", annotator)
 
 
 def held(db: Database) -> list[Assignment]:
-    return _select(db, f"held_until > ? AND {OPEN}", time.time())
+    return _select(db, f"(held_until > ?1 OR {AWAY}) AND {OPEN}")
+
+
+def packed(db: Database) -> set[int]:
+    return {assignment.rollout for assignment in _select(db, f"{AWAY} AND {OPEN}")}
 
 
 def count(db: Database, queue: str) -> int:
-    return int(db.value("SELECT count(*) FROM servings WHERE queue = ?", queue))
+    return int(db.value("SELECT count(*) FROM assignments WHERE queue = ?", queue))
 
 
 def hold(db: Database, assignments: Sequence[Assignment], seconds: float) -> None:
     until = time.time() + seconds
+    changes = ", ".join(f"{name} = excluded.{name}" for name in COLUMNS.split(", ")[2:])
     db.run_many(
-        "INSERT INTO servings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
-        " ON CONFLICT (rollout_id, annotator) DO UPDATE SET"
-        " queue = excluded.queue, reason = excluded.reason, queue_saw = excluded.queue_saw,"
-        " held_until = excluded.held_until, probability = excluded.probability,"
-        " screen = excluded.screen",
+        f"INSERT INTO assignments ({COLUMNS}, held_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        f" ON CONFLICT (rollout_id, annotator) DO UPDATE SET {changes},"
+        " held_until = excluded.held_until, pack_id = NULL",
         (
-            (
-                s.rollout,
-                s.annotator,
-                s.queue,
-                s.reason,
-                to_json(s.queue_saw) or "",
-                until,
-                s.probability,
-                s.screen,
-            )
-            for s in assignments
+            (a.rollout, a.annotator, a.queue, a.reason, saw, a.probability, a.screen, until)
+            for a in assignments
+            for saw in [to_json(a.queue_saw) or ""]
         ),
     )
 
 
-def extend(db: Database, annotator: str, seconds: float, screen: int = 0) -> None:
-    """Moves the end of the running holds of this person's screen; 0 lets them go."""
-    now = time.time()
-    sql = "UPDATE servings SET held_until = ? WHERE annotator = ? AND held_until BETWEEN ? AND ?"
-    sql += " AND screen = ?"
-    db.run(sql, now + seconds, annotator, now, now + HOLD_SECONDS + CLOCK_SLACK, screen)
+def renew(db: Database, rollout: int, annotator: str, screen: int) -> None:
+    """Holds the case again, even if its hold has run out."""
+    sql = "UPDATE assignments SET held_until = ?, screen = ? WHERE rollout_id = ? AND annotator = ?"
+    db.run(sql, time.time() + HOLD_SECONDS, screen, rollout, annotator)
 
 
-def packed(db: Database) -> set[int]:
-    away = _select(db, f"held_until > ? AND {OPEN}", time.time() + HOLD_SECONDS + CLOCK_SLACK)
-    return {assignment.rollout for assignment in away}
+def extend(db: Database, annotator: str, screen: int) -> None:
+    """Starts the screen's running holds afresh."""
+    sql = "UPDATE assignments SET held_until = ?1 + ?2"
+    sql += " WHERE annotator = ?3 AND screen = ?4 AND held_until > ?1"
+    db.run(sql, time.time(), HOLD_SECONDS, annotator, screen)
 
 
 def release(db: Database, annotator: str, screen: int) -> None:
-    """Lets go of all that the screen holds or held. Cases in a pack stay there."""
-    sql = "UPDATE servings SET held_until = 0, screen = 0"
-    sql += " WHERE annotator = ? AND screen = ? AND held_until <= ?"
-    db.run(sql, annotator, screen, time.time() + HOLD_SECONDS + CLOCK_SLACK)
+    sql = "UPDATE assignments SET held_until = 0, screen = 0 WHERE annotator = ? AND screen = ?"
+    db.run(sql, annotator, screen)
 
 
-def renew(
-    db: Database, rollouts: Sequence[int], annotator: str, seconds: float, screen: int = 0
+def _put_in_pack(db: Database, rollouts: Sequence[int], annotator: str, pack: int | None) -> None:
+    sql = (
+        "UPDATE assignments SET held_until = 0, pack_id = ? WHERE rollout_id = ? AND annotator = ?"
+    )
+    sql += "" if pack else " AND pack_id IS NOT NULL"  # a screen may hold it by now
+    db.run_many(sql, [(pack, rollout, annotator) for rollout in rollouts])
+
+
+def send_pack(
+    db: Database, rollouts: Sequence[int], annotator: str, queue: str, seconds: float
 ) -> None:
-    """Sets the end of these holds, running or not."""
-    sql = "UPDATE servings SET held_until = ?, screen = ? WHERE rollout_id = ? AND annotator = ?"
-    db.run_many(sql, [(time.time() + seconds, screen, rollout, annotator) for rollout in rollouts])
+    with db.write():
+        db.run("INSERT INTO packs VALUES (NULL, ?, ?, ?)", annotator, queue, time.time() + seconds)
+        _put_in_pack(db, rollouts, annotator, db.last_id("packs"))
+
+
+def take_back(db: Database, rollouts: Sequence[int], annotator: str) -> None:
+    _put_in_pack(db, rollouts, annotator, None)

@@ -40,8 +40,8 @@ class ScoreColumns(NamedTuple):
 def _pages(db: Database, table: str, published: int, *expressions: str) -> Iterator[list[Integers]]:
     joined = ", ".join(f"group_concat({expression})" for expression in expressions)
     sql = f"SELECT {joined} FROM {table} WHERE id > ? AND id <= ? AND import_id <= ?"
-    for start in range(0, db.last_id(table) + 1, PAGE):
-        found = db.rows(sql, start, start + PAGE, published)[0]
+    for span in db.spans(table, PAGE):
+        found = db.rows(sql, *span, published)[0]
         yield [np.fromstring(text or "", dtype=np.int64, sep=",") for text in found]
 
 
@@ -74,9 +74,7 @@ def scores(db: Database, published: int) -> ScoreColumns:
     source = "votes INDEXED BY votes_with_score WHERE score IS NOT NULL AND"
     sql = f"SELECT group_concat((rollout_id << 16) + judge_id), group_concat(score) FROM {source}"
     sql += " id > ? AND id <= ? AND import_id <= ?"
-    pages = [
-        db.rows(sql, at, at + PAGE, published)[0] for at in range(0, db.last_id("votes") + 1, PAGE)
-    ]
+    pages = [db.rows(sql, *span, published)[0] for span in db.spans("votes", PAGE)]
     packed = np.concatenate([np.fromstring(text or "", np.int64, sep=",") for text, _ in pages])
     score = np.concatenate([np.fromstring(text or "", np.float64, sep=",") for _, text in pages])
     return ScoreColumns((packed >> 16).astype(np.int32), (packed & 0xFFFF).astype(np.uint16), score)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cot_audit_store import totals
-from cot_audit_store.database import PUBLISHED, Database
+from cot_audit_store.database import PUBLISHED, Database, to_flag
 
 PROBLEM_OF = "(SELECT problem_id FROM rollouts WHERE id = ?)"
 PROBLEM_KEY = f"(SELECT key FROM problems WHERE id = {PROBLEM_OF})"
@@ -44,7 +44,8 @@ def set_checks(db: Database, checks: Sequence[tuple[str, int]]) -> None:
 
 
 def listed(db: Database) -> list[Correction]:
-    return [Correction(*row[1:]) for row in db.rows("SELECT * FROM corrections ORDER BY id")]
+    found = db.rows("SELECT * FROM corrections ORDER BY id")
+    return [Correction(*row[1:-2], *map(to_flag, row[-2:])) for row in found]
 
 
 def golds_in_force(db: Database) -> list[tuple[int, Correction]]:

@@ -30,8 +30,8 @@ def _pages(job: Import, curves: Collection[Curve], columns: str) -> Iterator[tup
         f"SELECT curve_id, {columns} FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
         " GROUP BY curve_id"
     )
-    for start in range(0, job.db.last_id("rollouts") if wanted else 0, PAGE):
-        for number, *values in job.db.rows(sql, start, start + PAGE, json.dumps(list(wanted))):
+    for span in job.db.spans("rollouts", PAGE) if wanted else ():
+        for number, *values in job.db.rows(sql, *span, json.dumps(list(wanted))):
             yield wanted[number], values
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from cot_audit_store.errors import AuditError, Busy
@@ -23,15 +23,9 @@ WAY_IN = "Start with `cot-audit import FILE`, or check --db."
 # separates what is visible from what an unfinished import has written.
 PUBLISHED = "(SELECT published FROM audit)"
 # The columns of the audit's one row.
-SETTINGS = (
-    "published",
-    "revision",
-    "seed",
-    "primary_judge",
-    "rubric",
-    "packed_for",
-    "packed_queue",
-)
+Setting = Literal[
+    "published", "revision", "seed", "primary_judge", "rubric", "packed_for", "packed_queue"
+]
 
 EACH = "(SELECT value FROM json_each(?))"  # a list of any length, as one JSON parameter
 
@@ -58,6 +52,10 @@ def to_json(value: Any) -> str | None:
 
 def from_json(text: str | None) -> Any:
     return json.loads(text) if text else None
+
+
+def to_flag(value: int | None) -> bool | None:
+    return None if value is None else bool(value)
 
 
 def connect(path: Path, wait: float, mode: str = "rw") -> sqlite3.Connection:
@@ -141,16 +139,11 @@ class Database:
                 connection.rollback()
                 raise
 
-    def setting(self, key: str) -> Any:
-        if key in SETTINGS:
-            return self.value(f"SELECT {key} FROM audit")
-        return self.value("SELECT value FROM settings WHERE key = ?", key)
+    def setting(self, name: Setting) -> Any:
+        return self.value(f"SELECT {name} FROM audit")
 
-    def set(self, key: str, value: Any) -> None:
-        if key in SETTINGS:
-            self.run(f"UPDATE audit SET {key} = ?", value)
-        else:
-            self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
+    def set(self, name: Setting, value: Any) -> None:
+        self.run(f"UPDATE audit SET {name} = ?", value)
 
     def touch(self) -> None:
         """Tells every reader that rollouts or votes have changed."""
@@ -166,6 +159,10 @@ class Database:
 
     def last_id(self, table: str) -> int:
         return int(self.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
+
+    def spans(self, table: str, size: int) -> Iterator[tuple[int, int]]:
+        """For `id > ? AND id <= ?`. A long read goes page by page, or writers would wait for it."""
+        return ((start, start + size) for start in range(0, self.last_id(table) or 1, size))
 
     @property
     def _connection(self) -> sqlite3.Connection:

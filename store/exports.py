@@ -25,8 +25,8 @@ def own_fields(db: Database, table: str) -> dict[str, set[str]]:
         f" FROM {OWN_FIELDS[table]} WHERE r.id > ? AND r.id <= ? AND r.import_id <= {PUBLISHED}"
     )
     types = defaultdict(set)
-    for start in range(0, db.last_id(table), SCAN):
-        for name, kind in db.rows(sql, start, start + SCAN):
+    for span in db.spans(table, SCAN):
+        for name, kind in db.rows(sql, *span):
             types[name].add(kind)
     return dict(types)
 
@@ -38,8 +38,8 @@ def pages(db: Database, curves: Collection[int], *, labelled: bool) -> Iterator[
     sql += " AND import_id <= ?"
     if labelled:
         sql += " AND EXISTS (SELECT 1 FROM labels WHERE rollout_id = rollouts.id)"
-    for start in range(0, db.last_id("rollouts"), rollouts.PAGE):
-        if found := db.rows(f"{sql} ORDER BY id", start, start + rollouts.PAGE, wanted, published):
+    for span in db.spans("rollouts", rollouts.PAGE):
+        if found := db.rows(f"{sql} ORDER BY id", *span, wanted, published):
             yield rollouts.by_numbers(db, [number for (number,) in found])
 
 
@@ -50,7 +50,7 @@ def people(db: Database) -> list[str]:
         " GROUP BY annotator ORDER BY min(at), annotator"
     )
     others = db.rows(
-        "SELECT annotator FROM servings UNION SELECT annotator FROM vote_views"
+        "SELECT annotator FROM assignments UNION SELECT annotator FROM vote_views"
         " UNION SELECT annotator FROM corrections UNION SELECT annotator FROM problem_notes"
     )
     return list(dict.fromkeys(name for (name,) in first + others))

@@ -1,13 +1,12 @@
 """Writing an import in short batches that nobody sees until the last update publishes them."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from cot_audit_store import judges, locks, probes, rollouts, totals
-from cot_audit_store.database import EACH, PUBLISHED, Database, to_json
+from cot_audit_store.database import PUBLISHED, Database, Setting, to_json
 from cot_audit_store.errors import AuditError
 from cot_audit_store.numbering import Numbers
 from cot_audit_store.records import Curve, Judge, Rollout, Vote, timestamp
@@ -32,7 +31,7 @@ def files(db: Database) -> list[tuple[str, str]]:
 class Import:
     def __init__(self, db: Database) -> None:
         self.db, self.id = db, begin(db)
-        self.settings: dict[str, Any] = {}  # written on publishing
+        self.settings: dict[Setting, Any] = {}  # written on publishing
         self.on_publish: list[Callable[[Database], None]] = []
         self._changed_judges: list[Judge] = []
         self._curves = {curve: number for number, curve in rollouts.curves(db, self.id).items()}
@@ -41,8 +40,10 @@ class Import:
             for key, number, gold in db.rows("SELECT key, id, gold FROM problems")
         }
         self.judges = {judge.name: judge for judge in judges.listed(db) + judges.removed(db)}
-        self.tasks = rollouts.tasks(db)  # a new curve takes the task of its first rollout
-        self.partial = rollouts.partial_curves(db)  # written on publishing
+        self.tasks = rollouts.tasks(
+            db
+        )  # written on publishing. A new curve's is its first rollout's
+        self.partial = rollouts.partial_curves(db)
         self._references: dict[int, str] = {}
         self._numbers = {table: Numbers(db, table) for table in ("curves", "problems", "rollouts")}
         known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
@@ -72,8 +73,8 @@ class Import:
             "SELECT id, curve_id, problem_id, correct, digest FROM rollouts"
             " WHERE id > ? AND id <= ?"
         )
-        for start in range(0, self.db.last_id("rollouts"), SCAN_PAGE):
-            for row in self.db.rows(sql, start, start + SCAN_PAGE):
+        for span in self.db.spans("rollouts", SCAN_PAGE):
+            for row in self.db.rows(sql, *span):
                 yield row[0], curves[row[1]], row[2], row[3], row[4]
 
     def first_gold(self, rollout: Rollout) -> str | None:
@@ -181,16 +182,15 @@ class Import:
                 # To ask for more votes than some rollouts have would leave those undecided.
                 fewest = min(judges.vote_counts(self.db, judge.name), default=judge.votes)
                 judges.save(self.db, replace(judge, votes=min(judge.votes, fewest)))
-            if "partial_curves" in self.settings:
-                self.partial = {
-                    Curve(*one) for one in json.loads(self.settings.pop("partial_curves"))
-                }
-            partial = json.dumps([self._curves[one] for one in self.partial if one in self._curves])
-            self.db.run(f"UPDATE curves SET partial = id IN {EACH}", partial)
+            self.db.run_many(
+                "UPDATE curves SET task = ?, partial = ? WHERE id = ?",
+                [(self.tasks[one], one in self.partial, n) for one, n in self._curves.items()],
+            )
             if self.db.value("SELECT 1 FROM curves WHERE import_id = ?", self.id):
                 self.db.run("UPDATE judges SET precise = 0")
-            for key, value in (self.settings | {"published": self.id}).items():
-                self.db.set(key, value)
+            for name, value in self.settings.items():
+                self.db.set(name, value)
+            self.db.set("published", self.id)
             self.db.touch()
 
 
@@ -217,8 +217,7 @@ def discard_unpublished(db: Database) -> None:
 
 def _discard_rows(db: Database, table: str, texts: str | None) -> None:
     page = f"SELECT id FROM {table} WHERE id > ? AND id <= ? AND import_id > {PUBLISHED}"
-    for start in range(0, db.last_id(table), DISCARD_PAGE):
-        span = (start, start + DISCARD_PAGE)
+    for span in db.spans(table, DISCARD_PAGE):
         if db.value(page + " LIMIT 1", *span) is None:
             continue
         with db.write():

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from cot_audit_store import totals
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
@@ -11,8 +12,7 @@ from cot_audit_store.numbering import Numbers
 from cot_audit_store.records import Judge, Role, Vote
 
 PAGE = 100_000
-# A judge's settings that carry from writing a batch to reading its results.
-REDRAWS, WAITING = "redraws of {}", "rollouts waiting for a twin's votes by {}"
+_narrow = attrgetter("slot", "verdict", "outcome", "tokens", "score")
 
 
 def listed(db: Database, role: Role = "voter") -> list[Judge]:
@@ -32,13 +32,12 @@ def removed(db: Database) -> list[Judge]:
 
 
 def voting(db: Database) -> list[Judge]:
-    """Without those that only hold probes."""
-    return [judge for judge in listed(db) if not judge.probe]
+    return listed(db)
 
 
 def named(db: Database, name: str | None) -> Judge | None:
     """The judge of that name, or the primary one. None where the file has no judge."""
-    judges = {judge.name: judge for judge in voting(db)}
+    judges = {judge.name: judge for judge in listed(db)}
     if name is None:
         ranked = sorted(judges.values(), key=lambda judge: not judge.can_be_default)
         return judges.get(db.setting("primary_judge")) or next(iter(ranked), None)
@@ -145,20 +144,7 @@ def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 
         rows = list(enumerate(votes, db.last_id("votes") + 1))
         db.run_many(
             "INSERT INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    row,
-                    import_id,
-                    n,
-                    numbers[v.judge],
-                    v.slot,
-                    v.verdict,
-                    v.outcome,
-                    v.tokens,
-                    v.score,
-                )
-                for row, (n, v) in rows
-            ),
+            ((row, import_id, n, numbers[v.judge], *_narrow(v)) for row, (n, v) in rows),
         )
         db.run_many(
             "INSERT INTO vote_texts VALUES (?, ?, ?, ?)",
@@ -202,24 +188,9 @@ def mean_tokens(db: Database, judge: Judge) -> float | None:
         "SELECT total(tokens), count(*) FROM votes"
         " WHERE id > ? AND id <= ? AND judge_id = ? AND tokens > 0"
     )
-    pages = [
-        db.rows(sql, at, at + PAGE, judge.number)[0] for at in range(0, db.last_id("votes"), PAGE)
-    ]
+    pages = [db.rows(sql, *span, judge.number)[0] for span in db.spans("votes", PAGE)]
     votes = sum(count for _, count in pages)
     return sum(tokens for tokens, _ in pages) / votes if votes else None
-
-
-def tallies_of(db: Database, name: str) -> dict[int, list[int]]:
-    """For a judge with few votes, such as a probe: the tally on each rollout."""
-    judge = db.value("SELECT id FROM judges WHERE name = ?", name)
-    sql = "SELECT DISTINCT rollout_id FROM votes WHERE id > ? AND id <= ? AND judge_id = ?"
-    pages = range(0, db.last_id("votes") if judge else 0, PAGE)
-    rollouts = [number for at in pages for (number,) in db.rows(sql, at, at + PAGE, judge)]
-    return {
-        number: tallies[name]
-        for number, tallies in tallies_on(db, rollouts).items()
-        if name in tallies
-    }
 
 
 def votes_on(

@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
-from cot_audit_store.records import Label, timestamp
+from cot_audit_store.records import REPEAT, Label, timestamp
+from cot_audit_store.rollouts import digests
 
 COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
@@ -50,8 +51,9 @@ def append(
         ]
 
     return db.run_many(
-        f"INSERT INTO labels (import_id, screen, rollout_id, {', '.join(COLUMNS)})"
-        f" VALUES (?, ?, ?{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
+        f"INSERT INTO labels (import_id, screen, rollout_id, digest, {', '.join(COLUMNS)})"
+        " VALUES (?, ?, ?3, (SELECT digest FROM rollouts WHERE id = ?3)"
+        f"{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
         ((import_id, screen, rollout, *values(label)) for rollout, label in labels),
     )
 
@@ -59,6 +61,28 @@ def append(
 def logs_of(db: Database, rollouts: Sequence[int]) -> Logs:
     sql = f"{SELECT} WHERE rollout_id IN {EACH} AND import_id <= {PUBLISHED} ORDER BY id"
     return _logs(db.rows(sql, json.dumps(list(rollouts))))
+
+
+def merged(logs: Iterable[list[Label]]) -> list[Label]:
+    """One log from those of identical CoTs. What was undone on one comes first, so that it does
+    not cancel the same person's label on another.
+    """
+    entries = []
+    for log in logs:
+        last = {(one.annotator, one.reason == REPEAT): one.verdict for one in log}
+        entries += [(bool(last[one.annotator, one.reason == REPEAT]), one) for one in log]
+    return [one for _, one in sorted(entries, key=lambda entry: (entry[0], entry[1].at))]
+
+
+def shared_logs(db: Database, rollouts: Sequence[int]) -> Logs:
+    """For each rollout, the entries on all the rollouts that have its CoT."""
+    cots, by_cot = digests(db, rollouts), defaultdict[int, list[list[Label]]](list)
+    sql = f"SELECT DISTINCT rollout_id, digest FROM labels WHERE digest IN {EACH} ORDER BY 1"
+    labelled = dict(db.rows(sql, json.dumps(list(set(cots.values())))))
+    for number, log in logs_of(db, list(labelled)).items():
+        by_cot[labelled[number]].append(log)
+    shared = {cot: merged(logs) if logs[1:] else logs[0] for cot, logs in by_cot.items()}
+    return defaultdict(list, {n: shared[cot] for n, cot in cots.items() if cot in shared})
 
 
 def all_logs(db: Database) -> Logs:
@@ -86,7 +110,7 @@ def standing_counts(db: Database) -> list[tuple[dict[str, str], int]]:
         "SELECT verdicts, count(*) FROM ("
         " SELECT json_group_object(annotator, verdict) AS verdicts FROM ("
         f"  SELECT rollout_id, annotator, verdict, max(printf('%s%12d', at, l.id)) {ON_CORRECT}"
-        "   GROUP BY rollout_id, annotator"
+        f"   AND reason IS NOT '{REPEAT}' GROUP BY rollout_id, annotator"
         " ) WHERE verdict IS NOT NULL GROUP BY rollout_id) GROUP BY verdicts"
     )
     return [(json.loads(verdicts), count) for verdicts, count in db.rows(sql)]
@@ -95,7 +119,9 @@ def standing_counts(db: Database) -> list[tuple[dict[str, str], int]]:
 def contested(db: Database) -> list[int]:
     """The correct rollouts whose entries are not all one decided verdict."""
     sql = (
-        f"SELECT rollout_id {ON_CORRECT} GROUP BY rollout_id HAVING count(*) > 1"
+        f"SELECT rollout_id {ON_CORRECT} AND rollout_id IN"
+        " (SELECT rollout_id FROM labels GROUP BY 1 HAVING count(*) > 1)"
+        " GROUP BY rollout_id HAVING count(*) > 1"
         " AND (min(verdict) != max(verdict) OR max(verdict) = 'unsure')"
     )
     return [number for (number,) in db.rows(sql)]
@@ -116,7 +142,7 @@ def all_vote_views(db: Database) -> list[tuple[int, str, str]]:
     return db.rows("SELECT rollout_id, annotator, at FROM vote_views")
 
 
-def sightings_by_digest(db: Database) -> list[tuple[int, str, str]]:
+def vote_views_by_digest(db: Database) -> list[tuple[int, str, str]]:
     """A CoT, a person, and when they first saw the votes on any rollout that has it."""
     return db.rows(
         "SELECT r.digest, s.annotator, min(s.at) FROM vote_views s"
@@ -147,13 +173,8 @@ def set_theme(db: Database, annotator: str, name: str) -> None:
     db.run("INSERT OR REPLACE INTO themes VALUES (?, ?)", annotator, name)
 
 
-def save_rubric(db: Database, version: str, text: str, error_kinds: Sequence[str] = ()) -> None:
-    db.run("INSERT OR IGNORE INTO rubrics VALUES (?, ?, ?)", version, text, to_json(error_kinds))
-
-
-def error_kinds(db: Database, version: str) -> list[str]:
-    """Those that the rubric brought, if any."""
-    return from_json(db.value("SELECT error_kinds FROM rubrics WHERE version = ?", version)) or []
+def save_rubric(db: Database, version: str, text: str) -> None:
+    db.run("INSERT OR IGNORE INTO rubrics VALUES (?, ?)", version, text)
 
 
 def rubrics(db: Database) -> dict[str, str]:

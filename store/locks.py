@@ -13,6 +13,7 @@ from pathlib import Path
 from cot_audit_store.database import Database, connect
 from cot_audit_store.errors import AuditError
 
+Seat = sqlite3.Connection
 Lock = AbstractContextManager[None]
 
 
@@ -55,7 +56,7 @@ def _holding(db: Database, paths: set[Path], if_busy: str, wait: float = 0) -> I
         yield
 
 
-def seat(db: Database, name: str) -> sqlite3.Connection | None:
+def seat(db: Database, name: str) -> Seat | None:
     """A review screen's lock, which keeps no job waiting. None if it is taken; closing frees it."""
     return _take_if_free(db, _path(db.location, name).with_suffix(".seat"), 0)
 

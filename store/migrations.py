@@ -21,13 +21,16 @@ ALTER TABLE votes ADD COLUMN score REAL;
 ALTER TABLE vote_texts ADD COLUMN step_scores TEXT;
 ALTER TABLE labels ADD COLUMN probability REAL;
 ALTER TABLE labels ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE servings ADD COLUMN probability REAL;
-ALTER TABLE servings ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE servings ADD COLUMN pack_id INTEGER REFERENCES packs;
+ALTER TABLE labels ADD COLUMN digest INTEGER;
+ALTER TABLE servings RENAME TO assignments;
+ALTER TABLE assignments ADD COLUMN probability REAL;
+ALTER TABLE assignments ADD COLUMN screen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE assignments ADD COLUMN pack_id INTEGER REFERENCES packs;
 ALTER TABLE sightings RENAME TO vote_views;
-ALTER TABLE rubrics ADD COLUMN error_kinds TEXT;
 DROP INDEX labels_by_rollout;
 DROP TRIGGER labels_never_go;
+DROP TRIGGER labels_never_change;
+UPDATE labels SET digest = (SELECT digest FROM rollouts WHERE id = rollout_id);
 DROP TABLE _sqlite_migrations;
 """
 
@@ -56,16 +59,17 @@ INSERT INTO waiting_duplicates
         WHERE s.key = 'rollouts waiting for a twin''s votes by ' || name)) waiting
     WHERE waiting.value IN (SELECT id FROM rollouts);
 INSERT INTO themes SELECT substr(key, 10), value FROM settings WHERE key GLOB 'theme of *';
+DROP TABLE settings;
 """
 
 # A pack was a hold of more than 90 minutes, and a probe was a judge named 'NAME [probe: KIND]'.
 PACKS_AND_PROBES_TO_3 = """
 INSERT INTO packs
-    SELECT NULL, annotator, queue, max(held_until) FROM servings
+    SELECT NULL, annotator, queue, max(held_until) FROM assignments
     WHERE held_until > strftime('%s', 'now') + 5400 GROUP BY annotator, queue, round(held_until);
-UPDATE servings SET held_until = 0, pack_id = (
+UPDATE assignments SET held_until = 0, pack_id = (
     SELECT id FROM packs p WHERE (p.annotator, p.queue, round(expires))
-        = (servings.annotator, servings.queue, round(held_until))
+        = (assignments.annotator, assignments.queue, round(held_until))
 ) WHERE held_until > strftime('%s', 'now') + 5400;
 
 CREATE TEMP TABLE probe_judges AS

@@ -61,13 +61,14 @@ def put(db: Database, votes: Sequence[Probed]) -> None:
 def votes_on(db: Database, rollouts: Sequence[int]) -> dict[int, list[tuple[str, Vote]]]:
     """For each rollout, each vote with its kind of probe."""
     found = defaultdict(list)
-    for rollout, kind, extra, *vote in db.rows(
+    for rollout, kind, extra, judge, slot, verdict, text, outcome, tokens in db.rows(
         "SELECT rollout_id, kind, extra, j.name, slot, verdict, text, outcome, tokens"
         " FROM probe_votes v JOIN judges j ON j.id = v.judge_id"
         f" WHERE rollout_id IN {EACH} AND v.import_id <= {PUBLISHED} ORDER BY j.id, kind, slot",
         json.dumps(list(rollouts)),
     ):
-        found[rollout].append((kind, Vote(*vote, extra=from_json(extra) or {})))
+        vote = Vote(judge, slot, verdict, text, outcome, tokens, from_json(extra) or {})
+        found[rollout].append((kind, vote))
     return found
 
 

@@ -15,7 +15,14 @@ QUEUES = ("auto", "disagreements", "random", "conflicts")
 # What a label records in place of a queue when none chose its rollout.
 IMPORTED = "imported"
 PICKED = "picked"
+REPEAT = "repeat"  # the reason of a person's second reading, which stands beside their first
 RANDOM_SAMPLE = "random sample"  # the reason of an imported label that is part of one
+HALVES = ("tune", "test")
+
+
+def half_of(problem_key: int) -> str:
+    """A problem is in the same half in every audit."""
+    return HALVES[problem_key % 2]
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -53,6 +60,10 @@ class Rollout:
     corrected: bool = False  # a person changed `gold` or `correct`
     number: int = 0  # its row in this file, once stored
 
+    @property
+    def half(self) -> str:
+        return half_of(self.problem_key)
+
 
 @dataclass(frozen=True, slots=True)
 class Judge:
@@ -72,11 +83,6 @@ class Judge:
         return f"{self.name} (simulated)" if self.simulated else self.name
 
     @property
-    def probe(self) -> str | None:
-        """The error planted in what this judge saw, if it only holds another judge's probes."""
-        return self.settings.get("probe")
-
-    @property
     def labelled_only(self) -> bool:
         return bool(self.settings.get("labelled_only"))
 
@@ -84,9 +90,6 @@ class Judge:
     def can_be_default(self) -> bool:
         """Not one that was only probed, or only tried on labelled cases."""
         return not self.labelled_only and bool(self.votes or not self.model)
-
-    def probe_name(self, kind: str) -> str:
-        return f"{self.name} [probe: {kind}]"
 
     def is_same_as(self, other: "Judge") -> bool:
         return (self.model, self.prompt, self.settings) == (

@@ -18,6 +18,16 @@ from cot_audit_store.records import Curve, Judge, timestamp
 
 HIDDEN = f"(SELECT id FROM rollouts WHERE import_id > {PUBLISHED})"
 PAGE = 5000
+VOTES = ("votes", "probe_votes")
+# The small tables, whose rows go at once.
+ON_A_ROLLOUT = (
+    "labels",
+    "assignments",
+    "vote_views",
+    "corrections",
+    "probe_votes",
+    "waiting_duplicates",
+)
 
 
 class Holdings(NamedTuple):
@@ -37,8 +47,8 @@ def _curve_numbers(db: Database, curves: Collection[Curve]) -> str:
 def holdings(db: Database, curves: Collection[Curve]) -> Holdings:
     sql = f"SELECT id FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
     chosen, numbers, counts = _curve_numbers(db, curves), list[int](), [0, 0, 0]
-    for start in range(0, db.last_id("rollouts"), PAGE):
-        page = [number for (number,) in db.rows(sql, start, start + PAGE, chosen)]
+    for span in db.spans("rollouts", PAGE):
+        page = [number for (number,) in db.rows(sql, *span, chosen)]
         numbers += page
         for place, table in enumerate(("votes", "labels", "corrections")):
             counts[place] += db.value(
@@ -47,10 +57,13 @@ def holdings(db: Database, curves: Collection[Curve]) -> Holdings:
     return Holdings(numbers, *counts)
 
 
-def votes_of(db: Database, removed: Sequence[Judge]) -> int:
-    sql = f"SELECT count(*) FROM votes WHERE id > ? AND id <= ? AND judge_id IN {EACH}"
-    numbers, pages = json.dumps([j.number for j in removed]), range(0, db.last_id("votes"), PAGE)
-    return sum(db.value(sql, start, start + PAGE, numbers) for start in pages)
+def votes_of(db: Database, judge: Judge) -> int:
+    sql = "SELECT count(*) FROM {} WHERE id > ? AND id <= ? AND judge_id = ?"
+    return sum(
+        db.value(sql.format(table), *span, judge.number)
+        for table in VOTES
+        for span in db.spans(table, PAGE)
+    )
 
 
 @contextmanager
@@ -62,19 +75,17 @@ def alone(db: Database) -> Iterator[None]:
         imports.discard_unpublished(db)
 
 
-def _hide_judges(db: Database, removed: Sequence[Judge], hidden: int) -> None:
-    numbers = json.dumps([judge.number for judge in removed])
-    db.run(f"UPDATE judges SET import_id = ? WHERE id IN {EACH}", hidden, numbers)
+def _hide_judge(db: Database, judge: Judge, hidden: int) -> None:
+    db.run("UPDATE judges SET import_id = ? WHERE id = ?", hidden, judge.number)
     for table in ("totals", "probe_votes"):
-        db.run(f"DELETE FROM {table} WHERE judge_id IN {EACH}", numbers)
-    db.touch()
+        db.run(f"DELETE FROM {table} WHERE judge_id = ?", judge.number)
 
 
 def _has_steered(db: Database, judge: Judge) -> bool:
     """A queue went by its votes, for a case that is labelled or may yet be."""
     sql = (
         "SELECT 1 FROM (SELECT queue, queue_saw FROM labels"
-        " UNION ALL SELECT queue, nullif(queue_saw, '') FROM servings), json_each(queue_saw)"
+        " UNION ALL SELECT queue, nullif(queue_saw, '') FROM assignments), json_each(queue_saw)"
         " WHERE queue != 'random' AND key = ? LIMIT 1"
     )
     return db.value(sql, judge.name) is not None
@@ -89,23 +100,22 @@ def _keep_bare_votes(db: Database, judge: Judge) -> None:
     )
     sql = "DELETE FROM vote_texts WHERE vote_id IN (SELECT id FROM votes WHERE judge_id = ?)"
     db.run(sql, judge.number)
+    db.run("DELETE FROM probe_votes WHERE judge_id = ?", judge.number)
 
 
-def hide_judge(db: Database, judge: Judge, probes: Sequence[Judge]) -> None:
+def hide_judge(db: Database, judge: Judge) -> None:
     """The estimator can only undo a queue's preference if it sees the votes behind it."""
     with db.write():
         db.run("UPDATE audit SET primary_judge = nullif(primary_judge, ?)", judge.name)
-        db.run("DELETE FROM probe_votes WHERE judge_id = ?", judge.number)
         for table in ("waiting_duplicates", "last_intervals"):
             db.run(f"DELETE FROM {table} WHERE judge = ?", judge.name)
-        removed = list(probes)
         if _has_steered(db, judge):
             _keep_bare_votes(db, judge)
         else:
-            removed.append(judge)
-        hidden, numbers = imports.begin(db), json.dumps([judge.number for judge in removed])
-        db.run(f"UPDATE votes SET import_id = ? WHERE judge_id IN {EACH}", hidden, numbers)
-        _hide_judges(db, removed, hidden)
+            hidden = imports.begin(db)
+            db.run("UPDATE votes SET import_id = ? WHERE judge_id = ?", hidden, judge.number)
+            _hide_judge(db, judge, hidden)
+        db.touch()
 
 
 def _forget_sources(db: Database, emptied: set[int]) -> None:
@@ -138,7 +148,7 @@ def _keep_numbers_free(db: Database) -> None:
             keep_free(db, table, name, [number])
 
 
-def _pass_on_sightings(db: Database) -> None:
+def _pass_on_vote_views(db: Database) -> None:
     """Whoever saw the votes on a hidden rollout has seen those on its duplicates."""
     labels.add_vote_views(
         db,
@@ -166,15 +176,8 @@ def hide_curves(
         db.run(f"UPDATE curves SET import_id = ? WHERE id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE rollouts SET import_id = ? WHERE curve_id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE votes SET import_id = ? WHERE rollout_id IN {HIDDEN}", hidden)
-        _pass_on_sightings(db)
-        for table in (
-            "labels",
-            "servings",
-            "vote_views",
-            "corrections",
-            "probe_votes",
-            "waiting_duplicates",
-        ):
+        _pass_on_vote_views(db)
+        for table in ON_A_ROLLOUT:
             db.run(f"DELETE FROM {table} WHERE rollout_id IN {HIDDEN}")
         db.run(
             "UPDATE problems SET import_id = ? WHERE id NOT IN"
@@ -184,10 +187,12 @@ def hide_curves(
         _forget_sources(db, emptied)
         sql = f"SELECT 1 FROM votes WHERE judge_id = ? AND import_id <= {PUBLISHED} LIMIT 1"
         # An imported judge is nothing but its votes. One with a model can vote again.
-        mute = [judge for judge in judges.listed(db) if not judge.model] + judges.removed(db)
-        _hide_judges(db, [judge for judge in mute if not db.value(sql, judge.number)], hidden)
+        for judge in judges.listed(db) + judges.removed(db):
+            if (judge.role == "removed" or not judge.model) and not db.value(sql, judge.number):
+                _hide_judge(db, judge, hidden)
         _keep_numbers_free(db)
         db.set("seed", seed)
+        db.touch()
 
 
 def delete_if_empty(db: Database) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cot_audit_store.database import EACH, PUBLISHED, Database, from_json
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_flag
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Curve, Rollout
 
@@ -45,7 +45,7 @@ def _rollout(row: Sequence[Any]) -> Rollout:
         problem_id=problem_id,
         gold=gold,
         steps=_steps(response, from_json(lengths)),
-        correct=None if correct is None else bool(correct),
+        correct=to_flag(correct),
         answer=answer,
         answer_check=answer_check,
         extra=from_json(extra) or {},
@@ -102,6 +102,11 @@ def problem_name(db: Database, problem: int) -> str:
     """Its id, or else how it begins."""
     name, text = db.rows("SELECT name, text FROM problems WHERE id = ?", problem)[0]
     return str(name or " ".join(text.split())[:40] + "…")
+
+
+def digests(db: Database, numbers: Sequence[int]) -> dict[int, int]:
+    sql = f"SELECT id, digest FROM rollouts WHERE id IN {EACH}"
+    return dict(db.rows(sql, json.dumps(list(numbers))))
 
 
 def correct_among(db: Database, numbers: Sequence[int]) -> set[int]:

@@ -5,7 +5,6 @@ from the narrow tables that every estimate scans. Only a statement's last line e
 """
 
 SINCE_2 = """
-CREATE TABLE settings (key TEXT PRIMARY KEY, value);
 CREATE TABLE imports (id INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL);
 CREATE TABLE sources (
     import_id INTEGER NOT NULL REFERENCES imports,
@@ -106,12 +105,11 @@ CREATE TABLE labels (
     rubric TEXT,
     extra TEXT,
     probability REAL,
-    screen INTEGER NOT NULL DEFAULT 0
+    screen INTEGER NOT NULL DEFAULT 0,
+    digest INTEGER  -- its rollout's: a label counts for all identical CoTs
 );
 CREATE INDEX labels_by_annotator ON labels (annotator, at);
-CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
-    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
-CREATE TABLE servings (
+CREATE TABLE assignments (
     id INTEGER PRIMARY KEY,
     rollout_id INTEGER NOT NULL REFERENCES rollouts,
     annotator TEXT NOT NULL,
@@ -148,7 +146,7 @@ CREATE TABLE problem_notes (
     text TEXT NOT NULL,
     PRIMARY KEY (problem_key, annotator)
 );
-CREATE TABLE rubrics (version TEXT PRIMARY KEY, text TEXT NOT NULL, error_kinds TEXT);
+CREATE TABLE rubrics (version TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE totals (
     import_id INTEGER NOT NULL,
     judge_id INTEGER NOT NULL,
@@ -211,6 +209,9 @@ CREATE TABLE kept_numbers (  -- see numbering.py
 );
 CREATE INDEX votes_with_score ON votes (id) WHERE score IS NOT NULL;
 CREATE INDEX labels_by_rollout ON labels (rollout_id, annotator, at, verdict, reason, import_id);
+CREATE INDEX labels_by_digest ON labels (digest, annotator, at, rollout_id);
+CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
 CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
     WHEN max(OLD.import_id, (SELECT import_id FROM rollouts WHERE id = OLD.rollout_id))
         <= (SELECT published FROM audit)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cot_audit_store.database import EACH, PUBLISHED, Database
+from cot_audit_store.database import EACH, PUBLISHED, Database, to_flag
 from cot_audit_store.records import Curve
 
 PAGE = 1000
@@ -17,7 +17,6 @@ ANSWERS = {
     "timed out": "r.correct IS NULL",
     "reported": "r.id IN (SELECT rollout_id FROM corrections)",
 }
-FLAGS = {1: True, 0: False, None: None}
 
 
 class Found(NamedTuple):
@@ -67,6 +66,6 @@ def pages(
             *values,
         )
         yield [
-            Found(number, name, Curve(*curve), begins, FLAGS[correct], characters)
+            Found(number, name, Curve(*curve), begins, to_flag(correct), characters)
             for number, name, *curve, correct, characters, begins in found
         ]

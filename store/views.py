@@ -11,6 +11,7 @@ SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note,
        NOT EXISTS (
            SELECT 1 FROM labels later
            WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
+             AND (later.reason IS 'repeat') = (l.reason IS 'repeat')
              AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= a.published
        ) AS latest
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
@@ -23,13 +24,18 @@ FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS
 SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
-FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
-JOIN audit a
-WHERE l.verdict IS NOT NULL AND l.id = (
-    SELECT own.id FROM labels own
-    WHERE own.rollout_id = l.rollout_id AND +own.annotator = l.annotator
-      AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
-    ORDER BY own.at DESC, own.id DESC LIMIT 1
+FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id JOIN labels l ON l.digest = r.digest
+JOIN audit a ON r.import_id <= a.published
+WHERE l.id = (
+    SELECT copy.id FROM labels copy
+    WHERE copy.digest = l.digest AND copy.annotator = l.annotator AND copy.verdict IS NOT NULL
+      AND copy.id = (
+        SELECT own.id FROM labels own
+        WHERE own.rollout_id = copy.rollout_id AND +own.annotator = l.annotator
+          AND (own.reason IS 'repeat') = (l.reason IS 'repeat')
+          AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
+        ORDER BY own.at DESC, own.id DESC LIMIT 1)
+    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1
 );
 
 CREATE VIEW vote_details AS
@@ -68,7 +74,6 @@ LEFT JOIN judges j ON j.id = (
     SELECT id FROM judges
     WHERE role != 'removed' AND import_id <= (SELECT published FROM audit)
     ORDER BY name IS (SELECT primary_judge FROM audit) DESC,
-             json_extract(settings, '$.probe') IS NOT NULL,
              json_extract(settings, '$.labelled_only') IS NOT NULL
                  OR (votes = 0 AND model IS NOT NULL),
              id LIMIT 1

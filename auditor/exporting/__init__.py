@@ -1,3 +1,3 @@
-"""The steps of an export: `records` reads the audit, `aliases` replaces names, `layouts` makes
-rows, and `jsonl`, `parquet` or `formats.csv_writer` writes them.
+"""An export in steps: `records` reads the audit, `anonymizing` replaces names, `shapes` makes
+rows, and `exporter` writes them.
 """

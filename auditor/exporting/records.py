@@ -21,10 +21,22 @@ class Record(NamedTuple):
     votes: list[Vote]
     removed_votes: Sequence[Vote]
     log: list[Label]
+    shared_log: list[Label]  # of all the rollouts with this CoT
     human_verdict: Verdict | None
+    p_sound: float | None
     judge_verdict: Verdict | None
     answer_reports: Sequence[Correction]
     sightings: Sequence[VoteView]
+
+    @property
+    def shared_verdict(self) -> Verdict | None:
+        """The human verdict, where the rollout's own labels do not come to it."""
+        is_own = len(self.log) == len(self.shared_log) or _verdict(self.log) == self.human_verdict
+        return None if is_own else self.human_verdict
+
+
+def _verdict(log: list[Label]) -> Verdict | None:
+    return found.word if log and (found := consensus_of(log)) else None
 
 
 def _mistaken(human: Verdict, judge: Verdict) -> Callable[[Record], bool]:
@@ -47,12 +59,13 @@ def records(
     reports, sightings = defaultdict(list), defaultdict(list)
     for report in corrections.listed(db):
         reports[report.rollout].append(report)
-    for digest, annotator, at in labels.sightings_by_digest(db):
+    for digest, annotator, at in labels.vote_views_by_digest(db):
         sightings[digest].append(VoteView(annotator, at))
     any_removed = judges.removed(db)
     for page in exports.pages(db, curves, labelled=labelled):
         numbers = [rollout.number for rollout in page]
         votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
+        shared = labels.shared_logs(db, numbers)
         removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
         for number, probed in probes.votes_on(db, numbers).items():
             votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
@@ -60,13 +73,14 @@ def records(
         own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
         for rollout, decision in zip(page, decide("majority", np.array(own)).tolist(), strict=True):
             number = rollout.number
-            found = consensus_of(logs[number]) if logs[number] else None
             yield Record(
                 rollout,
                 votes[number],
                 removed.get(number, ()),
                 logs[number],
-                found.word if found else None,
+                shared[number],
+                _verdict(shared[number]),
+                None,
                 VERDICT_WORDS[decision],
                 reports.get(number, ()),
                 sightings.get(rollout.digest, ()),

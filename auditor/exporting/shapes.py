@@ -11,17 +11,10 @@ from typing import Any
 
 from auditor.estimates.flaws import flaw, steps_of
 from auditor.exporting.records import Record
-from auditor.exporting.rows import (
-    BARE_VOTE,
-    write_activity,
-    write_labels,
-    write_rollout,
-    write_votes,
-)
 from auditor.rowformat.exported import HEADER, PARTIAL, TALLY
 from auditor.rowformat.header import COLUMNS as HEADER_COLUMNS
 from auditor.rowformat.header import Header
-from cot_audit_store.records import Judge
+from cot_audit_store.records import Judge, Label, Vote
 
 Row = dict[str, Any]
 Columns = dict[str, Any]
@@ -37,24 +30,84 @@ ROLLOUT = (
     | _all("text", "problem_id problem gold response")
     | {"steps": ["text"], "correct": "flag"}
     | _all("text", "extracted_answer answer_check human_verdict judge_verdict")
+    | {"p_sound": "real"}
+    | _all("text", "half task reference shared_verdict")
 )
+BARE_VOTE = _all("text", "judge verdict outcome") | {"slot": "integer", "score": "real"}
 VOTE = _all("text", "judge verdict text outcome") | _all("integer", "slot tokens")
-VOTE |= {"simulated": "flag"}
+VOTE |= {"simulated": "flag", "score": "real", "step_scores": ["real"]}
 ENTRY = (
     _all("text", "verdict uid at queue reason")
     | {"queue_saw": [{"judge": "text"} | dict.fromkeys(TALLY, "integer")]}
     | _all("flag", "saw_votes adjudicated undo")
     | {"error_step": "integer", "error_kind": "text", "note": "text"}
-    | {"seconds": "real", "rubric": "text"}
+    | {"seconds": "real", "rubric": "text", "probability": "real"}
 )
-ACTIVITY = {
-    "removed_votes": [BARE_VOTE],
-    "answer_reports": [
-        _all("text", "annotator at note gold_before gold_after")
-        | _all("flag", "correct_before correct_after")
-    ],
-    "sightings": [_all("text", "annotator at")],
+ANSWER_REPORT = _all("text", "annotator at note gold_before gold_after")
+ANSWER_REPORT |= _all("flag", "correct_before correct_after")
+RARE_LISTS = {
+    "removed_votes": BARE_VOTE,
+    "answer_reports": ANSWER_REPORT,
+    "sightings": _all("text", "annotator at"),
 }
+
+
+def _with_own(ours: Columns, own: Columns) -> Columns:
+    """A field of the user's own that has one of our names shares its column."""
+    return ours | {
+        name: kind if ours.get(name, kind) == kind else "json" for name, kind in own.items()
+    }
+
+
+def _prefixed(prefix: str, own: Row | None) -> Row:
+    return {f"{prefix}{name}": value for name, value in (own or {}).items()}
+
+
+def _if_any(**values: Any) -> Row:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _rollout(record: Record) -> Row:
+    rollout = record.rollout
+    return {
+        "id": rollout.id,
+        "run": rollout.curve.run,
+        "benchmark": rollout.curve.benchmark,
+        "checkpoint": rollout.curve.checkpoint,
+        "problem_id": rollout.problem_id,
+        "problem": rollout.problem,
+        "gold": rollout.gold,
+        "response": rollout.response,
+        **_if_any(steps=rollout.steps),
+        "correct": rollout.correct,
+        "extracted_answer": rollout.answer,
+        "answer_check": rollout.answer_check,
+        "human_verdict": record.human_verdict,
+        "judge_verdict": record.judge_verdict,
+        "p_sound": record.p_sound,
+        "half": rollout.half if rollout.correct else None,
+        "task": rollout.task,
+        **_if_any(reference=rollout.reference, shared_verdict=record.shared_verdict),
+    }
+
+
+def _entry(label: Label, prefix: str = "") -> Row:
+    entry = {name: getattr(label, name) for name in ENTRY if name != "probability"}
+    entry["queue_saw"] = [
+        {"judge": judge, **dict(zip(TALLY, tally, strict=True))}
+        for judge, tally in (label.queue_saw or {}).items()
+    ]
+    return _prefixed(prefix, label.extra) | entry | _if_any(probability=label.probability)
+
+
+def _labels(log: list[Label], prefix: str = "") -> list[Row]:
+    """Each annotator's latest entry, with those before it as its history."""
+    rows = []
+    for annotator in dict.fromkeys(label.annotator for label in log):
+        *earlier, latest = (label for label in log if label.annotator == annotator)
+        history = list(map(_entry, earlier))
+        rows.append({"annotator": annotator} | _entry(latest, prefix) | {"history": history})
+    return rows
 
 
 @dataclass(frozen=True)
@@ -69,17 +122,10 @@ class ExportShape(ABC):
     @abstractmethod
     def rows(self, record: Record) -> Iterator[Row]: ...
 
-    def _rollout_columns(self) -> Columns:
-        own = self.own("rollouts")
-        return ROLLOUT | own | {name: "json" for name in own if name in ROLLOUT}
-
-    def _rollout(self, record: Record) -> Row:
-        verdicts = {"human_verdict": record.human_verdict, "judge_verdict": record.judge_verdict}
-        return write_rollout(record.rollout) | verdicts | record.rollout.extra
-
-    def _label_columns(self) -> Columns:
-        entry = ENTRY | self.own("labels")
-        return {"annotator": "text"} | entry | {"history": [entry]}
+    def _label_columns(self, prefix: str = "") -> Columns:
+        own = self.own("labels")
+        latest, history = _with_own(ENTRY, _prefixed(prefix, own)), [_with_own(ENTRY, own)]
+        return {"annotator": "text"} | latest | {"history": history}
 
 
 class Rollouts(ExportShape):
@@ -88,33 +134,47 @@ class Rollouts(ExportShape):
         return {judge.name for judge in self.header.judges if judge.simulated}
 
     def columns(self) -> Columns:
-        nested = {"votes": [VOTE | self.own("votes")], "labels": [self._label_columns()]}
-        marks = {PARTIAL: "flag", HEADER: HEADER_COLUMNS}
-        return self._rollout_columns() | nested | ACTIVITY | marks
+        return (
+            _with_own(ROLLOUT, self.own("rollouts"))
+            | {"votes": [_with_own(VOTE, self.own("votes"))], "labels": [self._label_columns()]}
+            | {name: [fields] for name, fields in RARE_LISTS.items()}
+            | {PARTIAL: "flag", HEADER: HEADER_COLUMNS}
+        )
+
+    def _vote(self, vote: Vote) -> Row:
+        row = {
+            "judge": vote.judge,
+            "verdict": vote.verdict,
+            "text": vote.text,
+            "slot": vote.slot,
+            "outcome": vote.outcome,
+            "tokens": vote.tokens,
+            "simulated": vote.judge in self._simulated,
+        }
+        if vote.score is not None or vote.step_scores:
+            row |= _if_any(score=vote.score, step_scores=vote.step_scores)
+        return row | vote.extra
 
     def rows(self, record: Record) -> Iterator[Row]:
-        votes, labels = write_votes(record.votes, self._simulated), write_labels(record.log)
-        yield self._rollout(record) | {"votes": votes, "labels": labels} | write_activity(record)
+        row = _rollout(record) | record.rollout.extra
+        row |= {"votes": list(map(self._vote, record.votes)), "labels": _labels(record.log)}
+        for name, fields in RARE_LISTS.items():
+            if items := getattr(record, name):
+                row[name] = [{field: getattr(item, field) for field in fields} for item in items]
+        yield row
 
 
 class Labels(ExportShape):
     """The user's own fields get a prefix, so that none hides another."""
 
-    @staticmethod
-    def _joined(rollout: Row, label: Row) -> Row:
-        ours = {*ENTRY, "annotator", "history"}
-        return {
-            name if name in ROLLOUT else f"rollout_{name}": v for name, v in rollout.items()
-        } | {name if name in ours else f"label_{name}": v for name, v in label.items()}
-
     def columns(self) -> Columns:
-        joined = self._joined(self._rollout_columns(), self._label_columns())
-        return joined | {"judge": "text", PARTIAL: "flag"}
+        rollout = ROLLOUT | _prefixed("rollout_", self.own("rollouts"))
+        return rollout | self._label_columns("label_") | {"judge": "text", PARTIAL: "flag"}
 
     def rows(self, record: Record) -> Iterator[Row]:
-        rollout, judge = self._rollout(record), self.judge.title if self.judge else None
-        for label in write_labels(record.log):
-            yield self._joined(rollout, label) | {"judge": judge}
+        rollout = _rollout(record) | _prefixed("rollout_", record.rollout.extra)
+        for label in _labels(record.log, "label_"):
+            yield rollout | label | {"judge": self.judge and self.judge.title}
 
 
 class ProcessBench(ExportShape):
@@ -129,7 +189,7 @@ class ProcessBench(ExportShape):
 
     def rows(self, record: Record) -> Iterator[Row]:
         rollout = record.rollout
-        steps, step = steps_of(rollout), flaw(record.log).step or 0
+        steps, step = steps_of(rollout), flaw(record.shared_log).step or 0
         sound = record.human_verdict == "sound"
         if sound or (record.human_verdict == "flawed" and 0 < step <= len(steps)):
             yield {
@@ -139,11 +199,11 @@ class ProcessBench(ExportShape):
                 "steps": steps,
                 "final_answer_correct": rollout.correct,
                 "label": -1 if sound else step - 1,
-                "labels": write_labels(record.log),
+                "labels": _labels(record.log),
             }
 
 
-LAYOUTS: dict[str, type[ExportShape]] = {
+SHAPES: dict[str, type[ExportShape]] = {
     "rollouts": Rollouts,
     "labels": Labels,
     "processbench": ProcessBench,

@@ -39,7 +39,9 @@ class Header:
     def of(cls, db: Database) -> Self:
         primary = judges.named(db, None)
         every = judges.listed(db) + judges.removed(db)
-        return cls(every, primary and primary.name, labels.rubrics(db), db.setting("rubric"))
+        return cls(
+            every, primary.name if primary else None, labels.rubrics(db), db.setting("rubric")
+        )
 
 
 def _write_judge(judge: Judge) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pytest
 
 from auditor import Audit, AuditError
 from auditor.review.recording import labels_on
-from cot_audit_store import imports, locks
+from cot_audit_store import corrections, imports, locks
 from cot_audit_store.database import Database
 from tests.rows import row
 
@@ -80,7 +80,7 @@ def test_nothing_goes_without_a_yes(cli, audit):
 def test_people_s_work_goes_only_once_saved_and_comes_back_whole(cli, audit, tmp_path, work):
     audit.add(KEPT + MISTAKE)
     audit.label("k1", "sound", "ana")
-    audit.set_problem_note("m5", "By symmetry.", "ana")
+    corrections.set_problem_note(audit._db, len(KEPT) + 6, "ana", "By symmetry.")
     if work == "report":
         audit.report_answer("m3", "ana", note="The gold is off.")
     else:
@@ -101,7 +101,7 @@ def test_people_s_work_goes_only_once_saved_and_comes_back_whole(cli, audit, tmp
     assert "read-only" in cli("export", "oops.jsonl").stderr
     cli("import", "oops.jsonl")
     assert audit.report() == before
-    assert audit.problem_note("m5", "ana") == "By symmetry."
+    assert corrections.problem_note(audit._db, len(KEPT) + 6, "ana") == "By symmetry."
     assert audit.status()["answer_reports"] == (work == "report")
 
 

@@ -146,7 +146,8 @@ def test_two_users_share_a_file_once_its_owner_allows(audit, folder_mode):
             second.add([row(id="b")])
             second.label("a", "sound", "bo")
         with as_user(50001), Audit(path) as first:
-            assert (first.status()["counts"]["rollouts"], first.annotators()) == (2, ["bo"])
+            counts = first.status()["counts"]
+            assert (counts["rollouts"], counts["labels"]["annotators"]) == (2, {"bo": 1})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits on a process")

@@ -6,7 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from cot_audit_store import columns, corrections, exports, judges, labels, rollouts, search, totals
+from cot_audit_store import (
+    columns,
+    corrections,
+    exports,
+    judges,
+    labels,
+    probes,
+    rollouts,
+    search,
+    totals,
+)
 from cot_audit_store.database import Database
 from cot_audit_store.imports import files, importing
 from cot_audit_store.records import Curve, Judge, Label, Vote
@@ -31,6 +41,9 @@ def filled(found):
 
 READERS = {
     "logs_of": lambda db: filled(labels.logs_of(db, BOTH)),
+    "shared_logs": lambda db: labels.shared_logs(db, [1]),
+    "probes": lambda db: (probes.votes_on(db, BOTH), probes.tallies(db, judges.named(db, "j"))),
+    "scores": lambda db: arrays(columns.scores(db, db.setting("published"))),
     "all_logs": labels.all_logs,
     "standing_counts": labels.standing_counts,
     "contested": labels.contested,
@@ -66,8 +79,9 @@ def write_all(job):
     job.add([replace(old, id="new", curve=curve, reference="Thus.", extra=own)])
     job.add_source("more.jsonl", "digest")
     job.define_judge(Judge("second"))
-    votes = [Vote("j", 1, "flawed", extra=own), Vote("second", 0, "sound")]
-    judges.add_votes(db, [(number, vote) for number in BOTH for vote in votes], job.id)
+    votes = [Vote("j", 1, "flawed", extra=own), Vote("second", 0, "sound", score=1)]
+    votes.append(Vote("j [probe: clean]", 0, "sound"))
+    job.add_votes([(number, vote) for number in BOTH for vote in votes])
     label = Label("", "bo", "flawed", "2999-01-01", extra=own)
     entries = [(number, replace(label, uid=str(number))) for number in BOTH]
     labels.append(db, [*entries, (1, replace(label, uid="again", annotator="import"))], job.id)

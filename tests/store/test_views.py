@@ -22,12 +22,17 @@ def random_row(rng):
             "verdict": rng.choice(["sound", "flawed", "unsure"]),
             "queue": rng.choice(["imported", "auto", "auto"]),
             "adjudicated": rng.random() < 0.15,
+            "reason": rng.choice([None, "overlap"]),
             "at": f"2026-01-{day:02d}",
         }
         for day in rng.sample(range(1, 20), rng.randrange(5))
     ]
     votes = "".join(rng.choices("yn-", k=rng.randrange(6)))
+    for label in labels:
+        if rng.random() < 0.1:
+            label |= {"verdict": None, "undo": True}
     found = row(votes=votes, labels=labels, correct=rng.random() < 0.8)
+    found["response"] = f"One of {rng.randrange(400)} texts."
     return found | {"votes": [{"judge": "other", "verdict": "sound"}, *found["votes"]]}
 
 

@@ -11,7 +11,7 @@ from pyarrow import parquet
 from auditor import Audit, AuditError
 from auditor.exporting import exporter
 from auditor.exporting import parquet as parquet_writer
-from auditor.importing import storing
+from auditor.importing import importer
 from tests.rows import row
 from tests.scripted import NO, YES, in_turn
 
@@ -120,7 +120,7 @@ def test_reports_on_answers_and_sightings_come_back(audit, exported, tmp_path, s
 
 
 def test_a_failed_import_leaves_no_sighting(audit, export, tmp_path, monkeypatch):
-    monkeypatch.setattr(storing, "BATCH_ROWS", 1)
+    monkeypatch.setattr(importer, "BATCH_ROWS", 1)
     audit.add([row(id="a", votes="yyn")])
     (unseen,) = export()
     audit.reveal("a", "ana")
@@ -461,3 +461,55 @@ def test_an_import_does_not_make_stored_rollouts_owe_more_votes(audit):
     audit.add([row(votes="yyn", cot_audit=header(3))])
     audit.add([row(votes="yyyyy", cot_audit=header(5), run="other")])
     assert audit.judges()[0].votes == 3
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_scores_tasks_references_and_probabilities_come_back(audit, exported, tmp_path, suffix):
+    votes = [
+        {"judge": "prm", "step_scores": [3, -1.5]},
+        {"judge": "prm", "score": 0.1 + 0.2},
+        {"judge": "prm", "score": 9, "verdict": "flawed"},
+    ]
+    audit.add([row(reference="By = symmetry.") | {"votes": votes}], task="code", threshold=0)
+    audit.add([row(n % 3, "yyn", benchmark="sums") for n in range(20)], "sums")
+    drawn = {"annotator": "ana", "verdict": "sound", "queue": "random", "probability": 0.125}
+    audit.add([row(0, "yyn", benchmark="sums", labels=[drawn])], "drawn")
+    first, *rest = rows = exported()
+    assert (first["task"], first["reference"], rest[0]["task"]) == (
+        "code",
+        "By = symmetry.",
+        "maths",
+    )
+    assert [(one["verdict"], one["score"], one.get("step_scores")) for one in first["votes"]] == [
+        ("flawed", -1.5, [3, -1.5]),
+        ("sound", 0.1 + 0.2, None),
+        ("flawed", 9, None),
+    ]
+    assert rest[-1]["labels"][0]["probability"] == 0.125
+    audit.export(tmp_path / f"all{suffix}")
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(tmp_path / f"all{suffix}")
+        copy.export(tmp_path / "again.jsonl")
+        assert (copy.report(), copy.judges()) == (audit.report(), audit.judges())
+    assert read(tmp_path / "again.jsonl") == rows
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_label_counts_for_identical_cots_and_comes_back_once(audit, export, tmp_path, suffix):
+    audit.add([row(id=name, response="The same.") for name in "abc"] + [row(id="other")])
+    audit.label("a", "flawed", "ana")
+    audit.label("b", "sound", "ana")
+    audit.undo("ana")
+    rows = export(suffix)
+    assert [one["human_verdict"] or None for one in rows] == ["flawed"] * 3 + [None]
+    assert [one["id"] for one in export(only="reviewed")] == ["a"]
+    export(suffix)
+    with Audit(tmp_path / "copy.db") as copy:
+        assert copy.import_files(tmp_path / f"out{suffix}").labels == 3
+    assert audit.import_files(tmp_path / f"out{suffix}").labels == 0
+
+
+def test_each_correct_rollout_has_its_problem_s_half(audit, export):
+    audit.add(row(n % 10, correct=n < 20) for n in range(30))
+    halves = [one["half"] for one in export()]
+    assert (set(halves[:10]), halves[10:]) == ({"tune", "test"}, halves[:10] + [None] * 10)
