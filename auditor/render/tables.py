@@ -88,7 +88,10 @@ def _curves(report: Report) -> Iterator[Table]:
         if any("~" in str(cell) for row in rows for cell in row):
             caption += " ~ marks an estimate; the JSON has its interval."
         table = Table(str(curve_of(summary)), ["K", "Pass@K", *MEASURES], rows, caption)
-        yield _without(table, *["any", "all"] * has_one_vote(report))
+        empty = [
+            name for name in MEASURES if not points[curve_of(summary)][0]["cot_pass_at_k"][name]
+        ]
+        yield _without(table, *empty, *["any", "all"] * has_one_vote(report))
 
 
 def _robustness(report: Report, *, every_k: bool = True) -> Iterator[Table]:
