@@ -4,15 +4,16 @@ python -m benchmarks.precision [--seeds 25]
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 
 from auditor.planning.judging import JudgingPlan, round_size
 from auditor.stats.arrays import Floats
 from auditor.stats.curves import curve_figures
-from auditor.stats.imputation import judged_successes
-from auditor.stats.population import Population, Readings
-from auditor.stats.rules import RULES
+from auditor.stats.imputation import Cells, judged_successes
+from auditor.stats.population import Population
+from auditor.stats.terms import RULES
 from benchmarks.simulation import beside, covered, population_of
 from benchmarks.tables import print_row, start_table
 from benchmarks.worlds import SETTINGS, make_world
@@ -21,8 +22,7 @@ PRECISION = 0.01
 
 
 def _points(population: Population) -> Floats:
-    cells, _ = population.cells(Readings.of([]))
-    successes = judged_successes(population, cells, population.patterns[cells.pattern, 0])
+    successes = judged_successes(population, Cells.of(population, population.votes[:, 0]))
     return np.array(
         [
             beside(figure, np.nan)
@@ -35,9 +35,9 @@ def _points(population: Population) -> Floats:
 
 def judge_to_precision(full: Population) -> tuple[int, Floats]:
     """The rollouts judged, and each point of the curves beside its value when all are."""
-    votes, judged = full.patterns[full.pattern], np.zeros(len(full.pattern), bool)
+    judged = np.zeros(len(full.group), bool)
     while True:
-        partial = full.with_votes(votes * judged[:, None, None])
+        partial = replace(full, votes=full.votes * judged[:, None, None])
         plan = JudgingPlan(partial, 0, PRECISION)
         if plan.is_precise or judged.all():
             break
@@ -60,7 +60,7 @@ def measure(seeds: range) -> None:
         worlds = [
             population_of(make_world(setting, seed), setting.samples, seed)[0] for seed in seeds
         ]
-        found[name] = [(len(world.pattern), *judge_to_precision(world)) for world in worlds]
+        found[name] = [(len(world.group), *judge_to_precision(world)) for world in worlds]
     for name, runs in (
         found | {"all four": [run for part in found.values() for run in part]}
     ).items():

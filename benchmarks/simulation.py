@@ -1,20 +1,21 @@
 """An audit with simulated annotators, on the product's queues and estimator but with no file."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from auditor.planning.queues import Request, model_picks, random_picks
-from auditor.stats.arrays import Flags, Floats
+from auditor.planning.queues import REPEAT_AFTER, Request, model_picks, random_picks
+from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.design import Design
-from auditor.stats.figures import Figure, summarise
+from auditor.stats.figures import summarise
 from auditor.stats.metrics import PassAtK
-from auditor.stats.population import Groups, Population, Readings
-from auditor.stats.rates import Confusion
-from auditor.stats.readings import consensus
-from auditor.stats.truth import Truth
+from auditor.stats.population import Groups, Labels, Population, Readings
+from auditor.stats.rates import ByVotes, Confusion
+from auditor.stats.rules import disputed
+from auditor.stats.soundness import SoundnessDraws
+from auditor.stats.terms import MAJORITY, UNREAD, Figure
 from benchmarks.worlds import Group
 
 BATCH = 20
@@ -35,7 +36,8 @@ def population_of(world: list[Group], samples: int, seed: int) -> tuple[Populati
     tally = np.column_stack([votes.sum(1), (~votes).sum(1), np.zeros(len(votes), int)])
     runs = np.array([run != "base" for run, _ in curves], int)
     group = np.repeat(np.arange(len(world)), correct)
-    population = Population(groups, group, tally[:, None], runs, np.zeros_like(runs), seed)
+    unknown = np.full((len(group), 1), np.nan), np.ones_like(group), np.arange(len(group))
+    population = Population(groups, runs, 0 * runs, seed, group, tally[:, None], *unknown)
     return population, np.concatenate([group.sound for group in world])
 
 
@@ -43,10 +45,11 @@ def population_of(world: list[Group], samples: int, seed: int) -> tuple[Populati
 class Score:
     """Each row is a figure's estimate, low, high and true value. NaN stands for null."""
 
-    curves: Floats  # curves x K x 4
+    curves: Floats  # a row for each curve and K
     fpr: Floats
     fnr: Floats
-    sound_share: Floats | None = None
+    sound_share: Floats
+    ks: Integers
 
 
 def beside(figure: Figure | None, truth: float) -> list[float]:
@@ -63,106 +66,77 @@ class Simulation:
         sound: Flags,
         *,
         trust: bool = False,
-        slip: float = 0,
+        errors: tuple[tuple[float, float], ...] = ((0, 0),),  # each reader's, on flawed and sound
         unsure: tuple[float, float] = (0, 0),  # on a flawed CoT, and on a sound one
-        annotators: int = 1,
-        judge: int = 0,
     ) -> None:
-        self.population, self.sound, self.design = population, sound, Design.of(population)
-        self.trust, self.slip, self.unsure, self.judge = trust, slip, unsure, judge
-        self.rng = population.rng("annotators")
-        self.tallies: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
-        self.read_by: list[list[int]] = [[] for _ in range(annotators)]
+        self.population, self.sound, self.design = population, sound, Design(population)
+        self.trust, self.errors, self.unsure = trust, errors, unsure
+        self.rng, self.disputed = population.rng("annotators"), disputed(population.votes)
+        self.log: list[tuple[int, int, int, bool]] = []  # rollout, reader, said, as disputed
         self.batches = 0
 
-    @property
-    def spent(self) -> int:
-        return sum(map(len, self.read_by))
+    def readings(self) -> Readings:
+        read, reader, said, as_disputed = np.array(self.log, int).reshape(-1, 4).T
+        rollout, first, row = np.unique(read, return_index=True, return_inverse=True)
+        shape = (len(rollout), 3 * len(self.errors))
+        table = sparse.csr_array((np.ones_like(row), (row, 3 * reader + said)), shape)
+        lead = np.bincount(row, np.array([-1, 1, 0])[said], len(rollout))
+        verdict, sampled = np.where(lead == 0, UNREAD, lead > 0), np.ones(len(rollout), bool)
+        certain = (verdict >= 0) & self.trust
+        return Readings(rollout, table, verdict, certain, sampled, as_disputed[first] > 0)
 
-    def readings(self, trust: bool) -> Readings:
-        rows = []
-        for rollout, tally in self.tallies.items():
-            verdict = consensus(*tally[:2])
-            rows.append((rollout, *tally, verdict, trust and verdict >= 0, True))
-        return Readings.of(rows)
-
-    def read(self, rollout: int, annotator: int = 0) -> None:
-        says_sound = self.sound[rollout] != (self.rng.random() < self.slip)
-        is_unsure = self.rng.random() < self.unsure[int(self.sound[rollout])]
-        self.tallies[rollout][2 if is_unsure else 0 if says_sound else 1] += 1
-        self.read_by[annotator].append(rollout)
+    def read(self, rollout: int, reader: int = 0, queue: str = "auto") -> None:
+        truth = int(self.sound[rollout])
+        said = truth != (self.rng.random() < self.errors[reader][truth])
+        is_unsure = self.rng.random() < self.unsure[truth]
+        self.log.append((rollout, reader, 2 if is_unsure else said, queue == "disagreements"))
 
     def label(self, queue: str, total: int, batch: int = BATCH) -> None:
         """Reads on until `total` labels are given, or the queue is empty."""
-        while self.spent < total:
-            annotator = self.batches % len(self.read_by)
+        while (spent := len(self.log)) < total:
+            reader = self.batches % len(self.errors)
             self.batches += 1
-            count = total - self.spent if queue == "random" else min(batch, total - self.spent)
-            request = Request(
-                count, self.judge, self.trust, self.spent, [], self.read_by[annotator]
-            )
-            readings = self.readings(self.trust)
+            own = [entry[0] for entry in self.log if entry[1] == reader]
+            alone = len(self.errors) == 1 and not self.trust
+            count = total - spent if queue == "random" else min(batch, total - spent)
+            request = Request(count, 0, reader, spent, [], own, own[:-REPEAT_AFTER] * alone)
             if queue == "random":
-                picks = random_picks(self.population, readings, request)
+                picks = random_picks(self.population, self.readings(), request)
             else:
-                picks = model_picks(queue, self.population, self.design, readings, request)
+                picks = model_picks(queue, self.design, self.readings(), self.disputed, request)
             if not picks:
                 return
             for pick in picks:
-                self.read(pick.rollout, annotator)
-
-    def label_by_simple_rule(self, total: int) -> None:
-        """Each problem's best-voted rollouts until one is sound, and a quarter at random."""
-        population, order = self.population, self.population.draw_order
-        best_first = order[
-            np.argsort(-population.patterns[population.pattern[order], 0, 0], kind="stable")
-        ]
-        waiting: dict[int, list[int]] = defaultdict(list)
-        for rollout in best_first[::-1]:
-            waiting[int(population.group[rollout])].append(int(rollout))
-        at_random = (int(r) for r in self.rng.permutation(len(order)) if r not in self.tallies)
-        turns = sorted(waiting, key=lambda group: len(waiting[group]))
-        solved: set[int] = set()
-        while self.spent < total:
-            if self.spent % 4 == 3 or not turns:
-                rollout = next(at_random)
-            else:
-                group = turns.pop(0)
-                if group in solved or not waiting[group]:
-                    continue
-                turns.append(group)
-                if (rollout := waiting[group].pop()) in self.tallies:
-                    continue
-            self.read(rollout)
-            if self.tallies[rollout][0]:
-                solved.add(int(population.group[rollout]))
+                self.read(pick.rollout, reader, queue)
 
     def true_rates(self, rollouts: list[int] | slice = slice(None)) -> Confusion:
-        votes = self.population.patterns[self.population.pattern[rollouts], self.judge]
         sound = self.sound[rollouts].astype(int)
-        return Confusion.of("majority", votes, np.ones_like(sound), sound[:, None])
+        votes = self.population.votes[rollouts, 0]
+        return Confusion.of(MAJORITY, votes, np.ones_like(sound), sound[:, None])
 
-    def score(self, trust: bool | None = None) -> Score:
-        population = self.population
-        cells, _ = population.cells(self.readings(self.trust if trust is None else trust))
-        truth = Truth(population, self.design, cells)
-        successes = Successes.sound(truth)
+    def soundness(self) -> SoundnessDraws:
+        readings = self.readings()
+        labels = Labels.of(self.population, readings)
+        return SoundnessDraws(self.design, readings, labels, self.disputed)
+
+    def score(self) -> Score:
+        population, soundness = self.population, self.soundness()
+        successes = Successes.sound(soundness)
         sound = np.bincount(population.group[self.sound], minlength=len(population.groups.size))
-        curves = []
+        curves, ks = [], list[int]()
         for span in population.curve_groups:
             figures = curve_figures(population.groups[span], successes[span])
             true = PassAtK(population.groups.size[span]).mean(sound[span, None])[:, 0]
-            curves.append([beside(*pair) for pair in zip(figures.values(), true, strict=True)])
-        pooled, rates = truth.by_pattern(), self.true_rates()
+            curves += [beside(*pair) for pair in zip(figures.values(), true, strict=True)]
+            ks += figures
+        pooled, rates = ByVotes.of(soundness, population.votes[:, 0]), self.true_rates()
+        share = summarise(successes.drawn.sum(axis=0) / len(self.sound), 0, 1)
         return Score(
             np.array(curves),
-            np.array(beside(pooled.figure("majority", self.judge, lambda c: c.fpr), rates.fpr[0])),
-            np.array(beside(pooled.figure("majority", self.judge, lambda c: c.fnr), rates.fnr[0])),
-            np.array(
-                beside(
-                    summarise(pooled.sound.sum(axis=0) / len(self.sound), 0, 1), self.sound.mean()
-                )
-            ),
+            np.array(beside(pooled.figure(MAJORITY, lambda c: c.fpr), rates.fpr[0])),
+            np.array(beside(pooled.figure(MAJORITY, lambda c: c.fnr), rates.fnr[0])),
+            np.array(beside(share, self.sound.mean())),
+            np.array(ks),
         )
 
 

@@ -84,7 +84,9 @@ class Analysis:
             np.array(entries, int).reshape(-1, 2),
         )
         shape = (len(rows), 3 * len(readers))
-        said = sparse.csr_array((np.ones(len(places), np.int64), tuple(places.T)), shape)
+        said = sparse.csr_array(
+            (np.ones(len(places), np.int64), (places[:, 0], places[:, 1])), shape
+        )
         return Readings(table[:, 0], said, table[:, 1], *(table[:, 2:].T > 0)), list(readers)
 
     @property
@@ -229,7 +231,7 @@ class Analysis:
     def by_votes(self, rows: Flags | None = None) -> ByVotes | None:
         """The chosen correct rollouts, summed by the judge's tally."""
         soundness = self.soundness_for(self.judge)
-        return soundness and ByVotes.of(soundness, self.votes, rows)
+        return ByVotes.of(soundness, self.votes, rows) if soundness else None
 
     @cached_property
     def pooled(self) -> ByVotes | None:
@@ -253,7 +255,7 @@ class Analysis:
 
     @cached_property
     def _audited(self) -> Successes | None:
-        return self.soundness and Successes.sound(self.soundness)
+        return Successes.sound(self.soundness) if self.soundness else None
 
     @cached_property
     def _has_verdict(self) -> Flags:

@@ -25,7 +25,7 @@ class JudgingPlan:
         self.population, self.precision = population, precision or 0
         votes = population.votes_of(judge)
         cells = Cells.of(population, votes)
-        self.unjudged: Flags = ~votes.any(axis=1)
+        self.unjudged: Flags = np.asarray(~votes.any(axis=1))
         self._has_verdict = curves_with_a_verdict(population, cells)
         # A few draws can steer. Only those that the report will use may stop the run.
         full = draws_for(len(cells.size))

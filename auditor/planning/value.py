@@ -120,8 +120,8 @@ class LabelValues:
         # A few values of K stand for their neighbours.
         ks = k_values(int(np.median(size)))
         chosen = np.unique(np.linspace(0, len(ks) - 1, KS_WEIGHED).round().astype(int))
-        weights = np.bincount(np.abs(np.arange(len(ks))[:, None] - chosen).argmin(axis=1))
-        weights = weights * np.geomspace(1, LARGE_K_WEIGHT, len(chosen))
+        nearest = np.abs(np.arange(len(ks))[:, None] - chosen).argmin(axis=1)
+        weights = np.bincount(nearest) * np.geomspace(1, LARGE_K_WEIGHT, len(chosen))
         draws, variance = [], 0.0
         direct = np.zeros((len(member), len(chosen), len(curves)), np.float32)
         for column, (place, weight) in enumerate(zip(chosen, weights, strict=True)):

@@ -37,7 +37,7 @@ def held_out_chances(design: Design, readings: Readings, chance: Floats | None =
 
 def as_votes(chance: Floats) -> Integers:
     """A tally of one vote."""
-    return np.eye(3, dtype=np.int16)[(chance < 0.5).astype(int)]
+    return np.eye(3, dtype=np.int16).take(chance < 0.5, axis=0)
 
 
 def design_for_rates(design: Design, chance: Floats) -> Design:

@@ -83,8 +83,8 @@ class Posterior:
         effect = _overlaid(effect, groups, known.group, sample.groups)
         effect = self._inherited(effect[group], given.alike)
         effect = _overlaid(effect, sides, known.side, sample.sides)
-        never = self._uniform(len(groups)) < sigmoid(design.never.at(groups, given.never))
-        never = _overlaid(never.astype(np.float32), groups, known.never, sample.groups)
+        drawn = self._uniform(len(groups)) < sigmoid(design.never.at(groups, given.never))
+        never = _overlaid(drawn.astype(np.float32), groups, known.never, sample.groups)
         never[np.isin(groups, self._shown_sound)] = 0
         return np.asarray((effect * given.spread - CERTAIN * never[group])[side])
 

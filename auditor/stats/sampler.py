@@ -61,7 +61,7 @@ def draw_parameters(sample: Sample, draws: int, rng: np.random.Generator) -> Flo
     place, kept = place[:, :CHAINS], []
     height, slope = scored(place)
     for _ in range(WARM_UP + min(-(-draws // CHAINS), MOST_TURNS)):
-        step = (STEP * rng.uniform(0.4, 1.2, place.shape[1])).astype(np.float32)
+        step = STEP * (0.4 + 0.8 * rng.random(place.shape[1:], np.float32))
         speed = rng.standard_normal(place.shape, np.float32)
         energy, there, new_slope = (speed**2).sum(axis=0) / 2 - height, place, slope
         for _ in range(LEAPS):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, draws_for
 from auditor.stats.design import Design
@@ -53,7 +54,7 @@ class SoundnessDraws:
         return Posterior(self.design, self.readings, draws, self.population.rng("truth"))
 
     @cached_property
-    def _drawn(self) -> tuple[Integers, Floats]:
+    def _drawn(self) -> tuple[NDArray[np.uint8], Floats]:
         """A bit for each original and draw, which is 24 MB for a million; and their chances."""
         size, rng = len(self.least), self.population.rng("soundness")
         bits, mean = np.zeros((size, -(-self.draws // 8)), np.uint8), np.zeros(size, np.float32)
