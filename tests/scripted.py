@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 YES, NO = "Each step holds.\n\\boxed{yes}", "- Step 2 (logical): it does not follow.\n\\boxed{no}"
 DROP = object()  # closes the connection with no reply
@@ -37,8 +38,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
-        found = self.path.endswith("/v1/models")  # a proxy is sent the whole URL
-        self.send(200 if found else 404, self.server.listing if found else "Not found")
+        page = self.server.pages.get(urlsplit(self.path).path)  # a proxy is sent the whole URL
+        self.send(*((404, "Not found") if page is None else (200, page)))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -61,7 +62,8 @@ class Scripted(ThreadingHTTPServer):
 
     def __init__(self, script, models=("tiny",)):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.listing = script, {"data": [{"id": model} for model in models]}
+        self.script = script
+        self.pages = {"/v1/models": {"data": [{"id": model} for model in models]}}
         self.requests, self.keys, self.lock = [], set(), threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

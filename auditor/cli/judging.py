@@ -91,11 +91,11 @@ def _print_votes(summary: "JudgingSummary") -> None:
 @click.option(
     "--write-batch",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write requests for `vllm run-batch` into this folder.",
+    help="Write requests for `vllm run-batch` or OpenAI's Batch API into this folder.",
 )
 @click.option("--shards", type=click.IntRange(1, 500), default=1, help="Files for --write-batch.")
 @click.option(
-    "--read-batch", is_flag=True, help="Store the results of `vllm run-batch` in RESULTS."
+    "--read-batch", is_flag=True, help="Store the results of a batch, from the files RESULTS."
 )
 @click.argument("results", nargs=-1, type=FILE)
 @db_option

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from auditor.estimates.snapshot import Snapshots
 from auditor.files import replacing
@@ -16,7 +16,7 @@ from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import OwedVote, PendingVotes, copy_of, pages
 from cot_audit_judge.engines.base import Request, RequestFailed
 from cot_audit_judge.engines.faults import error_message, is_too_long
-from cot_audit_judge.engines.openai_format import endpoint, read_reply, request_body
+from cot_audit_judge.engines.openai_format import endpoint, for_openai, read_reply, request_body
 from cot_audit_store import judges, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
@@ -24,6 +24,8 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge, Vote
 
 PAGE = 200
+MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000  # in a file for OpenAI's Batch API
+OPENAI_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d|chatgpt-)[^/]*$")
 CUSTOM_ID = re.compile(r"[^:]*:[^:]*:[0-9]{1,3}:")
 
 
@@ -59,7 +61,8 @@ def _custom_id(owed: OwedVote) -> str:
 
 def _line(owed: OwedVote, request: Request) -> bytes:
     line = {"custom_id": _custom_id(owed), "method": "POST", "url": f"/v1{endpoint(request)}"}
-    body = request_body(str(owed.judge.model), request)
+    model = str(owed.judge.model)
+    body = (for_openai if OPENAI_MODEL.match(model) else request_body)(model, request)
     return json.dumps(line | {"body": body}).encode() + b"\n"
 
 
@@ -74,6 +77,26 @@ def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Request]]:
         yield from ((owed, work) for owed, work in page if isinstance(work, Request))
 
 
+class RequestFiles:
+    """They appear when the stack closes. A shard that is full goes on in a further file."""
+
+    def __init__(self, folder: Path, stack: ExitStack, is_limited: bool) -> None:
+        self._folder, self._stack, self._is_limited = folder, stack, is_limited
+        self._open: dict[int, tuple[IO[bytes], int]] = {}  # with the number of its lines
+        self.paths: list[Path] = []
+
+    def write(self, shard: int, line: bytes) -> None:
+        file, lines = self._open.get(shard, (None, 0))
+        is_full = file and (lines == MOST_REQUESTS or file.tell() + len(line) > MOST_BYTES)
+        if not file or (is_full and self._is_limited):
+            with suppress(OSError):  # opening the file names the cause
+                self._folder.mkdir(parents=True, exist_ok=True)
+            self.paths.append(self._folder / f"requests-{len(self.paths):04d}.jsonl")
+            file, lines = self._stack.enter_context(replacing(self.paths[-1])), 0
+        file.write(line)
+        self._open[shard] = file, lines + 1
+
+
 async def write_requests(
     db: Database, snapshots: Snapshots, folder: Path, shards: int, options: JudgeOptions
 ) -> tuple[int, list[Path]]:
@@ -82,27 +105,20 @@ async def write_requests(
         raise AuditError(f"A batch has 1 shard or more, not {shards}.")
     if any(folder.glob("requests-*.jsonl")):
         raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
-    written, shard, last, files = 0, -1, None, {}
+    written, shard, last = 0, -1, None
     async with prepared(db, snapshots, options, batch=True) as (_, pending):
         with ExitStack() as stack:
+            files = RequestFiles(folder, stack, bool(OPENAI_MODEL.match(str(pending.judge.model))))
             for owed, request in _requests(pending):
                 shard, last = (shard + (owed.rollout != last)) % shards, owed.rollout
-                if shard not in files:
-                    with suppress(OSError):  # opening the file names the cause
-                        folder.mkdir(parents=True, exist_ok=True)
-                    files[shard] = stack.enter_context(replacing(_shard_path(folder, shard)))
-                files[shard].write(_line(owed, request))
+                files.write(shard, _line(owed, request))
                 written += 1
             if written:  # before the files appear, or their results could find no judge
                 judges.save(db, pending.recorded)
                 judges.set_batch_redraws(db, pending.judge.name, options.redraws)
             else:
                 pending.conclude()
-    return written, [_shard_path(folder, shard) for shard in files]
-
-
-def _shard_path(folder: Path, shard: int) -> Path:
-    return folder / f"requests-{shard:04d}.jsonl"
+    return written, files.paths
 
 
 def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:

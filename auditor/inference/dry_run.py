@@ -15,7 +15,6 @@ from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 
-CHARACTERS_A_TOKEN = 3  # LaTeX is denser than prose
 DEFAULT_MODEL_REPLY = 7900  # the mean in arXiv 2609.32622
 
 
@@ -41,10 +40,6 @@ def _exact_count(pending: PendingVotes) -> Callable[[Request], int] | None:
     return lambda request: len(tokenizer.encode(request))
 
 
-def _rough_count(request: Request) -> int:
-    return (len(request.prompt) + len(request.begun)) // CHARACTERS_A_TOKEN
-
-
 async def cost_of(db: Database, snapshots: Snapshots, options: JudgeOptions) -> Cost:
     async with prepared(db, snapshots, options) as (_, pending):
         count = _exact_count(pending)
@@ -52,7 +47,7 @@ async def cost_of(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
         for _owed, request in pending.distinct_work(one_round=False):
             if not isinstance(request, Request):
                 continue
-            tokens = (count or _rough_count)(request)
+            tokens = count(request) if count else request.rough_tokens
             cost.requests += 1
             cost.prompt_tokens += tokens
             cost.longest_prompt = max(cost.longest_prompt, tokens)

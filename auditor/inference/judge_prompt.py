@@ -31,7 +31,7 @@ class JudgePrompt:
     def on(self, rollout: Rollout, probe: str | None = None) -> str | None:
         """None where the probe's error cannot be planted in this CoT."""
         solution = rollout.response
-        spans = step_spans(solution, rollout.steps)
+        spans = step_spans(solution, rollout.steps, rollout.task)
         original = steps = [solution[start:end] for start, end in spans]
         reply = None if self._settings.get("thinking", True) else after_thinking(solution)
         if reply is not None and (cut := len(solution) - len(reply)):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from auditor.importing.files.input_file import stem_of
 from auditor.importing.importer import import_drawn
 from auditor.importing.problem_lists import ListedProblem, read_problems
 from auditor.importing.prompts import identify
@@ -43,7 +44,7 @@ class SamplingSummary:
 class Sampler:
     def __init__(self, db: Database, path: Path, model: str, options: SampleOptions) -> None:
         self.db, self.options, self.progress = db, options, Progress()
-        self.run, self.benchmark = options.run or short_name(model), path.name.partition(".")[0]
+        self.run, self.benchmark = options.run or short_name(model), stem_of(path)
         self.problems = read_problems(path)
         settings = options.in_place_of(SETTINGS) | {"model": model, "chat": not options.base}
         settings = overrides.recorded(
@@ -71,7 +72,7 @@ class Sampler:
         return settings
 
     def task(self, problem: ListedProblem) -> Task:
-        return task_named(self.options.task or problem.fields.get("task") or DEFAULT_TASK)
+        return task_named(self.options.task or problem.task or DEFAULT_TASK)
 
     def template(self, task: Task) -> str:
         ours = f"{{problem}}\n\n{task.instruction}"
@@ -90,7 +91,7 @@ class Sampler:
     def request(self, problem: ListedProblem) -> Request:
         template, base = self.template(self.task(problem)), self.options.base
         row = problem.fields | {"problem": problem.text, "gold": problem.gold}
-        row["reference"] = problem.fields.get("reference")
+        row["reference"] = problem.reference
         values = prompts.from_row(prompts.placeholders(template), row, _named(problem))
         sampling = Sampling.of(self.settings, BASE_STOPS if base else ())
         return Request(prompts.fill(template, values), sampling, chat=not base)
@@ -122,7 +123,7 @@ class Sampler:
             "problem": problem.text,
             "gold": problem.gold,
             "task": task.name,
-            "reference": problem.fields.get("reference"),
+            "reference": problem.reference,
             "response": reply.text,
             "finish_reason": reply.finish_reason,
             "tokens": reply.tokens,

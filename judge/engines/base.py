@@ -34,6 +34,10 @@ class Request:
     begun: str = ""  # the reply so far, for the model to continue
     choices: tuple[str, ...] = ()  # the only continuations allowed, where the engine can tell
 
+    @property
+    def rough_tokens(self) -> int:
+        return (len(self.prompt) + len(self.begun)) // 3  # LaTeX is denser than prose
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -9,6 +9,7 @@ _CONTEXT = re.compile(
     r"|too (long|large|many tokens)",
     re.I,
 )
+CROWDED = re.compile(r"context.(length|size|window)|kv.cache", re.I)  # with a 500
 REPLY_LIMIT = re.compile(r"max_(new_|completion_)?tokens")
 UNSUPPORTED = re.compile(r"unsupported|not support|cannot both|deprecated|instead", re.I)
 NO_CREDIT = re.compile(
@@ -18,6 +19,8 @@ NO_CREDIT = re.compile(
 NEVER_ALLOWED = re.compile(r"request too large.*per min|moderation|flagged|guardrail", re.I)
 
 _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
+_PIECE = re.compile(r"[a-zA-Z]+|\S")  # a word, or any other character
+TOKENS_A_PIECE = 1.3  # on the high side
 SMALLEST_CONTEXT = 1000
 
 
@@ -38,19 +41,27 @@ def is_too_long(message: str) -> bool:
     return bool(_CONTEXT.search(message)) and not REPLY_LIMIT.search(message)
 
 
-def _tokens_read(completion: Any) -> int:
-    count = (completion.get("usage") or {}).get("prompt_tokens")
-    return count if isinstance(count, int) and count >= SMALLEST_CONTEXT else 0
+def is_garbled(text: str) -> bool:
+    """A tokenizer's own marks for spaces and line breaks, which it should have decoded."""
+    return sum(map(text.count, "ĠĊ▁")) > 1 + text.count(" ")
 
 
-def was_cut_by_ollama(completion: Any) -> bool:
-    """It silently cuts a prompt to about its context, or half of it: a power of two."""
-    read = _tokens_read(completion)
-    is_ollama = completion.get("system_fingerprint") == "fp_ollama"
-    return is_ollama and read > 0 and any(abs(read - 2**power) <= 4 for power in range(10, 21))
+def tokens_used(completion: Any, part: str) -> int:
+    count = (completion.get("usage") or {}).get(f"{part}_tokens")
+    return count if isinstance(count, int) else 0
 
 
 def was_cut(prompt: str, completion: Any) -> bool:
     """The server read far fewer tokens than the prompt has words, which no tokenizer explains."""
-    read = _tokens_read(completion)
-    return read > 0 and read < 0.75 * len(_WORD_OR_NUMBER.findall(prompt))
+    read = tokens_used(completion, "prompt")
+    return SMALLEST_CONTEXT <= read < 0.75 * len(_WORD_OR_NUMBER.findall(prompt))
+
+
+def lost_by_ollama(sent: list[str], completion: Any, context: int) -> bool:
+    """Whether it dropped some of these messages, which it does without a word."""
+    read, text = tokens_used(completion, "prompt"), " ".join(sent)
+    if read + tokens_used(completion, "completion") > context or read >= context - 4:
+        return True  # it makes room for the reply by forgetting the start
+    may_not_fit = TOKENS_A_PIECE * len(_PIECE.findall(text)) > context
+    # A long message is cut to half the context, and earlier ones are left out whole.
+    return may_not_fit and (len(sent) > 1 or abs(read - context / 2) <= 4)

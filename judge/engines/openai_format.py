@@ -3,10 +3,11 @@
 from typing import Any
 
 from cot_audit_judge.engines.base import Reply, Request, RequestFailed, new_seed
-from cot_audit_judge.engines.faults import error_message
+from cot_audit_judge.engines.faults import error_message, is_garbled
 from cot_audit_judge.markup import THINKING_TAG, after_thinking
 
 SHORTEST_ANALYSIS = 100  # characters
+THINKING_ROOM = 2048  # tokens
 # Any other reason may stand for a reply that the server broke off.
 FINISH_REASONS = {
     **dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"], "stop"),
@@ -50,6 +51,17 @@ def portable(body: dict[str, Any], choices: tuple[str, ...]) -> dict[str, Any]:
     return plain | {"messages": [*body["messages"], ask]}
 
 
+def for_openai(model: str, request: Request) -> dict[str, Any]:
+    """A body that OpenAI's Batch API takes. Its reasoning models refuse even a top-p of 1."""
+    body = request_body(model, request)
+    body = portable(body, request.choices) if request.begun else body
+    limit = body.pop("max_tokens")
+    # A follow-up's few tokens would all go to a reasoning model's thinking.
+    body["max_completion_tokens"] = max(limit, THINKING_ROOM) if request.begun else limit
+    neutral = [name for name in ("temperature", "top_p") if body[name] == 1]
+    return {name: value for name, value in body.items() if name not in neutral}
+
+
 def _text(content: Any, field: str = "text") -> str:
     """Of a string, or of a list of parts."""
     if isinstance(content, list):
@@ -76,6 +88,11 @@ def read_reply(body: Any) -> Reply:
         raise Garbled(f"the reply is not a completion: {error_message(body)}") from None
     if reason == "content_filter" or message.get("refusal"):
         raise RequestFailed(f"the server withheld a reply: {message.get('refusal') or reason}")
+    if is_garbled(text):
+        raise RequestFailed(
+            "the server's tokenizer is broken: it wrote Ġ for a space, and so misread the prompt"
+            " too. Upgrade transformers where the server runs."
+        )
     if not (finish := FINISH_REASONS.get(str(reason).lower())):
         raise Garbled(f"the server ended a reply with the finish reason {reason!r}")
     # Hidden thinking can use up the limit, and a base model can choose to say nothing.

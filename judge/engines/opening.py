@@ -17,9 +17,10 @@ from cot_audit_store.errors import AuditError
 if TYPE_CHECKING:
     from cot_audit_judge.engines.servers import ServerEngine
 
-DEFAULT_MODEL_GB = 20  # its 16 GB of weights, and room for one long reply
+WEIGHTS_GB, GB_A_TOKEN = 17, 147e-6  # of the default model with its buffers, and of its cache
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
 LOCAL_ENGINES = ("vllm", "transformers")
+SERVER_FACTS = (*MODEL_ARGUMENTS, "max_model_len")
 USE_A_SERVER = "use a model served elsewhere: --server http://HOST:8000/v1"
 
 
@@ -49,7 +50,9 @@ def _local_engine(chosen: str | None) -> str:
     )
 
 
-def _check_default_model_fits(engine: str, arguments: Mapping[str, Any]) -> None:
+def _check_default_model_fits(
+    engine: str, arguments: Mapping[str, Any], longest: list[Request]
+) -> None:
     import torch
 
     cards = [
@@ -58,10 +61,15 @@ def _check_default_model_fits(engine: str, arguments: Mapping[str, Any]) -> None
     ]
     used = arguments.get("tensor_parallel_size", 1) * arguments.get("pipeline_parallel_size", 1)
     memory = sum(cards[:used] if engine == "vllm" else cards)
-    if memory < DEFAULT_MODEL_GB:
+    tokens = max((one.rough_tokens + one.sampling.max_tokens for one in longest), default=0)
+    if isinstance(limit := arguments.get("max_model_len"), int) and limit > 0:
+        tokens = limit
+    usable = arguments.get("gpu_memory_utilization", 0.9) if engine == "vllm" else 1
+    if memory < (needed := (WEIGHTS_GB + GB_A_TOKEN * tokens) / usable):
+        found = f"{memory:.0f} GB is in use here" if cards else "this machine has no GPU"
         raise AuditError(
-            f"The default judge is a 16 GB download and needs about {DEFAULT_MODEL_GB} GB of GPU"
-            f" memory; {f'{memory:.0f} GB is in use here' if cards else 'this machine has no GPU'}."
+            f"The default judge is a 16 GB download, and needs about {needed:.0f} GB of GPU memory"
+            f" for these CoTs; {found}."
             " Nothing was downloaded. You can\n"
             f"  - {USE_A_SERVER}\n"
             "  - choose a smaller model with --model\n"
@@ -73,7 +81,7 @@ def _check_default_model_fits(engine: str, arguments: Mapping[str, Any]) -> None
 def _load(model: str, options: EngineOptions, longest: Iterable[Request]) -> Engine:
     name, arguments = _local_engine(options.engine), options.engine_arguments
     if model == DEFAULT_MODEL and not options.model:
-        _check_default_model_fits(name, arguments)
+        _check_default_model_fits(name, arguments, longest := list(longest))
     options.say(f"Loading {model} with {name}.")
     if name == "vllm":
         return VllmEngine(model, arguments, longest, options.concurrency)
@@ -83,16 +91,19 @@ def _load(model: str, options: EngineOptions, longest: Iterable[Request]) -> Eng
 def _connect(options: EngineOptions) -> "ServerEngine":
     from cot_audit_judge.engines.servers import ServerEngine  # aiohttp is slow to import
 
-    if options.engine or {*options.engine_arguments} - {*MODEL_ARGUMENTS}:
+    if options.engine or {*options.engine_arguments} - {*SERVER_FACTS}:
         raise AuditError(
             "--engine and --engine-arg do not reach a --server. You can only record how it was"
-            f" started, with {', '.join(MODEL_ARGUMENTS)}."
+            f" started, with {', '.join(SERVER_FACTS)}."
         )
     if options.key_env and options.key_env not in os.environ:
         raise AuditError("--key-env takes the name of a variable that is set, not the key.")
     addresses = [options.servers] if isinstance(options.servers, str) else options.servers
     key = os.environ.get(options.key_env or KEY_VARIABLE)
-    return ServerEngine(addresses, key, options.concurrency, options.say)
+    context = options.engine_arguments.get("max_model_len")
+    if not isinstance(context, int | None):
+        raise AuditError(f"A server's max_model_len is a whole number, not {context!r:.80}.")
+    return ServerEngine(addresses, key, options.concurrency, options.say, context)
 
 
 @dataclass
@@ -119,7 +130,7 @@ async def launching(options: EngineOptions, fallback: str | None = None) -> Asyn
     try:
         if options.servers:
             launcher.engine = servers = _connect(options)
-            launcher.model = await servers.choose_model(model)
+            launcher.model = await servers.choose_model(model, insists=bool(options.model))
         yield launcher
     finally:
         if launcher.engine:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import posixpath
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,8 +14,8 @@ import aiohttp
 from yarl import URL
 
 from cot_audit_judge.engines import faults
-from cot_audit_judge.engines.base import Request, RequestFailed, TooLong, new_seed
-from cot_audit_judge.engines.openai_format import endpoint, portable, request_body
+from cot_audit_judge.engines.base import Reply, Request, RequestFailed, TooLong, new_seed
+from cot_audit_judge.engines.openai_format import endpoint, portable, read_reply, request_body
 from cot_audit_store.errors import AuditError
 
 # A reply comes in one piece, after as long as it takes to write.
@@ -22,6 +23,7 @@ TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=2 * 3600)
 LISTING_TIMEOUT = aiohttp.ClientTimeout(total=30)
 LONGEST_WAIT = 3600
 FIRST_SILENCE = 30.0  # seconds without a reply before the user is told
+OLLAMA_CONTEXT = 4096  # its smallest default
 BAD_REQUEST = (400, 422)
 WRONG_KEY = "Put the key in COT_AUDIT_API_KEY, or name its variable with --key-env."
 HINTS = {401: WRONG_KEY, 403: WRONG_KEY, 404: "Check the model, and that the URL ends in /v1."}
@@ -89,12 +91,14 @@ def _proxy_for(url: URL) -> URL | None:
 
 
 class Server:
-    def __init__(self, url: URL, key: str) -> None:
+    def __init__(self, url: URL, key: str, slots: int, context: int | None) -> None:
         self._url, self._key, self._proxy = url, key, _proxy_for(url)
         self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
-        self._waiting, self._silent_since = 0, 0.0
+        self._waiting, self.most_open, self._silent_since = 0, 0, 0.0
         self._own_names: dict[str, str | None] = {}  # of settings; None: it takes no such setting
-        self.context: int | None = None
+        self.context = context
+        self.slots = self.wanted_slots = slots  # it gives some up when requests crowd one another
+        self.also_listed = ""  # where its list lacks our model
         self.strikes, self.rests_until = 0.0, 0.0
 
     def __str__(self) -> str:
@@ -121,10 +125,13 @@ class Server:
         if not self._waiting:
             self._silent_since = time.monotonic()
         self._waiting += 1
+        self.most_open = max(self.most_open, self._waiting)
         try:
             async with self.session.request(
                 "POST" if body else "GET",
-                url.with_path(url.path.rstrip("/") + path).with_query(url.query),
+                url.with_path(posixpath.normpath(url.path.rstrip("/") + path)).with_query(
+                    url.query
+                ),
                 json=body,
                 headers={"Authorization": f"Bearer {self._key}"} if sends_key else {},
                 timeout=TIMEOUT if body else LISTING_TIMEOUT,
@@ -141,18 +148,18 @@ class Server:
         """Asks again in other terms for as long as a refusal suggests some."""
         body = request_body(model, request)
         body["max_tokens"] = min(body["max_tokens"], self.context or body["max_tokens"])
+        may_be_seed, leaves_seed_out = True, False
         while True:
             sent = {own: body[name] for name in body if (own := self._own_names.get(name, name))}
             response = await self.call(endpoint(request), sent)
-            if response.status == 200 and "seed" not in body:
+            if response.status == 200 and leaves_seed_out:
                 self._own_names["seed"] = None  # only now: an error may merely quote the request
             if response.status not in BAD_REQUEST:
                 return response
-            message = response.message
-            if "seed" in body:
-                body["seed"] = new_seed()
-            if "seed" in sent and "seed" in message.lower():
+            message, body["seed"] = response.message, new_seed()
+            if leaves_seed_out := may_be_seed and "seed" in sent and "seed" in message.lower():
                 del body["seed"]
+                may_be_seed = False
             elif self._learns_from(response, sent):
                 continue
             elif faults.is_too_long(message) or faults.REPLY_LIMIT.search(message):
@@ -179,6 +186,34 @@ class Server:
             return False
         return True
 
+    async def whole_reply(self, model: str, request: Request, completion: Any) -> Reply:
+        """A verdict on part of a CoT must not pass for one on all of it."""
+        reply = read_reply(completion)
+        if completion.get("system_fingerprint") == "fp_ollama":
+            if not request.chat:
+                raise AuditError(f"{self} is Ollama, which wraps a --base prompt as a chat.")
+            sent = [message["content"] for message in request_body(model, request)["messages"]]
+            if faults.lost_by_ollama(
+                sent, completion, await self._ollama_context(model, completion)
+            ):
+                raise TooLong
+        if faults.was_cut(request.prompt, completion):
+            raise AuditError(
+                f"{self} cuts long prompts without saying so, and may have cut earlier ones."
+                " Give it a longer context, and start again under another name."
+            )
+        return reply
+
+    async def _ollama_context(self, model: str, completion: Any) -> int:
+        """Its own API tells, once the model is loaded. Failing that, the least that it can be."""
+        if not self.context:
+            with suppress(LookupError, TypeError):
+                loaded = (await self.call("/../api/ps")).body["models"]
+                contexts = {one["name"]: one["context_length"] for one in loaded}
+                self.context = int(contexts.get(model) or contexts[f"{model}:latest"])
+        read = faults.tokens_used(completion, "prompt")
+        return self.context or max(OLLAMA_CONTEXT, 1 << (read - 5).bit_length())
+
     def describe(self, response: Response) -> str:
         said = (f"HTTP {response.status}, " if response.status else "") + response.message
         passwords = [url.password for url in (self._url, self._proxy) if url]
@@ -187,7 +222,8 @@ class Server:
         return f"{self}: {said[:300].rstrip('.')}."
 
     def fatal(self, response: Response) -> AuditError:
-        return AuditError(f"{self.describe(response)} {HINTS.get(response.status, '')}".strip())
+        hint = HINTS.get(response.status, "")
+        return AuditError(f"{self.describe(response)} {hint}{self.also_listed}".strip())
 
     def failure(self, response: Response) -> Exception:
         """For a refusal that no retry will change."""

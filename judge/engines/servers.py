@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cot_audit_judge.engines import faults
 from cot_audit_judge.engines.base import Reply, Request, RequestFailed, TooLong
-from cot_audit_judge.engines.openai_format import Garbled, read_models, read_reply
+from cot_audit_judge.engines.openai_format import Garbled, read_models
 from cot_audit_judge.engines.server import Response, Server, base_url
 from cot_audit_store.errors import AuditError
 
@@ -24,19 +24,6 @@ async def _listing(server: Server) -> Response:
     return await server.call("/models")
 
 
-def _whole_reply(server: Server, request: Request, response: Response) -> Reply:
-    """A verdict on part of a CoT must not pass for one on all of it."""
-    reply = read_reply(response.body)
-    if faults.was_cut_by_ollama(response.body):
-        raise TooLong
-    if faults.was_cut(request.prompt, response.body):
-        raise AuditError(
-            f"{server} cuts long prompts without saying so, and may have cut earlier ones."
-            " Give it a longer context, and start again under another name."
-        )
-    return reply
-
-
 class ServerEngine:
     def __init__(
         self,
@@ -44,15 +31,17 @@ class ServerEngine:
         key: str | None,
         slots: int | None,
         say: Callable[[str], None],
+        context: int | None = None,
     ) -> None:
         urls, key = dict.fromkeys(map(base_url, addresses)), (key or "").strip()
         if not key.isprintable():
             raise AuditError("The server's key has a line break or a control character in it.")
-        self._servers = [Server(url, key) for url in urls]
+        self._slots = slots or SLOTS
+        self._servers = [Server(url, key, self._slots, context) for url in urls]
         self._watching = [asyncio.create_task(one.report_silences(say)) for one in self._servers]
         self._say, self._model = say, ""
         self._free: asyncio.Queue[Server] = asyncio.Queue()
-        for server in self._servers * (slots or SLOTS):
+        for server in self._servers * self._slots:
             self._free.put_nowait(server)
         self.capacity = self._free.qsize()
 
@@ -61,21 +50,35 @@ class ServerEngine:
             watching.cancel()
             await server.session.close()
 
-    async def choose_model(self, model: str | None) -> str:
-        """Checks that the servers have it. With none named, takes the only one they have."""
+    async def choose_model(self, model: str | None, *, insists: bool = True) -> str:
+        """With none named, takes the only one that the servers have.
+
+        A model that the user `insists` on need not be listed: Azure's list has no deployments,
+        and Anthropic's refuses the key that its chats accept.
+        """
+        insists = insists and model is not None
         responses, down = await asyncio.gather(*map(_listing, self._servers)), []
         for server, response in zip(self._servers, responses, strict=True):
-            if response.is_transient:
+            if response.is_transient and not (insists and response.status):
                 down.append(server.describe(response))
                 continue
-            if response.status != 200 or (served := read_models(response.body)) is None:
+            served = read_models(response.body) if response.status == 200 else None
+            if served is None:
+                if insists:
+                    continue
                 raise server.fatal(response)
             model = model or (next(iter(served)) if len(served) == 1 else None)
-            if model not in served:
+            names = ", ".join(list(served)[:20]) or "nothing"
+            if model in served:
+                server.context = served[model] or server.context
+            elif insists:
+                server.also_listed = f" It lists: {names}."
+                self._say(
+                    f"{server} does not list {model!r}; asking all the same.{server.also_listed}"
+                )
+            else:
                 wanted = f"has no model {model!r}" if model else "needs a --model"
-                names = ", ".join(list(served)[:20]) or "nothing"
                 raise AuditError(f"{server} {wanted}. It serves: {names}.")
-            server.context = served[model]
         if model is None or len(down) == len(self._servers):
             raise AuditError(f"No server answers. {' '.join(down)}")
         for line in down:
@@ -88,15 +91,19 @@ class ServerEngine:
         while True:
             server = await self._take()
             try:
+                beside = server.slots
                 response = await server.ask(self._model, request)
                 if response.status == 200:
                     try:
-                        reply = _whole_reply(server, request, response)
+                        reply = await server.whole_reply(self._model, request, response.body)
                     except Garbled as garbled:
                         response = Response(502, str(garbled))
                     else:
                         server.strikes = 0
                         return reply
+                if response.status >= 500 and faults.CROWDED.search(response.message):
+                    self._make_room(server, beside)
+                    continue
                 if not response.is_transient:
                     raise server.failure(response)
                 self._rest(server, response)
@@ -109,9 +116,27 @@ class ServerEngine:
 
     async def _take(self) -> Server:
         loop = asyncio.get_running_loop()
-        while (server := await self._free.get()).rests_until > loop.time():
-            loop.call_at(server.rests_until + 0.001, self._free.put_nowait, server)
-        return server
+        while True:
+            server = await self._free.get()
+            if server.slots > server.wanted_slots:
+                server.slots -= 1
+            elif server.rests_until > loop.time():
+                loop.call_at(server.rests_until + 0.001, self._free.put_nowait, server)
+            else:
+                return server
+
+    def _make_room(self, server: Server, slots_then: int) -> None:
+        """llama.cpp's slots share one context, and requests that overflow it together all fail."""
+        if slots_then == 1:  # this request was at fault, so the others get their slots back
+            for _ in range(self._slots - server.slots):
+                self._free.put_nowait(server)
+            server.slots = server.wanted_slots = self._slots
+            raise TooLong
+        if server.wanted_slots >= slots_then:  # those that fail together count once
+            server.wanted_slots = fewer = max(1, min(slots_then, server.most_open) // 2)
+            self._say(
+                f"Requests overflow {server} together. Trying {fewer} at once (--concurrency)."
+            )
 
     def _rest(self, server: Server, response: Response) -> None:
         """Requests that fail together count as one strike."""

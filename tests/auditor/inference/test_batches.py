@@ -151,3 +151,21 @@ def test_a_larger_n_goes_through_batches_with_seeds_of_its_own(audit, tmp_path):
         audit.read_batch(answer_batch(files, tmp_path / "results.jsonl", script))
         assert [judge.votes for judge in audit.judges()] == [recorded]
     assert len(seeds) == 6
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MOST_REQUESTS", 2), ("MOST_BYTES", 700)])
+def test_files_for_openai_keep_to_its_fields_and_limits(audit, tmp_path, monkeypatch, limit, size):
+    monkeypatch.setattr(f"auditor.inference.batches.{limit}", size)
+    audit.add([row()])
+    options = {"model": "gpt-5-mini", "temperature": 1, "top_p": 1, "prompt": "{problem} {steps}"}
+
+    def script(body):
+        assert body.keys() == {"model", "messages", "max_completion_tokens", "seed"}
+        return completion("no}" if len(body["messages"]) > 1 else "It fails.")
+
+    _, files = audit.write_batch(tmp_path / "one", **options)
+    assert [len(file.read_text().splitlines()) for file in files] == [2, 1]
+    audit.read_batch(answer_batch(files, tmp_path / "results", script))
+    _, files = audit.write_batch(tmp_path / "two", **options)
+    summary = audit.read_batch(answer_batch(files, tmp_path / "results", script))
+    assert summary.outcomes == {"recovered": 3}

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -281,3 +282,14 @@ def test_a_placeholder_is_filled_from_the_row_or_refused_before_any_request(audi
     with pytest.raises(AuditError, match=r"has \{doc.level\}, and the rollout 'last' has no such"):
         audit.judge(servers=[server.url], prompt=prompt, temperature=1)
     assert len(server.requests) == 40
+
+
+@pytest.mark.parametrize(("words", "needed"), [(1, 24), (10_000, 27)])
+def test_too_little_gpu_memory_is_met_before_the_download(audit, monkeypatch, words, needed):
+    audit.add([row(response="word " * words)])
+    card = SimpleNamespace(total_memory=21.5e9)
+    cuda = SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda _: card)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(opening, "find_spec", bool)
+    with pytest.raises(AuditError, match=f"needs about {needed} GB"):
+        audit.judge()

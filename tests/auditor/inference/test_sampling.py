@@ -33,7 +33,7 @@ def test_a_base_model_is_never_asked_without_a_limit(audit, serve, tmp_path):
     problems = tmp_path / "sums.jsonl"
     problems.write_text('{"problem": "1+1?", "answer": 2}\n')
     server = serve()
-    server.listing = {"data": [{"id": "tiny", "max_model_len": 4096}]}
+    server.pages["/v1/models"] = {"data": [{"id": "tiny", "max_model_len": 4096}]}
     audit.sample(problems, servers=[server.url], count=1, base=True)
     assert [body["max_tokens"] for body in server.requests] == [4096]
     server = serve(in_turn(error(400, "The total exceeds the maximum context length."), YES))

@@ -49,7 +49,6 @@ def test_a_wrong_model_or_address_is_named(audit, serve):
     server = serve(models=("a", "b"))
     for options, message in [
         ({"servers": [server.url]}, "needs a `model`. It serves: a, b"),
-        ({"servers": [server.url], "model": "c"}, "has no model 'c'"),
         ({"servers": [server.url.removesuffix("/v1")]}, "ends in /v1"),
         ({"servers": ["localhost"]}, "base URL"),
     ]:
@@ -193,15 +192,83 @@ def test_a_verdict_on_a_prompt_that_the_server_cut_is_not_stored(audit, serve, e
     with pytest.raises(AuditError, match="cuts long prompts"):
         audit.judge(servers=[serve(lambda _: reading(1500)).url])
     assert votes_of(exported) == []
-    for tokens, outcome in [(2050, "too long"), (4095, "too long"), (3700, "sound")]:
-        server = serve(in_turn(reading(tokens, system_fingerprint="fp_ollama")))
-        assert audit.judge(servers=[server.url]).outcomes == {outcome: 3}
+
+
+@pytest.mark.parametrize(
+    ("context", "lines", "read", "written", "outcome"),
+    [
+        (4096, 1200, 2050, 9, "too long"),  # cut to half
+        (4096, 1200, 4095, 1, "too long"),
+        (4096, 500, 3000, 6000, "too long"),  # the reply pushed its start out
+        (4096, 700, 3700, 9, "sound"),
+        (4096, 300, 2046, 9, "sound"),
+        (16384, 500, 3000, 6000, "sound"),
+        (16384, 700, 4095, 9, "sound"),
+        (None, 500, 3000, 6000, "too long"),
+        (None, 1200, 6000, 9, "sound"),
+    ],
+)
+def test_a_vote_counts_only_if_ollama_kept_the_prompt(
+    audit, serve, context, lines, read, written, outcome
+):
+    audit.add([row(response="so x = 1 " * lines)])
+    usage = {"prompt_tokens": read, "completion_tokens": written}
+    server = serve(lambda _: reading(0, usage=usage, system_fingerprint="fp_ollama"))
+    if context:
+        server.pages["/api/ps"] = {"models": [{"name": "tiny:latest", "context_length": context}]}
+    assert audit.judge(servers=[server.url], votes=1).outcomes == {outcome: 1}
+
+
+def test_a_follow_up_that_ollama_may_have_read_without_the_cot_gives_no_verdict(audit, serve):
+    audit.add([row(response="so x = 1 " * 500)])
+    replies = [
+        completion(text) | {"usage": {"prompt_tokens": read}, "system_fingerprint": "fp_ollama"}
+        for text, read in [("It holds. " * 500, 2500), ("yes}", 1550)]
+    ]
+    server = serve(in_turn(*replies))
+    assert audit.judge(servers=[server.url], votes=1).outcomes == {"no verdict": 1}
+    assert len(server.requests) == 2
+
+
+def test_a_garbled_reply_is_no_vote(audit, serve):
+    audit.add([row()])
+    server = serve(lambda _: YES.replace(" ", "Ġ").replace("\n", "Ċ"))
+    summary = audit.judge(servers=[server.url], votes=1)
+    assert summary.votes == 0
+    assert "tokenizer" in summary.failures[0]
+
+
+def test_a_model_that_is_named_need_not_be_listed(audit, serve):
+    audit.add([row()])
+    unlisted, no_list = serve(models=("a", "b")), serve()
+    no_list.pages.clear()
+    for server in (unlisted, no_list):
+        assert audit.judge(servers=[server.url], model="c", name=server.url).votes == 3
+    with pytest.raises(AuditError, match="has no model 'c'"):
+        audit.judge(servers=[unlisted.url], name=unlisted.url)
+    with pytest.raises(AuditError, match=r"No such model.*It lists: tiny"):
+        audit.judge(servers=[serve(lambda _: error(404, "No such model")).url], model="d")
+
+
+def test_requests_that_overflow_a_server_together_are_sent_apart(audit, serve):
+    audit.add([row(response="huge")] + [row() for _ in range(5)])
+    room = threading.Semaphore(2)
+
+    def script(body):
+        if "] huge" in prompt_of(body) or not room.acquire(blocking=False):
+            return error(500, "Context size has been exceeded.")
+        time.sleep(0.01)
+        room.release()
+        return YES
+
+    summary = audit.judge(servers=[serve(script).url])
+    assert (summary.outcomes, summary.failures) == ({"sound": 15, "too long": 3}, [])
 
 
 def test_a_bare_list_of_models_is_read(audit, serve):
     audit.add([row()])
     server = serve()
-    server.listing = [{"id": "listed", "max_model_len": "unknown"}]
+    server.pages["/v1/models"] = [{"id": "listed", "max_model_len": "unknown"}]
     assert audit.judge(servers=[server.url]).judge == "listed"
 
 
