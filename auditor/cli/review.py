@@ -24,6 +24,7 @@ from auditor.cli.common import (
     with_db,
 )
 from auditor.files import read_text
+from auditor.review.recording import one_spelling
 from auditor.text.wording import plural
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import QUEUES
@@ -36,23 +37,11 @@ show_judge_option = click.option(
 )
 
 
-def _one_spelling(audit: Audit, given: str | None) -> str:
-    """Under two names, a person would be their own second reader."""
-    name, known = audit.annotator(given), audit.annotators()
-    alike = [other for other in known if other.casefold() == name.casefold()]
-    if alike and name not in alike:
-        raise AuditError(
-            f"This file has labels by {alike[0]!r}. Give that name to --annotator or, for another"
-            f" person, one that differs from it more than {name!r} does."
-        )
-    return name
-
-
 def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
-    """Returns how many rollouts this person has labelled."""
+    """Returns how many cases this person has labelled."""
     from auditor.tui.app import run_review
 
-    session = audit._review_session(_one_spelling(audit, annotator), **options)
+    session = audit._review_session(annotator, **options)
     if status := run_review(session):
         sys.exit(status)
     return session.labelled
@@ -74,12 +63,12 @@ def _need_terminal() -> None:
 def review(db: Path, rubric: Path | None, **options: Any) -> None:
     """Read cases and record verdicts."""
     with Audit(db, create=False) as audit:
-        audit.find_judge(options["judge"])
+        audit._find_judge(options["judge"])
         _need_terminal()
         if rubric:
             audit.set_rubric(read_text(rubric))
         labelled = _review(audit, **options)
-    note(f"You have labelled {plural(labelled, 'rollout')} in {db}.")
+    note(f"You have labelled {plural(labelled, 'case')} in {db}.")
 
 
 @main.command()
@@ -92,7 +81,7 @@ def demo(db: Path | None, **options: Any) -> None:
     _need_terminal()
     path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
     with Audit(path) as audit, as_file(files("cot_audit_samples") / "demo.jsonl") as sample:
-        if audit.is_empty():
+        if not audit.status()["counts"]["rollouts"]:
             audit.import_files(sample)
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
@@ -117,7 +106,7 @@ def demo(db: Path | None, **options: Any) -> None:
 def pack(file: Path, db: Path, annotator: str, **options: Any) -> None:
     """Write cases to FILE for someone on another machine. It holds no votes."""
     with Audit(db, create=False) as audit:
-        count = audit.pack(file, _one_spelling(audit, annotator), **options)
+        count = audit.pack(file, one_spelling(audit._db, annotator), **options)
     command = with_db("cot-audit review", Path(file.name))
     say(f"Packed {plural(count, 'case')}. Review them with: {command}")
 

@@ -1,1 +1,1 @@
-"""The label log and the people who write it: serving cases, undo, adjudication and packs."""
+"""People's reading: handing out cases, recording labels, packs, and the screens' session."""

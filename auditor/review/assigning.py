@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from operator import index
 from typing import TYPE_CHECKING
 
-from auditor.estimates.consensus import consensus_of, current
+from auditor.estimates.consensus import consensus_of
+from auditor.review.cases import standing_labels
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import QUEUES, Assignment, Label
+from cot_audit_store.records import QUEUES, REPEAT, Assignment, Label
 
 if TYPE_CHECKING:
     from auditor.estimates.snapshot import Snapshot
@@ -33,48 +34,43 @@ class Order:
             raise AuditError(f"There is no queue {self.queue!r}. Choose from {', '.join(QUEUES)}.")
 
 
-def _has_read(log: list[Label], annotator: str) -> bool:
-    latest = current(log).get(annotator)
-    return latest is not None and latest.verdict is not None
+def _own(log: list[Label], annotator: str) -> list[Label]:
+    return [label for label in standing_labels(log) if label.annotator == annotator]
 
 
 def _still_wanted(assignment: Assignment, log: list[Label]) -> bool:
-    found = consensus_of(log)
+    found, own = consensus_of(log), _own(log, assignment.annotator)
     if assignment.queue == "conflicts":
-        return found is not None and found.in_conflict and not _has_ruled(log, assignment.annotator)
+        return bool(found and found.in_conflict) and not any(label.adjudicated for label in own)
+    if assignment.reason == REPEAT:
+        return len(own) == 1 and own[0].reason != REPEAT and standing_labels(log) == own
     if found is None:
         return True
     settled = found.certain or found.sound + found.flawed > 1
-    return (
-        assignment.reason in REREADINGS and not settled and not _has_read(log, assignment.annotator)
-    )
+    return assignment.reason in REREADINGS and not settled and not own
 
 
-def _has_ruled(log: list[Label], annotator: str) -> bool:
-    return _has_read(log, annotator) and current(log)[annotator].adjudicated
-
-
-def _on_other_screens(db: Database, order: Order) -> set[int]:
-    """These stay theirs however long they stand idle: a second label would replace the first."""
-    left = assignments.open_for(db, order.annotator)
-    return {one.rollout for one in left if one.screen not in (0, order.screen)}
-
-
-def _claim(db: Database, order: Order, wanted: list[Assignment], count: int) -> list[int]:
-    """Holds the first `count` that no colleague took while they were being chosen."""
+def _claim(
+    db: Database, order: Order, wanted: list[Assignment], count: int, skipped: Collection[int]
+) -> list[int]:
+    """Holds the first `count` that nobody took, or read a duplicate of, while they were chosen."""
     if not wanted:
         return []
     with db.write():
+        left = assignments.open_for(db, order.annotator)
+        # Another screen keeps its cases however long it stands idle: they are under this name.
+        elsewhere = {one.rollout for one in left if one.screen not in (0, order.screen)}
+        resumed = [one for one in left if one.queue == order.queue] if wanted[0] in left else []
+        held = {one.rollout for one in assignments.held(db) if one not in resumed}
+        taken = set(rollouts.digests(db, [*held, *elsewhere, *skipped]).values())
         numbers = [assignment.rollout for assignment in wanted]
-        taken = {s.rollout for s in assignments.held(db) if s.annotator != order.annotator}
-        taken |= assignments.packed(db) | _on_other_screens(db, order)
-        logs, correct = labels.logs_of(db, numbers), rollouts.correct_among(db, numbers)
-        won = [
-            replace(assignment, screen=order.screen)
-            for assignment in wanted
-            if assignment.rollout in correct - taken
-            and _still_wanted(assignment, logs[assignment.rollout])
-        ][:count]
+        cots, correct = rollouts.digests(db, numbers), rollouts.correct_among(db, numbers)
+        logs, won = labels.shared_logs(db, numbers), list[Assignment]()
+        for one in wanted:
+            is_free = len(won) < count and one.rollout in correct and cots[one.rollout] not in taken
+            if is_free and _still_wanted(one, logs[one.rollout]):
+                won.append(replace(one, screen=order.screen))
+                taken.add(cots[one.rollout])
         assignments.hold(db, won, HOLD_SECONDS)
     return [assignment.rollout for assignment in won]
 
@@ -87,6 +83,7 @@ def _plan(
     logs = labels.all_logs(db)
     held = [assignment.rollout for assignment in assignments.held(db)]
     if order.queue == "conflicts":
+        logs = labels.shared_logs(db, list(logs))
         conflicts = [
             number
             for number in sorted(logs.keys() - {*held, *skipped})
@@ -94,7 +91,7 @@ def _plan(
         ]
         picks = [Pick(place, "conflict") for place in snapshot.positions(conflicts).values()]
     else:
-        read = [number for number, log in logs.items() if _has_read(log, order.annotator)]
+        read = [number for number, log in logs.items() if _own(log, order.annotator)]
         request = Request(
             count,
             snapshot.column_of(judges.named(db, order.judge)),
@@ -119,9 +116,8 @@ def _plan(
 
 def _resume(db: Database, order: Order, count: int, skipped: Collection[int]) -> list[int]:
     """The cases that this person was given before and left unlabelled."""
-    left = assignments.open_for(db, order.annotator)
-    mine = [s for s in left if s.queue == order.queue and s.rollout not in skipped]
-    return _claim(db, order, mine, count)
+    left = [one for one in assignments.open_for(db, order.annotator) if one.queue == order.queue]
+    return _claim(db, order, left, count, skipped)
 
 
 def serve(
@@ -137,9 +133,10 @@ def serve(
     served, lost = _resume(db, order, count, skipped), set[int]()
     while len(served) < count:
         wanted = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *lost})
+        wanted = [one for one in wanted if one.rollout not in lost]
         if not wanted:
             break
-        served += _claim(db, order, wanted, count - len(served))
+        served += _claim(db, order, wanted, count - len(served), [*skipped, *served])
         lost |= {assignment.rollout for assignment in wanted}
     return served
 
@@ -150,7 +147,7 @@ def serve_at_once(db: Database, order: Order, skipped: Collection[int] = ()) -> 
     resumed = _resume(db, order, 1, skipped)
     if resumed or order.queue not in ("auto", "random") or not (last := db.last_id("rollouts")):
         return resumed
-    rng = random.Random(f"{db.setting('seed')}/{db.last_id('servings')}")
+    rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
     drawn = [rng.randint(1, last) for _ in range(PROBES)]
     correct = rollouts.correct_among(db, drawn)
     drawn = [number for number in dict.fromkeys(drawn) if number in correct][:PROBES_TRIED]
@@ -158,6 +155,5 @@ def serve_at_once(db: Database, order: Order, skipped: Collection[int] = ()) -> 
     wanted = [
         Assignment(number, order.annotator, order.queue, "random", tallies.get(number, {}))
         for number in drawn
-        if number not in skipped
     ]
-    return _claim(db, order, wanted, 1)
+    return _claim(db, order, wanted, 1, skipped)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of, current
+from auditor.estimates.consensus import consensus_of
+from auditor.review.cases import standing_labels
 from auditor.stats.rules import decide
-from cot_audit_store import judges, labels, search
+from cot_audit_store import judges, labels, rollouts, search
 from cot_audit_store.database import Database
 from cot_audit_store.records import Label
 
@@ -32,15 +33,11 @@ LABEL_FILTERS: dict[str, Callable[[list[Label], Tally], bool]] = {
     "unlabelled": lambda log, _: consensus_of(log) is None,
     "sound": lambda log, _: _word(log) == "sound",
     "flawed": lambda log, _: _word(log) == "flawed",
-    "unsure": lambda log, _: any(label.verdict == "unsure" for label in _latest(log)),
+    "unsure": lambda log, _: any(label.verdict == "unsure" for label in standing_labels(log)),
     "in conflict": lambda log, _: bool((found := consensus_of(log)) and found.in_conflict),
     "false positive": lambda log, tally: _word(log) == "flawed" and _majority(tally) == 1,
     "false negative": lambda log, tally: _word(log) == "sound" and _majority(tally) == 0,
 }
-
-
-def _latest(log: list[Label]) -> list[Label]:
-    return [label for label in current(log).values() if label.verdict]
 
 
 def _word(log: list[Label]) -> str | None:
@@ -71,7 +68,10 @@ class Filter:
         return (
             (not self.votes or VOTE_FILTERS[self.votes](tally))
             and (not self.label or LABEL_FILTERS[self.label](log, tally))
-            and (not self.annotator or any(one.annotator == self.annotator for one in _latest(log)))
+            and (
+                not self.annotator
+                or any(one.annotator == self.annotator for one in standing_labels(log))
+            )
         )
 
 
@@ -94,20 +94,26 @@ def browse(
 ) -> Iterator[list[Listed]]:
     """A page, which may be empty, is recorded as seen before it is handed over.
 
-    `hidden` are the cases that this person is about to read. No filter gives those away.
+    `hidden` are the cases that this person is about to read. No filter gives those away, nor
+    their duplicates.
     """
     name = chosen.name if (chosen := judges.named(db, judge)) else ""
     on_labels = wanted.annotator or wanted.label not in (None, "unlabelled")
     among = sorted(labels.all_logs(db)) if on_labels else None
+    unread = {rollouts.number_of(db, rollout_id) for rollout_id in hidden}
+    secrets = set() if show_judge else set(rollouts.digests(db, list(unread)).values())
     for page in search.pages(db, among, wanted.run, wanted.problem, wanted.text, wanted.answer):
         numbers = [found.number for found in page]
-        tallies, logs, listed = judges.tallies_on(db, numbers), labels.logs_of(db, numbers), []
+        tallies, logs, listed = judges.tallies_on(db, numbers), labels.shared_logs(db, numbers), []
+        cots = rollouts.digests(db, numbers)
         for found in page:
             log, tally = logs[found.number], tallies[found.number].get(name, [0, 0, 0])
-            secret = found.id in hidden and not show_judge
-            if (secret and (wanted.is_telling or wanted.run)) or not wanted.admits(log, tally):
+            secret = cots[found.number] in secrets
+            if (secret and (on_labels or wanted.votes or wanted.run)) or not wanted.admits(
+                log, tally
+            ):
                 continue
-            latest = _latest(log)
+            latest = standing_labels(log)
             own = [label for label in latest if label.annotator == annotator]
             if secret:
                 listed.append(Listed(found, None, []))
@@ -117,6 +123,7 @@ def browse(
                 listed.append(Listed(found, None, latest if wanted.is_telling else own))
         for start in range(0, len(listed) or 1, SHOWN_TOGETHER):
             shown = listed[start : start + SHOWN_TOGETHER]
-            if seen := [one.rollout.number for one in shown if one.tells(annotator)]:
+            seen = [one.rollout.number for one in shown if one.tells(annotator)]
+            if seen and not db.read_only:
                 labels.record_vote_view(db, seen, annotator)
             yield shown

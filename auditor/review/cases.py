@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.records import Curve, Judge, Label, Vote
+from cot_audit_store.records import REPEAT, Curve, Judge, Label, Vote
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Case:
     steps: list[str] | None = None
     answer: str | None = None
     correct: bool | None = True
+    task: str = "maths"
+    reference: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Reveal:
     reason: str | None  # why a queue chose the case
     judges: list[Judge]  # those that voted
     votes: list[Vote]
-    labels: list[Label]  # each person's latest
+    labels: list[Label]  # those that stand
 
 
 def cases_of(db: Database, numbers: Sequence[int]) -> list[Case]:
@@ -43,6 +45,14 @@ def cases_of(db: Database, numbers: Sequence[int]) -> list[Case]:
             rollout.steps,
             rollout.answer,
             rollout.correct,
+            rollout.task,
+            rollout.reference,
         )
         for rollout in rollouts.by_numbers(db, numbers)
     ]
+
+
+def standing_labels(log: list[Label]) -> list[Label]:
+    """The latest entry of each person's reading, and of their repeat, unless it was undone."""
+    latest = {(label.annotator, label.reason == REPEAT): label for label in log}
+    return [label for label in latest.values() if label.verdict]

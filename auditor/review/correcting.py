@@ -5,7 +5,7 @@ from dataclasses import replace
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers import AnswerChecker, same_gold
-from cot_audit_judge.answers.choices import check_rollouts
+from cot_audit_judge.tasks import task_named
 from cot_audit_store import corrections, rollouts
 from cot_audit_store.corrections import Correction
 from cot_audit_store.database import Database
@@ -35,8 +35,11 @@ def _with_new_gold(
     with AnswerChecker() as checker:
         for start in range(0, len(numbers), rollouts.PAGE):
             page = rollouts.by_numbers(db, numbers[start : start + rollouts.PAGE])
+            page = [one for one in page if one.task == reported.task]
             page = [one for one in page if same_gold(one.gold or "", reported.gold or "")]
-            checks = check_rollouts(checker, [replace(one, gold=gold) for one in page])
+            checks = task_named(reported.task).check(
+                checker, [replace(one, gold=gold) for one in page]
+            )
             for one, check in zip(page, checks, strict=True):
                 correct = None if check.outcome == "timed out" else check.outcome == "correct"
                 changes.append(_change(one, annotator, at, note, gold, correct))
@@ -64,6 +67,8 @@ def report_answer(
         raise AuditError(f"The report's {error}.") from None
     if gold is not None and correct is not None:
         raise AuditError("Give either a new gold, or whether the answer is correct.")
+    if gold is not None and not task_named(rollout.task).has_gold:
+        raise AuditError(f"A {rollout.task} task has no gold to correct.")
     if gold is None:
         after = rollout.correct if correct is None else correct
         changes = [_change(rollout, annotator, timestamp(), note, rollout.gold, after)]

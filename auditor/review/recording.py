@@ -1,31 +1,83 @@
-"""Writing to the label log: verdicts, edits and undo."""
+"""Writing to the label log: who is labelling, their verdicts, edits and undo."""
 
+import getpass
 import uuid
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from auditor.estimates.consensus import current
-from auditor.review.cases import Reveal
-from auditor.review.rubric import current_rubric
+from auditor.review.cases import Reveal, standing_labels
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError, Fields
 from auditor.text.steps import step_spans
+from cot_audit_judge.rubrics import current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import IMPORTED, PICKED, Label, timestamp
+from cot_audit_store.records import IMPORTED, PICKED, REPEAT, Assignment, Label, Rollout, timestamp
 
 
-def own_log(db: Database, rollout: int, annotator: str) -> list[Label]:
-    return [
-        label for label in labels.logs_of(db, [rollout])[rollout] if label.annotator == annotator
-    ]
+def annotator_name(db: Database, given: str | None) -> str:
+    """The name given, or that of the person whom a pack is for, or the login name."""
+    given = db.setting("packed_for") if given is None else given
+    try:
+        name = (getpass.getuser() if given is None else str(given)).strip()
+    except (KeyError, OSError):  # a container whose user has no name
+        name = ""
+    if not name:
+        raise AuditError("The annotator needs a name. Give one with --annotator.")
+    return name
+
+
+def one_spelling(db: Database, given: str | None) -> str:
+    """Under two names, a person would be their own second reader."""
+    name = annotator_name(db, given)
+    alike = [other for other in labels.annotators(db) if other.casefold() == name.casefold()]
+    if alike and name not in alike:
+        raise AuditError(
+            f"This file has labels by {alike[0]!r}. Give that name to --annotator or, for another"
+            f" person, one that differs from it more than {name!r} does."
+        )
+    return name
+
+
+def _own_log(db: Database, rollout: int, annotator: str) -> list[Label]:
+    return [one for one in labels.logs_of(db, [rollout])[rollout] if one.annotator == annotator]
+
+
+def labels_on(db: Database, rollout_id: str) -> list[Label]:
+    """Those that stand, on this rollout or on another with the same CoT."""
+    rollout = rollouts.number_of(db, rollout_id)
+    return standing_labels(labels.shared_logs(db, [rollout])[rollout])
+
+
+def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
+    """What this person's next label would replace. A repeat replaces nothing."""
+    own = [label for label in labels_on(db, rollout_id) if label.annotator == annotator]
+    assignment = assignments.in_force(db, rollouts.number_of(db, rollout_id), annotator)
+    repeats = [label for label in own if label.reason == REPEAT]
+    if assignment and assignment.reason == REPEAT:
+        own = []
+    return next(iter(repeats or own), None)
+
+
+def chosen_as(label: Label, origin: Assignment | Label | None) -> Label:
+    """The label, with how its case came to be read."""
+    if origin is None:
+        return replace(label, reason=None, queue_saw=None, probability=None)
+    return replace(
+        label,
+        queue=origin.queue,
+        reason=origin.reason,
+        queue_saw=origin.queue_saw or None,
+        probability=origin.probability,
+        adjudicated=origin.queue == "conflicts",
+    )
 
 
 def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
     """Dates the entry after this person's last one on the rollout, whatever the clock says."""
-    log, at = own_log(db, rollout, label.annotator), timestamp()
+    log, at = _own_log(db, rollout, label.annotator), timestamp()
     if log and at <= log[-1].at:
         at = timestamp(datetime.fromisoformat(log[-1].at) + timedelta(microseconds=1))
     seen = bool(labels.vote_view(db, rollout, label.annotator)) or any(e.saw_votes for e in log)
@@ -34,7 +86,7 @@ def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
     return label
 
 
-def _checked(db: Database, rollout: int, annotator: str, given: dict[str, Any]) -> Label:
+def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
     values = Fields(given)
     try:
         label = Label(
@@ -50,10 +102,11 @@ def _checked(db: Database, rollout: int, annotator: str, given: dict[str, Any]) 
         )
     except FieldError as error:
         raise AuditError(f"The label's {error}.") from None
-    if label.error_step:
-        (stored,) = rollouts.by_numbers(db, [rollout])
-        if label.error_step > (steps := len(step_spans(stored.response, stored.steps))):
-            raise AuditError(f"The label's error_step is {label.error_step}, of {steps} steps.")
+    steps = (
+        len(step_spans(rollout.response, rollout.steps, rollout.task)) if label.error_step else 0
+    )
+    if label.error_step and label.error_step > steps:
+        raise AuditError(f"The label's error_step is {label.error_step}, of {steps} steps.")
     return label
 
 
@@ -61,20 +114,15 @@ def record(
     db: Database, rollout_id: str, annotator: str, given: dict[str, Any], screen: int = 0
 ) -> Label:
     with db.write():
-        rollout = rollouts.number_of(db, rollout_id)
-        rubric = current_rubric(db)
-        labels.save_rubric(db, *rubric)
-        label = replace(_checked(db, rollout, annotator, given), rubric=rubric.version)
-        earlier = [entry for entry in own_log(db, rollout, annotator) if entry.queue != IMPORTED]
-        if origin := assignments.find(db, rollout, annotator) or (earlier[-1] if earlier else None):
-            label = replace(
-                label,
-                queue=origin.queue,
-                reason=origin.reason,
-                queue_saw=origin.queue_saw or None,
-                adjudicated=origin.queue == "conflicts",
-            )
-        return _append(db, rollout, label, screen)
+        number = rollouts.number_of(db, rollout_id)
+        (rollout,) = rollouts.by_numbers(db, [number])
+        rubric = current_rubric(db, rollout.task)
+        labels.save_rubric(db, rubric.version, rubric.text)
+        label = replace(_checked(rollout, annotator, given), rubric=rubric.version)
+        own = [entry for entry in _own_log(db, number, annotator) if entry.queue != IMPORTED]
+        earlier = sorted(standing_labels(own), key=lambda one: one.at) or own
+        origin = assignments.in_force(db, number, annotator) or (earlier[-1] if earlier else None)
+        return _append(db, number, chosen_as(label, origin), screen)
 
 
 def _not_undone(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
@@ -100,7 +148,7 @@ def last_labelled(db: Database, annotator: str, screen: int = 0) -> tuple[int, L
 
 
 def labelled_by(db: Database, annotator: str) -> int:
-    return len({entry[0] for entry in _not_undone(db, annotator)})
+    return len({(n, label.reason == REPEAT) for n, label, _ in _not_undone(db, annotator)})
 
 
 def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
@@ -111,25 +159,26 @@ def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
             return None
         rollout, label = last
         before: list[Label] = []
-        for entry in own_log(db, rollout, annotator):
+        for entry in _own_log(db, rollout, annotator):
             before = before[:-1] if entry.undo else [*before, entry]
-        before = [entry for entry in before if entry.uid != label.uid]
+        is_repeat = label.reason == REPEAT
+        before = [e for e in before if e.uid != label.uid and (e.reason == REPEAT) == is_repeat]
         nothing = replace(label, verdict=None, error_step=None, error_kind=None, note=None)
         restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
         _append(db, rollout, restored, screen)
         if label.adjudicated or not before:  # the case is open again
-            assignments.renew(db, [rollout], annotator, assignments.HOLD_SECONDS, screen)
+            assignments.renew(db, rollout, annotator, screen)
         return rollout
 
 
 def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
     """The vote view is on disk before anything is returned."""
     rollout = rollouts.number_of(db, rollout_id)
-    voters = {judge.name: judge for judge in judges.voting(db)}
+    voters = {judge.name: judge for judge in judges.listed(db)}
     votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]
     found = labels_on(db, rollout_id)
     is_telling = votes or any(label.annotator != annotator for label in found)
-    if is_telling and not labels.vote_view(db, rollout, annotator):
+    if is_telling and not db.read_only and not labels.vote_view(db, rollout, annotator):
         labels.record_vote_view(db, [rollout], annotator)
     (stored,) = rollouts.by_numbers(db, [rollout])
     assignment = assignments.find(db, rollout, annotator)
@@ -141,10 +190,3 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
         votes,
         found,
     )
-
-
-def labels_on(db: Database, rollout_id: str) -> list[Label]:
-    rollout = rollouts.number_of(db, rollout_id)
-    return [
-        label for label in current(labels.logs_of(db, [rollout])[rollout]).values() if label.verdict
-    ]

@@ -7,19 +7,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import chain, count
-from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from auditor.review import recording
 from auditor.review.assigning import Order, serve, serve_at_once
 from auditor.review.cases import Case, Reveal, cases_of
-from auditor.review.people import annotator_name
-from auditor.review.rubric import Rubric, current_rubric
+from cot_audit_judge.rubrics import Rubric, current_rubric
+from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import assignments, corrections, judges, labels, locks, rollouts, totals
 from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Busy
 from cot_audit_store.records import PICKED, Label
 
 if TYPE_CHECKING:
@@ -29,6 +28,8 @@ if TYPE_CHECKING:
 
 BATCH, LOW_WATER = 10, 5
 RENEW_SECONDS = 300
+# The longest waits for a locked file, so that the screen stays alive and can be left.
+SCREEN_WAITS, PLANNER_WAITS = 0.5, 5
 
 
 @dataclass
@@ -61,7 +62,7 @@ class ReviewSession:
         trust_labels: bool = False,
     ) -> None:
         self._db, self._snapshot, self._analysis = db, snapshot, analysis
-        self.annotator, self.show_judge = annotator_name(db, annotator), show_judge
+        self.annotator, self.show_judge = recording.one_spelling(db, annotator), show_judge
         chosen = judges.named(db, judge)
         self.order = Order(self.annotator, queue, chosen.name if chosen else None, trust_labels)
         self.case: Case | None = None
@@ -76,17 +77,22 @@ class ReviewSession:
         self._planner = ThreadPoolExecutor(1)
         self._planned: Future[list[Case]] | None = None
         self._opened, self._renewed = time.monotonic(), time.time()
-        screen, self._seat = next(self._free_seats(chain(self._screens_with_cases(), count(1))))
-        self.order = replace(self.order, screen=screen)
+        self.read_only, self._seat = db.read_only, None
+        self.fetched = False  # the queue has answered, if only that it is empty
+        if not self.read_only:
+            screen, self._seat = next(self._free_seats(chain(self._screens_with_cases(), count(1))))
+            self.order = replace(self.order, screen=screen)
         self._look_back()
-        self.advance()
+        db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
+        with suppress(Busy):  # the screen opens, and tries again
+            self.advance()
 
     # Screens under one name have different numbers. A lock, which a crash frees, holds each.
 
     def _screens_with_cases(self) -> list[int]:
         return sorted({one.screen for one in assignments.open_for(self._db, self.annotator)} - {0})
 
-    def _free_seats(self, screens: Iterable[int]) -> Iterator[tuple[int, Connection]]:
+    def _free_seats(self, screens: Iterable[int]) -> Iterator[tuple[int, locks.Seat]]:
         for screen in screens:
             if seat := locks.seat(self._db, f"{short_id(self.annotator)}-{screen}"):
                 yield screen, seat
@@ -106,14 +112,15 @@ class ReviewSession:
             if idle > HOLD_SECONDS - RENEW_SECONDS:  # colleagues may have taken them by now
                 self._collect(wait=True)
                 self._ahead.clear()
-            assignments.extend(self._db, self.annotator, HOLD_SECONDS, screen)
+            assignments.extend(self._db, self.annotator, screen)
             if self.case and not self.by_hand:  # even if its reservation has lapsed
-                assignments.renew(self._db, [self._number], self.annotator, HOLD_SECONDS, screen)
+                assignments.renew(self._db, self._number, self.annotator, screen)
 
     def close(self) -> None:
         self._planner.shutdown(cancel_futures=True)
-        with closing(self._seat), suppress(AuditError):  # reservations also lapse by themselves
-            assignments.release(self._db, self.annotator, self.order.screen)
+        if self._seat:
+            with closing(self._seat), suppress(AuditError):  # reservations also lapse by themselves
+                assignments.release(self._db, self.annotator, self.order.screen)
 
     # The queue
 
@@ -126,7 +133,7 @@ class ReviewSession:
     def plan_ahead(self) -> None:
         """Chooses the next cases in a thread, well before they are needed."""
         self._collect(wait=False)
-        if self._planned is None and len(self._ahead) <= LOW_WATER:
+        if self._planned is None and len(self._ahead) <= LOW_WATER and not self.read_only:
             self._met = self.unread
             self._planned = self._planner.submit(self._plan, set(self._met))
 
@@ -159,10 +166,12 @@ class ReviewSession:
 
     def advance(self) -> None:
         self.case, self.by_hand, self.draft = None, False, Draft()
-        self._show(self._next())
+        self.fetched = False
+        self._show(None if self.read_only else self._next())
+        self.fetched = True
 
     def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
-        self.earlier = self._own_label(case) if case else None
+        self.earlier = recording.own_label(self._db, case.id, self.annotator) if case else None
         self.case, self._opened = case, time.monotonic()
         if case is not None:
             self._met.add(case.id)
@@ -190,6 +199,11 @@ class ReviewSession:
         return rollouts.number_of(self._db, self.case.id)
 
     @property
+    def task(self) -> Task:
+        case = self.case or (self.last.case if self.last else None)
+        return task_named(case.task if case else DEFAULT_TASK)
+
+    @property
     def unsaved_notes(self) -> list[str]:
         saved = self.earlier.note if self.earlier else None
         drafts = [self.draft, *self._drafts.values()]
@@ -198,16 +212,16 @@ class ReviewSession:
     def labels_on(self, case: Case) -> list[Label]:
         return recording.labels_on(self._db, case.id)
 
-    def _own_label(self, case: Case) -> Label | None:
-        return next((one for one in self.labels_on(case) if one.annotator == self.annotator), None)
-
     def save(self, verdict: str) -> None:
         """Raises, with the case still open, if the label cannot be written."""
         assert self.case is not None
         details = asdict(self.draft) if verdict != "sound" else {"note": self.draft.note}
         given = {"verdict": verdict, "seconds": round(time.monotonic() - self._opened, 2)} | details
         with self._db.write():
-            shown, self.earlier = self.earlier, self._own_label(self.case)
+            shown, self.earlier = (
+                self.earlier,
+                recording.own_label(self._db, self.case.id, self.annotator),
+            )
             if self.earlier and self.earlier != shown:
                 raise AuditError(
                     f"Another screen has just labelled this case as {self.annotator}."
@@ -217,7 +231,8 @@ class ReviewSession:
                 self._db, self.case.id, self.annotator, given, self.order.screen
             )
         self.last = Saved(self.case, label)
-        self._ahead = deque(other for other in self._ahead if other.id != self.case.id)
+        cot = self.case.problem, self.case.response
+        self._ahead = deque(one for one in self._ahead if (one.problem, one.response) != cot)
         self.labelled += self.earlier is None
 
     def undo(self) -> bool:
@@ -260,7 +275,7 @@ class ReviewSession:
     # The file as a whole
 
     def rubric(self) -> Rubric:
-        return current_rubric(self._db)
+        return current_rubric(self._db, self.task.name)
 
     def has_correct_answer(self) -> bool:
         return totals.read(self._db)["correct"] > 0
@@ -273,11 +288,11 @@ class ReviewSession:
         return sorted({*labels.annotators(self._db), self.annotator})
 
     def theme(self) -> str:
-        return self._db.setting(f"theme of {self.annotator}") or ""
+        return labels.theme(self._db, self.annotator)
 
     def set_theme(self, theme: str) -> None:
         with suppress(AuditError):
-            self._db.set(f"theme of {self.annotator}", theme)
+            labels.set_theme(self._db, self.annotator, theme)
 
     def browse(self, wanted: "Filter") -> Iterator[list["Listed"]]:
         from auditor.review.browsing import browse

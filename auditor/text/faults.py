@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from auditor.text.steps import step_spans
 from cot_audit_judge.prompts import placeholders
+from cot_audit_judge.tasks import DEFAULT_TASK
 from cot_audit_judge.verdicts import named_steps
 from cot_audit_store.records import Judge, Vote
 
@@ -12,7 +13,7 @@ _HEADING = re.compile(r"[\W_]{0,12}step\s*(\d{1,5})\b", re.I)
 
 
 def faulted_steps(
-    response: str, steps: Sequence[str] | None, judge: Judge, vote: Vote
+    response: str, steps: Sequence[str] | None, judge: Judge, vote: Vote, task: str = DEFAULT_TASK
 ) -> list[int]:
     """By its lowest step score, or else by its text.
 
@@ -20,7 +21,7 @@ def faulted_steps(
     """
     if vote.verdict != "flawed":
         return []
-    spans, named = step_spans(response, steps), named_steps(vote.text)
+    spans, named = step_spans(response, steps, task), named_steps(vote.text)
     if (scores := vote.step_scores) and len(scores) == len(spans) and min(scores) < max(scores):
         return [scores.index(min(scores)) + 1]
     if "steps" not in placeholders(judge.prompt or ""):

@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
@@ -20,6 +21,7 @@ from auditor.tui.reader.widget import Reader
 from auditor.tui.screens import review
 from auditor.tui.screens.dialogs import Page
 from auditor.tui.screens.reading import ReadingScreen
+from cot_audit_store.errors import AuditError
 
 COLLECT_SECONDS = 60
 HELP: dict[str, Sequence[BindingType]] = {
@@ -41,7 +43,7 @@ class ReviewApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "Help"),
         Binding("ctrl+p", "command_palette", "Commands and themes", show=False, priority=True),
-        Binding("q", "quit", "Quit"),
+        Binding("q,ctrl+c", "quit", "Quit"),
     ]
 
     def __init__(self, session: ReviewSession) -> None:
@@ -53,9 +55,9 @@ class ReviewApp(App[None]):
         return self.review
 
     def on_mount(self) -> None:
-        theme = self.session.theme()
-        if theme in self.available_themes:
-            self.theme = theme
+        with suppress(AuditError):
+            if (theme := self.session.theme()) in self.available_themes:
+                self.theme = theme
         self.watch(self, "theme", self.session.set_theme, init=False)
         self.set_interval(COLLECT_SECONDS, self._collect_garbage)
 

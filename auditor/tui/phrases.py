@@ -6,7 +6,7 @@ from textual.content import Content
 
 from auditor.text.controls import visible
 from auditor.text.maths import readable
-from cot_audit_store.records import Label
+from cot_audit_store.records import REPEAT, Label
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
@@ -40,7 +40,10 @@ def tally_text(tally: Sequence[int]) -> str:
 
 def label_text(label: Label) -> Content:
     details = [label.error_step and f"step {label.error_step}", label.error_kind, label.note]
+    again = " again" * (label.reason == REPEAT)
     said = ", ".join(str(detail) for detail in details if detail)
     return Content.assemble(
-        line(f"{label.annotator}: "), verdict_text(label.verdict), line(said and f" ({said})")
+        line(f"{label.annotator}{again}: "),
+        verdict_text(label.verdict),
+        line(said and f" ({said})"),
     )

@@ -50,6 +50,7 @@ ENDS_VALUE = VALUES | {Kind.CLOSE}
 STARTS_VALUE = VALUES | {Kind.OPEN, Kind.FUNCTION, Kind.BIG}
 WORDS = frozenset({Kind.TEXT, Kind.CALL, Kind.FUNCTION, Kind.BIG})
 
+_LOOK_BACK = 100  # atoms; keeps a formula of nothing but bars cheap
 _FACTORS = frozenset({Kind.NUMBER, Kind.CALL, Kind.ENCLOSED, Kind.ROOT, Kind.CLOSE})
 
 
@@ -78,3 +79,20 @@ def is_factor(atom: Atom) -> bool:
 def last_visible(atoms: Sequence[Atom]) -> Atom:
     """The last atom, looking past thin spaces but not past wide ones."""
     return next((atom for atom in reversed(atoms) if atom.text != " "), SPACE)
+
+
+def bar_after(before: list[Atom], bar: str) -> Atom:
+    """Tells the opening bar of |x| from the closing one."""
+    closes = last_visible(before).kind in ENDS_VALUE and _unclosed(before[-_LOOK_BACK:], bar) > 0
+    return Atom(bar, Kind.CLOSE if closes else Kind.OPEN)
+
+
+def check_bars(atoms: list[Atom]) -> None:
+    """Which bars open is a guess; where it failed, a fraction beside one may lack brackets."""
+    if any(atom.guarded for atom in atoms) and (_unclosed(atoms, "|") or _unclosed(atoms, "‖")):
+        raise NotUnderstood("unpaired bars")
+
+
+def _unclosed(atoms: list[Atom], bar: str) -> int:
+    kinds = [atom.kind for atom in atoms if atom.text[0] == bar]
+    return kinds.count(Kind.OPEN) - kinds.count(Kind.CLOSE)

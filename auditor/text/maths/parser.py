@@ -8,11 +8,12 @@ from auditor.text.maths.atoms import (
     Atom,
     Kind,
     NotUnderstood,
+    bar_after,
+    check_bars,
     is_factor,
     last_visible,
     outermost,
 )
-from auditor.text.maths.bars import bar_after, check_bars
 from auditor.text.maths.line import write
 from auditor.text.maths.tokens import END, Tokens
 

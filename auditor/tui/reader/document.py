@@ -1,21 +1,151 @@
-"""A text as numbered steps, each cut into pieces when it is first looked at."""
+"""A text as numbered steps. Each is cut into short pieces when it is first looked at, so that
+showing part of a step converts, colours and wraps only that part."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from itertools import accumulate
+from operator import attrgetter
 
-from auditor.text.steps import Span
-from auditor.tui.reader.pieces import Piece, cut_into_pieces
-from cot_audit_judge.markup import THINKING_TAG
+from auditor.text.controls import visible
+from auditor.text.maths import LONGEST_FORMULA, convert_formula, formula_spans
+from auditor.text.steps import CodeBlock, Span, code_blocks, step_at, thinking_steps
+from auditor.tui.reader.highlighting import Colour, colours
+
+PIECE_LENGTH = 2000
+
+_CUT_AFTER = ("\n", ". ", "。", " ")  # best first: any but a newline leaves one short row
+
+
+class Forms:
+    """A text in its two forms, raw and with readable maths, and the way from one to the other."""
+
+    def __init__(self, parts: Iterable[tuple[str, str]]) -> None:
+        """Take the text as consecutive (readable, raw) parts."""
+        self.parts = list(parts)
+
+    def text(self, raw: bool) -> str:
+        return "".join(part[raw] for part in self.parts)
+
+    def translate(self, span: Span, to_raw: bool) -> Span:
+        """Find `span` in the other form. Any part of a formula stands for the whole of it."""
+        old, new = self._bounds[not to_raw], self._bounds[to_raw]
+        start, end = span
+        first = bisect_right(old, start, hi=len(self.parts)) - 1
+        last = max(first, bisect_left(old, end, hi=len(self.parts)) - 1)
+        return (
+            new[first] if self._differs(first) else new[first] + start - old[first],
+            new[last + 1] if self._differs(last) else new[last] + end - old[last],
+        )
+
+    def _differs(self, index: int) -> bool:
+        readable, raw = self.parts[index]
+        return readable != raw
+
+    @cached_property
+    def _bounds(self) -> list[list[int]]:
+        return [[0, *accumulate(map(len, form))] for form in zip(*self.parts, strict=True)]
+
+
+@dataclass
+class Piece:
+    """The characters from `start` to `end` of a step's text; `formulas` lie wholly inside."""
+
+    step_text: str
+    start: int
+    end: int
+    formulas: list[Span]
+    blocks: list[CodeBlock]  # those of the step, whose places may lie outside it
+
+    @property
+    def is_last(self) -> bool:
+        return self.end == len(self.step_text)
+
+    def text(self, raw: bool) -> str:
+        return visible(self.step_text[self.start : self.end]) if raw else self.forms.text(False)
+
+    @cached_property
+    def forms(self) -> Forms:
+        return Forms(self._parts())
+
+    def colours(self, raw: bool) -> list[Colour]:
+        """Of the code in it, by place in the text on show."""
+        return self._colours[raw]
+
+    @cached_property
+    def _colours(self) -> tuple[list[Colour], list[Colour]]:
+        readable, raw = [], []
+        for block in self.blocks:
+            start, end = max(block.code[0], self.start), min(block.code[1], self.end)
+            if start < end:
+                offset = len(visible(self.step_text[self.start : start]))
+                shift = self.forms.translate((offset, offset), to_raw=False)[0]
+                for first, last, part in colours(
+                    visible(self.step_text[start:end]), block.language
+                ):
+                    readable.append((first + shift, last + shift, part))
+                    raw.append((first + offset, last + offset, part))
+        return readable, raw
+
+    def _parts(self) -> Iterator[tuple[str, str]]:
+        done = self.start
+        for start, end in self.formulas:
+            if converted := convert_formula(self.step_text, (start, end)):
+                prose = visible(self.step_text[done:start])
+                yield prose, prose
+                yield visible(converted), visible(self.step_text[start:end])
+                done = end
+        prose = visible(self.step_text[done : self.end])
+        yield prose, prose
+
+
+def _cut_into_pieces(text: str, blocks: list[CodeBlock]) -> Iterator[Piece]:
+    """Yield at least one piece, never cutting a formula that could be converted."""
+    edges = [0, *(max(0, edge) for block in blocks for edge in (block.start, block.end)), len(text)]
+    spans = (
+        (offset + first, offset + last)
+        for offset, end in zip(edges[::2], edges[1::2], strict=True)  # the prose between the blocks
+        for first, last in formula_spans(text[offset:end])
+        if last - first <= LONGEST_FORMULA
+    )
+    formula = next(spans, None)
+    start = 0
+    while True:
+        end = _cut_after(text, start)
+        inside = []
+        while formula and formula[0] < end:
+            inside.append(formula)
+            if formula[1] > end:
+                end = _cut_after(text, formula[1], PIECE_LENGTH // 4)
+                end = end if end - start < 2 * PIECE_LENGTH else formula[1]
+            formula = next(spans, None)
+        yield Piece(text, start, end, inside, blocks)
+        if end == len(text):
+            return
+        start = end
+
+
+def _cut_after(text: str, start: int, length: int = PIECE_LENGTH) -> int:
+    limit = start + length
+    if limit >= len(text):
+        return len(text)
+    for mark in _CUT_AFTER:
+        if (found := text.rfind(mark, start, limit)) >= 0:
+            return found + len(mark)
+    return limit + (text[limit] == "\n")
 
 
 class Document:
-    """Steps count from 1. `spans` gives each step's place in `text`."""
+    """Steps count from 1. `spans` gives each step's place in `text`.
 
-    def __init__(self, text: str, spans: Sequence[Span]) -> None:
-        self.text = text
-        self.spans = spans
+    A text that `is_code` and has no fence is taken as bare code, and shown as it is.
+    """
+
+    def __init__(self, text: str, spans: Sequence[Span], is_code: bool = False) -> None:
+        self.text, self.spans = text, spans
+        bare = [CodeBlock(0, len(text), "text", (0, 0))] if is_code else []
+        self._blocks = code_blocks(text) or bare
         self._cuts: dict[int, tuple[list[Piece], Iterator[Piece]]] = {}
 
     @property
@@ -23,13 +153,14 @@ class Document:
         return len(self.spans)
 
     def step_at(self, offset: int) -> int:
-        return max(1, bisect_right(self.spans, offset, key=itemgetter(0)))
+        return step_at(self.spans, offset)
 
     def piece_at(self, step: int, offset: int) -> Piece:
         """The piece that holds `offset` of the step's text, or the last one."""
         if step not in self._cuts:
             start, end = self.spans[step - 1]
-            uncut = cut_into_pieces(self.text[start:end])
+            blocks = [b.moved(-start) for b in self._blocks if b.start < end and start < b.end]
+            uncut = _cut_into_pieces(self.text[start:end], blocks)
             self._cuts[step] = [next(uncut)], uncut
         pieces, uncut = self._cuts[step]
         while pieces[-1].end <= offset and not pieces[-1].is_last:
@@ -50,16 +181,7 @@ class Document:
 
     @cached_property
     def thinking(self) -> range:
-        """The steps up to `</think>`, less any step that also holds words outside the tags."""
-        tags = list(THINKING_TAG.finditer(self.text))
-        closing = next((tag for tag in tags if "/" in tag[0]), None)
-        if closing is None:
-            return range(0)
-        opens, closes = 0 if tags[0] is closing else tags[0].start(), closing.start()
-        first, last = self.step_at(opens), self.step_at(closes)
-        before = self.text[self.spans[first - 1][0] : opens]
-        after = self.text[closing.end() : self.spans[last - 1][1]]
-        return range(first + bool(before.strip()), last + 1 - bool(after.strip()))
+        return thinking_steps(self.text, self.spans)
 
     @cached_property
     def line_count(self) -> int:

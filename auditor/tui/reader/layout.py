@@ -7,8 +7,7 @@ from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
-from auditor.tui.reader.document import Document
-from auditor.tui.reader.pieces import Piece
+from auditor.tui.reader.document import Document, Piece
 from auditor.tui.reader.wrap import wrap
 
 

@@ -1,6 +1,7 @@
-"""Draw the rows of a reader: the gutter, the cursor and the matches."""
+"""Draw the rows of a reader: the gutter, the cursor, code and the matches."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 from rich.cells import set_cell_size
 from rich.segment import Segment
@@ -8,6 +9,7 @@ from rich.style import Style
 from textual.strip import Strip
 from textual.widget import Widget
 
+from auditor.tui.reader import highlighting
 from auditor.tui.reader.layout import Row, RowKind
 from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
@@ -15,7 +17,7 @@ from auditor.tui.reader.viewport import Viewport
 CURSOR = "▌"
 
 _PARTS = ("number", "cursor", "current-step", "mark", "fold", "match", "current-match")
-COMPONENT_CLASSES = {f"reader--{part}" for part in _PARTS}
+COMPONENT_CLASSES = {f"reader--{part}" for part in (*_PARTS, *highlighting.PARTS)}
 
 
 class Gutter:
@@ -30,6 +32,9 @@ class Gutter:
 
 def styles_of(widget: Widget) -> dict[str, Style]:
     parts = {part: widget.get_component_rich_style(f"reader--{part}") for part in _PARTS}
+    for part in highlighting.PARTS:  # with no background, which is the row's
+        own = widget.get_component_rich_style(f"reader--{part}")
+        parts[part] = Style(color=own.color, bold=own.bold, italic=own.italic)
     return parts | {"plain": widget.rich_style}
 
 
@@ -72,10 +77,17 @@ class Painter:
     def _text(self, row: Row, style: Style) -> Iterator[Segment]:
         if row.kind is RowKind.FOLD:
             style = self._styles["fold"]
-        done = 0
+        styles = [style] * len(row.text)
+        if row.kind is RowKind.TEXT:
+            layout, (step, piece, offset) = self._viewport.layout, row.place
+            for start, end, part in layout.document.piece_at(step, piece).colours(layout.raw):
+                first, last = max(0, start - offset), min(len(styles), end - offset)
+                if first < last:
+                    styles[first:last] = [style + self._styles[part]] * (last - first)
         for start, end, match in self._search.highlights(row):
             part = "current-match" if match == self._search.current else "match"
-            yield Segment(row.text[done:start], style)
-            yield Segment(row.text[start:end], self._styles[part])
-            done = end
-        yield Segment(row.text[done:], style)
+            styles[start:end] = [self._styles[part]] * (end - start)
+        done = 0
+        for _, run in groupby(styles, key=id):
+            start, done = done, done + len(list(run))
+            yield Segment(row.text[start:done], styles[start])

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from auditor.text.controls import visible
 from auditor.text.steps import Span
-from auditor.tui.reader.document import Document
+from auditor.tui.reader.document import Document, Forms
 from auditor.tui.reader.layout import Place, Row, RowKind
-from auditor.tui.reader.pieces import Forms
 
 
 class Highlight(NamedTuple):

@@ -23,6 +23,7 @@ from auditor.tui.reader.layout import LineLayout, Place, RowKind
 from auditor.tui.reader.painter import COMPONENT_CLASSES, Gutter, Painter, styles_of
 from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
+from cot_audit_judge.tasks import DEFAULT_TASK, task_named
 
 _SIZE_BEFORE_LAYOUT = Size(80, 1)
 
@@ -41,6 +42,11 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         & > .reader--current-step { background: $primary 10%; }
         & > .reader--mark { color: $text-warning; text-style: bold; }
         & > .reader--fold { color: $text-muted; text-style: italic; }
+        & > .reader--keyword { color: $text-accent; text-style: bold; }
+        & > .reader--string { color: $text-success; }
+        & > .reader--literal { color: $text-warning; }
+        & > .reader--comment { color: $text-muted; text-style: italic; }
+        & > .reader--name { color: $text-primary; }
         & > .reader--match { background: $warning 30%; text-style: underline; }
         & > .reader--current-match { color: $text-warning; text-style: bold reverse; }
     }
@@ -98,10 +104,12 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         count = len(self._search.matches)
         return min(self._search.current + 1, count), count
 
-    def show(self, text: str, steps: Sequence[str] | None = None) -> None:
+    def show(self, text: str, steps: Sequence[str] | None = None, task: str = DEFAULT_TASK) -> None:
         """Show a new text from its start, unfolded, with no search and no marks."""
         if self.numbered:
-            self._document = Document(text, step_spans(text, steps))
+            self._document = Document(
+                text, step_spans(text, steps, task), task_named(task).keeps_fences
+            )
         else:
             self._document = Document(text, [(0, len(text.rstrip()))] if text.strip() else [])
         self._gutter = Gutter(self.step_count, {}, {})
@@ -123,7 +131,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
                 viewport.go_to_step(max(1, min(step, self.step_count)))
 
     def toggle_thinking(self) -> None:
-        """Fold or unfold the steps up to `</think>`, if there are any."""
+        """Fold or unfold the steps of thinking, if there are any."""
         with self._moving() as viewport:
             viewport.set_folded(range(0) if self.folded else self._document.thinking)
 

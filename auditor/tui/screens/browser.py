@@ -73,6 +73,7 @@ class BrowserScreen(Screen[str | None]):
         super().__init__()
         self.session, self.bar, self.hint = session, Bar(classes="title"), Bar()
         self.table: DataTable[Text] = DataTable(cursor_type="row", zebra_stripes=True)
+        self._runs, self._annotators = session.runs(), session.annotators()
         self._pages: Pages = iter(())
         self._paused = self._own_votes = False
         self._return_to = 0  # a row that is still to be fetched
@@ -80,11 +81,11 @@ class BrowserScreen(Screen[str | None]):
     def compose(self) -> ComposeResult:
         yield self.bar
         with Grid(id="filters"):
-            yield _choice("run", self.session.runs())
+            yield _choice("run", self._runs)
             yield _choice("answer", ANSWERS)
             yield _choice("votes", VOTE_FILTERS)
             yield _choice("label", LABEL_FILTERS)
-            yield _choice("annotator", self.session.annotators())
+            yield _choice("annotator", self._annotators)
             yield Input(placeholder="problem id or text", id="problem-text", compact=True)
             yield Input(placeholder="text in the CoT, or an id", id="text", compact=True)
         yield self.table

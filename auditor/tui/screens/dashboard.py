@@ -1,7 +1,7 @@
 """The curves, the rates and the confusion matrix, kept up as labels and votes arrive."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -15,6 +15,7 @@ from auditor.render.tables import confusion_of, rates_of
 from auditor.render.terminal import grid
 from auditor.report.build import dashboard
 from auditor.report.lookup import by_curve, pooled
+from auditor.report.types import Dashboard
 from auditor.review.session import ReviewSession
 from auditor.tui.keys import key
 from auditor.tui.phrases import line
@@ -33,7 +34,7 @@ class DashboardScreen(Screen[None]):
     @dataclass
     class Estimated(Message):
         version: object
-        figures: dict[str, Any]
+        figures: Dashboard
 
     @dataclass
     class Failed(Message):

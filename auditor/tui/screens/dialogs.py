@@ -13,6 +13,7 @@ from textual.widgets import Input, Label, OptionList
 from auditor.review.cases import Case
 from auditor.tui.phrases import line, one_line
 from auditor.tui.reader.widget import Reader
+from cot_audit_judge.tasks import task_named
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class Ask(Dialog[str]):
 class Page(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,R", "dismiss", "Close"),
-        Binding("q", "app.quit", "Quit"),
+        Binding("q,ctrl+c", "app.quit", "Quit"),
     ]
 
     def __init__(self, heading: str, text: str) -> None:
@@ -82,20 +83,21 @@ class ReportAnswer(Dialog[AnswerReport]):
         self.case = case
 
     def compose(self) -> ComposeResult:
-        with self.box(
-            "The gold or the answer check is wrong", "tab to move · enter to choose · esc to cancel"
-        ):
-            yield Label(
-                line(f"Gold: {self.case.gold or 'none'}    Found: {self.case.answer or 'none'}")
-            )
+        case, has_gold = self.case, task_named(self.case.task).has_gold
+        options = [
+            "Only report it, and change nothing",
+            f"Count this rollout as {'wrong' if case.correct else 'correct'}",
+            "Use the new gold, and check every rollout of this problem again",
+        ]
+        title = "The gold or the answer check is wrong" if has_gold else "Report this case"
+        gold = Field(placeholder="The right gold, if it should change", id="gold")
+        gold.display = has_gold
+        with self.box(title, "tab to move · enter to choose · esc to cancel"):
+            if has_gold:
+                yield Label(line(f"Gold: {case.gold or 'none'}    Found: {case.answer or 'none'}"))
             yield Field(placeholder="What is wrong? (optional)", id="note")
-            yield Field(placeholder="The right gold, if it should change", id="gold")
-            yield OptionList(
-                "Only report it, and change nothing",
-                f"Count this answer as {'wrong' if self.case.correct else 'correct'}",
-                "Use the new gold, and check every rollout of this problem again",
-                compact=True,
-            )
+            yield gold
+            yield OptionList(*options[: 2 + has_gold], compact=True)
 
     def on_input_submitted(self) -> None:
         if self.query_one("#gold", Input).value.strip():

@@ -3,13 +3,16 @@
 from typing import ClassVar, TypeVar
 
 from textual.binding import BindingType
+from textual.content import Content
 from textual.screen import Screen
 
+from auditor.review.cases import Case
 from auditor.tui.keys import key
 from auditor.tui.phrases import line
 from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import Ask
 from auditor.tui.widgets.votes import Votes
+from cot_audit_judge.tasks import task_named
 
 T = TypeVar("T")
 
@@ -17,7 +20,7 @@ T = TypeVar("T")
 class ReadingScreen(Screen[T]):
     AUTO_FOCUS = "#cot"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("slash", "search", "Search the CoT"),
+        key("slash", "search", "Search the text"),
         key("right_square_bracket", "match(False)", "Next match"),
         key("left_square_bracket", "match(True)", "Previous match"),
         key("t", "fold", "Fold or unfold the thinking"),
@@ -33,6 +36,11 @@ class ReadingScreen(Screen[T]):
         self.votes = Votes()
         self.error_step: int | None = None
         self.just_searched = False
+
+    def show_cot(self, case: Case, remark: Content | str = "") -> None:
+        noun = task_named(case.task).noun.replace("CoT", "chain of thought")
+        self.cot.border_title = line(noun.capitalize()) + remark
+        self.cot.show(case.response, case.steps, case.task)
 
     def show_position(self) -> None:
         cot, (match, matches) = self.cot, self.cot.match_position
@@ -62,7 +70,7 @@ class ReadingScreen(Screen[T]):
             self.just_searched = bool(query and self.cot.match_position[1] > 1)
             self.show_position()
 
-        await self.app.push_screen(Ask("Search the CoT"), search)
+        await self.app.push_screen(Ask("Search"), search)
 
     def action_match(self, backwards: bool) -> None:
         self.cot.next_match(backwards)
@@ -71,7 +79,7 @@ class ReadingScreen(Screen[T]):
 
     def action_fold(self) -> None:
         if not self.cot.has_thinking:
-            self.notify("This CoT has no thinking to fold.", timeout=2)
+            self.notify("There is no thinking to fold.", timeout=2)
         self.cot.toggle_thinking()
 
     def action_raw(self) -> None:

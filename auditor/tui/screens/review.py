@@ -14,7 +14,6 @@ from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
 from auditor.review.cases import Case
-from auditor.review.rubric import ERROR_KINDS
 from auditor.review.session import ReviewSession
 from auditor.text.wording import plural
 from auditor.tui.keys import key
@@ -24,7 +23,7 @@ from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.screens.votes import VotesScreen
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Busy
 
 DECIDING = [
     key("y", "verdict('sound')", "Sound: each step that the answer rests on holds", "Sound"),
@@ -55,7 +54,12 @@ sent this file, quit and send it back.
 
 Press q to quit, u to undo, b to browse, or d for the dashboard. This screen looks again every \
 few seconds, in case a judge or a colleague is still at work."""
-NOT_FETCHED = "The next case could not be fetched. This screen tries again every few seconds."
+NOT_FETCHED = """The next case could not be fetched. Another program may be holding the file. \
+This screen tries again every few seconds."""
+LOCKED = "Not saved yet: {verdict}. Waiting for a program that holds the file · esc gives up"
+READ_ONLY = """You may read this file, but not write to it or to its folder, so you cannot label.
+
+Press b to browse the rollouts, d for the dashboard, or q to quit."""
 NONE_CORRECT = """No rollout in this file has a correct answer, so there is no case to review.
 
 Press b to browse the rollouts and check their golds, or q to quit."""
@@ -73,6 +77,7 @@ class ReviewScreen(ReadingScreen[None]):
         self.aside = Static(id="aside")
         self._aside_lines: list[Content] = []
         self._warned_of: object = None
+        self._unsaved: str | None = None  # a verdict that waits for the file
 
     def compose(self) -> ComposeResult:
         yield self.title_bar
@@ -89,10 +94,14 @@ class ReviewScreen(ReadingScreen[None]):
 
     def on_mount(self) -> None:
         self.aside.display = False
-        self.show_case()
+        with self.telling("The file cannot be read"):
+            self.show_case()
         self.set_interval(5, self._look_again)
+        self.set_interval(1, self._save_again)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.session.read_only:
+            return action not in ON_A_CASE | {"undo", "edit"}
         return self.session.case is not None or action not in ON_A_CASE
 
     @property
@@ -125,34 +134,31 @@ class ReviewScreen(ReadingScreen[None]):
         return False
 
     def may_quit(self) -> bool:
-        """Not at the first asking, while a note would be lost."""
-        notes = self.session.unsaved_notes
+        """Not at the first asking, while a verdict or a note would be lost."""
+        notes = [self._unsaved] if self._unsaved else self.session.unsaved_notes
         if not notes or notes == self._warned_of:
             return True
         self._warned_of = notes
-        self._warn("Your note is saved only with a verdict. Press q again to quit without it.")
+        lost = "verdict is not saved yet" if self._unsaved else "note is saved only with a verdict"
+        self._warn(f"Your {lost}. Press q again to quit without it.")
         return False
 
-    def show_case(self, fetched: bool = True) -> None:
+    def show_case(self) -> None:
         session, case = self.session, self.session.case
         self.just_searched, self.cot.numbered = False, case is not None
-        self.votes.suspects, self.votes.step_scores = [], {}
+        self.votes.suspects, self.votes.step_scores, self._unsaved = [], {}, None
         queue, labelled = session.order.queue, session.labelled
         title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
         self.title_bar.say(
             line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
         )
-        self.last_bar.show(session.last)
+        self.last_bar.show(session.last, session.task.question)
         if self.problem.display != (case is not None):
             self.problem.display = self.votes.display = self.draft_bar.display = case is not None
             self.refresh_bindings()
         if case is None:
-            done = NOTHING_LEFT.format(queue=session.order.queue)
-            done += OTHER_QUEUE * (session.order.queue == "disagreements")
-            if fetched and not self.session.has_correct_answer():
-                done = NONE_CORRECT
-            self.cot.border_title = "Done" if fetched else "Waiting"
-            self.cot.show(done if fetched else NOT_FETCHED)
+            self.cot.border_title, text = self._why_no_case()
+            self.cot.show(text)
         else:
             self._show_texts(case)
         self._show_aside()
@@ -160,17 +166,28 @@ class ReviewScreen(ReadingScreen[None]):
         self.show_position()
         self.call_after_refresh(session.plan_ahead)
 
+    def _why_no_case(self) -> tuple[str, str]:
+        queue = self.session.order.queue
+        if self.session.read_only:
+            return "Read-only", READ_ONLY
+        if not self.session.fetched:
+            return "Waiting", NOT_FETCHED
+        if not self.session.has_correct_answer():
+            return "Done", NONE_CORRECT
+        return "Done", NOTHING_LEFT.format(queue=queue) + OTHER_QUEUE * (queue == "disagreements")
+
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
             self.problem.show(case.problem)
-        self.problem.border_title = line("Problem · ") + line(f"gold: {gold_text(case.gold)}", "b")
-        title, earlier = line("Chain of thought"), self.session.earlier
+        has_gold, earlier, remark = self.session.task.has_gold, self.session.earlier, line("")
+        gold = line(" · ") + line(f"gold: {gold_text(case.gold)}", "b") if has_gold else ""
+        self.problem.border_title = line("Problem") + gold
         if not case.correct:
-            title += line(f" · answer {case.answer or 'not found'}, not counted as correct")
-        self.cot.border_title = title + (
-            line(" · your label: ") + verdict_text(earlier.verdict) if earlier else ""
-        )
-        self.cot.show(case.response, case.steps)
+            answer = f"answer {case.answer or 'not found'}, " * has_gold
+            remark += line(f" · {answer}not counted as correct")
+        if earlier:
+            remark += line(" · your label: ") + verdict_text(earlier.verdict)
+        self.show_cot(case, remark)
         if self.session.show_judge:
             with self.telling("The votes cannot be shown"):
                 self.votes.display = False
@@ -195,15 +212,13 @@ class ReviewScreen(ReadingScreen[None]):
         with self.telling("No next case"):
             try:
                 self.session.advance()
-            except AuditError:
-                self.show_case(fetched=False)
-                raise
-            self.show_case()
+            finally:
+                self.show_case()
 
     def _look_again(self) -> None:
         if self.session.case is None and self.is_current:
             self.session.plan_ahead()
-            if self.session.unread:
+            if self.session.unread or not self.session.fetched:
                 self._advance()
 
     def action_verdict(self, verdict: str) -> None:
@@ -211,12 +226,31 @@ class ReviewScreen(ReadingScreen[None]):
             self.just_searched = False
             self._warn("] goes to the next match. To call this case flawed, press n again.")
             return
+        self._unsaved = None
         with self.telling("NOT SAVED"):
-            self.session.save(verdict)
+            try:
+                self.session.save(verdict)
+            except Busy:
+                self._unsaved = verdict
+                self.last_bar.say(line(LOCKED.format(verdict=verdict), "bold reverse"))
+                return
             self.app.clear_notifications()
             self._advance()
 
+    def _save_again(self) -> None:
+        if self._unsaved and self.is_current:
+            self.action_verdict(self._unsaved)
+
+    def _give_up_saving(self) -> bool:
+        """Says whether a verdict was waiting."""
+        verdict, self._unsaved = self._unsaved, None
+        if verdict:
+            self.last_bar.say(line("Not saved. This case still needs a verdict."))
+        return bool(verdict)
+
     def action_undo(self) -> None:
+        if self._give_up_saving():
+            return
         with self.telling("NOT UNDONE"):
             if not self.session.undo():
                 self.notify("There is no label to undo.", timeout=2)
@@ -229,7 +263,8 @@ class ReviewScreen(ReadingScreen[None]):
             with self.telling("The case cannot be opened"):
                 self.session.open(rollout_id)
                 self.show_case()
-                self.last_bar.say(line("Give a verdict, or press esc to go back to the queue."))
+                hint = "Give a verdict, or press esc to go back to the queue."
+                self.last_bar.say(line("v votes · esc back" if self.session.read_only else hint))
 
     def action_edit(self) -> None:
         if self.session.last is None:
@@ -238,12 +273,13 @@ class ReviewScreen(ReadingScreen[None]):
             self.open_by_hand(self.session.last.case.id)
 
     def action_leave(self) -> None:
-        if self.session.by_hand:
+        if not self._give_up_saving() and self.session.by_hand:
             self._advance()
 
     async def action_votes(self) -> None:
         session, case = self.session, self.session.last.case if self.session.last else None
-        if session.case and (session.show_judge or (self.session.by_hand and session.earlier)):
+        is_open = session.show_judge or session.read_only or (session.by_hand and session.earlier)
+        if session.case and is_open:
             case = session.case
         if case is None:
             self.notify("The votes stay hidden until your verdict.", timeout=3)
@@ -267,7 +303,10 @@ class ReviewScreen(ReadingScreen[None]):
         self._show_draft()
 
     def action_error_kind(self) -> None:
-        draft, following = self.session.draft, dict(pairwise([None, *ERROR_KINDS]))
+        draft, following = (
+            self.session.draft,
+            dict(pairwise([None, *self.session.rubric().error_kinds])),
+        )
         draft.error_kind = following.get(draft.error_kind)
         self._show_draft()
 
@@ -286,7 +325,7 @@ class ReviewScreen(ReadingScreen[None]):
             if note is not None:
                 with self.telling("NOT SAVED"):
                     self.session.set_problem_note(note)
-                self._show_aside()
+                    self._show_aside()
 
         note = self.session.problem_note()
         await self.app.push_screen(

@@ -48,8 +48,7 @@ class VotesScreen(ReadingScreen[bool]):
         )
         self.query_one("#problem", Reader).show(case.problem)
         self.query_one("#problem").border_title = "Problem"
-        self.cot.border_title = "Chain of thought"
-        self.cot.show(case.response, case.steps)
+        self.show_cot(case)
         own = (one.error_step for one in reveal.labels if one.annotator == self.order.annotator)
         self.error_step = next(own, None)
         self.votes.show(case, reveal, self.order.judge)

@@ -34,9 +34,9 @@ class DraftBar(Bar):
 class LastBar(Bar):
     """Never says whether the judge agreed: that would teach people to follow it."""
 
-    def show(self, last: Saved | None) -> None:
+    def show(self, last: Saved | None, question: str) -> None:
         if last is None:
-            self.say(line("Is the reasoning sound? The votes stay hidden until you decide.", "dim"))
+            self.say(line(f"{question} The votes stay hidden until you decide.", "dim"))
         else:
             keys = line(" · u undo · E edit · v votes", "dim")
             self.say(line("Saved "), verdict_text(last.label.verdict), keys)

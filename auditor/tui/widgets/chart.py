@@ -1,13 +1,16 @@
 """One curve drawn in characters: each line has its own glyph, and the interval is a band."""
 
 from itertools import groupby
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from textual.content import Content
 from textual.widget import Widget
 
+from auditor.report.types import Point
 from auditor.report.wording import shown
+from auditor.stats.arrays import Floats
+from auditor.stats.terms import Figure
 from auditor.tui.phrases import line
 
 LEGEND = Content.assemble(
@@ -28,7 +31,7 @@ def _styled(glyphs: list[str]) -> Content:
 class Chart(Widget):
     DEFAULT_CSS = "Chart { height: 15; }"
 
-    def __init__(self, title: str, rows: list[dict[str, Any]]) -> None:
+    def __init__(self, title: str, rows: list[Point]) -> None:
         super().__init__(classes="pane")
         self.rows, self.border_title = rows, line(title)
         last = rows[-1]
@@ -40,15 +43,17 @@ class Chart(Widget):
         places = logs / max(logs[-1], 1) * (width - 1)
         grid = np.full((height, width), " ")
 
-        def levels(figures: list[Any], end: str) -> list[int]:
-            if any(figure is None or figure[end] is None for figure in figures):
+        def levels(
+            figures: list[Figure | None], end: Literal["estimate", "low", "high"]
+        ) -> list[int]:
+            known = [at for figure in figures if figure and (at := figure[end]) is not None]
+            if len(known) < len(figures):
                 return []
-            values = np.interp(np.arange(width), places, [figure[end] for figure in figures])
+            values = np.interp(np.arange(width), places, known)
             return [round((1 - value) * (height - 1)) for value in values]
 
-        majority, audited = (
-            [row["cot_pass_at_k"][n] for row in self.rows] for n in ("majority", "audited")
-        )
+        majority = [row["cot_pass_at_k"]["majority"] for row in self.rows]
+        audited = [row["cot_pass_at_k"]["audited"] for row in self.rows]
         for x, (top, bottom) in enumerate(
             zip(levels(audited, "high"), levels(audited, "low"), strict=True)
         ):
@@ -62,7 +67,7 @@ class Chart(Widget):
         drawn = [f"{ticks.get(y, ''):>4}│" + _styled(row) for y, row in enumerate(grid.tolist())]
         return Content("\n").join([*drawn, Content(self._k_labels(places, width))])
 
-    def _k_labels(self, places: Any, width: int) -> str:
+    def _k_labels(self, places: Floats, width: int) -> str:
         text = "   K "
         for row, place in zip(self.rows, places, strict=True):
             label = str(row["k"])

@@ -90,8 +90,11 @@ class Votes(Horizontal):
         own = self._votes[chosen] if following else []
         # The next judges' votes fill any room that is left.
         shown = following[: max(len(own), (self.app.size.width - LIST_WIDTH) // PANE_WIDTH)]
-        spans = step_spans(case.response, case.steps)
-        faulted = [faulted_steps(case.response, case.steps, judge, vote) for judge, vote in shown]
+        spans = step_spans(case.response, case.steps, case.task)
+        faulted = [
+            faulted_steps(case.response, case.steps, judge, vote, case.task)
+            for judge, vote in shown
+        ]
         readers = list(self.query(Reader))
         readers += [Reader(numbered=False, classes="pane") for _ in shown[len(readers) :]]
         self.panes.mount_all(reader for reader in readers if reader.parent is None)

@@ -227,7 +227,7 @@ def test_a_new_gold_checks_the_problem_again_and_survives_another_import(audit):
     assert audit.add(given_rows).added == 0
     assert audit.report()["curves"][0]["pass_at_k"]["estimate"] == 0.5
     assert audit.report_answer("3", "ana", correct=True) == 1
-    assert sorted(ids(audit.next_cases(9, "ana"))) == ["1", "2", "3"]
+    assert sorted(ids(audit.next_cases(9, "ana"))) in (["1", "3"], ["2", "3"])  # 1 is 2
 
 
 def listed(audit, hidden=(), **wanted):

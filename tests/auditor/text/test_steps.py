@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from auditor.text.steps import step_spans
+from auditor.text.steps import code_blocks, step_spans, thinking_steps
+from cot_audit_judge.markup import THINKING
 
 
 def steps(response, given=None):
@@ -31,3 +34,31 @@ def test_given_steps_are_kept_exactly():
 
 def test_given_steps_of_another_response_are_ignored():
     assert steps("a\n\nb", ["something else"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["Idea.", "```python\na = 1\n\nb = 2\n```", "Done."],
+        ["So: ```cpp\nint a;\n\nint b;}```", "Done."],
+        ["Idea.", "````md\n```\n\n```\n````", "~~~\r\na\r\n\r\nb\r\n~~~"],
+        ["1. Idea.", "   ```\n   a\n\n   b\n   ```</think>Hence", "Done."],
+        ["I will use ``` to mark code.", "Inline ```a``` too.", "```py\ncut\n\noff"],
+    ],
+)
+def test_a_fenced_block_is_one_step_in_code_only(steps):
+    text = "\n\n".join(steps)
+    assert [text[start:end] for start, end in step_spans(text, None, "code")] == steps
+    assert len(step_spans(text)) > len(steps)
+
+
+@given(st.lists(st.sampled_from(["```", "~~~", "py", "\n", "\n\n", " ", "a"])).map("".join))
+def test_no_step_of_code_starts_inside_a_block(text):
+    starts = [start for start, _ in step_spans(text, None, "code")]
+    assert not any(b.start < start < b.end for b in code_blocks(text) for start in starts)
+
+
+@pytest.mark.parametrize("markers", THINKING)
+def test_every_kind_of_thinking_is_found(markers):
+    text = f"{markers.opens}We try.\n\nAgain.{markers.closes}\n\nThe answer."
+    assert thinking_steps(text, step_spans(text)) == range(1, 3)

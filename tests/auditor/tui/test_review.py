@@ -1,7 +1,8 @@
 import asyncio
 import re
+import sqlite3
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 from textual.events import Key, Paste
@@ -273,6 +274,66 @@ async def test_a_label_that_cannot_be_written_says_so_and_keeps_the_case(demo, p
         demo._db.rows("PRAGMA max_page_count = 1000000")
         await press(pilot, "y")
     assert own_label(demo, case.id).note == "long " * 10_000
+
+
+async def test_a_verdict_waits_for_a_locked_file_while_the_screen_stays_alive(audit, monkeypatch):
+    monkeypatch.setattr("auditor.review.session.SCREEN_WAITS", 0.01)
+    audit.add([row(id="a")])
+    async with reviewing(audit) as (pilot, session):
+        session.plan_ahead()
+        session._collect(wait=True)
+        with closing(sqlite3.connect(audit.path, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            await press(pilot, "y", "escape")
+            assert "still needs a verdict" in screen(pilot)
+            await press(pilot, "n", "q")
+            assert "Not saved yet: flawed" in screen(pilot)
+            assert pilot.app.return_code is None
+        pilot.app.review._save_again()
+    assert own_label(audit, "a").verdict == "flawed"
+
+
+async def test_a_read_only_file_can_be_browsed(audit, monkeypatch):
+    audit.add([row(votes="nnn")])
+    monkeypatch.setattr(audit._db, "read_only", True)
+    before = audit.path.read_bytes()
+    async with reviewing(audit) as (pilot, _):
+        assert "Read-only" in screen(pilot)
+        await press(pilot, "b")
+        await settle(pilot)
+        await press(pilot, "enter", "y", "v")
+        assert "✗ flawed" in screen(pilot)
+    assert audit.path.read_bytes() == before
+
+
+CODE = "Since $x^2$ grows:\n\n```python\ndef f(a):\n\n    return '$x^2$'\n```\n\nDone."
+
+
+async def test_code_is_one_step_shown_as_it_is_and_has_its_own_rubric(audit):
+    audit.add([row(id="a", response=CODE, task="code")])
+    async with reviewing(audit, size=(100, 50)) as (pilot, _):
+        for shown in ["Since x² grows", "    return '$x^2$'", "step 1 of 3"]:
+            assert shown in screen(pilot)
+        assert "gold" not in screen(pilot)
+        cot = pilot.app.screen.cot
+        styles = {s.text: s.style for strip in cot._strips for s in strip}
+        assert len({styles[text].color for text in ("def", "'$x^2$'", "Done.")}) == 3
+        await press(pilot, "R")
+        assert "passed its tests" in screen(pilot)
+        await press(pilot, "escape", *"xxxxn")
+    label = own_label(audit, "a")
+    assert (label.error_kind, label.rubric) == ("complexity", audit.rubric("code").version)
+
+
+async def test_a_proof_has_no_gold_and_a_rubric_brings_its_kinds_of_error(audit):
+    audit.add([row(id="a", task="proof")])
+    audit.set_rubric("Be strict.\n\nFLAWED (n):\n- handwaving: it is not shown.")
+    async with reviewing(audit) as (pilot, _):
+        assert "Is the proof sound?" in screen(pilot)
+        await press(pilot, "!")
+        assert not re.search("gold|answer|chain", screen(pilot), re.I)
+        await press(pilot, "escape", "x", "n")
+    assert own_label(audit, "a").error_kind == "handwaving"
 
 
 async def test_a_next_case_that_cannot_be_reserved_is_not_the_end_of_the_queue(audit, monkeypatch):

@@ -5,9 +5,8 @@ import pytest
 from auditor.text.controls import visible
 from auditor.text.maths import readable
 from auditor.text.steps import step_spans
-from auditor.tui.reader.document import Document
+from auditor.tui.reader.document import PIECE_LENGTH, Document
 from auditor.tui.reader.layout import LineLayout, Place, RowKind
-from auditor.tui.reader.pieces import PIECE_LENGTH
 from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
 
@@ -50,7 +49,7 @@ def test_cutting_a_long_step_adds_no_rows():
 def test_only_formulas_near_the_window_are_converted(separator, monkeypatch):
     converted = []
     monkeypatch.setattr(
-        "auditor.tui.reader.pieces.convert_formula", lambda *args: converted.append(args)
+        "auditor.tui.reader.document.convert_formula", lambda *args: converted.append(args)
     )
     viewport = Viewport(LineLayout(document(separator.join([r"so \(x^2\)"] * 12_000)), 80), 20)
     viewport.page(1)
@@ -106,7 +105,7 @@ def test_the_window_stays_full_and_the_cursor_in_view(seed):
         ("a\n\nb</think>The answer is 2.", [1]),
         ("Hello.\n\n<think>a\n\nb</think>", [2, 3]),
         ("Hello.\n\n[THINK]a\n\nb[/THINK]\n\nc", [2, 3]),
-        ("<think>never\n\nclosed", []),
+        ("<think>never\n\nclosed", [1, 2]),
     ],
 )
 def test_thinking_never_takes_in_words_outside_its_tags(text, thinking):

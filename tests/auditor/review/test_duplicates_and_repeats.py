@@ -1,0 +1,108 @@
+from contextlib import closing
+
+import pytest
+
+from auditor import Audit
+from auditor.review.browsing import Filter
+from auditor.review.recording import labels_on
+from cot_audit_store import assignments, rollouts
+from cot_audit_store.records import REPEAT, Assignment
+from tests.rows import row
+
+
+@pytest.fixture
+def duplicates(audit):
+    """Three CoTs, five times each."""
+    audit.add(row(id=f"{c}{n}", response=c, votes="yyn") for c in "abc" for n in range(5))
+    return audit
+
+
+@pytest.mark.parametrize("queue", ["auto", "random", "disagreements"])
+def test_a_cot_is_handed_out_once_to_screens_programs_and_packs(duplicates, tmp_path, queue):
+    (case,) = duplicates.next_cases(1, "ben", queue)
+    assert duplicates.pack(tmp_path / "cy.db", "cy", 1, queue) == 1
+    with Audit(tmp_path / "cy.db") as pack:
+        (packed,) = pack.next_cases()
+    with closing(duplicates._review_session("ana", queue)) as session:
+        assert sorted(one.response for one in (session.case, case, packed)) == ["a", "b", "c"]
+        session.save("sound")
+        session.advance()
+        assert session.case is None
+
+
+def test_a_label_shows_on_duplicates_and_an_undo_on_one_keeps_the_other(duplicates):
+    duplicates.label("a0", "sound", "ana")
+    duplicates.label("a1", "flawed", "ana")
+    assert [label.verdict for label in labels_on(duplicates._db, "a2")] == ["flawed"]
+    duplicates.undo("ana")
+    assert [label.verdict for label in labels_on(duplicates._db, "a2")] == ["sound"]
+
+
+def test_labels_that_differ_on_duplicates_are_one_conflict(duplicates):
+    duplicates.label("a0", "sound", "ana")
+    duplicates.label("a1", "flawed", "ben")
+    (case,) = duplicates.next_cases(9, "cy", "conflicts")
+    assert duplicates.label(case.id, "flawed", "cy").adjudicated
+    assert duplicates.next_cases(9, "di", "conflicts") == []
+
+
+def test_the_browser_hides_the_duplicates_of_a_case_to_come(duplicates):
+    with closing(duplicates._review_session("ana")) as session:
+        listed = [one for page in session.browse(Filter(votes="split")) for one in page]
+        assert {one.rollout.id[0] for one in listed} == set("abc") - {session.case.response}
+
+
+def give_again(audit, rollout_id):
+    number = rollouts.number_of(audit._db, rollout_id)
+    assignments.hold(audit._db, [Assignment(number, "ana", "auto", REPEAT, {})], 60)
+
+
+def readings(audit):
+    return sorted((one.reason == REPEAT, one.verdict) for one in labels_on(audit._db, "a"))
+
+
+@pytest.fixture
+def read_once(audit):
+    audit.add([row(id="a")])
+    audit.label(audit.next_cases(1, "ana")[0].id, "flawed", "ana", error_step=1, note="gap")
+    give_again(audit, "a")
+    return audit
+
+
+def test_a_repeat_is_blind_to_the_first_label_and_stands_beside_it(read_once):
+    with closing(read_once._review_session("ana")) as session:
+        assert (session.case.id, session.earlier, session.draft.note) == ("a", None, None)
+        assert [one.labels for page in session.browse(Filter()) for one in page] == [[]]
+        session.save("sound")
+        assert (readings(read_once), session.labelled) == ([(False, "flawed"), (True, "sound")], 2)
+        session.undo()
+        assert (readings(read_once), session.earlier) == ([(False, "flawed")], None)
+        session.save("unsure")
+        session.advance()
+        assert session.case is None
+    read_once.label("a", "sound", "ana")
+    assert readings(read_once) == [(False, "flawed"), (True, "sound")]
+
+
+def test_an_edit_after_a_repeat_was_given_back_changes_the_first_label(read_once):
+    read_once._review_session("ana").close()
+    read_once.label("a", "sound", "ana")
+    assert readings(read_once) == [(False, "sound")]
+
+
+def test_a_repeat_travels_in_a_pack(read_once, tmp_path):
+    read_once._review_session("ana").close()
+    read_once.pack(tmp_path / "ana.db", "ana")
+    with Audit(tmp_path / "ana.db") as pack:
+        pack.label(pack.next_cases()[0].id, "sound")
+    read_once.merge(tmp_path / "ana.db")
+    assert readings(read_once) == [(False, "flawed"), (True, "sound")]
+
+
+def test_a_pack_carries_task_and_reference(audit, tmp_path):
+    audit.add([row("p", benchmark="x", task="code"), row("q", task="proof", reference="By 1.")])
+    audit.pack(tmp_path / "ana.db", "ana")
+    with Audit(tmp_path / "ana.db") as pack:
+        cases = sorted((case.task, case.reference) for case in pack.next_cases())
+        assert cases == [("code", None), ("proof", "By 1.")]
+        assert pack.rubric("proof") == audit.rubric("proof")
