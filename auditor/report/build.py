@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
 
+import numpy as np
+
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import blind, consensus_of
 from auditor.report import curves, labels, referee, votes
@@ -18,10 +20,11 @@ from auditor.report.status import forecast, next_command
 from auditor.report.theorem import theorem
 from auditor.report.totals import rollout_totals
 from auditor.report.types import Blind, Counts, Dashboard, Point, RateRow, Report, Widths
-from auditor.stats.rules import UNDECIDED, decide, disputed
+from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,21 @@ class ReportOptions:
 
 
 def _counts(db: Database, analysis: Analysis) -> Counts:
-    tally, count = analysis.votes, analysis.cells.count
-    shown = analysis.population.patterns[:, : len(analysis.snapshot.judges)]
-    totals = rollout_totals(db, None if analysis.column is None else analysis.judge)
+    tally, totals = analysis.votes, rollout_totals(db, None)
+    if analysis.column is not None:
+        totals = rollout_totals(db, analysis.judge)
+    elif analysis.has_judge:  # the panel, whose one vote on each rollout is not stored
+        totals["judged"] = totals["votes"]["native"] = len(tally)
+        totals["not_judged"] = 0
     # The totals cannot see a vote that is owed where another rollout has one to spare.
-    totals["votes"]["not_yet_cast"] += int(count @ tally[:, 2]) - totals["votes"]["missing"]
-    totals["votes"]["missing"] = int(count @ tally[:, 2])
+    missing, judged = int(tally[:, 2].sum()), tally.any(axis=1)
+    totals["votes"]["not_yet_cast"] += missing - totals["votes"]["missing"]
+    totals["votes"]["missing"] = missing
     return {
         **totals,
-        "disputed": int(count @ disputed(shown)[analysis.cells.pattern]),
+        "disputed": int(analysis.snapshot.disputed.sum()),
         "undecided": {
-            rule: int(count @ (tally.any(axis=1) & (decide(rule, tally) == UNDECIDED)))
-            for rule in RULES
+            rule: int((judged & (decide(rule, tally) == UNDECIDED)).sum()) for rule in RULES
         },
         "labels": labels.label_counts(db, analysis),
     }
@@ -60,7 +66,10 @@ def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Bli
     )
     if changed:
         analysis = replace(analysis, logs={number: log for number, log in logs.items() if log})
-        points, rates = list(curves.points(analysis, ("audited",))), list(rate_rows(analysis))
+        try:
+            points, rates = list(curves.points(analysis, ("audited",))), list(rate_rows(analysis))
+        except AuditError:  # too few labels are left to teach the panel
+            points, rates = [], []
     return {
         "changed": changed,
         "curves": [
@@ -77,17 +86,16 @@ def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Bli
 def widths(analysis: Analysis) -> Widths | None:
     """Of the audited intervals. None without labels, or without a whole curve."""
     figures = [row["cot_pass_at_k"]["audited"] for row in curves.points(analysis, ("audited",))]
-    found, cells = [one["high"] - one["low"] for one in figures if one], analysis.cells
-    if analysis.truth is None or not found:
+    found = [one["high"] - one["low"] for one in figures if one]
+    if analysis.soundness is None or not found:
         return None
-    truth = None if analysis.column is None else analysis.pooled_truth
     return {
         "mean_width": sum(found) / len(found),
         "widest": max(found),
-        **error_rates(analysis, truth, MAJORITY),
-        "ranges_only": bool(analysis.truth.unreached.any()),
-        "sampled": int(cells.count[cells.sampled].sum()),
-        "unread": int(cells.count[~cells.read].sum()),
+        **error_rates(analysis.pooled, MAJORITY),
+        "ranges_only": bool(analysis.soundness.unsampled.any()),
+        "sampled": int(analysis.readings.sampled.sum()),
+        "unread": int(np.count_nonzero(analysis.population.copies[~analysis.labels.read])),
     }
 
 
@@ -131,11 +139,11 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "summaries": list(curves.summaries(analysis, tasks)),
         "curves": points,
         "robustness": list(referee.robustness(analysis, points)),
-        "model_free": list(referee.model_free(db, analysis, points, rates)),
+        "model_free": list(referee.model_free(analysis, points, rates)),
         "differences": list(curves.differences(analysis, options.baseline)),
         "rates": rates,
         "calibration": votes.calibration(analysis),
-        "slices": slices(db, analysis),
+        "slices": slices(analysis),
         "vote_counts": list(votes.vote_counts(analysis)),
         "missing_votes": votes.missing_votes(analysis, counts),
         "probes": votes.probes(db, analysis),

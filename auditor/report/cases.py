@@ -10,9 +10,10 @@ from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import current
 from auditor.estimates.flaws import flaw, steps_of
 from auditor.report.curves import whole_curves
+from auditor.report.labels import log_at
 from auditor.report.lookup import keys_of
 from auditor.report.types import CaseStudy, Mistake
-from auditor.stats.arrays import Floats
+from auditor.stats.arrays import Floats, distinct_rows
 from auditor.stats.figures import DECIMALS
 from auditor.stats.metrics import k_values, pass_at_k_table
 from auditor.stats.rules import decide
@@ -30,53 +31,59 @@ class _Candidate(NamedTuple):
     k: int | None
     votes_against: float
     group: int
-    number: int
+    position: int
 
 
 def _mistakes(analysis: Analysis, verdict: int) -> list[_Candidate]:
-    """Each with how far it alone moves its curve, once every other label is in place."""
-    population, readings, cell = analysis.population, analysis.readings, analysis.cell_of_reading
-    tally = analysis.votes[cell]
-    erred = (readings.verdict == verdict) & (decide(MAJORITY, tally) == 1 - verdict)
-    sound = analysis.successes["overridden"].least[:, 0]
+    """Each with how far it moves its curve, with its duplicates there and every other label."""
+    population, said = analysis.population, analysis.labels.verdict
+    decision = decide(MAJORITY, analysis.votes)
+    sound = analysis.in_groups(np.where(said < 0, decision, said) == 1)
     curves = {n: (k_values(int(g.size.min())), len(g.size)) for n, _, g in whole_curves(analysis)}
 
     @cache
-    def gains(curve: int, size: int) -> Floats:
+    def worth(curve: int, size: int) -> Floats:
         ks, problems = curves[curve]
-        return np.diff(pass_at_k_table(size, ks), axis=1) / problems
+        return pass_at_k_table(size, ks) / problems
 
+    erred = np.flatnonzero((said == verdict) & (decision == 1 - verdict))
+    first, kind = distinct_rows(np.column_stack([population.group, population.original])[erred])
     found = []
-    for position, votes in zip(readings.rollout[erred], tally[erred], strict=True):
-        group = int(population.group[position])
-        curve, effect, k = int(population.groups.curve[group]), 0.0, None
+    for position, copies in zip(erred[first].tolist(), np.bincount(kind).tolist(), strict=True):
+        group, votes = int(population.group[position]), analysis.votes[position]
+        curve, effect, k = int(population.curve[position]), 0.0, None
         if curve in curves:
-            gain = gains(curve, int(population.groups.size[group]))[:, sound[group] - verdict]
-            gain = gain.round(DECIMALS)
+            table, fewer = (
+                worth(curve, int(population.groups.size[group])),
+                sound[group] - copies * verdict,
+            )
+            gain = (table[:, fewer + copies] - table[:, fewer]).round(DECIMALS)
             effect, k = float(gain.max()), curves[curve][0][int(gain.argmax())]
-        number = int(analysis.snapshot.numbers[position])
-        found.append(_Candidate(effect, k, votes[verdict] / votes.sum(), group, number))
-    return found
+        found.append(_Candidate(effect, k, votes[verdict] / votes.sum(), group, position))
+    return sorted(found, key=lambda mistake: mistake.position)
 
 
 def _chosen(analysis: Analysis, mistakes: list[_Candidate], count: int) -> list[_Candidate]:
-    """Ties go to the better documented. No problem of a curve comes twice while others wait."""
+    """Ties go to the better documented. No CoT comes twice, nor a problem while others wait."""
 
     def interest(mistake: _Candidate) -> tuple[float, int, float]:
-        labels = current(analysis.logs[mistake.number]).values()
+        labels = current(log_at(analysis, mistake.position)).values()
         details = sum(bool(label.note) + bool(label.error_step) for label in labels)
         return mistake.effect, details, mistake.votes_against
 
-    seen, turns = Counter[int](), []
+    seen, turns = Counter[int](), dict[int, tuple[int, _Candidate]]()
     for mistake in sorted(mistakes, key=interest, reverse=True):
         seen[mistake.group] += 1
-        turns.append((seen[mistake.group], mistake))
-    return [mistake for _, mistake in sorted(turns, key=lambda turn: turn[0])[:count]]
+        turns.setdefault(
+            analysis.population.original[mistake.position], (seen[mistake.group], mistake)
+        )
+    return [mistake for _, mistake in sorted(turns.values(), key=lambda turn: turn[0])[:count]]
 
 
 def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -> CaseStudy:
-    (rollout,) = rollouts.by_numbers(db, [mistake.number])
-    log = analysis.logs[mistake.number]
+    number = int(analysis.snapshot.numbers[mistake.position])
+    (rollout,) = rollouts.by_numbers(db, [number])
+    log = log_at(analysis, mistake.position)
     return {
         "id": rollout.id,
         **keys_of(rollout.curve),
@@ -107,7 +114,7 @@ def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -
                     rollout.response, rollout.steps, analysis.judge, vote, rollout.task
                 ),
             }
-            for vote in judges.votes_on(db, [mistake.number])[mistake.number]
+            for vote in judges.votes_on(db, [number])[number]
             if analysis.judge and vote.judge == analysis.judge.name
         ],
     }

@@ -1,11 +1,11 @@
-"""Judges side by side on the same labels. One set of draws of the truth serves them all."""
+"""Judges side by side on the same labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from auditor.estimates.analysis import Analysis
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis, judge_named
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
 from auditor.report.findings import on_agreement
 from auditor.report.labels import agreement
@@ -46,28 +46,25 @@ class _Contest:
         places = snapshot.positions(analysis.logs)
         logs = {number: analysis.logs[number] for number, at in places.items() if self.inside[at]}
         self.db, self.judges, self.analysis = db, chosen, replace(analysis, logs=logs)
-        decisions = [
-            decide(MAJORITY, population.patterns[:, snapshot.column_of(j)]) for j in chosen
-        ]
-        self.calls: Integers = np.array(decisions, np.int8)[
-            :, population.pattern
-        ]  # judges x rollouts
+        votes = [self.analysis.votes_of(judge) for judge in chosen]
+        self.calls: Integers = np.array([decide(MAJORITY, one) for one in votes], np.int8)
+        self.has_voted = [bool(one[self.inside, :2].any()) for one in votes]
+        self.exact = bool(self.analysis.labels.certain[self.inside].all())
         self.confusions: list[Confusion] = []
-        self.exact = False
-        if (truth := self.analysis.truth) and not truth.unreached[groups[truth.cells.group]].any():
-            pooled = truth.by_pattern(groups[truth.cells.group])
-            self.exact = bool((pooled.least == pooled.most).all())
-            judged = population.patterns.any(axis=2).T @ np.bincount(population.pattern)
-            strata = vote_strata(population.patterns[:, np.argmax(judged[: len(snapshot.judges)])])
-            rng = population.rng("comparison")
+        if (soundness := self.analysis.soundness) and not soundness.unsampled[self.inside].any():
+            judged = population.votes[:, : len(snapshot.judges)].any(axis=2).sum(axis=0)
+            strata = vote_strata(population.votes_of(int(judged.argmax()) if len(judged) else None))
             self.confusions = [
-                extended_confusion(pooled, calls, strata, rng) for calls in decisions
+                extended_confusion(
+                    self.analysis.soundness_for(judge) or soundness, one, strata, self.inside
+                )
+                for judge, one in zip(chosen, votes, strict=True)
             ]
 
     def _rates(self, place: int, minus: int | None = None) -> Rates:
-        undecided = self.calls[[place] if minus is None else [place, minus]] == UNDECIDED
-        undecided = undecided[:, self.inside]
-        if not self.confusions or undecided.all(axis=1).any():
+        places = [place] if minus is None else [place, minus]
+        undecided = self.calls[places][:, self.inside] == UNDECIDED
+        if not self.confusions or not all(self.has_voted[one] for one in places):
             return {"fpr": None, "fnr": None}
         own, least = self.confusions[place], 0
         fpr, fnr = own.fpr, own.fnr
@@ -117,8 +114,13 @@ class _Contest:
 
 
 def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | None) -> Comparison:
-    chosen = [judge for name in dict.fromkeys(names) if (judge := judges.named(db, name))]
-    chosen = chosen or sorted(analysis.snapshot.judges, key=lambda judge: judge != analysis.judge)
+    chosen = [judge for name in dict.fromkeys(names) if (judge := judge_named(db, name))]
+    if chosen in ([], [PANEL_JUDGE]):  # the first judge against all the others
+        first = chosen or [analysis.judge] * bool(analysis.judge)
+        chosen = [
+            *filter(None, first),
+            *(one for one in analysis.snapshot.judges if one not in first),
+        ]
     if len(chosen) < 2:
         known = [judge.name for judge in analysis.snapshot.judges]
         raise AuditError(
@@ -137,6 +139,11 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         " to be like those with the same truth and the same votes from the judge that has judged"
         " most."
     ] * bool(partial)
+    if PANEL_JUDGE in chosen:
+        notes.append(
+            "The panel is scored on labels that it was not fitted on, in a fit of its own. So its"
+            " differences are not paired, and their intervals are wider."
+        )
     if not found.confusions:
         notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
     differing, labelled, cases = found.clashes()

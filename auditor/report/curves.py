@@ -37,7 +37,7 @@ def whole_curves(analysis: Analysis) -> Iterator[WholeCurve]:
 
 
 def points(analysis: Analysis, measures: tuple[Measure, ...] = MEASURES) -> Iterator[Point]:
-    verdict = analysis.cells.verdict
+    verdict = analysis.labels.verdict
     floor, ceiling = analysis.in_groups(verdict == 1), analysis.in_groups(verdict != 0)
     for number, curve, groups in whole_curves(analysis):
         span = analysis.population.curve_groups[number]
@@ -86,7 +86,7 @@ def _with_baselines(analysis: Analysis, run: str | None) -> Iterator[tuple[Whole
 
 
 def _paired(pairing: Pairing, one: Successes | None, other: Successes | None) -> dict[int, Paired]:
-    if not one or not other or one.unreached.any() or other.unreached.any():
+    if not one or not other or one.unsampled.any() or other.unsampled.any():
         return {}
     return {
         k: {"labels": found["labels"], "problems": found["problems"], "both": found["both"]}
@@ -126,7 +126,7 @@ def _histogram(parts: Integers, wholes: Integers) -> list[float]:
 
 
 def _sound_spread(groups: Groups, successes: Successes | None, solved: Flags) -> Spread | None:
-    if successes is None or not solved.any() or successes.unreached[solved].any():
+    if successes is None or not solved.any() or successes.unsampled[solved].any():
         return None
     groups, successes = groups[solved], successes[solved]
     return {

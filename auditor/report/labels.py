@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import blind, consensus_of, current
+from auditor.estimates.consensus import blind, consensus_of, current, standing_labels
 from auditor.report.totals import label_totals
 from auditor.report.types import Agreement, LabelCounts, RubricRow
 from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_difference
@@ -19,11 +19,17 @@ from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, Label
 
 
 def _standing_labels(analysis: Analysis) -> Iterator[tuple[int, Label]]:
-    """On correct rollouts, each with its rollout's position."""
+    """On correct rollouts, each with its rollout's position. Repeats are not among them."""
     for number, position in analysis.snapshot.positions(analysis.logs).items():
-        yield from (
-            (position, one) for one in current(analysis.logs[number]).values() if one.verdict
-        )
+        labels = current(analysis.logs[number]).values()
+        yield from ((position, label) for label in labels if label.verdict)
+
+
+def log_at(analysis: Analysis, position: int) -> list[Label]:
+    """The entries on a labelled rollout's CoT, or its own where those are taken as true."""
+    own = analysis.logs.get(int(analysis.snapshot.numbers[position]), [])
+    shared = analysis.shared_logs[int(analysis.population.original[position])]
+    return own if standing_labels(own) and analysis.labels.certain[position] else shared
 
 
 def _was_observed(label: Label) -> bool:
@@ -38,15 +44,17 @@ def _tally(words: Iterable[str]) -> dict[str, int]:
 
 
 def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
-    labels = [label for _, label in _standing_labels(analysis)]
+    standing = list(_standing_labels(analysis))
+    labels, labelled = [label for _, label in standing], sorted({at for at, _ in standing})
     others = analysis.logs.keys() - analysis.snapshot.positions(analysis.logs).keys()
     return {
         **label_totals(db),
         "on_other_rollouts": sum(
             consensus_of(analysis.logs[number]) is not None for number in others
         ),
-        "sampled": int(analysis.readings.sampled.sum()),
-        "taken_as_true": int(analysis.readings.certain.sum()),
+        "sampled": int(analysis.labels.sampled[labelled].sum()),
+        "taken_as_true": int(analysis.labels.certain[labelled].sum()),
+        "duplicates": int(analysis.labels.read.sum()) - len(labelled),
         "not_blind": sum(label.saw_votes for label in labels),
         "blind": sum(not label.saw_votes and _was_observed(label) for label in labels),
         "adjudicated": sum(label.adjudicated for label in labels),
@@ -64,7 +72,7 @@ def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
 def agreement(analysis: Analysis) -> Agreement | None:
     """None until two people have decided the same rollout without having seen the votes."""
     tallies, pairs = [], defaultdict(list)
-    for _, log in sorted(analysis.logs.items()):
+    for log in analysis.shared_logs.values():
         readings = current([label for label in blind(log) if not label.adjudicated])
         sound = {
             name: int(label.verdict == "sound")
@@ -97,12 +105,12 @@ def agreement(analysis: Analysis) -> Agreement | None:
 def rubrics(analysis: Analysis) -> Iterator[RubricRow]:
     """Each beside the one used most, on like cases: a queue serves other cases as it learns."""
     population, labels = analysis.population, list(_standing_labels(analysis))
-    decision = decide(MAJORITY, analysis.votes)[analysis.cell_of_reading]
-    benchmark = population.curve_benchmark[population.groups.curve[population.group]]
+    read = np.flatnonzero(analysis.labels.read)
+    benchmark = population.curve_benchmark[population.curve[read]]
     kinds, kind = np.unique(
-        3 * benchmark[analysis.readings.rollout] + decision, return_inverse=True
+        3 * benchmark + decide(MAJORITY, analysis.votes[read]), return_inverse=True
     )
-    stratum = dict(zip(analysis.readings.rollout.tolist(), kind.tolist(), strict=True))
+    stratum = dict(zip(read.tolist(), kind.tolist(), strict=True))
     used = Counter(label.rubric for _, label in labels)
     order = sorted(used, key=lambda version: (version is None, -used[version], version))
     tallies = {version: np.zeros((len(kinds), 2), int) for version in order}

@@ -11,6 +11,7 @@ from auditor.report.lookup import words_of
 from auditor.report.types import LabelCounts, Provenance, Report
 from auditor.report.wording import decimal, words_for
 from auditor.stats.imputation import usual_votes
+from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import extent, plural
 from cot_audit_store.records import IMPORTED, PICKED
@@ -26,7 +27,7 @@ CHOSEN = {
 
 
 def provenance(analysis: Analysis) -> Provenance:
-    judge, truth, cast = analysis.judge, analysis.truth, analysis.votes.sum(axis=1)
+    judge, soundness, cast = analysis.judge, analysis.soundness, analysis.votes.sum(axis=1)
     return {
         "model": judge.model if judge else None,
         "prompt_sha256": (
@@ -34,22 +35,22 @@ def provenance(analysis: Analysis) -> Provenance:
         ),
         "settings": dict(sorted(judge.settings.items())) if judge else {},
         "votes": {
-            "usual": usual_votes(analysis.votes, analysis.cells.count),
+            "usual": usual_votes(analysis.votes),
             "fewest": int(cast[cast > 0].min()),
             "most": int(cast.max()),
         }
         if cast.any()
         else None,
-        "estimator": None if truth is None else _estimator(analysis),
-        "draws": truth.sound.shape[1] if truth and truth.slips is not None else 0,
+        "estimator": _estimator(soundness) if soundness else None,
+        "draws": soundness.draws if soundness and not soundness.is_exact else 0,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
     }
 
 
-def _estimator(analysis: Analysis) -> Literal["exact", "ranges", "model"]:
-    if analysis.cells.certain.all():
+def _estimator(soundness: SoundnessDraws) -> Literal["exact", "ranges", "model"]:
+    if soundness.is_exact:
         return "exact"
-    return "ranges" if analysis.pooled_truth.unreached.any() else "model"
+    return "ranges" if soundness.unsampled.any() else "model"
 
 
 def _on_rollouts(report: Report) -> Iterator[str]:
@@ -111,8 +112,8 @@ def _on_judge(report: Report) -> Iterator[str]:
         )
     if counts["not_judged"] or counts["undecided"][MAJORITY]:
         yield (
-            "Undecided and unjudged rollouts are imputed in the judge's curves and left out of"
-            " its error rates."
+            "Missing votes are imputed. The error rates leave out the rollouts that have no"
+            " verdict at all."
         )
 
 

@@ -78,8 +78,7 @@ def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
         )
         yield (
             f"{plural(missing, 'vote')} without a verdict; rollouts left undecided: {undecided}."
-            " The judge's curves take missing votes to be like the others, and the rates leave"
-            " undecided rollouts out."
+            " The judge's curves and rates take missing votes to be like the others."
         )
     silent = [
         name(c) for n, c, _ in whole_curves(analysis) if not analysis.successes_in(n, MAJORITY)
@@ -89,30 +88,30 @@ def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
 
 
 def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
-    labels, truth = report["counts"]["labels"], analysis.truth
+    labels, soundness = report["counts"]["labels"], analysis.soundness
     if labels["on_other_rollouts"]:
         count = plural(labels["on_other_rollouts"], "rollout")
         yield f"Labels on {count} without a correct answer are kept, and enter no figure."
-    if truth is None:
+    if soundness is None:
         yield "With no labels, `audited` and the rates are null. Run `cot-audit review`."
         return
-    unreached = int(truth.cells.count[truth.unreached].sum())
-    if unreached and not labels["sampled"]:
+    unsampled = int(soundness.unsampled.sum())
+    if unsampled and not labels["sampled"]:
         yield (
-            f"No label came from a queue, so the labels say nothing of the {unreached:,} unread"
+            f"No label came from a queue, so the labels say nothing of the {unsampled:,} unread"
             " rollouts: `audited` and the rates are ranges. Run `cot-audit review` for estimates"
             " or, if they are a random sample, import them with --random-sample."
         )
-    elif unreached:
+    elif unsampled:
         yield (
-            f"Only disagreements have been read, which says nothing of the {unreached:,} other"
+            f"Only disagreements have been read, which says nothing of the {unsampled:,} other"
             " rollouts: `audited` and the rates are ranges. About"
-            f" {min(unreached, ENOUGH_UNANIMOUS)} cases from `cot-audit review --queue auto`"
+            f" {min(unsampled, ENOUGH_UNANIMOUS)} cases from `cot-audit review --queue auto`"
             " would pin them down."
         )
-    elif truth.unanimous_labels < ENOUGH_UNANIMOUS / 2 and not truth.cells.read.all():
+    elif soundness.unanimous_labels < ENOUGH_UNANIMOUS / 2 and not analysis.labels.read.all():
         yield (
-            f"Only {plural(truth.unanimous_labels, 'label')} on cases with unanimous votes so"
+            f"Only {plural(soundness.unanimous_labels, 'label')} on cases with unanimous votes so"
             " far, so `audited` and the rates still lean on the model's priors."
         )
     if unexplained := analysis.snapshot.unexplained(analysis.logs):
@@ -151,7 +150,7 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
 
 
 def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
-    if analysis.can_rate and analysis.pooled_truth.unreached.any():
+    if analysis.can_rate and report["provenance"]["estimator"] == "ranges":
         yield (
             "While the rates are ranges, audited differences, calibration, and errors by kind of"
             " flaw and by number of votes are null."

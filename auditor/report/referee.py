@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import consensus_of
+from auditor.estimates.consensus import first_entry
 from auditor.report.curves import whole_curves
 from auditor.report.lookup import by_curve, keys_of, pooled
 from auditor.report.types import ModelFree, Point, RateRow, Robustness
@@ -18,8 +18,6 @@ from auditor.stats.rates import ratio
 from auditor.stats.referee import RandomDraws, loss_to_misses, over_problems, whole_band
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
-from cot_audit_store import columns
-from cot_audit_store.database import Database
 from cot_audit_store.records import RANDOM_SAMPLE, Curve
 
 FEWEST_DRAWS = 5
@@ -34,7 +32,7 @@ def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
     rows = by_curve(points)
     for number, curve, groups in whole_curves(analysis):
         sound = analysis.successes_in(number, "audited")
-        if sound is None or sound.unreached.any():
+        if sound is None or sound.unsampled.any():
             continue
         metric, rng = PassAtK(groups.size), analysis.population.rng("referee", number)
         low, high = whole_band(metric.mean(sound.drawn))
@@ -56,26 +54,23 @@ def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
                 }
 
 
-def _random_draws(db: Database, analysis: Analysis) -> tuple[RandomDraws, Flags, Flags]:
+def _random_draws(analysis: Analysis) -> tuple[RandomDraws, Flags, Flags]:
     """With the draws of imported samples, and those that a queue made from the whole file."""
-    numbers, logs = analysis.snapshot.numbers, analysis.logs
-    _, text, copies = np.unique(
-        columns.texts(db, numbers.astype(np.int64))[0], return_inverse=True, return_counts=True
-    )
-    verdict, turn = np.full(len(copies), -1), np.full(len(copies), np.inf)
-    drawn_at, (imported, of_all) = np.full(len(text), np.nan), np.zeros((2, len(text)), bool)
-    places, unread = analysis.snapshot.positions(n for n in logs if logs[n]), len(text)
-    for place, number in enumerate(sorted(places, key=lambda number: logs[number][0].at)):
-        at, log, found = places[number], logs[number], consensus_of(logs[number])
-        if any(label.reason == RANDOM_SAMPLE for label in log):
+    population, logs, unread = analysis.population, analysis.logs, len(analysis.votes)
+    turn, drawn_at = np.full(unread, np.inf), np.full(unread, np.nan)
+    imported, of_all = np.zeros((2, unread), bool)
+    places = analysis.snapshot.positions(number for number in logs if logs[number])
+    for place, number in enumerate(sorted(places, key=lambda n: first_entry(logs[n]).at)):
+        at, original = places[number], population.original[places[number]]
+        if any(label.reason == RANDOM_SAMPLE for label in logs[number]):
             drawn_at[at], imported[at] = 0, True
-        elif (chance := log[0].probability) and np.isinf(turn[text[at]]):
+        elif (chance := first_entry(logs[number]).probability) and np.isinf(turn[original]):
             drawn_at[at] = place
-            of_all[at] = copies[text[at]] / chance >= 0.9 * unread - MOST_HELD
-        if found and np.isinf(turn[text[at]]):
-            verdict[text[at]], turn[text[at]] = found.verdict, place
-            unread -= copies[text[at]]
-    return RandomDraws(verdict[text], turn[text], drawn_at), imported, of_all
+            of_all[at] = population.copies[original] / chance >= 0.9 * unread - MOST_HELD
+        if np.isinf(turn[original]):
+            turn[original], unread = place, unread - population.copies[original]
+    draws = RandomDraws(analysis.labels.verdict, turn[population.original], drawn_at)
+    return draws, imported, of_all
 
 
 def _check(
@@ -98,20 +93,16 @@ def _check(
 
 
 def model_free(
-    db: Database, analysis: Analysis, points: list[Point], rates: list[RateRow]
+    analysis: Analysis, points: list[Point], rates: list[RateRow]
 ) -> Iterator[ModelFree]:
     """CoT-Pass@1 and the error rates from the cases drawn at random, and from nothing else."""
     if not any(label.probability for log in analysis.logs.values() for label in log):
         return
     population, rng = analysis.population, analysis.population.rng("model-free")
-    draws, imported, of_all = _random_draws(db, analysis)
+    draws, imported, of_all = _random_draws(analysis)
     drawn = ~np.isnan(draws.drawn_at) & (draws.verdict >= 0)
-    curve_of, size = (
-        c[population.group] for c in (population.groups.curve, population.groups.size)
-    )
-    call = np.full(len(size), UNDECIDED)
-    if analysis.column is not None:
-        call = decide(MAJORITY, population.patterns[:, analysis.column])[population.pattern]
+    curve_of, size = population.curve, population.groups.size[population.group]
+    call = decide(MAJORITY, analysis.votes)
     guesses = {0: 0.0, 1: 1.0, UNDECIDED: 0.5}
     for number, curve, groups in whole_curves(analysis):
         if (count := int(drawn[inside := curve_of == number].sum())) >= FEWEST_DRAWS:

@@ -87,7 +87,7 @@ def next_command(
         return "cot-audit judge" + (f" --name {shlex.quote(judge.name)}" if judge else "")
     if counts["labels"]["conflicts"]:
         return "cot-audit review --queue conflicts"
-    unread = counts["correct"] > counts["labels"]["rollouts"]
+    unread = counts["correct"] > counts["labels"]["rollouts"] and (not widths or widths["unread"])
     wide = not widths or widths["ranges_only"] or widths["mean_width"] > (width or NARROW_ENOUGH)
     return "cot-audit review" if wide and unread else "cot-audit report"
 

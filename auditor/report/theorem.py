@@ -9,10 +9,10 @@ from auditor.report.curves import whole_curves
 from auditor.report.lookup import keys_of
 from auditor.report.types import Theorem
 from auditor.stats.advantages import WrongAnswers, theorem_draws
+from auditor.stats.arrays import draws_for
 from auditor.stats.figures import known, summarise
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
-from auditor.stats.truth import draws_for
 from cot_audit_store import corrections
 from cot_audit_store.columns import WRONG
 from cot_audit_store.database import Database
@@ -57,7 +57,7 @@ def theorem(db: Database, analysis: Analysis) -> Iterator[Theorem]:
             continue
         sound, rng = sound[learnable], analysis.population.rng("theorem", number)
         exact = judged == wrong.total.sum() and (sound.least == sound.most).all()
-        draws = sound.drawn.shape[1] if sound.drawn.shape[1] > 1 else draws_for(analysis.cells)
+        draws = sound.drawn.shape[1] if sound.drawn.shape[1] > 1 else draws_for(len(analysis.votes))
         figures: dict[str, Figure | None] = {}
         for name, values in theorem_draws(
             groups.correct[learnable], sound.drawn, wrong, draws, rng

@@ -42,6 +42,7 @@ class LabelCounts(LabelTotals):
     on_other_rollouts: int
     sampled: int
     taken_as_true: int
+    duplicates: int
     blind: int
     not_blind: int
     adjudicated: int

@@ -1,7 +1,6 @@
 """The report's sections on votes: their calibration, their number, missing ones, and probes."""
 
 from collections.abc import Iterator
-from copy import copy
 
 import numpy as np
 
@@ -29,10 +28,9 @@ from auditor.stats.calibration import (
 from auditor.stats.figures import figure, interval_around
 from auditor.stats.imputation import usual_votes
 from auditor.stats.metrics import PassAtK, k_values
-from auditor.stats.rates import ratio
+from auditor.stats.rates import ByVotes, ratio
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Figure, Rule
-from auditor.stats.truth import PatternTruth
 from cot_audit_judge.probes import CLEAN
 from cot_audit_store import probes as probe_votes
 from cot_audit_store.database import Database
@@ -41,19 +39,19 @@ EVERY_COUNT_UP_TO = 8
 PROBE_SAMPLES = 4000
 
 
-class _Patterns:
-    """The vote patterns in which the judge gave at least so many verdicts."""
+class _Tallies:
+    """Those in which the judge gave at least so many verdicts."""
 
-    def __init__(self, truth: PatternTruth, judge: int, verdicts: int) -> None:
-        tally = truth.patterns[:, judge]
-        rows = tally[:, :2].sum(axis=1) >= verdicts
-        self.tally, self.count, self.sound = tally[rows], truth.count[rows], truth.sound[rows]
+    def __init__(self, found: ByVotes, verdicts: int) -> None:
+        rows = found.tally[:, :2].sum(axis=1) >= verdicts
+        self.tally, counts = found.tally[rows], found.counts[rows]
+        self.count, self.sound = counts.count, counts.sound
         self.flawed = self.count[:, None] - self.sound
         self.share = self.tally[:, 0] / self.tally[:, :2].sum(axis=1)
-        self._unreached, self._open = truth.unreached[rows], (truth.most - truth.least)[rows]
+        self._unsampled, self._open = counts.unsampled, counts.most - counts.least
 
     def figure(self, draws: Floats, rows: Flags | slice = slice(None)) -> Figure | None:
-        if self._unreached[rows].any():
+        if self._unsampled[rows].any():
             return None
         return audited_figure(draws, exact=not self._open[rows].any())
 
@@ -65,22 +63,22 @@ class _Patterns:
 
 
 def calibration(analysis: Analysis) -> Calibration | None:
-    if not analysis.can_rate:
+    if not analysis.can_rate or not analysis.pooled:
         return None
-    found = _Patterns(analysis.pooled_truth, analysis.column or 0, 1)
-    cells, verdicts = analysis.cells, analysis.votes[:, :2].sum(axis=1)
-    read = (cells.verdict >= 0) & (verdicts > 0)
+    found = _Tallies(analysis.pooled, 1)
+    said, verdicts = analysis.labels.verdict, analysis.votes[:, :2].sum(axis=1)
+    read = (said >= 0) & (verdicts > 0)
     read_share = analysis.votes[read, 0] / verdicts[read]
     shares: list[VoteShare] = []
     for share in np.unique(found.share):
-        rows, labelled = found.share == share, cells.count[read] * (read_share == share)
+        rows, labelled = found.share == share, read_share == share
         rollouts = int(found.count[rows].sum())
         shares.append(
             {
                 "share": float(share),
                 "rollouts": rollouts,
                 "labelled": int(labelled.sum()),
-                "labelled_sound": int(labelled @ cells.verdict[read]),
+                "labelled_sound": int(said[read][labelled].sum()),
                 "sound": found.figure(found.sound[rows].sum(axis=0) / rollouts, rows),
             }
         )
@@ -93,13 +91,13 @@ def calibration(analysis: Analysis) -> Calibration | None:
 
 def vote_counts(analysis: Analysis) -> Iterator[VoteCount]:
     """Error rates with fewer votes, all on the rollouts that have a full set of verdicts."""
-    if not analysis.can_rate:
+    if not analysis.can_rate or not analysis.pooled:
         return
     verdicts = int(analysis.votes[:, :2].sum(axis=1).max())
-    most = min(usual_votes(analysis.votes, analysis.cells.count), verdicts)
+    most = min(usual_votes(analysis.votes), verdicts)
     if most < 2:
         return
-    found = _Patterns(analysis.pooled_truth, analysis.column or 0, most)
+    found = _Tallies(analysis.pooled, most)
     vote_fpr, vote_fnr = found.errors(found.share)
     for votes in sorted({*range(1, min(most, EVERY_COUNT_UP_TO)), *k_values(most)}):
         for rule in RULES:
@@ -118,13 +116,8 @@ def vote_counts(analysis: Analysis) -> Iterator[VoteCount]:
 
 
 def _rates_if_filled(analysis: Analysis, rule: Rule, side: int) -> Rates:
-    if not analysis.can_rate:
-        return {"fpr": None, "fnr": None}
-    truth = copy(analysis.pooled_truth)
-    truth.patterns = filled = truth.patterns.copy()
-    filled[..., side] += filled[..., 2]
-    filled[..., 2] = 0
-    return error_rates(analysis, truth, rule)
+    found = analysis.pooled if analysis.can_rate else None
+    return error_rates(found.if_missing_were(side) if found else None, rule)
 
 
 def _widest_point(analysis: Analysis, rule: Rule) -> WidestPoint | None:
