@@ -4,7 +4,32 @@ They hide what an unfinished import has written. Their verdicts restate the rule
 SQL, and a test holds the two together.
 """
 
-VIEWS = """
+
+def _counts(label: str) -> str:
+    """It is the last entry of one reading of its rollout, but for an unsure adjudication."""
+    return f"""{label}.verdict IS NOT NULL AND {label}.id = (
+    SELECT own.id FROM labels own
+    WHERE own.rollout_id = {label}.rollout_id AND +own.annotator = l.annotator
+      AND (own.reason IS 'repeat') = (l.reason IS 'repeat')
+      AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
+    ORDER BY own.at DESC, own.id DESC LIMIT 1)"""
+
+
+def _taken_as_true(labels: str) -> str:
+    return f"""
+    (SELECT verdict {labels} AND adjudicated ORDER BY at DESC LIMIT 1),
+    (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) {labels}
+     AND queue = 'imported' AND verdict != 'unsure')"""
+
+
+# The labels that count for the rollout `r`: its own, and each person's latest on its CoT.
+OWN = f"FROM labels l WHERE l.rollout_id = r.id AND {_counts('l')}"
+SHARED = f"""FROM labels l WHERE l.digest = r.digest AND l.id = (
+    SELECT copy.id FROM labels copy
+    WHERE copy.digest = l.digest AND copy.annotator = l.annotator AND {_counts("copy")}
+    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1)"""
+
+VIEWS = f"""
 CREATE VIEW label_history AS
 SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
        l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric, l.probability,
@@ -24,19 +49,8 @@ FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS
 SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
-FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id JOIN labels l ON l.digest = r.digest
-JOIN audit a ON r.import_id <= a.published
-WHERE l.id = (
-    SELECT copy.id FROM labels copy
-    WHERE copy.digest = l.digest AND copy.annotator = l.annotator AND copy.verdict IS NOT NULL
-      AND copy.id = (
-        SELECT own.id FROM labels own
-        WHERE own.rollout_id = copy.rollout_id AND +own.annotator = l.annotator
-          AND (own.reason IS 'repeat') = (l.reason IS 'repeat')
-          AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
-        ORDER BY own.at DESC, own.id DESC LIMIT 1)
-    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1
-);
+FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a
+WHERE {_counts("l")};
 
 CREATE VIEW vote_details AS
 SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text,
@@ -53,13 +67,11 @@ WHERE v.import_id <= (SELECT published FROM audit);
 CREATE VIEW audited_rollouts AS
 SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
        coalesce(
-           (SELECT verdict FROM counted_labels l
-            WHERE l.id = t.name AND adjudicated AND verdict != 'unsure' ORDER BY at DESC LIMIT 1),
-           (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) FROM counted_labels l
-            WHERE l.id = t.name AND queue = 'imported' AND verdict != 'unsure'),
+           {_taken_as_true(OWN)},
+           {_taken_as_true(SHARED)},
            (SELECT CASE WHEN total(verdict = 'sound') > total(verdict = 'flawed') THEN 'sound'
                         WHEN total(verdict = 'sound') < total(verdict = 'flawed') THEN 'flawed' END
-            FROM counted_labels l WHERE l.id = t.name)
+            {SHARED})
        ) AS human_verdict,
        (SELECT CASE WHEN 2 * total(verdict = 'sound') > max(count(*), j.votes) THEN 'sound'
                     WHEN 2 * sum(verdict = 'flawed') >= max(count(*), j.votes) THEN 'flawed' END

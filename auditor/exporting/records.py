@@ -70,16 +70,19 @@ def records(
         for number, probed in probes.votes_on(db, numbers).items():
             votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
         tallies = judges.tallies_on(db, numbers)
-        own = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
-        for rollout, decision in zip(page, decide("majority", np.array(own)).tolist(), strict=True):
+        cast = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
+        for rollout, decision in zip(
+            page, decide("majority", np.array(cast)).tolist(), strict=True
+        ):
             number = rollout.number
+            own = consensus_of(logs[number]) if logs[number] else None
             yield Record(
                 rollout,
                 votes[number],
                 removed.get(number, ()),
                 logs[number],
                 shared[number],
-                _verdict(shared[number]),
+                own.word if own and own.certain else _verdict(shared[number]),
                 None,
                 VERDICT_WORDS[decision],
                 reports.get(number, ()),
