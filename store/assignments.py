@@ -1,9 +1,10 @@
 """Which queue gave which rollout to whom, and which screen or pack holds it now."""
 
+import json
 import time
 from collections.abc import Sequence
 
-from cot_audit_store.database import PUBLISHED, Database, from_json, to_json
+from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.records import REPEAT, Assignment
 
 HOLD_SECONDS = 30 * 60
@@ -56,7 +57,25 @@ def packed(db: Database) -> set[int]:
 
 
 def count(db: Database, queue: str) -> int:
-    return int(db.value("SELECT count(*) FROM assignments WHERE queue = ?", queue))
+    """A repeat takes the row of the first reading, and counts for both."""
+    sql = f"SELECT total(1 + (reason = '{REPEAT}')) FROM assignments WHERE queue = ?"
+    return int(db.value(sql, queue))
+
+
+def first_unread(db: Database, drawn: Sequence[int]) -> tuple[int, float] | None:
+    """The first correct rollout whose CoT nobody has read or holds, and the share of all such
+    rollouts that have its CoT."""
+    unread = (
+        f"FROM rollouts WHERE correct AND import_id <= {PUBLISHED} AND digest NOT IN ("
+        f" SELECT digest FROM labels WHERE import_id <= {PUBLISHED}"
+        f" UNION SELECT digest FROM rollouts WHERE id IN {EACH})"
+    )
+    busy = json.dumps([assignment.rollout for assignment in held(db)])
+    cots = dict(db.rows(f"SELECT id, digest {unread} AND id IN {EACH}", busy, json.dumps(drawn)))
+    number = next((number for number in drawn if number in cots), None)
+    if number is None:
+        return None
+    return number, db.value(f"SELECT avg(digest = ?) {unread}", cots[number], busy)
 
 
 def hold(db: Database, assignments: Sequence[Assignment], seconds: float) -> None:

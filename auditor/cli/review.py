@@ -1,8 +1,10 @@
 """The commands for annotators."""
 
+import shlex
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,13 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
     session = audit._review_session(annotator, **options)
     if status := run_review(session):
         sys.exit(status)
+    with suppress(AuditError):
+        if wanted := session.unanimous_wanted():
+            command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
+            note(
+                f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on"
+                f" which the votes agree, will give estimates: {with_db(command, audit.path)}"
+            )
     return session.labelled
 
 

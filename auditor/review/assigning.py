@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from operator import index
 from typing import TYPE_CHECKING
 
-from auditor.estimates.consensus import consensus_of
-from auditor.review.cases import standing_labels
+from auditor.estimates.consensus import consensus_of, standing_labels
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.database import Database
@@ -15,10 +14,11 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import QUEUES, REPEAT, Assignment, Label
 
 if TYPE_CHECKING:
+    from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot
 
 REREADINGS = ("second reading", "overlap")
-PROBES, PROBES_TRIED = 400, 20
+RANDOM_TRIES = 400
 
 
 @dataclass(frozen=True)
@@ -75,46 +75,63 @@ def _claim(
     return [assignment.rollout for assignment in won]
 
 
-def _plan(
-    db: Database, snapshot: "Snapshot", order: Order, count: int, skipped: Collection[int]
-) -> list[Assignment]:
-    from auditor.planning.queues import Pick, Request, model_picks, random_picks
+def _repeatable(db: Database, analysis: "Analysis", annotator: str) -> list[int]:
+    """What a lone annotator read long ago, and has been told nothing about since."""
+    from auditor.planning.queues import REPEAT_AFTER
 
-    logs = labels.all_logs(db)
-    held = [assignment.rollout for assignment in assignments.held(db)]
-    if order.queue == "conflicts":
-        logs = labels.shared_logs(db, list(logs))
-        conflicts = [
-            number
-            for number in sorted(logs.keys() - {*held, *skipped})
-            if _still_wanted(Assignment(number, order.annotator, "conflicts", "", {}), logs[number])
-        ]
-        picks = [Pick(place, "conflict") for place in snapshot.positions(conflicts).values()]
-    else:
-        read = [number for number, log in logs.items() if _own(log, order.annotator)]
-        request = Request(
-            count,
-            snapshot.column_of(judges.named(db, order.judge)),
-            order.trust_labels,
-            assignments.count(db, order.queue),
-            list(snapshot.positions(held).values()),
-            list(snapshot.positions([*read, *skipped]).values()),
-        )
-        readings = snapshot.readings(logs, trust_labels=order.trust_labels)
-        if order.queue == "random":
-            picks = random_picks(snapshot.population, readings, request)
-        else:
-            design = snapshot.design(snapshot.follows_labels(readings, logs))
-            picks = model_picks(order.queue, snapshot.population, design, readings, request)
+    standing = {at: standing_labels(log) for at, log in analysis.shared_logs.items()}
+    read = [(at, one) for at, found in standing.items() for one in found if one.queue in QUEUES]
+    if analysis.trust_labels or any(label.annotator != annotator for _, label in read):
+        return []
+    seen = (number for number, who, _ in labels.all_vote_views(db) if who == annotator)
+    told = set(analysis.population.original[list(analysis.snapshot.positions(seen).values())])
+    early = sorted(read, key=lambda one: one[1].at)[:-REPEAT_AFTER]
     return [
-        Assignment(
-            int(snapshot.numbers[at]), order.annotator, order.queue, why, snapshot.votes_seen(at)
-        )
-        for at, why in picks[:count]
+        at
+        for at, label in early
+        if len(standing[at]) == 1 and at not in told and not label.saw_votes
     ]
 
 
-def _resume(db: Database, order: Order, count: int, skipped: Collection[int]) -> list[int]:
+def _plan(
+    db: Database, snapshot: "Snapshot", order: Order, count: int, skipped: Collection[int]
+) -> list[Assignment]:
+    from auditor.estimates.analysis import Analysis
+    from auditor.planning.queues import Pick, Request, model_picks, random_picks
+
+    judge, name = judges.named(db, order.judge), order.annotator
+    analysis = Analysis(snapshot, labels.all_logs(db), judge, order.trust_labels)
+    logs, original = analysis.shared_logs, analysis.population.original
+    held = list(snapshot.positions(one.rollout for one in assignments.held(db)).values())
+    passed = set(original[list(snapshot.positions(skipped).values())].tolist())
+    if order.queue == "conflicts":
+        asked, taken = Assignment(0, name, "conflicts", "", {}), passed.union(original[held])
+        open_ = (at for at, log in logs.items() if at not in taken and _still_wanted(asked, log))
+        picks = [Pick(at, "conflict") for at in open_]
+    else:
+        request = Request(
+            count,
+            snapshot.column_of(judge),
+            analysis.readers.index(name) if name in analysis.readers else None,
+            assignments.count(db, order.queue),
+            held,
+            [*passed, *(at for at, log in logs.items() if _own(log, name))],
+            [at for at in _repeatable(db, analysis, name) if at not in passed],
+        )
+        if order.queue == "random":
+            picks = random_picks(snapshot.population, analysis.readings, request)
+        else:
+            design, readings = analysis.design, analysis.readings
+            picks = model_picks(order.queue, design, readings, snapshot.disputed, request)
+    return [
+        Assignment(
+            int(snapshot.numbers[at]), name, order.queue, why, snapshot.votes_seen(at), chance
+        )
+        for at, why, chance in picks[:count]
+    ]
+
+
+def resume(db: Database, order: Order, count: int, skipped: Collection[int]) -> list[int]:
     """The cases that this person was given before and left unlabelled."""
     left = [one for one in assignments.open_for(db, order.annotator) if one.queue == order.queue]
     return _claim(db, order, left, count, skipped)
@@ -130,10 +147,9 @@ def serve(
     judges.named(db, order.judge)
     if index(count) < 0:
         raise AuditError(f"The number of cases is 0 or more, not {count}.")
-    served, lost = _resume(db, order, count, skipped), set[int]()
+    served, lost = resume(db, order, count, skipped), set[int]()
     while len(served) < count:
         wanted = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *lost})
-        wanted = [one for one in wanted if one.rollout not in lost]
         if not wanted:
             break
         served += _claim(db, order, wanted, count - len(served), [*skipped, *served])
@@ -141,19 +157,16 @@ def serve(
     return served
 
 
-def serve_at_once(db: Database, order: Order, skipped: Collection[int] = ()) -> list[int]:
-    """One case without reading the whole file: one left open, or else a uniformly random one."""
-    judges.named(db, order.judge)
-    resumed = _resume(db, order, 1, skipped)
+def serve_at_once(db: Database, order: Order) -> list[int]:
+    """One case without fitting the model: one left open, or else a uniformly random one."""
+    resumed = resume(db, order, 1, ())
     if resumed or order.queue not in ("auto", "random") or not (last := db.last_id("rollouts")):
         return resumed
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
-    drawn = [rng.randint(1, last) for _ in range(PROBES)]
-    correct = rollouts.correct_among(db, drawn)
-    drawn = [number for number in dict.fromkeys(drawn) if number in correct][:PROBES_TRIED]
-    tallies = judges.tallies_on(db, drawn)
-    wanted = [
-        Assignment(number, order.annotator, order.queue, "random", tallies.get(number, {}))
-        for number in drawn
-    ]
-    return _claim(db, order, wanted, 1, skipped)
+    found = assignments.first_unread(db, [rng.randint(1, last) for _ in range(RANDOM_TRIES)])
+    if found is None:
+        return []
+    number, probability = found
+    votes = judges.tallies_on(db, [number]).get(number, {})
+    drawn = Assignment(number, order.annotator, order.queue, "random", votes, probability)
+    return _claim(db, order, [drawn], 1, ())

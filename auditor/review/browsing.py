@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of
-from auditor.review.cases import standing_labels
+from auditor.estimates.consensus import consensus_of, standing_labels
 from auditor.stats.rules import decide
 from cot_audit_store import judges, labels, rollouts, search
 from cot_audit_store.database import Database

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.records import REPEAT, Curve, Judge, Label, Vote
+from cot_audit_store.records import Curve, Judge, Label, Vote
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,3 @@ def cases_of(db: Database, numbers: Sequence[int]) -> list[Case]:
         )
         for rollout in rollouts.by_numbers(db, numbers)
     ]
-
-
-def standing_labels(log: list[Label]) -> list[Label]:
-    """The latest entry of each person's reading, and of their repeat, unless it was undone."""
-    latest = {(label.annotator, label.reason == REPEAT): label for label in log}
-    return [label for label in latest.values() if label.verdict]

@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from auditor.review.cases import Reveal, standing_labels
+from auditor.estimates.consensus import standing_labels
+from auditor.review.cases import Reveal
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError, Fields
 from auditor.text.steps import step_spans

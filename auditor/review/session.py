@@ -10,7 +10,7 @@ from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from auditor.review import recording
-from auditor.review.assigning import Order, serve, serve_at_once
+from auditor.review.assigning import Order, resume, serve, serve_at_once
 from auditor.review.cases import Case, Reveal, cases_of
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
@@ -71,6 +71,7 @@ class ReviewSession:
         self.earlier: Label | None = None  # this person's label on the open case
         self.last: Saved | None = None
         self.labelled = 0
+        self.to_go = 0  # of the unanimous cases that the person agreed to read
         self._ahead: deque[Case] = deque()
         self._drafts: dict[str, Draft] = {}  # of cases set aside
         self._met: set[str] = set()  # since planning began, and so maybe in its result
@@ -141,7 +142,7 @@ class ReviewSession:
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
         if not (served := serve(self._db, self._snapshot, self.order, BATCH, skipped)):
             self._free_abandoned_cases()
-            served = serve_at_once(self._db, self.order, skipped)
+            served = resume(self._db, self.order, BATCH, skipped)
         return cases_of(self._db, served)
 
     def _collect(self, wait: bool) -> None:
@@ -156,7 +157,7 @@ class ReviewSession:
         if self._ahead:
             return self._ahead.popleft()
         # While the planner is busy, a random case is as valid and keeps nobody waiting.
-        if quick := cases_of(self._db, serve_at_once(self._db, self.order)):
+        if not self.to_go and (quick := cases_of(self._db, serve_at_once(self._db, self.order))):
             return quick[0]
         self._collect(wait=True)
         if not self._ahead:
@@ -169,6 +170,21 @@ class ReviewSession:
         self.fetched = False
         self._show(None if self.read_only else self._next())
         self.fetched = True
+
+    def unanimous_wanted(self) -> int:
+        """How many more cases would turn the ranges that disputed ones give into estimates."""
+        if self.order.queue != "disagreements" or self.read_only:
+            return 0
+        from auditor.planning.queues import unanimous_wanted
+
+        analysis = self._analysis(self.order.judge, self.order.trust_labels)
+        disputed, is_original = analysis.snapshot.disputed, analysis.population.copies > 0
+        left = int((is_original & ~disputed & ~analysis.labels.read).sum())
+        return min(left, unanimous_wanted(analysis.readings, disputed))
+
+    def go_on_with_auto(self) -> None:
+        self._collect(wait=True)
+        self.to_go, self.order = self.unanimous_wanted(), replace(self.order, queue="auto")
 
     def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
         self.earlier = recording.own_label(self._db, case.id, self.annotator) if case else None
@@ -234,6 +250,7 @@ class ReviewSession:
         cot = self.case.problem, self.case.response
         self._ahead = deque(one for one in self._ahead if (one.problem, one.response) != cot)
         self.labelled += self.earlier is None
+        self.to_go -= bool(self.to_go and label.reason == "unanimous" and self.earlier is None)
 
     def undo(self) -> bool:
         self._look_back()
@@ -242,6 +259,7 @@ class ReviewSession:
             return False
         self._look_back()
         self.open(undone.case.id, undone.label)
+        self.to_go += bool(self.to_go and undone.label.reason == "unanimous" and not self.earlier)
         return True
 
     def _look_back(self) -> None:

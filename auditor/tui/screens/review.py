@@ -44,6 +44,7 @@ DETAILS = [
 ELSEWHERE = [
     key("b", "browse", "Browse all rollouts"),
     key("escape", "leave", "Leave a case that you opened yourself"),
+    key("a", "auto", "Go on with the auto queue, once the disputed cases are read"),
     key("d", "dashboard", "Dashboard of the curves and the judge's errors"),
 ]
 ON_A_CASE = {"verdict", *(binding.action for binding in DETAILS)}
@@ -63,7 +64,10 @@ Press b to browse the rollouts, d for the dashboard, or q to quit."""
 NONE_CORRECT = """No rollout in this file has a correct answer, so there is no case to review.
 
 Press b to browse the rollouts and check their golds, or q to quit."""
-OTHER_QUEUE = "\n\nDisagreements alone cannot give the error rates: go on with `--queue auto`."
+DISPUTED_READ = """No disputed case is left for you. Disputed cases alone give only wide ranges, \
+since they say nothing of the cases on which all the votes agree.
+
+Press a to read {cases} of those, which turns the ranges into estimates. Press q to quit."""
 
 
 class ReviewScreen(ReadingScreen[None]):
@@ -100,6 +104,8 @@ class ReviewScreen(ReadingScreen[None]):
         self.set_interval(1, self._save_again)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "auto":
+            return self.session.case is None and self.session.order.queue == "disagreements"
         if self.session.read_only:
             return action not in ON_A_CASE | {"undo", "edit"}
         return self.session.case is not None or action not in ON_A_CASE
@@ -149,6 +155,7 @@ class ReviewScreen(ReadingScreen[None]):
         self.votes.suspects, self.votes.step_scores, self._unsaved = [], {}, None
         queue, labelled = session.order.queue, session.labelled
         title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
+        title += f" · {session.to_go} to go" * bool(session.to_go)
         self.title_bar.say(
             line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
         )
@@ -174,7 +181,10 @@ class ReviewScreen(ReadingScreen[None]):
             return "Waiting", NOT_FETCHED
         if not self.session.has_correct_answer():
             return "Done", NONE_CORRECT
-        return "Done", NOTHING_LEFT.format(queue=queue) + OTHER_QUEUE * (queue == "disagreements")
+        if wanted := self.session.unanimous_wanted():
+            return "One more step", DISPUTED_READ.format(cases=wanted)
+        other = "\n\nPress a to go on with the auto queue." * (queue == "disagreements")
+        return "Done", NOTHING_LEFT.format(queue=queue) + other
 
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
@@ -228,6 +238,7 @@ class ReviewScreen(ReadingScreen[None]):
             return
         self._unsaved = None
         with self.telling("NOT SAVED"):
+            was_last = self.session.to_go == 1
             try:
                 self.session.save(verdict)
             except Busy:
@@ -236,6 +247,8 @@ class ReviewScreen(ReadingScreen[None]):
                 return
             self.app.clear_notifications()
             self._advance()
+            if was_last and not self.session.to_go:
+                self.notify("The report now has estimates. More labels will narrow them.")
 
     def _save_again(self) -> None:
         if self._unsaved and self.is_current:
@@ -265,6 +278,10 @@ class ReviewScreen(ReadingScreen[None]):
                 self.show_case()
                 hint = "Give a verdict, or press esc to go back to the queue."
                 self.last_bar.say(line("v votes · esc back" if self.session.read_only else hint))
+
+    def action_auto(self) -> None:
+        self.session.go_on_with_auto()
+        self._advance()
 
     def action_edit(self) -> None:
         if self.session.last is None:

@@ -106,3 +106,40 @@ def test_a_pack_carries_task_and_reference(audit, tmp_path):
         cases = sorted((case.task, case.reference) for case in pack.next_cases())
         assert cases == [("code", None), ("proof", "By 1.")]
         assert pack.rubric("proof") == audit.rubric("proof")
+
+
+def test_a_random_draws_probability_reaches_the_label_on_every_path(duplicates, tmp_path):
+    with closing(duplicates._review_session("ana")) as session:
+        session.save("sound")
+        assert session.last.label.probability == 5 / 15
+    duplicates.pack(tmp_path / "cy.db", "cy", 1, "random")
+    with Audit(tmp_path / "cy.db") as pack:
+        (case,) = pack.next_cases()
+        pack.label(case.id, "sound")
+    duplicates.merge(tmp_path / "cy.db")
+    assert labels_on(duplicates._db, f"{case.response}0")[0].probability == 5 / 10
+    (case,) = duplicates.next_cases(1, "ben", "random")
+    assert duplicates.label(case.id, "sound", "ben").probability == 1
+
+
+def read(audit, name, count, *, peek=False):
+    """The reason and the id of each case."""
+    found = []
+    for _ in range(count // 10):
+        for case in audit.next_cases(10, name):
+            verdict = "sound" if len(case.id) % 2 else "flawed"
+            found.append((audit.label(case.id, verdict, name).reason, case.id))
+            if peek:
+                audit.reveal(case.id, name)
+    return found
+
+
+@pytest.mark.parametrize("why_not", [None, "saw the votes", "has a colleague"])
+def test_a_lone_annotator_gets_a_few_cases_again_much_later(demo, why_not):
+    if why_not == "has a colleague":
+        demo.label(demo.next_cases(1, "ben")[0].id, "sound", "ben")
+    found = read(demo, "ana", 60, peek=why_not == "saw the votes")
+    names = [name for _, name in found]
+    waits = [at - names.index(name) for at, (reason, name) in enumerate(found) if reason == REPEAT]
+    assert len(waits) == 60 - len(set(names)) == (0 if why_not else 2)
+    assert all(wait > 30 for wait in waits)

@@ -440,6 +440,22 @@ async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
     assert own_label(audit, "a").adjudicated
 
 
+async def test_after_the_disputed_cases_the_unanimous_ones_are_offered(audit):
+    audit.add([row(votes="yyn"), *(row(n % 2, "yyy" if n % 3 else "nnn") for n in range(30))])
+    async with reviewing(audit, queue="disagreements") as (pilot, session):
+        await press(pilot, "y")
+        assert "Press a to read 12 of those" in screen(pilot)
+        assert audit.status(refresh=True)["precision"]["ranges_only"]
+        await press(pilot, "a")
+        assert "12 to go" in screen(pilot)
+        for _ in range(11):
+            session.save("sound")
+            session.advance()
+        await press(pilot, "n")
+        assert "now has estimates" in screen(pilot)
+    assert not audit.status(refresh=True)["precision"]["ranges_only"]
+
+
 async def test_help_rubric_palette_and_theme(demo):
     async with reviewing(demo, size=(100, 50)) as (pilot, _):
         await press(pilot, "?")
