@@ -102,8 +102,8 @@ class Analysis:
         """A rollout keeps a label of its own that is taken as true, whatever its duplicates got."""
         found, population = Labels.of(self.population, self.readings), self.population
         for number, at in self._positions.items():
-            if population.copies[population.original[at]] > 1 and not found.certain[at]:
-                own = consensus_of(self.logs[number], trust_labels=self.trust_labels)
+            if population.copies[population.original[at]] > 1:
+                own = consensus_of(self.logs[number])
                 if own and own.certain:
                     found.verdict[at], found.certain[at] = own.verdict, True
         return found

@@ -74,6 +74,12 @@ def consensus_of(log: list[Label], *, trust_labels: bool = False) -> Consensus |
     return Consensus(sound, flawed, unsure, verdict, certain, sampled)
 
 
+def deciding_log(own: list[Label], shared: list[Label]) -> list[Label]:
+    """A rollout keeps a verdict of its own that is taken as true, whatever its duplicates got."""
+    found = consensus_of(own) if len(own) < len(shared) else None
+    return own if found and found.certain else shared
+
+
 def steered_by(log: list[Label]) -> dict[str, list[int]]:
     """The votes, by judge, that a queue went by when it chose the rollout."""
     return {} if not log or log[0].queue == "random" else log[0].queue_saw or {}

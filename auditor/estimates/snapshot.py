@@ -44,7 +44,7 @@ class Snapshot:
         order = _ordered(curves)
         self.curves = [curves[number] for number in order]
         self.partial = rollouts.partial_curves(db)
-        self.judges = judges.voting(db)
+        self.judges = judges.listed(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)
         self.rollouts = table
