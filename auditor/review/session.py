@@ -167,13 +167,13 @@ class ReviewSession:
 
     def advance(self) -> None:
         self.case, self.by_hand, self.draft = None, False, Draft()
-        self.fetched = False
+        self.fetched, self.to_go = False, self.to_go and self.unanimous_wanted()
         self._show(None if self.read_only else self._next())
         self.fetched = True
 
     def unanimous_wanted(self) -> int:
         """How many more cases would turn the ranges that disputed ones give into estimates."""
-        if self.order.queue != "disagreements" or self.read_only:
+        if self.read_only or not (self.to_go or self.order.queue == "disagreements"):
             return 0
         from auditor.planning.queues import unanimous_wanted
 
@@ -250,7 +250,6 @@ class ReviewSession:
         cot = self.case.problem, self.case.response
         self._ahead = deque(one for one in self._ahead if (one.problem, one.response) != cot)
         self.labelled += self.earlier is None
-        self.to_go -= bool(self.to_go and label.reason == "unanimous" and self.earlier is None)
 
     def undo(self) -> bool:
         self._look_back()
@@ -259,7 +258,6 @@ class ReviewSession:
             return False
         self._look_back()
         self.open(undone.case.id, undone.label)
-        self.to_go += bool(self.to_go and undone.label.reason == "unanimous" and not self.earlier)
         return True
 
     def _look_back(self) -> None:
