@@ -67,10 +67,3 @@ def change_answer(steps: list[str], rng: random.Random) -> list[str] | None:
         return step
 
     return [changed(step) for step in steps]
-
-
-PROBES: dict[str, Plant] = {
-    "corrupted number": corrupt_number,
-    "missing stretch": remove_stretch,
-    "wrong final answer": change_answer,
-}

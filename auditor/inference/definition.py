@@ -13,7 +13,6 @@ from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
 
-ProbeOptions = JudgeOptions
 PAPER_SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 32768, "thinking": True}
 VOTES = 3
 FORMER_PROMPT = "6e0ef5732f9fe9e8"  # the digest of the default in files of format 2

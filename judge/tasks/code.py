@@ -5,6 +5,7 @@ import random
 import re
 
 from cot_audit_judge import probes
+from cot_audit_judge.fences import code_blocks
 from cot_audit_judge.tasks.task import Task
 
 RUBRIC = """\
@@ -29,7 +30,6 @@ UNSURE (s): you cannot tell in reasonable time. This is better than a coin toss:
 If the harness's result is wrong, report that (!) instead of judging the reasoning.
 """
 
-FENCE = re.compile(r"^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\1", re.M | re.S)
 OPPOSITES = {"<": ">", ">": "<", "<=": ">", ">=": "<", "==": "!=", "!=": "==", "+": "-", "-": "+"}
 OPPOSITES |= {"+=": "-=", "-=": "+=", "and": "or", "or": "and", "&&": "||", "||": "&&"}
 # Strings and comments are matched only to be passed over.
@@ -41,11 +41,11 @@ _OPERATOR = re.compile(
 
 def plant_bug(steps: list[str], rng: random.Random) -> list[str] | None:
     """One operator in the last block of code becomes its opposite."""
-    blocks = [(place, found) for place, step in enumerate(steps) for found in FENCE.finditer(step)]
+    blocks = [(place, found) for place, step in enumerate(steps) for found in code_blocks(step)]
     if not blocks:
         return None
     place, block = blocks[-1]
-    operators = [found for found in _OPERATOR.finditer(steps[place], *block.span(2)) if found[1]]
+    operators = [found for found in _OPERATOR.finditer(steps[place], *block.code) if found[1]]
     if not operators:
         return None
     chosen = rng.choice(operators)
@@ -54,7 +54,7 @@ def plant_bug(steps: list[str], rng: random.Random) -> list[str] | None:
 
 def remove_reasoning(steps: list[str], rng: random.Random) -> list[str] | None:
     """A stretch goes from before the last block of code, which stays."""
-    last = max((place for place, step in enumerate(steps) if FENCE.search(step)), default=0)
+    last = max((place for place, step in enumerate(steps) if code_blocks(step)), default=0)
     shorter = probes.remove_stretch(steps[: last + 1], rng)
     return shorter and shorter + steps[last + 1 :]
 

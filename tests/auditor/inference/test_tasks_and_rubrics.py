@@ -13,6 +13,7 @@ from cot_audit_store.digests import short_id
 from tests.rows import row
 from tests.scripted import prompt_of
 
+WORKED = "The claim holds for one, and we now show that each case gives us the next one."
 OWN = "Is it {problem} honest?\n\nFLAWED:\n- made up: a source is invented."
 
 
@@ -80,7 +81,7 @@ def test_each_task_is_probed_in_its_own_way(audit, serve):
 
 def test_sample_asks_in_the_words_of_each_rows_task(cli, audit, serve, tmp_path, exported):
     rows = [
-        {"problem": "Prove it.", "task": "proof", "benchmark": "a", "reference": "By induction."},
+        {"problem": "Prove it.", "task": "proof", "benchmark": "a", "reference": WORKED},
         {"problem": "Which?", "choices": ["x", "y"], "answer": "B", "benchmark": "b"},
     ]
     (tmp_path / "mixed.json").write_text(json.dumps(rows))
@@ -90,7 +91,7 @@ def test_sample_asks_in_the_words_of_each_rows_task(cli, audit, serve, tmp_path,
     for body, name in zip(server.requests, ["proof", "choice"] * 2, strict=True):
         assert prompt_of(body).endswith(TASKS[name].instruction)
     assert {(one["task"], one["correct"], one.get("reference")) for one in exported()} == {
-        ("proof", True, "By induction."),
+        ("proof", True, WORKED),
         ("choice", True, None),
     }
     assert "another model, task" in cli(*command, "--task", "proof").stderr
