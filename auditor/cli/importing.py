@@ -1,6 +1,7 @@
 """The `import` command."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from auditor.audit import Audit
 from auditor.cli.common import FILE, db_option, main, note, say, show
 from auditor.text.controls import visible
 from auditor.text.wording import plural
+from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
     from auditor.importing.summary import ImportSummary
@@ -65,6 +67,11 @@ def _mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option("--benchmark", help="The set of problems that they answer.")
 @click.option("--checkpoint", type=click.IntRange(0), metavar="N", help="The training step.")
 @click.option(
+    "--task",
+    type=click.Choice(list(TASKS)),
+    help="What the problems ask for. Default: what the files make plain, or else maths.",
+)
+@click.option(
     "--problems", type=FILE, multiple=True, help="Supplies texts and golds that rows lack."
 )
 @click.option(
@@ -101,11 +108,19 @@ def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
 
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    task = progress.add_task("Importing", total=None)
+    bar = progress.add_task("Importing", total=None)
 
     def advance(read: int, total: int) -> None:
-        progress.update(task, completed=read, total=total)
+        progress.update(bar, completed=read, total=total)
 
+    def confirm(doubt: str) -> bool:
+        progress.stop()
+        note(doubt)
+        return click.confirm("Count them as wrong, and import?", err=True)
+
+    asked = confirm if console.is_terminal and sys.stdin.isatty() else None
     with created_on_success(db) as audit, progress:
-        summary = audit.import_files(*files, on_progress=advance, **options)
+        summary = audit.import_files(*files, on_progress=advance, confirm=asked, **options)
+    if asked and summary.unanswered:
+        summary.notes.remove(summary.unanswered)
     _print_summary(summary)

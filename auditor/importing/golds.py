@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from auditor.importing.id_assigner import Entry
 from auditor.importing.summary import Notes
+from auditor.importing.tasks import check_answers
 from cot_audit_judge.answers import AnswerChecker, same_gold
-from cot_audit_judge.answers.choices import check_rollouts
+from cot_audit_judge.tasks import TASKS
 from cot_audit_store import corrections, rollouts
 from cot_audit_store.corrections import Correction
 from cot_audit_store.database import Database
@@ -36,7 +37,10 @@ class CorrectedGolds:
 
     def correct(self, rollout: Rollout) -> Correction | None:
         """Leaves the answer to be checked anew, and returns the start of the log's entry."""
-        if not (found := self.of(rollout.problem_key, rollout.gold)):
+        if (
+            not (found := self.of(rollout.problem_key, rollout.gold))
+            or not TASKS[rollout.task].has_gold
+        ):
             return None
         entry = found._replace(gold_before=rollout.gold, correct_before=rollout.correct)
         rollout.gold, rollout.correct, rollout.answer_check = found.gold_after, None, None
@@ -70,8 +74,8 @@ class GoldChanges:
         given = entry.rollout
         if given is None or (entry.from_sheet and entry.row.exported):
             return
-        new_gold = differ(stored.gold, given.gold)
-        new_flag = None not in (stored.correct, given.correct) and stored.correct != given.correct
+        new_gold = differ(stored.gold, given.gold) and TASKS[given.task].has_gold
+        new_flag = given.correct not in (None, stored.correct)
         if self.meet(stored.number, REPEATED) == ADDED:
             if not (new_gold or new_flag) or self._golds.of(given.problem_key, given.gold):
                 return
@@ -105,17 +109,16 @@ class GoldChanges:
         gained: Counter[Curve] = Counter()
         self._changes |= {change.rollout: change for change in self._in_other_files()}
         for page in self._pages(list(self._changes)):
-            due = [replace(r, gold=self._changes[r.number].gold_after) for r in page if r.gold]
-            for one, check in zip(due, check_rollouts(checker, due), strict=True):
-                change = self._changes[one.number]
-                self._outcomes.append((check.outcome, one.number))
-                if change.correct_after is None and check.outcome != "timed out":
-                    correct = check.outcome == "correct"
-                    self._changes[one.number] = change._replace(correct_after=correct)
-            for one in page:
-                gained[one.curve] += bool(self._changes[one.number].correct_after) - bool(
-                    one.correct
-                )
+            changes = [self._changes[one.number] for one in page]
+            after = [
+                replace(one, gold=c.gold_after, correct=c.correct_after, answer_check=None)
+                for one, c in zip(page, changes, strict=True)
+            ]
+            check_answers(checker, after)
+            for one, change in zip(after, changes, strict=True):
+                self._changes[one.number] = change._replace(correct_after=one.correct)
+                self._outcomes += [(one.answer_check, one.number)] if one.answer_check else []
+                gained[one.curve] += bool(one.correct) - bool(change.correct_before)
         return gained
 
     def _in_other_files(self) -> Iterator[Correction]:
@@ -129,7 +132,7 @@ class GoldChanges:
             if keys[problem] in self._new_golds and not self.meet(number, 0)
         ]
         for page in self._pages(others):
-            for one in page:
+            for one in (one for one in page if TASKS[one.task].has_gold):
                 made = self._new_golds[one.problem_key]
                 if old := next((g for g in made if one.gold and not differ(g, one.gold)), None):
                     self._notes.count("Rollouts of other files that got a corrected gold", one.id)

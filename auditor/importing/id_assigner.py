@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from auditor.importing.files import SheetRow
+from auditor.importing.harnesses.columns import is_prose
+from auditor.importing.harnesses.harness import FORMERLY
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.prompts import identify
 from auditor.importing.row_expander import RowExpander
@@ -12,7 +14,9 @@ from auditor.importing.runs import RunNames, origin_of
 from auditor.importing.sources import Source
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers import gold_answer
+from cot_audit_store import rollouts
 from cot_audit_store.digests import digest
+from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
 
 DRAWS_COMPARED = 200  # to tell that a file is another's copy
@@ -34,24 +38,52 @@ class IdAssigner:
     """`overridden` is shared by an import's sources: what the rows said in place of each option."""
 
     def __init__(
-        self, source: Source, identity: str, runs: RunNames, overridden: dict[str, Any]
+        self, job: Import, source: Source, name: str, runs: RunNames, overridden: dict[str, Any]
     ) -> None:
         self.source, self.options = source, source.harness.options
         self._unnamed: dict[Curve, Curve] = {}  # each curve that we named, as its rows state it
-        self._identity, self._runs, self._overridden = identity, runs, overridden
+        self._job, self._name, self._runs, self._overridden = job, name, runs, overridden
+        self._identity = source.identity(name)
+        self._is_former: bool | None = None
         self._curves: dict[tuple[Any, ...], Curve] = {}
         self._occurrences: dict[int, int] = {}
         self._first_draws: list[tuple[tuple[Any, ...], int, int, int]] = []
 
-    def read(self, drafts: RowExpander) -> Iterator[Entry]:
-        attach, title = self.options.attach, self.source.title
-        for place, values in drafts.rows(self.source.records):
+    def read(self, expander: RowExpander) -> Iterator[Entry]:
+        attach, task, title = self.options.attach, self.options.task, self.source.title
+        for place, values in expander.rows(self.source.records):
             try:
-                row = read_row(values, attach=attach)
+                if FORMERLY in values:
+                    values = self._as_stored(values, values.pop(FORMERLY))
+                row = read_row(values, attach=attach, task=task)
                 rollout = None if row.only_attaches else self._rollout(row)
             except FieldError as error:
-                raise drafts.explained(place, error) from None
+                raise expander.explained(place, error) from None
             yield Entry(f"{title}, {place}", row, rollout, isinstance(values, SheetRow))
+
+    def _as_stored(self, values: dict[str, Any], formerly: dict[str, Any]) -> dict[str, Any]:
+        """A source that the audit has as it was formerly read is read so again, and not doubled."""
+        if self._is_former is None:
+            self._is_former = self._is_stored(values | formerly)
+            if self._is_former:
+                self.source.harness.notes.say(
+                    f"The audit has {self.source.title} with another {' and '.join(formerly)} than"
+                    " it would get now, and keeps that. To read it anew, `remove` the run first."
+                )
+        return values | formerly if self._is_former else values
+
+    def _is_stored(self, values: dict[str, Any]) -> bool:
+        row = read_row(values, attach=True)
+        if not (row.problem and row.response is not None):
+            return False
+        if not (row.id or any(name == self._name for name, _ in self._job.earlier_sources)):
+            return False
+        curve, key = self._curve(row), identify(row.problem)[1]
+        content = digest(key, row.response)
+        name = row.id or _made_id(self._identity, curve, key, content, 1)
+        stored = rollouts.by_ids(self._job.db, [name]).get(name)
+        is_former = stored and (stored.digest, stored.curve.benchmark) == (content, curve.benchmark)
+        return bool(is_former)
 
     def ids_under(self, identity: str) -> list[str]:
         """Those that the first rows without an id would have in a source of another name."""
@@ -85,8 +117,6 @@ class IdAssigner:
                 run = name or run
             if checkpoint is None:
                 checkpoint = origin_of(self.source)[1]
-        if "benchmark" not in ignored:
-            benchmark = benchmark or harness.benchmark
         curve = Curve(
             self._setting("run", run) or "",
             self._setting("benchmark", benchmark),
@@ -119,6 +149,7 @@ class IdAssigner:
             name = _made_id(self._identity, curve, key, content, occurrence)
             if len(self._first_draws) < DRAWS_COMPARED:
                 self._first_draws.append((stated, key, content, occurrence))
+        gold = row.gold if row.exported or not row.gold else gold_answer(row.gold)
         return Rollout(
             name,
             curve,
@@ -127,10 +158,12 @@ class IdAssigner:
             row.response,
             content,
             problem_id=row.problem_id,
-            gold=row.gold if row.exported or not row.gold else gold_answer(row.gold),
+            gold=gold,
             steps=row.steps,
             correct=row.correct,
             answer=row.extracted_answer,
             answer_check=row.answer_check,
             extra=row.extra,
+            reference=row.reference
+            or (row.gold if gold != row.gold and is_prose(row.gold) else None),
         )

@@ -12,22 +12,19 @@ from auditor.importing.matching import Match, Matcher
 from auditor.importing.options import ImportOptions
 from auditor.importing.paths import without_shard
 from auditor.importing.problem_lists import ProblemIndex
-from auditor.importing.prompts import identify
 from auditor.importing.row_expander import RowExpander
 from auditor.importing.runs import RunNames
 from auditor.importing.sources import FileSources, Source, from_rows
 from auditor.importing.summary import ImportSummary, Notes
 from auditor.importing.survey import Survey
-from auditor.importing.verdicts.activity import Activity
-from auditor.importing.verdicts.writer import VerdictWriter
+from auditor.importing.tasks import CurveTasks, check_answers
+from auditor.importing.verdicts.writer import Activity, VerdictWriter
 from cot_audit_judge.answers import AnswerChecker
-from cot_audit_judge.answers.choices import check_rollouts
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import digest
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import, importing
-from cot_audit_store.records import Rollout
 
 BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
 PATIENCE = 3600  # seconds that drawn rollouts, which are costly, wait for another import
@@ -60,8 +57,15 @@ class CorrectedCopy(AuditError):
 
 class Importer:
     def __init__(
-        self, job: Import, checker: AnswerChecker, sources: Sequence[Source], notes: Notes
+        self,
+        job: Import,
+        checker: AnswerChecker,
+        sources: Sequence[Source],
+        notes: Notes,
+        *,
+        drawn: bool = False,
     ) -> None:
+        self._drawn = drawn
         self._activity = Activity()
         job.on_publish.append(self._activity.store)
         self._job, self._checker, self._notes = job, checker, notes
@@ -70,7 +74,7 @@ class Importer:
         self._verdicts = VerdictWriter(job, notes)
         self._survey = Survey(job, notes, self._golds)
         self._runs = RunNames(job, sources, notes)
-        self._earlier_problems = set(rollouts.problem_keys(job.db).values())
+        self._tasks = CurveTasks(job, notes, drawn=drawn)
         self._overridden: dict[str, Any] = {}
         self._seed: int = job.db.setting("seed") or 0
 
@@ -78,15 +82,14 @@ class Importer:
         summary, name = self._survey.summary, self._known_name(source)
         earlier = self._job.earlier_sources
         seen_before = source.digest is not None and (name, source.digest) in earlier
-        entries = IdAssigner(
-            source, f"{name} {source.selection}".strip(), self._runs, self._overridden
-        )
+        entries = IdAssigner(self._job, source, name, self._runs, self._overridden)
         was_imported = any(name == known for known, _ in earlier)
         matcher = Matcher(self._job, self._notes, replaces=was_imported)
         other_golds = self._survey.other_golds
         self._verdicts.start_source(source, seen_before)
         added, repeated, starts_anew = summary.added, summary.already_there, None
-        for batch in _batches(entries.read(RowExpander(source.harness, problems, self._is_stored))):
+        for batch in _batches(entries.read(RowExpander(source.harness, problems))):
+            self._tasks.settle(batch, source.harness.task)
             matches = matcher.match(batch)
             self._store(matches, source)
             starts_anew = matches[0].is_new if starts_anew is None else starts_anew
@@ -106,12 +109,9 @@ class Importer:
 
     def _check_no_copy(self, source: Source, entries: IdAssigner) -> None:
         for name in dict.fromkeys(name for name, _ in self._job.earlier_sources):
-            ids = entries.ids_under(f"{name} {source.selection}".strip())
+            ids = entries.ids_under(source.identity(name))
             if ids and len(rollouts.existing(self._job.db, ids)) == len(ids):
                 raise CorrectedCopy(source, name)
-
-    def _is_stored(self, problem: str) -> bool:
-        return identify(problem)[1] in self._earlier_problems
 
     def _overwritten(self, source: Source, named_run: bool, repeated: int) -> None:
         before = f"{source.title} was imported before with other rows"
@@ -140,17 +140,17 @@ class Importer:
         )
         return source.name if is_seed else same[0]
 
-    def finish(self, *, survey: bool = True) -> ImportSummary:
-        """A `survey` reads the whole of each curve, for the summary's sizes and notes."""
+    def finish(self) -> ImportSummary:
         self._verdicts.finish()
         self._job.settings["seed"] = self._seed
         gained = self._changes.check_again(self._checker)
-        return self._survey.finish(gained) if survey else self._survey.summary
+        # The sizes of curves take a pass over them, too much for each few rows of `sample`.
+        return self._survey.summary if self._drawn else self._survey.finish(gained)
 
     def _store(self, matches: list[Match], source: Source) -> None:
         new = [match for match in matches if match.is_new]
         corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
-        self._check_answers([match.rollout for match in new])
+        check_answers(self._checker, [match.rollout for match in new])
         with self._job.db.write():
             self._job.add([match.rollout for match in new])
             votes, labels = self._verdicts.store(matches)
@@ -161,22 +161,16 @@ class Importer:
         self._survey.summary.labels += labels
         for entry, rollout, is_new in matches:
             if is_new:
-                self._survey.add(rollout, entry.place)
+                self._survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
                 self._changes.meet(rollout.number, ADDED)
                 self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
             elif entry.rollout:
                 self._changes.see(entry, rollout, source.name)
+                if entry.rollout.reference and not rollout.reference:
+                    self._job.add_reference(rollout.problem_key, entry.rollout.reference)
                 self._survey.repeat(rollout, entry.place)
             if entry.row.answer_reports or entry.row.sightings:
                 self._activity.add(entry.row, rollout.number)
-
-    def _check_answers(self, new: list[Rollout]) -> None:
-        due = [r for r in new if r.gold is not None and r.answer_check is None]
-        checks = check_rollouts(self._checker, due)
-        for rollout, check in zip(due, checks, strict=True):
-            rollout.answer, rollout.answer_check = check.answer, check.outcome
-            if rollout.correct is None and check.outcome != "timed out":
-                rollout.correct = check.outcome == "correct"
 
 
 def _import(
@@ -187,7 +181,10 @@ def _import(
         importer = Importer(job, checker, sources, notes)
         for source in sources:
             importer.read(source, problems)
-        return importer.finish()
+        summary = importer.finish()
+        if summary.unanswered and options.confirm and not options.confirm(summary.unanswered):
+            raise AuditError("Nothing was imported.")
+        return summary
 
 
 def import_rows(
@@ -205,9 +202,9 @@ def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: Answe
     notes = Notes()
     source = from_rows(rows, "sample", ImportOptions(), notes)
     with importing(db, PATIENCE) as job:
-        importer = Importer(job, checker, [source], notes)
+        importer = Importer(job, checker, [source], notes, drawn=True)
         importer.read(source, None)
-        return importer.finish(survey=False).correct
+        return importer.finish().correct
 
 
 def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:

@@ -110,7 +110,7 @@ class Matcher:
         if name in Curve._fields and stored.digest == given.digest:
             value = getattr(stored.curve, name)
             flag = f"--field {name}=" if value is None else f"--{name} {shlex.quote(str(value))}"
-            return f"If these are the same rollouts, give {flag}"
+            return f"If these are the same rollouts, give `{flag}`"
         if stored.curve == given.curve and (self._replaces or given.curve in self._met):
             return "To replace the run, `remove` it first"
         return "If these ids name problems, give --field problem_id=id"

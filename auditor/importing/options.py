@@ -5,19 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from auditor.rowformat.columns import MAPPABLE
 from auditor.rowformat.fields import LARGEST
+from cot_audit_judge.tasks import task_named
 from cot_audit_store.errors import AuditError
 
 
 @dataclass(frozen=True)
 class ImportOptions:
-    # These three stand in place of what the rows say.
+    # These four stand in place of what the rows say.
     run: str | None = None
     benchmark: str | None = None
     checkpoint: int | None = None
+    task: str | None = None
     problems: str | PathLike[str] | Sequence[str | PathLike[str]] = ()
     fields: Mapping[str, str] = field(default_factory=dict)  # our field -> "a.b", or "" for none
     template: str | None = None  # a prompt with `{problem}` in it
@@ -31,8 +32,11 @@ class ImportOptions:
     threshold: float | None = None  # the lowest score of a sound vote
     random_sample: bool = False
     on_progress: Callable[[int, int], None] | None = None  # bytes read, and bytes in all
+    confirm: Callable[[str], bool] | None = None  # asked if many responses have no answer
 
     def __post_init__(self) -> None:
+        if self.task is not None:
+            task_named(self.task)
         if unknown := self.fields.keys() - MAPPABLE:
             raise AuditError(
                 f"--field cannot set {min(unknown)!r}. It can set: {', '.join(MAPPABLE)}."
@@ -46,9 +50,6 @@ class ImportOptions:
             raise AuditError("--checkpoint must be a training step.")
         if not math.isfinite(self.threshold or 0):
             raise AuditError("--threshold must be a number.")
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return getattr(self, name, default)
 
     @property
     def problem_files(self) -> list[Path]:

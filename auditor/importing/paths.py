@@ -1,18 +1,38 @@
 """What the name of a file or a model says: which run it belongs to, and at which checkpoint."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
+from auditor.importing.files.input_file import stem_of
+
 _CHECKPOINT = re.compile(
-    r"(?:^|[-_./@])(?:global[-_]?step|checkpoint|ckpt|step)[-_=]?(\d{1,12})(?![^-_./])",
+    r"(?:^|[-_./@])(?:global[-_]?step|checkpoint|ckpt|step)[-_=]?(\d{1,12})(?![^-_./]|\.\d)",
     re.IGNORECASE,
 )
 # Not `rank`: lora_rank8 and lora_rank16 are two models.
 _SHARD = re.compile(
     r"(?:^|[-_.])(?:(?:rs|seed|shard|part|chunk|worker)[-_=]?\d+(?:[-_]of[-_]\d+)?"
-    r"|\d+[-_]of[-_]\d+)(?![^-_.])",
+    r"|\d+[-_]of[-_]\d+)(?![^-_.]|\.\d)",
     re.IGNORECASE,
 )
+EVAL_FOLDER = re.compile(r"(.+)[-_]eval(?:uation)?s?", re.IGNORECASE)
+_BENCHMARK = re.compile(
+    r"(?:task|aime|amc|math|gsm|gpqa|mmlu|minerva|olympiad\w*|omni|hmmt|bbh|arc|human_?eval|mbpp|lcb"
+    r"|livecodebench|code)(?![a-z]{2})",
+    re.IGNORECASE,
+)
+_SAYS_NO_MODEL = re.compile(
+    r"(?:[-_\d]|eval|model|all|test|gen|out|(?:result|prediction|output|generation|sample|response"
+    r"|completion|rollout)s?)*",
+    re.IGNORECASE,
+)
+_PROBLEM_NUMBER = re.compile(
+    r"(?:problem|question|task|item|doc|idx|[pq])?[-_]?\d+(?:[-_](?:sample|try)?[-_]?\d+)?",
+    re.IGNORECASE,
+)
+FEWEST_FILES = 3  # with a problem each and names that say nothing, to be taken for one run
 
 
 def split_checkpoint(name: str) -> tuple[str, int | None]:
@@ -26,7 +46,41 @@ def split_checkpoint(name: str) -> tuple[str, int | None]:
 def without_shard(file: Path) -> Path:
     """The path that one run's seeds and shards share."""
     folder = file.parent.parent if _SHARD.fullmatch(file.parent.name) else file.parent
-    return folder / _SHARD.sub("", file.stem).strip("-_.")
+    return folder / _SHARD.sub("", stem_of(file)).strip("-_.")
+
+
+def above_eval_folder(origin: Path, *, is_folder: bool) -> tuple[Path, str] | None:
+    """The model's folder and the benchmark, in `model/aime_eval/results.jsonl`.
+
+    In `runs/qwen_eval/` the first word is the model, so it has to be a benchmark's name.
+    """
+    folder = origin if is_folder else origin.parent
+    named = EVAL_FOLDER.fullmatch(folder.name)
+    if not (named and _BENCHMARK.match(named[1])):
+        return None
+    may_be_model = not (is_folder or _SAYS_NO_MODEL.fullmatch(origin.name.replace(named[1], "")))
+    return None if may_be_model else (folder.parent, named[1])
+
+
+def shared_by_problems(problems: Mapping[Path, str]) -> dict[Path, Path]:
+    """Of the origins of files that hold one problem each, those that are parts of one run."""
+    shared: dict[Path, Path] = {}
+    numbered, beside = defaultdict[Path, list[Path]](list), defaultdict[Path, list[Path]](list)
+    for path in problems:
+        if _PROBLEM_NUMBER.fullmatch(path.name):
+            shared[path] = path.parent
+        elif _PROBLEM_NUMBER.fullmatch(path.parent.name):
+            name = "" if _SAYS_NO_MODEL.fullmatch(path.name) else path.name
+            shared[path] = path.parent.parent / name
+        elif split_checkpoint(path.name)[1] is None:
+            numbered[path.parent / re.sub(r"[-_]\d+$", "", path.name)].append(path)
+            beside[path.parent].append(path)
+    for groups, fewest in ((numbered, 2), (beside, FEWEST_FILES)):
+        for origin, each in groups.items():
+            paths = [path for path in each if path not in shared]
+            if len({problems[path] for path in paths}) == len(paths) >= fewest:
+                shared |= dict.fromkeys(paths, origin)
+    return shared
 
 
 def without_checkpoint(origin: Path, stem: str) -> tuple[Path, int | None]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from auditor.importing.choices import (
     with_options,
 )
 from auditor.importing.files import InputFile, SheetRow, read_table
+from auditor.importing.harnesses.columns import is_prose
+from auditor.importing.harnesses.harness import reference_column
+from auditor.importing.harnesses.plain import CODE_COLUMNS
 from auditor.importing.prompts import identify
 from auditor.importing.prompts.messages import prompt_text, with_input, with_passage
 from auditor.importing.summary import Notes
@@ -23,6 +27,7 @@ from auditor.rowformat.columns import COLUMN_ALIASES, dig
 from auditor.rowformat.fields import FieldError, Fields
 from cot_audit_judge.answers import gold_answer, same_gold
 from cot_audit_judge.answers.choices import FIRST_INDEX, options_in
+from cot_audit_judge.tasks import TASKS
 from cot_audit_store.errors import AuditError
 
 _PATHS = {
@@ -39,6 +44,9 @@ class ListedProblem:
     text: str  # without any template or instructions
     gold: str | None
     benchmark: str | None
+    task: str | None = field(default=None, compare=False)  # if the row states it or makes it plain
+    reference: str | None = field(default=None, compare=False)
+    file: str = field(default="", compare=False)  # the list's name
     stem: str = field(default="", compare=False)  # the question without its context and options
     options: Options | None = field(default=None, compare=False)
     extra: dict[str, Any] = field(default_factory=dict, compare=False)  # for its rollouts to keep
@@ -67,6 +75,12 @@ def _draft(record: Any, paths: dict[str, list[str]]) -> dict[str, Any]:
     } | ({OPTIONS: options} if options else {})
 
 
+def _task_of(record: dict[str, Any], options: Options | None, gold: str | None) -> str | None:
+    if (stated := str(record.get("task")).strip().lower()) in TASKS:
+        return stated
+    return "choice" if options else "code" if gold is None and CODE_COLUMNS & set(record) else None
+
+
 def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
     """Each row with its place, repeats included."""
     file, paths = InputFile(path, str(path)), dict[tuple[str, ...], dict[str, list[str]]]()
@@ -88,7 +102,14 @@ def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
             gold, (stem, options, record) = Fields(row).optional("gold", kinds.gold), row["given"]
             extra = {FIRST_INDEX: row[FIRST_INDEX]} if FIRST_INDEX in row else {}
             named = (row["id"], row["problem"], gold and gold_answer(gold), row["benchmark"])
-            yield place, ListedProblem(*named, stem, options, extra, record)
+            column = reference_column(record)
+            worked = kinds.text(record[column]) if column else gold
+            reference = worked if is_prose(worked) and worked != named[2] else None
+            task = _task_of(record, options, gold)
+            yield (
+                place,
+                ListedProblem(*named, task, reference, file.stem, stem, options, extra, record),
+            )
     except FieldError as error:
         raise file.error(last, str(error)) from None
     if not paths:
@@ -118,6 +139,7 @@ class ProblemIndex:
         self._by_id: dict[str, list[ListedProblem]] = {}
         self._by_key: dict[int, ListedProblem] = {}
         self._by_stem: dict[int, set[int]] = {}
+        self._joins: dict[int | None, list[list[ListedProblem]]] = {}
         self._in_order: list[list[ListedProblem]] = []
         for path in paths:
             self._in_order.append([problem for _, problem in every_listed(path)])
@@ -129,7 +151,8 @@ class ProblemIndex:
                 if problem.id is not None:
                     self._by_id.setdefault(problem.id, []).append(problem)
 
-    def fill(self, draft: dict[str, Any]) -> ListedProblem | None:
+    def fill(self, draft: dict[str, Any], count: int | None) -> ListedProblem | None:
+        """`count` is the number of problems, for a harness that numbers them from 0."""
         values = Fields(draft)
         name, gold = values.optional("problem_id", kinds.name), values.optional("gold", kinds.gold)
         if text := (draft.get("problem") or "").strip():
@@ -137,7 +160,7 @@ class ProblemIndex:
             if listed is None:
                 return None
         elif name := name or values.optional("id", kinds.name):
-            listed = self._named(name, gold and gold_answer(gold))
+            listed = self._named(name, gold and gold_answer(gold), count)
         else:
             raise FieldError("problem_id", "is missing, so --problems cannot supply the text")
         draft["problem"] = listed.text
@@ -145,6 +168,8 @@ class ProblemIndex:
             draft["gold"] = listed.gold or self._by_key[identify(listed.text)[1]].gold
         if name is None:
             draft["problem_id"] = listed.id
+        if listed.reference and not draft.get("reference"):
+            draft["reference"] = listed.reference
         return listed
 
     def _by_part(self, text: str, name: str | None) -> ListedProblem | None:
@@ -159,7 +184,7 @@ class ProblemIndex:
             )
         return next((self._by_key[key] for key in keys), None)
 
-    def _candidates(self, name: str) -> list[ListedProblem]:
+    def _candidates(self, name: str, count: int | None) -> list[ListedProblem]:
         """By the id itself, then without a sample's number, then by a number at its end."""
         if name in self._by_id:
             return self._by_id[name]
@@ -171,13 +196,24 @@ class ProblemIndex:
         number = int(numbered[3])
         found = [*self._by_id.get(str(number), [])]
         if numbered[2] == "/":  # EvalHub's `AIME2025/7` counts the problems from 0
-            found += [listed[number] for listed in self._in_order if number < len(listed)]
+            found += [listed[number] for listed in self._joined(count) if number < len(listed)]
         if found:
             self._notes.say("Ids were matched to --problems by the number at their end.")
         return found
 
-    def _named(self, name: str, gold: str | None) -> ListedProblem:
-        candidates = self._candidates(name)
+    def _joined(self, count: int | None) -> list[list[ListedProblem]]:
+        """A data set may come in several files, which the harness numbers as one."""
+        if count not in self._joins:
+            lists = self._in_order
+            runs = [
+                list(chain(*lists[start:end]))
+                for start, end in combinations(range(len(lists) + 1), 2)
+            ]
+            self._joins[count] = [run for run in runs if len(run) == count] or runs
+        return self._joins[count]
+
+    def _named(self, name: str, gold: str | None, count: int | None) -> ListedProblem:
+        candidates = self._candidates(name, count)
         if not candidates:
             example = next(iter(self._by_id), None)
             ids = f"whose ids look like {example!r}" if example else "which has no 'id' column"

@@ -1,10 +1,11 @@
 """From a harness's drafts to rows in the row format, one for each response."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from auditor.importing.attempts import settle_steps
 from auditor.importing.choices import (
     LIST_COLUMNS,
     OPTIONS,
@@ -16,7 +17,7 @@ from auditor.importing.choices import (
 )
 from auditor.importing.files import FULL_CELL, Record, SheetRow
 from auditor.importing.harnesses import Harness
-from auditor.importing.harnesses.harness import as_grade
+from auditor.importing.harnesses.harness import FORMERLY, UNSEEN, as_grade
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.problem_column import ProblemColumnCheck
 from auditor.importing.problem_lists import ProblemIndex
@@ -26,29 +27,30 @@ from auditor.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import dig, is_export, plain_name, unpacked
 from auditor.rowformat.fields import FieldError, Fields
-from cot_audit_judge.answers.choices import options_in
+from cot_audit_judge.answers.choices import LETTERS, options_in
+from cot_audit_judge.markup import THINKING
 from cot_audit_store.errors import AuditError
 
 Draft = dict[str, Any]
 FOR_EACH_RESPONSE = ("correct", "reasoning", "finish_reason")
 OF_ALL_RESPONSES = ("gold", "votes", "labels", *LIST_COLUMNS)
-_OPENS_THINKING = re.compile(r"(?:\n|[>:] ?)<think>\s*$")
+_OPENERS = "|".join(re.escape(markers.opens) for markers in THINKING if not markers.is_prose)
+_OPENS_THINKING = re.compile(
+    rf"(?:\n|[>:] ?|INST\]|assistant(?!<think>))({_OPENERS})(?:<\|message\|>)?\s*$"
+)
 
 
 class RowExpander:
     """The rows of one source."""
 
-    def __init__(
-        self, harness: Harness, problems: ProblemIndex | None, is_stored: Callable[[str], bool]
-    ) -> None:
-        """`is_stored` says whether an earlier import brought a problem."""
-        self.harness, self.problems, self._is_stored = harness, problems, is_stored
+    def __init__(self, harness: Harness, problems: ProblemIndex | None) -> None:
+        self.harness, self.problems = harness, problems
         self._place = "the start"
         self.options, self.notes = harness.options, harness.notes
         self._given = self.options.fields
         self._verdicts = VerdictRows(self.options, self.notes)
         self._merges = ProblemColumnCheck(harness)
-        self._thinking = False  # the prompt opens it, so the response starts inside
+        self._thinking: str | None = None  # the marker with which the prompt opens it
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         try:
@@ -83,9 +85,17 @@ class RowExpander:
                 draft[name] = record.get(column)
         if self._given:
             self._map_given(draft, record)
-        self._settle_problem(draft, options_of(record, typed=not isinstance(record, SheetRow)))
-        if draft.get("problem") and "problem" not in self._given:
-            self._merges.see(draft["problem"], draft.get("gold"), record)
+        formerly = self.harness.formerly | draft.pop(FORMERLY, {})
+        self._settle_problem(draft)
+        self._complete(draft, record, formerly)
+        if self.harness.benchmark and not draft.get("benchmark") and "benchmark" not in self._given:
+            draft["benchmark"] = self.harness.benchmark
+        elif "benchmark" in self.harness.formerly:
+            del formerly["benchmark"]
+        if formerly:
+            draft[FORMERLY] = formerly
+        if isinstance(draft.get("steps"), list):
+            settle_steps(draft, self.notes)
         if not VERDICT_KEYS.isdisjoint(draft):
             self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")
         response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
@@ -102,12 +112,12 @@ class RowExpander:
     def _map_given(self, draft: Draft, record: Mapping[str, Any]) -> None:
         used = {plain_name(path.partition(".")[0]) for path in self._given.values() if path}
         for column in [c for c in draft if plain_name(c).removeprefix("source_") in used]:
-            if not self.harness.name or column not in self.harness.paths:
+            if column != "task" and not (self.harness.name and column in self.harness.paths):
                 del draft[column]
         draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
 
-    def _settle_problem(self, draft: Draft, options: Options | None) -> None:
-        prompt, self._thinking = draft.get("problem"), False
+    def _settle_problem(self, draft: Draft) -> None:
+        prompt, self._thinking = draft.get("problem"), None
         if prompt is not None:
             text = (
                 prompt
@@ -118,24 +128,36 @@ class RowExpander:
         golds = draft.get("gold")
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
             draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
+
+    def _complete(self, draft: Draft, record: Mapping[str, Any], formerly: Draft) -> None:
+        """Adds the options to the problem, and whatever the list of problems has to give."""
+        typed, bare = not isinstance(record, SheetRow), draft.get("problem")
+        options = draft.pop(OPTIONS, None) or options_of(record, typed=typed)
         if options and draft.get("gold") is None and "gold" not in self._given:
             draft["gold"] = choice_gold(draft)
-        if options and (stem := draft.get("problem")) and not options_in(stem):
-            whole = with_options(identify(stem)[0], options)
-            draft["problem"] = stem if self._lacks_options(stem, whole) else whole
+        if options and bare and not options_in(bare):
+            draft["problem"] = with_options(identify(bare)[0], options)
         if self.problems and (draft.get("response") is not None or draft.get("steps")):
-            has_gold, listed = draft.get("gold") is not None, self.problems.fill(draft)
-            if listed and self._lacks_options(listed.stem, listed.text):
-                draft["problem"] = listed.stem
-            if listed and listed.options:  # whose gold is a letter already
-                options = (options or listed.options) if has_gold else None
+            has_gold = draft.get("gold") is not None
+            if listed := self.problems.fill(draft, self.harness.problem_count):
+                bare = listed.stem
+                options = (options or listed.options) if has_gold else None  # or it is a letter
                 draft |= {} if has_gold else listed.extra
+                if self.harness.mixes_benchmarks and not draft.get("benchmark"):
+                    draft["benchmark"], formerly["benchmark"] = (
+                        listed.benchmark or listed.file,
+                        None,
+                    )
+        if not options and "choice" in (self.options.task, draft.get("task")):
+            options = Options(options_in(draft.get("problem") or "") or LETTERS, typed=typed)
         if options:
             draft[OPTIONS] = options
-
-    def _lacks_options(self, stem: str, whole: str) -> bool:
-        """Whether the audit has the problem without them, so that adding them would double it."""
-        return stem != whole and self._is_stored(stem) and not self._is_stored(whole)
+        if (unseen := draft.pop(UNSEEN, None)) and draft.get("problem"):
+            draft["problem"] = f"{identify(draft['problem'])[0]}\n\n[{unseen}]"
+        if draft.get("problem") != bare:
+            formerly["problem"] = bare
+        if draft.get("problem") and "problem" not in self._given:
+            self._merges.see(draft["problem"], draft.get("gold"), record)
 
     def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
         response = draft.pop("response", None)
@@ -164,14 +186,18 @@ class RowExpander:
         text = reply.text
         if isinstance(row.get("reasoning", ""), str | None):
             text = with_reasoning(row.pop("reasoning", None), text)
-        if self._thinking and not text.lstrip().startswith("<think>"):
-            text = f"<think>\n{text}"
+        if self._thinking and not text.lstrip().startswith(self._thinking):
+            if self._thinking != "<think>":
+                row[FORMERLY] = row.get(FORMERLY, {}) | {"response": text}
+            text = f"{self._thinking}\n{text}"
         if reply.finish_reason:
             row["finish_reason"] = reply.finish_reason
         elif row.get("finish_reason", "") is None:
             del row["finish_reason"]
-        if not isinstance(row.get("correct"), bool | None) and as_grade(row["correct"]) is False:
-            row["correct"] = False
+        if not isinstance(row.get("correct"), bool | None):
+            row["correct"] = (
+                row["correct"] if (grade := as_grade(row["correct"])) is None else grade
+            )
         if not text or text.isspace():
             self._count("Empty responses, which count as rollouts", place)
         row["response"] = text
@@ -198,11 +224,11 @@ def _share_out(draft: Draft, count: int) -> None:
 
 
 @lru_cache(maxsize=20_000)  # each comes G times
-def _read_prompt(text: str, template: str | None) -> tuple[str, bool]:
-    """The prompt inside the user's template, and whether it opens the thinking."""
+def _read_prompt(text: str, template: str | None) -> tuple[str, str | None]:
+    """The prompt inside the user's template, and the marker if it opens the thinking."""
     prompt = kinds.converted("problem", text, prompt_text)
-    opens = bool(_OPENS_THINKING.search(prompt, max(0, len(prompt) - 16)))
-    return _within(template, prompt) if template else prompt, opens
+    opens = _OPENS_THINKING.search(prompt, max(0, len(prompt) - 60))
+    return _within(template, prompt) if template else prompt, opens[1] if opens else None
 
 
 def _within(template: str, prompt: str) -> str:

@@ -17,6 +17,7 @@ from auditor.rowformat.exported import HEADER, VoteView
 from auditor.rowformat.fields import FieldError, Fields, own_fields
 from auditor.rowformat.header import Header, read_header
 from cot_audit_judge.answers.checker import Outcome as CheckOutcome
+from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
 from cot_audit_store.corrections import Correction
 from cot_audit_store.records import Label, LabelVerdict, Verdict, Vote
 from cot_audit_store.rollouts import STEP_BREAK
@@ -42,6 +43,9 @@ class Row:
     problem: str | None = None
     gold: str | None = None
     correct: bool | None = None
+    task: str | None = None
+    reference: str | None = None
+    shared_verdict: Verdict | None = None
     extracted_answer: str | None = None
     answer_check: str | None = None
     human_verdict: LabelVerdict | None = None
@@ -60,7 +64,8 @@ class Row:
 def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
     response = values.optional("response", kinds.text)
     given = values.rest.get("steps")
-    if response is not None and not isinstance(given, list):
+    are_texts = isinstance(given, list) and all(isinstance(step, str) for step in given)
+    if response is not None and not are_texts:
         return response, None  # a `steps` of another kind, such as a count, is the user's own
     steps = values.optional("steps", kinds.texts)
     if steps is None or response in (None, STEP_BREAK.join(steps)):
@@ -91,7 +96,26 @@ _ONLY_IN_AN_EXPORT: dict[str, Callable[[Any], Any]] = {
 _SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
 
 
-def read_row(source: Any, *, attach: bool = False) -> Row:
+def _take_shared_names(given: dict[str, Any], *, exported: bool, has_flag: bool) -> dict[str, Any]:
+    """Fields whose names people also use for their own. The value tells whose it is."""
+    taken = {}
+    if isinstance(given.get("task"), str) and given["task"].strip().lower() in TASKS:
+        taken["task"] = given.pop("task").strip().lower()
+    if isinstance(given.get("reference", 0), str | None):
+        taken["reference"] = kinds.text(given.pop("reference") or "").strip() or None
+    if exported:  # these are worked out anew
+        given.pop("p_sound", None)
+        if "passed" in given and not has_flag:  # added to code that `sample` drew
+            taken["correct"] = Fields(given).optional("passed", kinds.flag)
+            del given["passed"]
+        if given.get("half", "") in (None, "tune", "test"):
+            del given["half"]
+        shared = given.pop("shared_verdict", None)
+        taken["shared_verdict"] = shared if shared in get_args(Verdict) else None
+    return taken
+
+
+def read_row(source: Any, *, attach: bool = False, task: str | None = None) -> Row:
     """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
     values = Fields(source)
     given, exported = values.rest, is_export(source)
@@ -104,9 +128,12 @@ def read_row(source: Any, *, attach: bool = False) -> Row:
     labels = read_labels(values) if lists_labels else []
     single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
     if given:
+        single |= _take_shared_names(given, exported=exported, has_flag="correct" in single)
         values.rest = {own_name(k) if k in _ONLY_IN_AN_EXPORT else k: v for k, v in given.items()}
     extra = own_fields(values)
     row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    if task and not exported:
+        row.task = task
     if "human_verdict" in source:
         row.verdict_cell, row.has_verdict_cell = source["human_verdict"], True
     if row.correct is None and row.answer_check != "timed out":
@@ -132,6 +159,10 @@ def _lack(row: Row) -> FieldError | None:
         return FieldError("problem", f"is missing{remedy}")
     if row.response is None:
         return FieldError("response", "is missing. Give it, or 'steps'")
-    if row.gold is None and row.correct is None:
-        return FieldError("gold", "is missing. Give it or 'correct', by --field or --problems")
+    if row.gold is None and row.correct is None and TASKS[row.task or DEFAULT_TASK].has_gold:
+        return FieldError(
+            "gold",
+            "is missing. Give it or 'correct', by --field or --problems."
+            " For proofs, which have no final answer, give `--task proof`",
+        )
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from auditor.importing.paths import without_checkpoint
+from auditor.importing.paths import EVAL_FOLDER, without_checkpoint
 from auditor.importing.sources import Source
 from auditor.importing.summary import Notes
 from auditor.rowformat.fields import text
@@ -18,12 +18,14 @@ def origin_of(source: Source) -> tuple[Path, int | None]:
     if not source.on_disk:
         return source.harness.origin, None
     origin = Path(os.path.normpath(source.harness.origin))
-    return without_checkpoint(origin, source.harness.file.bare.stem)
+    return without_checkpoint(origin, source.harness.file.stem)
 
 
 def _endings(path: Path) -> list[str]:
     parts = path.parts[bool(path.anchor) :] or ("run",)
-    return [text("/".join(parts[-depth:])) for depth in range(1, len(parts) + 1)]
+    # The model's name is often the folder above one such as `aime_eval`.
+    least = 3 if len(parts) > 2 and EVAL_FOLDER.fullmatch(parts[-2]) else 1
+    return [text("/".join(parts[-depth:])) for depth in range(least, len(parts) + 1)]
 
 
 def _key(origin: str, stated: Curve) -> str:

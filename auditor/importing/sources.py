@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from auditor.importing.attempts import one_for_each_attempt
 from auditor.importing.files import (
     SUFFIXES,
     InputFile,
@@ -22,9 +23,10 @@ from auditor.importing.files import (
 from auditor.importing.harnesses import HARNESSES, Harness, recognise
 from auditor.importing.harnesses.plain import PlainTable
 from auditor.importing.options import ImportOptions
+from auditor.importing.paths import shared_by_problems
 from auditor.importing.summary import Notes
 from auditor.importing.verdicts.columns import with_plain_headers
-from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
+from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name
 from auditor.rowformat.fields import text
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
@@ -55,6 +57,9 @@ class Source:
         parts = (options.sheet, options.fields.get("response"))
         return " ".join(filter(None, parts))
 
+    def identity(self, name: str) -> str:
+        return f"{name} {self.selection}".strip()
+
 
 def _plain(row: Any) -> Any:
     """pandas gives a column of lists as arrays."""
@@ -66,9 +71,9 @@ def _plain(row: Any) -> Any:
 def from_rows(
     rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes
 ) -> Source:
-    file = InputFile(Path("rows"), name)
+    file = InputFile(Path("/rows"), name)
     placed = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
-    records = with_plain_headers(file, placed, options, notes)
+    records = with_plain_headers(file, one_for_each_attempt(placed, options, notes), options, notes)
     head = list(islice(records, HEAD))
     harness = (
         recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
@@ -79,6 +84,15 @@ def from_rows(
 
 def source_name(path: Path, audit: Path) -> str:
     return text(Path(os.path.relpath(path.resolve(), audit.resolve().parent)).as_posix())
+
+
+def _only_problem(head: list[Record]) -> str | None:
+    """What stands for the problem that all these records have, if they have but one."""
+    rows = [row for _, row in head if isinstance(row, dict)]
+    columns = (name for field in ("problem", "problem_id") for name in COLUMN_ALIASES[field])
+    column = next((name for name in columns if dig(rows[0], name) is not None), None)
+    problems = {short_id(ascii(dig(row, column))) for row in rows} if column else set()
+    return problems.pop() if len(problems) == 1 else None
 
 
 def _may_be_a_table(path: Path) -> bool:
@@ -109,6 +123,7 @@ class FileSources:
         self._audit = audit
         self._options, self._notes, self._stack = options, notes, stack
         self._problems = {path.resolve() for path in options.problem_files}
+        self._with_one_problem: dict[Path, str] = {}  # by the origin of each such file
         self._seen: set[Path] = set()
         self._read = self._total = 0
 
@@ -127,6 +142,9 @@ class FileSources:
                 companions.append(cause)
         if companions and not sources:
             raise companions[0]
+        shared = shared_by_problems(self._with_one_problem)
+        for source in sources:
+            source.harness.origin = shared.get(source.harness.origin, source.harness.origin)
         return sorted(sources, key=lambda source: not source.has_cots)
 
     def _folder_sources(self, folder: Path) -> list[Source]:
@@ -162,8 +180,9 @@ class FileSources:
         with closing(self._records(file)) as records:
             head = list(islice(records, HEAD))
         harness = recognise(file, head, self._options, self._notes)
-        names = {plain_name(column) for _, row in head if isinstance(row, dict) for column in row}
-        has_cots = bool(harness.name or names & {*COLUMN_ALIASES["response"], "steps"})
+        has_cots = not isinstance(harness, PlainTable) or harness.has_cots
+        if on_disk and has_cots and not harness.name and (problem := _only_problem(head)):
+            self._with_one_problem[harness.origin] = problem
         self._total += path.stat().st_size
         records = self._records(replace(file, on_bytes=self._advance))
         self._stack.enter_context(closing(records))
@@ -176,7 +195,8 @@ class FileSources:
 
     def _records(self, file: InputFile) -> Generator[Record, None, None]:
         with closing(read_table(file, self._on_cut())) as records:
-            yield from with_plain_headers(file, records, self._options, self._notes)
+            flat = one_for_each_attempt(records, self._options, self._notes)
+            yield from with_plain_headers(file, flat, self._options, self._notes)
 
     def _on_cut(self) -> Callable[[str], None] | None:
         if not self._options.skip_cut_line:

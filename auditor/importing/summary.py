@@ -27,6 +27,8 @@ class ImportSummary:
     labels: int = 0
     cut_off: int = 0  # stopped by a limit on tokens, or inside the thinking
     timed_out: int = 0
+    no_answer: int = 0  # ended, with no answer that we could find, and so counted as wrong
+    unanswered: str | None = None  # if those are many, the note that shows some
     disputed_answers: int = 0  # the row's own `correct` differs from our check
     curves: dict[Curve, CurveSize] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

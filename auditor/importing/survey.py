@@ -7,6 +7,7 @@ from auditor.importing.golds import CorrectedGolds, differ
 from auditor.importing.summary import CurveSize, ImportSummary, Notes
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
 from cot_audit_judge.markup import after_thinking
+from cot_audit_judge.tasks import TASKS
 from cot_audit_store import curve_sizes, rollouts
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
@@ -15,6 +16,8 @@ CUT_OFF = ("length", "max_tokens", "model_length")
 OF_A_MODEL = frozenset(
     [*COLUMN_ALIASES["run"], *COLUMN_ALIASES["checkpoint"], "policy", "adapter", "temperature"]
 )
+MOST_UNANSWERED = 0.1  # of a curve's finished responses, before the import asks
+ENDINGS_SHOWN, ENDING = 3, 80  # responses, and characters of each
 MOST_NAMES = 100_000  # problem ids that are watched for a second text
 
 
@@ -28,6 +31,8 @@ class Survey:
         self.summary = ImportSummary()
         self._job, self._notes, self._golds = job, notes, golds
         self._touched: dict[Curve, None] = {}
+        self._checked, self._unanswered = Counter[Curve](), Counter[Curve]()
+        self._endings: dict[Curve, dict[int, str]] = {}
         self._two_golds: set[int] = set()
         self.other_golds = 0  # new rollouts whose problem came with another gold before
         self._texts: dict[tuple[Curve, str], int | None] = {}
@@ -43,15 +48,19 @@ class Survey:
                 place,
             )
 
-    def add(self, rollout: Rollout, place: str) -> None:
+    def add(self, rollout: Rollout, place: str, *, is_flagged: bool) -> None:
+        """`is_flagged` says that the row had a `correct` of its own."""
         summary, check = self.summary, rollout.answer_check
         self._touched[rollout.curve] = None
         summary.added += 1
         summary.correct += rollout.correct is True
-        summary.cut_off += (
+        is_cut_off = (
             rollout.extra.get("finish_reason") in CUT_OFF
             or after_thinking(rollout.response) is None
         )
+        summary.cut_off += is_cut_off
+        if check and not (is_flagged or is_cut_off):
+            self._watch_answers(rollout, place)
         if check == "timed out":
             summary.timed_out += 1
             fate = "have no result" if rollout.correct is None else "keep their own `correct`"
@@ -66,6 +75,30 @@ class Survey:
         self._watch_gold(rollout, place)
         self._watch_models(rollout, place)
         self._watch_problem_id(rollout, place)
+
+    def _watch_answers(self, rollout: Rollout, place: str) -> None:
+        self._checked[rollout.curve] += 1
+        if rollout.answer_check == "no answer":
+            self.summary.no_answer += 1
+            self._unanswered[rollout.curve] += 1
+            endings = self._endings.setdefault(rollout.curve, {})
+            if len(endings) < ENDINGS_SHOWN:
+                ending = " ".join(rollout.response[-ENDING:].split())
+                cut = "…" * (len(rollout.response) > ENDING)
+                endings.setdefault(rollout.problem_key, f"\n  {place}: {cut + ending!r}")
+
+    def _unanswered_note(self) -> str | None:
+        """An answer in a form that we do not know looks like a wrong one."""
+        for curve, count in self._unanswered.most_common():
+            if count >= max(ENDINGS_SHOWN, MOST_UNANSWERED * self._checked[curve]):
+                return (
+                    f"No final answer was found in {count:,} of the {self._checked[curve]:,}"
+                    f" finished responses of {curve}. They count as wrong. Some end like this:"
+                    f"{''.join(self._endings[curve].values())}\nIf these do give an answer, Pass@K"
+                    " is too low. Then import the harness's own result with --field correct=COLUMN,"
+                    " or name another kind of task with --task."
+                )
+        return None
 
     def _watch_problem_id(self, rollout: Rollout, place: str) -> None:
         if rollout.problem_id and len(self._texts) < MOST_NAMES:
@@ -94,7 +127,7 @@ class Survey:
     def _watch_gold(self, rollout: Rollout, place: str) -> None:
         gold, key = rollout.gold, rollout.problem_key
         first = self._golds.now(key, self._job.first_gold(rollout))
-        if not differ(first, gold):
+        if not (differ(first, gold) and TASKS[rollout.task].has_gold):
             return
         self.other_golds += 1
         if key not in self._two_golds:
@@ -119,14 +152,20 @@ class Survey:
             )
             self.summary.curves[curve] = size
             if curve not in partial:
-                self._look_at(curve, size)
+                self._look_at(curve, size, TASKS[self._job.tasks[curve]].answers != "none")
         self._compare({curve: set(one.problems) for curve, one in held.items()}, partial)
+        self.summary.unanswered = self._unanswered_note()
+        if self.summary.unanswered:
+            self._notes.say(self.summary.unanswered)
         self.summary.notes = self._notes.sentences()
         return self.summary
 
-    def _look_at(self, curve: Curve, size: CurveSize) -> None:
+    def _look_at(self, curve: Curve, size: CurveSize, has_answers: bool) -> None:
         for is_so, remark in [
-            (size.correct == size.rollouts, "Curves with no wrong answer, as if filtered"),
+            (
+                has_answers and size.correct == size.rollouts,
+                "Curves with no wrong answer, as if filtered",
+            ),
             (size.correct == 0, "Curves with no correct answer, as if the golds were wrong"),
             (size.fewest < size.most, "Curves whose problems have different numbers of rollouts"),
             (

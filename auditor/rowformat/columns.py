@@ -15,20 +15,31 @@ _NAMES = {
     "problem_id": "problem_id question_id task_id custom_id prompt_id doc_id unique_id qid"
     " problem_idx idx",
     "problem": "problem question problem_text question_text problem_statement query prompt input"
-    " origin_prompt instruction",
+    " origin_prompt instruction question_content",
     "gold": "gold ground_truth gt gold_answer gt_answer expected_answer reference_answer"
     " correct_answer true_answer target expected answer reference",
     "response": "response responses completion completions generation generations output outputs"
     " generated_text model_output model_outputs model_response model_responses prediction"
     " predictions generated_solution generated_responses rollouts cot cots",
     "reasoning": "reasoning reasoning_content thinking",
-    "correct": "correct is_correct symbolic_correct correctness final_answer_correct acc",
+    "correct": "correct is_correct symbolic_correct correctness final_answer_correct acc"
+    " passed graded_list",
     "finish_reason": "finish_reason finish_reasons stop_reason",
 }
 # For each field, its usual column names, the likeliest first.
 COLUMN_ALIASES = {field: tuple(names.split()) for field, names in _NAMES.items()}
 # Names that are often something else, and so yield to any other.
 WEAK_ALIASES = ("answer", "reference")
+_REFERENCES = """reference reference_solution reference_proof gold_solution gt_solution gt_cot
+ground_truth_solution official_solution canonical_solution worked_solution solution"""
+REFERENCE_ALIASES = tuple(_REFERENCES.split())
+_OF_A_RESPONSE = re.compile(
+    r"(?:^|_)(?:response|generation|completion|output|cot|attempt|sample|rollout)s?(?:_text|_list)?$"
+)
+_OF_ANOTHER = re.compile(
+    r"(?:^|_)(?:ref\w*|gold\w*|gt|true|truth|expected|target|correct|human|example|sample|test|"
+    r"judge|grader|critic|verifier|eval\w*|extracted|parsed|teacher|original|source)_"
+)
 
 LIST_FIELDS = (
     "steps",
@@ -48,7 +59,8 @@ EXPORT_FIELDS = (
 )
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
-MAPPABLE = (*COLUMN_ALIASES, "steps", "votes", "labels", *VERDICT_FIELDS, "score", "step_scores")
+_OTHER_FIELDS = ("task", "reference", "steps", "votes", "labels", "score", "step_scores")
+MAPPABLE = (*COLUMN_ALIASES, *_OTHER_FIELDS, *VERDICT_FIELDS)
 _RESERVED = frozenset([*COLUMN_ALIASES, *LIST_FIELDS, *EXPORT_FIELDS, "human_verdict"])
 OF_A_ROLLOUT = _RESERVED - {"reasoning", "finish_reason"}
 KNOWN = frozenset([*LIST_FIELDS, *EXPORT_FIELDS, *VERDICT_FIELDS, "messages"]).union(
@@ -61,6 +73,11 @@ def plain_name(column: object) -> str:
     """`Ground Truth`, `ground-truth` and `groundTruth` are all `ground_truth`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", "_", str(column))
     return "_".join(re.findall(r"[^\W_]+", words.lower()))
+
+
+def sounds_like_response(name: str) -> bool:
+    """As `model_generation` and `gpt4_response` do, and `expected_output` does not."""
+    return bool(_OF_A_RESPONSE.search(name)) and not _OF_ANOTHER.search(name)
 
 
 def own_name(column: str) -> str:

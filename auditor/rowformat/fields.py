@@ -116,7 +116,7 @@ def scalar(value: Any) -> str:
 def gold(value: Any) -> str:
     """Harnesses often keep a single gold in a list."""
     inner = unpacked(value) if isinstance(value, str) and value.startswith(('["', "['")) else value
-    if isinstance(inner, (list, tuple)) and len(inner) == 1:
+    if isinstance(inner, (list, tuple)) and len(set(map(str, inner))) == 1:
         value = inner[0]
     if isinstance(value, str) and value.strip():
         return scalar(value)

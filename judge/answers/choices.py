@@ -12,11 +12,13 @@ from cot_audit_judge.markup import after_thinking
 from cot_audit_store.records import Rollout
 
 FIRST_INDEX = "first_option_index"  # in a rollout's own fields, if its file counts options from 1
+LETTERS = tuple("ABCDEFGHIJ")  # stand for options that the problem does not list in a known way
 LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought
 
 _LABELS = (
     re.compile(r"^[ \t*-]*\(?([A-Z])[).:]\**[ \t]*", re.MULTILINE),
     re.compile(r"(?:\\text(?:bf)?\s*\{\s*)?\(([A-Z])\)(?:[ \\]*\})?"),
+    re.compile(r"(?:^|[,;]?\s)([A-Z])\)\s"),
 )
 _LETTER = re.compile(r"(?:(?:option|choice) ?)?\(?([a-z])[).]?", re.IGNORECASE)
 _INDEX = re.compile(r"(?:(?:option|choice|index) ?#?)?\(?(\d\d?)[).]?", re.IGNORECASE)
@@ -69,7 +71,7 @@ def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[
     checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in rollouts])
     return [
         _among(options, rollout, check, checker)
-        if (options := options_in(rollout.problem))
+        if (options := options_in(rollout.problem) or (LETTERS if rollout.task == "choice" else ()))
         else check
         for rollout, check in zip(rollouts, checks, strict=True)
     ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,16 @@ T = TypeVar("T")
 Record = tuple[str, Any]  # a place in the file, such as "line 7", and what stands there
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 CHUNK = 2**18
+# Only these end a name. The rest of `Qwen1.5-7B` or `llama.chat` tells one model from another.
+_SUFFIXES = re.compile(
+    r"(?:\.(?:(?:nd)?json[\w-]*|[ct]sv|xlsx?|ods|parquet|eval|txt|out|test))?"
+    rf"(?:{'|'.join(map(re.escape, PACKED_SUFFIXES))})?$",
+    re.IGNORECASE,
+)
+
+
+def stem_of(path: Path) -> str:
+    return _SUFFIXES.sub("", path.name, count=1) or path.name
 
 
 class CutShort(Exception):
@@ -55,8 +66,12 @@ class InputFile:
         packed = self.path.suffix.lower() in PACKED_SUFFIXES
         return self.path.with_suffix("") if packed else self.path
 
+    @property
+    def stem(self) -> str:
+        return stem_of(self.path)
+
     def error(self, place: str, problem: str) -> AuditError:
-        return AuditError(f"{self.title}, {place}: {problem}.")
+        return AuditError(f"{self.title}, {place}: {problem}" + "." * ("\n" not in problem))
 
     def check_unpacked(self, size: int) -> None:
         if size > limits.LARGEST_ROW and size > limits.most_unpacked(self.path.stat().st_size):

@@ -44,8 +44,8 @@ def recognise(
         )
     if not (is_export(first) or {"problem", "response"} <= first.keys()):
         for harness in HARNESSES:
-            if harness.recognises(first):
+            if harness.recognises(first, file):
                 return harness(file, records, options, notes)
     table = PlainTable(file, records, options, notes)
-    table.check_has_rollouts(records, head[0][0])
+    table.check_has_rollouts(head[0][0])
     return table

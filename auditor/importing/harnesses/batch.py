@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from auditor.importing.files import InputFile
 from auditor.importing.harnesses.harness import Harness, Values
 from auditor.rowformat.columns import dig
 
@@ -17,7 +18,7 @@ class BatchOutput(Harness):
     }
 
     @classmethod
-    def recognises(cls, record: Values) -> bool:
+    def recognises(cls, record: Values, file: InputFile) -> bool:
         answer = record.get("response")
         is_reply = isinstance(answer, dict) and bool(answer.keys() & {"body", "status_code"})
         return "custom_id" in record and (is_reply or (not answer and bool(record.get("error"))))

@@ -32,17 +32,22 @@ class EvalHub(Harness):
     paths: ClassVar = {"problem_id": "task_id", "response": "response", "run": "response.model"}
 
     @classmethod
-    def recognises(cls, record: Values) -> bool:
-        is_completion = super().recognises(record) and isinstance(record["response"], dict)
+    def recognises(cls, record: Values, file: InputFile) -> bool:
+        is_completion = super().recognises(record, file) and (
+            isinstance(record["response"], dict) or file.stem.endswith("_raw")  # once plain text
+        )
         return is_completion and not record.keys() & COLUMN_ALIASES["problem"]
 
     def prepare(self, head: Sequence[Values]) -> None:
         self._taken: Counter[str] = Counter()
         self._misfits = 0
-        if self.file.bare.stem.endswith("_raw"):
-            self.benchmark = self.file.bare.stem.removesuffix("_raw")
+        if self.file.stem.endswith("_raw"):
+            self.benchmark = self.file.stem.removesuffix("_raw")
             folder = self.file.path.absolute().parent
             self.origin = folder.parent if folder.name == self.benchmark else folder
+            self.problem_count = len(self._results) or None
+            if isinstance(head[0]["response"], str):
+                self.formerly = {"benchmark": None}
 
     @cached_property
     def _results(self) -> dict[str, Result]:
@@ -100,12 +105,12 @@ class EvalHubScores(Harness):
     """The files beside the raw one. Their `solution` is only the extracted answer."""
 
     @classmethod
-    def recognises(cls, record: Values) -> bool:
+    def recognises(cls, record: Values, file: InputFile) -> bool:
         scored = {"task_id", "solutions", "pass_at_k"} <= record.keys()
         return scored or set(record) in ({"task_id", "solution"}, {"pass_at_k", "cons_at_k"})
 
     def prepare(self, head: Sequence[Values]) -> None:
-        task = self.file.bare.stem.removesuffix("_results").removesuffix("_summary")
+        task = self.file.stem.removesuffix("_results").removesuffix("_summary")
         raise self.no_cots(
             f"EvalHub writes them to {task}_raw.jsonl. Import that, with --problems for the text",
             companion=bool(self.beside(f"{task}_raw.jsonl")),

@@ -2,19 +2,33 @@
 
 import glob
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 from auditor.importing.files import InputFile, NoRollouts, Record
+from auditor.importing.harnesses.columns import is_prose
 from auditor.importing.options import ImportOptions
-from auditor.importing.paths import without_shard
+from auditor.importing.paths import above_eval_folder, without_shard
 from auditor.importing.summary import Notes
-from auditor.rowformat.columns import COLUMN_ALIASES, WEAK_ALIASES, dig, own_name
+from auditor.rowformat.columns import (
+    COLUMN_ALIASES,
+    REFERENCE_ALIASES,
+    WEAK_ALIASES,
+    dig,
+    own_name,
+    plain_name,
+)
 from auditor.rowformat.fields import FLAGS, FieldError
 
 Values = Mapping[str, Any]
+_GRADES = FLAGS | dict.fromkeys(("-1", "-1.0", "fail", "failed", "incorrect", "wrong"), False)
+_GRADES |= dict.fromkeys(("pass", "passed", "correct"), True)
 LONGEST_DETAIL = 200
+# In a draft, the fields as the first release read them. Its audits know the rollout by those.
+FORMERLY = "(formerly)"
+UNSEEN = "(unseen)"  # in a draft, what tells its problem from others with the same text
 
 
 class Harness:
@@ -27,21 +41,32 @@ class Harness:
     name: ClassVar[str] = ""
     keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is of this harness
     paths: ClassVar[dict[str, str]] = {}  # our field -> where a record has it
+    mixes_benchmarks: ClassVar[bool] = False  # in one file, so that only --problems can tell them
+    dataset_row: ClassVar[str] = ""  # where a record has the data set's own row, if not at its top
 
     def __init__(
         self, file: InputFile, head: Sequence[Values], options: ImportOptions, notes: Notes
     ) -> None:
         self.file, self.options, self.notes = file, options, notes
-        self.origin: Path = without_shard(file.bare.absolute())  # files of one run share it
+        self.origin: Path = without_shard(file.path.absolute())  # files of one run share it
         self.variant = ""  # tells apart runs of one origin
         self.benchmark: str | None = None
+        self.task: str | None = None  # where the layout makes it plain
+        self.problem_count: int | None = None  # where it numbers them from 0
+        self.formerly: dict[str, Any] = {}  # see FORMERLY
         self.read_from = dict(self.paths)  # for messages
         self.added = _added_columns(head[0]) if self.name else {}
         self.columns = list(dict.fromkeys(column for record in head for column in record))
+        own = self.origin
         self.prepare(head)
+        above = above_eval_folder(self.origin, is_folder=self.origin != own)
+        if above and "run" not in self.columns:
+            self.origin = above[0]
+            if self.benchmark is None:
+                self.benchmark, self.formerly = above[1], self.formerly | {"benchmark": None}
 
     @classmethod
-    def recognises(cls, record: Values) -> bool:
+    def recognises(cls, record: Values, file: InputFile) -> bool:
         return cls.keys <= record.keys()
 
     @classmethod
@@ -75,7 +100,11 @@ class Harness:
             and isinstance(value, str | int | float)
             if len(str(value)) <= LONGEST_DETAIL
         }
-        return details | {name: dig(record, path) for name, path in self.paths.items()}
+        fields = {name: dig(record, path) for name, path in self.paths.items()}
+        row = dig(record, self.dataset_row) if self.dataset_row else record
+        if isinstance(row, Mapping) and (column := reference_column(row, self.paths.values())):
+            fields["reference"] = row[column]
+        return details | fields
 
     def no_cots(self, why: str, *, companion: bool = False) -> NoRollouts:
         return NoRollouts(f"{self.file.title} has no CoTs: {why}.", companion)
@@ -118,6 +147,19 @@ class Harness:
         return grade
 
 
+def reference_column(row: Values, taken: Container[str] = ()) -> str | None:
+    """The one with a worked solution, which is more than an answer."""
+    for column in _named_like_a_reference(tuple(row)):
+        if column not in taken and isinstance(row[column], str) and is_prose(row[column]):
+            return column
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _named_like_a_reference(columns: tuple[str, ...]) -> list[str]:
+    return [one for name in REFERENCE_ALIASES for one in columns if plain_name(one) == name]
+
+
 def _added_columns(record: Values) -> dict[str, str]:
     """People add to a harness's rows. Where the harness is silent, what they added counts."""
     usual = {
@@ -135,4 +177,4 @@ def _added_columns(record: Values) -> dict[str, str]:
 def as_grade(score: Any) -> bool | None:
     """Rewards give a wrong answer 0 or -1."""
     word = str(score).strip().lower()
-    return False if word in ("-1", "-1.0") else FLAGS.get(word)
+    return _GRADES.get(word)

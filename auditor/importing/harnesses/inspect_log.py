@@ -20,6 +20,7 @@ HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only t
 class InspectLog(Harness):
     name = "Inspect"
     keys = frozenset({"eval", "status"})
+    dataset_row = "metadata"
     paths: ClassVar = {
         "id": "uuid",
         "problem_id": "id",
@@ -63,7 +64,7 @@ class InspectLog(Harness):
 
     def draft(self, record: Values, place: str) -> dict[str, Any] | None:
         choices = dig(record, "output.choices")
-        if not choices:
+        if not choices or _is_error(record.get("output")):
             self.failed(place)
             return None
         attachments = record.get("attachments") or {}
@@ -79,6 +80,13 @@ class InspectLog(Harness):
             "response": _resolved(choices, attachments),
             "correct": self.chosen_score(values, place) if len(choices) == 1 else None,
         }
+
+
+def _is_error(output: Any) -> bool:
+    """Inspect stores a provider's refusal, or a prompt that was too long, as the output's text."""
+    reason = dig(output, "choices.0.stop_reason")
+    was_refused = reason == "model_length" and not dig(output, "usage.output_tokens")
+    return bool(reason == "content_filter" or was_refused or dig(output, "error"))
 
 
 def _with_log(sample: Any, log: Values) -> Any:

@@ -19,7 +19,7 @@ class Lighteval(Harness):
         if not any(self._responses(record) for record in head):
             raise self.no_cots("its task compares likelihoods. Import a generative task")
         self._model = None
-        if named := _NAME.fullmatch(self.file.bare.stem):
+        if named := _NAME.fullmatch(self.file.stem):
             self.benchmark = re.sub(r"\|\d+$", "", named[1]).rpartition("|")[2]
             folder = self.file.path.absolute().parent
             if folder.name == named[2]:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from auditor.importing.choices import OPTIONS, options_of
 from auditor.importing.files import InputFile, read_table
 from auditor.importing.harnesses.harness import Harness, Values
 from auditor.importing.prompts.messages import prompt_text
 from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name, unpacked
 from auditor.rowformat.fields import FieldError
+from cot_audit_judge.answers.choices import options_in
 
 _NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.-]+)")
 SHORTEST_PASSAGE = 30
@@ -18,6 +20,7 @@ class LmEval(Harness):
     name = "lm-eval"
     keys = frozenset({"doc_id", "doc", "target", "resps"})
     paths: ClassVar = {"problem_id": "doc_id", "gold": "target", "response": "resps.0"}
+    dataset_row = "doc"
 
     def prepare(self, head: Sequence[Values]) -> None:
         if isinstance(dig(head[0], "resps.0.0"), list):
@@ -25,11 +28,17 @@ class LmEval(Harness):
         self._model: str | None = None
         self._filters: list[str] = []  # a document appears once for each
         self._metrics: set[str] = set()
-        if named := _NAME.fullmatch(self.file.bare.stem):
+        if named := _NAME.fullmatch(self.file.stem):
             self.benchmark, self.origin = named[1], self.file.path.absolute().parent
             if results := self.beside(f"results_{named[2]}.json"):
                 for _, about in read_table(InputFile(results, str(results))):
                     self._model = _model_name(about)
+                    if re.search(r"think_end_token'?[=:](?! ?None)", str(dig(about, "config"))):
+                        self.notes.say(
+                            f"{self.file.title} lacks the model's thinking, which lm-eval removes"
+                            " when given think_end_token. Only the final replies can be judged. To"
+                            " audit the thinking, evaluate again without that argument."
+                        )
             else:  # nothing then says that two evaluations in a folder are of one model
                 self.variant = named[2]
 
@@ -47,7 +56,10 @@ class LmEval(Harness):
         if metrics and isinstance(draft["response"], list) and len(draft["response"]) == 1:
             metric = metrics[0] if wanted == name else self.choose(metrics, "metric")
             draft["correct"] = self.grade(record[metric], place)
-        return draft | {"problem": _problem(record), "run": self._model}
+        problem, doc = _problem(record), record["doc"]
+        if isinstance(doc, dict) and problem and options_in(problem):  # `target` may be an index
+            draft[OPTIONS] = options_of(doc, typed=False)
+        return draft | {"problem": problem, "run": self._model}
 
     def finish(self) -> None:
         if self.options.scorer not in self._metrics:
@@ -87,7 +99,7 @@ class LmEvalResults(Harness):
     keys = frozenset({"results", "configs", "versions"})
 
     def prepare(self, head: Sequence[Values]) -> None:
-        time = self.file.bare.stem.removeprefix("results_")
+        time = self.file.stem.removeprefix("results_")
         raise self.no_cots(
             f"lm-eval writes them to samples_<task>_{time}.jsonl, when run with --log_samples",
             companion=bool(self.beside("samples_", f"_{time}.jsonl")),

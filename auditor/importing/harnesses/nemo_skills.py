@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from auditor.importing.harnesses.harness import Harness, Values
+from auditor.importing.files import InputFile
+from auditor.importing.harnesses.harness import FORMERLY, Harness, Values
+from auditor.importing.prompts.messages import with_reasoning
 from auditor.rowformat.columns import COLUMN_ALIASES
+from auditor.rowformat.fields import converted, text
 
 
 class NemoSkills(Harness):
@@ -20,11 +23,11 @@ class NemoSkills(Harness):
     }
 
     @classmethod
-    def recognises(cls, record: Values) -> bool:
+    def recognises(cls, record: Values, file: InputFile) -> bool:
         only_scores = (
             "symbolic_correct" in record and not record.keys() & COLUMN_ALIASES["response"]
         )
-        return super().recognises(record) or only_scores
+        return super().recognises(record, file) or only_scores
 
     def prepare(self, head: Sequence[Values]) -> None:
         if "generation" not in head[0] and "response" not in self.options.fields:
@@ -39,4 +42,12 @@ class NemoSkills(Harness):
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         names = ("symbolic_correct", "is_correct")
         correct = next((record[name] for name in names if name in record), None)
-        return self.mapped(record, "reference_solution", *names) | {"correct": correct}
+        draft = self.mapped(record, "reference_solution", "_full_generation", *names)
+        # Its evaluation leaves only what follows the thinking in `generation`.
+        whole = None if "response" in self.options.fields else record.get("_full_generation")
+        if whole and isinstance(draft["response"], str) and whole != draft["response"]:
+            before = with_reasoning(
+                converted("reasoning", draft["reasoning"] or "", text), draft["response"]
+            )
+            draft |= {"response": whole, FORMERLY: {"response": before}}
+        return draft | {"correct": correct}

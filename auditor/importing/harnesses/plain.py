@@ -1,11 +1,21 @@
 """The row format, and any other table whose columns have usual names."""
 
 from collections.abc import Container, Mapping, Sequence
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from auditor.importing.choices import options_of, with_options
 from auditor.importing.files import NoRollouts
-from auditor.importing.harnesses.harness import Harness, Values
+from auditor.importing.harnesses.columns import (
+    advice,
+    first_text,
+    holds_golds,
+    is_prose,
+    shown,
+    text_columns,
+)
+from auditor.importing.harnesses.harness import UNSEEN, Harness, Values, reference_column
 from auditor.importing.prompts.messages import has_reply, with_input, with_passage
 from auditor.rowformat.columns import (
     COLUMN_ALIASES,
@@ -15,24 +25,25 @@ from auditor.rowformat.columns import (
     is_export,
     own_name,
     plain_name,
-    some_columns,
+    sounds_like_response,
     unpacked,
 )
 from auditor.rowformat.fields import FieldError
+from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
+from cot_audit_store.digests import short_id
 
 CONVERSATIONS = ("messages", "conversations")
 AS_THEY_ARE = ("steps", "votes", "labels", "human_verdict", "judge_verdict")
 VERDICTS = frozenset({"votes", "labels", "human_verdict", "verdict", "judge", "annotator"})
-# These are as often the reference, the prompt or a bare answer as they are a CoT.
-DOUBTFUL = frozenset(
-    {"solution", "solutions", "text", "content", "rationale", *COLUMN_ALIASES["reasoning"]}
-)
+CODE_COLUMNS = frozenset({"passed", "graded_list", "entry_point", "test_list"})
+IMAGE_COLUMNS = ("image", "image_path", "image_url", "image_file", "image_id")
 
 
 class Plan(NamedTuple):
     renamed: dict[str, str]  # each column, and its name in the draft
     copied: dict[str, str]  # our field, and the column that also keeps its own name
     problem: str | None  # its column, where others may add to it. None in the row format
+    image: str | None = None  # the column that names the problem's picture
 
 
 class PlainTable(Harness):
@@ -40,39 +51,51 @@ class PlainTable(Harness):
         self._given = self.options.fields
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._sample = {k: v for record in reversed(head) for k, v in record.items() if v}
-        self._ids_name_rollouts = _ids_name_rollouts(head)
+        self._head, self._ids_name_rollouts = head, _ids_name_rollouts(head)
+        self._names = {*self._given, *map(plain_name, self.columns)}
+        if CODE_COLUMNS & self._names and not self._names & {*COLUMN_ALIASES["gold"]} - {
+            "reference"
+        }:
+            self.task = "code"
 
-    def check_has_rollouts(self, head: Sequence[Values], place: str) -> None:
-        names = {*self._given, *(plain_name(column) for record in head for column in record)}
-        if self._conversation(names):
-            return
-        has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.judge
-        if has_verdicts or names & {*COLUMN_ALIASES["response"], "steps"}:
-            if names & {
-                *COLUMN_ALIASES["problem"],
-                *COLUMN_ALIASES["problem_id"],
-                *COLUMN_ALIASES["id"],
-                *CONVERSATIONS,
-            }:
-                return
-            raise NoRollouts(
-                f"{self.file.title}, {place}: field 'problem' is missing; there are"
-                f" {some_columns(head[0])}. Name its column with --field problem=COLUMN."
-            )
-        doubtful = [
-            path
-            for column, value in head[0].items()
-            for path in ([f"{column}.{k}" for k in value] if isinstance(value, dict) else [column])
-            if plain_name(str(path).rpartition(".")[2]) in (*DOUBTFUL, *COLUMN_ALIASES["response"])
+    @cached_property
+    def has_cots(self) -> bool:
+        is_named = self._names & {*COLUMN_ALIASES["response"], "steps"}
+        return bool(is_named or self._conversation(self._names) or self._like_responses)
+
+    @cached_property
+    def _like_responses(self) -> list[str]:
+        return [
+            plain_name(column)
+            for column in self.columns
+            if sounds_like_response(plain_name(column))
+            and any(is_prose(row.get(column)) for row in self._head)
         ]
-        found = (
-            f"it may be {' or '.join(doubtful)}"
-            if doubtful
-            else f"there are {some_columns(head[0])}"
+
+    def check_has_rollouts(self, place: str) -> None:
+        names = self._names
+        has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.judge
+        tells = (
+            name for field in ("problem", "problem_id", "id") for name in COLUMN_ALIASES[field]
         )
+        if not (self.has_cots or has_verdicts):
+            missing = "response"
+        elif names.isdisjoint([*tells, *CONVERSATIONS]) and not self._conversation(names):
+            missing = "problem"
+        else:
+            return
+        columns = {plain_name(column): column for column in self.columns}
+        taken = {
+            field: columns[name]
+            for field, aliases in COLUMN_ALIASES.items()
+            for name in reversed(aliases)
+            if name in columns and field != "reasoning"
+        }
+        if "gold" not in taken and holds_golds(self._head, "correct"):
+            taken["gold"] = "correct"
         raise NoRollouts(
-            f"{self.file.title}, {place}: field 'response' is missing; {found}."
-            " Name the column of the model's CoTs with --field response=COLUMN."
+            f"{self.file.title}, {place}: field {missing!r} is missing."
+            f" {advice(missing, self._head, taken | dict(self._given))}"
         )
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
@@ -83,6 +106,8 @@ class PlainTable(Harness):
             draft[name] = record[column]
         if plan.problem:
             draft["problem"] = self._whole_problem(draft, plan.problem)
+        if plan.image and isinstance(image := record[plan.image], str) and image:
+            draft[UNSEEN] = f"image {PurePath(image).name if len(image) < 200 else short_id(image)}"
         return draft
 
     def _whole_problem(self, draft: Values, column: str) -> Any:
@@ -119,7 +144,11 @@ class PlainTable(Harness):
         has_cots = "response" in {*chosen, *self._given}
         if "id" in chosen and has_cots and not (is_ours or self._id_is_the_rollouts(chosen)):
             chosen["problem_id"] = chosen.pop("id")
+        if has_cots and "reference" not in self._given and (column := self._reference(chosen)):
+            chosen["reference"] = column
         self._tell({k: v for k, v in chosen.items() if plain_name(v) != k})
+        if "response" in chosen and not is_ours:
+            self._point_out_bare_answers(chosen)
         # The row format promises to keep every other field, so there a column is also copied.
         shared = {"problem"} if chosen.get("problem") == chosen.get("response") else set()
         copied = {
@@ -130,26 +159,73 @@ class PlainTable(Harness):
         moved = {column: field for field, column in chosen.items() if field not in copied}
         keep = (lambda column: column) if is_ours and not self._given else own_name
         renamed = {column: moved.get(column) or keep(column) for column in record}
-        return Plan(renamed, copied, None if is_ours else chosen.get("problem"))
+        image = next((columns[name] for name in IMAGE_COLUMNS if name in columns), None)
+        return Plan(renamed, copied, None if is_ours else chosen.get("problem"), image)
+
+    def _reference(self, chosen: Mapping[str, str]) -> str | None:
+        """Not a column that changes from one rollout of a problem to the next, or repeats them."""
+        paths = dict(chosen) | dict(self._given)
+        column = reference_column(self._sample, list(paths.values()))
+        if column is None or column == "reference":
+            return column
+        texts: dict[str, Any] = {}
+        for row in self._head:
+            problem, response = (dig(row, paths.get(name, "")) for name in ("problem", "response"))
+            text = row.get(column)
+            if text and (
+                texts.setdefault(str(problem), text) != text or str(text) in first_text(response)
+            ):
+                return None
+        return column
+
+    def _point_out_bare_answers(self, chosen: Mapping[str, str]) -> None:
+        values = [row.get(chosen["response"]) for row in self._head]
+        others = [
+            c
+            for c in text_columns(self._head, [])
+            if c not in chosen.values() or c == chosen.get("reference")
+        ]
+        is_bare = all(first_text(value) and not is_prose(value) for value in values)
+        if is_bare and others and "reasoning" not in chosen:
+            self.notes.say(
+                f"The column {chosen['response']!r} has answers and no reasoning. If the model's"
+                " reasoning is in one of these, `remove` the run and import it with"
+                f" --field reasoning=COLUMN:{shown(self._head, others)}"
+            )
 
     def _id_is_the_rollouts(self, chosen: Mapping[str, str]) -> bool:
         labelled = self.options.attach or VERDICTS & chosen.keys()
         return bool(self._ids_name_rollouts or labelled or "problem_id" in {*chosen, *self._given})
 
     def _column(self, field: str, columns: Mapping[str, str], is_ours: bool) -> str | None:
+        if field in ("gold", "correct") and self._gold_is_called_correct(columns):
+            return columns["correct"] if field == "gold" else None
         if is_ours and (field in columns or field == "response"):
             return columns.get(field)
         found = [name for name in COLUMN_ALIASES[field] if name in columns]
         if field == "gold":
-            found = _likeliest_golds(found, columns, is_ours)
+            found = _likeliest_golds(self._without_reference(found, columns), columns, is_ours)
+        if field == "response" and not (found or "steps" in columns or self._conversation(columns)):
+            found = [name for name in self._like_responses if name in columns]
         if len(found) > 1 and field in ("response", "gold"):
             raise FieldError(
                 field,
                 f"could be {' or '.join(repr(columns[name]) for name in found)}."
-                f" Choose with --field {field}=COLUMN",
+                f" Give --field {field}=COLUMN to choose:"
+                + shown(self._head, [columns[name] for name in found]),
             )
         name = found[0] if found else self._by_content(field, columns)
         return columns[name] if name else None
+
+    def _gold_is_called_correct(self, columns: Mapping[str, str]) -> bool:
+        has_gold = "gold" in self._given or any(name in columns for name in COLUMN_ALIASES["gold"])
+        return "correct" in columns and not has_gold and holds_golds(self._head, columns["correct"])
+
+    def _without_reference(self, golds: list[str], columns: Mapping[str, str]) -> list[str]:
+        """A `reference` is the gold only where a gold is needed, and no answer stands beside it."""
+        task = TASKS[self.options.task or self.task or DEFAULT_TASK]
+        is_worked = len(golds) > 1 and is_prose(self._sample.get(columns.get("reference", "")))
+        return [name for name in golds if name != "reference" or (task.has_gold and not is_worked)]
 
     def _by_content(self, field: str, columns: Mapping[str, str]) -> str | None:
         if field == "correct" and _is_flag(self._sample.get(columns.get("score", ""))):

@@ -8,7 +8,7 @@ from auditor.importing.prompts.chat import from_turns
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import unpacked
 
-_SPEAKERS = {"human": "user", "gpt": "assistant"}
+_SPEAKERS = {"human": "user", "gpt": "assistant", "bot": "assistant"}
 _PACKED = re.compile(r"""\s*(?:\[\s*["'{]|\{\s*["'])""")
 
 

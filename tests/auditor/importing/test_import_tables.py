@@ -161,7 +161,7 @@ BAD_FILES = {
         b"question,gold,completion,output\np,1,a,b\n"
     ),
     "a.csv, line 2: field 'gold' could be": b"question,target,gt,output\np,1,2,b\n",
-    "a.csv, line 2: field 'response' is missing; it may be solution": (
+    "a.csv, line 2: field 'response' is missing. If this column": (
         b"problem,answer,solution\np,1,r\n"
     ),
     "a.csv, line 2: field 'id' is missing": b"task_id,judge,verdict\n1,j,sound\n",
@@ -179,7 +179,8 @@ def test_bad_input_gets_one_message_and_leaves_no_audit(cli, tmp_path, message):
     name = message.split()[0].strip(",:")
     (tmp_path / name).write_bytes(BAD_FILES[message])
     result = cli("import", name)
-    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    unindented = [line for line in result.stderr.splitlines() if not line.startswith("  '")]
+    assert (result.exit_code, result.stdout, len(unindented)) == (1, "", 1)
     assert message in result.stderr
     assert not (tmp_path / "audit.db").exists()
 

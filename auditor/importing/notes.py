@@ -1,1 +1,0 @@
-from auditor.importing.summary import Notes as Notes

@@ -1,1 +1,0 @@
-from auditor.rowformat.fields import own_fields as own_fields

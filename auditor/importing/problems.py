@@ -1,1 +1,0 @@
-from auditor.importing.prompts import identify as identify
