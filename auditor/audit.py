@@ -355,12 +355,17 @@ class Audit:
         return probes(self._db, self._analysis(judge, False))
 
     def compare(
-        self, *names: str, trust_labels: bool = False, half: str | None = None
+        self,
+        *names: str,
+        judge: str | None = None,
+        trust_labels: bool = False,
+        half: str | None = None,
     ) -> Comparison:
         """What `cot-audit compare --json` prints."""
         from auditor.report.comparison import compare
 
-        return compare(self._db, self._analysis(None, trust_labels), names, half)
+        chosen = [judge, *names] if judge else names
+        return compare(self._db, self._analysis(None, trust_labels), chosen, half)
 
     # Labels
 
