@@ -1,4 +1,4 @@
-"""Starting real vLLM servers on loopback, with a model small enough for a CPU."""
+"""Starting real servers on loopback, with a model small enough for a CPU."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -39,12 +39,19 @@ def _is_up(url: str) -> bool:
     return False
 
 
+def vllm_server(
+    environment: dict[str, str] | None = None, **arguments: object
+) -> AbstractContextManager[Served]:
+    variables = {"VLLM_NO_USAGE_STATS": "1"} | (environment or {})
+    return started(["vllm", "serve", MODEL, *flags(**arguments)], variables)
+
+
 @contextmanager
-def vllm_server(environment: dict[str, str] | None = None, **arguments: object) -> Iterator[Served]:
+def started(command: list[str], environment: dict[str, str] | None = None) -> Iterator[Served]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = ["vllm", "serve", MODEL, *flags(host="127.0.0.1", port=port, **arguments)]
-    variables = os.environ | {"VLLM_NO_USAGE_STATS": "1"} | (environment or {})
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    variables = os.environ | (environment or {})
     with TemporaryFile() as log:
         process = subprocess.Popen(
             command, stdout=log, stderr=log, env=variables, start_new_session=True
@@ -57,7 +64,9 @@ def vllm_server(environment: dict[str, str] | None = None, **arguments: object) 
             while not _is_up(served.url):
                 if process.poll() is not None or time.time() > deadline:
                     log.seek(0)
-                    raise RuntimeError(f"vLLM did not start:\n{log.read().decode()[-4000:]}")
+                    raise RuntimeError(
+                        f"{command[0]} did not start:\n{log.read().decode()[-4000:]}"
+                    )
                 time.sleep(1)
             yield served
         finally:

@@ -157,5 +157,10 @@ async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> Sam
                 engine = launcher.start(sampler.settings, map(sampler.request, sampler.problems))
                 jobs = (partial(sampler.draw, engine, *draw) for draw in sampler.missing())
                 await runner.run(jobs, engine.capacity)
+    if any(sampler.task(problem).answers == "flagged" for problem in sampler.problems):
+        options.say(
+            "No code is run here, so these rollouts are unchecked. Export them, run your tests,"
+            " give each row `passed`, and import the file."
+        )
     so_far, outcomes = sampler.progress, dict(sampler.progress.outcomes)
     return SamplingSummary(sampler.run, so_far.done, so_far.tokens, outcomes, runner.failures)

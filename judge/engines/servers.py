@@ -71,6 +71,8 @@ class ServerEngine:
             names = ", ".join(list(served)[:20]) or "nothing"
             if model in served:
                 server.context = served[model] or server.context
+            elif f"{model}:latest" in served:  # Ollama's full name for it
+                continue
             elif insists:
                 server.also_listed = f" It lists: {names}."
                 self._say(
