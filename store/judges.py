@@ -208,7 +208,7 @@ def votes_on(
         unpublished,
         role,
     ):
-        extra, steps = from_json(extra) or {}, from_json(steps)
+        extra, steps = json.loads(extra) if extra else {}, steps and json.loads(steps)
         votes[rollout].append(
             Vote(judge, slot, verdict, text, outcome, tokens, extra, score, steps)
         )

@@ -32,13 +32,13 @@ SHARED = f"""FROM labels l WHERE l.digest = r.digest AND l.id = (
 VIEWS = f"""
 CREATE VIEW label_history AS
 SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
-       l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric, l.probability,
+       l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric,
        NOT EXISTS (
            SELECT 1 FROM labels later
            WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
              AND (later.reason IS 'repeat') = (l.reason IS 'repeat')
              AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= a.published
-       ) AS latest
+       ) AS latest, l.probability
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
 JOIN audit a ON l.import_id <= a.published;
 

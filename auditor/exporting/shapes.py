@@ -69,7 +69,7 @@ def _if_any(**values: Any) -> Row:
 
 def _rollout(record: Record) -> Row:
     rollout = record.rollout
-    return {
+    row = {
         "id": rollout.id,
         "run": rollout.curve.run,
         "benchmark": rollout.curve.benchmark,
@@ -78,7 +78,7 @@ def _rollout(record: Record) -> Row:
         "problem": rollout.problem,
         "gold": rollout.gold,
         "response": rollout.response,
-        **_if_any(steps=rollout.steps),
+        **({"steps": rollout.steps} if rollout.steps else {}),
         "correct": rollout.correct,
         "extracted_answer": rollout.answer,
         "answer_check": rollout.answer_check,
@@ -87,8 +87,10 @@ def _rollout(record: Record) -> Row:
         "p_sound": record.p_sound,
         "half": rollout.half if rollout.correct else None,
         "task": rollout.task,
-        **_if_any(reference=rollout.reference, shared_verdict=record.shared_verdict),
     }
+    if rollout.reference or record.shared_verdict:
+        row |= _if_any(reference=rollout.reference, shared_verdict=record.shared_verdict)
+    return row
 
 
 def _entry(label: Label, prefix: str = "") -> Row:
@@ -153,11 +155,14 @@ class Rollouts(ExportShape):
         }
         if vote.score is not None or vote.step_scores:
             row |= _if_any(score=vote.score, step_scores=vote.step_scores)
-        return row | vote.extra
+        return row | vote.extra if vote.extra else row
 
     def rows(self, record: Record) -> Iterator[Row]:
-        row = _rollout(record) | record.rollout.extra
-        row |= {"votes": list(map(self._vote, record.votes)), "labels": _labels(record.log)}
+        row = _rollout(record)
+        row |= record.rollout.extra | {
+            "votes": list(map(self._vote, record.votes)),
+            "labels": _labels(record.log),
+        }
         for name, fields in RARE_LISTS.items():
             if items := getattr(record, name):
                 row[name] = [{field: getattr(item, field) for field in fields} for item in items]
