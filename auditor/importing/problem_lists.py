@@ -60,6 +60,8 @@ def _draft(record: Any, paths: dict[str, list[str]]) -> dict[str, Any]:
     stem = values.required("problem", prompt_text)
     options = options_of(record, typed=not isinstance(record, SheetRow))
     gold = values.rest.get("gold")
+    if gold == record.get("reference") and is_prose(gold) and gold_answer(str(gold)) == gold:
+        gold = None  # a worked solution with no final answer, as of a proof
     if gold is None and options:
         gold = choice_gold(record)
     if gold is None and "\\boxed" in str(solution := dig(record, "solution")):
@@ -103,8 +105,8 @@ def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
             extra = {FIRST_INDEX: row[FIRST_INDEX]} if FIRST_INDEX in row else {}
             named = (row["id"], row["problem"], gold and gold_answer(gold), row["benchmark"])
             column = reference_column(record)
-            worked = kinds.text(record[column]) if column else gold
-            reference = worked if is_prose(worked) and worked != named[2] else None
+            is_worked = is_prose(gold) and gold != named[2]
+            reference = kinds.text(record[column]) if column else gold if is_worked else None
             task = _task_of(record, options, gold)
             yield (
                 place,

@@ -55,6 +55,7 @@ class Row:
     partial_export: bool | None = None
     cot_audit: Header | None = None
     label_entries: int | None = None  # how long the log was when a sheet was exported
+    shows_panel: bool = False  # an export with `p_sound`, which is then not blind
     verdict_cell: object = None  # `human_verdict` as it was typed
     has_verdict_cell: bool = False
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
@@ -98,13 +99,13 @@ _SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
 
 def _take_shared_names(given: dict[str, Any], *, exported: bool, has_flag: bool) -> dict[str, Any]:
     """Fields whose names people also use for their own. The value tells whose it is."""
-    taken = {}
+    taken: dict[str, Any] = {}
     if isinstance(given.get("task"), str) and given["task"].strip().lower() in TASKS:
         taken["task"] = given.pop("task").strip().lower()
     if isinstance(given.get("reference", 0), str | None):
         taken["reference"] = kinds.text(given.pop("reference") or "").strip() or None
     if exported:  # these are worked out anew
-        given.pop("p_sound", None)
+        taken["shows_panel"] = given.pop("p_sound", None) not in (None, "")
         if "passed" in given and not has_flag:  # added to code that `sample` drew
             taken["correct"] = Fields(given).optional("passed", kinds.flag)
             del given["passed"]

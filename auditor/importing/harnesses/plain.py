@@ -223,7 +223,8 @@ class PlainTable(Harness):
 
     def _without_reference(self, golds: list[str], columns: Mapping[str, str]) -> list[str]:
         """A `reference` is the gold only where a gold is needed, and no answer stands beside it."""
-        task = TASKS[self.options.task or self.task or DEFAULT_TASK]
+        named = (self.options.task, str(self._sample.get("task")).lower(), self.task, DEFAULT_TASK)
+        task = next(TASKS[name] for name in named if name in TASKS)
         is_worked = len(golds) > 1 and is_prose(self._sample.get(columns.get("reference", "")))
         return [name for name in golds if name != "reference" or (task.has_gold and not is_worked)]
 

@@ -46,6 +46,13 @@ def noted(summary, words):
 
 def test_the_examples_import_as_a_folder(audit):
     summary = audit.import_files(EXAMPLES)
-    assert sizes(summary) == {"base on examples": (2, 4, 3), "rlvr": (2, 4, 3)}
-    assert summary.votes == 6
+    tasks = {str(r.curve): r.task for r in stored(audit)}
+    assert {curve: (tasks[curve], *size) for curve, size in sizes(summary).items()} == {
+        "base on examples": ("maths", 2, 4, 3),
+        "rlvr": ("maths", 2, 4, 3),
+        "base on science": ("choice", 2, 4, 3),
+        "base on functions": ("code", 2, 4, 3),
+        "base on proofs": ("proof", 2, 4, 4),
+    }
+    assert summary.votes == 16
     assert noted(summary, "problems.jsonl, line 1: field 'response' is missing")
