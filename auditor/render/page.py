@@ -1,7 +1,6 @@
 """The report as one HTML page that loads nothing and runs no script."""
 
 import operator
-import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from auditor.render.charts import Drawn
 from auditor.render.facts import consequence, later_findings, opening_facts
 from auditor.render.mathml import with_maths
 from auditor.render.tables import marked, tables
-from auditor.report.types import Report
+from auditor.report.types import CaseStudy, Report
 from auditor.text.controls import visible
 from auditor.text.steps import code_blocks
 from cot_audit_judge.tasks import TASKS
@@ -31,14 +30,17 @@ def _set_for(text: str, task: str) -> Markup:
     """Code keeps its spacing, and a dollar sign in it starts no formula."""
     code, blocks = Markup('<code class="block">{}</code>'), code_blocks(text)
     plain = Markup.escape if TASKS[task].keeps_fences else with_maths
-    if TASKS[task].keeps_fences and not blocks and re.search(r"^[ \t]+\S", text, re.MULTILINE):
-        return code.format(visible(text))  # indented lines, with no fence
     parts, done = [], 0
     for block in blocks:
         parts += [plain(visible(text[done : block.start]))]
         parts += [code.format(visible(text[slice(*block.code)]))]
         done = block.end
     return Markup().join([*parts, plain(visible(text[done:]))])
+
+
+def _is_unfenced_code(case: CaseStudy) -> bool:
+    """A bare completion, as HumanEval has them."""
+    return TASKS[case["task"]].keeps_fences and not any(map(code_blocks, case["steps"]))
 
 
 def _printable(value: object) -> object:
@@ -61,7 +63,7 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
         "consequence": consequence,
         "base64": lambda data: b64encode(data).decode(),
     }
-    environment.tests["holding"] = operator.contains
+    environment.tests |= {"holding": operator.contains, "unfenced_code": _is_unfenced_code}
     return environment.get_template("page.html").render(
         report=report,
         facts=list(opening_facts(report)),

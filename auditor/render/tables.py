@@ -11,6 +11,7 @@ from auditor.report.lookup import (
     best_measure,
     by_curve,
     curve_of,
+    decider,
     has_one_vote,
     short_name,
     words_of,
@@ -59,7 +60,7 @@ def _overview(report: Report) -> Iterator[Table]:
         for row in points
         if row["k"] in (1, points[-1]["k"])
     ]
-    caption = f"CoT-Pass@K by the judge's majority, and audited with the labels. {UNITS}"
+    caption = f"CoT-Pass@K by the {decider(report)}, and audited with the labels. {UNITS}"
     title = "Pass@K and " * words_of(report).has_answers + "CoT-Pass@K"
     yield Table(title, ["curve", "K", "Pass@K", *COMPARED], rows, caption)
 
@@ -153,8 +154,8 @@ def _estimate(paired: Paired | None) -> str:
 
 def _spans(paired: Paired | None) -> list[str]:
     if paired is None:
-        return [NO_FIGURE] * 3
-    figures = paired["labels"], paired["problems"], paired["both"]
+        return [NO_FIGURE] * 4
+    figures = paired["labels"], paired["problems"], paired["both"], paired["band"]
     return [signed(figure and {**figure, "estimate": None}) for figure in figures]
 
 
@@ -166,10 +167,10 @@ def _differences_by_k(report: Report) -> Iterator[Table]:
             for row in points
             for cot in [row["cot_pass_at_k"][measure]]
         ]
-        unknown = "unread rollouts" if measure == "audited" else "missing votes"
+        unknown = "unread\nrollouts" if measure == "audited" else "missing\nvotes"
         yield Table(
             f"{short_name(report, curve)} minus {baseline_name(report, first)}",
-            ["K", "Pass@K", measure, unknown, "few problems", "both"],
+            ["K", "Pass@K", measure, unknown, "few\nproblems", "both", "both, at\nevery K"],
             rows,
             f"In points, paired over {plural(first['shared_problems'], 'problem')}, with the 95%"
             " interval of the difference in CoT-Pass@K from each source of doubt.",
@@ -267,7 +268,7 @@ def _rates(report: Report) -> Iterator[Table]:
     yield rates_of(
         rows,
         "The judge's errors",
-        f"Over the {words.candidate}s that the rule decided{single}. {UNITS}",
+        f"Over the {words.candidate}s that have a verdict{single}. {UNITS}",
     )
     yield Table(
         "Other measures of the judge",
@@ -322,6 +323,26 @@ def _reliability(report: Report) -> Iterator[Table]:
             ["sound votes", "rollouts", "labelled", "as sound", "sound, audited"],
             rows,
             f"Brier score {brier}; area under the ROC curve {auc}. {UNITS}",
+        )
+
+
+def _scores(report: Report) -> Iterator[Table]:
+    if found := report["scores"]:
+        best, roc = found["best"], found["roc"]
+        rows = [
+            [f"{row['threshold']:.4g} (best)", *_both_rates(best)]
+            if row["threshold"] == best["threshold"]
+            else [f"{row['threshold']:.4g}", f"{100 * row['fpr']:.1f}", f"{100 * row['fnr']:.1f}"]
+            for at, row in enumerate(roc)
+            if row["threshold"] == best["threshold"] or (at and not at % (len(roc) // 8 + 1))
+        ]
+        yield Table(
+            "The judge's errors by threshold",
+            ["accepting a score from", "FPR", "FNR"],
+            rows,
+            f"Area under the ROC curve {shown(found['auc'], '.3f', 1)}. The best threshold has the"
+            " least FPR + FNR. It was chosen on these labels, so its rates are a little kind."
+            f" {UNITS}",
         )
 
 
@@ -436,6 +457,25 @@ def _agreement(report: Report) -> Iterator[Table]:
         )
 
 
+def _annotators(report: Report) -> Iterator[Table]:
+    yield Table(
+        "The annotators' errors",
+        ["annotator", "readings", "read twice", "flaws missed", "sound, rejected"],
+        [
+            [
+                row["annotator"],
+                row["readings"],
+                row["read_twice"],
+                shown(row["miss"]),
+                shown(row["false_alarm"]),
+            ]
+            for row in report["annotator_errors"]
+        ],
+        "Estimated by the model. Where few cases were read twice, these are mostly what it assumed"
+        f" beforehand. {UNITS}",
+    )
+
+
 def _rubrics(report: Report) -> Iterator[Table]:
     if len(report["counts"]["labels"]["rubrics"]) > 1:
         yield Table(
@@ -462,11 +502,13 @@ MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
     "rates": _rates,
     "confusion": _confusion,
     "reliability": _reliability,
+    "scores": _scores,
     "slices": _slices,
     "vote-counts": _vote_counts,
     "missing-votes": _missing_votes,
     "probes": lambda report: [probes_of(report["probes"])],
     "agreement": _agreement,
+    "annotators": _annotators,
     "rubrics": _rubrics,
     "difficulty": _difficulty,
     "theorem": _theorem,
@@ -483,13 +525,23 @@ def marked(report: Report, title: str) -> str:
     return f"{title} (simulated votes)" if report["simulated"] else title
 
 
+def _fitted(report: Report, table: Table) -> Table:
+    """With the panel in the majority's place, and no Pass@K where there are no answers."""
+    who, rows = decider(report), table.rows
+    if table.columns[0] == "rule":
+        rows = [[who if row[0] == MAJORITY else row[0], *row[1:]] for row in rows]
+    title = table.title.replace("The majority's", f"The {who}'s")
+    columns = [name.replace(MAJORITY, who) for name in table.columns]
+    table = replace(table, title=title, columns=columns, rows=rows)
+    return _without(table, *["Pass@K"] * (not words_of(report).has_answers))
+
+
 def tables(report: Report, *names: str) -> list[Table]:
-    """Those that have rows. Pass@K says nothing where there are no answers."""
-    idle = () if words_of(report).has_answers else ("Pass@K",)
+    """Those that have rows."""
     return [
-        _without(
+        _fitted(
+            report,
             table if name == "agreement" else replace(table, title=marked(report, table.title)),
-            *idle,
         )
         for name in names
         for table in (MAKERS | BRIEF)[name](report)

@@ -138,10 +138,18 @@ def render_report(report: Report, *, full: bool = False) -> RenderableType:
         *_tables(report, *curves),
         *abridged,
         *_tables(report, "robustness" if full else "robustness-brief", "model-free"),
-        *_tables(report, "rates", "confusion", "reliability"),
-        *_diagram(report),
+        *_tables(report, "rates", "confusion"),
+        *_tables(report, "scores") if report["scores"] else _tables(report, "reliability"),
+        *(() if report["scores"] else _diagram(report)),
         *_tables(
-            report, "slices", "vote-counts", "missing-votes", "probes", "agreement", "rubrics"
+            report,
+            "slices",
+            "vote-counts",
+            "missing-votes",
+            "probes",
+            "agreement",
+            "annotators",
+            "rubrics",
         ),
         *_tables(report, *["difficulty"] * full, "theorem-brief"),
         *_cases(report, None if full else 1),
@@ -183,7 +191,10 @@ def render_comparison(found: Comparison) -> RenderableType:
     ]
     minus = {row["judge"]: row for row in found["differences"]}
     best = [minus[row["judge"]] for row in ranked if row["judge"] != first][:FEW_JUDGES]
-    differences = [[row["judge"], signed(row["fpr"]), signed(row["fnr"])] for row in best]
+    differences = [
+        [row["judge"] + f" minus {first}" * (not many), signed(row["fpr"]), signed(row["fnr"])]
+        for row in best
+    ]
     rest = len(minus) - len(best)
     half = f" in the {found['half']} half of the problems" if found["half"] else ""
     return Group(
@@ -195,7 +206,7 @@ def render_comparison(found: Comparison) -> RenderableType:
         ),
         table(["judge", "decided", "FPR", "FNR", "tokens a vote"], rates),
         heading(f"Paired differences from {first}, in points"),
-        table(["judge", "FPR", "FNR"], differences),
+        table(["", "FPR", "FNR"], differences),
         *[plain(f"and {rest} more: name the judges to compare, or add --json", "dim")] * bool(rest),
         heading(
             f"They differ on {plural(found['differing'], 'rollout')},"

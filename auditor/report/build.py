@@ -6,7 +6,7 @@ from os import PathLike
 
 import numpy as np
 
-from auditor.estimates.analysis import Analysis
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis
 from auditor.estimates.consensus import blind, consensus_of
 from auditor.report import curves, labels, referee, votes
 from auditor.report.cases import case_studies
@@ -25,6 +25,7 @@ from auditor.stats.terms import MAJORITY, RULES
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,10 @@ def with_prose(
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
     judge, counts, tasks = analysis.judge, _counts(db, analysis), rollouts.tasks(db)
     points, rates = list(curves.points(analysis)), list(rate_rows(analysis))
+    voters: list[Judge | None] = [*analysis.snapshot.judges] if judge is PANEL_JUDGE else [judge]
     report: Report = {
         "judge": judge.name if judge else None,
-        "simulated": bool(judge and judge.simulated),
+        "simulated": any(one and one.simulated for one in voters),
         "trust_labels": analysis.trust_labels,
         "warnings": [],
         "findings": [],
@@ -143,11 +145,13 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "differences": list(curves.differences(analysis, options.baseline)),
         "rates": rates,
         "calibration": votes.calibration(analysis),
+        "scores": votes.scores(analysis),
         "slices": slices(analysis),
         "vote_counts": list(votes.vote_counts(analysis)),
         "missing_votes": votes.missing_votes(analysis, counts),
         "probes": votes.probes(db, analysis),
         "agreement": labels.agreement(analysis),
+        "annotator_errors": list(labels.annotator_errors(analysis)),
         "rubrics": list(labels.rubrics(analysis)),
         "difficulty": list(curves.difficulty(analysis, tasks, options.easy_by or options.baseline)),
         "theorem": list(theorem(db, analysis)),

@@ -7,8 +7,8 @@ import numpy as np
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis, judge_named
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
-from auditor.report.findings import on_agreement
-from auditor.report.labels import agreement
+from auditor.report.findings import on_annotators
+from auditor.report.labels import agreement, annotator_errors
 from auditor.report.types import Clash, ComparedJudge, Comparison, JudgeDifference, Rates
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
@@ -116,9 +116,9 @@ class _Contest:
 def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | None) -> Comparison:
     chosen = [judge for name in dict.fromkeys(names) if (judge := judge_named(db, name))]
     if chosen in ([], [PANEL_JUDGE]):  # the first judge against all the others
-        first = chosen or [analysis.judge] * bool(analysis.judge)
+        first = chosen or ([analysis.judge] if analysis.judge else [])
         chosen = [
-            *filter(None, first),
+            *first,
             *(one for one in analysis.snapshot.judges if one not in first),
         ]
     if len(chosen) < 2:
@@ -148,7 +148,9 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
     differing, labelled, cases = found.clashes()
     return {
-        "warnings": list(on_agreement(agreement(analysis))),
+        "warnings": list(
+            on_annotators(agreement(analysis), list(annotator_errors(found.analysis)))
+        ),
         "tasks": sorted(set(rollouts.tasks(db).values())),
         "rule": MAJORITY,
         "half": half,

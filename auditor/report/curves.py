@@ -89,7 +89,12 @@ def _paired(pairing: Pairing, one: Successes | None, other: Successes | None) ->
     if not one or not other or one.unsampled.any() or other.unsampled.any():
         return {}
     return {
-        k: {"labels": found["labels"], "problems": found["problems"], "both": found["both"]}
+        k: {
+            "labels": found["labels"],
+            "problems": found["problems"],
+            "both": found["both"],
+            "band": found["band"],
+        }
         for k, found in pairing.figures(one, other).items()
     }
 

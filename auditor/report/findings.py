@@ -9,24 +9,44 @@ from auditor.report.lookup import (
     best_measure,
     by_curve,
     curve_of,
+    decider,
     pooled,
     short_name,
     task_of,
     words_of,
 )
 from auditor.report.status import for_estimates
-from auditor.report.types import Agreement, Difference, Forecast, ModelFree, Paired, Point, Report
-from auditor.report.wording import apart, decimal, in_percent, in_points, percent, sign, words_for
-from auditor.stats.terms import MAJORITY, Figure
+from auditor.report.types import (
+    Agreement,
+    AnnotatorErrors,
+    Difference,
+    Forecast,
+    ModelFree,
+    Paired,
+    Point,
+    Report,
+)
+from auditor.report.wording import (
+    apart,
+    decimal,
+    in_percent,
+    in_points,
+    percent,
+    shown,
+    sign,
+    words_for,
+)
+from auditor.stats.terms import MAJORITY, PANEL, Figure
 from auditor.text.wording import plural
 
 MOST_COMPARISONS = 3
 LEAST_ALPHA = 0.67  # Krippendorff's own, for tentative conclusions
 FEWEST_SPLIT = 3  # where flaws are rare, one slip is enough to sink alpha
+MOST_MISSED, MOST_REJECTED = 20, 10  # percent, at the low end of an annotator's interval
 SIDES = {1: "ahead", -1: "behind", 0: "not clearly different"}
 
 
-def on_agreement(found: Agreement | None) -> Iterator[str]:
+def _on_agreement(found: Agreement | None) -> Iterator[str]:
     if not found or not (alpha := found["alpha"]):
         return
     is_clear = round(alpha["high"], 2) < LEAST_ALPHA
@@ -41,15 +61,30 @@ def on_agreement(found: Agreement | None) -> Iterator[str]:
         )
 
 
+def on_annotators(agreement: Agreement | None, errors: list[AnnotatorErrors]) -> Iterator[str]:
+    yield from _on_agreement(agreement)
+    for row in errors:
+        if (
+            percent(row["miss"]["low"]) > MOST_MISSED
+            or percent(row["false_alarm"]["low"]) > MOST_REJECTED
+        ):
+            yield (
+                f"{row['annotator']} agrees poorly with other readings, and is estimated to miss"
+                f" {in_percent(row['miss'])} of flaws and to reject"
+                f" {in_percent(row['false_alarm'])} of what is sound. The audited figures allow for"
+                " that."
+            )
+
+
 def figure_name(report: Report, row: ModelFree) -> str:
     if row["curve"] is None:
-        return f"the majority's {row['figure'].upper()}"
+        return f"the {decider(report)}'s {row['figure'].upper()}"
     return f"CoT-Pass@1 of {short_name(report, curve_of(row['curve']))}"
 
 
 def warnings(report: Report) -> list[str]:
     """What must be known before any figure is believed."""
-    found = list(on_agreement(report["agreement"]))
+    found = list(on_annotators(report["agreement"], report["annotator_errors"]))
     if parted := [row for row in report["model_free"] if row["apart"]]:
         first, more = parted[0], len(parted) - 1
         found.append(
@@ -104,9 +139,22 @@ def _on_errors(report: Report) -> Iterator[str]:
     ]
     if errors:
         which = f"{words.cot}s with a correct answer" if words.has_answers else f"the {words.cot}s"
-        yield f"Of {which}, the {judge}'s majority {' and '.join(errors)}."
+        who = PANEL if decider(report) == PANEL else f"{judge}'s majority"
+        yield f"Of {which}, the {who} {' and '.join(errors)}."
     else:
         yield f"How often the {judge} errs is not known: no label checks its verdicts yet."
+
+
+def _on_scores(report: Report) -> Iterator[str]:
+    if (found := report["scores"]) and decider(report) != PANEL:
+        best, now = found["best"], found["threshold"]
+        yield (
+            f"The judge's scores have an area of {shown(found['auc'], '.3f', 1)} under the ROC"
+            " curve. The best threshold is"
+            f" {best['threshold']:g}{'' if now is None else f' (now {now:g})'}, which accepts"
+            f" {in_percent(best['fpr'])} of the flawed and rejects {in_percent(best['fnr'])} of the"
+            " sound."
+        )
 
 
 class _Miss(NamedTuple):
@@ -136,26 +184,26 @@ def _on_curves(report: Report) -> Iterator[str]:
             yield "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
         return
     is_clear, gap, row = max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
-    figures = row["cot_pass_at_k"]
+    figures, who = row["cot_pass_at_k"], decider(report)
     where = (
         f"for {short_name(report, curve_of(row))} at K = {row['k']}:"
-        f" {in_percent(figures[MAJORITY])} by the majority,"
+        f" {in_percent(figures[MAJORITY])} by the {who},"
         f" {in_percent(figures['audited'])} audited."
     )
     if is_clear:
         yield (
-            "The majority's CoT-Pass@K lies wholly outside the audited interval at"
+            f"The {who}'s CoT-Pass@K lies wholly outside the audited interval at"
             f" {sum(miss.is_clear for miss in misses)} of the {plural(len(misses), 'point')} on the"
             f" curves. The largest such miss is {abs(gap):.1f} points too"
             f" {'high' if gap > 0 else 'low'}, {where}"
         )
     elif gap:
         yield (
-            "The labels do not show that the judge's errors move CoT-Pass@K: the majority's"
+            f"The labels do not show that the judge's errors move CoT-Pass@K: the {who}'s"
             f" intervals and the audited ones overlap at every K. The widest gap is {where}"
         )
     else:
-        yield "The audited CoT-Pass@K equals the majority's at every K, to a tenth of a point."
+        yield f"The audited CoT-Pass@K equals the {who}'s at every K, to a tenth of a point."
 
 
 def _over_problems(pairs: dict[int, Paired | None]) -> dict[int, Figure]:
@@ -185,9 +233,13 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
     if (measure := best_measure([row["cot_pass_at_k"] for row in rows])) is None:
         return f"{shared} {passes} in Pass@K." if has_answers else f"{shared} not yet judged."
     figures = _over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
-    source = "audited" if measure == "audited" else "the majority's unaudited"
+    source = "audited" if measure == "audited" else f"the {decider(report)}'s unaudited"
     ends = "; ".join(f"{in_points(figures[k])} at K = {k}" for k in dict.fromkeys([1, last["k"]]))
     found = f"{shared} {_standing(figures)} in {source} CoT-Pass@K ({ends})."
+    if len(figures) > 1 and {sign(figure) for figure in figures.values()} in ({1}, {-1}):
+        bands = [paired["band"] for row in rows if (paired := row["cot_pass_at_k"][measure])]
+        holds = "also clears" if all(band and sign(band) for band in bands) else "does not clear"
+        found += f" The band for all K at once {holds} zero."
     return f"{found} In Pass@K it is {passes}." if has_answers else found
 
 
@@ -215,7 +267,7 @@ def _next_step(command: str, forecast: Forecast | None) -> str:
 
 
 def findings(report: Report, command: str, forecast: Forecast | None) -> list[str]:
-    parts = (_on_errors, _on_curves, _on_differences, _on_rubrics)
+    parts = (_on_errors, _on_curves, _on_differences, _on_scores, _on_rubrics)
     found = [text for part in parts if report["counts"]["rollouts"] for text in part(report)]
     for place in [place for place, sentence in enumerate(found) if " [" in sentence][:1]:
         found[place] += " (Brackets hold 95% intervals.)"

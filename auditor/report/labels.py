@@ -10,8 +10,9 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import blind, consensus_of, current, standing_labels
 from auditor.report.totals import label_totals
-from auditor.report.types import Agreement, LabelCounts, RubricRow
+from auditor.report.types import Agreement, AnnotatorErrors, LabelCounts, RubricRow
 from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_difference
+from auditor.stats.figures import interval_around
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_store.database import Database
@@ -100,6 +101,23 @@ def agreement(analysis: Analysis) -> Agreement | None:
             for names, verdicts in sorted(pairs.items())
         ],
     }
+
+
+def annotator_errors(analysis: Analysis) -> Iterator[AnnotatorErrors]:
+    """Of those whose readings train the model. Labels that are taken as true are no readings."""
+    readings = analysis.readings[analysis.readings.sampled]
+    twice = (readings.tally.sum(axis=1) > 1) | readings.certain
+    for name, (miss, false_alarm) in sorted(analysis.reader_errors.items()):
+        first = 3 * analysis.readers.index(name)
+        own = readings.said[:, first : first + 3].sum(axis=1)
+        if own.any():
+            yield {
+                "annotator": name,
+                "readings": int(own.sum()),
+                "read_twice": int(np.count_nonzero(own[twice])),
+                "miss": interval_around(miss.mean(), miss),
+                "false_alarm": interval_around(false_alarm.mean(), false_alarm),
+            }
 
 
 def rubrics(analysis: Analysis) -> Iterator[RubricRow]:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from auditor.report.types import CurveKeys, Difference, RateRow, Report
 from auditor.report.wording import Words, words_for
-from auditor.stats.terms import MAJORITY, Measure, RateRule
+from auditor.stats.terms import MAJORITY, PANEL, Measure, RateRule
 from cot_audit_store.records import Curve
 
 Row = TypeVar("Row", bound=CurveKeys)
@@ -33,6 +33,11 @@ def words_of(report: Report) -> Words:
 
 def task_of(report: Report, row: CurveKeys) -> str:
     return by_curve(report["summaries"])[curve_of(row)][0]["task"]
+
+
+def decider(report: Report) -> str:
+    """Whose verdict the report sets beside the labels."""
+    return MAJORITY if report["provenance"]["panel_of"] is None else PANEL
 
 
 def has_one_vote(report: Report) -> bool:

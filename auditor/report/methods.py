@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Literal
 
-from auditor.estimates.analysis import Analysis
-from auditor.report.findings import on_agreement
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis
+from auditor.report.findings import on_annotators
 from auditor.report.lookup import words_of
 from auditor.report.types import LabelCounts, Provenance, Report
 from auditor.report.wording import decimal, words_for
@@ -40,6 +40,9 @@ def provenance(analysis: Analysis) -> Provenance:
             "most": int(cast.max()),
         }
         if cast.any()
+        else None,
+        "panel_of": [one.name for one in analysis.snapshot.judges]
+        if judge is PANEL_JUDGE
         else None,
         "estimator": _estimator(soundness) if soundness else None,
         "draws": soundness.draws if soundness and not soundness.is_exact else 0,
@@ -86,6 +89,16 @@ def _on_judge(report: Report) -> Iterator[str]:
     counts, source = report["counts"], report["provenance"]
     if not source["votes"]:
         return
+    if (members := source["panel_of"]) is not None:
+        yield (
+            "The verdicts are those of a panel, which the labels taught to weigh the votes of"
+            f" {plural(len(members), 'judge')}. It accepts at a probability of 0.5. Its verdict on"
+            " a labelled rollout comes from a fit without that label, and its error rates come from"
+            " those verdicts."
+        )
+        if report["simulated"]:
+            yield "Some of the votes are simulated: no model cast them."
+        return
     details = [
         *([f"model {source['model']}"] if source["model"] else []),
         *([f"prompt SHA-256 {source['prompt_sha256'][:12]}"] if source["prompt_sha256"] else []),
@@ -103,6 +116,8 @@ def _on_judge(report: Report) -> Iterator[str]:
         yield "Its votes are simulated: no model cast them."
     elif not details:
         yield "Its votes were imported, with no record of the model or the prompt."
+    if (scores := report["scores"]) and scores["threshold"] is not None:
+        yield f"A score with no verdict counted as sound from {scores['threshold']:g} up."
     if recovered := counts["votes"]["recovered"]:
         yield f"The verdict of {plural(recovered, 'vote')} came from a follow-up request."
     if missing := counts["votes"]["missing"]:
@@ -158,6 +173,8 @@ def _on_labels(report: Report) -> Iterator[str]:
         f" {plural(len(labels['annotators']), 'annotator')} ({_origins(labels)})."
     )
     yield _blindness(labels)
+    if labels["duplicates"]:
+        yield f"The labels also count for {plural(labels['duplicates'], 'identical rollout')}."
     if unsure := labels["verdicts"].get("unsure"):
         yield f"The annotator was unsure in {unsure:,}."
     if labels["rubrics"]:
@@ -192,7 +209,8 @@ def _on_estimator(report: Report) -> Iterator[str]:
         yield (
             "Audited figures are posterior means with pointwise 95% intervals, from"
             f" {source['draws']:,} draws of a Bayesian logistic model of each {words.cot}'s"
-            " soundness given the votes, the run and the problem, fitted to the labels of the"
+            " soundness given what was known before it was read, such as the votes, the run and"
+            " the problem. It was fitted to the labels of the"
             f" {plural(labels['sampled'], 'rollout')} that count as sampled."
         )
     if source["estimator"] in ("ranges", "model"):
@@ -200,7 +218,7 @@ def _on_estimator(report: Report) -> Iterator[str]:
             yield f"The labels of {plural(labels['taken_as_true'], 'rollout')} were taken as true."
         if labels["taken_as_true"] < labels["rollouts"] and not report["trust_labels"]:
             which = "other " if labels["taken_as_true"] else ""
-            yield f"The model allows for mistakes in the {which}labels."
+            yield f"The model estimates each annotator's mistakes in the {which}labels."
     if checks := report["model_free"]:
         yield (
             "Des Raj's estimator on the cases drawn at random, which uses no model, gave an"
@@ -214,4 +232,5 @@ def _on_estimator(report: Report) -> Iterator[str]:
 def methods(report: Report) -> str:
     parts = (_on_rollouts, _on_judge, _on_labels, _on_estimator)
     sentences = [sentence for part in parts for sentence in part(report)]
-    return " ".join([*on_agreement(report["agreement"]), *sentences])
+    first = on_annotators(report["agreement"], report["annotator_errors"])
+    return " ".join([*first, *sentences])

@@ -144,8 +144,8 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
     figures = [figure for row in sliced for figure in (row["fpr"], row["fnr"])]
     if not all(figures) or not all(row["precision"] and row["kappa"] for row in report["rates"]):
         yield (
-            "A rate or score is null where it has nothing to divide by: the rule decided no flawed"
-            " rollout (FPR) or no sound one (FNR), or accepted none (precision)."
+            "A rate or score is null where it has nothing to divide by: the judge voted on no"
+            " flawed rollout (FPR) or no sound one (FNR), or accepted none (precision)."
         )
 
 
@@ -163,7 +163,7 @@ def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
     if any(row["wrong_judged"] < row["wrong"] for row in report["theorem"]):
         yield "Theorem 1 takes the wrong answers with votes to be a random sample of their curve's."
     untested = [curve for curve in map(curve_of, _with_answers(report)) if curve not in tested]
-    if untested and report["counts"]["judged"]:
+    if untested and analysis.column is not None and report["counts"]["judged"]:
         where = f" for {listing(untested)}" if tested else ""
         yield (
             f"Theorem 1 is not tested{where}: it needs votes on wrong answers to problems that"

@@ -12,20 +12,16 @@ from auditor.report.lookup import by_curve, keys_of, pooled
 from auditor.report.types import ModelFree, Point, RateRow, Robustness
 from auditor.report.wording import apart
 from auditor.stats.arrays import Flags, Floats
-from auditor.stats.figures import figure, interval_around
+from auditor.stats.figures import interval_around
 from auditor.stats.metrics import PassAtK
 from auditor.stats.rates import ratio
-from auditor.stats.referee import RandomDraws, loss_to_misses, over_problems, whole_band
+from auditor.stats.referee import RandomDraws, loss_to_misses, over_problems, whole_band, widened
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from cot_audit_store.records import RANDOM_SAMPLE, Curve
 
 FEWEST_DRAWS = 5
 MOST_HELD = 200  # cases that others were reading, which a draw leaves out
-
-
-def _around(inner: Figure, low: float, high: float) -> Figure:
-    return figure(inner["estimate"], min(low, inner["low"]), max(high, inner["high"]))
 
 
 def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
@@ -47,8 +43,8 @@ def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
                 yield {
                     **keys_of(curve),
                     "k": row["k"],
-                    "band": _around(audited, low[at], high[at]),
-                    "over_problems": _around(audited, wider["low"], wider["high"]),
+                    "band": widened(audited, low[at], high[at]),
+                    "over_problems": widened(audited, wider["low"], wider["high"]),
                     "missing_10_percent": round(max(estimate - float(few[at]), 0), 6),
                     "missing_25_percent": round(max(estimate - float(many[at]), 0), 6),
                 }

@@ -116,6 +116,7 @@ class Paired(TypedDict):
     labels: Figure | None
     problems: Figure | None
     both: Figure | None
+    band: Figure | None
 
 
 class Difference(CurveKeys):
@@ -152,6 +153,24 @@ class Calibration(TypedDict):
     shares: list[VoteShare]
     brier: Figure | None
     auc: Figure | None
+
+
+class Threshold(TypedDict):
+    threshold: float
+    fpr: float
+    fnr: float
+
+
+class BestThreshold(Rates):
+    threshold: float
+
+
+class Scores(TypedDict):
+    rollouts: int
+    threshold: float | None
+    auc: Figure | None
+    best: BestThreshold
+    roc: list[Threshold]
 
 
 class Slice(Rates):
@@ -223,6 +242,14 @@ class Agreement(TypedDict):
     split: int
     alpha: Figure | None
     pairs: list[AnnotatorPair]
+
+
+class AnnotatorErrors(TypedDict):
+    annotator: str
+    readings: int
+    read_twice: int
+    miss: Figure
+    false_alarm: Figure
 
 
 class RubricRow(TypedDict):
@@ -322,6 +349,7 @@ class Provenance(TypedDict):
     prompt_sha256: str | None
     settings: dict[str, object]
     votes: VotesCast | None
+    panel_of: list[str] | None
     estimator: Literal["exact", "ranges", "model"] | None
     draws: int
     seed: str
@@ -341,11 +369,13 @@ class Report(TypedDict):
     differences: list[Difference]
     rates: list[RateRow]
     calibration: Calibration | None
+    scores: Scores | None
     slices: Slices
     vote_counts: list[VoteCount]
     missing_votes: list[MissingVotes]
     probes: list[ProbeResult]
     agreement: Agreement | None
+    annotator_errors: list[AnnotatorErrors]
     rubrics: list[RubricRow]
     difficulty: list[Difficulty]
     theorem: list[Theorem]

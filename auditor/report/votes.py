@@ -1,4 +1,4 @@
-"""The report's sections on votes: their calibration, their number, missing ones, and probes."""
+"""The report's sections on votes: calibration, scores, their number, missing ones, and probes."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ from auditor.report.types import (
     MissingVotes,
     ProbeResult,
     Rates,
+    Scores,
     VoteCount,
     VoteShare,
     WidestPoint,
@@ -24,6 +25,7 @@ from auditor.stats.calibration import (
     accepts_with_fewer,
     area_under_roc,
     brier,
+    errors_by_threshold,
 )
 from auditor.stats.figures import figure, interval_around
 from auditor.stats.imputation import usual_votes
@@ -36,6 +38,7 @@ from cot_audit_store import probes as probe_votes
 from cot_audit_store.database import Database
 
 EVERY_COUNT_UP_TO = 8
+MOST_THRESHOLDS, MOST_ROC_POINTS = 5000, 100
 PROBE_SAMPLES = 4000
 
 
@@ -86,6 +89,45 @@ def calibration(analysis: Analysis) -> Calibration | None:
         "shares": shares,
         "brier": found.figure(brier(found.share, found.sound, found.flawed)),
         "auc": found.figure(area_under_roc(found.share, found.sound, found.flawed)),
+    }
+
+
+def scores(analysis: Analysis) -> Scores | None:
+    """The ROC curve of the judge's scores, and the threshold with the least FPR + FNR."""
+    scored, soundness = ~np.isnan(analysis.scores), analysis.soundness_for(analysis.judge)
+    if soundness is None or soundness.unsampled[scored].any():
+        return None
+    cuts = np.unique(analysis.scores[scored])
+    cuts = cuts[:: len(cuts) // MOST_THRESHOLDS + 1]
+    level = np.searchsorted(cuts, analysis.scores, side="right") - 1
+    counts = soundness.total_by(level, len(cuts), scored)
+    sound, flawed = counts.sound, counts.count[:, None] - counts.sound
+    if len(cuts) < 2 or not sound.any() or not flawed.any():
+        return None
+    mean_fpr, mean_fnr = errors_by_threshold(sound.mean(axis=1), flawed.mean(axis=1))
+    best, exact = (
+        int(np.argmin((mean_fpr + mean_fnr).round(9))),
+        bool(soundness.labels.certain[scored].all()),
+    )
+    fpr, fnr = (rate[best] for rate in errors_by_threshold(sound * 1.0, flawed * 1.0))
+    thresholds = [float(str(cut)) for cut in cuts]  # as typed, though kept in 32 bits
+    return {
+        "rollouts": int(scored.sum()),
+        "threshold": analysis.judge.threshold if analysis.judge else None,
+        "auc": audited_figure(area_under_roc(cuts, sound, flawed), exact=exact),
+        "best": {
+            "threshold": thresholds[best],
+            "fpr": audited_figure(fpr, exact=exact),
+            "fnr": audited_figure(fnr, exact=exact),
+        },
+        "roc": [
+            {
+                "threshold": thresholds[at],
+                "fpr": round(float(mean_fpr[at]), 6),
+                "fnr": round(float(mean_fnr[at]), 6),
+            }
+            for at in sorted({best, *range(0, len(cuts), len(cuts) // MOST_ROC_POINTS + 1)})
+        ],
     }
 
 

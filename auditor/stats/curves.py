@@ -8,6 +8,7 @@ from auditor.stats.arrays import Floats, Integers, chunks
 from auditor.stats.figures import figure, summarise
 from auditor.stats.metrics import PassAtK, sound_given_correct
 from auditor.stats.population import Columns, Groups
+from auditor.stats.referee import whole_band, widened
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import Figure
 
@@ -93,7 +94,10 @@ class Pairing:
         return one - other
 
     def figures(self, first: Successes, second: Successes) -> dict[int, dict[str, Figure | None]]:
-        """First minus second, by K: uncertain through unread rollouts, few problems, and both."""
+        """First minus second, by K: uncertain through unread rollouts, few problems, and both.
+
+        The `band` has both doubts, and holds at every K at once.
+        """
         samples = self._weights.shape[1]
         draws = max(first.drawn.shape[1], second.drawn.shape[1])
         unread = np.zeros((len(self.ks), draws))
@@ -113,11 +117,13 @@ class Pairing:
             low, high = max(-1, centre - unseen), min(1, centre + unseen)
             return found and figure(centre, min(found["low"], low), max(found["high"], high))
 
+        band = np.column_stack(whole_band(both))
         return {
             k: {
                 "labels": summarise(unread[row], least[row], most[row]),
                 "problems": resampled(problems[row], unread[row].mean()),
-                "both": resampled(both[row], unread[row].mean()),
+                "both": (each_k := resampled(both[row], unread[row].mean())),
+                "band": each_k and widened(each_k, *band[row]),
             }
             for row, k in enumerate(self.ks)
         }

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.stats.figures import figure
 from auditor.stats.metrics import PassAtK
+from auditor.stats.terms import Figure
 
 COVERED = 0.95
 SAMPLES = 2000
@@ -22,6 +24,10 @@ def whole_band(draws: Floats) -> tuple[Floats, Floats]:
         depth = np.minimum(depth, np.minimum(below, above))
     inside = draws[:, depth >= np.quantile(depth, 1 - COVERED, method="lower")]
     return inside.min(axis=1), inside.max(axis=1)
+
+
+def widened(inner: Figure, low: float, high: float) -> Figure:
+    return figure(inner["estimate"], min(low, inner["low"]), max(high, inner["high"]))
 
 
 def _some_draws(sound: Integers) -> Integers:

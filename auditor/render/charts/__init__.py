@@ -17,6 +17,7 @@ MAKERS = (
     curves.robustness,
     training.violins,
     training.checkpoints,
+    errors.scores,
     errors.calibration,
     errors.vote_counts,
     errors.slices,

@@ -15,6 +15,8 @@ from auditor.report.lookup import (
     best_measure,
     by_curve,
     curve_of,
+    decider,
+    has_one_vote,
     keys_of,
     short_name,
     task_of,
@@ -37,7 +39,7 @@ CAPTIONS = {
     MAJORITY: "Judge: the line is the majority, and the band runs from 'all' to 'any'; it is"
     " not an interval.",
     "audited": "Audited: the estimate from the labels, with its pointwise 95% interval (a band"
-    " without a line is a range).",
+    " without a line is a range). Thin bars, where there is room, add the doubt from few problems.",
     "difference": "Difference: paired by problem, with a 95% interval that includes the choice of"
     " problems.",
 }
@@ -59,6 +61,11 @@ def _draw(axes: Axes, panel: str, rows: list[Point], look: Look, crowded: bool) 
         line(axes, ks, _cot(rows, "audited"), look, alpha)
         if not crowded:
             axes.plot(ks, percents(_cot(rows, MAJORITY))[0], ":", color=look.colour)
+
+
+def _whiskers(axes: Axes, rows: list[Robustness], look: Look) -> None:
+    _, low, high = percents(row["over_problems"] for row in rows)
+    axes.vlines([row["k"] for row in rows], low, high, color=look.colour, linewidth=0.6, alpha=0.7)
 
 
 def _draw_difference(
@@ -110,7 +117,7 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
         )
         columns, last = list(table.T), table[-1]
 
-    looks = drawing.looks(report)
+    looks, wider = drawing.looks(report), by_curve(report["robustness"])
     measure = best_measure([row["cot_pass_at_k"] for row in differences])
     crowded = (
         max(len(by_curve(r for r in points if r["benchmark"] == b)) for b in benchmarks) > CROWDED
@@ -125,6 +132,8 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
             if panel != "difference":
                 for curve, rows in here.items():
                     _draw(axes, panel, rows, looks[curve], crowded)
+                    if panel == "audited" and not crowded:
+                        _whiskers(axes, wider.get(curve, []), looks[curve])
                 axes.set_ylim(-2, 102)
             elif compared:
                 for curve, paired in compared.items():
@@ -145,11 +154,13 @@ def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
 
     key = drawing.key_of(looks[curve_of(row)] for row in points)
     if not crowded and {*COMPARED} <= {*panels}:
-        key.append((drawing.handle(ls=":"), MAJORITY))
+        key.append((drawing.handle(ls=":"), decider(report)))
     if not crowded and differences and measure and has_answers:
         key.append((drawing.handle(ls="--", linewidth=1), "Δ Pass@K"))
     drawing.legend(canvas, key)
-    caption = " ".join(CAPTIONS[panel] for panel in panels).strip()
+    caption = " ".join(
+        CAPTIONS[panel] for panel in panels if panel != MAJORITY or not has_one_vote(report)
+    ).strip()
     return Chart(
         "curves",
         "Pass@K and " * has_answers + "CoT-Pass@K",

@@ -19,9 +19,10 @@ from auditor.render.charts.drawing import (
     percents,
 )
 from auditor.render.tables import sliced_rates
-from auditor.report.lookup import has_one_vote, pooled, words_of
+from auditor.report.lookup import decider, has_one_vote, pooled, words_of
 from auditor.report.types import RATES, Rate, Rates, Report, VoteShare
 from auditor.report.wording import shown
+from auditor.stats.calibration import errors_by_threshold
 from auditor.stats.terms import MAJORITY, RULES
 
 INDEPENDENT: dict[Rate, Literal["independent_fpr", "independent_fnr"]] = {
@@ -33,16 +34,44 @@ RATE_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (
 
 def roc_points(shares: list[VoteShare]) -> list[tuple[float | None, float, float]]:
     """The least share accepted, FPR and TPR, from each share's estimated sound rollouts."""
-    sizes = np.array([row["rollouts"] for row in shares[::-1]])
-    sound = sizes * percents(row["sound"] for row in shares[::-1])[0] / 100
-    fpr, tpr = (np.cumsum(part) / part.sum() for part in (sizes - sound, sound))
-    cuts = [row["share"] for row in shares[::-1]]
-    return [(None, 0.0, 0.0), *zip(cuts, fpr.tolist(), tpr.tolist(), strict=True)]
+    sizes = np.array([row["rollouts"] for row in shares])
+    sound = sizes * percents(row["sound"] for row in shares)[0] / 100
+    fpr, fnr = errors_by_threshold(sound, sizes - sound)
+    points = zip([row["share"] for row in shares], fpr.tolist(), (1 - fnr).tolist(), strict=True)
+    return [(None, 0.0, 0.0), *list(points)[::-1]]
 
 
 def _square(axes: Axes, title: str, across: str, up: str) -> None:
     axes.plot([0, 100], [0, 100], ":", color=GREY, linewidth=0.8)
     axes.set(title=title, xlabel=across, ylabel=up, xlim=(-3, 103), ylim=(-3, 103))
+
+
+def _mark(
+    axes: Axes, rates: Rates, colour: str, marker: str, name: str, **place: object
+) -> list[CsvRow]:
+    x, y = percents([rates["fpr"]]), tuple(100 - end for end in percents([rates["fnr"]]))
+    error_bars(axes, x, y, colour, marker=marker, ms=5.5, label=name)
+    return flattened({rate: rates[rate] for rate in RATES}, **place)
+
+
+def scores(report: Report) -> Iterator[Chart]:
+    if not (found := report["scores"]):
+        return
+    canvas, ((axes,),) = drawing.grid(1, 1, 3.5, 3.0)
+    roc, best = found["roc"], found["best"]
+    _square(
+        axes, f"ROC, area {shown(found['auc'], '.3f', 1)}", RATE_NAMES["fpr"], "sound, accepted (%)"
+    )
+    axes.plot(
+        *np.array([*((100 * p["fpr"], 100 - 100 * p["fnr"]) for p in roc), (0, 0)]).T, color=BLUE
+    )
+    data: list[CsvRow] = [{"measure": "roc", **point} for point in roc]
+    data += _mark(axes, pooled(report["rates"]), ORANGE, "o", "its verdicts", rule=MAJORITY)
+    name = f"best threshold, {best['threshold']:.4g}"
+    data += _mark(axes, best, drawing.COLOURS[2], "D", name, threshold=best["threshold"])
+    axes.legend(loc="lower right")
+    caption = "The best threshold has the least FPR + FNR. Bars are 95% intervals."
+    yield Chart("scores", "The judge's scores against the labels", caption, canvas, data)
 
 
 def _roc(axes: Axes, report: Report, shares: list[VoteShare]) -> list[CsvRow]:
@@ -53,9 +82,8 @@ def _roc(axes: Axes, report: Report, shares: list[VoteShare]) -> list[CsvRow]:
         if has_one_vote(report) and rule != MAJORITY:
             continue
         rates = pooled(report["rates"], rule)
-        x, y = percents([rates["fpr"]]), tuple(100 - end for end in percents([rates["fnr"]]))
-        error_bars(axes, x, y, ORANGE, marker=marker, ms=5.5, label=rule)
-        data += flattened({rate: rates[rate] for rate in RATES}, rule=rule)
+        name = decider(report) if rule == MAJORITY else rule
+        data += _mark(axes, rates, ORANGE, marker, name, rule=rule)
     axes.legend(loc="lower right")
     return data
 
@@ -87,7 +115,6 @@ def calibration(report: Report) -> Iterator[Chart]:
     if found["auc"]:
         _square(table[0, 1], f"ROC, area {auc}", RATE_NAMES["fpr"], "sound, accepted (%)")
         data += _roc(table[0, 1], report, shares)
-        caption += " A rule's point leaves out the rollouts that it did not decide."
     yield Chart("calibration", "The share of sound votes against the labels", caption, canvas, data)
 
 
@@ -151,4 +178,4 @@ def slices(report: Report) -> Iterator[Chart]:
         place = table[0, 0].get_yaxis_transform()
         table[0, 0].text(-0.03, top, part, weight="bold", ha="right", va="center", transform=place)
     caption = "With 95% intervals (a bar alone is a range); the dotted line is the pooled rate."
-    yield Chart("slices", "Where the majority errs", caption, canvas, data)
+    yield Chart("slices", f"Where the {decider(report)} errs", caption, canvas, data)

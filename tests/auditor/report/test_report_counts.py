@@ -62,6 +62,37 @@ def test_calibration_matches_scikit_learn(report):
     np.testing.assert_allclose(points, expected)
 
 
+def test_scores_give_scikit_learns_roc_curve_and_its_best_threshold(audit):
+    rng = np.random.default_rng(0)
+    truth = rng.random(80) < 0.6
+    scores = (0.5 + 0.3 * truth + rng.normal(0, 0.12, 80)).clip(0, 1).round(2)
+    audit.add(
+        row(label="ny"[sound]) | {"votes": [{"judge": "prm", "score": score}]}
+        for sound, score in zip(truth.tolist(), scores.tolist(), strict=True)
+    )
+    report = audit.report()
+    found, (fpr, tpr, cuts) = (
+        report["scores"],
+        metrics.roc_curve(truth, scores, drop_intermediate=False),
+    )
+    assert value(found["auc"]) == metrics.roc_auc_score(truth, scores)
+    ours = [[point["threshold"], point["fpr"], 1 - point["fnr"]] for point in found["roc"]]
+    np.testing.assert_allclose(ours, np.column_stack([cuts, fpr, tpr])[:0:-1], atol=1e-6)
+    best = np.argmax(tpr - fpr)
+    assert (found["best"]["threshold"], value(found["best"]["fpr"])) == (cuts[best], fpr[best])
+    assert any(f"best threshold is {cuts[best]} (now 0.5)" in text for text in report["findings"])
+
+
+def test_a_mistake_on_identical_cots_is_one_case_with_their_whole_effect(audit):
+    audit.add(row(votes="y", label=label, response="Same.") for label in (None, "n", None))
+    audit.add([row(votes="y", label="y")], "more")
+    report = audit.report()
+    (case,) = report["cases"]["false_positives"]
+    assert (case["effect"], case["k"], case["labels"][0]["verdict"]) == (0.75, 1, "flawed")
+    assert value(report["curves"][0]["cot_pass_at_k"]["audited"]) == 0.25
+    assert "The labels also count for 2 identical rollouts." in report["methods"]
+
+
 def test_errors_by_number_of_votes_stand_beside_independence(report):
     found = {(row["votes"], row["rule"]): row for row in report["vote_counts"]}
     one = (2 * 3 + 2 + 2) / 24

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from auditor import AuditError
 from auditor.stats.advantages import WrongAnswers, theorem_draws
 from auditor.stats.flaws import kinds_among
 from benchmarks.reporting import audited_and_true, beside_truth
@@ -85,6 +86,45 @@ def test_disagreements_alone_give_no_estimate_of_unanimous_cases(audit):
     assert {row["fpr"]["estimate"] for row in report["slices"]["length"]} == {None}
     assert any("While the rates are ranges" in note for note in report["notes"])
     assert "accepts between" in report["findings"][0]
+
+
+def test_a_careless_annotator_is_told_from_careful_ones(audit):
+    rng = np.random.default_rng(0)
+    audit.add(row(at % 30, "yn"[at % 3 == 0], id=str(at)) for at in range(300))
+    for case in audit.next_cases(90, "ana", "random"):
+        sound = int(case.id) % 3 > 0
+        for name, says in [("ana", sound), ("bo", sound), ("cy", sound or rng.random() < 0.8)]:
+            audit.label(case.id, "sound" if says else "flawed", name)
+    report = audit.report()
+    ana, _, cy = report["annotator_errors"]
+    assert (cy["annotator"], cy["readings"], cy["read_twice"]) == ("cy", 90, 90)
+    assert ana["miss"]["high"] < 0.2 < cy["miss"]["low"]
+    assert cy["false_alarm"]["high"] < 0.1
+    assert [text[:16] for text in report["warnings"]][-1] == "cy agrees poorly"
+    assert audit.report(trust_labels=True)["annotator_errors"] == []
+
+
+def test_the_panel_is_reported_and_compared_like_a_judge(audit):
+    rng = np.random.default_rng(0)
+    sound = rng.random(400) < 0.6
+
+    def votes(is_sound):
+        calls = zip("abcde", (rng.random(5) < 0.75) == is_sound, strict=True)
+        return [{"judge": name, "verdict": "sound" if call else "flawed"} for name, call in calls]
+
+    audit.add(row(at % 40, id=str(at)) | {"votes": votes(one)} for at, one in enumerate(sound))
+    with pytest.raises(AuditError, match="The panel learns from labels"):
+        audit.report("panel")
+    for case in audit.next_cases(120, "ana", "random"):
+        audit.label(case.id, "sound" if sound[int(case.id)] else "flawed", "ana")
+    report = audit.report("panel")
+    assert "the panel accepts" in report["findings"][0]
+    assert "to weigh the votes of 5 judges" in report["methods"]
+    assert (report["counts"]["judged"], report["counts"]["not_judged"]) == (400, 0)
+    panel, *others = audit.compare("panel")["judges"]
+    errors = [one["fpr"]["estimate"] + one["fnr"]["estimate"] for one in (panel, *others)]
+    assert (panel["judge"], len(others)) == ("panel", 5)
+    assert 0.1 < errors[0] < min(errors[1:])
 
 
 def grpo(seed, p_c, alpha, beta, problems=6, size=64):
