@@ -78,7 +78,7 @@ class Simulation:
     def readings(self) -> Readings:
         read, reader, said, as_disputed = np.array(self.log, int).reshape(-1, 4).T
         rollout, first, row = np.unique(read, return_index=True, return_inverse=True)
-        shape = (len(rollout), 3 * len(self.errors))
+        shape = (len(rollout), 3 * len(self.errors) + 3)
         table = sparse.csr_array((np.ones_like(row), (row, 3 * reader + said)), shape)
         lead = np.bincount(row, np.array([-1, 1, 0])[said], len(rollout))
         verdict, sampled = np.where(lead == 0, UNREAD, lead > 0), np.ones(len(rollout), bool)

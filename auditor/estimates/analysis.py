@@ -27,6 +27,7 @@ from cot_audit_store.records import IMPORTED, Judge, Label
 PANEL_JUDGE = Judge(PANEL, votes=1, number=-1)
 FEWEST_FOR_PANEL = 20
 FEWEST_CHOSEN = 10
+SECOND_LOOK = "second look"
 SAID = ("flawed", "sound", "unsure")
 
 
@@ -73,21 +74,19 @@ class Analysis:
             for label in counted_labels(log):
                 # What is taken as true is no reading, and says nothing of who gave it.
                 is_truth = found.certain and (label.adjudicated or label.queue == IMPORTED)
-                if not is_truth:
+                said = SAID.index(label.verdict or "")
+                if label.reason == SECOND_LOOK:
+                    entries.append((len(rows), said - 3))
+                elif not is_truth:
                     reader = readers.setdefault(label.annotator, len(readers))
-                    entries.append((len(rows), 3 * reader + SAID.index(label.verdict or "")))
+                    entries.append((len(rows), 3 * reader + said))
             sampled = found.sampled and position not in picked
             as_disputed = first_entry(log).queue == "disagreements"
             rows.append((position, found.verdict, found.certain, sampled, as_disputed))
-        table, places = (
-            np.array(rows, np.int64).reshape(-1, 5),
-            np.array(entries, int).reshape(-1, 2),
-        )
-        shape = (len(rows), 3 * len(readers))
-        said = sparse.csr_array(
-            (np.ones(len(places), np.int64), (places[:, 0], places[:, 1])), shape
-        )
-        return Readings(table[:, 0], said, table[:, 1], *(table[:, 2:].T > 0)), list(readers)
+        table, width = np.array(rows, np.int64).reshape(-1, 5), 3 * len(readers) + 3
+        row, column = np.array(entries, np.int64).reshape(-1, 2).T
+        counts = sparse.csr_array((np.ones_like(row), (row, column % width)), (len(rows), width))
+        return Readings(table[:, 0], counts, table[:, 1], *(table[:, 2:].T > 0)), list(readers)
 
     @property
     def readings(self) -> Readings:
@@ -153,7 +152,7 @@ class Analysis:
         """By annotator: draws of the share of flaws missed, and of sound CoTs rejected."""
         if self.soundness is None or self.trust_labels or not self.readers:
             return {}
-        return dict(zip(self.readers, self.soundness.posterior.parameters.errors, strict=True))
+        return dict(zip(self.readers, self.soundness.posterior.parameters.errors[:-1], strict=True))
 
     # The panel
 

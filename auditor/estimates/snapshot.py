@@ -36,6 +36,11 @@ def _ordered(curves: dict[int, Curve]) -> list[int]:
     return [numbers[place] for place in order]
 
 
+def _problems_with(db: Database, keys: list[int]) -> list[int]:
+    wanted = set(keys)
+    return [problem for problem, key in rollouts.problem_keys(db).items() if key in wanted]
+
+
 class Snapshot:
     def __init__(self, db: Database, earlier: "Snapshot | None" = None) -> None:
         published, seed = db.setting("published"), db.setting("seed") or 0
@@ -73,6 +78,11 @@ class Snapshot:
             self.tallies(self.numbers),
             self._scores(db, published),
             *self._texts(db, published, earlier),
+            {
+                column: np.isin(groups.problem, _problems_with(db, judge.settings["taught_by"]))
+                for column, judge in enumerate(self.voters)
+                if "taught_by" in judge.settings
+            },
         )
 
     def _texts(

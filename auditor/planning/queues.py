@@ -19,7 +19,8 @@ from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
 
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
-OVERLAP_EVERY = 20  # in a team, every twentieth is a colleague's, to measure agreement
+# In a team, a share of the cases are a colleague's, to measure agreement: less once it is known.
+OVERLAP, LATER_OVERLAP, AGREEMENT_KNOWN = 0.2, 0.05, 50
 CHECK_EVERY, CHECKS_UNTIL = 10, 130  # at first, every tenth is read again, to measure the readers
 REPEAT_AFTER = 30  # labels of a person's own, by when they should have forgotten a case
 UNANIMOUS_WANTED = 12  # after labels on disputed cases alone
@@ -49,6 +50,7 @@ class Request:
     held: list[int] = field(default_factory=list)  # being read now, by anyone
     closed: list[int] = field(default_factory=list)  # not for this person: read or passed over
     repeatable: list[int] = field(default_factory=list)  # read long ago, and fit to read again
+    overlap: float = OVERLAP
 
 
 class _Pool:
@@ -168,13 +170,17 @@ class _Greedy:
 
 
 class _Auto:
-    def __init__(self, greedy: _Greedy, readings: Readings, unanimous: Flags) -> None:
+    def __init__(
+        self, greedy: _Greedy, readings: Readings, unanimous: Flags, overlap: float
+    ) -> None:
         self.greedy, self.pool, self.unanimous = greedy, greedy.pool, unanimous & greedy.pool.unread
         self.flawed = np.zeros_like(self.unanimous)
         self.flawed[readings.rollout] = readings.verdict == 0
         self.decided = np.zeros_like(self.unanimous)
         self.decided[readings.rollout] = readings.verdict >= 0
         self.owed = unanimous_wanted(readings, ~unanimous)
+        is_known = np.count_nonzero(readings.tally[:, :2].sum(axis=1) > 1) >= AGREEMENT_KNOWN
+        self.overlap = min(overlap, LATER_OVERLAP) if is_known else overlap
 
     def choices(self, turn: int) -> Iterator[Pick]:
         """The kinds of case to try on this turn, in order. Only the first is taken."""
@@ -184,7 +190,7 @@ class _Auto:
             yield from self.greedy.best(self.unanimous, "unanimous")
         if turn % RANDOM_EVERY == 0:
             yield from pool.at_random(1)
-        if turn % OVERLAP_EVERY == OVERLAP_EVERY - 1:
+        if int((turn + 1) * self.overlap + 1e-9) > int(turn * self.overlap + 1e-9):
             colleagues = np.flatnonzero(pool.free & self.decided & ~pool.repeat)
             yield from (pool.take(int(one), "overlap") for one in pool.rng.permutation(colleagues))
         if turn % CHECK_EVERY == CHECK_EVERY - 1 and turn < CHECKS_UNTIL:
@@ -217,7 +223,7 @@ def model_picks(
     if not (wanted & pool.free).any():
         return []
     greedy = _Greedy(pool, design, readings, request, wanted, disputed)
-    auto = _Auto(greedy, readings, ~disputed)
+    auto = _Auto(greedy, readings, ~disputed, request.overlap)
     for turn in range(request.served, request.served + request.count):
         choices = auto.choices(turn) if queue == "auto" else greedy.best(wanted, "disputed")
         if (pick := next(choices, None)) is None:

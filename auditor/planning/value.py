@@ -69,7 +69,7 @@ class LabelValues:
         draws = np.vstack([one.draws * by for (one, _), by in zip(found, scales, strict=True)])
         direct = np.hstack([one.direct * by for (one, _), by in zip(found, scales, strict=True)])
 
-        errors = given.errors if reader is None else given.errors[[reader]]
+        errors = given.errors[:-1] if reader is None else given.errors[[reader]]
         miss, false_alarm = errors.sum(axis=0) / max(1, len(errors))
         clear = 1 - miss - false_alarm
         says = miss + clear * self._mean  # the chance of a sound label

@@ -14,6 +14,7 @@ from auditor.stats.priors import PRIORS
 
 SHRINKAGE = 1  # a problem's mean vote starts from this many average rollouts
 SCORE_SCALE = 0.7  # makes a score's spread like that of a vote
+LENGTH_SPREAD = 0.3  # of log lengths; where they differ less, they count for less
 
 
 class Term(NamedTuple):
@@ -98,7 +99,7 @@ class Design:
             Term("siblings", siblings.astype(np.float32)),
             Term("elsewhere", (other_votes / (others + SHRINKAGE)).astype(np.float32)[group]),
             Term("accuracy", accuracy),
-            *self._text_terms(votes),
+            *self._text_terms(votes, run),
             Term("votes x siblings", self._centred(votes * siblings)),
             Term("votes x accuracy", votes * accuracy),
             Term("run", 1.0, run),
@@ -137,9 +138,13 @@ class Design:
         centred = (values - self._mean(values, among)) * among
         return np.asarray(centred * (np.abs(centred).max(initial=0) > 1e-4), np.float32)
 
-    def _text_terms(self, votes: Floats) -> list[Term]:
+    def _text_terms(self, votes: Floats, run: Integers) -> list[Term]:
         population = self.population
-        length = self._centred(normal_ranks(population.length))
+        spread = np.log1p(population.length).std() if len(population.length) else 0
+        length = normal_ranks(population.length) * min(1, spread / LENGTH_SPREAD)
+        # One run may write at length and another tersely, which says nothing of either's reasoning.
+        total, weight = (np.bincount(run, self._weight * one) for one in (length, 1))
+        length = self._centred(length - (total / np.maximum(weight, 1e-9))[run])
         usual = self._by_group(length)[population.group]
         return [
             Term("length", length),
@@ -167,6 +172,9 @@ class Design:
             gap = self._centred(score, scored) - word * scored
             word += gap / 2
             terms.append(Term("score", share**2 * gap))
+        if judge in self.population.taught:  # doing well there says nothing of other problems
+            taught = self.population.taught[judge][self.population.group]
+            terms += [Term("taught", word * taught), Term("taught", decided & taught)]
         if votes.max(initial=0) > 1:
             kind = np.select([flawed == 0, sound == 0, sound > flawed], [0, 1, 2], 3)
             terms.append(Term("split", share * decided, kind.astype(np.int8)))
@@ -174,7 +182,7 @@ class Design:
 
     def _pooled(self, judges: Integers) -> tuple[Floats, list[Term]]:
         """The judges' mean word. Labels then move weight from one judge to another."""
-        each = [self._one_judge(judge, len(judges)) for judge in judges]
+        each = [self._one_judge(int(judge), len(judges)) for judge in judges]
         if len(each) < 2:
             return each[0] if each else (np.zeros_like(self._lean), [])
         pooled = sum((word for word, _ in each), np.zeros_like(self._lean))

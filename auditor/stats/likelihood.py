@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from auditor.stats.arrays import Floats, Integers, sigmoid
 from auditor.stats.design import Design
@@ -35,7 +36,7 @@ class Parameters(NamedTuple):
     shared: Floats  # the chance that a group has its problem's effect
     alike: Floats  # and that a side has its group's
     unsure: Floats  # on a flawed CoT, and on a sound one
-    errors: Floats  # readers x (on a flawed CoT, on a sound one)
+    errors: Floats  # readers, then second looks, x (on a flawed CoT, on a sound one)
 
     @property
     def slope(self) -> Floats:
@@ -58,8 +59,8 @@ class Parameters(NamedTuple):
 class Model:
     """Turns standard normal numbers into parameters."""
 
-    def __init__(self, design: Design, readers: int) -> None:
-        self.design, self.readers = design, readers
+    def __init__(self, design: Design, readings: Readings) -> None:
+        self.design, readers = design, readings.readers
         shape = np.array([PRIORS[name] for name in ("spread", "shared", "alike")])
         unsure = np.array([PRIORS["unsure"], PRIORS["unsure of flaws"]])
         care = np.array([PRIORS["miss"], PRIORS["false alarm"]])
@@ -70,6 +71,9 @@ class Model:
         scale[5:, 5] = np.tile(care[:, 1], readers) * team**0.5
         own = np.column_stack([care[:, 1] * (1 - team) ** 0.5, PRIORS["own error"][1] * np.eye(2)])
         scale[5:, 6:] = np.kron(np.eye(readers), own)
+        again = np.array([PRIORS["miss again"], PRIORS["swayed"]])
+        mean = np.append(mean, again[:, 0])
+        scale = block_diag(scale, np.diag(again[:, 1] * (readings.said[:, -3:].nnz > 0)))
         self.mean = mean.astype(np.float32)[:, None]
         self.scale = scale[:, scale.any(axis=0)].astype(np.float32)
         self.width = design.never.width + self.scale.shape[1]
@@ -77,7 +81,7 @@ class Model:
     def parameters(self, normal: Floats) -> Parameters:
         sound, never = self.design.sound.width, self.design.never.width
         chance = sigmoid(self.mean + self.scale @ normal[never:])
-        errors = MOST_ERROR * chance[5:].reshape(self.readers, 2, normal.shape[1])
+        errors = MOST_ERROR * chance[5:].reshape(-1, 2, normal.shape[1])
         spread, shared, alike = MOST_SPREAD * chance[0], chance[1], chance[2]
         return Parameters(
             normal[:sound], normal[:never], spread, shared, alike, chance[3:5], errors

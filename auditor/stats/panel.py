@@ -43,4 +43,4 @@ def as_votes(chance: Floats) -> Integers:
 def design_for_rates(design: Design, chance: Floats) -> Design:
     """A model that knows only the panel's word, and learns its worth from the held-out labels."""
     votes = as_votes(chance)[:, None]
-    return Design(replace(design.population, votes=votes, scores=chance[:, None]))
+    return Design(replace(design.population, votes=votes, scores=chance[:, None], taught={}))

@@ -3,7 +3,7 @@
 A group is one curve's rollouts on one problem.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -38,25 +38,22 @@ class Readings(Columns):
     """What people said of some CoTs, one row each."""
 
     rollout: Integers  # the first correct rollout that has this CoT
-    said: sparse.csr_array  # three columns for each reader: how often flawed, sound and unsure
+    said: (
+        sparse.csr_array
+    )  # how often flawed, sound and unsure: by each reader, then on second looks
     verdict: Integers  # what the labels come to: 1 sound, 0 flawed, or UNREAD
     certain: Flags  # the verdict is taken as true
     sampled: Flags  # it was chosen by nothing but what the model knows, so it trains the model
     as_disputed: Flags  # by a queue that takes only cases on which the votes disagree
 
-    @classmethod
-    def none(cls) -> "Readings":
-        numbers, flags = np.zeros(0, np.int64), np.zeros(0, bool)
-        return cls(numbers, sparse.csr_array((0, 0), dtype=np.int64), numbers, flags, flags, flags)
-
     @property
     def readers(self) -> int:
-        return int(self.said.shape[1]) // 3
+        return int(self.said.shape[1]) // 3 - 1
 
     @property
     def tally(self) -> Integers:
         """The flawed, sound and unsure readings of all readers together."""
-        return np.asarray(self.said @ np.tile(np.eye(3, dtype=np.int64), (self.readers, 1)))
+        return np.asarray(self.said @ np.tile(np.eye(3, dtype=np.int64), (self.readers + 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -91,6 +88,8 @@ class Population:
     scores: Floats  # rollouts x judges; NaN where there is none
     length: Integers
     original: Integers  # the first rollout with the same problem and CoT
+    # For a judge whose prompt was written from labels: the groups that those were on.
+    taught: dict[int, Flags] = field(default_factory=dict)
 
     @cached_property
     def curve_groups(self) -> list[slice]:

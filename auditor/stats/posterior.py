@@ -39,7 +39,7 @@ class Posterior:
         self, design: Design, readings: Readings, draws: int, rng: np.random.Generator
     ) -> None:
         self.design, self.readings, self.draws, self._rng = design, readings, draws, rng
-        self.sample = Sample(Model(design, readings.readers), readings[readings.sampled])
+        self.sample = Sample(Model(design, readings), readings[readings.sampled])
         self.normal = draw_parameters(self.sample, draws, rng)
         self.parameters = self.sample.model.parameters(self.normal)
         self.row = design.population.rows_in(readings)

@@ -22,10 +22,26 @@ VAGUE: dict[str, Prior] = {
     "votes x length": (0, 0.2),
     "spread": (-1.5, 1.2),  # of the problems' effects, as a share of its limit
 }
-LEARNED: dict[str, Prior] = dict(VAGUE)
+LEARNED: dict[str, Prior] = {
+    "base": (1.17, 1.65),
+    "votes": (1.7, 1.13),
+    "votes squared": (-0.16, 0.25),
+    "score": (0.7, 0.55),
+    "missing": (-0.52, 1.12),
+    "siblings": (0.44, 1.07),
+    "accuracy": (0.23, 0.62),
+    "length": (0.0, 0.47),
+    "usual length": (-0.74, 0.34),
+    "odd length": (-0.35, 0.57),
+    "copies": (0.24, 0.36),
+    "votes x siblings": (0.16, 0.28),
+    "votes x length": (0.09, 0.22),
+    "spread": (-1.63, 1.11),
+}
 SET: dict[str, Prior] = {
     "leniency": (1, 0.05),
     "judge": (0, 1),
+    "taught": (0, 3),
     "split": (0, 0.4),
     "unjudged": (0, 1),
     "elsewhere": (0, 0.5),
@@ -45,5 +61,8 @@ SET: dict[str, Prior] = {
     "miss": (-4, 2.8),
     "false alarm": (-5, 2.3),
     "own error": (0, 0.8),
+    # On a second look with a judge's objection in view, people tend to hold to their verdict.
+    "miss again": (1.5, 1),
+    "swayed": (-3, 1.2),
 }
 PRIORS = LEARNED | SET
