@@ -24,7 +24,14 @@ WAY_IN = "Start with `cot-audit import FILE`, or check --db."
 PUBLISHED = "(SELECT published FROM audit)"
 # The columns of the audit's one row.
 Setting = Literal[
-    "published", "revision", "seed", "primary_judge", "rubric", "packed_for", "packed_queue"
+    "published",
+    "revision",
+    "seed",
+    "primary_judge",
+    "rubric",
+    "packed_for",
+    "packed_queue",
+    "hide_arithmetic",
 ]
 
 EACH = "(SELECT value FROM json_each(?))"  # a list of any length, as one JSON parameter

@@ -31,10 +31,6 @@ def removed(db: Database) -> list[Judge]:
     return listed(db, "removed")
 
 
-def voting(db: Database) -> list[Judge]:
-    return listed(db)
-
-
 def named(db: Database, name: str | None) -> Judge | None:
     """The judge of that name, or the primary one. None where the file has no judge."""
     judges = {judge.name: judge for judge in listed(db)}
@@ -52,9 +48,17 @@ def make_primary(db: Database, name: str) -> None:
     if (judge := named(db, name)) and judge.labelled_only:
         raise AuditError(
             f"{name} judges labelled rollouts alone, which gives no curves. To use its prompt on"
-            " all of them, run `judge` with that prompt, another --name and --primary."
+            f" all of them, run `cot-audit improve --adopt {name}`."
         )
     db.set("primary_judge", name)
+
+
+def open_to_all(db: Database, name: str) -> None:
+    """A judge that was tried on labelled rollouts alone keeps its votes, and may judge the rest."""
+    with db.write():
+        sql = "UPDATE judges SET settings = json_remove(settings, '$.labelled_only') WHERE name = ?"
+        db.run(sql, name)
+        db.touch()
 
 
 def mark_precise(db: Database, name: str) -> None:

@@ -7,12 +7,12 @@ from dataclasses import fields
 from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
-from cot_audit_store.records import REPEAT, Label, timestamp
+from cot_audit_store.records import Label, reading_sql, timestamp
 from cot_audit_store.rollouts import digests
 
 COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
-AS_FLAG = ("saw_votes", "adjudicated", "undo")
+AS_FLAG = ("saw_votes", "adjudicated", "undo", "saw_arithmetic")
 SELECT = f"SELECT id, rollout_id, screen, {', '.join(COLUMNS)} FROM labels"
 ON_CORRECT = (
     "FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
@@ -69,8 +69,8 @@ def merged(logs: Iterable[list[Label]]) -> list[Label]:
     """
     entries = []
     for log in logs:
-        last = {(one.annotator, one.reason == REPEAT): one.verdict for one in log}
-        entries += [(bool(last[one.annotator, one.reason == REPEAT]), one) for one in log]
+        last = {(one.annotator, one.reading): one.verdict for one in log}
+        entries += [(bool(last[one.annotator, one.reading]), one) for one in log]
     return [one for _, one in sorted(entries, key=lambda entry: (entry[0], entry[1].at))]
 
 
@@ -83,6 +83,15 @@ def shared_logs(db: Database, rollouts: Sequence[int]) -> Logs:
         by_cot[labelled[number]].append(log)
     shared = {cot: merged(logs) if logs[1:] else logs[0] for cot, logs in by_cot.items()}
     return defaultdict(list, {n: shared[cot] for n, cot in cots.items() if cot in shared})
+
+
+def labelled_rollouts(db: Database) -> list[int]:
+    """Those whose CoT has an entry in the log, in the order of import."""
+    sql = (
+        f"SELECT id FROM rollouts r WHERE id > ? AND id <= ? AND import_id <= {PUBLISHED}"
+        f" AND EXISTS (SELECT 1 FROM labels WHERE digest = r.digest AND import_id <= {PUBLISHED})"
+    )
+    return [n for span in db.spans("rollouts", 10 * PAGE) for (n,) in db.rows(sql, *span)]
 
 
 def all_logs(db: Database) -> Logs:
@@ -110,7 +119,7 @@ def standing_counts(db: Database) -> list[tuple[dict[str, str], int]]:
         "SELECT verdicts, count(*) FROM ("
         " SELECT json_group_object(annotator, verdict) AS verdicts FROM ("
         f"  SELECT rollout_id, annotator, verdict, max(printf('%s%12d', at, l.id)) {ON_CORRECT}"
-        f"   AND reason IS NOT '{REPEAT}' GROUP BY rollout_id, annotator"
+        f"   AND {reading_sql('l')} = '' GROUP BY rollout_id, annotator"
         " ) WHERE verdict IS NOT NULL GROUP BY rollout_id) GROUP BY verdicts"
     )
     return [(json.loads(verdicts), count) for verdicts, count in db.rows(sql)]

@@ -11,13 +11,24 @@ Outcome = Literal["recovered", "no verdict", "cut off", "too long"]
 # A removed judge's bare votes stay where a queue went by them. Only the estimator reads them.
 Role = Literal["voter", "removed"]
 
-QUEUES = ("auto", "disagreements", "random", "conflicts")
+QUEUES = ("auto", "disagreements", "random", "conflicts", "second-look")
 # What a label records in place of a queue when none chose its rollout.
 IMPORTED = "imported"
 PICKED = "picked"
-REPEAT = "repeat"  # the reason of a person's second reading, which stands beside their first
+# The reasons of a person's further readings of a CoT, which stand beside their first.
+FURTHER_READINGS = REPEAT, SECOND_LOOK = "repeat", "second look"
 RANDOM_SAMPLE = "random sample"  # the reason of an imported label that is part of one
 HALVES = ("tune", "test")
+
+
+def reading_of(reason: str | None) -> str:
+    """Which of a person's readings of a CoT this is. The first is ''."""
+    return reason if reason and reason in FURTHER_READINGS else ""
+
+
+def reading_sql(row: str) -> str:
+    """The same in SQL, for a row of the labels or the assignments."""
+    return f"iif({row}.reason IN {FURTHER_READINGS}, {row}.reason, '')"
 
 
 def half_of(problem_key: int) -> str:
@@ -133,6 +144,12 @@ class Label:
     rubric: str | None = None
     probability: float | None = None  # that a random draw would choose this rollout
     extra: dict[str, Any] | None = None
+    error_quote: str | None = None  # the sentence within `error_step`
+    saw_arithmetic: bool = False  # the screen marked the equalities that it had computed
+
+    @property
+    def reading(self) -> str:
+        return reading_of(self.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,3 +163,7 @@ class Assignment:
     queue_saw: dict[str, list[int]]
     probability: float | None = None  # that a random draw would choose this rollout
     screen: int = 0  # which of the person's screens holds it, counted from 1
+
+    @property
+    def reading(self) -> str:
+        return reading_of(self.reason)

@@ -27,6 +27,8 @@ ON_A_ROLLOUT = (
     "corrections",
     "probe_votes",
     "waiting_duplicates",
+    "vote_parts",
+    "drafts",
 )
 
 
@@ -107,7 +109,7 @@ def hide_judge(db: Database, judge: Judge) -> None:
     """The estimator can only undo a queue's preference if it sees the votes behind it."""
     with db.write():
         db.run("UPDATE audit SET primary_judge = nullif(primary_judge, ?)", judge.name)
-        for table in ("waiting_duplicates", "last_intervals"):
+        for table in ("waiting_duplicates", "vote_parts", "last_intervals"):
             db.run(f"DELETE FROM {table} WHERE judge = ?", judge.name)
         if _has_steered(db, judge):
             _keep_bare_votes(db, judge)

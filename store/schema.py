@@ -106,7 +106,9 @@ CREATE TABLE labels (
     extra TEXT,
     probability REAL,
     screen INTEGER NOT NULL DEFAULT 0,
-    digest INTEGER  -- its rollout's: a label counts for all identical CoTs
+    digest INTEGER,  -- its rollout's: a label counts for all identical CoTs
+    error_quote TEXT,
+    saw_arithmetic INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX labels_by_annotator ON labels (annotator, at);
 CREATE TABLE assignments (
@@ -165,7 +167,8 @@ CREATE TABLE audit (
     primary_judge TEXT,
     rubric TEXT,
     packed_for TEXT,  -- in a pack: its annotator, and the queue that chose its cases
-    packed_queue TEXT
+    packed_queue TEXT,
+    hide_arithmetic INTEGER NOT NULL DEFAULT 0  -- in a pack that audits the arithmetic judge
 );
 INSERT INTO audit (id) VALUES (1);
 CREATE TABLE probe_votes (
@@ -187,6 +190,20 @@ CREATE TABLE waiting_duplicates (  -- for the votes that a batch asks for on an 
     rollout_id INTEGER NOT NULL REFERENCES rollouts,
     PRIMARY KEY (judge, rollout_id)
 );
+CREATE TABLE vote_parts (  -- of votes that take several requests, and are not finished
+    key TEXT NOT NULL,
+    part TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    vote TEXT NOT NULL,
+    PRIMARY KEY (key, part)
+);
+CREATE TABLE drafts (  -- where a person stopped reading, and their unsaved note
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    draft TEXT NOT NULL,
+    PRIMARY KEY (rollout_id, annotator)
+);
 CREATE TABLE packs (
     id INTEGER PRIMARY KEY,
     annotator TEXT NOT NULL,
@@ -207,6 +224,7 @@ CREATE TABLE kept_numbers (  -- see numbering.py
     numbers TEXT NOT NULL,
     PRIMARY KEY (of_table, owner)
 );
+CREATE INDEX unanswered ON rollout_texts (rollout_id) WHERE answer_check = 'no answer';
 CREATE INDEX votes_with_score ON votes (id) WHERE score IS NOT NULL;
 CREATE INDEX labels_by_rollout ON labels (rollout_id, annotator, at, verdict, reason, import_id);
 CREATE INDEX labels_by_digest ON labels (digest, annotator, at, rollout_id);

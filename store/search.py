@@ -58,7 +58,7 @@ def pages(
     for start in range(0, len(numbers), size):
         found = db.rows(
             "SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, r.correct, r.characters,"
-            " coalesce(p.name || ': ', '') || substr(p.text, 1, 120) FROM rollouts r"
+            " coalesce(p.name || ': ', '') || substr(p.text, 1, 400) FROM rollouts r"
             " JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id"
             " JOIN rollout_texts t ON t.rollout_id = r.id"
             f" WHERE r.id IN {EACH} AND {' AND '.join(conditions)} ORDER BY r.id",

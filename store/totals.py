@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.records import Curve
 
 ROLLOUTS = 0  # in place of a judge's number
 PAGE = 20_000
@@ -72,6 +73,17 @@ def last_intervals(db: Database, judge: str) -> tuple[Any, bool]:
 def keep_intervals(db: Database, judge: str, version: tuple[int, int], summary: Any) -> None:
     sql = "INSERT OR REPLACE INTO last_intervals VALUES (?, ?, ?, ?)"
     db.run(sql, judge, *version, to_json(summary))
+
+
+def unanswered(db: Database) -> dict[Curve, int]:
+    """The wrong rollouts in which the answer check found no answer."""
+    found = db.rows(
+        "SELECT run, benchmark, checkpoint, count(*) FROM rollout_texts t INDEXED BY unanswered"
+        " CROSS JOIN rollouts r ON r.id = t.rollout_id JOIN curves c ON c.id = r.curve_id"
+        f" WHERE answer_check = 'no answer' AND NOT correct AND r.import_id <= {PUBLISHED}"
+        " GROUP BY c.id"
+    )
+    return {Curve(*curve): count for *curve, count in found}
 
 
 def problems(db: Database) -> int:

@@ -4,13 +4,15 @@ They hide what an unfinished import has written. Their verdicts restate the rule
 SQL, and a test holds the two together.
 """
 
+from cot_audit_store.records import reading_sql
+
 
 def _counts(label: str) -> str:
     """It is the last entry of one reading of its rollout, but for an unsure adjudication."""
     return f"""{label}.verdict IS NOT NULL AND {label}.id = (
     SELECT own.id FROM labels own
     WHERE own.rollout_id = {label}.rollout_id AND +own.annotator = l.annotator
-      AND (own.reason IS 'repeat') = (l.reason IS 'repeat')
+      AND {reading_sql("own")} = {reading_sql("l")}
       AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
     ORDER BY own.at DESC, own.id DESC LIMIT 1)"""
 
@@ -36,15 +38,15 @@ SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note,
        NOT EXISTS (
            SELECT 1 FROM labels later
            WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
-             AND (later.reason IS 'repeat') = (l.reason IS 'repeat')
+             AND {reading_sql("later")} = {reading_sql("l")}
              AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= a.published
-       ) AS latest, l.probability
+       ) AS latest, l.probability, l.error_quote, l.saw_arithmetic
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
 JOIN audit a ON l.import_id <= a.published;
 
 CREATE VIEW current_labels AS
 SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
-       adjudicated, rubric, probability
+       adjudicated, rubric, probability, error_quote, saw_arithmetic
 FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from auditor.estimates.analysis import judge_named
 from auditor.exporting.anonymizing import Anonymizer
 from auditor.exporting.records import FILTERS, records
 from auditor.exporting.shapes import SHAPES, Columns, Row
@@ -14,7 +15,7 @@ from auditor.rowformat.csv_writer import write_csv
 from auditor.rowformat.exported import HEADER, PARTIAL
 from auditor.rowformat.header import Header, write_header
 from auditor.text.wording import plural
-from cot_audit_store import exports, judges, rollouts
+from cot_audit_store import exports, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 
@@ -60,7 +61,7 @@ class _Export:
         self.db, self.only, self.written, self.left_out = db, options.only, 0, 0
         self.curves = _curves_of(db, options.runs)
         self.importable = options.layout == "rollouts"
-        self.judge = judges.named(db, options.judge)
+        self.judge = judge_named(db, options.judge)
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
         self.aliases = Anonymizer(exports.people(db)) if options.anonymize else None

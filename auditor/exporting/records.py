@@ -3,13 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis
+from auditor.estimates.consensus import VERDICT_WORDS, consensus_of, deciding_log
+from auditor.estimates.snapshot import Snapshot
 from auditor.rowformat.exported import VoteView
 from auditor.stats.rules import decide
+from auditor.stats.terms import MAJORITY
 from cot_audit_store import corrections, exports, judges, labels, probes
 from cot_audit_store.corrections import Correction
 from cot_audit_store.database import Database
@@ -21,7 +25,7 @@ class Record(NamedTuple):
     votes: list[Vote]
     removed_votes: Sequence[Vote]
     log: list[Label]
-    shared_log: list[Label]  # of all the rollouts with this CoT
+    shared_log: list[Label]  # behind the human verdict: labels on identical CoTs count too
     human_verdict: Verdict | None
     p_sound: float | None
     judge_verdict: Verdict | None
@@ -53,6 +57,33 @@ FILTERS: dict[str, Callable[[Record], bool]] = {
 }
 
 
+class _Estimates:
+    """What the labels teach about each correct rollout."""
+
+    def __init__(self, db: Database, judge: Judge | None) -> None:
+        self._analysis, self._chance, self._panel = None, None, None
+        if db.last_id("labels") or judge is PANEL_JUDGE:
+            self._analysis = analysis = Analysis(Snapshot(db), labels.all_logs(db), judge, False)
+            self._chance = analysis.soundness.chance if analysis.soundness else None
+            self._panel = analysis.votes_of(judge) if judge is PANEL_JUDGE else None
+
+    def on(self, numbers: list[int]) -> tuple[dict[int, float], dict[int, list[int]]]:
+        """The chance of being sound, where known, and the panel's tally, if it was asked for."""
+        if self._analysis is None or self._chance is None:
+            return {}, {}
+        places = self._analysis.snapshot.positions(numbers)
+        rows = list(places.values())
+        chances = zip(places, self._chance[rows].astype(float).round(4).tolist(), strict=True)
+        tallies = [] if self._panel is None else self._panel[rows].tolist()
+        return {n: p for n, p in chances if not isnan(p)}, dict(zip(places, tallies, strict=False))
+
+
+def _tally(votes: list[Vote], judge: Judge | None) -> list[int]:
+    cast = [vote.verdict for vote in votes if vote.judge == judge.name] if judge else []
+    sound, flawed = cast.count("sound"), cast.count("flawed")
+    return [sound, flawed, max(len(cast), judge.votes) - sound - flawed if judge and cast else 0]
+
+
 def records(
     db: Database, curves: Collection[int], judge: Judge | None, *, labelled: bool
 ) -> Iterator[Record]:
@@ -61,7 +92,7 @@ def records(
         reports[report.rollout].append(report)
     for digest, annotator, at in labels.vote_views_by_digest(db):
         sightings[digest].append(VoteView(annotator, at))
-    any_removed = judges.removed(db)
+    estimates, any_removed = _Estimates(db, judge), judges.removed(db)
     for page in exports.pages(db, curves, labelled=labelled):
         numbers = [rollout.number for rollout in page]
         votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
@@ -69,21 +100,19 @@ def records(
         removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
         for number, probed in probes.votes_on(db, numbers).items():
             votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
-        tallies = judges.tallies_on(db, numbers)
-        cast = [tallies[number].get(judge.name if judge else "", [0, 0, 0]) for number in numbers]
-        for rollout, decision in zip(
-            page, decide("majority", np.array(cast)).tolist(), strict=True
-        ):
-            number = rollout.number
-            own = consensus_of(logs[number]) if logs[number] else None
+        chances, panel = estimates.on(numbers)
+        tallies = [panel.get(number) or _tally(votes[number], judge) for number in numbers]
+        decisions = decide(MAJORITY, np.array(tallies)).tolist()
+        for rollout, number, decision in zip(page, numbers, decisions, strict=True):
+            deciding = deciding_log(logs[number], shared[number])
             yield Record(
                 rollout,
                 votes[number],
                 removed.get(number, ()),
                 logs[number],
-                shared[number],
-                own.word if own and own.certain else _verdict(shared[number]),
-                None,
+                deciding,
+                _verdict(deciding),
+                chances.get(number),
                 VERDICT_WORDS[decision],
                 reports.get(number, ()),
                 sightings.get(rollout.digest, ()),

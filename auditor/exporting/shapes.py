@@ -42,6 +42,7 @@ ENTRY = (
     | _all("flag", "saw_votes adjudicated undo")
     | {"error_step": "integer", "error_kind": "text", "note": "text"}
     | {"seconds": "real", "rubric": "text", "probability": "real"}
+    | {"error_quote": "text", "saw_arithmetic": "flag"}
 )
 ANSWER_REPORT = _all("text", "annotator at note gold_before gold_after")
 ANSWER_REPORT |= _all("flag", "correct_before correct_after")
@@ -94,12 +95,12 @@ def _rollout(record: Record) -> Row:
 
 
 def _entry(label: Label, prefix: str = "") -> Row:
-    entry = {name: getattr(label, name) for name in ENTRY if name != "probability"}
+    entry = {name: getattr(label, name) for name in ENTRY}
     entry["queue_saw"] = [
         {"judge": judge, **dict(zip(TALLY, tally, strict=True))}
         for judge, tally in (label.queue_saw or {}).items()
     ]
-    return _prefixed(prefix, label.extra) | entry | _if_any(probability=label.probability)
+    return entry | _prefixed(prefix, label.extra)
 
 
 def _labels(log: list[Label], prefix: str = "") -> list[Row]:

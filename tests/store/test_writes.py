@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from cot_audit_store import columns, judges, labels, probes
+from cot_audit_store import columns, judges, labels, probes, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import Busy
 from cot_audit_store.records import Judge, Vote
@@ -68,3 +68,9 @@ def test_columns_have_every_row_once_whatever_the_page(db, monkeypatch, page):
     assert (table.number.tolist(), table.state.tolist()) == ([1, 2, 3], [1, 1, 0])
     assert (votes.rollout.tolist(), votes.verdict.tolist()) == ([1, 1, 2, 2, 3], [1, 2, 0, 1, 2])
     assert [column.tolist() for column in scores] == [[2, 3], [1, 1], [-1e-9, 7]]
+
+
+def test_wrong_rollouts_without_an_answer_are_counted_by_curve(audit, db):
+    texts = {"a": ["I give up", "\\boxed{1}", "\\boxed{2}", "I give up"], "b": ["\\boxed{1}"]}
+    audit.add(row(run=k, response=t, gold="1", correct=None) for k in texts for t in texts[k])
+    assert totals.unanswered(db) == {("a", None, None): 2}

@@ -513,3 +513,24 @@ def test_each_correct_rollout_has_its_problem_s_half(audit, export):
     audit.add(row(n % 10, correct=n < 20) for n in range(30))
     halves = [one["half"] for one in export()]
     assert (set(halves[:10]), halves[10:]) == ({"tune", "test"}, halves[:10] + [None] * 10)
+
+
+def test_p_sound_and_the_panel_s_verdict_are_those_of_the_report(audit, export, cli, tmp_path):
+    rng = random.Random(0)
+    sound = {str(n): rng.random() < 0.6 for n in range(200)}
+    # The judge is always wrong, which the panel can learn.
+    audit.add(row(int(n) % 20, "nnn" if truth else "yyy", id=n) for n, truth in sound.items())
+    audit.add([row(id="wrong", correct=False)])
+    assert {one["p_sound"] for one in export()} == {None}
+    assert "needs 20" in cli("export", "none.jsonl", "--judge", "panel").stderr
+    assert not (tmp_path / "none.jsonl").exists()
+    for case in audit.next_cases(60, "ana", "random"):
+        audit.label(case.id, "sound" if sound[case.id] else "flawed", "ana")
+    *rows, wrong = export(judge="panel")
+    assert (wrong["p_sound"], wrong["judge_verdict"]) == (None, None)
+    assert {one["id"]: one["p_sound"] > 0.5 for one in rows} == sound
+    assert {one["id"]: one["judge_verdict"] == "sound" for one in rows} == sound
+    audited = audit.report()["curves"][0]["cot_pass_at_k"]["audited"]
+    expected = sum(one["p_sound"] for one in rows) / 10 / 21  # rollouts a problem, and problems
+    assert expected == pytest.approx(audited["estimate"], abs=0.005)
+    assert export(judge="panel", only="false-positives") == []
