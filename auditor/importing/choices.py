@@ -46,7 +46,7 @@ def _option_columns(columns: tuple[Any, ...]) -> tuple[list[Any], list[Any]]:
         for marks in (ascii_lowercase, *((range(26), range(1, 27)) if prefix else ()))
     ]
     longest = max(series, key=len)
-    is_series = len(longest) > 1 and (len(longest[0]) > 1 or "A" in columns)
+    is_series = len(longest) > 1 and (len(longest[0]) > 1 or "A" in columns or len(longest) > 3)
     return [names[n] for n in LIST_COLUMNS if n in names], [names[n] for n in longest if is_series]
 
 
@@ -62,6 +62,8 @@ def options_of(row: Mapping[str, Any], *, typed: bool = True) -> Options | None:
     if not (lists or series):
         return None
     cells = [row[column] for column in series if row[column] not in (None, "")]
+    if series[:1] == ["a"] and any(all(str(c) in str(v) for c in cells) for v in row.values()):
+        cells = []  # the numbers from which the problem was made
     for value in (*(_unpacked(row[column]) for column in lists), cells):
         labels: Any = ()
         if isinstance(value, dict):
@@ -170,7 +172,9 @@ def _meanings(gold: Any, options: Options) -> dict[str, int]:
     word, texts = str(gold).strip(), without_labels(options.texts)
     if word in options.labels[: len(texts)]:
         return {FROM_1 if options.labels[0] == "1" else LETTER: options.labels.index(word)}
-    number = int(found[1]) if (found := re.fullmatch(r"(\d\d?)(?:\.0)?", word)) else -1
+    number = (
+        int(found[1]) if (found := re.fullmatch(r"(\d\d?)(?:\.0+)?(?:[eE]\+?0+)?", word)) else -1
+    )
     as_text = {TEXT: next(iter(by_text(word, texts)), None)}
     as_index = {FROM_0: number, FROM_1: number - 1}
     is_quoted = isinstance(gold, str) and options.typed

@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 from auditor.importing.golds import CorrectedGolds, differ
 from auditor.importing.summary import CurveSize, ImportSummary, Notes
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
+from cot_audit_judge.answers.choices import is_option
 from cot_audit_judge.markup import after_thinking
 from cot_audit_judge.tasks import TASKS
 from cot_audit_store import curve_sizes, rollouts
@@ -72,6 +73,8 @@ class Survey:
                 ' press b and choose "answer disputed")',
                 place,
             )
+        if rollout.task == "choice" and rollout.gold and not is_option(rollout):
+            self._notes.count("Golds that name none of the options", f"{rollout.gold!r} in {place}")
         self._watch_gold(rollout, place)
         self._watch_models(rollout, place)
         self._watch_problem_id(rollout, place)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from auditor.importing.id_assigner import Entry
 from auditor.importing.summary import Notes
 from cot_audit_judge.answers import AnswerChecker
-from cot_audit_judge.answers.choices import by_letter, options_in
+from cot_audit_judge.answers.choices import options_in
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
@@ -61,7 +61,7 @@ def _evident(curve: Curve, rollouts: Collection[Rollout]) -> str:
         rollout.correct is not None for rollout in rollouts
     ):
         return "code"
-    lettered = sum(by_letter(r.gold or "", options_in(r.problem)) is not None for r in rollouts)
+    lettered = sum(bool(options_in(rollout.problem)) for rollout in rollouts)
     return "choice" if lettered >= FEWEST_WITH_OPTIONS * len(rollouts) else DEFAULT_TASK
 
 

@@ -66,6 +66,11 @@ def by_text(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(found or (n for n, option in enumerate(options) if _words(option) == _words(text)))
 
 
+def is_option(rollout: Rollout) -> bool:
+    """Whether its gold names one."""
+    return bool(_named(str(rollout.gold), options_in(rollout.problem) or LETTERS))
+
+
 def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[Check]:
     """The answer check of rollouts that have a gold, with their options if they list any."""
     checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in rollouts])

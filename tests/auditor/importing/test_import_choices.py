@@ -4,7 +4,7 @@ import pytest
 
 from auditor.importing.problem_lists import read_problems
 from cot_audit_store.errors import AuditError
-from tests.auditor.importing.test_import_support import boxed, stored, write
+from tests.auditor.importing.test_import_support import boxed, noted, stored, write
 
 CITIES = ["Rome", "Paris", "Oslo", "The old town of Bern"]
 NUMBERS = ["3", "1", "4", "2"]
@@ -63,6 +63,16 @@ def test_an_answer_counts_from_1_where_the_golds_do(audit):
     assert [r.correct for r in stored(audit)] == [True, False, False, False]
 
 
+def test_a_gold_that_is_no_option_is_pointed_out(audit):
+    assert noted(audit.add(rows(CITIES, [0, "Lyon"])), "none of the options: 1 ('Lyon' in")
+
+
+def test_the_numbers_that_made_a_problem_are_not_its_options(audit):
+    row = {"question": "1 + 2 + 3 - 4?", "answer": 2, "output": boxed(2)}
+    audit.add([row | dict(zip("abcd", [1, 2, 3, 4], strict=True))])
+    assert [(r.problem, r.gold) for r in stored(audit)] == [(row["question"], "2")]
+
+
 def test_golds_that_count_both_ways_are_refused(audit):
     with pytest.raises(AuditError, match="from 0 in row 1 and from 1 in row 3"):
         audit.add(rows(CITIES, [0, 2, 4]))
@@ -80,6 +90,7 @@ def test_an_answer_in_words_picks_its_option(audit):
         {"choices": "['3' '1'\n '4' '2']"},
         {"options": str(NUMBERS)},
         dict(zip("ABCD", NUMBERS, strict=True)),
+        dict(zip("abcd", NUMBERS, strict=True)),
         {f"Option {n}": text for n, text in enumerate(NUMBERS, 1)},
     ],
 )
