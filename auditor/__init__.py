@@ -13,6 +13,7 @@ from cot_audit_store.records import Judge, Label, Vote
 if TYPE_CHECKING:
     from auditor.importing.summary import ImportSummary
     from auditor.inference.dry_run import Cost
+    from auditor.inference.improving import Improvement
     from auditor.inference.judge_run import JudgingSummary
     from auditor.inference.options import Progress
     from auditor.inference.sampling import SamplingSummary
@@ -22,6 +23,7 @@ else:
         """These load on first use, since their modules bring numpy and aiohttp."""
         module = {
             "ImportSummary": "importing.summary",
+            "Improvement": "inference.improving",
             "Cost": "inference.dry_run",
             "JudgingSummary": "inference.judge_run",
             "Progress": "inference.options",
@@ -39,6 +41,7 @@ __all__ = [
     "Comparison",
     "Cost",
     "ImportSummary",
+    "Improvement",
     "Judge",
     "JudgingSummary",
     "Label",

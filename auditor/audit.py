@@ -22,10 +22,13 @@ from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot, Snapshots
     from auditor.importing.summary import ImportSummary
     from auditor.inference.dry_run import Cost
+    from auditor.inference.improving import Improvement
     from auditor.inference.judge_run import JudgingSummary
     from auditor.inference.options import Progress
     from auditor.inference.sampling import SamplingSummary
@@ -231,6 +234,9 @@ class Audit:
         temperature: float | None = None,
         top_p: float | None = None,
         max_tokens: int | None = None,
+        function: Callable[[Case], object] | None = None,
+        threshold: float | None = None,
+        protocol: str | None = None,
         votes: int | None = None,
         thinking: bool | None = None,
         force_verdict: bool | None = None,
@@ -263,6 +269,9 @@ class Audit:
         temperature: float | None = None,
         top_p: float | None = None,
         max_tokens: int | None = None,
+        function: Callable[[Case], object] | None = None,
+        threshold: float | None = None,
+        protocol: str | None = None,
         votes: int | None = None,
         thinking: bool | None = None,
         force_verdict: bool | None = None,
@@ -297,6 +306,7 @@ class Audit:
         temperature: float | None = None,
         top_p: float | None = None,
         max_tokens: int | None = None,
+        protocol: str | None = None,
         votes: int | None = None,
         thinking: bool | None = None,
         force_verdict: bool | None = None,
@@ -335,6 +345,9 @@ class Audit:
         temperature: float | None = None,
         top_p: float | None = None,
         max_tokens: int | None = None,
+        function: Callable[[Case], object] | None = None,
+        threshold: float | None = None,
+        protocol: str | None = None,
         votes: int | None = None,
         thinking: bool | None = None,
         force_verdict: bool | None = None,
@@ -348,6 +361,35 @@ class Audit:
         from auditor.inference.probing import cast_probes
 
         return _run(cast_probes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+
+    @checked
+    def improve(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        servers: Sequence[str] = (),
+        engine: str | None = None,
+        engine_arguments: Mapping[str, Any] | None = None,
+        concurrency: int | None = None,
+        key_env: str | None = None,
+        prompt: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        say: Callable[[str], None] | None = None,
+        on_progress: Callable[["Progress"], None] | None = None,
+    ) -> "Improvement":
+        """Writes guidelines from the cases that the judge got wrong, and scores the new prompt."""
+        from auditor.inference.improving import improve
+        from auditor.inference.options import JudgeOptions
+
+        return _run(improve(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+
+    def adopt(self, name: str) -> None:
+        """Lets a judge that was tried on labelled cases judge every rollout. It keeps its votes."""
+        judges.named(self._db, name)  # refuses an unknown name
+        judges.open_to_all(self._db, name)
 
     def probe_results(self, judge: str | None = None) -> list[ProbeResult]:
         from auditor.report.votes import probes
@@ -364,8 +406,8 @@ class Audit:
         """What `cot-audit compare --json` prints."""
         from auditor.report.comparison import compare
 
-        chosen = [judge, *names] if judge else names
-        return compare(self._db, self._analysis(None, trust_labels), chosen, half)
+        chosen = [judge, *names] if judge and names else names
+        return compare(self._db, self._analysis(judge, trust_labels), chosen, half)
 
     # Labels
 
@@ -469,11 +511,17 @@ class Audit:
         baseline: str | None = None,
         easy_by: str | None = None,
         cases: int | None = None,
+        run: str | Sequence[str] | None = None,
+        benchmark: str | Sequence[str] | None = None,
+        k: int | Sequence[int] | None = None,
+        tau: float | Sequence[float] | None = None,
+        columns: int | None = None,
         out: PathLike | None = None,
         names: bool = False,
     ) -> Report:
         """What `cot-audit report --json` prints."""
-        from auditor.report.build import ReportOptions, build_report
+        from auditor.report.build import build_report
+        from auditor.report.selection import ReportOptions
 
         options = gathered(ReportOptions, locals())
         analysis = self._analysis(judge, trust_labels)
@@ -483,6 +531,18 @@ class Audit:
 
             write_report(self._db, analysis, report, options)
         return report
+
+    def tables(self, report: Report | None = None) -> dict[str, dict[str, list[object]]]:
+        """The report as flat tables, for pandas or polars."""
+        from auditor.render.notebook import flat_tables
+
+        return flat_tables(report or self.report())
+
+    def figures(self, report: Report | None = None, *, columns: int = 2) -> dict[str, "Figure"]:
+        """The report's charts, by the names of their files."""
+        from auditor.render.notebook import figures
+
+        return figures(report or self.report(), columns)
 
     def status(
         self,

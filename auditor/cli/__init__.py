@@ -1,6 +1,16 @@
 """The `cot-audit` command. Results go to standard output; progress and notes to standard error."""
 
-from auditor.cli import exporting, importing, judging, removing, report, review, status
+from auditor.cli import exporting, importing, improving, judging, removing, report, review, status
 from auditor.cli.common import main
 
-__all__ = ["exporting", "importing", "judging", "main", "removing", "report", "review", "status"]
+__all__ = [
+    "exporting",
+    "importing",
+    "improving",
+    "judging",
+    "main",
+    "removing",
+    "report",
+    "review",
+    "status",
+]

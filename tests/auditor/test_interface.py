@@ -16,7 +16,7 @@ from auditor.exporting.exporter import ExportOptions
 from auditor.importing.options import ImportOptions
 from auditor.inference.options import JudgeOptions, SampleOptions
 from auditor.keywords import respelled
-from auditor.report.build import ReportOptions
+from auditor.report.selection import ReportOptions
 from tests.rows import row
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +31,12 @@ def test_every_public_method_is_documented():
 
 def test_every_returned_type_can_be_imported():
     returned = " ".join(str(method.__annotations__["return"]) for method in METHODS.values())
-    ours = set(re.findall(r"\b[A-Z]\w+", returned)) - {"None", "Path", "AbstractContextManager"}
+    ours = set(re.findall(r"\b[A-Z]\w+", returned)) - {
+        "None",
+        "Path",
+        "AbstractContextManager",
+        "Figure",
+    }
     assert ours <= set(auditor.__all__)
     assert [getattr(auditor, name).__name__ for name in auditor.__all__] == auditor.__all__
 
@@ -44,7 +49,7 @@ def test_every_returned_type_can_be_imported():
         ("sample", SampleOptions, set()),
         ("judge", JudgeOptions, set()),
         ("judging_cost", JudgeOptions, set()),
-        ("write_batch", JudgeOptions, set()),
+        ("write_batch", JudgeOptions, {"function", "threshold"}),
         ("probe", JudgeOptions, {"precision", "wrong", "labelled"}),
         ("export", ExportOptions, set()),
         ("report", ReportOptions, {"trust_labels"}),
