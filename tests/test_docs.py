@@ -125,3 +125,9 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+@pages_with(lambda page: page.name in ("architecture.md", "CONTRIBUTING.md"))
+def test_the_source_files_named_exist(page):
+    named = re.findall(r"`((?:auditor|judge|store|tests)/[\w./]+)`", page.read_text("utf-8"))
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
