@@ -14,7 +14,7 @@ from auditor.keywords import checked, errors_name_keywords, gathered
 from auditor.report import status
 from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review import recording
-from auditor.review.assigning import Order, serve
+from auditor.review.assigning import OVERLAP, Order, serve
 from auditor.review.cases import Case, Reveal, cases_of
 from cot_audit_judge.rubrics import Rubric, current_rubric, set_rubric
 from cot_audit_store import judges, labels, rollouts
@@ -427,9 +427,10 @@ class Audit:
         judge: str | None = None,
         trust_labels: bool = False,
         skip: Iterable[str] = (),
+        overlap: float = OVERLAP,
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
-        order = Order(self._person(annotator), queue, judge, trust_labels)
+        order = Order(self._person(annotator), queue, judge, trust_labels, overlap)
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
         return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
 
@@ -482,11 +483,13 @@ class Audit:
         count: int = 50,
         queue: str = "auto",
         judge: str | None = None,
+        *,
+        overlap: float = OVERLAP,
     ) -> int:
         """Writes a small audit of cases for someone on another machine. Returns their number."""
         from auditor.review.packs import pack
 
-        order = Order(self._person(annotator), queue, judge)
+        order = Order(self._person(annotator), queue, judge, overlap=overlap)
         return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(self, *paths: PathLike) -> int:
@@ -563,10 +566,11 @@ class Audit:
         judge: str | None = None,
         show_judge: bool = False,
         trust_labels: bool = False,
+        overlap: float = OVERLAP,
     ) -> "ReviewSession":
         from auditor.review.session import ReviewSession
 
-        choices = (annotator, queue, judge, show_judge, trust_labels)
+        choices = (annotator, queue, judge, show_judge, trust_labels, overlap)
         return ReviewSession(self._db, self._snapshot, self._analysis, *choices)
 
     @cached_property

@@ -65,6 +65,8 @@ def distinct_texts(folder: Path) -> list[str]:
 
 def skeleton(text: str) -> str:
     """ASCII digits, letters and operators in order, and a placeholder for any other symbol."""
+    for name, mark in (("overline", "\u0305"), ("underline", "\u0332")):
+        text = re.sub(f"(?:.{mark})+", rf"{name}\g<0>", text).replace(mark, "")
     kept = []
     for character in text.translate(BEFORE_NORMALISING):
         plain = unicodedata.normalize("NFKC", character).replace("−", "-").replace("⁄", "")

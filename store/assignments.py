@@ -1,27 +1,31 @@
-"""Which queue gave which rollout to whom, and which screen or pack holds it now."""
+"""Which queue gave which rollout to whom, and which screen or pack holds it now, and how far
+the person has got with it."""
 
 import json
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
-from cot_audit_store.records import REPEAT, Assignment
+from cot_audit_store.records import REPEAT, Assignment, reading_sql
 
 HOLD_SECONDS = 30 * 60
 COLUMNS = "rollout_id, annotator, queue, reason, queue_saw, probability, screen"
-# An assignment is open until its person has a label on it that stands. A repeat and an
+# An assignment is open until its person has a label on it that stands. Another reading and an
 # adjudication are further tasks on the same rollout, which only a label of their kind closes.
 OPEN = f"""NOT coalesce((
     SELECT verdict IS NOT NULL AND (adjudicated OR a.queue != 'conflicts') FROM labels l
     WHERE l.rollout_id = a.rollout_id AND l.annotator = a.annotator AND import_id <= {PUBLISHED}
-      AND (l.reason IS '{REPEAT}') = (a.reason = '{REPEAT}')
+      AND {reading_sql("l")} = {reading_sql("a")}
     ORDER BY l.at DESC, l.id DESC LIMIT 1), 0)"""
 AWAY = "coalesce(pack_id IN (SELECT id FROM packs WHERE expires > ?1), 0)"
 
 
-def _select(db: Database, condition: str, *parameters: object) -> list[Assignment]:
+def _select(
+    db: Database, condition: str, *parameters: object, order: str = "id"
+) -> list[Assignment]:
     """In the condition, ?1 is the time now."""
-    sql = f"SELECT {COLUMNS} FROM assignments a WHERE ?1 AND {condition} ORDER BY id"
+    sql = f"SELECT {COLUMNS} FROM assignments a WHERE ?1 AND {condition} ORDER BY {order}"
     return [
         Assignment(rollout, annotator, queue, reason, from_json(saw) or {}, *rest)
         for rollout, annotator, queue, reason, saw, *rest in db.rows(sql, time.time(), *parameters)
@@ -35,17 +39,22 @@ def find(db: Database, rollout: int, annotator: str) -> Assignment | None:
 def in_force(db: Database, rollout: int, annotator: str) -> Assignment | None:
     """What a label given now answers to.
 
-    A call to adjudicate counts only while it is held, and a repeat until it is given back. After
-    that, a label is an ordinary edit.
+    A call to adjudicate counts only while it is held, and a further reading until it is given
+    back. After that, a label is an ordinary edit.
     """
     condition = "rollout_id = ?2 AND annotator = ?3 AND (queue != 'conflicts' OR held_until > ?1)"
-    condition += f" AND (reason != '{REPEAT}' OR held_until > 0)"
+    condition += f" AND ({reading_sql('a')} = '' OR held_until > 0)"
     return next(iter(_select(db, condition, rollout, annotator)), None)
 
 
 def open_for(db: Database, annotator: str) -> list[Assignment]:
-    """What this person was given and has not labelled, held or not, unless it is in a pack."""
-    return _select(db, f"annotator = ?2 AND NOT {AWAY} AND {OPEN}", annotator)
+    """What this person was given and has not labelled, held or not, unless it is in a pack.
+
+    The case that they were reading last comes first.
+    """
+    drafted = "SELECT rowid FROM drafts d WHERE d.rollout_id = a.rollout_id AND d.annotator = ?2"
+    condition = f"annotator = ?2 AND NOT {AWAY} AND {OPEN}"
+    return _select(db, condition, annotator, order=f"({drafted}) DESC, id")
 
 
 def held(db: Database) -> list[Assignment]:
@@ -129,3 +138,26 @@ def send_pack(
 
 def take_back(db: Database, rollouts: Sequence[int], annotator: str) -> None:
     _put_in_pack(db, rollouts, annotator, None)
+
+
+def read_in_problem(db: Database, rollout: int, annotator: str) -> list[int]:
+    """The rollouts of the same problem, with another CoT, on which this person has an entry."""
+    sql = (
+        "SELECT DISTINCT r.id FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
+        " JOIN rollouts own ON own.id = ? AND own.problem_id = r.problem_id"
+        " WHERE l.annotator = ? AND r.digest != own.digest"
+    )
+    return [number for (number,) in db.rows(sql, rollout, annotator)]
+
+
+def draft(db: Database, rollout: int, annotator: str) -> dict[str, Any] | None:
+    sql = "SELECT draft FROM drafts WHERE rollout_id = ? AND annotator = ?"
+    found: dict[str, Any] | None = from_json(db.value(sql, rollout, annotator))
+    return found
+
+
+def set_draft(db: Database, rollout: int, annotator: str, kept: dict[str, Any] | None) -> None:
+    if kept is None:
+        db.run("DELETE FROM drafts WHERE rollout_id = ? AND annotator = ?", rollout, annotator)
+    else:
+        db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", rollout, annotator, to_json(kept))

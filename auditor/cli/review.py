@@ -26,12 +26,21 @@ from auditor.cli.common import (
     with_db,
 )
 from auditor.files import read_text
+from auditor.review.assigning import OVERLAP
 from auditor.review.recording import one_spelling
 from auditor.text.wording import plural
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import QUEUES
 
 queue_option = click.option("--queue", type=click.Choice(QUEUES), default="auto", show_default=True)
+overlap_option = click.option(
+    "--overlap",
+    type=float,
+    default=OVERLAP,
+    show_default=True,
+    metavar="SHARE",
+    help="The share of cases that a colleague also reads.",
+)
 show_judge_option = click.option(
     "--show-judge",
     is_flag=True,
@@ -46,9 +55,15 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
     session = audit._review_session(annotator, **options)
     if status := run_review(session):
         sys.exit(status)
+    command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
     with suppress(AuditError):
+        if again := session.second_looks():
+            note(
+                f"Flaws are easy to miss. {plural(again, 'case')} of yours could use a second look,"
+                " with the judge's reasons beside them:"
+                f" {with_db(f'{command} --queue second-look', audit.path)}"
+            )
         if wanted := session.unanimous_wanted():
-            command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
             note(
                 f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on"
                 f" which the votes agree, will give estimates: {with_db(command, audit.path)}"
@@ -64,6 +79,7 @@ def _need_terminal() -> None:
 @main.command()
 @annotator_option
 @queue_option
+@overlap_option
 @judge_option
 @show_judge_option
 @trust_option
@@ -110,14 +126,19 @@ def demo(db: Path | None, **options: Any) -> None:
 @click.option("--annotator", required=True, metavar="NAME", help="Who will read it.")
 @click.option("-n", "--count", type=click.IntRange(1), default=50, show_default=True)
 @queue_option
+@overlap_option
 @judge_option
 @db_option
 def pack(file: Path, db: Path, annotator: str, **options: Any) -> None:
     """Write cases to FILE for someone on another machine. It holds no votes."""
     with Audit(db, create=False) as audit:
         count = audit.pack(file, one_spelling(audit._db, annotator), **options)
-    command = with_db("cot-audit review", Path(file.name))
-    say(f"Packed {plural(count, 'case')}. Review them with: {command}")
+    packed = f"Packed {plural(count, 'case')}"
+    if file.suffix.lower() == ".csv":
+        command = on_file(f"cot-audit merge {shlex.quote(str(file))}", db)
+        say(f"{packed} in a sheet. When it is filled in, run: {command}")
+    else:
+        say(f"{packed}. Review them with: {with_db('cot-audit review', Path(file.name))}")
 
 
 @main.command()

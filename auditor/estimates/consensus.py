@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from auditor.stats.terms import UNREAD
-from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, Label, Verdict
+from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, SECOND_LOOK, Label, Verdict
 
 VERDICT_WORDS: dict[int, Verdict | None] = {1: "sound", 0: "flawed", UNREAD: None}
 
@@ -28,13 +28,13 @@ class Consensus(NamedTuple):
 
 
 def current(log: list[Label]) -> dict[str, Label]:
-    """Each person's latest entry, apart from their repeat of the case."""
-    return {label.annotator: label for label in log if label.reason != REPEAT}
+    """Each person's latest entry, apart from their further readings of the case."""
+    return {label.annotator: label for label in log if not label.reading}
 
 
 def standing_labels(log: list[Label]) -> list[Label]:
-    """The latest entry of each reading, if it has a verdict. A repeat is a reading of its own."""
-    latest = {(label.annotator, label.reason == REPEAT): label for label in log}
+    """The latest entry of each reading, if it has a verdict."""
+    latest = {(label.annotator, label.reading): label for label in log}
     return [label for label in latest.values() if label.verdict]
 
 
@@ -57,6 +57,13 @@ def consensus_of(log: list[Label], *, trust_labels: bool = False) -> Consensus |
     """None where no label stands. An adjudication outranks imported labels, and they the rest."""
     if not (labels := counted_labels(log)):
         return None
+    # What a person decides at a second look is their word, in place of their earlier readings.
+    revised = {e.annotator for e in labels if e.reading == SECOND_LOOK and e.verdict != "unsure"}
+    labels = [
+        label
+        for label in labels
+        if (label.reading == SECOND_LOOK) == (label.annotator in revised) or label.adjudicated
+    ] or labels
     words = [label.verdict for label in labels]
     sound, flawed, unsure = words.count("sound"), words.count("flawed"), words.count("unsure")
     decided = [label for label in labels if label.verdict != "unsure"]

@@ -3,24 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cot_audit_judge.case import Case
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Curve, Judge, Label, Vote
 
-
-@dataclass(frozen=True)
-class Case:
-    """Holds nothing that could sway a verdict, except an id that may name the run."""
-
-    id: str
-    problem: str
-    gold: str | None
-    response: str
-    steps: list[str] | None = None
-    answer: str | None = None
-    correct: bool | None = True
-    task: str = "maths"
-    reference: str | None = None
+__all__ = ["Case", "Reveal", "cases_of"]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from cot_audit_judge.rubrics import current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import IMPORTED, PICKED, REPEAT, Assignment, Label, Rollout, timestamp
+from cot_audit_store.records import IMPORTED, PICKED, Assignment, Label, Rollout, timestamp
 
 
 def annotator_name(db: Database, given: str | None) -> str:
@@ -53,13 +53,12 @@ def labels_on(db: Database, rollout_id: str) -> list[Label]:
 
 
 def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
-    """What this person's next label would replace. A repeat replaces nothing."""
+    """What this person's next label would replace. A further reading replaces nothing."""
     own = [label for label in labels_on(db, rollout_id) if label.annotator == annotator]
     assignment = assignments.in_force(db, rollouts.number_of(db, rollout_id), annotator)
-    repeats = [label for label in own if label.reason == REPEAT]
-    if assignment and assignment.reason == REPEAT:
-        own = []
-    return next(iter(repeats or own), None)
+    if assignment and assignment.reading:
+        own = [label for label in own if label.reading == assignment.reading]
+    return max(own, key=lambda label: label.at, default=None)
 
 
 def chosen_as(label: Label, origin: Assignment | Label | None) -> Label:
@@ -98,6 +97,8 @@ def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
             queue=PICKED,
             error_step=values.optional("error_step", kinds.step),
             error_kind=values.optional("error_kind", kinds.scalar),
+            error_quote=values.optional("error_quote", kinds.text),
+            saw_arithmetic=bool(given.get("saw_arithmetic")),
             note=values.optional("note", kinds.text) or None,
             seconds=values.optional("seconds", kinds.duration),
         )
@@ -149,7 +150,7 @@ def last_labelled(db: Database, annotator: str, screen: int = 0) -> tuple[int, L
 
 
 def labelled_by(db: Database, annotator: str) -> int:
-    return len({(n, label.reason == REPEAT) for n, label, _ in _not_undone(db, annotator)})
+    return len({(n, label.reading) for n, label, _ in _not_undone(db, annotator)})
 
 
 def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
@@ -162,9 +163,10 @@ def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
         before: list[Label] = []
         for entry in _own_log(db, rollout, annotator):
             before = before[:-1] if entry.undo else [*before, entry]
-        is_repeat = label.reason == REPEAT
-        before = [e for e in before if e.uid != label.uid and (e.reason == REPEAT) == is_repeat]
-        nothing = replace(label, verdict=None, error_step=None, error_kind=None, note=None)
+        before = [e for e in before if e.uid != label.uid and e.reading == label.reading]
+        nothing = replace(
+            label, verdict=None, error_step=None, error_quote=None, error_kind=None, note=None
+        )
         restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
         _append(db, rollout, restored, screen)
         if label.adjudicated or not before:  # the case is open again

@@ -5,13 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
-from auditor.review import recording
-from auditor.review.assigning import Order, resume, serve, serve_at_once
+from auditor.estimates.consensus import standing_labels
+from auditor.review import recording, second_look
+from auditor.review.assigning import OVERLAP, Order, resume, serve, serve_at_once
 from auditor.review.cases import Case, Reveal, cases_of
+from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import assignments, corrections, judges, labels, locks, rollouts, totals
@@ -19,12 +21,13 @@ from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Busy
-from cot_audit_store.records import PICKED, Label
+from cot_audit_store.records import PICKED, SECOND_LOOK, Label
 
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot
     from auditor.review.browsing import Filter, Listed
+    from cot_audit_judge.arithmetic import Claim
 
 BATCH, LOW_WATER = 10, 5
 RENEW_SECONDS = 300
@@ -34,17 +37,34 @@ SCREEN_WAITS, PLANNER_WAITS = 0.5, 5
 
 @dataclass
 class Draft:
-    """What goes with the next verdict."""
+    """How far the person has got with a case, and what goes with their verdict."""
 
+    step: int = 1
     error_step: int | None = None
+    error_quote: str | None = None
     error_kind: str | None = None
     note: str | None = None
+    saw_arithmetic: bool = False
+
+
+@dataclass
+class ReadBefore:
+    """The steps of the open case that the person has met in other CoTs of its problem."""
+
+    steps: set[int] = field(default_factory=set)
+    faulted: set[int] = field(default_factory=set)  # they marked it as wrong there
+    in_doubt: bool = False  # some come from a CoT that they did not pass, and named no step of
 
 
 @dataclass
 class Saved:
     case: Case
     label: Label
+
+
+def _steps_of(case: Case) -> list[str]:
+    spans = step_spans(case.response, case.steps, case.task)
+    return [case.response[start:end].strip() for start, end in spans]
 
 
 class ReviewSession:
@@ -60,20 +80,25 @@ class ReviewSession:
         judge: str | None = None,
         show_judge: bool = False,
         trust_labels: bool = False,
+        overlap: float = OVERLAP,
     ) -> None:
         self._db, self._snapshot, self._analysis = db, snapshot, analysis
         self.annotator, self.show_judge = recording.one_spelling(db, annotator), show_judge
         chosen = judges.named(db, judge)
-        self.order = Order(self.annotator, queue, chosen.name if chosen else None, trust_labels)
+        self.order = Order(
+            self.annotator, queue, chosen.name if chosen else None, trust_labels, overlap
+        )
         self.case: Case | None = None
         self.by_hand = False  # the person opened it, not the queue
-        self.draft = Draft()
+        self.is_second_look = False
+        self.draft, self._kept = Draft(), Draft()
         self.earlier: Label | None = None  # this person's label on the open case
         self.last: Saved | None = None
         self.labelled = 0
         self.to_go = 0  # of the unanimous cases that the person agreed to read
         self._ahead: deque[Case] = deque()
-        self._drafts: dict[str, Draft] = {}  # of cases set aside
+        self._steps: dict[int, list[str]] = {}  # of the CoTs read in the open case's problem
+        self._judge, self._hides_arithmetic = chosen, db.setting("hide_arithmetic")
         self._met: set[str] = set()  # since planning began, and so maybe in its result
         self._planner = ThreadPoolExecutor(1)
         self._planned: Future[list[Case]] | None = None
@@ -119,6 +144,8 @@ class ReviewSession:
 
     def close(self) -> None:
         self._planner.shutdown(cancel_futures=True)
+        with suppress(AuditError):
+            self.keep_draft()
         if self._seat:
             with closing(self._seat), suppress(AuditError):  # reservations also lapse by themselves
                 assignments.release(self._db, self.annotator, self.order.screen)
@@ -150,7 +177,10 @@ class ReviewSession:
             return
         planned, self._planned = self._planned, None
         if wait or not isinstance(planned.exception(), AuditError):
-            self._ahead.extend(case for case in planned.result() if case.id not in self._met)
+            cases = [*self._ahead, *(one for one in planned.result() if one.id not in self._met)]
+            # A problem's cases come together, so that the person solves it once.
+            problems = [case.problem for case in [self.case, *cases] if case]
+            self._ahead = deque(sorted(cases, key=lambda case: problems.index(case.problem)))
 
     def _next(self) -> Case | None:
         self._collect(wait=False)
@@ -182,26 +212,42 @@ class ReviewSession:
         left = int((is_original & ~disputed & ~analysis.labels.read).sum())
         return min(left, unanimous_wanted(analysis.readings, disputed))
 
-    def go_on_with_auto(self) -> None:
+    def switch_queue(self, queue: str) -> None:
+        """Gives back the cases that are held. `advance` then shows the first of the new queue."""
         self._collect(wait=True)
-        self.to_go, self.order = self.unanimous_wanted(), replace(self.order, queue="auto")
+        self.keep_draft()
+        to_go = self.unanimous_wanted() if queue == "auto" else 0
+        assignments.release(self._db, self.annotator, self.order.screen)
+        self._ahead.clear()
+        self.to_go, self.order = to_go, replace(self.order, queue=queue)
+
+    def second_looks(self) -> int:
+        if self.read_only:
+            return 0
+        return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
 
     def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
-        self.earlier = recording.own_label(self._db, case.id, self.annotator) if case else None
-        self.case, self._opened = case, time.monotonic()
+        earlier, draft, is_second_look = None, Draft(), False
         if case is not None:
+            number = rollouts.number_of(self._db, case.id)
+            earlier = recording.own_label(self._db, case.id, self.annotator)
+            given = assignments.in_force(self._db, number, self.annotator)
+            is_second_look = bool(given and given.reading == SECOND_LOOK)
+            draft = Draft(**assignments.draft(self._db, number, self.annotator) or {})
+            if draft == Draft() and (one := starting_from or earlier):
+                at = one.error_step
+                draft = Draft(at or 1, at, one.error_quote, one.error_kind, one.note)
             self._met.add(case.id)
-        label = starting_from or self.earlier
-        fresh = Draft(label.error_step, label.error_kind, label.note) if label else Draft()
-        self.draft = self._drafts.pop(case.id if case else "", fresh)
+        self.case, self.earlier, self._opened = case, earlier, time.monotonic()
+        self.draft, self._kept, self.is_second_look = draft, replace(draft), is_second_look
 
     def open(self, rollout_id: str, undone: Label | None = None) -> None:
         """Sets a case from the queue aside, to come back to it next."""
-        case = self._case(rollout_id)
-        if self.case and self.case.id != case.id and not self.by_hand:
-            self._ahead.appendleft(self.case)
-            self._drafts[self.case.id] = self.draft
+        case, before, from_queue = self._case(rollout_id), self.case, not self.by_hand
+        self.keep_draft()
         self._show(case, undone)
+        if before and before.id != case.id and from_queue:
+            self._ahead.appendleft(before)
         self.by_hand = undone is None or undone.queue == PICKED or self.earlier is not None
 
     def _case(self, rollout_id: str) -> Case:
@@ -219,11 +265,47 @@ class ReviewSession:
         case = self.case or (self.last.case if self.last else None)
         return task_named(case.task if case else DEFAULT_TASK)
 
-    @property
-    def unsaved_notes(self) -> list[str]:
-        saved = self.earlier.note if self.earlier else None
-        drafts = [self.draft, *self._drafts.values()]
-        return [draft.note for draft in drafts if draft.note and draft.note != saved]
+    def keep_draft(self) -> None:
+        """So that the person comes back to it, after a quit or a crash."""
+        draft = replace(self.draft, saw_arithmetic=self._kept.saw_arithmetic)  # worth no write
+        if self.case and draft != self._kept and not self.read_only:
+            assignments.set_draft(self._db, self._number, self.annotator, asdict(self.draft))
+            self._kept = replace(self.draft)
+
+    def claims(self, case: Case) -> list["Claim"]:
+        """The equalities that can be computed. They would give away the arithmetic judge's vote."""
+        from cot_audit_judge.arithmetic import claims, is_arithmetic
+
+        if self._hides_arithmetic or (self._judge and is_arithmetic(self._judge)):
+            return []
+        return claims(case.response, case.problem)
+
+    def read_before(self) -> ReadBefore:
+        """Nothing for a case that is read again, which is there to be read afresh."""
+        assert self.case is not None
+        found, number = ReadBefore(), self._number
+        if any(one.annotator == self.annotator for one in self.labels_on(self.case)):
+            return found
+        numbers = assignments.read_in_problem(self._db, number, self.annotator)
+        new = [other for other in numbers if other not in self._steps]
+        self._steps = {other: self._steps[other] for other in numbers if other not in new}
+        self._steps |= dict(zip(new, map(_steps_of, cases_of(self._db, new)), strict=True))
+        passed, doubted, faulted = set[str](), set[str](), set[str]()
+        for other, log in labels.logs_of(self._db, numbers).items():
+            for label in (one for one in standing_labels(log) if one.annotator == self.annotator):
+                steps, at = self._steps[other], label.error_step
+                if label.verdict == "sound" or not at:
+                    (passed if label.verdict == "sound" else doubted).update(steps)
+                else:  # people stop reading at the first error
+                    passed.update(steps[: at - 1])
+                    faulted.update(steps[at - 1 : at])
+        for step, text in enumerate(_steps_of(self.case) if numbers else (), 1):
+            if text in faulted:
+                found.faulted.add(step)
+            elif text in passed or text in doubted:
+                found.steps.add(step)
+                found.in_doubt |= text not in passed
+        return found
 
     def labels_on(self, case: Case) -> list[Label]:
         return recording.labels_on(self._db, case.id)
@@ -231,8 +313,12 @@ class ReviewSession:
     def save(self, verdict: str) -> None:
         """Raises, with the case still open, if the label cannot be written."""
         assert self.case is not None
-        details = asdict(self.draft) if verdict != "sound" else {"note": self.draft.note}
+        details = asdict(self.draft)
+        if verdict == "sound":
+            details |= dict.fromkeys(["error_step", "error_quote", "error_kind"])
         given = {"verdict": verdict, "seconds": round(time.monotonic() - self._opened, 2)} | details
+        cot = self.case.problem, self.case.response
+        ahead = deque(one for one in self._ahead if (one.problem, one.response) != cot)
         with self._db.write():
             shown, self.earlier = (
                 self.earlier,
@@ -243,12 +329,16 @@ class ReviewSession:
                     f"Another screen has just labelled this case as {self.annotator}."
                     " To replace that label, press the key again."
                 )
+            assignments.set_draft(self._db, self._number, self.annotator, None)
+            if ahead:  # the newest draft says which case to come back to
+                coming = rollouts.number_of(self._db, ahead[0].id)
+                kept = assignments.draft(self._db, coming, self.annotator) or asdict(Draft())
+                assignments.set_draft(self._db, coming, self.annotator, kept)
             label = recording.record(
                 self._db, self.case.id, self.annotator, given, self.order.screen
             )
-        self.last = Saved(self.case, label)
-        cot = self.case.problem, self.case.response
-        self._ahead = deque(one for one in self._ahead if (one.problem, one.response) != cot)
+        self.last, self._kept = Saved(self.case, label), replace(self.draft)
+        self._ahead = ahead
         self.labelled += self.earlier is None
 
     def undo(self) -> bool:

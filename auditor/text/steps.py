@@ -1,11 +1,11 @@
-"""The parts of a response: the numbered steps that labels refer to, its code and its thinking."""
+"""The parts of a response: the numbered steps that labels refer to, and its thinking."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import NamedTuple
 
+from cot_audit_judge.fences import CodeBlock, code_blocks
 from cot_audit_judge.markup import thinking_spans
 from cot_audit_judge.tasks import DEFAULT_TASK, task_named
 
@@ -16,44 +16,6 @@ STEP_SEPARATOR = "\n\n"
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*+\n)++")
 _NEWLINE = re.compile(r"\n")
 _WHITESPACE = " \t\r\n"
-# Models also open a block at the end of a sentence, and close one at the end of its last line.
-_FENCE = re.compile(r"(?P<fence>`{3,}+|~{3,}+)[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>[^\n`~]*+)")
-
-
-class CodeBlock(NamedTuple):
-    start: int
-    end: int
-    language: str
-    code: Span  # what lies between the fences
-
-    def moved(self, by: int) -> "CodeBlock":
-        code = self.code[0] + by, self.code[1] + by
-        return CodeBlock(self.start + by, self.end + by, self.language, code)
-
-
-def code_blocks(text: str) -> list[CodeBlock]:
-    """The fenced blocks. One that never closes runs to the end, as a response that was cut off."""
-    blocks, opener = [], None
-    for mark in _FENCE.finditer(text) if "```" in text or "~~~" in text else ():
-        before = text[max(0, mark.start() - 40) : mark.start()].rpartition("\n")[2]
-        starts_line, is_last = not before.strip(), not mark["rest"].strip()
-        if opener is None:
-            ends_line = text[mark.end() : mark.end() + 1] == "\n"
-            is_named = mark["language"] and mark.start("language") == mark.end("fence")
-            if ends_line and (starts_line or (is_named and is_last)):
-                opener = mark
-        elif (
-            mark["fence"].startswith(opener["fence"])
-            and not mark["language"]
-            and (starts_line or is_last)
-        ):
-            code = opener.end() + 1, mark.start()
-            blocks.append(CodeBlock(opener.start(), mark.end("fence"), opener["language"], code))
-            opener = None
-    if opener:
-        code = opener.end() + 1, len(text)
-        blocks.append(CodeBlock(opener.start(), len(text), opener["language"], code))
-    return blocks
 
 
 def step_spans(

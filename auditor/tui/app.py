@@ -93,7 +93,7 @@ class ReviewApp(App[None]):
             active.binding for active in screen.active_bindings.values() if active.node is screen
         )
         for action, binding in {binding.action: binding for binding in own}.items():
-            if not action.startswith(("app.", "screen.")):
+            if not action.startswith(("app.", "screen.", "error_kind(")):
                 hint = Content(f"Key: {self.get_key_display(binding)}").markup
                 title = binding.tooltip or binding.description
                 yield SystemCommand(title, hint, partial(screen.run_action, action))

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from auditor.text.controls import visible
 from auditor.text.maths import readable
-from cot_audit_store.records import REPEAT, Label
+from cot_audit_store.records import Label
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
@@ -40,7 +40,7 @@ def tally_text(tally: Sequence[int]) -> str:
 
 def label_text(label: Label) -> Content:
     details = [label.error_step and f"step {label.error_step}", label.error_kind, label.note]
-    again = " again" * (label.reason == REPEAT)
+    again = label.reading and f", {label.reading}"
     said = ", ".join(str(detail) for detail in details if detail)
     return Content.assemble(
         line(f"{label.annotator}{again}: "),

@@ -90,7 +90,7 @@ def _values_are_spaced(left: Atom, right: Atom) -> bool:
     if left.suffix and left.guarded:  # only a space ends the subscript of x_b
         return True
     if right.kind is Kind.CALL and "." in left.text and left.kind is Kind.NUMBER:
-        return False  # 0.1overline(6) is one number
+        return False  # 0.1 with a repeating 6 is one number
     if left.kind in WORDS or right.kind in WORDS:
         is_unit = left.kind is Kind.NUMBER and right.text[0].isalpha()
         is_call = left.kind is Kind.TEXT and right.kind is Kind.OPEN

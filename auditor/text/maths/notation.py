@@ -13,6 +13,7 @@ from auditor.text.maths.symbols import FONTS, SUPERSCRIPTS
 Table = Sequence[Sequence[Sequence[Atom]]]
 
 _RADICALS = {"": "√", "3": "∛", "4": "∜"}
+_LINES = {"overline": "\u0305", "underline": "\u0332"}  # which combine with the character before
 _VULGAR_FRACTIONS = {
     unicodedata.normalize("NFKC", glyph).replace("⁄", "/"): glyph for glyph in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
 }
@@ -52,7 +53,10 @@ def call(name: str, *arguments: Sequence[Atom]) -> Atom:
         _refuse_commas(arguments)
     else:
         outermost(arguments[0])  # refuses unbalanced brackets
-    return Atom(f"{name}({', '.join(map(write, arguments))})", Kind.CALL)
+    inside = ", ".join(map(write, arguments))
+    if name in _LINES and inside.isascii() and inside.isalnum():
+        return Atom("".join(character + _LINES[name] for character in inside), Kind.CALL)
+    return Atom(f"{name}({inside})", Kind.CALL)
 
 
 def matrix(rows: Table, brackets: str) -> Atom:

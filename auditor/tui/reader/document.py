@@ -1,21 +1,31 @@
 """A text as numbered steps. Each is cut into short pieces when it is first looked at, so that
 showing part of a step converts, colours and wraps only that part."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from auditor.text.controls import visible
-from auditor.text.maths import LONGEST_FORMULA, convert_formula, formula_spans
-from auditor.text.steps import CodeBlock, Span, code_blocks, step_at, thinking_steps
+from auditor.text.maths import LONGEST_FORMULA, convert_formula, formula_spans, readable
+from auditor.text.steps import Span, step_at, thinking_steps
 from auditor.tui.reader.highlighting import Colour, colours
+from cot_audit_judge.fences import CodeBlock, code_blocks
 
 PIECE_LENGTH = 2000
 
 _CUT_AFTER = ("\n", ". ", "。", " ")  # best first: any but a newline leaves one short row
+# Inline code is matched only to be passed over. Formulas and blocks of code are masked with \\0.
+# `2**3**4`, `f(**a)` and `# of ways = 5` stay as they are.
+_MARKDOWN = re.compile(
+    r"`[^`\n]+`"
+    r"|^#{2,6} +\*\*([^*\n]+)\*\*[ \r]*$|^#{2,6} +(\S.*)|\A# +([A-Z][^=\n]*)\Z"
+    r"|(?<![\w*)\]}\0])\*\*(?=[^\s*])([^*\n]+)(?<=\S)\*\*(?![\w*(\0])",
+    re.M,
+)
 
 
 class Forms:
@@ -40,8 +50,7 @@ class Forms:
         )
 
     def _differs(self, index: int) -> bool:
-        readable, raw = self.parts[index]
-        return readable != raw
+        return self.parts[index][0] != self.parts[index][1]
 
     @cached_property
     def _bounds(self) -> list[list[int]]:
@@ -70,31 +79,72 @@ class Piece:
         return Forms(self._parts())
 
     def colours(self, raw: bool) -> list[Colour]:
-        """Of the code in it, by place in the text on show."""
+        """Of its code and bold text, by place in the text on show."""
         return self._colours[raw]
+
+    def shown(self, span: Span, raw: bool) -> Span:
+        """Where a span of the step's source is in the text on show. It must overlap the piece."""
+        start, end = (
+            len(visible(self.step_text[self.start : min(max(edge, self.start), self.end)]))
+            for edge in span
+        )
+        return (start, end) if raw else self.forms.translate((start, end), to_raw=False)
+
+    def shown_exactly(self, span: Span, raw: bool) -> Span | None:
+        """None if the span is a part of a formula, and that part cannot be found as drawn."""
+        start, end = self.shown(span, raw)
+        is_part = any(a < span[0] and span[1] < b for a, b in self.formulas)
+        if raw or not is_part or convert_formula(self.step_text, self._formula_at(span[0])) is None:
+            return start, end
+        part = readable(f"\\({self.step_text[slice(*span)]}\\)")
+        found = self.text(raw).find(part, start, end)
+        return (found, found + len(part)) if found >= 0 else None
+
+    def _formula_at(self, offset: int) -> Span:
+        return next(span for span in self.formulas if offset < span[1])
 
     @cached_property
     def _colours(self) -> tuple[list[Colour], list[Colour]]:
-        readable, raw = [], []
+        found: tuple[list[Colour], list[Colour]] = [], []
         for block in self.blocks:
             start, end = max(block.code[0], self.start), min(block.code[1], self.end)
-            if start < end:
-                offset = len(visible(self.step_text[self.start : start]))
-                shift = self.forms.translate((offset, offset), to_raw=False)[0]
-                for first, last, part in colours(
-                    visible(self.step_text[start:end]), block.language
-                ):
-                    readable.append((first + shift, last + shift, part))
-                    raw.append((first + offset, last + offset, part))
-        return readable, raw
+            code = visible(self.step_text[start:end]) if start < end else ""
+            parts = list(colours(code, block.language)) if code else []
+            for raw in (False, True):
+                shift = self.shown((start, start), raw)[0] if parts else 0
+                found[raw].extend((a + shift, b + shift, part) for a, b, part in parts)
+        found[False].extend((*self.shown(bold, False), "bold") for _, bold in self._markdown)
+        return found
+
+    @cached_property
+    def _markdown(self) -> list[tuple[Span, Span]]:
+        """The span of each heading and bold phrase, with its marks and without."""
+        text = self.step_text[self.start : self.end]
+        if "*" not in text and "#" not in text:
+            return []
+        for start, end in [*self.formulas, *(block[:2] for block in self.blocks)]:
+            start, end = max(0, start - self.start), max(0, min(end, self.end) - self.start)
+            text = text[:start] + "\0" * (end - start) + text[max(start, end) :]
+        return [
+            (
+                (self.start + found.start(), self.start + found.end()),
+                (self.start + a, self.start + b),
+            )
+            for found in _MARKDOWN.finditer(text)
+            if found.lastindex
+            for a, b in [found.span(found.lastindex)]
+        ]
 
     def _parts(self) -> Iterator[tuple[str, str]]:
+        drawn = [(span, convert_formula(self.step_text, span)) for span in self.formulas]
+        for (start, end), (first, last) in self._markdown:
+            drawn += [((start, first), ""), ((last, end), "")]
         done = self.start
-        for start, end in self.formulas:
-            if converted := convert_formula(self.step_text, (start, end)):
+        for (start, end), text in sorted(drawn, key=itemgetter(0)):
+            if text is not None and start < end:
                 prose = visible(self.step_text[done:start])
                 yield prose, prose
-                yield visible(converted), visible(self.step_text[start:end])
+                yield visible(text), visible(self.step_text[start:end])
                 done = end
         prose = visible(self.step_text[done : self.end])
         yield prose, prose
@@ -173,11 +223,6 @@ class Document:
     def pieces(self, step: int) -> Sequence[Piece]:
         self.last_piece(step)
         return self._cuts[step][0]
-
-    def has_blank_line_after(self, step: int) -> bool:
-        if step == self.step_count:
-            return False
-        return self.text.count("\n", self.spans[step - 1][1], self.spans[step][0]) > 1
 
     @cached_property
     def thinking(self) -> range:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 Colour = tuple[int, int, str]  # a span, and one of PARTS
 
-PARTS = ("keyword", "string", "literal", "comment", "name")
+PARTS = ("keyword", "string", "literal", "comment", "name")  # and "bold", in prose
 
 
 def colours(code: str, language: str) -> Iterator[Colour]:

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,16 +18,10 @@ class Place(NamedTuple):
     offset: int = 0  # in the piece's text as shown
 
 
-class RowKind(Enum):
-    TEXT = auto()
-    GAP = auto()  # the blank row after a step
-    FOLD = auto()  # stands for all the folded steps
-
-
 class Row(NamedTuple):
     place: Place
     text: str
-    kind: RowKind = RowKind.TEXT
+    is_fold: bool = False  # it stands for all the folded steps
 
     @property
     def starts_step(self) -> bool:
@@ -62,8 +55,7 @@ class LineLayout:
             yield from reversed(rows)
 
     def end_of(self, step: int) -> Place:
-        rows = self._rows(step, len(self.document.text))
-        return next(row.place for row in reversed(rows) if row.kind is not RowKind.GAP)
+        return self._rows(step, len(self.document.text))[-1].place
 
     def shown_step(self, step: int) -> int:
         """The step itself, or the one that stands for it while it is folded."""
@@ -89,8 +81,6 @@ class LineLayout:
 
     def _locate(self, place: Place) -> tuple[list[Row], int]:
         rows = self._rows(place.step, place.piece)
-        if place.step in self.folded and place != rows[-1].place:
-            return rows, 0
         return rows, bisect_right(rows, place, lo=1, key=attrgetter("place")) - 1
 
     def _rows_after(self, place: Place) -> list[Row]:
@@ -119,15 +109,9 @@ class LineLayout:
     def _wrap(self, step: int, piece: Piece) -> list[Row]:
         text = piece.text(self.raw)
         spans = wrap(text if piece.is_last else text.removesuffix("\n"), self.width)
-        rows = [Row(Place(step, piece.start, start), text[start:end]) for start, end in spans]
-        if piece.is_last and self.document.has_blank_line_after(step):
-            rows.append(Row(Place(step, piece.start, len(text) + 1), "", RowKind.GAP))
-        return rows
+        return [Row(Place(step, piece.start, start), text[start:end]) for start, end in spans]
 
     def _fold_rows(self) -> list[Row]:
         first, count = self.folded.start, len(self.folded)
         label = f"▸ {count:,} step{'s' * (count > 1)} of thinking folded"
-        rows = [Row(Place(first), label[: self.width], RowKind.FOLD)]
-        if self.document.has_blank_line_after(self.folded[-1]):
-            rows.append(Row(Place(first, 0, 1), "", RowKind.GAP))
-        return rows
+        return [Row(Place(first), label[: self.width], is_fold=True)]

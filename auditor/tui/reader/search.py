@@ -11,7 +11,9 @@ from typing import NamedTuple
 from auditor.text.controls import visible
 from auditor.text.steps import Span
 from auditor.tui.reader.document import Document, Forms
-from auditor.tui.reader.layout import Place, Row, RowKind
+from auditor.tui.reader.layout import Place, Row
+
+_REDRAWN = re.compile(r"[\\$*#]")  # without these, a step reads the same in both forms
 
 
 class Highlight(NamedTuple):
@@ -23,16 +25,21 @@ class Highlight(NamedTuple):
 class Search:
     """The matches of `query`, as places in the form on show, and which of them is current."""
 
-    def __init__(self, document: Document, query: str = "", raw: bool = False) -> None:
+    def __init__(
+        self, document: Document, query: str | re.Pattern[str] = "", raw: bool = False
+    ) -> None:
         self.query = query
         self.matches: list[Place] = []
         self.current = 0
         self._highlights: dict[tuple[int, int], list[Highlight]] = defaultdict(list)
-        if query.strip():
-            pattern = re.compile(re.escape(visible(query)), re.IGNORECASE)
-            for step, (start, end) in enumerate(document.spans, 1):
-                if _may_match(pattern, document.text[start:end]):
-                    self._search_step(document, step, pattern, raw)
+        if isinstance(query, str) and not query.strip():
+            return
+        is_typed = isinstance(query, str)
+        pattern = re.compile(re.escape(visible(query)), re.I) if isinstance(query, str) else query
+        for step, (start, end) in enumerate(document.spans, 1):
+            source = document.text[start:end]
+            if (is_typed and _REDRAWN.search(source)) or pattern.search(visible(source)):
+                self._search_step(document, step, pattern, raw)
 
     def select_from(self, step: int) -> Place:
         """Make the first match in or after `step` current, going round at the end."""
@@ -51,7 +58,7 @@ class Search:
     def highlights(self, row: Row) -> Iterator[Highlight]:
         """The matches in a row, counted from its first character."""
         step, piece, offset = row.place
-        in_piece = self._highlights.get((step, piece), []) if row.kind is RowKind.TEXT else []
+        in_piece = self._highlights.get((step, piece), []) if not row.is_fold else []
         for start, end, match in in_piece[bisect_right(in_piece, offset, key=itemgetter(1)) :]:
             if start >= offset + len(row.text):
                 return
@@ -71,10 +78,6 @@ class Search:
                 highlight = Highlight(start - bounds[index], end - bounds[index], len(self.matches))
                 self._highlights[step, pieces[index].start].append(highlight)
             self.matches.append(Place(step, pieces[first].start, start - bounds[first]))
-
-
-def _may_match(pattern: re.Pattern[str], source: str) -> bool:
-    return "\\" in source or "$" in source or bool(pattern.search(visible(source)))
 
 
 def _find(pattern: re.Pattern[str], forms: Forms, raw: bool) -> list[Span]:

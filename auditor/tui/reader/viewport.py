@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from auditor.tui.reader.layout import LineLayout, Place, Row, RowKind
+from auditor.tui.reader.layout import LineLayout, Place, Row
 
 _ROWS_PER_ARROW = 3  # inside a step that does not fit
+_ROOMY = 20  # rows: from this height on, a page keeps one row of the last
 
 
 class Viewport:
@@ -78,7 +79,7 @@ class Viewport:
         elif direction > 0 and self.at_end:
             self.go_to_end()
         else:
-            self.scroll(direction * max(1, self.height - 1))
+            self.scroll(direction * (self.height - (self.height >= _ROOMY)))
 
     def scroll_to_share(self, share: float) -> None:
         if self.layout.document.step_count:
@@ -101,6 +102,11 @@ class Viewport:
         self.step = place.step
         if not self._shows(place):
             self._move_top(self._above(place, self.height // 4))
+
+    def put_on_top(self, step: int) -> None:
+        """For reading on from there."""
+        self.go_to(Place(step))
+        self._move_top(Place(step))
 
     def go_to_step(self, step: int) -> None:
         self.go_to(Place(step))
@@ -126,7 +132,7 @@ class Viewport:
         return sum(map(self._is_under_cursor, rows))
 
     def _is_under_cursor(self, row: Row) -> bool:
-        return row.place.step == self.step and row.kind is not RowKind.GAP
+        return row.place.step == self.step
 
     def _show_step_from_start(self) -> None:
         start = Place(self.step)
@@ -152,7 +158,7 @@ class Viewport:
                 self._show_step_from_start()
 
     def _drag_cursor(self) -> None:
-        rows = [row for row in self.rows if row.kind is not RowKind.GAP]
+        rows = self.rows
         if rows and not any(map(self._is_under_cursor, rows)):
             numbered = [row for row in rows if row.starts_step] or rows
             self.step = numbered[0 if self.step < rows[0].place.step else -1].place.step

@@ -1,6 +1,7 @@
 """The widget that long texts are read in."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -16,11 +17,11 @@ from textual.scroll_view import ScrollView
 from textual.scrollbar import ScrollDown, ScrollUp
 from textual.strip import Strip
 
-from auditor.text.steps import step_spans
+from auditor.text.steps import Span, step_spans
 from auditor.tui.keys import key
 from auditor.tui.reader.document import Document
-from auditor.tui.reader.layout import LineLayout, Place, RowKind
-from auditor.tui.reader.painter import COMPONENT_CLASSES, Gutter, Painter, styles_of
+from auditor.tui.reader.layout import LineLayout, Place
+from auditor.tui.reader.painter import COMPONENT_CLASSES, Annotations, Painter, digits, styles_of
 from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
 from cot_audit_judge.tasks import DEFAULT_TASK, task_named
@@ -47,6 +48,11 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         & > .reader--literal { color: $text-warning; }
         & > .reader--comment { color: $text-muted; text-style: italic; }
         & > .reader--name { color: $text-primary; }
+        & > .reader--bold { text-style: bold; }
+        & > .reader--read { color: $text-disabled; }
+        & > .reader--true { color: $text-success; text-style: underline; }
+        & > .reader--false { color: $text-error; text-style: bold reverse; }
+        & > .reader--quote { color: $text-warning; text-style: bold underline; }
         & > .reader--match { background: $warning 30%; text-style: underline; }
         & > .reader--current-match { color: $text-warning; text-style: bold reverse; }
     }
@@ -73,13 +79,23 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._document = Document("", [])
         self._viewport = Viewport(LineLayout(self._document, _SIZE_BEFORE_LAYOUT.width), 1)
         self._search = Search(self._document)
-        self._gutter = Gutter(0, {}, {})
+        self._annotations = Annotations()
+        self._keeps_folded = False
         self._strips: list[Strip] = []
         self._part_styles: dict[str, Style] = {}  # Textual drops its own copy at each refresh
 
     @property
     def text(self) -> str:
         return self._document.text
+
+    @property
+    def spans(self) -> Sequence[Span]:
+        return self._document.spans
+
+    @property
+    def top(self) -> int:
+        """Roughly where in the text the window starts."""
+        return self._viewport.layout.source_offset(self._viewport.rows[0].place)
 
     @property
     def step(self) -> int:
@@ -105,24 +121,29 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         return min(self._search.current + 1, count), count
 
     def show(self, text: str, steps: Sequence[str] | None = None, task: str = DEFAULT_TASK) -> None:
-        """Show a new text from its start, unfolded, with no search and no marks."""
+        """Show a new text from its start, folded if the last was, with no search and no marks."""
         if self.numbered:
             self._document = Document(
                 text, step_spans(text, steps, task), task_named(task).keeps_fences
             )
         else:
             self._document = Document(text, [(0, len(text.rstrip()))] if text.strip() else [])
-        self._gutter = Gutter(self.step_count, {}, {})
+        self._annotations = Annotations()
         width, height = self._text_size()
         self._viewport = Viewport(LineLayout(self._document, width, self.raw), height)
+        if self._keeps_folded and len(self._document.thinking) < self.step_count:
+            self._viewport.set_folded(self._document.thinking)
         self._search = Search(self._document)
         self.painted_at = None
         self._redraw(resize=True)
 
-    def mark(self, marks: Mapping[int, str], scores: Mapping[int, str] | None = None) -> None:
-        """Put a one-cell glyph, and a score, beside the given steps, in place of earlier ones."""
-        self._gutter = Gutter(self.step_count, marks, scores or {})
+    def annotate(self, annotations: Annotations) -> None:
+        self._annotations = annotations
         self.refresh()
+
+    def read_on_from(self, step: int) -> None:
+        with self._moving() as viewport:
+            viewport.put_on_top(step)
 
     def go_to_step(self, step: int) -> None:
         """Move the cursor to `step`, or to the nearest one that exists, unfolding if need be."""
@@ -132,15 +153,16 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def toggle_thinking(self) -> None:
         """Fold or unfold the steps of thinking, if there are any."""
+        self._keeps_folded = not self.folded if self.has_thinking else self._keeps_folded
         with self._moving() as viewport:
             viewport.set_folded(range(0) if self.folded else self._document.thinking)
 
-    def search(self, query: str) -> int:
-        """Highlight `query`, go to its first match from the cursor, and count the matches."""
+    def search(self, query: str | re.Pattern[str], start: int | None = None) -> int:
+        """Highlight `query`, go to its first match from `start` or the cursor, and count them."""
         self._search = Search(self._document, query, self.raw)
         with self._moving() as viewport:
             if self._search.matches:
-                viewport.go_to(self._search.select_from(self.step))
+                viewport.go_to(self._search.select_from(start or self.step))
         return len(self._search.matches)
 
     def next_match(self, backwards: bool = False) -> None:
@@ -185,11 +207,8 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         if event.widget is not self or offset is None or offset.y >= len(rows):
             return
         row = rows[offset.y]
-        if row.kind is RowKind.FOLD:
-            self.go_to_step(row.place.step)
-        elif row.kind is RowKind.TEXT:
-            with self._moving() as viewport:
-                viewport.go_to(row.place)
+        with self._moving() as viewport:
+            viewport.go_to(row.place)
 
     # The scrollbar's scale is an estimate, so moves by rows or pages must not go through it.
 
@@ -241,8 +260,9 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     def render_lines(self, crop: Region) -> list[Strip]:
         self._viewport.resize(*self._text_size())  # a frame can come before the resize event
         self._part_styles = self._part_styles or styles_of(self)
-        gutter = self._gutter if self.numbered else None
-        painter = Painter(self._part_styles, self._viewport, self._search, gutter)
+        painter = Painter(
+            self._part_styles, self._viewport, self._search, self._annotations, self.numbered
+        )
         self._strips = painter.paint(*self.size)
         self.painted_at = self.painted_at or Message().time
         return super().render_lines(crop)
@@ -283,5 +303,5 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _text_width(self, width: int) -> int:
         """Always leaves room for the scrollbar, so that its coming and going rewraps nothing."""
-        gutter = self._gutter.width if self.numbered else 0
+        gutter = (self._annotations.score_width + digits(self.step_count) + 3) * self.numbered
         return max(2, width - gutter - self.styles.scrollbar_size_vertical)

@@ -11,6 +11,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
 from auditor.review.cases import Case
+from auditor.text.maths import readable
+from auditor.text.outline import Turn
 from auditor.tui.phrases import line, one_line
 from auditor.tui.reader.widget import Reader
 from cot_audit_judge.tasks import task_named
@@ -68,6 +70,38 @@ class Page(Dialog[None]):
         reader.show(self.text)
         with self.box(self.heading, "↑↓ to scroll · esc to close"):
             yield reader
+
+
+class Outline(Dialog[int]):
+    """Dismissed with a step."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "dismiss", "Close"),
+        Binding("j", "move(1)"),
+        Binding("k", "move(-1)"),
+    ]
+
+    def __init__(self, turns: list[Turn], step: int) -> None:
+        super().__init__()
+        self.turns = turns
+        rows = (
+            line(f"{turn.step:>4} ", "dim")
+            + line(f"{turn.kind:<10}", "bold" if turn.kind in ("answer", "reply", "false") else "")
+            + line(readable(turn.text))
+            for turn in turns
+        )
+        self.options = OptionList(*rows, compact=True)
+        self.options.highlighted = max(0, sum(turn.step <= step for turn in turns) - 1)
+
+    def compose(self) -> ComposeResult:
+        with self.box("Outline", "enter goes there · esc to close"):
+            yield self.options
+
+    def action_move(self, rows: int) -> None:
+        self.options.highlighted = (self.options.highlighted or 0) + rows
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(self.turns[event.option_index].step)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What every screen with a CoT on it can do: search it, fold it, and show its source."""
+"""What every screen with a CoT on it can do: move through it, fold it, and show its source."""
 
 from typing import ClassVar, TypeVar
 
@@ -7,10 +7,12 @@ from textual.content import Content
 from textual.screen import Screen
 
 from auditor.review.cases import Case
+from auditor.text.outline import Turn, as_number, borrowed_number, number_pattern, turns
 from auditor.tui.keys import key
-from auditor.tui.phrases import line
+from auditor.tui.phrases import gold_text, line, one_line
+from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
-from auditor.tui.screens.dialogs import Ask
+from auditor.tui.screens.dialogs import Ask, Outline
 from auditor.tui.widgets.votes import Votes
 from cot_audit_judge.tasks import task_named
 
@@ -23,8 +25,13 @@ class ReadingScreen(Screen[T]):
         key("slash", "search", "Search the text"),
         key("right_square_bracket", "match(False)", "Next match"),
         key("left_square_bracket", "match(True)", "Previous match"),
+        key("o", "outline", "Outline: where the text doubts, tries another way, or answers"),
+        key("right_curly_bracket", "turn(1)", "Next turn of the outline"),
+        key("left_curly_bracket", "turn(-1)", "Previous turn of the outline"),
+        key("colon", "go_to_step", "Go to a step by its number"),
+        key("w", "trace", "Where the answer first appears; again for a number behind it"),
         key("t", "fold", "Fold or unfold the thinking"),
-        key("r", "raw", "Show the LaTeX source, or the maths"),
+        key("r", "raw", "Show the source, or the drawn text and maths"),
         key("i", "next_issue", "Go to the next step that the judge faults (◆)"),
         key("right,l", "judge(1)", "Show the next judge's votes"),
         key("left,h", "judge(-1)", "Show the previous judge's votes"),
@@ -36,21 +43,77 @@ class ReadingScreen(Screen[T]):
         self.votes = Votes()
         self.error_step: int | None = None
         self.just_searched = False
+        self._shown: Case | None = None
+        self._turns: list[Turn] | None = None
+        self._traced_to: int | None = None
 
     def show_cot(self, case: Case, remark: Content | str = "") -> None:
         noun = task_named(case.task).noun.replace("CoT", "chain of thought")
         self.cot.border_title = line(noun.capitalize()) + remark
         self.cot.show(case.response, case.steps, case.task)
+        self._shown, self._turns, self._traced_to = case, None, None
 
-    def show_position(self) -> None:
+    def position(self) -> list[str]:
+        """What the CoT's lower border says."""
         cot, (match, matches) = self.cot, self.cot.match_position
         parts = [matches and f"match {match} of {matches} ([ and ])", cot.raw and "raw"]
         parts.append(cot.numbered and cot.step_count and f"step {cot.step} of {cot.step_count}")
-        cot.border_subtitle = line(" · ".join(str(part) for part in parts if part))
+        return [str(part) for part in parts if part]
+
+    def show_position(self) -> None:
+        self.cot.border_subtitle = line(" · ".join(self.position()))
+
+    def annotations(self) -> Annotations:
+        own = {self.error_step: "✗"} if self.error_step else {}
+        return Annotations(dict.fromkeys(self.votes.suspects, "◆") | own, self.votes.step_scores)
 
     def mark_steps(self) -> None:
-        own = {self.error_step: "✗"} if self.error_step else {}
-        self.cot.mark(dict.fromkeys(self.votes.suspects, "◆") | own, self.votes.step_scores)
+        self.cot.annotate(self.annotations())
+
+    def turns(self) -> list[Turn]:
+        if self._turns is None:
+            self._turns = turns(self.cot.text, self.cot.spans)
+        return self._turns
+
+    def _read_from(self, step: int | None) -> None:
+        if step:
+            self.cot.read_on_from(max(1, min(step, self.cot.step_count)))
+
+    async def action_outline(self) -> None:
+        if found := self.turns():
+            await self.app.push_screen(Outline(found, self.cot.step), self._read_from)
+        else:
+            self.notify("This text goes straight on: it has no turns.", timeout=2)
+
+    def action_turn(self, direction: int) -> None:
+        steps = [turn.step for turn in self.turns()][::direction]
+        self._read_from(next((s for s in steps if (s - self.cot.step) * direction > 0), None))
+
+    async def action_go_to_step(self) -> None:
+        def go(text: str | None) -> None:
+            self._read_from(int(text[:9]) if text and text.isdecimal() else None)
+
+        await self.app.push_screen(Ask(f"Go to step, from 1 to {self.cot.step_count}"), go)
+
+    def action_trace(self) -> None:
+        """First the answer, and then a number that the step it came from had borrowed."""
+        case, cot = self._shown, self.cot
+        assert case is not None
+        wanted = (case.answer or case.gold) if task_named(case.task).has_gold else None
+        if cot.step_count and (self._traced_to == cot.step or not wanted):
+            wanted = borrowed_number(cot.text, cot.spans, cot.step, case.problem)
+        if not wanted:
+            self._traced_to, said = None, "This step takes no number from an earlier one."
+        else:
+            number = as_number(wanted)
+            query = number_pattern(number) if number else gold_text(wanted)
+            said = f"{number or query} appears nowhere."
+            if count := cot.search(query, start=1):
+                said = f"{number or query} first appears in step {cot.step}, of {count} places."
+                self._traced_to = cot.step
+        self.app.clear_notifications()
+        self.notify(one_line(said), markup=False, timeout=3)
+        self.show_position()
 
     def on_votes_chosen(self) -> None:
         self.mark_steps()

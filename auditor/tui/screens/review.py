@@ -1,23 +1,29 @@
 """The screen where cases are read and labelled."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, SupportsFloat
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.events import Key
+from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
 from auditor.review.cases import Case
-from auditor.review.session import ReviewSession
+from auditor.review.session import ReadBefore, ReviewSession
+from auditor.text.outline import Turn, sentences
+from auditor.text.steps import step_at
 from auditor.text.wording import plural
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
+from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import AnswerReport, Ask, Page, ReportAnswer
 from auditor.tui.screens.reading import ReadingScreen
@@ -25,28 +31,37 @@ from auditor.tui.screens.votes import VotesScreen
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
 from cot_audit_store.errors import AuditError, Busy
 
+if TYPE_CHECKING:
+    from cot_audit_judge.arithmetic import Claim
+
+LONG_STEP = 200  # characters
+
 DECIDING = [
     key("y", "verdict('sound')", "Sound: each step that the answer rests on holds", "Sound"),
     key("n", "verdict('flawed')", "Flawed: it rests on a wrong or unsupported step", "Flawed"),
     key("s", "verdict('unsure')", "Unsure: you cannot tell in reasonable time", "Unsure"),
-    key("u", "undo", "Undo your last label", "Undo"),
+    key("u", "undo", "Undo your last label"),
     key("E", "edit", "Edit your last label"),
-    key("v", "votes", "See the judge's votes on the case that you last labelled", "Votes"),
-    key("R", "rubric", "Read the rubric: what counts as a flaw", "Rubric"),
+    key("v", "votes", "See the judge's votes on the case that you last labelled"),
+    key("R", "rubric", "Read the rubric: what counts as a flaw"),
 ]
 DETAILS = [
-    key("e", "error_step", "Mark this step as the first wrong one"),
-    key("x", "error_kind", "Choose the kind of error; again for the next kind"),
+    key("e", "error_step", "Mark this step as the first wrong one; again for a sentence in it"),
+    key("x", "error_kind", "Choose the next kind of error. 1 to 9 choose one directly"),
     key("c", "note", "Write a note on this case"),
+    key("f", "reference", "Show the problem's reference solution"),
+    key("full_stop", "next_new", "Skip the dim steps, which you have read in another CoT"),
     key("p", "problem_note", "Write a private note on the problem"),
     key("exclamation_mark", "report_answer", "Report a wrong gold or answer check"),
 ]
 ELSEWHERE = [
     key("b", "browse", "Browse all rollouts"),
     key("escape", "leave", "Leave a case that you opened yourself"),
-    key("a", "auto", "Go on with the auto queue, once the disputed cases are read"),
+    key("L", "queue('second-look')", "Take a second look at some cases, with the judge's reasons"),
+    key("a", "queue('auto')", "Go on with the auto queue"),
     key("d", "dashboard", "Dashboard of the curves and the judge's errors"),
 ]
+KINDS = [key(str(n), f"error_kind({n})", f"Kind of error {n}") for n in range(1, 10)]
 ON_A_CASE = {"verdict", *(binding.action for binding in DETAILS)}
 WRITING_KEYS = {b.key for b in DECIDING if b.action.startswith(("verdict", "undo"))}
 
@@ -70,15 +85,31 @@ since they say nothing of the cases on which all the votes agree.
 Press a to read {cases} of those, which turns the ranges into estimates. Press q to quit."""
 
 
+def _rounded(value: SupportsFloat) -> str:
+    with suppress(OverflowError):
+        return f"{float(value):.12g}"
+    return "huge"
+
+
 class ReviewScreen(ReadingScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [*DECIDING, *DETAILS, *ELSEWHERE]
+    BINDINGS: ClassVar[list[BindingType]] = [*DECIDING, *DETAILS, *KINDS, *ELSEWHERE]
+
+    @dataclass
+    class Checked(Message):
+        case: Case
+        claims: list["Claim"]
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
         self.session = session
         self.problem = Reader(numbered=False, id="problem", classes="pane")
         self.title_bar, self.draft_bar, self.last_bar = Bar(classes="title"), DraftBar(), LastBar()
+        self.reference = Reader(numbered=False, id="reference", classes="pane")
+        self.reference.border_title = "Reference solution"
         self.aside = Static(id="aside")
+        self._claims: dict[int, list[Claim]] = {}  # by step
+        self._read_before = ReadBefore()
+        self._kinds: Sequence[str] = ()
         self._aside_lines: list[Content] = []
         self._warned_of: object = None
         self._unsaved: str | None = None  # a verdict that waits for the file
@@ -88,27 +119,32 @@ class ReviewScreen(ReadingScreen[None]):
         with Container(id="desk"):
             with Vertical(id="context"):
                 yield self.problem
+                yield self.reference
                 yield self.aside
             yield self.cot
-        if self.session.show_judge:
-            yield self.votes
+        yield self.votes
         yield self.draft_bar
         yield self.last_bar
         yield Keys()
 
     def on_mount(self) -> None:
-        self.aside.display = False
+        self.aside.display = self.votes.display = False
         with self.telling("The file cannot be read"):
             self.show_case()
         self.set_interval(5, self._look_again)
         self.set_interval(1, self._save_again)
+        self.set_interval(2, self._keep_draft)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "auto":
-            return self.session.case is None and self.session.order.queue == "disagreements"
-        if self.session.read_only:
-            return action not in ON_A_CASE | {"undo", "edit"}
-        return self.session.case is not None or action not in ON_A_CASE
+        session = self.session
+        if action in ("trace", "outline", "turn", "go_to_step", "reference"):
+            return session.case is not None
+        if session.read_only:
+            return action not in ON_A_CASE | {"undo", "edit", "queue"}
+        if action == "queue":  # a slip of the finger must not end another queue
+            may_leave = session.case is None or session.order.queue == "second-look"
+            return parameters != (session.order.queue,) and (may_leave or parameters != ("auto",))
+        return session.case is not None or action not in ON_A_CASE
 
     @property
     def case(self) -> Case:
@@ -141,12 +177,19 @@ class ReviewScreen(ReadingScreen[None]):
 
     def may_quit(self) -> bool:
         """Not at the first asking, while a verdict or a note would be lost."""
-        notes = [self._unsaved] if self._unsaved else self.session.unsaved_notes
-        if not notes or notes == self._warned_of:
+        lost = "verdict" if self._unsaved else None
+        if not lost and not self._keep_draft() and self.session.draft.note:
+            lost = "note"
+        if not lost or lost == self._warned_of:
             return True
-        self._warned_of = notes
-        lost = "verdict is not saved yet" if self._unsaved else "note is saved only with a verdict"
-        self._warn(f"Your {lost}. Press q again to quit without it.")
+        self._warned_of = lost
+        self._warn(f"Your {lost} is not saved yet. Press q again to quit without it.")
+        return False
+
+    def _keep_draft(self) -> bool:
+        with suppress(AuditError):  # it is tried again, and the verdict does not depend on it
+            self.session.keep_draft()
+            return True
         return False
 
     def show_case(self) -> None:
@@ -161,9 +204,12 @@ class ReviewScreen(ReadingScreen[None]):
         )
         self.last_bar.show(session.last, session.task.question)
         if self.problem.display != (case is not None):
-            self.problem.display = self.votes.display = self.draft_bar.display = case is not None
+            self.problem.display = case is not None
             self.refresh_bindings()
+        self._claims, self._read_before = {}, ReadBefore()
         if case is None:
+            self.votes.display = False
+            self.reference.remove_class("-given")
             self.cot.border_title, text = self._why_no_case()
             self.cot.show(text)
         else:
@@ -183,25 +229,110 @@ class ReviewScreen(ReadingScreen[None]):
             return "Done", NONE_CORRECT
         if wanted := self.session.unanimous_wanted():
             return "One more step", DISPUTED_READ.format(cases=wanted)
-        other = "\n\nPress a to go on with the auto queue." * (queue == "disagreements")
+        other = "\n\nPress a to go on with the auto queue." * (queue != "auto")
+        if again := self.session.second_looks():
+            other += (
+                f"\n\nFlaws are easy to miss. Press L for a second look at {again} of your cases."
+            )
         return "Done", NOTHING_LEFT.format(queue=queue) + other
 
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
             self.problem.show(case.problem)
-        has_gold, earlier, remark = self.session.task.has_gold, self.session.earlier, line("")
+        session = self.session
+        has_gold, earlier, remark = session.task.has_gold, session.earlier, line("")
         gold = line(" · ") + line(f"gold: {gold_text(case.gold)}", "b") if has_gold else ""
-        self.problem.border_title = line("Problem") + gold
+        hint = line(" · f reference" * bool(case.reference), "dim")
+        self.problem.border_title = line("Problem") + gold + hint
         if not case.correct:
             answer = f"answer {case.answer or 'not found'}, " * has_gold
             remark += line(f" · {answer}not counted as correct")
         if earlier:
             remark += line(" · your label: ") + verdict_text(earlier.verdict)
+        if session.is_second_look:
+            remark += line(" · second look")
         self.show_cot(case, remark)
-        if self.session.show_judge:
+        self.reference.set_class(bool(case.reference), "-given")
+        if self.reference.text != (case.reference or ""):
+            self.reference.show(case.reference or "")
+        self._read_before, self._kinds = session.read_before(), session.rubric().error_kinds
+        step = session.draft.step
+        if session.show_judge or session.is_second_look:
             with self.telling("The votes cannot be shown"):
-                self.votes.display = False
-                self.votes.show(case, self.session.reveal(case), self.session.order.judge)
+                self.votes.show(case, session.reveal(case), session.order.judge)
+                if session.is_second_look and step == 1 and self.votes.suspects:
+                    step = self.votes.suspects[0]
+        elif self.votes.display:
+            self.votes.display = False
+        if step > 1:
+            self.cot.read_on_from(min(step, self.cot.step_count))
+        self.call_after_refresh(self._check_arithmetic, case)
+
+    @work(thread=True, exclusive=True)
+    def _check_arithmetic(self, case: Case) -> None:
+        if claims := self.session.claims(case):
+            self.post_message(self.Checked(case, claims))
+
+    def on_review_screen_checked(self, checked: Checked) -> None:
+        if checked.case == self.session.case:
+            self._claims, self.session.draft.saw_arithmetic = {}, True
+            for claim in checked.claims:
+                self._claims.setdefault(step_at(self.cot.spans, claim.start), []).append(claim)
+            self.mark_steps()
+            self.show_position()
+
+    def annotations(self) -> Annotations:
+        found, spans, draft = super().annotations(), self.cot.spans, self.session.draft
+        marks, passages = dict.fromkeys(self._read_before.faulted, "!"), {}
+        for step, claims in self._claims.items():
+            marks.setdefault(step, "☑" if all(claim.holds for claim in claims) else "☒")
+            start = spans[step - 1][0]
+            passages[step] = [
+                (claim.start - start, claim.end - start, "true" if claim.holds else "false")
+                for claim in claims
+            ]
+        if draft.error_quote and (step := draft.error_step or 0) in range(1, len(spans) + 1):
+            at = self.cot.text[slice(*spans[step - 1])].find(draft.error_quote)
+            quote = [(at, at + len(draft.error_quote), "quote")] * (at >= 0)
+            passages[step] = passages.get(step, []) + quote
+        return Annotations(marks | {**found.marks}, found.scores, self._read_before.steps, passages)
+
+    def position(self) -> list[str]:
+        before, step = self._read_before, self.cot.step
+        false = [claim for claim in self._claims.get(step, ()) if not claim.holds]
+        said = [
+            f"☒ left {_rounded(claim.left)}, right {_rounded(claim.right)}" for claim in false[:1]
+        ]
+        if step in before.faulted:
+            said.append("! you faulted this step before")
+        elif before.steps and not said:
+            doubt = ", some in a CoT that you did not pass" * before.in_doubt
+            said.append(f"{len(before.steps)} read before{doubt} (. skips)")
+        return said + super().position()
+
+    def turns(self) -> list[Turn]:
+        claims = ((step, claim) for step, claims in self._claims.items() for claim in claims)
+        false = [
+            Turn(at, "false", self.cot.text[c.start : c.end]) for at, c in claims if not c.holds
+        ]
+        return sorted(super().turns() + false)
+
+    def on_reader_moved(self) -> None:
+        self.session.draft.step = self.cot.step
+
+    def action_next_new(self) -> None:
+        """Past the next stretch of steps that were read before."""
+        read, steps = self._read_before.steps, range(self.cot.step, self.cot.step_count + 1)
+        if step := next((b for a, b in pairwise(steps) if a in read and b not in read), None):
+            self.cot.read_on_from(step)
+        else:
+            self.notify("There is nothing to skip to.", timeout=2)
+
+    async def action_reference(self) -> None:
+        if self.case.reference:
+            await self.app.push_screen(Page("Reference solution", self.case.reference))
+        else:
+            self.notify("This problem came with no reference solution.", timeout=2)
 
     def _show_aside(self) -> None:
         session, lines = self.session, []
@@ -214,7 +345,7 @@ class ReviewScreen(ReadingScreen[None]):
             self.aside.update(Content("\n").join(lines))
 
     def _show_draft(self) -> None:
-        self.draft_bar.show(self.session.draft)
+        self.draft_bar.show(self.session.draft, self._kinds)
         self.error_step = self.session.draft.error_step
         self.mark_steps()
 
@@ -279,9 +410,13 @@ class ReviewScreen(ReadingScreen[None]):
                 hint = "Give a verdict, or press esc to go back to the queue."
                 self.last_bar.say(line("v votes · esc back" if self.session.read_only else hint))
 
-    def action_auto(self) -> None:
-        self.session.go_on_with_auto()
-        self._advance()
+    def action_queue(self, queue: str) -> None:
+        with self.telling("The queue cannot be changed"):
+            if queue != "auto" and not self.session.second_looks():
+                self.notify("None of your cases needs a second look.", timeout=2)
+                return
+            self.session.switch_queue(queue)
+            self._advance()
 
     def action_edit(self) -> None:
         if self.session.last is None:
@@ -295,8 +430,8 @@ class ReviewScreen(ReadingScreen[None]):
 
     async def action_votes(self) -> None:
         session, case = self.session, self.session.last.case if self.session.last else None
-        is_open = session.show_judge or session.read_only or (session.by_hand and session.earlier)
-        if session.case and is_open:
+        is_open = session.show_judge or session.read_only or session.is_second_look
+        if session.case and (is_open or (session.by_hand and session.earlier)):
             case = session.case
         if case is None:
             self.notify("The votes stay hidden until your verdict.", timeout=3)
@@ -313,18 +448,30 @@ class ReviewScreen(ReadingScreen[None]):
         await self.app.push_screen(Page(f"Rubric, version {rubric.version}", rubric.text))
 
     def action_error_step(self) -> None:
-        draft, step = self.session.draft, self.cot.step
-        if self.cot.step_count:
-            self.cot.go_to_step(step)  # unfolds, so that the marked step is one in sight
-            draft.error_step = None if draft.error_step == step else step
+        """Marks the step, then each sentence of a long one from the first in sight, then none."""
+        draft, cot = self.session.draft, self.cot
+        if not cot.step_count:
+            return
+        step, (start, end) = cot.step, cot.spans[cot.step - 1]
+        if cot.folded:
+            cot.go_to_step(step)  # so that the marked step is one in sight
+        if draft.error_step != step:
+            draft.error_step, draft.error_quote = step, None
+        else:
+            spans = list(sentences(cot.text, (start, end))) if end - start > LONG_STEP else []
+            quotes = [cot.text[a:b] for a, b in spans if b > cot.top and len(spans) > 1]
+            following = dict(pairwise([None, *dict.fromkeys(quotes), None]))
+            draft.error_quote = following.get(draft.error_quote, following.get(None))
+            draft.error_step = step if draft.error_quote else None
         self._show_draft()
 
-    def action_error_kind(self) -> None:
-        draft, following = (
-            self.session.draft,
-            dict(pairwise([None, *self.session.rubric().error_kinds])),
-        )
-        draft.error_kind = following.get(draft.error_kind)
+    def action_error_kind(self, number: int = 0) -> None:
+        """The kind of that number, or else the next."""
+        draft, kinds = self.session.draft, self._kinds
+        if not number:
+            draft.error_kind = dict(pairwise([None, *kinds])).get(draft.error_kind)
+        elif number <= len(kinds):
+            draft.error_kind = None if draft.error_kind == kinds[number - 1] else kinds[number - 1]
         self._show_draft()
 
     async def action_note(self) -> None:
@@ -332,6 +479,7 @@ class ReviewScreen(ReadingScreen[None]):
             if note is not None:
                 self.session.draft.note = note or None
                 self._show_draft()
+                self._keep_draft()
 
         await self.app.push_screen(
             Ask("A note, saved with your verdict", self.session.draft.note or ""), keep

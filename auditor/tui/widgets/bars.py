@@ -1,5 +1,7 @@
 """One-line bars. They repaint without laying the screen out again."""
 
+from collections.abc import Sequence
+
 from textual.content import Content
 from textual.widgets import Footer, Static
 
@@ -20,15 +22,18 @@ class Keys(Footer):
 
 
 class DraftBar(Bar):
-    def show(self, draft: Draft) -> None:
+    def show(self, draft: Draft, kinds: Sequence[str]) -> None:
+        """Once a step is marked, it offers the kinds of error."""
         step = draft.error_step and f"first wrong step: {draft.error_step}"
-        said = [
-            part for part in (step, draft.error_kind, draft.note and f"note: {draft.note}") if part
-        ]
-        hint = line(
-            "e first wrong step · x kind of error · c note · p private note · / search", "dim"
+        keys = step and " ".join(f"{n} {kind}" for n, kind in enumerate(kinds[:9], 1))
+        parts = (step, draft.error_kind, draft.note and f"note: {draft.note}")
+        said = " · ".join(part for part in parts if part)
+        hint = (
+            "e first wrong step · c note · o outline · w where the answer first appears · / search"
         )
-        self.say(line(" · ".join(said), "$text-warning") if said else hint)
+        hint = f" · {keys}" if keys and not draft.error_kind else "" if said else hint
+        self.set_class(not said, "-empty")
+        self.say(line(said, "$text-warning"), line(hint, "dim"))
 
 
 class LastBar(Bar):
@@ -36,7 +41,9 @@ class LastBar(Bar):
 
     def show(self, last: Saved | None, question: str) -> None:
         if last is None:
-            self.say(line(f"{question} The votes stay hidden until you decide.", "dim"))
+            self.say(
+                line(f"{question} R shows the rubric. Votes stay hidden until you decide.", "dim")
+            )
         else:
             keys = line(" · u undo · E edit · v votes", "dim")
             self.say(line("Saved "), verdict_text(last.label.verdict), keys)

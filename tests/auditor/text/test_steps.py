@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auditor.text.steps import code_blocks, step_spans, thinking_steps
+from auditor.text.steps import step_spans, thinking_steps
+from cot_audit_judge.fences import code_blocks
 from cot_audit_judge.markup import THINKING
 
 

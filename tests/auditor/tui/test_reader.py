@@ -5,6 +5,7 @@ from textual import events
 from textual.app import App
 from textual.scrollbar import ScrollTo
 
+from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
 
 STEPS = "\n\n".join(f"step {number}" for number in range(1, 101))
@@ -46,10 +47,10 @@ def styled(reader, attribute):
 
 async def test_steps_have_numbers_marks_and_a_cursor():
     async with reading("so \\(x^2\\)\nmore\n\nnext\n\nlast") as (reader, pilot):
-        reader.mark({2: "✗"})
-        assert lines(reader) == ["  1▌ so x²", "   ▌ more", "", "✗ 2  next", "", "  3  last", ""]
+        reader.annotate(Annotations({2: "✗"}))
+        assert lines(reader)[:4] == ["  1▌ so x²", "   ▌ more", "✗ 2  next", "  3  last"]
         await pilot.press("j", "down", "j", "k")
-        assert lines(reader)[3] == "✗ 2▌ next"
+        assert lines(reader)[2] == "✗ 2▌ next"
         await pilot.click(reader, offset=(8, 1))
         assert pilot.app.moves == [2, 3, 2, 1]
 
@@ -62,13 +63,13 @@ async def test_text_is_never_markup_or_an_escape():
 async def test_paging_drags_the_cursor_and_the_scrollbar():
     async with reading(STEPS) as (reader, pilot):
         await pilot.press("space")
-        assert lines(reader)[0] == "   4▌ step 4"
+        assert lines(reader)[0] == "   8▌ step 8"
         assert 0 < reader.scroll_y < reader.max_scroll_y
         await pilot.press("G")
         assert lines(reader)[-1] == " 100▌ step 100"
         assert reader.scroll_y == reader.max_scroll_y
         await pilot.press("pageup")
-        assert lines(reader)[-1] == "  97▌ step 97"
+        assert lines(reader)[-1] == "  93▌ step 93"
         await pilot.press("g")
         assert (reader.step, reader.scroll_y) == (1, 0)
 
@@ -77,22 +78,24 @@ async def test_the_wheel_moves_by_rows_and_the_scrollbar_by_share():
     async with reading(STEPS) as (reader, pilot):
         reader.post_message(events.MouseScrollDown(reader, 0, 0, 0, 0, 0, False, False, False))
         await pilot.pause()
-        assert lines(reader)[0] == "   2▌ step 2"
+        assert lines(reader)[0] == "   3▌ step 3"
         reader.post_message(ScrollTo(y=reader.virtual_size.height / 2))
         await pilot.pause()
         assert reader.step == 51
         await pilot.click(reader, offset=(39, 6))
-        assert lines(reader)[0] == "  54▌ step 54"
+        assert lines(reader)[0] == "  58▌ step 58"
 
 
-async def test_show_resets_all_but_raw():
+async def test_show_resets_all_but_raw_and_the_fold():
     async with reading(THINKING) as (reader, _):
         reader.raw = True
         reader.search("needle")
-        reader.mark({1: "✗"})
+        reader.annotate(Annotations({1: "✗"}))
         reader.toggle_thinking()
         reader.show("$x^2$ needle\n\nb</think>\n\nc", ["$x^2$ needle\n\nb</think>", "c"])
-        assert lines(reader)[:5] == ["  1▌ $x^2$ needle", "   ▌", "   ▌ b</think>", "", "  2  c"]
+        assert lines(reader)[:2] == ["     ▸ 1 step of thinking folded", "  2▌ c"]
+        reader.toggle_thinking()
+        assert lines(reader)[:4] == ["  1  $x^2$ needle", "", "     b</think>", "  2▌ c"]
         assert (reader.step_count, reader.match_position) == (2, (0, 0))
 
 
@@ -115,9 +118,9 @@ async def test_raw_and_resizing_keep_the_place():
 async def test_folding_keeps_the_numbers():
     async with reading(THINKING) as (reader, _):
         reader.toggle_thinking()
-        assert lines(reader)[:3] == ["     ▸ 2 steps of thinking folded", "", "  3▌ answer"]
+        assert lines(reader)[:2] == ["     ▸ 2 steps of thinking folded", "  3▌ answer"]
         reader.go_to_step(2)
-        assert lines(reader)[2] == "  2▌ two needle"
+        assert lines(reader)[1] == "  2▌ two needle"
         reader.toggle_thinking()
         assert reader.search("needle") == 1
         assert (reader.folded, reader.step) == (False, 2)

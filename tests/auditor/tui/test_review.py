@@ -165,9 +165,6 @@ async def test_a_note_keeps_what_is_typed_ahead_and_every_pasted_line(demo):
         await type_ahead(pilot, "enter", "enter")
         assert (session.draft.error_step, session.draft.note) == (2, "no yes sure")
         pilot.app.post_message(Paste("yns"))
-        await press(pilot, "q")
-        assert "Press q again" in screen(pilot)
-        assert pilot.app.return_code is None
         await pilot.press("q")
         assert pilot.app.return_code == 0
     assert labelled(demo) == 0

@@ -6,7 +6,7 @@ from auditor.text.controls import visible
 from auditor.text.maths import readable
 from auditor.text.steps import step_spans
 from auditor.tui.reader.document import PIECE_LENGTH, Document
-from auditor.tui.reader.layout import LineLayout, Place, RowKind
+from auditor.tui.reader.layout import LineLayout, Place
 from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
 
@@ -61,7 +61,7 @@ def test_only_formulas_near_the_window_are_converted(separator, monkeypatch):
 @pytest.mark.parametrize("height", [1, 2, 9])
 def test_arrows_show_every_row_both_ways(height):
     layout = LineLayout(mixed_document(random.Random(1)), 60)
-    everything = {row for row in layout.rows_from(Place(1)) if row.kind is RowKind.TEXT}
+    everything = set(layout.rows_from(Place(1)))
     viewport = Viewport(layout, height)
     for move, last_step in ((viewport.cursor_down, 12), (viewport.cursor_up, 1)):
         seen = set(viewport.rows)
@@ -93,7 +93,7 @@ def test_the_window_stays_full_and_the_cursor_in_view(seed):
     for move in rng.choices(moves, k=200):
         move()
         rows = viewport.rows
-        assert viewport.step in {row.place.step for row in rows if row.kind is not RowKind.GAP}
+        assert viewport.step in {row.place.step for row in rows}
         assert len(rows) == viewport.height or viewport.at_start
 
 
@@ -119,3 +119,35 @@ def test_a_match_may_cross_the_cut_in_a_long_line():
     found = [row.text[start:end] for row in rows for start, end, _ in search.highlights(row)]
     assert len(search.matches) == 1
     assert found == ["left", "right"]
+
+
+@pytest.mark.parametrize(
+    ("source", "shown", "bold"),
+    [
+        ("1. **Find $x^2$**: go", "1. Find x²: go", ["Find x²"]),
+        ("### Step 1: \\(a_1\\)\nthen", "Step 1: a₁\nthen", ["Step 1: a₁"]),
+        ("### **Done**", "Done", ["Done"]),
+        ("# Solution", "Solution", ["Solution"]),
+        *(
+            (text, text, [])
+            for text in [
+                "2**3**4 and (a)**2 + (b)**2",
+                "a ** b ** c, f(**a, **b)",
+                "# of ways = 5",
+                "`**a**`",
+                "```\n## a\n**b**\n```",
+            ]
+        ),
+    ],
+)
+def test_markdown_is_drawn_only_where_it_can_mean_nothing_else(source, shown, bold):
+    piece = Document(source, [(0, len(source))]).piece_at(1, 0)
+    assert (piece.text(False), piece.text(True)) == (shown, source)
+    assert [shown[a:b] for a, b, part in piece.colours(False) if part == "bold"] == bold
+
+
+def test_a_part_of_a_formula_is_found_as_it_is_drawn():
+    text = r"So \(x = 2 \times 3 = 6 + y\)."
+    piece = document(text).piece_at(1, 0)
+    start, end = piece.shown_exactly((text.index("2"), text.index(" + y")), raw=False)
+    assert piece.text(False)[start:end] == "2 × 3 = 6"

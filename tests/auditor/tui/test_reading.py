@@ -1,0 +1,147 @@
+"""The aids to reading a long CoT."""
+
+import json
+
+import pytest
+
+from cot_audit_judge import arithmetic
+from cot_audit_store import judges
+from cot_audit_store.records import Judge
+from tests.auditor.tui.test_review import own_label, press, reviewing, screen, settle
+from tests.rows import row
+
+LONG = "\n\n".join(
+    [
+        "First 30.",
+        *(f"Filler {letter}." for letter in "abcdefghijklmnopqrstuvwxyz"),
+        "Wait, we need 26 more than 720.",
+        "So 30 + 26 = 56.",
+        "And 56 + 15 = 72.",
+        "The answer is \\boxed{72}.",
+    ]
+)
+
+
+@pytest.fixture
+def long(audit):
+    audit.add([row(id="a", response=LONG, gold="72", reference="Count the pairs.")])
+    return audit
+
+
+async def test_the_outline_turns_step_numbers_and_the_trace_move_the_cursor(long):
+    async with reviewing(long) as (pilot, _):
+        await settle(pilot)
+        for keys, step in [
+            ("}", 28),
+            ("}}{", 30),
+            ([":", "7", "enter"], 7),
+            (["o", "j", "j", "enter"], 31),
+            ("w", 30),
+            ("w", 29),
+            ("w", 28),
+        ]:
+            await press(pilot, *keys)
+            assert pilot.app.screen.cot.step == step, keys
+        assert "26 first appears in step 28" in screen(pilot)
+
+
+async def test_computed_equalities_are_marked_and_the_label_says_so(long):
+    async with reviewing(long) as (pilot, _):
+        await settle(pilot)
+        await press(pilot, "G", "k")
+        assert all(shown in screen(pilot) for shown in ("☑29", "☒30", "left 71, right 72"))
+        await press(pilot, "n")
+    assert own_label(long, "a").saw_arithmetic
+
+
+async def test_the_marks_are_hidden_while_the_arithmetic_judge_is_audited(long):
+    judges.save(long._db, Judge("arithmetic", model=arithmetic.NAME, votes=1))
+    async with reviewing(long) as (pilot, _):
+        await settle(pilot)
+        await press(pilot, "G")
+        assert "☒" not in screen(pilot)
+        await press(pilot, "n")
+    assert not own_label(long, "a").saw_arithmetic
+
+
+@pytest.mark.parametrize(("width", "keys"), [(80, "f"), (160, "")])
+async def test_the_reference_is_on_a_key_or_beside_the_cot(long, width, keys):
+    async with reviewing(long, size=(width, 30)) as (pilot, _):
+        assert ("Count the pairs." in screen(pilot)) == (not keys)
+        await press(pilot, *keys)
+        assert "Count the pairs." in screen(pilot)
+
+
+async def test_a_person_comes_back_to_their_step_and_note_after_a_crash(long):
+    async with reviewing(long) as (pilot, session):
+        await press(pilot, "}", "e", "2", "c", *"gap", "enter")
+        session.keep_draft = lambda: None  # as if it had been killed here
+    async with reviewing(long) as (pilot, _):
+        assert "step 28 of 31" in screen(pilot)
+        await press(pilot, "n")
+    label = own_label(long, "a")
+    assert (label.error_step, label.error_kind, label.note) == (28, "logical", "gap")
+
+
+async def test_e_points_at_a_sentence_of_a_long_step(audit):
+    audit.add([row(id="a", response="Short.\n\n" + "Fine and long " * 20 + "start. Bad one. End.")])
+    async with reviewing(audit) as (pilot, session):
+        await press(pilot, *"jeeeee")
+        assert session.draft.error_step is None
+        await press(pilot, *"eeen")
+    assert (own_label(audit, "a").error_step, own_label(audit, "a").error_quote) == (2, "Bad one.")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "step", "dimmed", "said"),
+    [
+        ("sound", None, {1, 2, 4}, "3 read before (."),
+        ("flawed", None, {1, 2, 4}, "did not pass"),
+        ("flawed", 2, {1}, "! 2"),
+    ],
+)
+async def test_steps_read_in_another_cot_of_the_problem_are_dim(audit, verdict, step, dimmed, said):
+    texts = {"old": "A\n\nB\n\nC\n\nD", "new": "A\n\nB\n\nX\n\nD"}
+    audit.add(row(id=name, response=text) for name, text in texts.items())
+    audit.add([row("other", id="elsewhere", response="X")])
+    audit.label("old", verdict, "ana", error_step=step)
+    audit.label("elsewhere", "sound", "ana")
+    async with reviewing(audit) as (pilot, session):
+        assert session.read_before().steps == dimmed
+        assert said in screen(pilot)
+        await press(pilot, ".")
+        assert pilot.app.screen.cot.step == (step or 3)
+
+
+async def test_a_second_look_shows_the_objection_and_keeps_both_labels(audit, exported):
+    objection = [{"judge": "j", "verdict": "flawed", "text": "Step 2 is wrong."}]
+    audit.add([row(id="a") | {"votes": objection}, *(row(votes="y") for _ in range(4))])
+    for case in audit.next_cases(5, "ana"):
+        audit.label(case.id, "sound", "ana")
+    async with reviewing(audit, size=(100, 30)) as (pilot, session):
+        assert "second look at 2 of your cases" in screen(pilot)
+        await press(pilot, "L")
+        for _ in range(2):
+            assert "your label" not in screen(pilot)
+            objects = session.case.id == "a"
+            assert ("Step 2 is wrong." in screen(pilot)) == objects
+            assert pilot.app.screen.cot.step == 1 + objects
+            await press(pilot, "n" if objects else "y")
+        assert (session.case, session.second_looks()) == (None, 0)
+    rows = exported()
+    looks = [one for r in rows for one in r["labels"] if one.get("reason") == "second look"]
+    assert sorted((one["probability"], one["saw_votes"]) for one in looks) == [(0.25, 1), (1, 1)]
+    assert [one.verdict for one in audit.reveal("a", "ana").labels] == ["sound", "flawed"]
+    assert rows[0]["human_verdict"] == "flawed"
+    assert audit.next_cases(5, "ben", "conflicts") == []
+
+
+async def test_the_longest_public_cot_takes_80_pages_at_most(audit, public_data):
+    lines = (public_data / "long-thinking.jsonl").read_text().splitlines()
+    audit.add([max(map(json.loads, lines), key=lambda r: len(r["response"])) | {"labels": []}])
+    async with reviewing(audit) as (pilot, _):
+        await pilot.pause()
+        viewport = pilot.app.screen.cot._viewport
+        for _ in range(79):
+            viewport.page(1)
+        assert viewport.at_end
