@@ -31,6 +31,7 @@ LIKE_WITHIN = 0.5  # log-odds
 NOISE = 0.3  # always to take the very best would pile the labels onto a few odd corners
 # To rule a problem out takes a string of labels, whose worth one step ahead is underrated.
 DIGGING = 1.0
+REREADING = 1.0  # a few draws of a careless reader overrate what a second reading is worth
 
 
 class Pick(NamedTuple):
@@ -130,7 +131,10 @@ class _Greedy:
         self.left = np.bincount(self.kind[pool.free[order]], minlength=len(first))
         read_in, size = population.group[readings.rollout], len(weight)
         flawed, sound = (np.bincount(read_in, readings.verdict == one, size) for one in (0, 1))
-        self.bonus = DIGGING * ((flawed > 0) & (sound == 0))[group] * pool.unread[self.rollout]
+        digging = ((flawed > 0) & (sound == 0)) * np.clip(
+            np.log2(population.largest_k / 4) / 2, 0, 1
+        )
+        self.bonus = np.where(pool.unread[self.rollout], DIGGING * digging[group], -REREADING)
         for kind in self.kind[np.isin(order, population.original[request.held])]:
             self.values.assume_read(int(kind))
 

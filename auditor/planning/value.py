@@ -118,7 +118,8 @@ class LabelValues:
         by_curve = Nesting(curve, len(curves))
 
         # A few values of K stand for their neighbours.
-        ks = k_values(int(np.median(size)))
+        largest = self._population.largest_k[self._groups].astype(np.float32)[:, None, None]
+        ks = k_values(int(np.median(largest)))
         chosen = np.unique(np.linspace(0, len(ks) - 1, KS_WEIGHED).round().astype(int))
         nearest = np.abs(np.arange(len(ks))[:, None] - chosen).argmin(axis=1)
         weights = np.bincount(nearest) * np.geomspace(1, LARGE_K_WEIGHT, len(chosen))
@@ -129,7 +130,7 @@ class LabelValues:
                 part = sound / size
                 own = self._doubt.sum(axis=1) * self._copies[:, None] / size[member, 0]
             else:
-                k = size if place == len(ks) - 1 else np.minimum(size, ks[place])
+                k = largest if place == len(ks) - 1 else np.minimum(largest, ks[place])
                 part, own = self._passing(k, size, sound)
             scale = (weight**0.5 / problems).astype(np.float32)
             expected, covariance, left = self._through_group(part * scale, own * scale[member, 0])

@@ -159,12 +159,18 @@ class Design:
         sound, flawed, missing = self.population.votes[:, judge].T.astype(np.float32)
         votes, decided = sound + flawed + missing, sound + flawed > 0
         lean, share = (sound - flawed) / np.maximum(votes, 1), np.float32(judges**-0.5)
+        own: list[Term] = []
+        if judge in self.population.taught:  # doing well there says nothing of other problems
+            taught = self.population.taught[judge][self.population.group]
+            own = [Term("taught", lean * taught), Term("taught", decided & taught)]
+            lean, decided = lean * ~taught, decided & ~taught
         self._lean += lean / judges
         self._judged |= decided
         word, scores = self._centred(lean, decided), self.population.scores[:, judge]
         terms = [
             Term("missing", share**2 * missing / np.maximum(votes, 1)),
             Term("unjudged", share * (votes == 0)),
+            *own,
         ]
         if (scored := ~np.isnan(scores)).any():
             score = np.zeros_like(word)
@@ -172,9 +178,6 @@ class Design:
             gap = self._centred(score, scored) - word * scored
             word += gap / 2
             terms.append(Term("score", share**2 * gap))
-        if judge in self.population.taught:  # doing well there says nothing of other problems
-            taught = self.population.taught[judge][self.population.group]
-            terms += [Term("taught", word * taught), Term("taught", decided & taught)]
         if votes.max(initial=0) > 1:
             kind = np.select([flawed == 0, sound == 0, sound > flawed], [0, 1, 2], 3)
             terms.append(Term("split", share * decided, kind.astype(np.int8)))

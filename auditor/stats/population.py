@@ -97,6 +97,12 @@ class Population:
         return [slice(start, end) for start, end in pairwise(edges)]
 
     @cached_property
+    def largest_k(self) -> Integers:
+        """For each group: where its curve ends, which is the smallest G on it."""
+        ends = np.array([self.groups.size[span].min() for span in self.curve_groups], np.int64)
+        return ends[self.groups.curve]
+
+    @cached_property
     def curve(self) -> Integers:
         return self.groups.curve[self.group]
 

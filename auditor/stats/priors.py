@@ -53,8 +53,8 @@ SET: dict[str, Prior] = {
     "never": (-3.8, 1),
     "never by accuracy": (-0.2, 0.5),
     "never by votes": (0, 0.4),
-    "shared": (0.5, 1.5),  # that a run finds a problem as the other runs do
-    "alike": (1.5, 1),  # that the judge errs on a problem no more than on others
+    "shared": (1, 1.3),  # that a run finds a problem as the other runs do
+    "alike": (2, 1.1),  # that the judge errs on a problem no more than on others
     "unsure": (-3.2, 1.5),
     "unsure of flaws": (0.25, 1),
     # So wide that a reader may be nearly perfect or very careless, and readings must tell which.

@@ -47,7 +47,7 @@ def laplace(sample: Sample) -> tuple[Floats, Floats]:
 
 def draw_parameters(sample: Sample, draws: int, rng: np.random.Generator) -> Floats:
     """Standard normal numbers under the prior, with a column for each draw."""
-    place = rng.standard_normal((sample.model.width, draws), np.float32)
+    place: Floats = rng.standard_normal((sample.model.width, draws), np.float32)
     if not len(sample.offset):
         return place
     mode, root = laplace(sample)
@@ -58,11 +58,12 @@ def draw_parameters(sample: Sample, draws: int, rng: np.random.Generator) -> Flo
         height, gradient = _scored(sample, mode + root @ place)
         return height, root.T @ gradient
 
-    place, kept = place[:, :CHAINS], []
+    chains = min(CHAINS, -(-draws // 3))
+    place, kept = place[:, :chains], []
     height, slope = scored(place)
-    for _ in range(WARM_UP + min(-(-draws // CHAINS), MOST_TURNS)):
-        step = STEP * (0.4 + 0.8 * rng.random(place.shape[1:], np.float32))
-        speed = rng.standard_normal(place.shape, np.float32)
+    for _ in range(WARM_UP + min(-(-draws // chains), MOST_TURNS)):
+        step: Floats = STEP * (0.4 + 0.8 * rng.random(place.shape[1:], np.float32))
+        speed: Floats = rng.standard_normal(place.shape, np.float32)
         energy, there, new_slope = (speed**2).sum(axis=0) / 2 - height, place, slope
         for _ in range(LEAPS):
             speed = speed + step / 2 * new_slope

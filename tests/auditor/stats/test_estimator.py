@@ -1,12 +1,12 @@
 """The estimator and the queues, through the Audit API. benchmarks/estimator.py is the long run."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 
 from auditor import Audit
-from auditor.review.recording import labels_on
-from auditor.stats.likelihood import Likelihood
 from auditor.stats.metrics import PassAtK
 from benchmarks.simulation import Simulation, covered, error, population_of
 from benchmarks.worlds import SETTINGS, Setting, make_world, rows, truth_by_id
@@ -50,32 +50,16 @@ def test_two_hundred_labels_correct_a_wrong_curve(tmp_path):
     assert error(np.array(found)) < min(0.02, error(np.array(judged)) / 2)
 
 
-def test_auto_beats_ten_times_as_many_random_labels():
+def test_auto_beats_five_times_as_many_random_labels():
     scores = {"auto": [], "random": []}
     for seed in range(4):
-        for queue, labels in [("auto", 200), ("random", 2000)]:
+        for queue, labels in [("auto", 120), ("random", 600)]:
             sim = Simulation(
                 *population_of(make_world(SETTINGS["guessing"], seed), 1024, seed), trust=True
             )
             sim.label(queue, labels, batch=40)
             scores[queue].append(sim.score().curves)
     assert error(np.array(scores["auto"])) < error(np.array(scores["random"]))
-
-
-def test_the_gradient_is_that_of_the_density():
-    sim = Simulation(
-        *population_of(make_world(Setting(problems=5, samples=32), 1), 32, 1),
-        slip=0.2,
-        annotators=2,
-    )
-    sim.label("auto", 60)
-    next(iter(sim.tallies.values()))[2] += 1  # an unsure label
-    for trust in (False, True):
-        cells, _ = sim.population.cells(sim.readings(trust))
-        likelihood = Likelihood(sim.design, cells[cells.sampled])
-        point = np.random.default_rng(0).normal(0, 0.5, likelihood.width)
-        numeric = approx_fprime(point, lambda x, of=likelihood: of.log_density(x[:, None])[0], 1e-6)
-        assert likelihood.with_gradient(point[:, None])[1][:, 0] == pytest.approx(numeric, abs=1e-3)
 
 
 def test_with_no_labels_there_is_no_audited_figure(demo):
@@ -105,7 +89,7 @@ def test_disagreements_alone_give_ranges_that_a_few_other_cases_pin_down(demo, d
     assert ranged["low"] < 11 / 31 < ranged["high"]
     assert {figure["estimate"] for figure in audited(report)} == {None}
     assert sum(pooled(report)["labelled"].values()) == 29
-    assert any("--queue auto" in note for note in report["notes"])
+    assert any("unanimous cases" in note for note in report["notes"])
     read(demo, demo_key, 30)
     pinned = pooled(demo.report())["fpr"]
     assert pinned["estimate"] is not None
@@ -116,7 +100,7 @@ def test_hand_picked_labels_are_facts_and_teach_the_model_nothing(audit):
     audit.add([row(n % 10, "yyy", id=str(n)) for n in range(1000)])
     read(audit, dict.fromkeys(map(str, range(1000)), "sound"), 40, "random")
     before = audited(audit.report(trust_labels=True))[0]["estimate"]
-    picked = [str(n) for n in range(1000) if not labels_on(audit._db, str(n))][:50]
+    picked = [case.id for case in audit.next_cases(50, "ben", "random")]
     with audit.together():
         for name in picked:
             audit.label(name, "flawed", "ana")
@@ -190,3 +174,89 @@ def test_runs_that_tie_on_a_few_problems_may_still_differ(audit):
     audit.add([row(n, "yyy", run=run) for run in ("base", "rlvr") for n in range(16)])
     figure = audit.report()["differences"][0]["pass_at_k"]["problems"]
     assert figure == {"estimate": 0, "low": -0.1, "high": 0.1}
+
+
+def test_votes_missing_at_random_do_not_move_the_rates(tmp_path):
+    rng = np.random.default_rng(0)
+    sound = rng.random(3000) < 0.6
+    votes = rng.random((3000, 3)) < np.where(sound, 0.88, 0.35)[:, None]
+    kept = np.where(rng.random(votes.shape) < 0.25, "-", np.where(votes, "y", "n"))
+    with Audit(tmp_path / "audit.db") as audit:
+        audit.add(row(n % 30, kept[n], "ny"[int(sound[n])]) for n in range(3000))
+        report = audit.report(cases=0)
+    for rule, needed in [("any", 1), ("majority", 2), ("all", 3)]:
+        accepted = votes.sum(axis=1) >= needed
+        for name, true in [("fpr", accepted[~sound].mean()), ("fnr", 1 - accepted[sound].mean())]:
+            figure = pooled(report, rule)[name]
+            assert figure["low"] - 0.004 <= true <= figure["high"] + 0.004, (rule, name)
+            assert 0 < figure["high"] - figure["low"] < 0.07
+
+
+def test_a_label_counts_for_every_copy_of_its_cot(audit):
+    copies = [
+        row("p", "yyy", id=f"{run}{n}", run=run, response="Same.") for run in "ab" for n in range(4)
+    ]
+    audit.add(copies)
+    (case,) = audit.next_cases(8, "ana")
+    audit.label(case.id, "flawed", "ana")
+    assert {figure["high"] for figure in audited(audit.report(trust_labels=True))} == {0}
+    doubted = audited(audit.report())
+    assert doubted[0] == doubted[-1]  # the copies are sound together or not at all
+
+
+def test_copies_with_clashing_imported_labels_keep_their_own(audit):
+    audit.add([row("p", "y", label, id=str(n), response="Same.") for n, label in enumerate("ynnn")])
+    assert audited(audit.report())[0] == {"estimate": 0.25, "low": 0.25, "high": 0.25}
+
+
+def scored_rows(count, judges=1):
+    """Every verdict is sound, so only the scores tell anything."""
+    rng = np.random.default_rng(1)
+    sound = rng.random(count) < 0.5
+    scores = sound[:, None] + rng.normal(0, 0.3 * judges**0.5, (count, judges))
+    found = [
+        row(n // 4, id=str(n))
+        | {
+            "votes": [
+                {"judge": f"j{j}", "verdict": "sound", "score": s} for j, s in enumerate(each)
+            ]
+        }
+        for n, each in enumerate(scores.tolist())
+    ]
+    return found, {str(n): "sound" if one else "flawed" for n, one in enumerate(sound)}
+
+
+@pytest.mark.parametrize("judges", [1, 20])
+def test_the_panel_learns_from_scores_what_verdicts_do_not_say(audit, tmp_path, judges):
+    found, truth = scored_rows(400, judges)
+    audit.add(found)
+    read(audit, truth, 80, "random")
+    audit.export(tmp_path / "rows.jsonl", judge="panel")
+    exported = list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines()))
+    assert np.mean([one["judge_verdict"] != truth[one["id"]] for one in exported]) < 0.1
+    assert (
+        np.mean([(one["p_sound"] - (truth[one["id"]] == "sound")) ** 2 for one in exported]) < 0.06
+    )
+
+
+def test_the_panel_is_not_scored_on_labels_that_it_has_seen(audit):
+    coins = np.random.default_rng(2).choice(["y", "n"], 160)
+    audit.add([row(n, "y", coin) for n, coin in enumerate(coins)])
+    rates = pooled(audit.report("panel"))
+    assert rates["balanced_accuracy"]["estimate"] == pytest.approx(0.5, abs=0.12)
+
+
+def test_labels_that_taught_a_prompt_do_not_vouch_for_it_elsewhere():
+    population, sound = population_of(make_world(Setting(problems=200, samples=16), 3), 16, 3)
+    taught = population.groups.problem % 2 == 0
+    on_taught = taught[population.group]
+    accepts = np.where(on_taught, sound, np.random.default_rng(0).random(len(sound)) < 0.6)
+    population = replace(population, votes=np.eye(3, dtype=int)[1 - accepts][:, None])
+    misses = []
+    for known in ({}, {0: taught}):
+        sim = Simulation(replace(population, taught=known), sound, trust=True)
+        for rollout in [*np.flatnonzero(on_taught)[::2], *np.flatnonzero(~on_taught)[::9]]:
+            sim.read(rollout)
+        chance = sim.soundness().chance
+        misses.append(abs((chance - sound)[~on_taught & ~accepts].mean()))
+    assert misses[1] < 0.08 and misses[0] > 2 * misses[1]

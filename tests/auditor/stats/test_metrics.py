@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from auditor import Audit
 from auditor.stats.arrays import distinct_rows
 from auditor.stats.metrics import PassAtK, k_values
-from auditor.stats.rules import RULES, UNDECIDED, decide
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import RULES
 from tests.rows import row
 
 PROBLEMS = st.integers(1, 4096).flatmap(lambda size: st.tuples(st.just(size), st.integers(0, size)))

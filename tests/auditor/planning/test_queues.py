@@ -1,0 +1,101 @@
+"""Which cases the queues choose, on arrays."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from auditor.planning import queues
+from auditor.planning.forecast import labels_needed
+from auditor.planning.queues import Request, model_picks, random_picks
+from benchmarks.simulation import Simulation
+from tests.auditor.stats.test_model import after_reading, flat
+
+
+def picks(sim, request, queue="auto"):
+    return model_picks(queue, sim.design, sim.readings(), sim.disputed, request)
+
+
+def reasons(sim, request):
+    return Counter(pick.reason for pick in picks(sim, request))
+
+
+def test_every_eighth_case_is_random_and_knows_its_probability():
+    found = picks(Simulation(flat(50, 4), np.ones(200, bool)), Request(24))
+    drawn = sorted(pick.probability for pick in found if pick.reason == "random")
+    assert drawn == pytest.approx([1 / 200, 1 / 192, 1 / 184])
+    assert {pick.probability for pick in found if pick.reason != "random"} == {None}
+    assert len({pick.rollout for pick in found}) == 24
+
+
+def test_a_cot_is_drawn_as_often_as_its_probability_says():
+    population = replace(flat(1, 5), original=np.array([0, 0, 0, 3, 4]))
+    readings = Simulation(population, np.ones(5, bool)).readings()
+    first = [random_picks(population, readings, Request(1, served=n))[0] for n in range(400)]
+    assert {(pick.rollout, pick.probability) for pick in first} == {(0, 0.6), (3, 0.2), (4, 0.2)}
+    assert np.mean([pick.rollout == 0 for pick in first]) == pytest.approx(0.6, abs=0.07)
+    assert sorted(pick.rollout for pick in random_picks(population, readings, Request(9))) == [
+        0,
+        3,
+        4,
+    ]
+
+
+def test_a_colleague_overlaps_a_fifth_until_agreement_is_known():
+    options = {"errors": ((0, 0),) * 3}
+    sim = after_reading(flat(100, 4), np.ones(400), [], **options)
+    sim.log = [(n, 0, 1, False) for n in range(100)]
+    assert reasons(sim, Request(20, served=1))["overlap"] == 4
+    assert reasons(sim, Request(20, served=1, overlap=0))["overlap"] == 0
+    sim.log += [(n, 1, 1, False) for n in range(50)]
+    assert reasons(sim, Request(20, served=1))["overlap"] == 1
+
+
+def test_a_lone_reader_gets_old_cases_again_and_mostly_flawed_ones():
+    sound = np.arange(400) % 8 > 0
+    sim = after_reading(flat(100, 4), sound, range(0, 240, 4))
+    own = list(range(0, 240, 4))
+    request = Request(30, reader=0, served=60, closed=own)
+    assert not reasons(sim, request).keys() - {"random", "decisive"}
+    again = [
+        p.rollout for p in picks(sim, replace(request, repeatable=own[:30])) if p.reason == "repeat"
+    ]
+    assert len(again) >= 3 and set(again) <= set(own[:30]) and (~sound[again]).sum() >= 2
+
+
+def test_nobody_reads_again_what_two_have_read_or_what_is_held():
+    sim = after_reading(flat(3, 2), np.ones(6), [0, 0, 1, 2], errors=((0, 0),) * 2)
+    assert sorted(pick.rollout for pick in picks(sim, Request(9, held=[2, 3]))) == [1, 4, 5]
+
+
+def test_a_problem_with_a_sound_rollout_gives_way_to_one_without():
+    sound = np.repeat(np.arange(20) % 2, 64)
+    sim = after_reading(flat(20, 64), sound, range(0, 1280, 64), trust=True)
+    chosen = [p.rollout for p in picks(sim, Request(7, served=1))]
+    assert not sound[chosen].any()
+    assert len({rollout // 64 for rollout in chosen}) >= 5
+
+
+def test_unanimous_cases_come_first_after_disputed_ones_alone():
+    population = flat(30, 4)
+    population.votes[::2, 0] = [1, 1, 0]
+    sim = Simulation(population, np.arange(120) % 3 > 0)
+    sim.label("disagreements", 20)
+    assert sim.disputed[[entry[0] for entry in sim.log]].all()
+    assert np.array_equal(sim.soundness().unsampled, ~sim.disputed)
+    assert reasons(sim, Request(14, served=1))["unanimous"] == 12
+    sim.label("auto", 32)
+    assert not sim.soundness().unsampled.any()
+
+
+def test_a_large_file_is_weighed_by_a_sample_of_its_problems(monkeypatch):
+    monkeypatch.setattr(queues, "MOST_CANDIDATES", 40)
+    sim = Simulation(flat(200, 4), np.ones(800, bool))
+    sim.label("auto", 60)
+    assert len({entry[0] for entry in sim.log}) >= 55 and len(sim.log) == 60
+
+
+def test_the_forecast_grows_with_the_precision_and_stops_at_the_last_rollout():
+    needed = [labels_needed(0.1, wanted, 100, 5000) for wanted in (0.2, 0.08, 0.05, 1e-6)]
+    assert needed[0] == 0 < needed[1] < needed[2] < needed[3] == 5000

@@ -1,0 +1,181 @@
+"""The model against sums and integrals done the slow way, and what it learns from labels."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import approx_fprime
+from scipy.special import expit, softmax
+
+from auditor.stats.figures import interval_around, summarise
+from auditor.stats.likelihood import GRID, GRID_WEIGHT, Likelihood, Model, Sample
+from auditor.stats.population import Groups, Population
+from auditor.stats.posterior import Posterior
+from auditor.stats.sampler import draw_parameters, laplace
+from benchmarks.simulation import Simulation
+
+
+def flat(problems, size, runs=1, accepted=True, seed=0):
+    """Every rollout is correct and has one vote. They come by run, then by problem."""
+    count, groups = runs * problems * size, np.arange(runs * problems)
+    sizes = np.full(len(groups), size)
+    votes = np.eye(3, dtype=int)[1 - np.resize(accepted, count)][:, None]
+    return Population(
+        Groups(groups // problems, groups % problems, sizes, sizes, 0 * sizes),
+        np.arange(runs),
+        np.zeros(runs, int),
+        seed,
+        np.repeat(groups, size),
+        votes,
+        np.full((count, 1), np.nan),
+        np.ones(count, int),
+        np.arange(count),
+    )
+
+
+def after_reading(population, sound, rollouts, **options):
+    sim = Simulation(population, np.asarray(sound, bool), **options)
+    for turn, rollout in enumerate(rollouts):
+        sim.read(rollout, turn % len(sim.errors))
+    return sim
+
+
+def sample_of(sim):
+    return Sample(Model(sim.design, sim.readings()), sim.readings())
+
+
+def fitted(sim):
+    return Posterior(sim.design, sim.readings(), 480, np.random.default_rng(0)).parameters
+
+
+def test_intervals_hold_the_central_95_percent():
+    draws = np.linspace(0, 1, 2001)
+    assert summarise(draws, 0, 1) == pytest.approx(
+        {"estimate": 0.5, "low": 0.025, "high": 0.975}, abs=1e-3
+    )
+    assert interval_around(0.5, draws) == {"estimate": 0.5, "low": 0.025, "high": 0.975}
+
+
+def test_draws_that_all_agree_do_not_make_a_value_known():
+    assert summarise(np.ones(200), 0, 1) == {"estimate": 1, "low": 0.995, "high": 1}
+
+
+def test_the_likelihood_is_the_sum_over_every_effect():
+    population = flat(1, 4, runs=2, accepted=[1, 1, 0, 0])
+    sound = np.array([1, 0, 1, 0, 0, 0, 0, 0])
+    sim = after_reading(population, sound, range(8))
+    sample = sample_of(sim)
+    points = np.random.default_rng(0).normal(size=(sample.model.width, 3))
+    given, weights = sample.model.parameters(points), GRID_WEIGHT[:, 0].astype(float)
+    odds = sim.design.sound.at(np.arange(8), given.sound)
+    never = expit(sim.design.never.at(np.arange(2), given.never))
+    expected = []
+    for draw in range(3):
+        miss, false_alarm = given.errors[0, :, draw]
+        if_flawed = np.where(sound, miss, 1 - miss) * (1 - given.unsure[0, draw])
+        if_sound = np.where(sound, 1 - false_alarm, false_alarm) * (1 - given.unsure[1, draw])
+        chance = expit(odds[:, draw] * given.slope[draw] + GRID * given.spread[draw])
+        each = (chance * if_sound + (1 - chance) * if_flawed).reshape(-1, 2, 2, 2).prod(axis=3)
+        shared, alike = (
+            same[draw] * np.eye(len(GRID)) + (1 - same[draw]) * weights
+            for same in (given.shared, given.alike)
+        )
+        groups = np.einsum("gs,srk->grk", alike, each).prod(axis=2) * (1 - never[:, draw])
+        groups += never[:, draw] * if_flawed.reshape(2, 4).prod(axis=1)
+        total = weights @ (shared @ groups).prod(axis=1)
+        expected.append(np.log(total) - points[:, draw] @ points[:, draw] / 2)
+    assert Likelihood(sample, points).log_density == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("trust", [False, True])
+def test_the_gradient_is_that_of_the_density(trust):
+    rng = np.random.default_rng(0)
+    population = flat(5, 8, runs=2, accepted=rng.random(80) < 0.6)
+    options = {"errors": ((0.2, 0.1), (0.1, 0.3)), "unsure": (0.2, 0.1), "trust": trust}
+    sim = after_reading(population, rng.random(80) < 0.5, rng.integers(80, size=70), **options)
+    readings = sim.readings()
+    said = readings.said.toarray()
+    said[:4, -3], said[4:8, -2] = 1, 1  # second looks
+    readings = replace(readings, said=sparse.csr_array(said))
+    sample = Sample(Model(sim.design, readings), readings)
+    point = rng.normal(0, 0.5, sample.model.width)
+    numeric = approx_fprime(point, lambda x: Likelihood(sample, x[:, None]).log_density[0], 1e-6)
+    assert Likelihood(sample, point[:, None]).gradient()[:, 0] == pytest.approx(numeric, abs=1e-3)
+
+
+def test_the_draws_follow_the_posterior_where_it_is_far_from_normal():
+    """Readings that all agree rule out a careless reader, and leave any careful one possible."""
+    sim = after_reading(flat(12, 1), [0, 1] * 6, [*range(12)] * 3)
+    sample, rng = sample_of(sim), np.random.default_rng(0)
+    prior = rng.standard_normal((sample.model.width, 40_000), np.float32)
+    weights = softmax(Likelihood(sample, prior).log_density + (prior**2).sum(axis=0) / 2)
+    mode, root = laplace(sample)
+
+    def misses(normal):
+        return sample.model.parameters(normal).errors[0, 0]
+
+    true = weights @ misses(prior)
+    assert misses(draw_parameters(sample, 480, rng)).mean() == pytest.approx(true, rel=0.3)
+    assert misses(mode + root @ prior).mean() > 1.6 * true
+
+
+def test_labels_teach_whether_soundness_goes_by_problem():
+    population, rng = flat(60, 8), np.random.default_rng(0)
+    read = [8 * problem + n for problem in range(60) for n in range(3)]
+    unread = np.arange(7, 480, 8)
+    by_problem = np.repeat(rng.random(60) < 0.5, 8)
+    chance = after_reading(population, by_problem, read, trust=True).soundness().chance
+    assert np.abs(chance - by_problem)[unread].mean() < 0.08
+    chance = after_reading(population, rng.random(480) < 0.5, read, trust=True).soundness().chance
+    assert np.abs(chance - 0.5)[unread].mean() < 0.09
+
+
+def test_one_label_a_problem_leaves_the_clustering_open_and_the_interval_says_so():
+    sound = np.repeat(np.arange(100) % 2, 16)
+    curves = after_reading(flat(100, 16), sound, range(0, 1600, 16), trust=True).score().curves
+    _, low, high, true = curves[-1]
+    assert true == pytest.approx(0.5) and low < 0.7 and high > 0.97
+
+
+@pytest.mark.parametrize(("name", "same"), [*product(["shared", "alike"], [True, False])])
+def test_labels_teach_whether_runs_and_sides_go_together(name, same):
+    rng = np.random.default_rng(0)
+    first = rng.random(50) < 0.5
+    halves = np.array([first, first if same else rng.random(50) < 0.5])
+    if name == "shared":
+        population, sound = flat(50, 3, runs=2), np.repeat(halves.ravel(), 3)
+    else:
+        population, sound = flat(50, 6, accepted=[1, 1, 1, 0, 0, 0]), np.repeat(halves.T.ravel(), 3)
+    learned = getattr(fitted(after_reading(population, sound, range(300), trust=True)), name).mean()
+    assert learned > 0.85 if same else learned < 0.5
+
+
+def test_each_reader_gets_their_own_rates():
+    sound = np.random.default_rng(0).random(200) < 0.5
+    errors = ((0, 0), (0.3, 0.05), (0, 0))
+    sim = after_reading(flat(50, 4), sound, np.repeat(np.arange(200), 3), errors=errors)
+    found = fitted(sim).errors[:3].mean(axis=2)
+    assert found[1] == pytest.approx(errors[1], abs=0.08)
+    assert found[[0, 2]].max() < 0.025
+
+
+@pytest.mark.parametrize(("errors", "believed"), [((0, 0), True), ((0.25, 0.1), False)])
+def test_a_lone_sound_label_is_believed_as_far_as_repeats_bear_the_reader_out(errors, believed):
+    sound = np.arange(400) >= 300
+    again = [*range(8, 40), *range(300, 320)]
+    sim = after_reading(flat(50, 8), sound, [*again, *again], errors=(errors,))
+    sim.log += [(n, 0, int(n == 0), False) for n in range(4)]
+    chance = sim.soundness().chance[0]
+    assert chance > 0.75 if believed else chance < 0.4
+
+
+def test_a_score_counts_by_its_rank_alone():
+    rng = np.random.default_rng(0)
+    scores, sound = rng.random((80, 1)), rng.random(80) < 0.5
+    one, other = (
+        after_reading(replace(flat(20, 4), scores=scale), sound, range(0, 80, 3)).soundness().chance
+        for scale in (scores, np.exp(9 * scores) - 40)
+    )
+    assert np.array_equal(one, other)
