@@ -1,5 +1,6 @@
 """The `report` command."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,16 @@ from auditor.cli.common import (
 )
 
 
+def _numbers(kind: type[float]) -> Callable[[object, object, tuple[str, ...]], list[float]]:
+    def split(_context: object, _option: object, given: tuple[str, ...]) -> list[float]:
+        try:
+            return [kind(number) for text in given for number in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{' '.join(given)!r} is not a list of numbers.") from None
+
+    return split
+
+
 @main.command()
 @click.option(
     "--out",
@@ -27,6 +38,31 @@ from auditor.cli.common import (
 )
 @click.option(
     "--names", is_flag=True, help="Name people in that folder. Default: Annotator 1, 2 and so on."
+)
+@click.option(
+    "--columns",
+    type=click.IntRange(1, 2),
+    metavar="1|2",
+    help="Make the figures one column wide, or two. Default: 2.",
+)
+@click.option("--run", multiple=True, metavar="RUN", help="Show only this run. May be repeated.")
+@click.option(
+    "--benchmark", multiple=True, metavar="NAME", help="Show only this benchmark. May be repeated."
+)
+@click.option(
+    "--k",
+    "-k",
+    multiple=True,
+    metavar="K",
+    callback=_numbers(int),
+    help="Show these K, such as 1,10,100. Default: the powers of two.",
+)
+@click.option(
+    "--tau",
+    multiple=True,
+    metavar="SHARE",
+    callback=_numbers(float),
+    help="Thresholds for G-Pass@k and Cover@tau. Default: 0.25,0.5,0.75,1.",
 )
 @judge_option
 @trust_option

@@ -37,4 +37,5 @@ def status(as_json: bool, db: Path, **options: Any) -> None:
     if as_json:
         show_json(found)
     else:
-        say(status_text({**found, "next": on_file(found["next"], db)}))
+        probe = found["probe_first"] and on_file(found["probe_first"], db)
+        say(status_text({**found, "probe_first": probe, "next": on_file(found["next"], db)}))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from auditor.report.lookup import curve_of
-from auditor.report.status import for_estimates
-from auditor.report.types import CaseStudy, Counts, Forecast, Report, Status, Totals
-from auditor.report.wording import shown, words_for
+from auditor.report.status import to_narrow
+from auditor.report.types import CaseStudy, Counts, Forecast, Person, Report, Status, Totals
+from auditor.report.wording import in_percent, shown, words_for
 from auditor.text.wording import listing, plural
 
+MOST_PEOPLE = 8
 Lines = Iterator[tuple[str, str]]
 
 
@@ -46,9 +47,19 @@ def opening_facts(report: Report) -> Lines:
     )
 
 
-def later_findings(report: Report) -> list[str]:
-    """For the forms that put the warnings at their very top."""
-    return report["findings"][len(report["warnings"]) :]
+def answer_lines(report: Report) -> Iterator[tuple[str, list[str]]]:
+    found, simulated = report["answer"], "simulated " * report["simulated"]
+    who = "judge" if report["provenance"]["panel_of"] is None else "panel"
+    yield f"Is the {simulated}{who} good enough?", [found["judge"]]
+    yield "What is CoT-Pass@K, corrected with the labels?", found["curves"]
+    if found["leads"]:
+        yield "Which run leads?", found["leads"]
+    yield "What next?", [found["next"]]
+
+
+def details(report: Report) -> list[str]:
+    """The findings, without the warnings and the next step, which stand above them."""
+    return report["findings"][len(report["warnings"]) : -1]
 
 
 def consequence(case: CaseStudy) -> str:
@@ -61,20 +72,26 @@ def consequence(case: CaseStudy) -> str:
     )
 
 
+def _on_person(person: Person) -> str | None:
+    parts = [f"{person['median_seconds']:.0f} s a case"] if person["median_seconds"] else []
+    if person["compared"]:
+        parts.append(f"agrees in {person['agreed']:,} of {person['compared']:,} second readings")
+        parts += [f"misses {in_percent(person['miss'])} of flaws"] * bool(person["miss"])
+    return f"{person['annotator']}: {', '.join(parts)}" if parts else None
+
+
 def _precision_lines(precision: Forecast) -> Lines:
     mean, widest = (
         f"{100 * width:.1f}" for width in (precision["mean_width"], precision["widest"])
     )
-    wanted = f"{100 * precision['wanted_width']:.2g}"
     kind = "Ranges" if precision["ranges_only"] else "Intervals"
     yield kind, f"audited CoT-Pass@K: {mean} points wide on average, {widest} at most"
     if precision["fpr"] or precision["fnr"]:
         yield "Majority", f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
-    if precision["ranges_only"]:
-        yield "To narrow", f"about {for_estimates(precision)}"
-    elif precision["labels_needed"]:
-        more = plural(precision["labels_needed"], "more label")
-        yield "To narrow", f"about {more} from `auto` for an average width of {wanted} points"
+    if advice := to_narrow(precision):
+        yield "To narrow", advice
+    known = [text for person in precision["people"] if (text := _on_person(person))]
+    yield from (("" if at else "People", text) for at, text in enumerate(known[:MOST_PEOPLE]))
 
 
 def _lines(status: Status) -> Lines:
@@ -95,6 +112,8 @@ def _lines(status: Status) -> Lines:
             "Reported",
             f"{plural(reports, 'doubt')} on a gold or an answer; see `review`, b, answer reported",
         )
+    if probe := status["probe_first"]:
+        yield "First", f"{probe}, to see if it notices planted errors before you pay for the rest"
     yield "Next", status["next"]
 
 

@@ -7,10 +7,13 @@ import json
 import platform
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
+
+import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.files import replacing
@@ -19,7 +22,7 @@ from auditor.render.charts import draw_charts
 from auditor.render.page import page
 from auditor.render.tables import MAKERS, tables
 from auditor.report.anonymous import aliases_of, anonymous
-from auditor.report.build import ReportOptions
+from auditor.report.selection import ReportOptions
 from auditor.report.types import Report
 from auditor.rowformat.csv_writer import write_csv
 from auditor.text.controls import visible
@@ -38,14 +41,16 @@ def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     return file.getvalue()
 
 
-def contents(report: Report) -> dict[str, bytes]:
-    charts = draw_charts(report)
+def contents(report: Report, columns: int = 2) -> dict[str, bytes]:
+    charts = draw_charts(report, columns)
     texts = {"methods.tex": latex.escaped(report["methods"]) + "\n"}
     for name in MAKERS:
         if found := tables(report, name):
             texts[f"tables/{name}.tex"] = latex.tables_source(found)
     figures = [(f"figures/{chart.name}.pdf", chart.caption, chart.inches) for chart in charts]
     texts["report.tex"] = latex.document(report["warnings"], list(texts), figures)
+    captions = (f"{chart.name}: {visible(chart.caption)}\n" for chart in charts)
+    texts["captions.txt"] = "\n".join(captions)
     texts["methods.txt"] = visible(report["methods"]) + "\n"
     texts["report.json"] = json.dumps(report, indent=1, allow_nan=False) + "\n"
     texts["report.html"] = page(report, charts).lstrip()
@@ -119,12 +124,13 @@ def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, object]) -
 def write_report(db: Database, analysis: Analysis, report: Report, options: ReportOptions) -> None:
     """The folder is for a paper, so it names people only if asked to."""
     folder, audit = Path(options.out or ""), db.path.name
-    chosen = {"baseline": options.baseline, "easy_by": options.easy_by, "cases": options.cases}
+    given = {name: value for name, value in asdict(options).items() if name != "out"}
+    chosen = json.loads(json.dumps(given, default=lambda value: np.asarray(value).tolist()))
     if not options.names:
         aliases = aliases_of(db)
         report, audit = anonymous(db, analysis, report, aliases), aliases.in_note(audit) or ""
         chosen = {option: aliases.within(value) for option, value in chosen.items()}
-    files = contents(report)
+    files = contents(report, options.columns)
     manifest: dict[str, object] = {
         "written": timestamp(),
         "audit": audit,

@@ -10,6 +10,7 @@ MOST_ROWS = 40  # that fit on a page
 MATHS = {
     "α": r"\alpha",
     "β": r"\beta",
+    "τ": r"\tau",
     "σ": r"\sigma",
     "~": r"{\sim}",
     "<": "<",
@@ -98,7 +99,7 @@ def document(
     lines = [rf"\noindent\textbf{{{escaped(text)}}}\par\medskip" for text in warnings]
     lines += [rf"\input{{{path}}}" for path in inputs]
     for path, caption, inches in figures:
-        size = rf"width={min(inches / 7, 1):.2f}\linewidth,height=0.8\textheight,keepaspectratio"
+        size = rf"width={min(inches / 6.75, 1):.2f}\linewidth,height=0.8\textheight,keepaspectratio"
         lines += [r"\begin{figure}", r"\centering", rf"\includegraphics[{size}]{{{path}}}"]
         lines += [rf"\caption{{{escaped(caption)}}}", r"\end{figure}"]
     return PREAMBLE + "\n".join([r"\begin{document}", *lines, r"\end{document}", ""])

@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from auditor.render.charts import Drawn
-from auditor.render.facts import consequence, later_findings, opening_facts
+from auditor.render.facts import answer_lines, consequence, details, opening_facts
 from auditor.render.mathml import with_maths
 from auditor.render.tables import marked, tables
 from auditor.report.types import CaseStudy, Report
 from auditor.text.controls import visible
-from auditor.text.steps import code_blocks
+from cot_audit_judge.fences import code_blocks
 from cot_audit_judge.tasks import TASKS
 
 
@@ -67,7 +67,8 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
     return environment.get_template("page.html").render(
         report=report,
         facts=list(opening_facts(report)),
-        findings=later_findings(report),
+        answer=answer_lines(report),
+        findings=details(report),
         charts=charts,
         tables=partial(tables, report),
         marked=partial(marked, report),

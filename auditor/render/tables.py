@@ -12,17 +12,20 @@ from auditor.report.lookup import (
     by_curve,
     curve_of,
     decider,
+    ends,
     has_one_vote,
     short_name,
     words_of,
 )
 from auditor.report.types import (
     BlindRates,
+    CurveKeys,
     Difference,
     Paired,
     ProbeResult,
     RateRow,
     Rates,
+    Related,
     Report,
     Theorem,
 )
@@ -30,6 +33,9 @@ from auditor.report.wording import NO_FIGURE, decimal, shown, signed, words_for
 from auditor.stats.terms import MAJORITY, MEASURES, Figure, Measure
 from auditor.text.wording import extent, plural
 
+Keyed = TypeVar("Keyed", bound=CurveKeys)
+USUAL_G_PASS = 16
+PLAIN = {"overridden": "majority,\nlabels put in"}
 Row = TypeVar("Row", bound=BlindRates)
 UNITS = "In percent; [a, b] is a 95% interval."
 
@@ -52,17 +58,82 @@ def _without(table: Table, *columns: str) -> Table:
 # Curves
 
 
+def _named(report: Report, rows: Sequence[Keyed], *, every_k: bool) -> Iterator[tuple[str, Keyed]]:
+    """A curve's name goes on its first row."""
+    for curve, points in by_curve(rows).items():
+        for place, row in enumerate(points if every_k else ends(points)):
+            yield "" if place else short_name(report, curve), row
+
+
+def _span(figure: Figure | None) -> Figure | None:
+    return figure and {**figure, "estimate": None}
+
+
 def _overview(report: Report) -> Iterator[Table]:
+    best = best_measure([row["cot_pass_at_k"] for row in report["curves"]]) or MAJORITY
     rows = [
-        [short_name(report, curve) if row["k"] == 1 else "", row["k"], shown(row["pass_at_k"])]
-        + [shown(row["cot_pass_at_k"][name]) for name in COMPARED]
-        for curve, points in by_curve(report["curves"]).items()
-        for row in points
-        if row["k"] in (1, points[-1]["k"])
+        [
+            name,
+            row["k"],
+            shown(row["pass_at_k"], interval=False),
+            shown(_span(row["over_problems"]["pass_at_k"])),
+            shown(row["cot_pass_at_k"][MAJORITY], interval=False),
+            shown(row["cot_pass_at_k"]["audited"]),
+            shown(_span(row["over_problems"][best])),
+        ]
+        for name, row in _named(report, report["curves"], every_k=False)
     ]
-    caption = f"CoT-Pass@K by the {decider(report)}, and audited with the labels. {UNITS}"
-    title = "Pass@K and " * words_of(report).has_answers + "CoT-Pass@K"
-    yield Table(title, ["curve", "K", "Pass@K", *COMPARED], rows, caption)
+    columns = [
+        "curve",
+        "K",
+        "Pass@K",
+        "Pass@K on\nlike problems",
+        *COMPARED,
+        f"{best} on\nlike problems",
+    ]
+    caption = (
+        f"CoT-Pass@K by the {decider(report)}, and audited with the labels, in percent. [a, b] is a"
+        " 95% interval for these problems, and 'a to b' the wider one for all problems like them."
+    )
+    yield Table("Pass@K and " * words_of(report).has_answers + "CoT-Pass@K", columns, rows, caption)
+
+
+def _metric_name(row: Related) -> str:
+    if row["metric"] == "gap":
+        return f"gap at K = {row['k']}"
+    return f"G-Pass@{row['k']}, τ = {row['tau']:g}" if row["k"] else f"Cover@{row['tau']:g}"
+
+
+def _related(report: Report, *, every_k: bool = True) -> Iterator[Table]:
+    """In brief: at one K and one threshold."""
+    rows, has_answers = [], words_of(report).has_answers
+    for curve, found in by_curve(report["related"]).items():
+        ks, taus = (
+            [row["k"] for row in found if row["k"]],
+            [row["tau"] for row in found if row["tau"]],
+        )
+        k = max((k for k in ks if k <= USUAL_G_PASS), default=ks[0])
+        tau = min(taus, key=lambda tau: abs(tau - 0.5))
+        found = [r for r in found if every_k or (r["k"] in (k, None) and r["tau"] in (tau, None))]
+        rows += [
+            [
+                "" if at else short_name(report, curve),
+                _metric_name(row),
+                *map(shown, [row["by_answer"]] * has_answers + [*row["by_reasoning"].values()]),
+            ]
+            for at, row in enumerate(r for r in found if has_answers or r["metric"] != "gap")
+        ]
+    caption = "The gap is Pass@K minus CoT-Pass@K. " * has_answers + (
+        "G-Pass@k is the chance that a share τ or more of k rollouts succeed, and Cover@τ is the"
+        f" share of problems where that much of all rollouts do. {UNITS}"
+    )
+    yield Table(
+        "Related measures",
+        ["curve", "measure", *["by answer"] * has_answers, *COMPARED],
+        rows,
+        caption,
+        2,
+    )
 
 
 def _measures(figures: Mapping[Measure, Figure | None]) -> list[str]:
@@ -96,28 +167,17 @@ def _curves(report: Report) -> Iterator[Table]:
 
 
 def _robustness(report: Report, *, every_k: bool = True) -> Iterator[Table]:
-    rows = [
-        [short_name(report, curve) if row["k"] == 1 else "", row["k"]]
-        + [shown(row["band"]), shown({**row["over_problems"], "estimate": None})]
-        + [f"{100 * share:.1f}" for share in (row["missing_10_percent"], row["missing_25_percent"])]
-        for curve, points in by_curve(report["robustness"]).items()
-        for row in points
-        if every_k or row["k"] in (1, points[-1]["k"])
-    ]
     yield Table(
         "How far the audited curves hold",
+        ["curve", "K", "band for every K", "if 10% missed", "if 25% missed"],
         [
-            "curve",
-            "K",
-            "band for\nevery K",
-            "on other\nproblems",
-            "if 10%\nmissed",
-            "if 25%\nmissed",
+            [name, row["k"], shown(row["band"])]
+            + [f"{100 * one:.1f}" for one in (row["missing_10_percent"], row["missing_25_percent"])]
+            for name, row in _named(report, report["robustness"], every_k=every_k)
         ],
-        rows,
-        "In percent. The band holds the whole curve with 95% probability. The next interval adds"
-        " the doubt from having few problems. The last two columns are the estimate if all"
-        " annotators miss the same 10% or 25% of flaws, which no second reading can reveal.",
+        "In percent. The band holds the whole curve with 95% probability. The last two columns are"
+        " the estimate if all annotators miss the same 10% or 25% of flaws, which no second reading"
+        " can reveal.",
     )
 
 
@@ -139,7 +199,7 @@ def _model_free(report: Report) -> Iterator[Table]:
     )
 
 
-def widest_doubt(paired: Paired | None) -> Figure | None:
+def _widest_doubt(paired: Paired | None) -> Figure | None:
     return paired and (paired["both"] or paired["labels"])
 
 
@@ -153,10 +213,8 @@ def _estimate(paired: Paired | None) -> str:
 
 
 def _spans(paired: Paired | None) -> list[str]:
-    if paired is None:
-        return [NO_FIGURE] * 4
-    figures = paired["labels"], paired["problems"], paired["both"], paired["band"]
-    return [signed(figure and {**figure, "estimate": None}) for figure in figures]
+    figures = (paired["labels"], paired["both"], paired["band"]) if paired else [None] * 3
+    return [signed(_span(figure)) for figure in figures]
 
 
 def _differences_by_k(report: Report) -> Iterator[Table]:
@@ -167,31 +225,35 @@ def _differences_by_k(report: Report) -> Iterator[Table]:
             for row in points
             for cot in [row["cot_pass_at_k"][measure]]
         ]
-        unknown = "unread\nrollouts" if measure == "audited" else "missing\nvotes"
         yield Table(
             f"{short_name(report, curve)} minus {baseline_name(report, first)}",
-            ["K", "Pass@K", measure, unknown, "few\nproblems", "both", "both, at\nevery K"],
+            [
+                "K",
+                "Pass@K",
+                measure,
+                "on these\nproblems",
+                "on like\nproblems",
+                "and at every\nK at once",
+            ],
             rows,
-            f"In points, paired over {plural(first['shared_problems'], 'problem')}, with the 95%"
-            " interval of the difference in CoT-Pass@K from each source of doubt.",
+            f"In points, paired over {plural(first['shared_problems'], 'problem')}, with three 95%"
+            " intervals of the difference in CoT-Pass@K.",
         )
 
 
 def _differences(report: Report) -> Iterator[Table]:
     compared, measure = by_curve(report["differences"]), _measure_of(report["differences"])
     rows = [
-        [short_name(report, curve) if row["k"] == 1 else "", row["k"]]
-        + [signed(widest_doubt(one)) for one in (row["pass_at_k"], row["cot_pass_at_k"][measure])]
-        for curve, points in compared.items()
-        for row in points
-        if row["k"] in (1, points[-1]["k"])
+        [name, row["k"]]
+        + [signed(_widest_doubt(one)) for one in (row["pass_at_k"], row["cot_pass_at_k"][measure])]
+        for name, row in _named(report, report["differences"], every_k=False)
     ]
     bases = dict.fromkeys(baseline_name(report, points[0]) for points in compared.values())
     yield Table(
         f"Differences from {' or '.join(bases)}",
         ["curve", "K", "Pass@K", f"CoT-Pass@K, {measure}"],
         rows,
-        "In points, paired by problem. The 95% intervals include the choice of problems.",
+        "In points, paired by problem. The 95% intervals are for all problems like these.",
     )
 
 
@@ -458,21 +520,24 @@ def _agreement(report: Report) -> Iterator[Table]:
 
 
 def _annotators(report: Report) -> Iterator[Table]:
-    yield Table(
-        "The annotators' errors",
-        ["annotator", "readings", "read twice", "flaws missed", "sound, rejected"],
+    rows = [
         [
-            [
-                row["annotator"],
-                row["readings"],
-                row["read_twice"],
-                shown(row["miss"]),
-                shown(row["false_alarm"]),
-            ]
-            for row in report["annotator_errors"]
-        ],
-        "Estimated by the model. Where few cases were read twice, these are mostly what it assumed"
-        f" beforehand. {UNITS}",
+            row["annotator"],
+            row["labels"],
+            f"{row['median_seconds']:.0f}" if row["median_seconds"] else NO_FIGURE,
+            f"{row['agreed']} of {row['compared']}",
+            shown(row["miss"]),
+            shown(row["false_alarm"]),
+        ]
+        for row in report["people"]
+        if row["median_seconds"] or row["compared"] or row["miss"]
+    ]
+    yield Table(
+        "The annotators",
+        ["annotator", "labels", "seconds\na case", "agreed", "flaws\nmissed", "sound,\nrejected"],
+        rows,
+        "Seconds are medians. Agreement is with second readings. Where those are few, the errors"
+        f" are mostly what the model assumed beforehand. {UNITS}",
     )
 
 
@@ -495,6 +560,7 @@ def _rubrics(report: Report) -> Iterator[Table]:
 MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
     "overview": _overview,
     "curves": _curves,
+    "related": _related,
     "robustness": _robustness,
     "model-free": _model_free,
     "differences": _differences,
@@ -515,6 +581,7 @@ MAKERS: dict[str, Callable[[Report], Iterable[Table]]] = {
 }
 # For the terminal, which is narrow.
 BRIEF: dict[str, Callable[[Report], Iterable[Table]]] = {
+    "related-brief": lambda report: _related(report, every_k=False),
     "robustness-brief": lambda report: _robustness(report, every_k=False),
     "theorem-brief": lambda report: _theorem(report, intervals=False),
 }
@@ -531,9 +598,10 @@ def _fitted(report: Report, table: Table) -> Table:
     if table.columns[0] == "rule":
         rows = [[who if row[0] == MAJORITY else row[0], *row[1:]] for row in rows]
     title = table.title.replace("The majority's", f"The {who}'s")
-    columns = [name.replace(MAJORITY, who) for name in table.columns]
+    columns = [PLAIN.get(name, name).replace(MAJORITY, who) for name in table.columns]
     table = replace(table, title=title, columns=columns, rows=rows)
-    return _without(table, *["Pass@K"] * (not words_of(report).has_answers))
+    idle = [name for name in columns if name.startswith("Pass@K")]
+    return table if words_of(report).has_answers else _without(table, *idle)
 
 
 def tables(report: Report, *names: str) -> list[Table]:

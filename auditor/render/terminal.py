@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from auditor.render import tables
-from auditor.render.facts import consequence, later_findings, opening_facts
+from auditor.render.facts import answer_lines, consequence, details, opening_facts
 from auditor.render.tables import Table as TextTable
 from auditor.report.types import CaseStudy, Clash, ComparedJudge, Comparison, Report
 from auditor.report.wording import NO_FIGURE, shown, signed, words_for
@@ -22,7 +23,7 @@ EXCERPT = 280  # characters
 CODE_LINES = 8
 FEW_JUDGES = 4
 BAR = 50  # columns
-MOST_SHOWN = 15  # cases on which judges differ
+MOST_SHOWN, MOST_EXPLAINED = 15, 3  # cases on which judges differ
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -117,12 +118,19 @@ def _warnings(lines: Sequence[str]) -> Iterator[RenderableType]:
     return (plain(f"{line}\n", "bold red") for line in lines)
 
 
+def _answer(report: Report) -> Iterator[RenderableType]:
+    yield from _warnings(report["warnings"])
+    for question, lines in answer_lines(report):
+        yield from (
+            plain(question, "bold"),
+            Padding(plain("\n".join(lines)), (0, 0, 1, 2), expand=False),
+        )
+
+
 def render_brief(report: Report) -> RenderableType:
-    """The curves and the rates, with the findings last, where they stay on the screen."""
+    """The curves and the rates, with the answer last, where it stays on the screen."""
     return Group(
-        facts(opening_facts(report)),
-        *_tables(report, "curves", "rates"),
-        *_bullets("Findings", report["findings"]),
+        facts(opening_facts(report)), *_tables(report, "curves", "rates"), "", *_answer(report)
     )
 
 
@@ -130,13 +138,14 @@ def render_report(report: Report, *, full: bool = False) -> RenderableType:
     """Without `full`, many curves are shown at their ends alone, and one case of each kind."""
     every_k = full or len(report["summaries"]) <= FEW_CURVES
     abridged = [] if every_k else [plain("\nEvery K: cot-audit report --full", "dim")]
-    curves = ("curves", "differences-by-k") if every_k else ("overview", "differences")
+    curves = ("overview", "curves", "differences-by-k") if every_k else ("overview", "differences")
     return Group(
-        *_warnings(report["warnings"]),
+        *_answer(report),
         facts(opening_facts(report)),
-        *_bullets("Findings", later_findings(report)),
+        *_bullets("Findings", details(report)),
         *_tables(report, *curves),
         *abridged,
+        *_tables(report, "related" if full else "related-brief"),
         *_tables(report, "robustness" if full else "robustness-brief", "model-free"),
         *_tables(report, "rates", "confusion"),
         *_tables(report, "scores") if report["scores"] else _tables(report, "reliability"),
@@ -171,6 +180,20 @@ def _clashes(cases: Sequence[Clash], titles: Sequence[str]) -> Table:
         rows.append([case["id"], case["human_verdict"] or "unsure", *(verdicts if few else counts)])
     columns = titles if few else ["judges that accept", "that reject"]
     return table(["id", "label", *columns], rows, names=2 + few * len(titles))
+
+
+def _reasons(found: Comparison) -> Iterator[RenderableType]:
+    """On a few cases, of one judge that accepts and one that rejects."""
+    explained = [case for case in found["cases"] if any(case["judge_reasons"].values())]
+    is_code = any(TASKS[task].keeps_fences for task in found["tasks"])
+    for case in explained[:MOST_EXPLAINED]:
+        sides = {
+            verdict: (f"{shortened(judge, 24)}: {verdict}", _excerpt(text, is_code=is_code))
+            for judge, verdict in reversed(case["judge_verdicts"].items())
+            if verdict and (text := case["judge_reasons"][judge])
+        }
+        yield heading(f"{case['id']}, labelled {case['human_verdict'] or 'unsure'}")
+        yield facts(sides[verdict] for verdict in sorted(sides))
 
 
 def render_comparison(found: Comparison) -> RenderableType:
@@ -213,5 +236,6 @@ def render_comparison(found: Comparison) -> RenderableType:
             f" {found['differing_labelled']:,} of them labelled"
         ),
         *([_clashes(found["cases"], list(titles.values()))] if found["cases"] else []),
+        *_reasons(found),
         *(plain(f"\n{note}") for note in found["notes"]),
     )

@@ -28,7 +28,7 @@ def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
         return {name: _renamed(item, name, aliases) for name, item in value.items()}
     if key in ("annotator", "annotators"):
         return aliases.of(value)
-    if key == "note":
+    if key in ("note", "sound_means"):
         return aliases.in_note(value)
     return aliases.within(value) if key in CHOSEN_BY_USERS else value
 
@@ -36,4 +36,5 @@ def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
 def anonymous(db: Database, analysis: Analysis, report: Report, aliases: Aliases) -> Report:
     """The sentences are written anew, so that a name which is also a word cannot garble them."""
     renamed = _renamed(report, "", aliases)
+    renamed["people"].sort(key=lambda person: (len(person["annotator"]), person["annotator"]))
     return with_prose(db, analysis, renamed, lambda name: aliases.within(str(name)))

@@ -1,20 +1,23 @@
 """The report, from its sections. Every form of it is drawn from this one object."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import replace
 
 import numpy as np
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis
 from auditor.estimates.consensus import blind, consensus_of
+from auditor.planning.queues import unanimous_wanted
 from auditor.report import curves, labels, referee, votes
+from auditor.report.answer import answer
 from auditor.report.cases import case_studies
 from auditor.report.findings import findings, warnings
 from auditor.report.lookup import COMPARED, curve_of, keys_of
 from auditor.report.methods import methods, provenance
 from auditor.report.notes import notes
 from auditor.report.rates import error_rates, rate_rows
+from auditor.report.selection import ReportOptions as ReportOptions
+from auditor.report.selection import ShownCurve, one_or_many, shown_curves
 from auditor.report.slices import slices
 from auditor.report.status import forecast, next_command
 from auditor.report.theorem import theorem
@@ -26,15 +29,6 @@ from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
-
-
-@dataclass(frozen=True)
-class ReportOptions:
-    baseline: str | None = None  # the run that others are compared with
-    easy_by: str | None = None  # the run whose correct answers make a problem easy
-    cases: int = 3  # case studies of each kind
-    out: str | PathLike[str] | None = None
-    names: bool = False
 
 
 def _counts(db: Database, analysis: Analysis) -> Counts:
@@ -58,7 +52,9 @@ def _counts(db: Database, analysis: Analysis) -> Counts:
     }
 
 
-def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Blind:
+def _blind(
+    analysis: Analysis, shown: list[ShownCurve], points: list[Point], rates: list[RateRow]
+) -> Blind:
     """The audited curves and the rates without the labels given after seeing the votes."""
     logs = {number: blind(log) for number, log in analysis.logs.items()}
     changed = sum(
@@ -68,7 +64,10 @@ def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Bli
     if changed:
         analysis = replace(analysis, logs={number: log for number, log in logs.items() if log})
         try:
-            points, rates = list(curves.points(analysis, ("audited",))), list(rate_rows(analysis))
+            points, rates = (
+                list(curves.points(analysis, shown, ("audited",))),
+                list(rate_rows(analysis)),
+            )
         except AuditError:  # too few labels are left to teach the panel
             points, rates = [], []
     return {
@@ -86,7 +85,8 @@ def _blind(analysis: Analysis, points: list[Point], rates: list[RateRow]) -> Bli
 
 def widths(analysis: Analysis) -> Widths | None:
     """Of the audited intervals. None without labels, or without a whole curve."""
-    figures = [row["cot_pass_at_k"]["audited"] for row in curves.points(analysis, ("audited",))]
+    points = curves.points(analysis, shown_curves(analysis), ("audited",))
+    figures = [row["cot_pass_at_k"]["audited"] for row in points]
     found = [one["high"] - one["low"] for one in figures if one]
     if analysis.soundness is None or not found:
         return None
@@ -97,6 +97,9 @@ def widths(analysis: Analysis) -> Widths | None:
         "ranges_only": bool(analysis.soundness.unsampled.any()),
         "sampled": int(analysis.readings.sampled.sum()),
         "unread": int(np.count_nonzero(analysis.population.copies[~analysis.labels.read])),
+        "unanimous_wanted": unanimous_wanted(analysis.readings, analysis.snapshot.disputed),
+        "seconds_per_label": labels.seconds_per_label(analysis),
+        "people": list(labels.people(analysis)),
     }
 
 
@@ -105,7 +108,7 @@ def dashboard(analysis: Analysis) -> Dashboard:
     return {
         "judge": analysis.judge.title if analysis.judge else None,
         "labelled": len(analysis.readings.rollout),
-        "curves": list(curves.points(analysis, COMPARED)),
+        "curves": list(curves.points(analysis, shown_curves(analysis), COMPARED)),
         "rates": list(rate_rows(analysis, by_run=False)),
     }
 
@@ -121,6 +124,7 @@ def with_prose(
     return {
         **report,
         "warnings": warnings(report),
+        "answer": answer(report, command, outlook),
         "findings": findings(report, command, outlook),
         "methods": methods(report),
         "notes": notes(db, analysis, report, name),
@@ -129,35 +133,40 @@ def with_prose(
 
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
     judge, counts, tasks = analysis.judge, _counts(db, analysis), rollouts.tasks(db)
-    points, rates = list(curves.points(analysis)), list(rate_rows(analysis))
+    shown = shown_curves(analysis, options)
+    points, rates = list(curves.points(analysis, shown)), list(rate_rows(analysis))
     voters: list[Judge | None] = [*analysis.snapshot.judges] if judge is PANEL_JUDGE else [judge]
     report: Report = {
         "judge": judge.name if judge else None,
         "simulated": any(one and one.simulated for one in voters),
         "trust_labels": analysis.trust_labels,
         "warnings": [],
+        "answer": {"judge": "", "curves": [], "leads": [], "next": ""},
         "findings": [],
         "counts": counts,
-        "summaries": list(curves.summaries(analysis, tasks)),
+        "summaries": list(curves.summaries(analysis, shown, tasks)),
         "curves": points,
-        "robustness": list(referee.robustness(analysis, points)),
-        "model_free": list(referee.model_free(analysis, points, rates)),
-        "differences": list(curves.differences(analysis, options.baseline)),
+        "related": list(curves.related(analysis, shown, points, one_or_many(options.tau))),
+        "robustness": list(referee.robustness(analysis, shown, points)),
+        "model_free": list(referee.model_free(analysis, shown, rates)),
+        "differences": list(curves.differences(analysis, shown, options.baseline)),
         "rates": rates,
         "calibration": votes.calibration(analysis),
         "scores": votes.scores(analysis),
         "slices": slices(analysis),
         "vote_counts": list(votes.vote_counts(analysis)),
-        "missing_votes": votes.missing_votes(analysis, counts),
+        "missing_votes": votes.missing_votes(analysis, shown, counts),
         "probes": votes.probes(db, analysis),
         "agreement": labels.agreement(analysis),
-        "annotator_errors": list(labels.annotator_errors(analysis)),
-        "rubrics": list(labels.rubrics(analysis)),
-        "difficulty": list(curves.difficulty(analysis, tasks, options.easy_by or options.baseline)),
-        "theorem": list(theorem(db, analysis)),
-        "cases": case_studies(db, analysis, options.cases),
+        "people": list(labels.people(analysis)),
+        "rubrics": list(labels.rubrics(db, analysis)),
+        "difficulty": list(
+            curves.difficulty(analysis, shown, tasks, options.easy_by or options.baseline)
+        ),
+        "theorem": list(theorem(db, analysis, shown)),
+        "cases": case_studies(db, analysis, shown, options.cases),
         "provenance": provenance(analysis),
-        "blind": _blind(analysis, points, rates),
+        "blind": _blind(analysis, shown, points, rates),
         "methods": "",
         "notes": [],
     }

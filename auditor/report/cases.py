@@ -1,6 +1,7 @@
 """Case studies: the labelled mistakes of the majority that move CoT-Pass@K most."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,19 +10,20 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import current
 from auditor.estimates.flaws import flaw, steps_of
-from auditor.report.curves import whole_curves
 from auditor.report.labels import log_at
 from auditor.report.lookup import keys_of
+from auditor.report.selection import ShownCurve
 from auditor.report.types import CaseStudy, Mistake
 from auditor.stats.arrays import Floats, distinct_rows
 from auditor.stats.figures import DECIMALS
-from auditor.stats.metrics import k_values, pass_at_k_table
+from auditor.stats.metrics import pass_at_k_table
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from auditor.text.faults import faulted_steps
 from cot_audit_judge.markup import after_thinking
 from cot_audit_store import judges, rollouts
 from cot_audit_store.database import Database
+from cot_audit_store.records import Vote
 
 MISTAKES: dict[Mistake, int] = {"false_positives": 0, "false_negatives": 1}  # by people's verdict
 
@@ -34,12 +36,12 @@ class _Candidate(NamedTuple):
     position: int
 
 
-def _mistakes(analysis: Analysis, verdict: int) -> list[_Candidate]:
+def _mistakes(analysis: Analysis, shown: Sequence[ShownCurve], verdict: int) -> list[_Candidate]:
     """Each with how far it moves its curve, with its duplicates there and every other label."""
     population, said = analysis.population, analysis.labels.verdict
     decision = decide(MAJORITY, analysis.votes)
     sound = analysis.in_groups(np.where(said < 0, decision, said) == 1)
-    curves = {n: (k_values(int(g.size.min())), len(g.size)) for n, _, g in whole_curves(analysis)}
+    curves = {one.number: (one.ks, len(one.groups.size)) for one in shown}
 
     @cache
     def worth(curve: int, size: int) -> Floats:
@@ -59,6 +61,8 @@ def _mistakes(analysis: Analysis, verdict: int) -> list[_Candidate]:
             )
             gain = (table[:, fewer + copies] - table[:, fewer]).round(DECIMALS)
             effect, k = float(gain.max()), curves[curve][0][int(gain.argmax())]
+        elif analysis.snapshot.curves[curve] not in analysis.snapshot.partial:
+            continue  # the user left its curve out
         found.append(_Candidate(effect, k, votes[verdict] / votes.sum(), group, position))
     return sorted(found, key=lambda mistake: mistake.position)
 
@@ -78,6 +82,10 @@ def _chosen(analysis: Analysis, mistakes: list[_Candidate], count: int) -> list[
             analysis.population.original[mistake.position], (seen[mistake.group], mistake)
         )
     return [mistake for _, mistake in sorted(turns.values(), key=lambda turn: turn[0])[:count]]
+
+
+def reasons(vote: Vote) -> str | None:
+    return (after_thinking(vote.text or "") or "").strip() or None
 
 
 def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -> CaseStudy:
@@ -109,7 +117,7 @@ def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -
         "votes": [
             {
                 "verdict": vote.verdict,
-                "reasons": (after_thinking(vote.text or "") or "").strip() or None,
+                "reasons": reasons(vote),
                 "steps": faulted_steps(
                     rollout.response, rollout.steps, analysis.judge, vote, rollout.task
                 ),
@@ -120,11 +128,13 @@ def _case(db: Database, analysis: Analysis, mistake: _Candidate, verdict: int) -
     }
 
 
-def case_studies(db: Database, analysis: Analysis, count: int) -> dict[Mistake, list[CaseStudy]]:
+def case_studies(
+    db: Database, analysis: Analysis, curves: Sequence[ShownCurve], count: int
+) -> dict[Mistake, list[CaseStudy]]:
     return {
         name: [
             _case(db, analysis, mistake, verdict)
-            for mistake in _chosen(analysis, _mistakes(analysis, verdict), count)
+            for mistake in _chosen(analysis, _mistakes(analysis, curves, verdict), count)
         ]
         for name, verdict in MISTAKES.items()
     }

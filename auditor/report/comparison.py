@@ -7,8 +7,9 @@ import numpy as np
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis, judge_named
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
+from auditor.report.cases import reasons
 from auditor.report.findings import on_annotators
-from auditor.report.labels import agreement, annotator_errors
+from auditor.report.labels import agreement, people
 from auditor.report.types import Clash, ComparedJudge, Comparison, JudgeDifference, Rates
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
@@ -20,7 +21,7 @@ from auditor.text.wording import listing
 from cot_audit_store import judges, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import HALVES, Judge, half_of
+from cot_audit_store.records import HALVES, Judge, Verdict, Vote, half_of
 
 MOST_CASES = 200
 
@@ -34,6 +35,12 @@ def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
         raise AuditError(f"The half is 'tune' or 'test', not {half!r}.")
     keys = rollouts.problem_keys(db)
     return np.array([half_of(keys[problem]) == half for problem in problems.tolist()], bool)
+
+
+def _reasons(votes: Sequence[Vote], judge: Judge, verdict: Verdict | None) -> str | None:
+    """Of its first vote that went the way of its majority."""
+    own = (reasons(vote) for vote in votes if (vote.judge, vote.verdict) == (judge.name, verdict))
+    return next(filter(None, own), None)
 
 
 class _Contest:
@@ -99,12 +106,17 @@ class _Contest:
             if clash[at] and (found := consensus_of(logs[number]))
         ]
         stored = rollouts.by_numbers(self.db, [number for number, _, _ in labelled[:MOST_CASES]])
+        votes = judges.votes_on(self.db, [rollout.number for rollout in stored])
         cases: list[Clash] = [
             {
                 "id": rollout.id,
                 "human_verdict": word,
                 "judge_verdicts": {
                     judge.name: VERDICT_WORDS[call]
+                    for judge, call in zip(self.judges, self.calls[:, at], strict=True)
+                },
+                "judge_reasons": {
+                    judge.name: _reasons(votes[rollout.number], judge, VERDICT_WORDS[call])
                     for judge, call in zip(self.judges, self.calls[:, at], strict=True)
                 },
             }
@@ -148,9 +160,7 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
     differing, labelled, cases = found.clashes()
     return {
-        "warnings": list(
-            on_annotators(agreement(analysis), list(annotator_errors(found.analysis)))
-        ),
+        "warnings": list(on_annotators(agreement(analysis), list(people(found.analysis)))),
         "tasks": sorted(set(rollouts.tasks(db).values())),
         "rule": MAJORITY,
         "half": half,

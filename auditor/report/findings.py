@@ -10,19 +10,20 @@ from auditor.report.lookup import (
     by_curve,
     curve_of,
     decider,
+    ends,
     pooled,
     short_name,
     task_of,
     words_of,
 )
-from auditor.report.status import for_estimates
+from auditor.report.status import to_narrow
 from auditor.report.types import (
     Agreement,
-    AnnotatorErrors,
     Difference,
     Forecast,
     ModelFree,
     Paired,
+    Person,
     Point,
     Report,
 )
@@ -43,6 +44,7 @@ MOST_COMPARISONS = 3
 LEAST_ALPHA = 0.67  # Krippendorff's own, for tentative conclusions
 FEWEST_SPLIT = 3  # where flaws are rare, one slip is enough to sink alpha
 MOST_MISSED, MOST_REJECTED = 20, 10  # percent, at the low end of an annotator's interval
+FEWEST_LABELS = 50  # below this, the model's priors still show
 SIDES = {1: "ahead", -1: "behind", 0: "not clearly different"}
 
 
@@ -61,13 +63,13 @@ def _on_agreement(found: Agreement | None) -> Iterator[str]:
         )
 
 
-def on_annotators(agreement: Agreement | None, errors: list[AnnotatorErrors]) -> Iterator[str]:
+def on_annotators(agreement: Agreement | None, errors: list[Person]) -> Iterator[str]:
     yield from _on_agreement(agreement)
     for row in errors:
-        if (
-            percent(row["miss"]["low"]) > MOST_MISSED
-            or percent(row["false_alarm"]["low"]) > MOST_REJECTED
-        ):
+        miss, false_alarm = (
+            percent(one["low"]) if one else 0 for one in (row["miss"], row["false_alarm"])
+        )
+        if miss > MOST_MISSED or false_alarm > MOST_REJECTED:
             yield (
                 f"{row['annotator']} agrees poorly with other readings, and is estimated to miss"
                 f" {in_percent(row['miss'])} of flaws and to reject"
@@ -84,7 +86,7 @@ def figure_name(report: Report, row: ModelFree) -> str:
 
 def warnings(report: Report) -> list[str]:
     """What must be known before any figure is believed."""
-    found = list(on_annotators(report["agreement"], report["annotator_errors"]))
+    found = list(on_annotators(report["agreement"], report["people"]))
     if parted := [row for row in report["model_free"] if row["apart"]]:
         first, more = parted[0], len(parted) - 1
         found.append(
@@ -123,7 +125,7 @@ def _on_errors(report: Report) -> Iterator[str]:
             else f"No judge has voted on a {words.candidate} yet."
         )
         return
-    if len(report["summaries"]) < report["counts"]["curves"]:
+    if report["provenance"]["partial_curves"]:
         yield (
             "This file holds a filtered export. The rates below describe the rollouts that the"
             " filter kept, and can be far from the judge's."
@@ -173,17 +175,21 @@ def _miss(row: Point, majority: Figure | None, audited: Figure | None) -> _Miss 
     )
 
 
-def _on_curves(report: Report) -> Iterator[str]:
-    misses = [
+def misses(report: Report) -> list[_Miss]:
+    return [
         miss
         for row in report["curves"]
         if (miss := _miss(row, row["cot_pass_at_k"][MAJORITY], row["cot_pass_at_k"]["audited"]))
     ]
-    if not misses:
+
+
+def _on_curves(report: Report) -> Iterator[str]:
+    found = misses(report)
+    if not found:
         if report["curves"] and report["counts"]["judged"]:
             yield "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
         return
-    is_clear, gap, row = max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
+    is_clear, gap, row = max(found, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
     figures, who = row["cot_pass_at_k"], decider(report)
     where = (
         f"for {short_name(report, curve_of(row))} at K = {row['k']}:"
@@ -193,7 +199,7 @@ def _on_curves(report: Report) -> Iterator[str]:
     if is_clear:
         yield (
             f"The {who}'s CoT-Pass@K lies wholly outside the audited interval at"
-            f" {sum(miss.is_clear for miss in misses)} of the {plural(len(misses), 'point')} on the"
+            f" {sum(miss.is_clear for miss in found)} of the {plural(len(found), 'point')} on the"
             f" curves. The largest such miss is {abs(gap):.1f} points too"
             f" {'high' if gap > 0 else 'low'}, {where}"
         )
@@ -206,11 +212,11 @@ def _on_curves(report: Report) -> Iterator[str]:
         yield f"The audited CoT-Pass@K equals the {who}'s at every K, to a tenth of a point."
 
 
-def _over_problems(pairs: dict[int, Paired | None]) -> dict[int, Figure]:
+def over_problems(pairs: dict[int, Paired | None]) -> dict[int, Figure]:
     return {k: paired["both"] for k, paired in pairs.items() if paired and paired["both"]}
 
 
-def _standing(figures: dict[int, Figure]) -> str:
+def standing(figures: dict[int, Figure]) -> str:
     """Such as `ahead at K = 1 to 8 and not clearly different at K = 16`."""
     stretches = [(side, list(ks)) for side, ks in groupby(figures, lambda k: sign(figures[k]))]
     if len(stretches) == 1 and len(figures) > 1:
@@ -227,15 +233,15 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
     name, base = short_name(report, curve_of(last)), baseline_name(report, last)
     if last["shared_problems"] < 2:
         return f"{name} and {base} share one problem, too few to compare them."
-    passes = _standing(_over_problems({row["k"]: row["pass_at_k"] for row in rows}))
+    passes = standing(over_problems({row["k"]: row["pass_at_k"] for row in rows}))
     has_answers = words_for([task_of(report, last)]).has_answers
     shared = f"Against {base}, on {last['shared_problems']:,} shared problems, {name} is"
     if (measure := best_measure([row["cot_pass_at_k"] for row in rows])) is None:
         return f"{shared} {passes} in Pass@K." if has_answers else f"{shared} not yet judged."
-    figures = _over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
+    figures = over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
     source = "audited" if measure == "audited" else f"the {decider(report)}'s unaudited"
-    ends = "; ".join(f"{in_points(figures[k])} at K = {k}" for k in dict.fromkeys([1, last["k"]]))
-    found = f"{shared} {_standing(figures)} in {source} CoT-Pass@K ({ends})."
+    gaps = "; ".join(f"{in_points(figures[row['k']])} at K = {row['k']}" for row in ends(rows))
+    found = f"{shared} {standing(figures)} in {source} CoT-Pass@K ({gaps})."
     if len(figures) > 1 and {sign(figure) for figure in figures.values()} in ({1}, {-1}):
         bands = [paired["band"] for row in rows if (paired := row["cot_pass_at_k"][measure])]
         holds = "also clears" if all(band and sign(band) for band in bands) else "does not clear"
@@ -252,18 +258,24 @@ def _on_differences(report: Report) -> Iterator[str]:
         yield f"The tables have {plural(rest, 'more comparison')}."
 
 
-def _next_step(command: str, forecast: Forecast | None) -> str:
+def weakness(report: Report) -> Iterator[str]:
+    if report["provenance"]["estimator"] != "model":
+        return
+    sampled = report["counts"]["labels"]["sampled"]
+    reasons = {
+        f"it rests on only {plural(sampled, 'labelled case')}": sampled < FEWEST_LABELS,
+        "the annotators agree poorly": any(on_annotators(report["agreement"], report["people"])),
+        "the cases drawn at random contradict it": any(r["apart"] for r in report["model_free"]),
+    }
+    if why := [reason for reason, holds in reasons.items() if holds]:
+        yield f"The estimate is weak: {', and '.join(why)}."
+
+
+def next_step(command: str, forecast: Forecast | None) -> str:
     if command == "cot-audit report":
-        return "Next: `cot-audit report --out DIR` writes the figures and tables for a paper."
-    if command == "cot-audit review" and forecast and forecast["ranges_only"]:
-        return f"Next: `{command}`. About {for_estimates(forecast)}."
-    if command == "cot-audit review" and forecast and forecast["labels_needed"]:
-        return (
-            f"Next: `{command}`. The audited intervals are {100 * forecast['mean_width']:.1f}"
-            f" points wide on average; about {plural(forecast['labels_needed'], 'more label')}"
-            f" would bring that to {100 * forecast['wanted_width']:.1f}."
-        )
-    return f"Next: `{command}`."
+        return "`cot-audit report --out DIR` writes the figures and tables for a paper."
+    advice = to_narrow(forecast) if forecast and command == "cot-audit review" else None
+    return f"`{command}`. {advice or ''}".strip()
 
 
 def findings(report: Report, command: str, forecast: Forecast | None) -> list[str]:
@@ -271,4 +283,4 @@ def findings(report: Report, command: str, forecast: Forecast | None) -> list[st
     found = [text for part in parts if report["counts"]["rollouts"] for text in part(report)]
     for place in [place for place, sentence in enumerate(found) if " [" in sentence][:1]:
         found[place] += " (Brackets hold 95% intervals.)"
-    return [*warnings(report), *found, _next_step(command, forecast)]
+    return [*warnings(report), *found, f"Next: {next_step(command, forecast)}"]

@@ -1,29 +1,35 @@
 """The report's sections on the labels: where they came from, and how well they agree."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import blind, consensus_of, current, standing_labels
 from auditor.report.totals import label_totals
-from auditor.report.types import Agreement, AnnotatorErrors, LabelCounts, RubricRow
+from auditor.report.types import Agreement, LabelCounts, Person, RubricRow
 from auditor.stats.agreement import cohen_kappa, krippendorff_alpha, stratified_difference
 from auditor.stats.figures import interval_around
 from auditor.stats.rules import decide
-from auditor.stats.terms import MAJORITY
+from auditor.stats.terms import MAJORITY, Figure
 from cot_audit_store.database import Database
-from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, Label
+from cot_audit_store.labels import rubrics as rubric_texts
+from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, SECOND_LOOK, Label
+
+LONGEST_READING = 3600  # seconds: past that, the screen was left open
+FEWEST_TIMED = 5
+SOUND_MEANS = re.compile(r"^SOUND\b[^:\n]*: *(.+)", re.MULTILINE)
 
 
 def _standing_labels(analysis: Analysis) -> Iterator[tuple[int, Label]]:
-    """On correct rollouts, each with its rollout's position. Repeats are not among them."""
+    """On correct rollouts, each with its rollout's position. Only a person's first reading."""
     for number, position in analysis.snapshot.positions(analysis.logs).items():
-        labels = current(analysis.logs[number]).values()
-        yield from ((position, label) for label in labels if label.verdict)
+        labels = standing_labels(analysis.logs[number])
+        yield from ((position, one) for one in labels if one.reason not in (REPEAT, SECOND_LOOK))
 
 
 def log_at(analysis: Analysis, position: int) -> list[Label]:
@@ -47,6 +53,7 @@ def _tally(words: Iterable[str]) -> dict[str, int]:
 def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
     standing = list(_standing_labels(analysis))
     labels, labelled = [label for _, label in standing], sorted({at for at, _ in standing})
+    again = Counter(one.reason for log in analysis.logs.values() for one in standing_labels(log))
     others = analysis.logs.keys() - analysis.snapshot.positions(analysis.logs).keys()
     return {
         **label_totals(db),
@@ -56,6 +63,8 @@ def label_counts(db: Database, analysis: Analysis) -> LabelCounts:
         "sampled": int(analysis.labels.sampled[labelled].sum()),
         "taken_as_true": int(analysis.labels.certain[labelled].sum()),
         "duplicates": int(analysis.labels.read.sum()) - len(labelled),
+        "repeats": again[REPEAT],
+        "second_looks": again[SECOND_LOOK],
         "not_blind": sum(label.saw_votes for label in labels),
         "blind": sum(not label.saw_votes and _was_observed(label) for label in labels),
         "adjudicated": sum(label.adjudicated for label in labels),
@@ -103,24 +112,48 @@ def agreement(analysis: Analysis) -> Agreement | None:
     }
 
 
-def annotator_errors(analysis: Analysis) -> Iterator[AnnotatorErrors]:
-    """Of those whose readings train the model. Labels that are taken as true are no readings."""
-    readings = analysis.readings[analysis.readings.sampled]
-    twice = (readings.tally.sum(axis=1) > 1) | readings.certain
-    for name, (miss, false_alarm) in sorted(analysis.reader_errors.items()):
-        first = 3 * analysis.readers.index(name)
-        own = readings.said[:, first : first + 3].sum(axis=1)
-        if own.any():
-            yield {
-                "annotator": name,
-                "readings": int(own.sum()),
-                "read_twice": int(np.count_nonzero(own[twice])),
-                "miss": interval_around(miss.mean(), miss),
-                "false_alarm": interval_around(false_alarm.mean(), false_alarm),
-            }
+def _seconds(labels: Iterable[Label]) -> list[float]:
+    return [one.seconds for one in labels if one.seconds and one.seconds < LONGEST_READING]
 
 
-def rubrics(analysis: Analysis) -> Iterator[RubricRow]:
+def seconds_per_label(analysis: Analysis) -> float | None:
+    """The mean, since a few long cases take much of the time."""
+    times = _seconds(label for _, label in _standing_labels(analysis))
+    return round(sum(times) / len(times), 1) if len(times) >= FEWEST_TIMED else None
+
+
+def people(analysis: Analysis) -> Iterator[Person]:
+    """Errors are estimated for those whose readings train the model."""
+    given, compared, agreed = defaultdict(list), Counter[str](), Counter[str]()
+    for _, label in _standing_labels(analysis):
+        given[label.annotator].append(label)
+    for log in analysis.shared_logs.values():
+        read = [one for one in standing_labels(blind(log)) if one.verdict != "unsure"]
+        for one, other in permutations(read, 2):
+            if other.annotator != one.annotator or other.reason == REPEAT:
+                compared[one.annotator] += 1
+                agreed[one.annotator] += one.verdict == other.verdict
+    said = analysis.readings[analysis.readings.sampled].said
+    trained = said.sum(axis=0).reshape(-1, 3).sum(axis=1)
+    for name, labels in sorted(given.items()):
+        errors: list[Figure | None] = [None, None]
+        if name in analysis.reader_errors and trained[analysis.readers.index(name)]:
+            errors = [
+                interval_around(draws.mean(), draws) for draws in analysis.reader_errors[name]
+            ]
+        times = _seconds(labels)
+        yield {
+            "annotator": name,
+            "labels": len(labels),
+            "median_seconds": round(float(np.median(times)), 1) if times else None,
+            "compared": compared[name],
+            "agreed": agreed[name],
+            "miss": errors[0],
+            "false_alarm": errors[1],
+        }
+
+
+def rubrics(db: Database, analysis: Analysis) -> Iterator[RubricRow]:
     """Each beside the one used most, on like cases: a queue serves other cases as it learns."""
     population, labels = analysis.population, list(_standing_labels(analysis))
     read = np.flatnonzero(analysis.labels.read)
@@ -129,6 +162,7 @@ def rubrics(analysis: Analysis) -> Iterator[RubricRow]:
         3 * benchmark + decide(MAJORITY, analysis.votes[read]), return_inverse=True
     )
     stratum = dict(zip(read.tolist(), kind.tolist(), strict=True))
+    texts = rubric_texts(db)
     used = Counter(label.rubric for _, label in labels)
     order = sorted(used, key=lambda version: (version is None, -used[version], version))
     tallies = {version: np.zeros((len(kinds), 2), int) for version in order}
@@ -136,9 +170,11 @@ def rubrics(analysis: Analysis) -> Iterator[RubricRow]:
         if label.verdict != "unsure":
             tallies[label.rubric][stratum[position], int(label.verdict == "sound")] += 1
     for version, tally in tallies.items():
+        meaning = SOUND_MEANS.search(texts.get(version or "", ""))
         compared = version not in (None, order[0])
         yield {
             "rubric": version,
+            "sound_means": meaning[1].strip() if meaning else None,
             "labels": used[version],
             "sound": int(tally[:, 1].sum()),
             "flawed": int(tally[:, 0].sum()),

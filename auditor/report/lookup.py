@@ -46,6 +46,11 @@ def has_one_vote(report: Report) -> bool:
     return bool(votes and votes["most"] == 1)
 
 
+def ends(rows: Sequence[Row]) -> list[Row]:
+    """A curve's first and last point."""
+    return [*rows[:1], *rows[1:][-1:]]
+
+
 def pooled(rows: Sequence[RateRow], rule: RateRule = MAJORITY) -> RateRow:
     return next(row for row in rows if row["run"] is None and row["rule"] == rule)
 

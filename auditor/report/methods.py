@@ -1,13 +1,15 @@
 """How the figures were made: the facts that the file records, and a paragraph of them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import sha256
+from importlib.metadata import version
 from typing import Literal
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis
-from auditor.report.findings import on_annotators
-from auditor.report.lookup import words_of
+from auditor.report.findings import on_annotators, weakness
+from auditor.report.lookup import by_curve, words_of
 from auditor.report.types import LabelCounts, Provenance, Report
 from auditor.report.wording import decimal, words_for
 from auditor.stats.imputation import usual_votes
@@ -47,6 +49,8 @@ def provenance(analysis: Analysis) -> Provenance:
         "estimator": _estimator(soundness) if soundness else None,
         "draws": soundness.draws if soundness and not soundness.is_exact else 0,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
+        "version": version("cot-audit"),
+        "partial_curves": len(analysis.snapshot.partial & {*analysis.snapshot.curves}),
     }
 
 
@@ -56,11 +60,34 @@ def _estimator(soundness: SoundnessDraws) -> Literal["exact", "ranges", "model"]
     return "ranges" if soundness.unsampled.any() else "model"
 
 
+def _on_names(report: Report) -> str:
+    curves, steps = by_curve(report["summaries"]), defaultdict[str, set[int]](set)
+    for curve in curves:
+        steps[curve.run] |= {curve.checkpoint} if curve.checkpoint is not None else set()
+    runs = [
+        run
+        + (f" (checkpoint{'s' * (len(at) > 1)} {', '.join(map(str, sorted(at)))})" if at else "")
+        for run, at in steps.items()
+    ]
+    benchmarks = dict.fromkeys(curve.benchmark for curve in curves if curve.benchmark)
+    where = f", on {', '.join(benchmarks)}" if benchmarks else ""
+    return f"The curves are of the run{'s' * (len(runs) > 1)} {', '.join(runs)}{where}."
+
+
+def _on_soundness(report: Report) -> Iterator[str]:
+    cot = words_of(report).cot
+    yield f"A {cot} is sound if its reasoning is logically accurate and complete, and else flawed."
+    for row in report["rubrics"]:
+        if row["sound_means"]:
+            yield f'In the words of rubric {row["rubric"]}: "{row["sound_means"]}"'
+
+
 def _on_rollouts(report: Report) -> Iterator[str]:
     counts, summaries = report["counts"], report["summaries"]
     words = words_of(report)
     yield (
-        f"We audited {plural(counts['rollouts'], 'rollout' if words.has_answers else words.cot)} on"
+        f"With cot-audit {report['provenance']['version']}, we audited"
+        f" {plural(counts['rollouts'], 'rollout' if words.has_answers else words.cot)} on"
         f" {plural(counts['problems'], 'problem')}"
         + (f"; {counts['correct']:,} had a correct answer." if words.has_answers else ".")
     )
@@ -69,6 +96,7 @@ def _on_rollouts(report: Report) -> Iterator[str]:
         yield f"With no final answer to check, {unanswered:,} of them count as correct."
 
     if summaries:
+        yield _on_names(report)
         metrics = "CoT-Pass@K follows equation 21"
         if words.has_answers:
             metrics = "Pass@K and CoT-Pass@K follow equations 20 and 21"
@@ -76,7 +104,7 @@ def _on_rollouts(report: Report) -> Iterator[str]:
         yield (
             f"{metrics} of arXiv:2506.14245, with G = {extent(sizes)} for each problem and model."
         )
-    if len(summaries) < counts["curves"]:
+    if report["provenance"]["partial_curves"]:
         yield (
             "Some rollouts came from a filtered export, "
             "so they enter no curve, and the error rates describe only the rollouts kept."
@@ -173,6 +201,13 @@ def _on_labels(report: Report) -> Iterator[str]:
         f" {plural(len(labels['annotators']), 'annotator')} ({_origins(labels)})."
     )
     yield _blindness(labels)
+    if labels["repeats"]:
+        yield f"Annotators read {plural(labels['repeats'], 'case')} a second time, much later."
+    if labels["second_looks"]:
+        yield (
+            f"They looked again at {plural(labels['second_looks'], 'case')}, with a judge's reasons"
+            " shown."
+        )
     if labels["duplicates"]:
         yield f"The labels also count for {plural(labels['duplicates'], 'identical rollout')}."
     if unsure := labels["verdicts"].get("unsure"):
@@ -230,7 +265,7 @@ def _on_estimator(report: Report) -> Iterator[str]:
 
 
 def methods(report: Report) -> str:
-    parts = (_on_rollouts, _on_judge, _on_labels, _on_estimator)
+    parts = (_on_rollouts, _on_soundness, _on_judge, _on_labels, _on_estimator, weakness)
     sentences = [sentence for part in parts for sentence in part(report)]
-    first = on_annotators(report["agreement"], report["annotator_errors"])
+    first = on_annotators(report["agreement"], report["people"])
     return " ".join([*first, *sentences])

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.report.curves import whole_curves
 from auditor.report.lookup import curve_of, words_of
-from auditor.report.status import ENOUGH_UNANIMOUS
+from auditor.report.selection import shown_curves
 from auditor.report.types import Rates, Report, Summary
 from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY
 from auditor.text.wording import listing, plural
-from cot_audit_store import rollouts
+from cot_audit_store import rollouts, totals
 from cot_audit_store.database import Database
 
+ENOUGH_UNANIMOUS = 25
 Name = Callable[[object], str]
 
 
@@ -30,7 +30,7 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
             f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
             " The rates describe only the rollouts that it kept."
         )
-    for _, curve, groups in whole_curves(analysis):
+    for _, curve, groups, _ in shown_curves(analysis):
         if groups.size.min() < groups.size.max():
             smallest = rollouts.problem_name(db, int(groups.problem[np.argmin(groups.size)]))
             yield (
@@ -43,6 +43,18 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
             f"No wrong answer at all in {listing(flawless)}. If wrong answers were filtered out"
             " before the import, Pass@K and CoT-Pass@K are too high."
         )
+    sizes = {one.curve: int(one.groups.size.sum()) for one in shown_curves(analysis)}
+    if unanswered := [
+        f"{count:,} of {sizes[curve]:,} in {name(curve)}"
+        for curve, count in totals.unanswered(db).items()
+        if curve in sizes and count >= max(3, sizes[curve] / 10)
+    ]:
+        yield (
+            "Many responses have no final answer that we could find, and count as wrong:"
+            f" {listing(unanswered)}. If they were not cut off, and do give one, Pass@K is too low."
+        )
+    if len(report["summaries"]) + len(partial) < report["counts"]["curves"]:
+        yield "Only some curves are shown. The counts and the judge's rates are of the whole file."
     if timed_out := report["counts"]["answer_check_timed_out"]:
         yield (
             f"The answer check timed out on {plural(timed_out, 'rollout')}. Curves count them as"
@@ -52,7 +64,7 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
         yield f"P(CC|CA) is undefined for {listing(unsolved)}: no answer is correct."
 
 
-def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
+def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
     counts, judge = report["counts"], report["judge"]
     if judge is None:
         yield "No judge has voted, so the judge's curves and rates are null. Run `cot-audit judge`."
@@ -81,7 +93,9 @@ def _on_votes(analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
             " The judge's curves and rates take missing votes to be like the others."
         )
     silent = [
-        name(c) for n, c, _ in whole_curves(analysis) if not analysis.successes_in(n, MAJORITY)
+        curve_of(row)
+        for row in report["summaries"]
+        if row["correct"] and not row["p_cc_given_ca"][MAJORITY]
     ]
     if silent:
         yield f"The judge's curves are null for {listing(silent)}: it has given no verdict there."
@@ -105,11 +119,10 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
     elif unsampled:
         yield (
             f"Only disagreements have been read, which says nothing of the {unsampled:,} other"
-            " rollouts: `audited` and the rates are ranges. About"
-            f" {min(unsampled, ENOUGH_UNANIMOUS)} cases from `cot-audit review --queue auto`"
-            " would pin them down."
+            " rollouts: `audited` and the rates are ranges. `cot-audit review` now serves the"
+            " few unanimous cases that give estimates."
         )
-    elif soundness.unanimous_labels < ENOUGH_UNANIMOUS / 2 and not analysis.labels.read.all():
+    elif soundness.unanimous_labels < ENOUGH_UNANIMOUS and not analysis.labels.read.all():
         yield (
             f"Only {plural(soundness.unanimous_labels, 'label')} on cases with unanimous votes so"
             " far, so `audited` and the rates still lean on the model's priors."
@@ -176,7 +189,7 @@ def notes(db: Database, analysis: Analysis, report: Report, name: Name) -> list[
         return ["The file has no rollouts. Run `cot-audit import FILE`."]
     return [
         *_on_rollouts(db, analysis, report, name),
-        *_on_votes(analysis, report, name),
+        *_on_votes(analysis, report),
         *_on_labels(analysis, report),
         *_on_sections(analysis, report),
     ]

@@ -1,50 +1,50 @@
 """The report's checks on its own audited figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.consensus import first_entry
-from auditor.report.curves import whole_curves
 from auditor.report.lookup import by_curve, keys_of, pooled
+from auditor.report.selection import ShownCurve
 from auditor.report.types import ModelFree, Point, RateRow, Robustness
 from auditor.report.wording import apart
 from auditor.stats.arrays import Flags, Floats
+from auditor.stats.curves import curve_figures
 from auditor.stats.figures import interval_around
 from auditor.stats.metrics import PassAtK
 from auditor.stats.rates import ratio
-from auditor.stats.referee import RandomDraws, loss_to_misses, over_problems, whole_band, widened
+from auditor.stats.referee import RandomDraws, loss_to_misses, whole_band, widened
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from cot_audit_store.records import RANDOM_SAMPLE, Curve
 
-FEWEST_DRAWS = 5
+FEWEST_DRAWS = 10
 MOST_HELD = 200  # cases that others were reading, which a draw leaves out
 
 
-def robustness(analysis: Analysis, points: list[Point]) -> Iterator[Robustness]:
+def robustness(
+    analysis: Analysis, curves: Sequence[ShownCurve], points: list[Point]
+) -> Iterator[Robustness]:
     rows = by_curve(points)
-    for number, curve, groups in whole_curves(analysis):
+    for number, curve, groups, ks in curves:
         sound = analysis.successes_in(number, "audited")
         if sound is None or sound.unsampled.any():
             continue
-        metric, rng = PassAtK(groups.size), analysis.population.rng("referee", number)
+        metric, rng = PassAtK(groups.size, ks), analysis.population.rng("referee", number)
         low, high = whole_band(metric.mean(sound.drawn))
-        general = over_problems(metric, sound.drawn, rng)
         few, many = (
             loss_to_misses(metric, groups.correct, sound.drawn, m, rng) for m in (0.1, 0.25)
         )
         for at, row in enumerate(rows[curve]):
             audited = row["cot_pass_at_k"]["audited"]
             if audited and (estimate := audited["estimate"]) is not None:
-                wider = interval_around(estimate, general[at])
                 yield {
                     **keys_of(curve),
                     "k": row["k"],
                     "band": widened(audited, low[at], high[at]),
-                    "over_problems": widened(audited, wider["low"], wider["high"]),
                     "missing_10_percent": round(max(estimate - float(few[at]), 0), 6),
                     "missing_25_percent": round(max(estimate - float(many[at]), 0), 6),
                 }
@@ -89,7 +89,7 @@ def _check(
 
 
 def model_free(
-    analysis: Analysis, points: list[Point], rates: list[RateRow]
+    analysis: Analysis, curves: Sequence[ShownCurve], rates: list[RateRow]
 ) -> Iterator[ModelFree]:
     """CoT-Pass@1 and the error rates from the cases drawn at random, and from nothing else."""
     if not any(label.probability for log in analysis.logs.values() for label in log):
@@ -100,13 +100,14 @@ def model_free(
     curve_of, size = population.curve, population.groups.size[population.group]
     call = decide(MAJORITY, analysis.votes)
     guesses = {0: 0.0, 1: 1.0, UNDECIDED: 0.5}
-    for number, curve, groups in whole_curves(analysis):
+    for number, curve, groups, _ in curves:
         if (count := int(drawn[inside := curve_of == number].sum())) >= FEWEST_DRAWS:
             weight = 1 / (size * len(groups.size))
             parts = [
                 draws.sound_total(inside & (call == c), weight, guesses[c], rng) for c in guesses
             ]
-            audited = by_curve(points)[curve][0]["cot_pass_at_k"]["audited"]
+            sound = analysis.successes_in(number, "audited")
+            audited = curve_figures(groups, sound, PassAtK(groups.size, [1]))[1] if sound else None
             yield from _check("cot_pass_at_1", curve, count, np.sum(parts, axis=0), audited)
 
     # An imported sample speaks for its curve. A queue's draws speak for all others together.

@@ -13,7 +13,7 @@ from auditor.planning.forecast import labels_needed
 from auditor.report.totals import label_totals, rollout_totals
 from auditor.report.types import Counts, Forecast, Status, Totals, Widths
 from auditor.text.wording import plural
-from cot_audit_store import corrections, judges, rollouts, totals
+from cot_audit_store import corrections, judges, probes, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
 
 NARROW_ENOUGH = 0.03
-ENOUGH_UNANIMOUS = 50
+FIRST_LABELS = 50
 Analyse = Callable[[str | None, bool], "Analysis"]  # from a judge's name and `trust_labels`
 
 
@@ -59,17 +59,35 @@ def forecast(widths: Widths | None, width: float | None = None) -> Forecast | No
         return None
     wanted = width or widths["mean_width"] / 2
     needed = labels_needed(widths["mean_width"], wanted, widths["sampled"], widths["unread"])
+    seconds = None if widths["ranges_only"] else widths["seconds_per_label"]
     return {
         **widths,
         "wanted_width": wanted,
         "labels_needed": None if widths["ranges_only"] else needed,
+        "hours_needed": seconds and round(needed * seconds / 3600, 3),
     }
 
 
-def for_estimates(widths: Widths) -> str:
-    """The advice where labels are imported, or only on disputed cases, and so give only ranges."""
-    cases = plural(min(widths["unread"], ENOUGH_UNANIMOUS), "case")
-    return f"{cases} from the default queue, `auto`, would turn the ranges into estimates"
+def to_narrow(precision: Forecast) -> str | None:
+    """What more labels would do."""
+    if wanted := min(precision["unanimous_wanted"], precision["unread"]):
+        return (
+            f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on which"
+            " the votes agree, will give estimates."
+        )
+    if precision["ranges_only"]:
+        cases = plural(min(precision["unread"], FIRST_LABELS), "case")
+        return f"These labels give only ranges. About {cases} from the queue will give estimates."
+    if not (needed := precision["labels_needed"]):
+        return None
+    time = ""
+    if (hours := precision["hours_needed"]) is not None:
+        time = f"{hours:.1f} hours" if hours >= 1.5 else plural(max(round(60 * hours), 1), "minute")
+    return (
+        f"About {plural(needed, 'more label')}{f' ({time} at the pace so far)' * bool(time)} would"
+        f" bring the average width from {100 * precision['mean_width']:.1f} to"
+        f" {100 * precision['wanted_width']:.1f} points."
+    )
 
 
 def next_command(
@@ -109,6 +127,8 @@ def build_status(
     counts: Totals = {**rollout_totals(db, judge), "labels": label_totals(db)}
     enough = judge is not None and judges.is_precise(db, judge.name)
     command = next_command(counts, judge, widths, width, judged_enough=enough)
+    is_pilot = command.startswith("cot-audit judge --name") and counts["judged"] > 0
+    untried = is_pilot and judge is not None and judge.prompt and not probes.tallies(db, judge)
     return {
         "curves": [str(curve) for curve in rollouts.curves(db, db.setting("published")).values()],
         "judge": judge.name if judge else None,
@@ -117,5 +137,6 @@ def build_status(
         "counts": counts,
         "precision": forecast(widths, width),
         "precision_is_current": current,
+        "probe_first": command.replace("judge", "probe", 1) if untried else None,
         "next": "cot-audit review" if db.setting("packed_for") else command,
     }

@@ -1,12 +1,12 @@
 """Theorem 1 on each curve whose wrong answers have votes. Sound is what the majority accepts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.report.curves import whole_curves
 from auditor.report.lookup import keys_of
+from auditor.report.selection import ShownCurve
 from auditor.report.types import Theorem
 from auditor.stats.advantages import WrongAnswers, theorem_draws
 from auditor.stats.arrays import draws_for
@@ -43,11 +43,11 @@ def _holds(gap: Figure | None) -> bool | None:
     return gap["low"] > 0
 
 
-def theorem(db: Database, analysis: Analysis) -> Iterator[Theorem]:
+def theorem(db: Database, analysis: Analysis, curves: Sequence[ShownCurve]) -> Iterator[Theorem]:
     if analysis.column is None:
         return
     everywhere = _wrong_answers(db, analysis, analysis.column)
-    for number, curve, groups in whole_curves(analysis):
+    for number, curve, groups, _ in curves:
         span = analysis.population.curve_groups[number]
         # The theorem assumes a learnable group: without both rewards there is no advantage.
         learnable = (groups.correct > 0) & (everywhere.total[span] > 0)

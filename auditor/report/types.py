@@ -43,6 +43,8 @@ class LabelCounts(LabelTotals):
     sampled: int
     taken_as_true: int
     duplicates: int
+    repeats: int
+    second_looks: int
     blind: int
     not_blind: int
     adjudicated: int
@@ -86,17 +88,28 @@ class Summary(CurveKeys):
     p_cc_given_ca: dict[Measure, Figure | None]
 
 
+Series = Literal["pass_at_k", Measure]
+
+
 class Point(CurveKeys):
     k: int
     pass_at_k: Figure | None
     cot_pass_at_k: dict[Measure, Figure | None]
+    over_problems: dict[Series, Figure | None]
     bounds: Figure
+
+
+class Related(CurveKeys):
+    metric: Literal["gap", "g_pass_at_k", "cover"]
+    k: int | None
+    tau: float | None
+    by_answer: Figure | None
+    by_reasoning: dict[Measure, Figure | None]
 
 
 class Robustness(CurveKeys):
     k: int
     band: Figure
-    over_problems: Figure
     missing_10_percent: float
     missing_25_percent: float
 
@@ -244,16 +257,19 @@ class Agreement(TypedDict):
     pairs: list[AnnotatorPair]
 
 
-class AnnotatorErrors(TypedDict):
+class Person(TypedDict):
     annotator: str
-    readings: int
-    read_twice: int
-    miss: Figure
-    false_alarm: Figure
+    labels: int
+    median_seconds: float | None
+    compared: int
+    agreed: int
+    miss: Figure | None
+    false_alarm: Figure | None
 
 
 class RubricRow(TypedDict):
     rubric: str | None
+    sound_means: str | None
     labels: int
     sound: int
     flawed: int
@@ -353,6 +369,15 @@ class Provenance(TypedDict):
     estimator: Literal["exact", "ranges", "model"] | None
     draws: int
     seed: str
+    version: str
+    partial_curves: int
+
+
+class Answer(TypedDict):
+    judge: str
+    curves: list[str]
+    leads: list[str]
+    next: str
 
 
 class Report(TypedDict):
@@ -360,10 +385,12 @@ class Report(TypedDict):
     simulated: bool
     trust_labels: bool
     warnings: list[str]
+    answer: Answer
     findings: list[str]
     counts: Counts
     summaries: list[Summary]
     curves: list[Point]
+    related: list[Related]
     robustness: list[Robustness]
     model_free: list[ModelFree]
     differences: list[Difference]
@@ -375,7 +402,7 @@ class Report(TypedDict):
     missing_votes: list[MissingVotes]
     probes: list[ProbeResult]
     agreement: Agreement | None
-    annotator_errors: list[AnnotatorErrors]
+    people: list[Person]
     rubrics: list[RubricRow]
     difficulty: list[Difficulty]
     theorem: list[Theorem]
@@ -399,11 +426,15 @@ class Widths(Rates):
     ranges_only: bool
     sampled: int
     unread: int
+    unanimous_wanted: int
+    seconds_per_label: float | None
+    people: list[Person]
 
 
 class Forecast(Widths):
     wanted_width: float
     labels_needed: int | None
+    hours_needed: float | None
 
 
 class Status(TypedDict):
@@ -414,6 +445,7 @@ class Status(TypedDict):
     counts: Totals
     precision: Forecast | None
     precision_is_current: bool
+    probe_first: str | None
     next: str
 
 
@@ -435,6 +467,7 @@ class Clash(TypedDict):
     id: str
     human_verdict: Verdict | None
     judge_verdicts: dict[str, Verdict | None]
+    judge_reasons: dict[str, str | None]
 
 
 class Comparison(TypedDict):

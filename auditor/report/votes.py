@@ -1,13 +1,13 @@
 """The report's sections on votes: calibration, scores, their number, missing ones, and probes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.report.curves import whole_curves
 from auditor.report.lookup import keys_of
 from auditor.report.rates import audited_figure, error_rates
+from auditor.report.selection import ShownCurve
 from auditor.report.types import (
     Calibration,
     Counts,
@@ -162,12 +162,14 @@ def _rates_if_filled(analysis: Analysis, rule: Rule, side: int) -> Rates:
     return error_rates(found.if_missing_were(side) if found else None, rule)
 
 
-def _widest_point(analysis: Analysis, rule: Rule) -> WidestPoint | None:
+def _widest_point(
+    analysis: Analysis, curves: Sequence[ShownCurve], rule: Rule
+) -> WidestPoint | None:
     widest: WidestPoint | None = None
     most = 1e-12
-    for number, curve, groups in whole_curves(analysis):
+    for number, curve, groups, ks in curves:
         if found := analysis.successes_in(number, rule):
-            metric = PassAtK(groups.size)
+            metric = PassAtK(groups.size, ks)
             ends = metric.mean(np.hstack([found.least, found.most]))
             for k, (low, high) in zip(metric.ks, ends, strict=True):
                 if high - low > most:
@@ -176,7 +178,9 @@ def _widest_point(analysis: Analysis, rule: Rule) -> WidestPoint | None:
     return widest
 
 
-def missing_votes(analysis: Analysis, counts: Counts) -> list[MissingVotes]:
+def missing_votes(
+    analysis: Analysis, curves: Sequence[ShownCurve], counts: Counts
+) -> list[MissingVotes]:
     """What each rule would give, had every vote without a verdict gone one way."""
     return [
         {
@@ -184,7 +188,7 @@ def missing_votes(analysis: Analysis, counts: Counts) -> list[MissingVotes]:
             "undecided": counts["undecided"][rule],
             "if_sound": _rates_if_filled(analysis, rule, 0),
             "if_flawed": _rates_if_filled(analysis, rule, 1),
-            "widest": _widest_point(analysis, rule),
+            "widest": _widest_point(analysis, curves, rule),
         }
         for rule in (RULES if counts["votes"]["missing"] else ())
     ]

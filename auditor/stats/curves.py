@@ -39,9 +39,11 @@ class Successes(Columns):
         return cls(found.sound, *(n[:, None] for n in (found.least, found.most, found.unsampled)))
 
 
-def curve_figures(groups: Groups, successes: Successes) -> dict[int, Figure | None]:
+def curve_figures(
+    groups: Groups, successes: Successes, metric: PassAtK | None = None
+) -> dict[int, Figure | None]:
     """One curve, by K. Answers whose check timed out raise the upper end alone."""
-    metric, unchecked = PassAtK(groups.size), groups.unchecked[:, None]
+    metric, unchecked = metric or PassAtK(groups.size), groups.unchecked[:, None]
     scenarios = [metric.mean(successes.drawn)]
     if (slack := successes.unsampled + unchecked).any():
         scenarios.append(metric.mean(successes.drawn + slack))
@@ -72,14 +74,15 @@ def sound_share_figure(groups: Groups, successes: Successes) -> Figure | None:
 class Pairing:
     """Two curves on the problems that they share, and bootstrap samples of those problems."""
 
-    def __init__(self, first: Groups, second: Groups, rng: np.random.Generator) -> None:
+    def __init__(
+        self, first: Groups, second: Groups, rng: np.random.Generator, ks: list[int] | None = None
+    ) -> None:
         _, *self._rows = np.intersect1d(first.problem, second.problem, True, return_indices=True)
         self.problems = len(self._rows[0])
         self._sizes = first.size[self._rows[0]], second.size[self._rows[1]]
         self.ks: list[int] = []
         if self.problems:
-            ks = [PassAtK(groups.size).ks for groups in (first, second)]
-            self.ks = sorted(set(ks[0]) & set(ks[1]))
+            self.ks = ks or sorted({*PassAtK(first.size).ks} & {*PassAtK(second.size).ks})
             samples = int(np.clip(4_000_000 // self.problems, 200, BOOTSTRAPS))
             drawn = rng.integers(self.problems, size=(samples, self.problems), dtype=np.int32)
             times = [np.bincount(sample, minlength=self.problems) for sample in drawn]

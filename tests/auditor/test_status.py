@@ -25,7 +25,7 @@ def test_it_says_what_to_do_next(cli, audit):
     label_some(audit, 20)
     needed = [audit.status(width=w)["precision"]["labels_needed"] for w in (0.9, 0.05, 0.02)]
     assert 0 == needed[0] < needed[1] < needed[2] <= 180
-    assert f"about {needed[2]} more labels" in cli("status", "--width", 0.02).stdout
+    assert f"About {needed[2]} more labels" in cli("status", "--width", 0.02).stdout
     label_some(audit, 180)
     assert audit.status()["next"] == "cot-audit report"
 
@@ -123,10 +123,13 @@ def test_the_quick_commands_load_no_heavy_library(demo, command):
 
 
 def test_a_judge_that_reached_its_precision_is_not_sent_back(audit, serve):
-    audit.add([row(n % 2) for n in range(300)])
+    audit.add([row(n % 2, response=f"So {n} + 1.\n\nb\n\nc\n\nd\n\ne") for n in range(300)])
     url = serve().url
     audit.judge(servers=[url], limit=5, precision=0.1)
     assert audit.status()["next"] == "cot-audit judge --name tiny"
+    assert audit.status()["probe_first"] == "cot-audit probe --name tiny"
+    audit.probe(servers=[url], name="tiny", limit=2)
+    assert audit.status()["probe_first"] is None
     audit.judge(servers=[url], precision=0.1, concurrency=1)
     assert audit.status()["counts"]["not_judged"] and audit.status()["next"] == "cot-audit review"
     assert audit.report()["findings"][-1] == "Next: `cot-audit review`."
@@ -144,6 +147,19 @@ def test_after_disagreements_alone_it_says_what_gives_estimates(cli, audit):
     audit.add(row(n % 3, votes) for n in range(9) for votes in ["yyy", "yyn", "nnn"])
     for case in audit.next_cases(9, "ana", "disagreements"):
         audit.label(case.id, "sound", "ana")
-    advice = "18 cases from the default queue, `auto`, would turn the ranges into estimates"
+    advice = "12 more cases, on which the votes agree, will give estimates"
     assert advice in cli("status", "--refresh").stdout
     assert advice in audit.report()["findings"][-1]
+
+
+def test_it_forecasts_hours_and_shows_each_persons_pace(cli, audit):
+    audit.add(row(n % 5, "yyy", id=str(n)) for n in range(400))
+    for place, case in enumerate(audit.next_cases(20, "ana", "random")):
+        audit.label(case.id, "sound", "ana", seconds=540 if place % 4 == 0 else 60)
+        if place < 4:
+            audit.label(case.id, "flawed" if place else "sound", "bo", seconds=5000)
+    precision = audit.status(refresh=True)["precision"]
+    assert precision["hours_needed"] == pytest.approx(precision["labels_needed"] * 180 / 3600)
+    shown = cli("status").stdout
+    assert f"({precision['hours_needed']:.1f} hours at the pace so far)" in shown
+    assert "ana: 60 s a case, agrees in 1 of 4 second readings, misses" in shown

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from auditor.render.charts import curves, errors, training
 from auditor.render.charts.drawing import STYLE, Chart, CsvRow
 from auditor.render.tables import marked
 from auditor.report.types import Report
+from cot_audit_store.errors import AuditError
 
 MAKERS = (
     curves.curves,
@@ -39,31 +41,39 @@ class Drawn(NamedTuple):
     images: dict[str, bytes]
 
 
-def _drawn(report: Report, chart: Chart, number: int) -> Drawn:
-    if report["simulated"]:
-        chart.canvas.supxlabel("Simulated votes", x=0.995, ha="right", size=7, color="0.4")
+@contextmanager
+def styled() -> Iterator[None]:
+    with style.context(STYLE, after_reset=True), warnings.catch_warnings():
+        # A run may be named in a script that the font lacks; the chart's CSV still has the name.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def named_charts(report: Report, columns: int) -> Iterator[tuple[str, Chart]]:
+    if columns not in (1, 2):
+        raise AuditError(f"`--columns` is 1 or 2, not {columns}.")
+    for maker in MAKERS:
+        for number, chart in enumerate(maker(report, columns), 1):
+            if report["simulated"]:
+                chart.canvas.set_figheight(chart.canvas.get_figheight() + 0.15)
+                chart.canvas.supxlabel("Simulated votes", x=0.995, ha="right", size=6, color="0.4")
+            if engine := chart.canvas.get_layout_engine():
+                engine.execute(chart.canvas)
+            yield chart.kind if number == 1 else f"{chart.kind}-{number}", chart
+
+
+def _drawn(report: Report, name: str, chart: Chart) -> Drawn:
     # With a layout engine, even a placeholder, each format would be drawn twice.
-    if engine := chart.canvas.get_layout_engine():
-        engine.execute(chart.canvas)
     chart.canvas.set_layout_engine(None)
     images = {}
     for suffix, metadata in FORMATS.items():
         chart.canvas.savefig(image := BytesIO(), format=suffix, metadata=metadata)
         images[suffix] = image.getvalue()
-    name = chart.kind if number == 1 else f"{chart.kind}-{number}"
     caption = f"{marked(report, chart.title)}. {chart.caption}"
     data = [row | {"simulated": report["simulated"]} for row in chart.data]
     return Drawn(chart.kind, name, caption, chart.canvas.get_figwidth(), data, images)
 
 
-def _each(report: Report) -> Iterator[Drawn]:
-    for maker in MAKERS:
-        for number, chart in enumerate(maker(report), 1):
-            yield _drawn(report, chart, number)
-
-
-def draw_charts(report: Report) -> list[Drawn]:
-    with style.context(STYLE, after_reset=True), warnings.catch_warnings():
-        # A run may be named in a script that the font lacks; the chart's CSV still has the name.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        return list(_each(report))
+def draw_charts(report: Report, columns: int) -> list[Drawn]:
+    with styled():
+        return [_drawn(report, name, chart) for name, chart in named_charts(report, columns)]

@@ -1,14 +1,14 @@
-"""Pass@K above CoT-Pass@K for each benchmark: the paper's Figures 2 and 4, and the audit."""
+"""Pass@K beside CoT-Pass@K for each benchmark: the paper's Figures 2 and 4, and the audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
 from auditor.render.charts import drawing
-from auditor.render.charts.drawing import Chart, CsvRow, Look, band, flattened, line, percents
-from auditor.render.tables import widest_doubt
+from auditor.render.charts.drawing import Chart, CsvRow, Look, flattened, line, percents
 from auditor.report.lookup import (
     COMPARED,
     baseline_name,
@@ -21,205 +21,202 @@ from auditor.report.lookup import (
     short_name,
     task_of,
 )
-from auditor.report.types import Difference, Point, Report, Robustness
+from auditor.report.types import Difference, Paired, Point, Report, Robustness, Series
 from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel
-MOST_PANELS = 9
-SHADES = {False: 0.18, True: 0.09}  # of a band, by whether its panel is crowded
-PANELS = {
-    "pass": "Pass@K (%)",
-    MAJORITY: "CoT-Pass@K,\njudge (%)",
-    "audited": "CoT-Pass@K,\naudited (%)",
-    "difference": "",
-}
-CAPTIONS = {
-    "pass": "",
-    MAJORITY: "Judge: the line is the majority, and the band runs from 'all' to 'any'; it is"
-    " not an interval.",
-    "audited": "Audited: the estimate from the labels, with its pointwise 95% interval (a band"
-    " without a line is a range). Thin bars, where there is room, add the doubt from few problems.",
-    "difference": "Difference: paired by problem, with a 95% interval that includes the choice of"
-    " problems.",
-}
+HEIGHTS = {1: 1.65, 2: 1.9}  # of a panel, in inches
+Figures = Sequence[Figure | None]
 
 
-def _cot(rows: list[Point], name: Measure) -> list[Figure | None]:
-    return [row["cot_pass_at_k"][name] for row in rows]
-
-
-def _draw(axes: Axes, panel: str, rows: list[Point], look: Look, crowded: bool) -> None:
-    ks, alpha = [row["k"] for row in rows], SHADES[crowded]
-    if panel == "pass":
-        line(axes, ks, [row["pass_at_k"] for row in rows], look, alpha)
-    elif panel == MAJORITY:
-        strict, lenient = percents(_cot(rows, "all"))[0], percents(_cot(rows, "any"))[0]
-        band(axes, ks, strict, lenient, look.colour, alpha)
-        line(axes, ks, _cot(rows, MAJORITY), look, 0)
-    else:
-        line(axes, ks, _cot(rows, "audited"), look, alpha)
-        if not crowded:
-            axes.plot(ks, percents(_cot(rows, MAJORITY))[0], ":", color=look.colour)
-
-
-def _whiskers(axes: Axes, rows: list[Robustness], look: Look) -> None:
-    _, low, high = percents(row["over_problems"] for row in rows)
-    axes.vlines([row["k"] for row in rows], low, high, color=look.colour, linewidth=0.6, alpha=0.7)
-
-
-def _draw_difference(
-    axes: Axes, rows: list[Difference], look: Look, measure: Measure | None, crowded: bool
+def _both_intervals(
+    axes: Axes, ks: list[int], inner: Figures, outer: Figures, look: Look, place: int, of: int
 ) -> None:
-    ks, passes = [row["k"] for row in rows], [widest_doubt(row["pass_at_k"]) for row in rows]
-    cot = [widest_doubt(row["cot_pass_at_k"][measure]) for row in rows] if measure else passes
-    line(axes, ks, cot, look, SHADES[crowded])
-    if measure and not crowded:
-        axes.plot(ks, percents(passes)[0], "--", color=look.colour, linewidth=1)
+    """The bars of several curves stand side by side."""
+    shift = 2 ** (np.log2(ks[-1] / ks[0] + 1) * min(0.02, 0.08 / of) * (place - (of - 1) / 2))
+    axes.vlines(np.array(ks) * shift, *percents(outer)[1:], color=look.colour, lw=0.6, alpha=0.8)
+    line(
+        axes,
+        np.array(ks) * (shift if len(ks) == 1 else 1),
+        inner,
+        look,
+        0.22 if of <= CROWDED else 0.1,
+    )
 
 
-def _k_axis(axes: Axes, ks: list[int], most_ticks: int) -> None:
-    powers = [k for k in ks if k & (k - 1) == 0]
-    ticks = powers[:: -(-len(powers) // most_ticks)]
+def _k_axis(axes: Axes, ks: list[int]) -> None:
+    ticks = ks if len(ks) <= 4 else [k for k in ks if k & (k - 1) == 0] or ks
+    ticks = ticks[:: -(-len(ticks) // 5)]
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, map(str, ticks))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlim(1 / 1.2, ks[-1] * 1.2)
+    axes.set(xlim=(ks[0] / 1.3, ks[-1] * 1.3), xlabel="K")
+
+
+def _series(rows: list[Point], name: Series) -> Figures:
+    return [row["pass_at_k"] if name == "pass_at_k" else row["cot_pass_at_k"][name] for row in rows]
+
+
+def _draw_curves(axes: Axes, report: Report, points: list[Point], name: Series) -> None:
+    curves, looks = by_curve(points), drawing.looks(report)
+    for place, (curve, rows) in enumerate(curves.items()):
+        ks, outer = [row["k"] for row in rows], [row["over_problems"][name] for row in rows]
+        _both_intervals(axes, ks, _series(rows, name), outer, looks[curve], place, len(curves))
+        if name == MAJORITY and len(curves) <= CROWDED and not has_one_vote(report):
+            for rule in (_series(rows, "any"), _series(rows, "all")):
+                axes.plot(ks, percents(rule)[0], ":", color=looks[curve].colour, lw=0.8)
+
+
+def _draw_differences(
+    axes: Axes, report: Report, differences: list[Difference], measure: Measure | None
+) -> None:
+    curves, looks = by_curve(differences), drawing.looks(report)
+    for place, (curve, rows) in enumerate(curves.items()):
+        pairs: list[Paired | None] = [
+            r["cot_pass_at_k"][measure] if measure else r["pass_at_k"] for r in rows
+        ]
+        inner, outer = [p and p["labels"] for p in pairs], [p and p["both"] for p in pairs]
+        _both_intervals(
+            axes, [r["k"] for r in rows], inner, outer, looks[curve], place, len(curves)
+        )
+    if differences:
+        axes.set_title(f"minus {drawing.label(baseline_name(report, differences[0]), 14)}")
+        axes.set_ylabel("points")
+        axes.axhline(0, color=drawing.GREY, linewidth=0.7)
+    else:
+        axes.set_axis_off()
 
 
 def _data(points: list[Point], differences: list[Difference]) -> list[CsvRow]:
     rows = drawing.points_as_rows(points)
     for row in differences:
-        figures = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
-        rows += flattened(
-            {f"{name}_difference": widest_doubt(found) for name, found in figures.items()},
-            **keys_of(curve_of(row)),
-            k=row["k"],
-            baseline_run=row["baseline_run"],
-            baseline_checkpoint=row["baseline_checkpoint"],
-        )
+        for name, paired in ({"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]).items():
+            rows += flattened(
+                {
+                    f"{name}_difference": paired and (paired["both"] or paired["labels"]),
+                    f"{name}_difference_on_these_problems": paired and paired["labels"],
+                },
+                **keys_of(curve_of(row)),
+                k=row["k"],
+                baseline_run=row["baseline_run"],
+                baseline_checkpoint=row["baseline_checkpoint"],
+            )
     return rows
 
 
-def _chart(report: Report, benchmarks: list[str | None]) -> Chart:
+def _caption(report: Report, panels: list[Series], compared: str | None, dotted: bool) -> str:
+    sentences = {
+        "Shaded bands are 95% intervals for these very problems, whose doubt comes from unread"
+        " rollouts or missing votes. Vertical bars are 95% intervals for all problems like them,"
+        " and add the doubt from having few. Both hold at one K at a time.": True,
+        "The audited curve is the judge's, corrected with the labels.": "audited" in panels,
+        "A band with no line is a range.": report["provenance"]["estimator"] == "ranges",
+        "The judge's line is its majority, between the dotted rules 'all' and 'any'.": dotted,
+        f"The last panel is the difference in {compared}, paired by problem.": bool(compared),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def _chart(report: Report, benchmarks: list[str | None], columns: int) -> Chart:
     points = [row for row in report["curves"] if row["benchmark"] in benchmarks]
     differences = [row for row in report["differences"] if row["benchmark"] in benchmarks]
-    panels: list[str] = [name for name in COMPARED if any(_cot(points, name))]
-    has_answers = words_for([task_of(report, row) for row in points if row["k"] == 1]).has_answers
-    panels = ["pass"] * (has_answers or not panels) + panels
-    panels += ["difference"] * bool(differences)
-    if len(benchmarks) == 1 and len(panels) == 4:
-        canvas, square = drawing.grid(2, 2, drawing.PAGE_WIDTH, 2.3)
-        columns, last = [[square[0, 0], square[1, 0], square[1, 1], square[0, 1]]], square[1]
-    else:
-        canvas, table = drawing.grid(
-            len(panels), len(benchmarks), drawing.width_for(len(benchmarks))
-        )
-        columns, last = list(table.T), table[-1]
-
-    looks, wider = drawing.looks(report), by_curve(report["robustness"])
-    measure = best_measure([row["cot_pass_at_k"] for row in differences])
-    crowded = (
-        max(len(by_curve(r for r in points if r["benchmark"] == b)) for b in benchmarks) > CROWDED
+    tasks = [task_of(report, rows[0]) for rows in by_curve(points).values()]
+    panels: list[Series] = [name for name in COMPARED if any(_series(points, name))]
+    if words_for(tasks).has_answers or not panels:
+        panels.insert(0, "pass_at_k")
+    who = "judge" if decider(report) == MAJORITY else decider(report)
+    titles = {
+        "pass_at_k": "Pass@K",
+        MAJORITY: f"CoT-Pass@K, {who}",
+        "audited": "CoT-Pass@K, audited",
+    }
+    measure, count = (
+        best_measure([r["cot_pass_at_k"] for r in differences]),
+        len(panels) + bool(differences),
     )
-    for benchmark, column in zip(benchmarks, columns, strict=True):
-        here = by_curve(row for row in points if row["benchmark"] == benchmark)
-        compared = by_curve(row for row in differences if row["benchmark"] == benchmark)
-        ks = sorted({row["k"] for rows in here.values() for row in rows})
-        column[0].set_title(drawing.label(benchmark or "", 24))
-        for panel, axes in zip(panels, column, strict=True):
-            _k_axis(axes, ks, 6)
-            if panel != "difference":
-                for curve, rows in here.items():
-                    _draw(axes, panel, rows, looks[curve], crowded)
-                    if panel == "audited" and not crowded:
-                        _whiskers(axes, wider.get(curve, []), looks[curve])
-                axes.set_ylim(-2, 102)
-            elif compared:
-                for curve, paired in compared.items():
-                    _draw_difference(
-                        axes, paired, looks[curve], measure, crowded or not has_answers
-                    )
-                name = drawing.label(baseline_name(report, paired[0]), 22)
-                axes.set_title(f"minus {name}", size=8)
-                axes.axhline(0, color=drawing.GREY, linewidth=0.7)
-            else:
-                axes.set_title("no comparison", size=8)
-                axes.set_yticks([])
-    compared_in = f"CoT-Pass@K,\n{measure}" if measure else "Pass@K"
-    for panel, axes in zip(panels, columns[0], strict=True):
-        axes.set_ylabel(PANELS[panel] or f"Δ {compared_in} (points)")
-    for axes in last:
-        axes.set_xlabel("K")
-
+    across = count if columns == 2 else min(count, 2)
+    canvas, cells = drawing.panels(
+        count * len(benchmarks),
+        across,
+        columns,
+        HEIGHTS[columns],
+    )
+    most = 0
+    for at, benchmark in enumerate(benchmarks):
+        row, here = cells[at * count :][:count], [r for r in points if r["benchmark"] == benchmark]
+        for name, axes in zip(panels, row, strict=False):
+            _draw_curves(axes, report, here, name)
+            axes.set_title(titles[name])
+            axes.tick_params(labelleft=row.index(axes) % across == 0)
+        drawing.fit_percent(row[: len(panels)])
+        row[0].set_ylabel(f"{drawing.label(benchmark, 20)} (%)" if benchmark else "%")
+        if differences:
+            compared = [r for r in differences if r["benchmark"] == benchmark]
+            _draw_differences(row[-1], report, compared, measure)
+        for axes in row:
+            _k_axis(axes, sorted({r["k"] for r in here}))
+        most = max(most, len(by_curve(here)))
+    looks = drawing.looks(report)
     key = drawing.key_of(looks[curve_of(row)] for row in points)
-    if not crowded and {*COMPARED} <= {*panels}:
-        key.append((drawing.handle(ls=":"), decider(report)))
-    if not crowded and differences and measure and has_answers:
-        key.append((drawing.handle(ls="--", linewidth=1), "Δ Pass@K"))
+    key.append((Patch(color=drawing.GREY, alpha=0.3, lw=0), "these problems"))
+    key.append((drawing.handle(ls="none", marker="|", ms=9, mew=0.7), "problems like them"))
     drawing.legend(canvas, key)
-    caption = " ".join(
-        CAPTIONS[panel] for panel in panels if panel != MAJORITY or not has_one_vote(report)
-    ).strip()
-    return Chart(
-        "curves",
-        "Pass@K and " * has_answers + "CoT-Pass@K",
-        caption,
-        canvas,
-        _data(points, differences),
+    dotted = MAJORITY in panels and most <= CROWDED and not has_one_vote(report)
+    caption = _caption(
+        report, panels, titles[measure or "pass_at_k"] if differences else None, dotted
     )
+    title = "Pass@K and " * ("pass_at_k" in panels) + "CoT-Pass@K"
+    return Chart("curves", title, caption, canvas, _data(points, differences))
 
 
-def curves(report: Report) -> Iterator[Chart]:
-    for benchmarks in drawing.in_pages(row["benchmark"] for row in report["curves"]):
-        yield _chart(report, benchmarks)
+def curves(report: Report, columns: int) -> Iterator[Chart]:
+    benchmarks = dict.fromkeys(row["benchmark"] for row in report["curves"])
+    for page in drawing.in_pages(benchmarks, 4 if columns == 2 else 1):
+        yield _chart(report, page, columns)
 
 
 def _draw_robustness(axes: Axes, rows: list[Robustness]) -> list[CsvRow]:
-    ks, bands = [row["k"] for row in rows], [row["band"] for row in rows]
-    band(axes, ks, *percents(row["over_problems"] for row in rows)[1:], drawing.GREY, 0.15)
-    line(axes, ks, bands, Look("", drawing.BLUE, "o"), 0.3)
-    axes.plot(ks, [100 * row["missing_10_percent"] for row in rows], "--", color=drawing.ORANGE)
-    axes.plot(ks, [100 * row["missing_25_percent"] for row in rows], ":", color=drawing.ORANGE)
-    _k_axis(axes, ks, 6)
-    axes.set(ylim=(-2, 102), xlabel="K")
-    data = []
-    for row in rows:
-        place = {**keys_of(curve_of(row)), "k": row["k"]}
-        data += flattened({"band": row["band"], "over_problems": row["over_problems"]}, **place)
+    ks = [row["k"] for row in rows]
+    line(axes, ks, [row["band"] for row in rows], Look("", drawing.BLUE, "o"), 0.25)
+    data = [
+        p for r in rows for p in flattened({"band": r["band"]}, **keys_of(curve_of(r)), k=r["k"])
+    ]
+    for name, shares, dashes in [
+        ("missing_10_percent", [row["missing_10_percent"] for row in rows], "--"),
+        ("missing_25_percent", [row["missing_25_percent"] for row in rows], ":"),
+    ]:
+        marker = "_" if len(ks) == 1 else ""
+        axes.plot(ks, 100 * np.array(shares), ls=dashes, marker=marker, color=drawing.ORANGE)
         data += [
-            {**place, "measure": "missing_10_percent", "estimate": row["missing_10_percent"]},
-            {**place, "measure": "missing_25_percent", "estimate": row["missing_25_percent"]},
+            {**keys_of(curve_of(row)), "k": row["k"], "measure": name, "estimate": share}
+            for row, share in zip(rows, shares, strict=True)
         ]
+    _k_axis(axes, ks)
+    drawing.fit_percent([axes])
     return data
 
 
-def robustness(report: Report) -> Iterator[Chart]:
-    found = list(by_curve(report["robustness"]).items())
-    for start in range(0, len(found), MOST_PANELS):
-        page = found[start : start + MOST_PANELS]
-        columns = min(len(page), 3)
-        canvas, table = drawing.grid(
-            -(-len(page) // columns), columns, drawing.width_for(columns), 2.2
-        )
+def robustness(report: Report, columns: int) -> Iterator[Chart]:
+    for page in drawing.in_pages(by_curve(report["robustness"]).items(), 6 * columns):
+        across = min(len(page), 2 * columns)
+        canvas, cells = drawing.panels(len(page), across, columns, 1.9)
         data = []
-        for axes, (curve, rows) in zip(table.flat, page, strict=False):
+        for axes, (curve, rows) in zip(cells, page, strict=True):
             data += _draw_robustness(axes, rows)
-            axes.set_title(drawing.label(short_name(report, curve), 30))
-        for axes in table.flat[len(page) :]:
-            axes.set_axis_off()
-        for axes in table[:, 0]:
-            axes.set_ylabel(PANELS["audited"])
+            axes.set_title(
+                drawing.label(short_name(report, curve), int(12 * canvas.get_figwidth() / across))
+            )
+        for axes in cells[::across]:
+            axes.set_ylabel("CoT-Pass@K, audited (%)")
         key: drawing.Key = [
-            (Patch(color=drawing.BLUE, alpha=0.4), "band for every K"),
-            (Patch(color=drawing.GREY, alpha=0.2), "on other problems"),
+            (Patch(color=drawing.BLUE, alpha=0.3, lw=0), "band for every K"),
             (drawing.handle(drawing.ORANGE, ls="--"), "if 10% missed"),
             (drawing.handle(drawing.ORANGE, ls=":"), "if 25% missed"),
         ]
         drawing.legend(canvas, key)
         caption = (
-            "The blue band holds the whole curve on these problems with 95% probability. The grey"
-            " one is the pointwise 95% interval on all problems like them. The orange lines are the"
-            " estimate if all annotators miss the same 10% or 25% of flaws."
+            "The band holds the whole curve on these problems with 95% probability. The orange"
+            " lines are the estimate if all annotators miss the same 10% or 25% of flaws."
         )
         yield Chart("robustness", "How far the audited curves hold", caption, canvas, data)

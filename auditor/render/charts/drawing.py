@@ -1,6 +1,7 @@
 """What the charts share: their look, a colour for each curve, and drawing figures."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from io import BytesIO
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,9 +22,9 @@ from cot_audit_store.records import Curve
 
 STYLE: Any = {
     "text.parse_math": False,  # a $ in a run's name is a dollar sign
-    "figure.constrained_layout.w_pad": 0.08,
-    "font.size": 8,
-    "axes.titlesize": 9,
+    "figure.constrained_layout.w_pad": 0.04,
+    "font.size": 7,
+    "axes.titlesize": 7.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -31,7 +32,7 @@ STYLE: Any = {
     "grid.color": "0.92",
     "legend.frameon": False,
     "lines.linewidth": 1.3,
-    "lines.markersize": 3.5,
+    "lines.markersize": 3,
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "savefig.dpi": 200,
     "svg.hashsalt": "cot-audit",
@@ -43,10 +44,11 @@ COLOURS = (
 )
 BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], "#555555"
 MARKERS = "os^Dv<>PXph*d"
-PAGE_WIDTH = 7.0  # inches
-MOST_COLUMNS = 5
+INCHES = {1: 3.25, 2: 6.75}  # by the columns of a paper's page
+LEAST_SPAN = 10  # points on an axis
 LONGEST_NAME = 32
 
+T = TypeVar("T")
 Name = TypeVar("Name", bound=str)
 CsvRow = dict[str, object]
 Key = list[tuple[Artist, str]]
@@ -113,18 +115,32 @@ def looks(report: Report) -> dict[Curve, Look]:
     }
 
 
-def grid(rows: int, columns: int, width: float, row_height: float = 1.9) -> tuple[Canvas, Any]:
-    canvas = Canvas((width, rows * row_height + 0.4), layout="constrained")
-    return canvas, canvas.subplots(rows, columns, squeeze=False)
+class _Canvas(Canvas):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a figure that pyplot did not make only if it can draw itself."""
+        self.savefig(image := BytesIO(), format="png", dpi=150)
+        return image.getvalue()
 
 
-def width_for(columns: int) -> float:
-    return max(PAGE_WIDTH, 2.0 * columns + 0.5) if columns > 1 else 3.8
+def panels(count: int, across: int, columns: int, height: float) -> tuple[Canvas, list[Axes]]:
+    """In reading order. Panels that stand alone in their rows get one column."""
+    rows = -(-count // across)
+    canvas = _Canvas((INCHES[columns if across > 1 else 1], rows * height), layout="constrained")
+    return canvas, [canvas.add_subplot(rows, across, place + 1) for place in range(count)]
 
 
-def in_pages(benchmarks: Iterable[str | None]) -> list[list[str | None]]:
-    names = list(dict.fromkeys(benchmarks))
-    return [names[start : start + MOST_COLUMNS] for start in range(0, len(names), MOST_COLUMNS)]
+def in_pages(items: Iterable[T], most: int) -> list[list[T]]:
+    listed = list(items)
+    return [listed[start : start + most] for start in range(0, len(listed), most)]
+
+
+def fit_percent(cells: Sequence[Axes]) -> None:
+    """One scale for these panels, which holds their data and little more."""
+    ends = [end for axes in cells for end in axes.dataLim.intervaly if np.isfinite(end)] or [0, 100]
+    margin = max((LEAST_SPAN - np.ptp(ends)) / 2, 0)
+    low, high = max(min(ends) - margin, 0), min(max(ends) + margin, 100)
+    for axes in cells:  # with room for a marker at 0 or 100
+        axes.set_ylim(low - 0.03 * (high - low), high + 0.03 * (high - low))
 
 
 def percents(figures: Iterable[Figure | None]) -> tuple[Floats, Floats, Floats]:
@@ -171,10 +187,12 @@ def key_of(shown: Iterable[Look]) -> Key:
 def legend(canvas: Canvas, key: Key) -> None:
     """Above the panels, in as many columns as fit. The canvas grows to hold it."""
     handles, names = zip(*key, strict=True)
-    widest = 0.55 + 0.07 * max(map(len, names))
+    widest = 0.45 + 0.058 * max(map(len, names))
     rows = -(-len(names) // max(1, int(canvas.get_figwidth() / widest)))
-    canvas.set_figheight(canvas.get_figheight() + 0.17 * rows)
-    canvas.legend(handles, names, loc="outside upper center", ncols=-(-len(names) // rows))
+    canvas.set_figheight(canvas.get_figheight() + 0.15 * rows)
+    canvas.legend(
+        handles, names, loc="outside upper center", ncols=-(-len(names) // rows), columnspacing=1
+    )
 
 
 def flattened(figures: Mapping[Name, Figure | None], **place: object) -> list[CsvRow]:
@@ -183,9 +201,9 @@ def flattened(figures: Mapping[Name, Figure | None], **place: object) -> list[Cs
 
 
 def points_as_rows(points: Iterable[Point]) -> list[CsvRow]:
-    return [
-        line
-        for row in points
-        for figures in [{"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]]
-        for line in flattened(figures, **keys_of(curve_of(row)), k=row["k"])
-    ]
+    lines = []
+    for row in points:
+        figures = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
+        figures |= {f"{name}_over_problems": one for name, one in row["over_problems"].items()}
+        lines += flattened(figures, **keys_of(curve_of(row)), k=row["k"])
+    return lines

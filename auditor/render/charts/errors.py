@@ -54,10 +54,10 @@ def _mark(
     return flattened({rate: rates[rate] for rate in RATES}, **place)
 
 
-def scores(report: Report) -> Iterator[Chart]:
+def scores(report: Report, columns: int) -> Iterator[Chart]:
     if not (found := report["scores"]):
         return
-    canvas, ((axes,),) = drawing.grid(1, 1, 3.5, 3.0)
+    canvas, (axes,) = drawing.panels(1, 1, columns, 3.0)
     roc, best = found["roc"], found["best"]
     _square(
         axes, f"ROC, area {shown(found['auc'], '.3f', 1)}", RATE_NAMES["fpr"], "sound, accepted (%)"
@@ -88,19 +88,19 @@ def _roc(axes: Axes, report: Report, shares: list[VoteShare]) -> list[CsvRow]:
     return data
 
 
-def calibration(report: Report) -> Iterator[Chart]:
+def calibration(report: Report, columns: int) -> Iterator[Chart]:
     found = report["calibration"]
     if not found or not (shares := [row for row in found["shares"] if row["sound"]]):
         return
     panels = 2 if found["auc"] else 1
-    canvas, table = drawing.grid(1, panels, 3.3 * panels, 2.9)
+    canvas, cells = drawing.panels(panels, min(panels, columns), columns, 2.1 + 0.35 * columns)
     x, sound = [100 * row["share"] for row in shares], percents(row["sound"] for row in shares)
     sizes = np.array([row["rollouts"] for row in shares])
     brier, auc = (shown(figure, ".3f", 1) for figure in (found["brier"], found["auc"]))
     title = f"Brier score {brier}" if found["brier"] else ""
-    _square(table[0, 0], title, "sound votes (%)", f"sound {words_of(report).cot}s, audited (%)")
-    error_bars(table[0, 0], x, sound, BLUE, marker="")
-    table[0, 0].scatter(x, sound[0], 6 + 70 * sizes / sizes.max(), BLUE, clip_on=False)
+    _square(cells[0], title, "sound votes (%)", f"sound {words_of(report).cot}s, audited (%)")
+    error_bars(cells[0], x, sound, BLUE, marker="")
+    cells[0].scatter(x, sound[0], 6 + 70 * sizes / sizes.max(), BLUE, clip_on=False)
     data = [
         point
         for row in shares
@@ -113,18 +113,18 @@ def calibration(report: Report) -> Iterator[Chart]:
     ]
     caption = "The reliability diagram's dots grow with their rollouts; bars are 95% intervals."
     if found["auc"]:
-        _square(table[0, 1], f"ROC, area {auc}", RATE_NAMES["fpr"], "sound, accepted (%)")
-        data += _roc(table[0, 1], report, shares)
+        _square(cells[1], f"ROC, area {auc}", RATE_NAMES["fpr"], "sound, accepted (%)")
+        data += _roc(cells[1], report, shares)
     yield Chart("calibration", "The share of sound votes against the labels", caption, canvas, data)
 
 
-def vote_counts(report: Report) -> Iterator[Chart]:
+def vote_counts(report: Report, columns: int) -> Iterator[Chart]:
     rows = report["vote_counts"]
     if not any(row["fpr"] or row["fnr"] for row in rows):
         return
-    canvas, table = drawing.grid(1, 2, drawing.PAGE_WIDTH, 2.3)
+    canvas, cells = drawing.panels(2, 2, columns, 1.8 + 0.2 * columns)
     looks = {rule: drawing.run_look(rule, place) for place, rule in enumerate(RULES)}
-    for axes, rate, decaying in zip(table[0], RATES, ("all", "any"), strict=True):
+    for axes, rate, decaying in zip(cells, RATES, ("all", "any"), strict=True):
         for rule, look in looks.items():
             own = [row for row in rows if row["rule"] == rule]
             votes = [row["votes"] for row in own]
@@ -147,7 +147,7 @@ def vote_counts(report: Report) -> Iterator[Chart]:
     yield Chart("vote-counts", "Errors by the number of votes", caption, canvas, data)
 
 
-def slices(report: Report) -> Iterator[Chart]:
+def slices(report: Report, columns: int) -> Iterator[Chart]:
     rows = [
         (part, name, rates)
         for part, found in sliced_rates(report).items()
@@ -166,16 +166,22 @@ def slices(report: Report) -> Iterator[Chart]:
         return
     headings = list(dict.fromkeys(part for part, _, _ in rows))
     y = [place + 1.3 * headings.index(part) for place, (part, _, _) in enumerate(rows)]
-    canvas, table = drawing.grid(1, 2, drawing.PAGE_WIDTH, 0.7 + 0.17 * y[-1])
-    for axes, rate, colour in zip(table[0], RATES, (ORANGE, BLUE), strict=True):
+    canvas, cells = drawing.panels(2, columns, columns, 0.9 + 0.14 * y[-1])
+    for axes, rate, colour in zip(cells, RATES, (ORANGE, BLUE), strict=True):
         error_bars(axes, percents(row[rate] for _, _, row in rows), y, colour)
         overall = percents([pooled(report["rates"])[rate]])[0]
         axes.vlines(overall, -1.5, y[-1] + 0.7, color=GREY, linestyle=":", linewidth=0.8)
         axes.set(xlabel=RATE_NAMES[rate], xlim=(0, None), ylim=(y[-1] + 0.7, -1.5))
-        axes.set_yticks(y, [drawing.label(name) * (rate == "fpr") for _, name, _ in rows])
+        axes.set_yticks(
+            y,
+            [
+                drawing.label(name, 12 + 10 * columns) * (rate == "fpr" or columns == 1)
+                for _, name, _ in rows
+            ],
+        )
     for part in headings:
         top = y[[row[0] for row in rows].index(part)] - 1
-        place = table[0, 0].get_yaxis_transform()
-        table[0, 0].text(-0.03, top, part, weight="bold", ha="right", va="center", transform=place)
+        place = cells[0].get_yaxis_transform()
+        cells[0].text(-0.03, top, part, weight="bold", ha="right", va="center", transform=place)
     caption = "With 95% intervals (a bar alone is a range); the dotted line is the pooled rate."
     yield Chart("slices", f"Where the {decider(report)} errs", caption, canvas, data)

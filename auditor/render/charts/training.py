@@ -19,7 +19,7 @@ from cot_audit_store.records import Curve
 
 BANDWIDTH = 0.05
 HEIGHTS = np.linspace(0, 1, 101)
-MOST_VIOLINS = 16  # pairs in a panel
+MOST_VIOLINS = 7  # pairs in a panel one column wide
 
 
 def _violin(axes: Axes, x: float, spread: Spread, colour: str) -> None:
@@ -62,14 +62,14 @@ def _violin_data(rows: list[Difficulty], measure: Measure | None) -> list[CsvRow
     return data
 
 
-def _violins(report: Report, rows: list[Difficulty], curves: list[Curve]) -> Chart:
+def _violins(report: Report, rows: list[Difficulty], curves: list[Curve], columns: int) -> Chart:
     shares = [row["p_cc_given_ca"] for row in rows if row["problems_with_correct"]]
     measure = best_measure(shares) if shares else None
     # A curve alone has no correct answer on its own hard problems, by definition.
     kinds = sorted({row["difficulty"] for row in rows})[: 1 if len(report["summaries"]) == 1 else 2]
-    width = float(np.clip(1.6 + 0.9 * len(curves), 3.8, drawing.PAGE_WIDTH))
-    canvas, table = drawing.grid(len(kinds), 1, width, 2.0)
-    for kind, axes in zip(kinds, table[:, 0], strict=True):
+    canvas, cells = drawing.panels(len(kinds), 1, columns, 1.7)
+    canvas.set_figwidth(width := drawing.INCHES[columns if len(curves) > 4 else 1])
+    for kind, axes in zip(kinds, cells, strict=True):
         chosen = [row for row in rows if row["difficulty"] == kind]
         for row in chosen:
             for side, spread in enumerate(_spreads(row, measure).values()):
@@ -80,10 +80,12 @@ def _violins(report: Report, rows: list[Difficulty], curves: list[Curve]) -> Cha
         axes.set(title=f"{where}{kind} problems ({sizes})", ylabel="%", ylim=(-3, 103))
         axes.set(xlim=(-0.55, len(curves) - 0.45), xticks=[])
     names = [drawing.label(short_name(report, curve, benchmark=False), 22) for curve in curves]
-    if slanted := 0.075 * max(map(len, names)) * len(names) > width - 0.7:
+    if slanted := 0.06 * max(map(len, names)) * len(names) > width - 0.7:
         canvas.set_figheight(canvas.get_figheight() + 0.04 * max(map(len, names)))
-    turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    table[-1, 0].set_xticks(range(len(curves)), names, **turn)
+        cells[-1].tick_params("x", labelrotation=40)
+    cells[-1].set_xticks(
+        range(len(curves)), names, ha="right" if slanted else "center", rotation_mode="anchor"
+    )
 
     key: drawing.Key = [(Patch(color=BLUE, alpha=0.5), "P(CA)")]
     key += [(Patch(color=ORANGE, alpha=0.5), f"P(CC|CA), {measure}")] if measure else []
@@ -97,12 +99,11 @@ def _violins(report: Report, rows: list[Difficulty], curves: list[Curve]) -> Cha
     return Chart("difficulty", title, caption, canvas, _violin_data(rows, measure))
 
 
-def violins(report: Report) -> Iterator[Chart]:
+def violins(report: Report, columns: int) -> Iterator[Chart]:
     for _, rows in groupby(report["difficulty"], lambda row: row["benchmark"]):
         found = by_curve(rows)
-        for start in range(0, len(found), MOST_VIOLINS):
-            curves = list(found)[start : start + MOST_VIOLINS]
-            yield _violins(report, [row for curve in curves for row in found[curve]], curves)
+        for curves in drawing.in_pages(found, MOST_VIOLINS * columns):
+            yield _violins(report, [row for one in curves for row in found[one]], curves, columns)
 
 
 def _over_steps(axes: Axes, rows: list[Point], look: Look, measure: Measure | None) -> None:
@@ -113,30 +114,30 @@ def _over_steps(axes: Axes, rows: list[Point], look: Look, measure: Measure | No
         drawing.line(axes, steps, [row["cot_pass_at_k"][measure] for row in rows], look)
 
 
-def _checkpoints(points: list[Point], benchmarks: list[str | None]) -> Chart:
+def _checkpoints(points: list[Point], benchmarks: list[str | None], columns: int) -> Chart:
     points = [row for row in points if row["benchmark"] in benchmarks]
     measure = best_measure([row["cot_pass_at_k"] for row in points])
     runs = list(dict.fromkeys(row["run"] for row in points))
     looks = {run: drawing.run_look(run, place) for place, run in enumerate(runs)}
-    canvas, table = drawing.grid(len(benchmarks), 3, drawing.PAGE_WIDTH)
+    across = 1 + columns
+    canvas, cells = drawing.panels(len(benchmarks) * across, across, columns, 1.7)
     data = []
-    for benchmark, panels in zip(benchmarks, table, strict=True):
+    for benchmark, panels in zip(benchmarks, drawing.in_pages(cells, across), strict=True):
         here = [row for row in points if row["benchmark"] == benchmark]
         shared = sorted(set.intersection(*({r["k"] for r in c} for c in by_curve(here).values())))
-        ks = sorted({shared[0], shared[len(shared) // 2], shared[-1]})
+        ks = sorted({*[shared[0], shared[-1], shared[len(shared) // 2]][:across]})
         for axes in panels[len(ks) :]:
             axes.set_axis_off()
         for k, axes in zip(ks, panels, strict=False):
             at_k = [row for row in here if row["k"] == k]
             for run in runs:
                 _over_steps(axes, [row for row in at_k if row["run"] == run], looks[run], measure)
-            where = f"{drawing.label(benchmark, 18)}, " if benchmark else ""
-            axes.set(title=f"{where}K = {k}", ylim=(-2, 102))
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            where = f"{drawing.label(benchmark, 6 + 6 * columns)}, " if benchmark else ""
+            axes.set(title=f"{where}K = {k}", xlabel="checkpoint")
+            drawing.fit_percent([axes])
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             data += drawing.points_as_rows(at_k)
         panels[0].set_ylabel("%")
-    for axes in table[-1]:
-        axes.set_xlabel("checkpoint")
     key = drawing.key_of(looks.values())
     key.append((drawing.handle(GREY, ls="--", marker="o", mfc="white", linewidth=1), "Pass@K"))
     key += [(drawing.handle(GREY, marker="o"), f"CoT-Pass@K, {measure}")] if measure else []
@@ -145,7 +146,7 @@ def _checkpoints(points: list[Point], benchmarks: list[str | None]) -> Chart:
     return Chart("checkpoints", "The curves over checkpoints", caption, canvas, data)
 
 
-def checkpoints(report: Report) -> Iterator[Chart]:
+def checkpoints(report: Report, columns: int) -> Iterator[Chart]:
     """Of the runs that have several."""
     stepped = [curve for curve in by_curve(report["summaries"]) if curve.checkpoint is not None]
     trained = Counter(curve[:2] for curve in stepped)
@@ -154,5 +155,5 @@ def checkpoints(report: Report) -> Iterator[Chart]:
         for row in report["curves"]
         if row["checkpoint"] is not None and trained[row["run"], row["benchmark"]] > 1
     ]
-    for benchmarks in drawing.in_pages(row["benchmark"] for row in points):
-        yield _checkpoints(points, benchmarks)
+    for benchmarks in drawing.in_pages(dict.fromkeys(row["benchmark"] for row in points), 4):
+        yield _checkpoints(points, benchmarks, columns)

@@ -16,7 +16,7 @@ def write(audit, tmp_path, monkeypatch):
     """Writes these files as a report's contents, which spares drawing the charts."""
 
     def write(files):
-        monkeypatch.setattr(writing, "contents", lambda _: files)
+        monkeypatch.setattr(writing, "contents", lambda *_: files)
         audit.report(out=tmp_path / "paper")
 
     audit.add([row(votes="y")])

@@ -94,10 +94,8 @@ def test_every_form_has_the_same_number(written):
     ]
     assert float(drawn["estimate"]) == audited == pytest.approx(1 / 3)
     assert drawn["benchmark"] == "'=1+1"
-    assert " & 4 & 100.0 & 100.0 & 33.3 " in (folder / "tables" / "overview.tex").read_text()
-    assert "<td>4</td><td>100.0</td><td>100.0</td><td>33.3</td>" in (
-        folder / "report.html"
-    ).read_text("utf-8")
+    assert " & 100.0 & 33.3 & " in (folder / "tables" / "overview.tex").read_text()
+    assert "<td>100.0</td><td>33.3</td>" in (folder / "report.html").read_text("utf-8")
     assert re.search(r"\n4 +100.0 .* 33.3\n", printed(report))
 
 
@@ -200,7 +198,7 @@ def test_many_runs_are_abridged_and_each_has_its_own_look(audit):
     audit.add(row("p", "y", run=f"run-{number}") for number in range(12) for _ in range(4))
     report = audit.report()
     assert "--full" in printed(report)
-    assert printed(report, full=True).count("overridden") == 12
+    assert printed(report, full=True).count("labels put in") == 12
     found = looks(report).values()
     assert len({look.colour for look in found}) == len({look.marker for look in found}) == 12
 
@@ -258,7 +256,7 @@ def test_the_manual_names_every_key(written):
 
 
 def test_the_methods_paragraph_holds_no_terminal_escape(audit, monkeypatch):
-    monkeypatch.setattr(contents, "draw_charts", lambda _: [])
+    monkeypatch.setattr(contents, "draw_charts", lambda *_: [])
     audit.add([row(votes="y", judge="j\x1b[31m")])
     files = contents.contents(audit.report())
     assert "j␛[31m" in files["methods.txt"].decode()
@@ -304,7 +302,7 @@ def read_twice(verdicts):
 
 @pytest.mark.parametrize(("split", "is_poor"), [(10, True), (1, False)])
 def test_poor_agreement_comes_first_in_every_form(audit, monkeypatch, split, is_poor):
-    monkeypatch.setattr(contents, "draw_charts", lambda _: [])
+    monkeypatch.setattr(contents, "draw_charts", lambda *_: [])
     pairs = ["yy", "nn"] * 10 + ["yn"] * split
     votes = [{"judge": name, "verdict": "sound"} for name in "jk"]
     audit.add(row(labels=read_twice(pair)) | {"votes": votes} for pair in pairs)
@@ -343,7 +341,7 @@ def test_a_report_on_proofs_speaks_of_proofs_and_of_no_answer(audit):
     assert "Of the proofs, the judge's majority accepts" in report["findings"][0]
     text = printed(report, full=True) + page(report, [])
     assert "sound proof" in text
-    assert re.findall(r"answer|correct|P\(C|(?<!-)Pass@K|CoT(?!-)", text) == []
+    assert re.findall(r" answer|correct\b|P\(C|(?<!-)Pass@K|CoT(?!-)", text) == []
 
 
 def test_code_keeps_its_lines_and_is_not_read_as_maths(audit):

@@ -96,12 +96,12 @@ def test_a_careless_annotator_is_told_from_careful_ones(audit):
         for name, says in [("ana", sound), ("bo", sound), ("cy", sound or rng.random() < 0.8)]:
             audit.label(case.id, "sound" if says else "flawed", name)
     report = audit.report()
-    ana, _, cy = report["annotator_errors"]
-    assert (cy["annotator"], cy["readings"], cy["read_twice"]) == ("cy", 90, 90)
+    ana, _, cy = report["people"]
+    assert (cy["annotator"], cy["labels"], cy["compared"]) == ("cy", 90, 180)
     assert ana["miss"]["high"] < 0.2 < cy["miss"]["low"]
     assert cy["false_alarm"]["high"] < 0.1
     assert [text[:16] for text in report["warnings"]][-1] == "cy agrees poorly"
-    assert audit.report(trust_labels=True)["annotator_errors"] == []
+    assert audit.report(trust_labels=True)["people"][0]["miss"] is None
 
 
 def test_the_panel_is_reported_and_compared_like_a_judge(audit):
