@@ -71,6 +71,15 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
     return session.labelled
 
 
+def _copy_samples(folder: Path) -> None:
+    with as_file(files("cot_audit_samples")) as samples:
+        try:
+            shutil.copytree(samples, folder, ignore=shutil.ignore_patterns("*.py*", "__pycache__"))
+        except OSError as error:
+            raise AuditError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    say(f"Copied the sample files to {folder}.")
+
+
 def _need_terminal() -> None:
     if not sys.stdin.isatty():
         raise AuditError("The review screen needs a terminal. Over SSH, use `ssh -t`.")
@@ -101,8 +110,17 @@ def review(db: Path, rubric: Path | None, **options: Any) -> None:
 @queue_option
 @show_judge_option
 @click.option("--db", type=FILE, help="Keep the demo in this file. Default: a scratch copy.")
-def demo(db: Path | None, **options: Any) -> None:
+@click.option(
+    "--copy",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Only copy the sample files to this new folder.",
+)
+def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
     """Review the bundled sample, with no model and no network. Quitting shows the report."""
+    if copy:
+        _copy_samples(copy)
+        return
     _need_terminal()
     path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
     with Audit(path) as audit, as_file(files("cot_audit_samples") / "demo.jsonl") as sample:

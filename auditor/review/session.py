@@ -179,7 +179,7 @@ class ReviewSession:
         if wait or not isinstance(planned.exception(), AuditError):
             cases = [*self._ahead, *(one for one in planned.result() if one.id not in self._met)]
             # A problem's cases come together, so that the person solves it once.
-            problems = [case.problem for case in [self.case, *cases] if case]
+            problems = [one.problem for one in [None if self._ahead else self.case, *cases] if one]
             self._ahead = deque(sorted(cases, key=lambda case: problems.index(case.problem)))
 
     def _next(self) -> Case | None:

@@ -33,3 +33,11 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
     assert b"1 flawed, 1 sound" in terminal.output
     assert b"(simulated)" in terminal.output
     assert [path.name for path in tmp_path.rglob("*.db")] == ["demo.db"]
+
+
+def test_the_samples_are_copied_without_a_terminal_and_over_nothing(cli, tmp_path, demo_key):
+    assert cli("demo", "--copy", "here").exit_code == 0
+    assert not list(tmp_path.rglob("*.py*"))
+    _, *rows = (tmp_path / "here" / "demo-labels.csv").read_text().split()
+    assert [demo_key[row.split(",")[0]] for row in rows] == [row.split(",")[2] for row in rows]
+    assert "File exists" in cli("demo", "--copy", "here").stderr
