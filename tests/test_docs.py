@@ -18,6 +18,7 @@ from auditor.cli import main
 from auditor.tui.app import ReviewApp
 from benchmarks import made_up
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
+from tests import manual
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/*.md")])
@@ -28,9 +29,19 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("$MODEL", DEFAULT_MODEL).splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("cot-audit ")]
+def examples(page):
+    """Each command with its output, which only a `console` block shows."""
+    text, found = page.read_text("utf-8").replace("$MODEL", DEFAULT_MODEL), []
+    for language, block in re.findall(r"^```(sh|console)\n(.*?)^```", text, re.M | re.S):
+        if language == "sh":
+            found += [(line, None) for line in block.splitlines()]
+        else:
+            found += re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+    return [
+        (shlex.split(line, comments=True)[1:], shown)
+        for line, shown in found
+        if line.startswith("cot-audit ")
+    ]
 
 
 def pages_with(find):
@@ -79,14 +90,16 @@ def as_run_here(words, folder, serve):
     return [*shlex.split(line), "--server", url]
 
 
-@pages_with(commands)
+@pages_with(examples)
 def test_the_commands_run(page, cli, tmp_path, serve, demo_key, monkeypatch):
     monkeypatch.setattr("auditor.cli.review._need_terminal", lambda: None)
     monkeypatch.setattr("auditor.tui.app.run_review", lambda s: asyncio.run(one_label(s)))
-    lay_out_files(tmp_path)
-    if commands(page)[0][0] != "import":
+    first = examples(page)[0][0][0]
+    if first != "demo":  # the tutorial starts from nothing
+        lay_out_files(tmp_path)
+    if first not in ("demo", "import"):
         start_audit(tmp_path, demo_key)
-    for words in commands(page):
+    for words, shown in examples(page):
         if words[:3] == ["review", "--db", "ana.db"]:
             cli("pack", "ana.db", "--annotator", "ana", "-n", 2)
         elif words[0] == "pack":
@@ -95,11 +108,30 @@ def test_the_commands_run(page, cli, tmp_path, serve, demo_key, monkeypatch):
             words += ["--db", "drawn.db"]
         result = cli(*as_run_here(words, tmp_path, serve))
         assert result.exit_code == 0, f"{words}\n{result.output}"
+        assert shown is None or manual.shows(shown, result.output), f"{words}\n{result.output}"
+
+
+@pytest.mark.parametrize(
+    ("printed", "same"),
+    [
+        ("Has 3 of\n  4: 10.9%\nmore\nEnd", True),
+        ("Has 3 of 5: 10.0% End", False),
+        ("Has 3 of 4: 15.0% End", False),
+        ("Had 3 of 4: 10.0% End", False),
+    ],
+)
+def test_an_output_may_differ_only_in_layout_and_slightly_in_estimates(printed, same):
+    assert manual.shows("Has 3 of 4: 10.0%\n...\nEnd", printed) == same
+
+
+def test_the_options_page_is_current():
+    page = (ROOT / "docs" / "options.md").read_text("utf-8")
+    assert page == manual.options_page(), "python -m tests.manual > docs/options.md"
 
 
 def test_every_command_is_shown():
-    shown = {words[0] for page in PAGES for words in commands(page)}
-    assert shown | {"demo"} == set(main.commands)
+    shown = {words[0] for page in PAGES for words, _ in examples(page)}
+    assert shown == set(main.commands)
 
 
 @pages_with(lambda page: [b for b in blocks(page, "python") if "Audit" in b])
