@@ -1,34 +1,42 @@
 """Sending cases to someone on another machine, and taking their labels back.
 
-A pack is a small audit file. It holds no votes, runs, ids or reasons: those stay at home.
+A pack is a small audit file, or a sheet. Votes, runs, ids and reasons stay at home.
 """
 
+import random
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from auditor.files import replacing
+from auditor.review import second_look
 from auditor.review.assigning import Order, serve
 from auditor.review.recording import chosen_as
 from cot_audit_judge.rubrics import current_rubric, set_rubric
-from cot_audit_store import assignments, corrections, labels, rollouts
+from cot_audit_store import assignments, corrections, judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import REPEAT, Assignment, Label, Rollout
+from cot_audit_store.records import REPEAT, Assignment, Label, Rollout, timestamp
 
 if TYPE_CHECKING:
     from auditor.estimates.snapshot import Snapshots
 
 PACK_SECONDS = 14 * 24 * 3600
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+
+
+def _packed_id(rollout: Rollout) -> str:
+    return f"case-{rollout.number}-{short_id(rollout.id, rollout.digest)}"
 
 
 def _packed_row(rollout: Rollout) -> dict[str, Any]:
     return {
-        "id": f"case-{rollout.number}-{short_id(rollout.id, rollout.digest)}",
+        "id": _packed_id(rollout),
         "run": "pack",
         "benchmark": rollout.task,  # a benchmark has one task, and the real one's name stays hidden
         "task": rollout.task,
@@ -46,32 +54,92 @@ def _packed_row(rollout: Rollout) -> dict[str, Any]:
 
 def pack(db: Database, snapshots: "Snapshots", path: Path, order: Order, count: int) -> int:
     """Returns the number of cases. They stay reserved for two weeks."""
-    from auditor.importing.importer import import_rows
-
     if path.exists():
         raise AuditError(f"{path} exists, and may hold someone's labels. Choose another name.")
-    if order.queue == "conflicts":
-        raise AuditError("Adjudication needs colleagues' labels, which a pack does not hold.")
-    with replacing(path) as file, TemporaryDirectory() as folder:
-        on_screens = {assignment.rollout for assignment in assignments.held(db)}
-        numbers = serve(db, snapshots.current, order, count, on_screens)
+    if path.suffix.lower() in SHEET_SUFFIXES[1:]:
+        raise AuditError("For a spreadsheet, end the pack's name in .csv.")
+    if order.queue in ("conflicts", second_look.QUEUE):
+        raise AuditError(f"The {order.queue} queue shows labels or votes, which no pack holds.")
+    with replacing(path) as file:
+        numbers = _choose(db, snapshots, order, count)
         if not numbers:
             raise AuditError(f"The {order.queue} queue has no case for {order.annotator}.")
+        write = _write_sheet if path.suffix.lower() == ".csv" else _write_audit
+        write(db, file, order, rollouts.by_numbers(db, numbers))
+    # Only once there is a pack.
+    assignments.send_pack(db, numbers, order.annotator, order.queue, PACK_SECONDS)
+    return len(numbers)
+
+
+def _choose(db: Database, snapshots: "Snapshots", order: Order, count: int) -> list[int]:
+    """A share of the cases are a colleague's: first those out in packs, then those already read."""
+    held = assignments.held(db)
+    shared = _in_other_packs(db, order, held, count)
+    rest = max(0.0, order.overlap * count - len(shared)) / max(1, count - len(shared))
+    own_order, on_screens = replace(order, overlap=rest), {one.rollout for one in held}
+    numbers = serve(db, snapshots.current, own_order, count - len(shared), on_screens)
+    with db.write():
+        assignments.hold(db, shared, assignments.HOLD_SECONDS)
+    for one in shared:  # so that the reader cannot tell them from the others
+        numbers.insert(random.Random(one.rollout).randint(0, len(numbers)), one.rollout)
+    return numbers
+
+
+def _in_other_packs(
+    db: Database, order: Order, held: list[Assignment], count: int
+) -> list[Assignment]:
+    from auditor.planning.queues import AGREEMENT_KNOWN, LATER_OVERLAP
+
+    holders, away = Counter(one.rollout for one in held), assignments.packed(db)
+    theirs = [one for one in held if one.rollout in away and one.annotator != order.annotator]
+    logs = labels.shared_logs(db, list(away))
+    free = [one for one in theirs if holders[one.rollout] == 1 and not logs[one.rollout]]
+    if not free:
+        return []
+    read_twice = sum(
+        len({one.annotator for one in log}) > 1 for log in labels.all_logs(db).values()
+    )
+    share = order.overlap if read_twice < AGREEMENT_KNOWN else min(order.overlap, LATER_OVERLAP)
+    rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
+    return [
+        replace(
+            one, annotator=order.annotator, queue=order.queue, reason="overlap", probability=None
+        )
+        for one in rng.sample(free, max(0, min(round(share * count), len(free))))
+    ]
+
+
+def _write_audit(db: Database, file: BinaryIO, order: Order, cases: list[Rollout]) -> None:
+    from auditor.importing.importer import import_rows
+    from cot_audit_judge.arithmetic import is_arithmetic
+
+    with TemporaryDirectory() as folder:
         with closing(Database(Path(folder) / "pack.db")) as packed:
-            import_rows(packed, map(_packed_row, rollouts.by_numbers(db, numbers)), "pack")
+            import_rows(packed, map(_packed_row, cases), "pack")
             if db.setting("rubric"):
                 set_rubric(packed, current_rubric(db).text)
+            if (judge := judges.named(db, order.judge)) and is_arithmetic(judge):
+                packed.set("hide_arithmetic", 1)
             packed.set("packed_for", order.annotator)
             packed.set("packed_queue", order.queue)
             in_order = [
                 Assignment(n, order.annotator, "auto", "packed", {})
-                for n in range(1, len(numbers) + 1)
+                for n in range(1, len(cases) + 1)
             ]
             assignments.hold(packed, in_order, 0)
         file.write(packed.path.read_bytes())
-    # Only once there is a pack.
-    assignments.send_pack(db, numbers, order.annotator, order.queue, PACK_SECONDS)
-    return len(numbers)
+
+
+def _write_sheet(db: Database, file: BinaryIO, order: Order, cases: list[Rollout]) -> None:
+    from auditor.review.sheets import Case, write_sheet
+
+    rows = []
+    for rollout in cases:
+        rubric = current_rubric(db, rollout.task)
+        labels.save_rubric(db, rubric.version, rubric.text)
+        case = Case(_packed_id(rollout), order.queue, rubric.version, order.annotator)
+        rows.append((case, rollout, rubric))
+    write_sheet(file, rows)
 
 
 def _find_packed(db: Database, ids: Collection[str]) -> dict[str, int]:
@@ -89,19 +157,41 @@ def _find_packed(db: Database, ids: Collection[str]) -> dict[str, int]:
     return found
 
 
+def _at_home(
+    db: Database, rollout: int, log: list[Label], packed_for: str | None, queue: str
+) -> Iterator[Label]:
+    """Adds what only this file knows: who saw the votes, and why the case was chosen."""
+    uids = {label.uid for label in log}
+    merged = (one for one in labels.logs_of(db, [rollout])[rollout] if one.uid in uids)
+    # Since an earlier merge, the person may have been given the case again for another reason.
+    origin = next(merged, None) or assignments.find(db, rollout, packed_for or "")
+    for label in log:
+        seen = labels.vote_view(db, rollout, label.annotator)
+        at_home = replace(label, saw_votes=label.saw_votes or bool(seen and seen < label.at))
+        if packed_for:
+            at_home = replace(chosen_as(at_home, origin), queue=queue, adjudicated=False)
+            if at_home.reason == REPEAT and origin and origin.annotator != label.annotator:
+                at_home = replace(at_home, reason="second reading")
+        yield at_home
+
+
 class _Returned:
     """What another file has to give, under this audit's rollout numbers."""
 
     def __init__(self, db: Database, other: Database) -> None:
         self.db, self.rubrics = db, labels.rubrics(other)
-        self.packed_for, self.queue = other.setting("packed_for"), other.setting("packed_queue")
+        self.packed_for, queue = other.setting("packed_for"), other.setting("packed_queue")
         logs, reports = labels.all_logs(other), corrections.listed(other)
         seen = labels.all_vote_views(other)
         worked_on = {*logs, *(report.rollout for report in reports)}
         cases = range(1, other.last_id("rollouts") + 1 if self.packed_for else 0)
         home = self._home(other, {*worked_on, *cases, *(n for n, _, _ in seen)}, worked_on)
         self.cases = [home[number] for number in cases if number in home]
-        self.labels = [(home[n], e) for n, log in logs.items() for e in self._at_home(home[n], log)]
+        self.labels = [
+            (home[n], e)
+            for n, log in logs.items()
+            for e in _at_home(db, home[n], log, self.packed_for, queue)
+        ]
         self.reports = [report._replace(rollout=home[report.rollout]) for report in reports]
         self.seen = [(home[number], who, at) for number, who, at in seen if number in home]
 
@@ -125,21 +215,6 @@ class _Returned:
                 )
         return {number: found[name] for number, name, _ in theirs if name in found}
 
-    def _at_home(self, rollout: int, log: list[Label]) -> Iterator[Label]:
-        """Adds what only this file knows: who saw the votes, and why the case was chosen."""
-        uids = {label.uid for label in log}
-        merged = (one for one in labels.logs_of(self.db, [rollout])[rollout] if one.uid in uids)
-        # Since an earlier merge, the person may have been given the case again for another reason.
-        origin = next(merged, None) or assignments.find(self.db, rollout, self.packed_for or "")
-        for label in log:
-            seen = labels.vote_view(self.db, rollout, label.annotator)
-            at_home = replace(label, saw_votes=label.saw_votes or bool(seen and seen < label.at))
-            if self.packed_for:
-                at_home = replace(chosen_as(at_home, origin), queue=self.queue, adjudicated=False)
-                if at_home.reason == REPEAT and origin and origin.annotator != label.annotator:
-                    at_home = replace(at_home, reason="second reading")
-            yield at_home
-
     def store(self) -> int:
         for version, text in self.rubrics.items():
             labels.save_rubric(self.db, version, text)
@@ -150,9 +225,52 @@ class _Returned:
         return labels.append(self.db, self.labels)
 
 
-def _read(db: Database, path: Path) -> _Returned:
+class _ReturnedSheet:
+    def __init__(self, db: Database, path: Path) -> None:
+        from auditor.review.sheets import read_sheet
+
+        self.db, self._read, self._digest = db, list(read_sheet(path)), short_id(path.read_bytes())
+        self._home = _find_packed(db, {case.id for case, _ in self._read})
+        lost = [case.id for case, label in self._read if label and case.id not in self._home]
+        if lost or not self._home:
+            raise AuditError(
+                f"{path} is not from this audit: there is no rollout for {min(lost, default='it')}"
+                " here. If its run was removed, import that again first."
+            )
+
+    def store(self) -> int:
+        added = 0
+        for case, label in self._read:
+            if (number := self._home.get(case.id)) is None:
+                continue
+            assignments.take_back(self.db, [number], case.packed_for)
+            if label is None:
+                continue
+            # A cell is new if this pack last said otherwise. The same bytes give the same uid.
+            prefix = f"{short_id(*case, label.annotator)}-"
+            log = labels.logs_of(self.db, [number])[number]
+            earlier = [one for one in log if one.uid.startswith(prefix)]
+            if earlier and _said(earlier[-1]) == _said(label):
+                continue
+            label = replace(
+                label, uid=prefix + short_id(self._digest, _said(label)), at=timestamp()
+            )
+            *_, label = _at_home(self.db, number, [*earlier, label], case.packed_for, case.queue)
+            added += labels.append(self.db, [(number, label)])
+        return added
+
+
+def _said(label: Label) -> tuple[object, ...]:
+    return label.verdict, label.error_step, label.error_kind, label.note
+
+
+def _read(db: Database, path: Path) -> _Returned | _ReturnedSheet:
     if not path.is_file() or not path.stat().st_size:
         raise AuditError(f"{path} is not a pack: it is missing or empty.")
+    if path.suffix.lower() in SHEET_SUFFIXES:
+        with path.open("rb") as file:
+            if file.read(6) != b"SQLite":  # a pack could have any name before there were sheets
+                return _ReturnedSheet(db, path)
     with closing(Database(path, create=False, read_only=True)) as other:
         return _Returned(db, other)
 

@@ -15,6 +15,7 @@ from auditor.rowformat.columns import COLUMN_ALIASES, is_export, plain_name
 from auditor.rowformat.fields import FieldError
 from cot_audit_store.records import LabelVerdict
 
+PACKED_CASE = re.compile(r"case-\d+-[0-9a-f]{16}/[\w-]+/\w+/.")  # in a sheet that `pack` wrote
 _HEADERS = {
     "id": "id rollout_id rollout case_id case cot_id",
     "annotator": "annotator annotator_name annotator_id reviewer reviewer_name reviewer_id rater"
@@ -193,6 +194,8 @@ def with_plain_headers(
     if (first := next(records, None)) is None:
         return
     place, record = first
+    if isinstance(record, dict) and PACKED_CASE.match(str(record.get("Case"))):
+        raise NoRollouts(f"{file.title} is a pack. Take its labels back with `cot-audit merge`.")
     try:
         plan = _plan(record, options) if isinstance(record, dict) else None
         if plan is None:

@@ -180,7 +180,7 @@ class SheetLabels:
         values = {name: found.get(name, row.extra.get(name)) for name in BESIDE_A_VERDICT}
         values |= {
             "seconds": found.get("seconds"),
-            "saw_votes": bool(row.votes or row.judge_verdict),
+            "saw_votes": bool(row.votes or row.judge_verdict or row.shows_panel),
         }
         annotator = str(found.get("annotator") or given or row.extra.get("annotator") or "").strip()
         return annotator or None, values

@@ -15,6 +15,8 @@ from auditor.importing.verdicts.random_sample import RandomSample
 from auditor.importing.verdicts.scores import Thresholds
 from auditor.rowformat import header
 from auditor.rowformat.fields import FieldError
+from auditor.text.steps import step_at, step_spans
+from cot_audit_judge.tasks import DEFAULT_TASK
 from cot_audit_store import corrections, judges, labels, probes
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
@@ -61,7 +63,8 @@ class VerdictWriter:
                 votes += [(number, vote) for vote in self._votes(entry, rollout, known[number])]
             if row.labels or row.has_verdict_cell or row.exported:
                 listed = self._listed_labels(entry, rollout, logs[number])
-                typed = self._sheet.read(entry, rollout, logs[number], shared[number])
+                deciding = _deciding(logs[number], shared[number])
+                typed = self._sheet.read(entry, rollout, logs[number], deciding)
                 entries += [(number, label) for label in [*listed, *typed]]
             self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
             if row.judge_verdict and not (row.votes or row.exported):
@@ -111,7 +114,10 @@ class VerdictWriter:
             raise AuditError(f"{entry.place}: {error}.") from None
 
     def _listed_labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
-        listed = stamped(entry.row.labels, rollout.id, self._now, self._occurrences)
+        given = entry.row.labels
+        if entry.row.exported and entry.row.task is None and rollout.task != DEFAULT_TASK:
+            given = [_recounted(label, rollout) for label in given]
+        listed = stamped(given, rollout.id, self._now, self._occurrences)
         self._has_own_labels |= any(not label.uid for label in entry.row.labels)
         for name in {label.annotator for label in entry.row.labels if log and not label.at}:
             last = _latest(listed, name)
@@ -152,6 +158,24 @@ class Activity:
         with db.write():
             corrections.log(db, self._reports)
             labels.add_vote_views(db, self._views)
+
+
+def _deciding(own: list[Label], shared: list[Label]) -> list[Label]:
+    """The log behind an export's `human_verdict`."""
+    if not own or not shared:
+        return shared
+    from auditor.estimates.consensus import deciding_log  # loads numpy
+
+    return deciding_log(own, shared)
+
+
+def _recounted(label: Label, rollout: Rollout) -> Label:
+    """Exports from before there were tasks counted steps inside a block of code too."""
+    before = step_spans(rollout.response, rollout.steps)
+    if not (label.uid and label.error_step and label.error_step <= len(before)):
+        return label
+    spans = step_spans(rollout.response, rollout.steps, rollout.task)
+    return replace(label, error_step=step_at(spans, before[label.error_step - 1][0]))
 
 
 def _brings_any(row: Row) -> bool:
