@@ -4,32 +4,41 @@ They hide what an unfinished import has written. Their verdicts restate the rule
 SQL, and a test holds the two together.
 """
 
-from cot_audit_store.records import reading_sql
+from cot_audit_store.records import SECOND_LOOK, reading_sql
 
 
-def _counts(label: str) -> str:
+def _stands(label: str) -> str:
     """It is the last entry of one reading of its rollout, but for an unsure adjudication."""
     return f"""{label}.verdict IS NOT NULL AND {label}.id = (
     SELECT own.id FROM labels own
-    WHERE own.rollout_id = {label}.rollout_id AND +own.annotator = l.annotator
-      AND {reading_sql("own")} = {reading_sql("l")}
+    WHERE own.rollout_id = {label}.rollout_id AND +own.annotator = {label}.annotator
+      AND {reading_sql("own")} = {reading_sql(label)}
       AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
     ORDER BY own.at DESC, own.id DESC LIMIT 1)"""
+
+
+def _latest(scope: str, reading: str) -> str:
+    """Of what the person of `l` said at that reading of the rollout, or of its CoT anywhere."""
+    return f"""FROM labels copy WHERE copy.{scope} = l.{scope} AND copy.digest = l.digest
+    AND copy.annotator = l.annotator AND {reading_sql("copy")} = {reading} AND {_stands("copy")}
+    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1"""
+
+
+def _decided(scope: str, value: str) -> str:
+    """The labels that decide. A second look takes the place of the person's other readings."""
+    return f"""FROM labels l WHERE l.{scope} = {value} AND l.verdict != 'unsure'
+    AND l.id = (SELECT copy.id {_latest(scope, reading_sql("l"))})
+    AND (l.adjudicated OR l.reason IS '{SECOND_LOOK}'
+         OR coalesce((SELECT verdict {_latest(scope, repr(SECOND_LOOK))}), 'unsure') = 'unsure')"""
 
 
 def _taken_as_true(labels: str) -> str:
     return f"""
     (SELECT verdict {labels} AND adjudicated ORDER BY at DESC LIMIT 1),
-    (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) {labels}
-     AND queue = 'imported' AND verdict != 'unsure')"""
+    (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) {labels} AND queue = 'imported')"""
 
 
-# The labels that count for the rollout `r`: its own, and each person's latest on its CoT.
-OWN = f"FROM labels l WHERE l.rollout_id = r.id AND {_counts('l')}"
-SHARED = f"""FROM labels l WHERE l.digest = r.digest AND l.id = (
-    SELECT copy.id FROM labels copy
-    WHERE copy.digest = l.digest AND copy.annotator = l.annotator AND {_counts("copy")}
-    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1)"""
+OWN, SHARED = _decided("rollout_id", "r.id"), _decided("digest", "r.digest")
 
 VIEWS = f"""
 CREATE VIEW label_history AS
@@ -52,7 +61,7 @@ FROM label_history WHERE latest AND verdict IS NOT NULL;
 CREATE VIEW counted_labels AS
 SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
 FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a
-WHERE {_counts("l")};
+WHERE {_stands("l")};
 
 CREATE VIEW vote_details AS
 SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text,

@@ -23,8 +23,11 @@ def _is_ours(file: InputFile) -> bool:
 
 def _is_filled_in(db: Database, file: InputFile) -> bool:
     with file.opened() as stream:
-        if b"human_verdict" not in stream.peek():
-            return False
+        start = stream.peek()
+    if b"Sound? (yes, no or unsure)" in start:  # a pack, which may be filled in yet
+        return True
+    if b"human_verdict" not in start:
+        return False
     own = exports.own_fields(db, "rollouts")
     try:
         with closing(read_table(file)) as records:

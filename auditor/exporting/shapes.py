@@ -104,10 +104,10 @@ def _entry(label: Label, prefix: str = "") -> Row:
 
 
 def _labels(log: list[Label], prefix: str = "") -> list[Row]:
-    """Each annotator's latest entry, with those before it as its history."""
+    """The latest entry of each reading, with those before it as its history."""
     rows = []
-    for annotator in dict.fromkeys(label.annotator for label in log):
-        *earlier, latest = (label for label in log if label.annotator == annotator)
+    for annotator, reading in dict.fromkeys((label.annotator, label.reading) for label in log):
+        *earlier, latest = (e for e in log if (e.annotator, e.reading) == (annotator, reading))
         history = list(map(_entry, earlier))
         rows.append({"annotator": annotator} | _entry(latest, prefix) | {"history": history})
     return rows

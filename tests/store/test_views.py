@@ -22,7 +22,7 @@ def random_row(rng):
             "verdict": rng.choice(["sound", "flawed", "unsure"]),
             "queue": rng.choice(["imported", "auto", "auto"]),
             "adjudicated": rng.random() < 0.15,
-            "reason": rng.choice([None, None, None, "repeat"]),
+            "reason": rng.choice([None, None, None, "repeat", "second look"]),
             "at": f"2026-01-{day:02d}",
         }
         for day in rng.sample(range(1, 20), rng.randrange(5))
