@@ -26,16 +26,21 @@ _SUPPOSED = re.compile(
     r"(?:(?!\b(?:then|so)\b)[^.\n])*+\Z",
     re.IGNORECASE,
 )
-_DENIAL = (
-    r"(?:contradict|\bfalse|\bnot (?:true|correct|right|equal(?! to)|possible|valid"
-    r"|hold|satisf|an? sol|the case|work)"
-    r"|n't (?:true|right|correct|possible|hold|work|satisfy|be|make sense)|cannot|no solution"
-    r"|\bnope|(?-i:\bNo)\b[,.!)]|wait, no\b|impossible|invalid|incorrect|wrong|absurd"
-    r"|\bfails?\b|≠|\\neq?\b|mistake"
-    r"|\berror|extraneous|reject|discard|nonsense|inconsistent|✗|❌|start over|scrap)"
+_REFUTES = (
+    r"contradict|\bfalse|not true|n't true|impossible|absurd|no solution|inconsistent|extraneous"
 )
-# In the rest of its sentence or formulas, or early in the sentence after them.
-_DENIED = re.compile(rf"[^\w\n?]*+\?|[^.]{{0,160}}?(?:\.[^.]{{0,40}}?)?{_DENIAL}", re.IGNORECASE)
+_REJECTS = (
+    r"(?:\bnot|n't) (?:correct|right|equal(?! to)|possible|valid|hold|satisf|an? sol|the case"
+    r"|work|be|make sense)|cannot|\bnope|(?-i:\bNo)\b[,.!)]|wait, no\b|invalid"
+    r"|incorrect|wrong|\bfails?\b|≠|\\neq?\b|mistake|\berror|reject|discard|nonsense|✗|❌"
+    r"|start over|scrap"
+)
+# In the rest of its sentence or early in the next. After more numbers, "wrong" may mean those.
+_DENIED = re.compile(
+    rf"[^\w\n?]*+\?|[^.]{{0,160}}?(?:\.[^.]{{0,40}}?)?(?:{_REFUTES})"
+    rf"|(?:[^.]{{0,40}}?|[^.\d]{{0,160}}?(?:\.[^.\d]{{0,40}}?)?)(?:{_REJECTS})",
+    re.IGNORECASE,
+)
 _DIGITS = re.compile(r"\d+")
 _CORRECTS = re.compile(
     r"mistake|\berror|wrong|incorrect|oops|miscalculat|correcti|wait, no\b"
@@ -82,6 +87,8 @@ def _admits_error(text: str, claim: Claim) -> bool:
 
 def _reason(text: str, claim: Claim) -> str:
     quoted = " ".join(text[claim.start : claim.end].split())
+    if claim.has_variables:
+        return f"{quoted} is false. The two sides are different expressions."
     left, right = _shown(claim.left), _shown(claim.right)
     return f"{quoted} is false. The left side comes to {left}, and the right side to {right}."
 

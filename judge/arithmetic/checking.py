@@ -64,6 +64,7 @@ class Claim(NamedTuple):
     holds: bool
     left: Number
     right: Number
+    has_variables: bool
 
 
 def claims(text: str, problem: str = "") -> list[Claim]:
@@ -74,18 +75,20 @@ def claims(text: str, problem: str = "") -> list[Claim]:
             continue
         # A line may start with the equals sign that continues the one before.
         skip = row[at - 1].text in ("\n", "\\\\") and relation.text != "is"
-        if not ((right := side_of(row, at, 1)) and (left := side_of(row, at - skip, -1))):
+        if not ((left := side_of(row, at - skip, -1)) and (right := side_of(row, at, 1))):
             continue
         start, end = left.tokens[0].start, right.tokens[-1].end
         holds = _holds(left, relation.text, right, text[end : end + 60])
         nearby = text[max(0, start - NEARBY) : end + NEARBY] if holds is False else ""
         if holds or (holds is False and not _is_other_arithmetic(left, right, problem, nearby)):
-            found.append(Claim(start, end, holds, left.value, right.value))
+            found.append(Claim(start, end, holds, left.value, right.value, bool(left.variables)))
     return found
 
 
 def _holds(left: Side, relation: str, right: Side, after: str) -> bool | None:
     is_equal = _is_close(left.value, right.value, 0)
+    if left.variables or right.variables:
+        return is_equal if relation == "=" and _is_rewriting(left, right) else None
     if relation in _ORDERS:
         if left.units != right.units or left.has("%") != right.has("%"):
             return None
@@ -106,6 +109,20 @@ def _holds(left: Side, relation: str, right: Side, after: str) -> bool | None:
     if relation == "is" and not _is_plain_sentence(left, right):
         return None
     return is_equal or (None if _has_other_reading(left, relation, right) else False)
+
+
+def _is_rewriting(left: Side, right: Side) -> bool:
+    """Whether this is a step of simplifying, as in f(x) = 2(x + 1) = 2x + 2, and no equation."""
+    if left.outside.text != "=" or left.variables != right.variables or len(left.variables) > 2:
+        return False
+    if any(one.has("|", "sqrt", "⌊", "⌈") or one.units or one.is_bare for one in (left, right)):
+        return False
+    shapes = [[one.text for one in side.tokens if one.kind == "symbol"] for side in (left, right)]
+    is_rough = any("." in token.text for token in left.tokens + right.tokens)
+    # Another degree means that something known about the variable was used.
+    one, other = abs(Fraction(left.value)), abs(Fraction(right.value))
+    same_degree = one < 100 * other and other < 100 * one
+    return same_degree and not is_rough and shapes[0] != shapes[1]
 
 
 def _has_other_reading(left: Side, relation: str, right: Side) -> bool:

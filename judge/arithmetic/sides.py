@@ -39,6 +39,10 @@ class Side(NamedTuple):
     def units(self) -> set[str]:
         return {one.text.lower().removesuffix("s") for one in self.tokens if one.kind == "word"}
 
+    @property
+    def variables(self) -> set[str]:
+        return {token.text for token in self.tokens if token.kind == "variable"}
+
     def has(self, *symbols: str) -> bool:
         return any(token.text in symbols for token in self.tokens)
 

@@ -1,9 +1,10 @@
 """A CoT as a row of tokens, in which LaTeX, plain symbols and words for them are alike."""
 
 import re
+from string import ascii_letters
 from typing import Literal, NamedTuple
 
-Kind = Literal["number", "symbol", "relation", "word", "stop", "unknown"]
+Kind = Literal["number", "variable", "symbol", "relation", "word", "stop", "unknown"]
 
 
 class Token(NamedTuple):
@@ -56,6 +57,7 @@ _RELATIONS = {
 } | {"is equal to": "is"}
 _STOPS = {".", ";", ":", "?", "\n", r"\[", r"\]", "$$", r"\\", r"\quad", r"\qquad", r"\item"}
 _STOPS |= {r"\implies", r"\Rightarrow", "⇒", "=>"}
+_VARIABLES = frozenset(ascii_letters) - set("eiI")  # which are a constant or a matrix
 _SPACE = (
     r"[ \t\r&~€£]|\$(?!\$)|(?<!\d)\*\*|\*\*(?!\d)|\\[,;:! ()$]"
     r"|\\(?:left|right|[Bb]igg?[lr]?|displaystyle|boxed|mathbf)\b"
@@ -93,6 +95,8 @@ def tokens(text: str) -> list[Token]:
             kind, word = "symbol", _SYMBOLS.get(word, "*")
         elif word in (r"\pmod", r"\bmod", r"\mod"):
             kind, word = "word", "mod"
+        elif group == "other" and word in _VARIABLES:
+            kind = "variable"
         elif word in _RELATIONS:
             kind, word = "relation", _RELATIONS[word]
         elif word in _STOPS or group == "environment" or start == end:

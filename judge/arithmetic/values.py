@@ -1,4 +1,8 @@
-"""The value of a row of tokens. It is computed here, by a small grammar; nothing is executed."""
+"""The value of a row of tokens. It is computed here, by a small grammar; nothing is executed.
+
+Each variable stands for a large number of its own, so two sides that agree there are the same
+expression, and two of a like size have the same degree.
+"""
 
 import math
 import re
@@ -51,7 +55,7 @@ class _Parser:
 
     def _product(self) -> Number:
         value, divided = self._signed(), False
-        while self.next in ("*", "/", *_STARTS_FACTOR):
+        while self.next in ("*", "/", *_STARTS_FACTOR) or _is_variable(self.next):
             sign = self._take() if self.next in ("*", "/") else ""
             if divided and sign != "*":  # 1/2(3) and 1/2 / 3/4 are meant either way
                 raise _Unclear
@@ -85,6 +89,8 @@ class _Parser:
         token = self._take()
         if token[0].isdigit() or token[0] == ".":
             return self._number(token)
+        if _is_variable(token) and (self.next != "(" or token in "abkmntxy"):  # else a function
+            return Fraction(10**6 + ord(token) ** 3)
         if token in _CLOSING:
             value = self.sum()
             self._take(_CLOSING[token])
@@ -123,6 +129,10 @@ class _Parser:
                 raise _Unclear
             return value + self._atom()
         return value
+
+
+def _is_variable(token: str) -> bool:
+    return len(token) == 1 and token.isalpha()
 
 
 def _whole(value: Number, largest: float = math.inf) -> int:
