@@ -64,8 +64,8 @@ def engine_options(command: Command) -> Command:
         ),
         click.option(
             "--engine",
-            type=click.Choice(["vllm", "transformers"]),
-            help="In this process. Default: vllm, where it is installed.",
+            type=click.Choice(["vllm", "transformers", "arithmetic"]),
+            help="In this process. Default: vllm, if installed. arithmetic needs no model.",
         ),
         click.option(
             "--engine-arg",

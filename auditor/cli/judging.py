@@ -35,6 +35,11 @@ def judge_options(command: Command) -> Command:
         ),
         click.option("-n", "--votes", type=int, help="Votes on each rollout. Default: 3."),
         click.option(
+            "--protocol",
+            type=click.Choice(["whole", "steps"]),
+            help="steps also checks each part of a long CoT, and casts one vote. Default: whole.",
+        ),
+        click.option(
             "--thinking/--no-thinking",
             default=None,
             help="Show the judge a CoT's thinking. Default: yes.",
@@ -68,6 +73,10 @@ def _print_votes(summary: "JudgingSummary") -> None:
     if summary.passed_over:
         count = plural(summary.passed_over, "result")
         note(f"Passed over {count}: already stored, or on a text that has since changed.")
+    if summary.unfinished:
+        note(
+            f"Another round of --write-batch is needed for {plural(summary.unfinished, 'rollout')}."
+        )
     if summary.half_width is not None:
         say(f"The widest point of the curves has a half-width of {summary.half_width:.4f}.")
     done = f"{summary.judge}: stored {plural(summary.votes, 'vote')}"
@@ -118,8 +127,9 @@ def judge(
         raise click.UsageError("--primary needs votes: give it with --read-batch, or with a run.")
     if primary and options["labelled"]:
         raise click.UsageError("A --labelled judge has no curves, so it cannot be --primary.")
+    names_an_engine = options["model"] or options["servers"] or options["engine"]
     with Audit(db, create=False) as audit:
-        if primary and options["name"] and not (options["model"] or options["servers"] or results):
+        if primary and options["name"] and not (names_an_engine or results):
             audit.set_primary_judge(options["name"])
             say(f"{options['name']} is now the primary judge.")
         elif dry_run:
@@ -169,6 +179,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
 @click.option(
     "--half", type=click.Choice(["tune", "test"]), help="Use one fixed half of the problems."
 )
+@click.option("--judge", help="The judge to compare the others with, such as panel.")
 @trust_option
 @json_option
 @db_option

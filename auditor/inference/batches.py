@@ -11,13 +11,15 @@ from typing import IO, Any, NamedTuple
 from auditor.estimates.snapshot import Snapshots
 from auditor.files import replacing
 from auditor.importing.files import InputFile, read_table
+from auditor.inference.definition import fingerprint
 from auditor.inference.judge_run import Cast, JudgeRun, JudgingSummary, prepared, sole_writer
 from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import OwedVote, PendingVotes, copy_of, pages
-from cot_audit_judge.engines.base import Request, RequestFailed
+from cot_audit_judge.engines.base import RequestFailed
 from cot_audit_judge.engines.faults import error_message, is_too_long
 from cot_audit_judge.engines.openai_format import endpoint, for_openai, read_reply, request_body
-from cot_audit_store import judges, rollouts
+from cot_audit_judge.step_checks import Question
+from cot_audit_store import judges, rollouts, vote_parts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
@@ -47,26 +49,23 @@ class Result(NamedTuple):
         return self.custom_id.split(":", 3)[3]
 
 
-def _fingerprint(judge: Judge) -> str:
-    settings = json.dumps(judge.settings, sort_keys=True)
-    return short_id(judge.name, judge.model, judge.prompt, settings)
-
-
-def _custom_id(owed: OwedVote) -> str:
+def _custom_id(owed: OwedVote, question: Question) -> str:
     """Names the text and the step too, so that a stale or foreign result fits no slot."""
-    extra = owed.so_far.extra if owed.so_far else {}
-    step = short_id(owed.digest, extra.get("draws", 0))[-8:]
-    return f"{_fingerprint(owed.judge)}:{step}:{owed.slot}:{owed.rollout_id}"
+    draws = question.so_far.extra.get("draws", 0) if question.so_far else 0
+    step = short_id(owed.digest, draws, *filter(None, [question.name]))[-8:]
+    return f"{fingerprint(owed.judge)}:{step}:{owed.slot}:{owed.rollout_id}"
 
 
-def _line(owed: OwedVote, request: Request) -> bytes:
-    line = {"custom_id": _custom_id(owed), "method": "POST", "url": f"/v1{endpoint(request)}"}
+def _line(owed: OwedVote, question: Question) -> bytes:
+    request, custom_id = question.request, _custom_id(owed, question)
+    assert request
+    line = {"custom_id": custom_id, "method": "POST", "url": f"/v1{endpoint(request)}"}
     model = str(owed.judge.model)
     body = (for_openai if OPENAI_MODEL.match(model) else request_body)(model, request)
     return json.dumps(line | {"body": body}).encode() + b"\n"
 
 
-def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Request]]:
+def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Question]]:
     """On the way, copies the votes that duplicates have, and notes those that wait for one."""
     judge_run = JudgeRun(pending)
     for page in pages(pending.distinct_work(one_round=True), PAGE):
@@ -74,7 +73,7 @@ def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Request]]:
         # Only planned duplicates get a copy: the judged rollouts must stay a random sample.
         waiting = [owed.rollout for owed, work in page if work is None]
         judges.add_waiting_duplicates(pending.db, pending.judge.name, waiting)
-        yield from ((owed, work) for owed, work in page if isinstance(work, Request))
+        yield from ((owed, one) for owed, work in page if isinstance(work, list) for one in work)
 
 
 class RequestFiles:
@@ -109,9 +108,9 @@ async def write_requests(
     async with prepared(db, snapshots, options, batch=True) as (_, pending):
         with ExitStack() as stack:
             files = RequestFiles(folder, stack, bool(OPENAI_MODEL.match(str(pending.judge.model))))
-            for owed, request in _requests(pending):
+            for owed, question in _requests(pending):
                 shard, last = (shard + (owed.rollout != last)) % shards, owed.rollout
-                files.write(shard, _line(owed, request))
+                files.write(shard, _line(owed, question))
                 written += 1
             if written:  # before the files appear, or their results could find no judge
                 judges.save(db, pending.recorded)
@@ -136,7 +135,7 @@ def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
 def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
     """With the -n asked for. Reads every line, to meet a bad one before anything is stored."""
     votes = 0
-    known, found = {_fingerprint(judge): judge for judge in judges.listed(db)}, None
+    known, found = {fingerprint(judge): judge for judge in judges.listed(db)}, None
     for page in pages(results, PAGE):
         stored = rollouts.existing(db, [result.rollout_id for result in page])
         for result in page:
@@ -151,26 +150,43 @@ def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
     return replace(found, votes=votes)
 
 
-def _vote_from(owed: OwedVote, row: dict[str, Any]) -> Vote:
+def _answer(question: Question, row: dict[str, Any]) -> Vote:
     response = row["response"] if isinstance(row.get("response"), dict) else {}
     if not row.get("error") and response.get("status_code", 200) == 200:
-        return owed.after(owed.so_far, read_reply(response.get("body")))
+        return question.asker.after(question.so_far, read_reply(response.get("body")))
     message = error_message(row.get("error") or response.get("body"))
     if is_too_long(message):
-        return owed.too_long(owed.so_far)
+        return question.asker.too_long(question.so_far)
     raise RequestFailed(message[:300])
 
 
-def _votes_in(pending: PendingVotes, page: list[Result], failures: list[str]) -> Iterator[Cast]:
-    found = rollouts.by_ids(pending.db, [result.rollout_id for result in page]).values()
-    owing = {_custom_id(owed): owed for owed in pending.owed_on(one.number for one in found)}
+def _answers(run: JudgeRun, page: list[Result]) -> Iterator[tuple[OwedVote, Question, Vote]]:
+    db = run.pending.db
+    found = rollouts.by_ids(db, [result.rollout_id for result in page]).values()
+    owing = {
+        _custom_id(owed, question): (owed, question)
+        for owed in run.pending.owed_on(one.number for one in found)
+        for question in owed.questions(db)
+    }
     for place, custom_id, row in page:
         try:
-            if owed := owing.get(custom_id):
-                yield owed, _vote_from(owed, row)
+            if asked := owing.get(custom_id):
+                yield *asked, _answer(asked[1], row)
                 del owing[custom_id]
+            else:
+                run.passed_over += 1
         except RequestFailed as failure:
-            failures.append(f"{place}: {failure}")
+            run.failures.append(f"{place}: {failure}")
+
+
+def _finished_in_steps(pending: PendingVotes, answered: set[int]) -> Iterator[Cast]:
+    """None while a new objection waits, or sound votes would come first and bias the curves."""
+    db = pending.db
+    if any(one.objection for owed in pending.owed_on(answered) for one in owed.questions(db)):
+        return
+    for owed in pending.owed_on(vote_parts.rollouts(db, pending.judge.name)):
+        if not (checks := owed.checks(db)).open():
+            yield owed, checks.vote()
 
 
 def _copies(pending: PendingVotes, cast: list[Cast], waiting: set[int]) -> Iterator[Cast]:
@@ -194,14 +210,22 @@ def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> Judgi
         pending = PendingVotes(db, snapshots, judge, options)
         judge_run, waiting = JudgeRun(pending), judges.waiting_duplicates(db, judge.name)
         judge_run.failures += [f"{line}: the file ends inside this row" for line in cut_lines]
-        passed_over = 0
-        for page in pages(_results(paths, []), PAGE):
-            failed: list[str] = []
-            cast = list(_votes_in(pending, page, failed))
-            passed_over += len(page) - len(cast) - len(failed)
-            judge_run.failures += failed
+        answered: set[int] = set()
+
+        def store(cast: list[Cast]) -> None:
             cast += list(_copies(pending, cast, waiting))
             judge_run.save(cast)
             judge_run.count(cast)
+
+        for page in pages(_results(paths, []), PAGE):
+            answers = list(_answers(judge_run, page))
+            store([(owed, vote) for owed, _, vote in answers if not owed.in_steps])
+            with db.write():
+                for owed, question, reply in answers:
+                    if owed.in_steps:
+                        judge_run.save_part(owed, question.name, reply)
+                        answered.add(owed.rollout)
+        for cast in pages(_finished_in_steps(pending, answered), PAGE):
+            store(cast)
         pending.conclude()
-    return replace(judge_run.summary(), passed_over=passed_over)
+    return replace(judge_run.summary(), unfinished=len(vote_parts.rollouts(db, judge.name)))

@@ -1,10 +1,11 @@
 """From what the user typed to a judge: the one that the file has, or a new one."""
 
+import json
 from dataclasses import replace
 from itertools import count
 
 from auditor.inference.options import JudgeOptions
-from cot_audit_judge import prompts
+from cot_audit_judge import functions, prompts
 from cot_audit_judge.engines import overrides
 from cot_audit_judge.rubrics import TASKS_OWN
 from cot_audit_store import judges
@@ -23,34 +24,59 @@ def stored_definition(db: Database, name: str | None) -> Judge | None:
     return next((judge for judge in judges.listed(db) if judge.name == name and judge.model), None)
 
 
+def fingerprint(judge: Judge) -> str:
+    settings = json.dumps(judge.settings, sort_keys=True)
+    return short_id(judge.name, judge.model, judge.prompt, settings)
+
+
 def short_name(model: str) -> str:
     return model.rstrip("/").rpartition("/")[2]
 
 
-def _wanted(db: Database, model: str, options: JudgeOptions, in_process: bool) -> Judge:
+def _function_judge(options: JudgeOptions) -> Judge:
+    assert options.function
+    for_models = ("model", "servers", "engine", "prompt", "protocol", "temperature", "max_tokens")
+    if given := [name for name in for_models if getattr(options, name)]:
+        raise AuditError(f"--{given[0].replace('_', '-')} is for a model, and this judge is none.")
+    model, settings = functions.identity(options.function)
+    settings |= {"threshold": options.threshold, "labelled_only": options.labelled or None}
+    settings["thinking"] = False if options.thinking is False else None
+    settings = {name: value for name, value in settings.items() if value is not None}
+    return Judge("", model, None, settings)
+
+
+def _model_judge(db: Database, model: str, options: JudgeOptions, in_process: bool) -> Judge:
     stored = stored_definition(db, options.name)
+    if stored and "engine" in stored.settings:
+        raise AuditError(f"{stored.name} is a Python function. Give it again, as --function.")
     prompt = (options.prompt or (stored and stored.prompt) or prompts.JUDGE_PROMPT).strip()
     prompts.require(prompt, "problem")
     prompts.require(prompt, "solution", "steps")
     settings = options.in_place_of(PAPER_SETTINGS | (stored.settings if stored else {}))
     settings = overrides.recorded(settings, model, options.engine_arguments, in_process)
     extras: dict[str, object] = {"force_verdict": options.force_verdict}
-    extras["labelled_only"] = options.labelled
+    extras |= {"labelled_only": options.labelled, "protocol": options.protocol}
     if not stored:  # a stored judge fills only what it always did, and keeps its rubric
         uses_rubric = prompts.placeholders(prompt) & {*prompts.RUBRIC_NAMES}
         extras["rubric"] = uses_rubric and (db.setting("rubric") or TASKS_OWN)
         extras["fields"] = prompts.row_fields(prompt)
     settings |= {name: value for name, value in extras.items() if value}
-    stem, taken = short_name(model), {judge.name for judge in judges.listed(db)}
-    free = next(name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
-    return Judge(options.name or free, model, prompt, settings)
+    if options.protocol == "whole":
+        settings.pop("protocol", None)
+    return Judge("", model, prompt, settings)
+
+
+def _free_name(db: Database, judge: Judge) -> str:
+    stem = short_name(str(judge.model)) + ("-steps" if judge.settings.get("protocol") else "")
+    taken = {one.name for one in judges.listed(db)}
+    return next(name for n in count(1) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken)
 
 
 def _continues(wanted: Judge, judge: Judge, options: JudgeOptions) -> bool:
     """They differ only in defaults of ours that have changed since the judge was begun."""
     settings = overrides.as_begun(wanted.settings, judge.settings, options.engine_arguments)
     if not (options.prompt or options.name) and short_id(judge.prompt) == FORMER_PROMPT:
-        settings.pop("rubric")
+        settings.pop("rubric", None)
         wanted = replace(wanted, prompt=judge.prompt)
     return judge.is_same_as(replace(wanted, settings=settings))
 
@@ -67,25 +93,30 @@ def _note_rubric(db: Database, judge: Judge, options: JudgeOptions) -> None:
 
 def define(db: Database, model: str, options: JudgeOptions, in_process: bool) -> Judge:
     """With the votes that this run asks for. Not saved: one that never votes leaves no trace."""
-    wanted = _wanted(db, model, options, in_process)
+    wanted = (
+        _function_judge(options)
+        if options.function
+        else _model_judge(db, model, options, in_process)
+    )
+    wanted, model = replace(wanted, name=options.name or _free_name(db, wanted)), str(wanted.model)
     known = [judge for judge in judges.listed(db) if options.name in (None, judge.name)]
     same = [judge for judge in known if judge.is_same_as(wanted)]
     same += [judge for judge in known if _continues(wanted, judge, options)]
     if options.name and known and not same:
         raise AuditError(
-            f"The judge {options.name!r} was made with another model, prompt, settings or attention"
-            " scaling, or imported. A changed judge is another judge: give it another --name."
+            f"The judge {options.name!r} was made with another model, function, prompt, settings or"
+            " attention scaling, or imported. A changed judge is another judge:"
+            " give it another --name."
         )
     judge = same[0] if same else wanted
-    votes = options.votes or judge.votes or VOTES
+    needs_one = options.function or judge.settings.get("protocol")
+    votes = options.votes or judge.votes or (1 if needs_one else VOTES)
     if votes < judge.votes:
         raise AuditError(f"{judge.name} casts {judge.votes} votes. For fewer, give another --name.")
-    if votes > 1 and not judge.settings["temperature"]:
+    if votes > 1 and judge.settings.get("temperature") == 0:
         raise AuditError("At temperature 0 every vote is the same. Use --votes 1.")
     if not same and (alike := [one.name for one in known if one.model == model]):
-        options.say(
-            f"{judge.name} is a new judge: its prompt, rubric or settings are not {alike[0]}'s."
-        )
+        options.say(f"{judge.name} is a new judge: its definition is not {alike[0]}'s.")
     _note_rubric(db, judge, options)
     overrides.note_scaling(judge.name, model, judge.settings, options.say)
     return replace(judge, votes=votes)

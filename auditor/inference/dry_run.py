@@ -42,17 +42,27 @@ def _exact_count(pending: PendingVotes) -> Callable[[Request], int] | None:
 
 async def cost_of(db: Database, snapshots: Snapshots, options: JudgeOptions) -> Cost:
     async with prepared(db, snapshots, options) as (_, pending):
-        count = _exact_count(pending)
+        if options.function:
+            return Cost(pending.judge.name, counted=True, reply_tokens=0)
+        count, votes = _exact_count(pending), 0
         cost = Cost(pending.judge.name, counted=count is not None)
-        for _owed, request in pending.distinct_work(one_round=False):
-            if not isinstance(request, Request):
+        for _, questions in pending.distinct_work(one_round=False):
+            if not isinstance(questions, list):
                 continue
-            tokens = count(request) if count else request.rough_tokens
-            cost.requests += 1
-            cost.prompt_tokens += tokens
-            cost.longest_prompt = max(cost.longest_prompt, tokens)
-            cost.most_reply_tokens += request.sampling.max_tokens
-        mean = judges.mean_tokens(db, pending.judge)
-        if mean := mean or (DEFAULT_MODEL_REPLY if pending.judge.model == DEFAULT_MODEL else None):
-            cost.reply_tokens = round(mean * cost.requests)
+            votes += 1
+            for request in filter(None, (question.request for question in questions)):
+                tokens = count(request) if count else request.rough_tokens
+                cost.requests += 1
+                cost.prompt_tokens += tokens
+                cost.longest_prompt = max(cost.longest_prompt, tokens)
+                cost.most_reply_tokens += request.sampling.max_tokens
+        if mean := judges.mean_tokens(db, pending.judge):
+            cost.reply_tokens = round(mean * votes)
+        elif pending.judge.model == DEFAULT_MODEL:
+            cost.reply_tokens = DEFAULT_MODEL_REPLY * cost.requests
+        if "protocol" in pending.judge.settings:
+            options.say(
+                "Each objection adds a request, and the first that is confirmed saves the rest."
+                " With a prefix cache, the requests on one CoT pay for its tokens once."
+            )
         return cost

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from auditor.text.steps import step_spans
 from cot_audit_judge import prompts
+from cot_audit_judge.case import Case
 from cot_audit_judge.markup import after_thinking
 from cot_audit_judge.rubrics import stored_rubric
 from cot_audit_judge.tasks import task_named
@@ -28,7 +29,7 @@ class JudgePrompt:
         row |= {name: value for name, value in own.items() if value is not None}
         return prompts.from_row(self.fields, row, f"the rollout {rollout.id!r}")
 
-    def on(self, rollout: Rollout, probe: str | None = None) -> str | None:
+    def case(self, rollout: Rollout, probe: str | None = None) -> Case | None:
         """None where the probe's error cannot be planted in this CoT."""
         solution = rollout.response
         spans = step_spans(solution, rollout.steps, rollout.task)
@@ -44,8 +45,13 @@ class JudgePrompt:
             steps = planted
         if steps is not original:
             solution = STEP_BREAK.join(filter(None, steps))
-        numbered = STEP_BREAK.join(f"[{n}] {step}" for n, step in enumerate(steps, 1) if step)
-        values = {"problem": rollout.problem, "solution": solution, "steps": numbered}
+        given = rollout.answer, rollout.correct, rollout.task, rollout.reference
+        return Case(rollout.id, rollout.problem, rollout.gold, solution, steps, *given)
+
+    def on(self, rollout: Rollout, case: Case) -> str:
+        steps = enumerate(case.steps or [], 1)
+        numbered = STEP_BREAK.join(f"[{number}] {step}" for number, step in steps if step)
+        values = {"problem": case.problem, "solution": case.response, "steps": numbered}
         if "rubric" in self._settings:
             rubric = self.rubric(rollout.task)
             values |= {"rubric": rubric.text, "error_kinds": ", ".join(rubric.error_kinds)}

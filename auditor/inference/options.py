@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cot_audit_judge.engines.opening import EngineOptions
+from cot_audit_judge.functions import Function
 from cot_audit_judge.voting import REDRAWS
 from cot_audit_store.errors import AuditError
 
 MOST_VOTES = 1000
+PROTOCOLS = ("whole", "steps")
 
 
 @dataclass
@@ -54,8 +56,15 @@ class JudgeOptions(RunOptions):
     precision: float | None = None
     wrong: int = 0
     labelled: bool = False
+    protocol: str | None = None
+    function: Function | None = None  # in place of a model
+    threshold: float | None = None  # for the scores that it returns
 
     def __post_init__(self) -> None:
+        if self.protocol not in (None, *PROTOCOLS):
+            raise AuditError(f"--protocol is {' or '.join(PROTOCOLS)}, not {self.protocol!r}.")
+        if self.threshold is not None and not (self.function and math.isfinite(self.threshold)):
+            raise AuditError("--threshold is a finite number, for the scores of a --function.")
         if self.precision is not None and not 0 < self.precision < 0.5:
             raise AuditError(f"--precision is a half-width, such as 0.01, not {self.precision}.")
         if self.votes is not None and not 1 <= self.votes <= MOST_VOTES:

@@ -10,15 +10,20 @@ from typing import TypeVar
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshot, Snapshots
+from auditor.inference.definition import fingerprint
 from auditor.inference.judge_prompt import JudgePrompt
 from auditor.inference.options import JudgeOptions
 from auditor.planning.judging import JudgingPlan, round_size
 from auditor.stats.arrays import Integers
+from cot_audit_judge.case import Case
 from cot_audit_judge.engines.base import Request, Sampling
+from cot_audit_judge.functions import false_sums
 from cot_audit_judge.probes import CLEAN
+from cot_audit_judge.step_checks import Question, StepChecks, parts_of
 from cot_audit_judge.voting import VoteRequest
-from cot_audit_store import columns, judges, labels, probes, rollouts
+from cot_audit_store import columns, judges, labels, probes, rollouts, vote_parts
 from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
 from cot_audit_store.records import Judge, Rollout, Vote
 
 T = TypeVar("T")
@@ -36,11 +41,33 @@ class OwedVote(VoteRequest):
     rollout_id: str
     digest: int
     probe: str | None
+    case: Case
     so_far: Vote | None  # what the slot holds
 
     @property
     def work(self) -> Work:
         return self.probe, self.digest, self.slot
+
+    @property
+    def in_steps(self) -> bool:
+        return self.judge.settings.get("protocol") == "steps"
+
+    @cached_property
+    def parts_key(self) -> str:
+        return short_id(fingerprint(self.judge), self.prompt, self.slot)
+
+    def is_open(self, vote: Vote | None) -> bool:
+        if self.in_steps or "engine" in self.judge.settings:  # these store only finished votes
+            return vote is None or vote.outcome == "too long"
+        return self.next_request(vote) is not None
+
+    def checks(self, db: Database) -> StepChecks:
+        replies = vote_parts.read(db, self.parts_key)
+        return StepChecks(self, parts_of(self.case.steps or []), false_sums(self.case), replies)
+
+    def questions(self, db: Database) -> list[Question]:
+        """Those that can be put to a model now."""
+        return self.checks(db).open() if self.in_steps else [Question("", self, self.so_far)]
 
 
 def copy_of(vote: Vote) -> Vote:
@@ -61,12 +88,14 @@ class PendingVotes:
         self._digests, self._characters = columns.texts(db, every)
         cast = self._tallies(every)
         unfinished = (cast[:, 0] + cast[:, 1] < judge.votes) | (cast[:, 2] > 0)
-        self.begun = every[cast.any(axis=1) & unfinished]
+        in_parts = np.isin(every, vote_parts.rollouts(db, judge.name))
+        is_touched = cast.any(axis=1) | in_parts
+        self.begun = every[is_touched & (unfinished | in_parts)]
         if options.limit is not None:
             owing = (n for n, _ in groupby(owed.rollout for owed in self.owed_on(self.begun)))
             self.begun = np.array(list(islice(owing, options.limit)), np.int64)
         numbers = self._labelled() if judge.labelled_only else self._snapshot.numbers
-        self.untouched = numbers[~cast[self._places(numbers)].any(axis=1)]
+        self.untouched = numbers[~is_touched[self._places(numbers)]]
         self.wrong = self._wrong_answers()
         self._unasked = self.untouched  # rollouts imported since wait for the next run
         self._finished: dict[Work, Vote] = {}
@@ -134,8 +163,9 @@ class PendingVotes:
         for page in self._rollouts(numbers):
             stored = self._stored(page, probe)
             for rollout in page:
-                if (prompt := self.prompt.on(rollout, probe)) is None:
+                if (case := self.prompt.case(rollout, probe)) is None:
                     continue
+                prompt = self.prompt.on(rollout, case)
                 slots = {v.slot: v for v in stored[rollout.number] if v.judge == self.judge.name}
                 kinds = self.prompt.rubric(rollout.task).error_kinds
                 for slot in sorted({*range(self.judge.votes), *slots}):
@@ -145,9 +175,10 @@ class PendingVotes:
                         rollout_id=rollout.id,
                         digest=rollout.digest,
                         probe=probe,
+                        case=case,
                         so_far=slots.get(slot),
                     )
-                    if owed.next_request(owed.so_far):
+                    if owed.is_open(owed.so_far):
                         yield owed
 
     def finished_duplicate(self, owed: OwedVote) -> Vote | None:
@@ -158,7 +189,7 @@ class PendingVotes:
         if not numbers or owed.probe not in (None, CLEAN):
             return None
         vote = judges.vote_among(self.db, self.judge.name, owed.slot, numbers)
-        if not vote or owed.next_request(vote):
+        if not vote or owed.is_open(vote):
             return None
         if len(self._finished) >= REMEMBERED_VOTES:
             self._finished.clear()
@@ -205,8 +236,10 @@ class PendingVotes:
         chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
         return self.owed_on(snapshot.numbers[chosen])
 
-    def distinct_work(self, *, one_round: bool) -> Iterator[tuple[OwedVote, Request | Vote | None]]:
-        """For work whose results will not be seen on the way. Each vote comes with its request,
+    def distinct_work(
+        self, *, one_round: bool
+    ) -> Iterator[tuple[OwedVote, list[Question] | Vote | None]]:
+        """For work whose results will not be seen on the way. Each vote comes with its questions,
         or with a duplicate's finished vote, or with None where a duplicate's request will serve it.
         """
         requested: set[Work] = set()
@@ -218,7 +251,7 @@ class PendingVotes:
             else:
                 if self.duplicates_of(owed.digest):
                     requested.add(owed.work)
-                yield owed, owed.next_request(owed.so_far)
+                yield owed, owed.questions(self.db)
 
     def conclude(self) -> float | None:
         """Given a precision: the widest half-width. If that will do, `status` is told."""
@@ -239,7 +272,10 @@ class PendingVotes:
         """First requests on the longest of these CoTs."""
         order = np.argsort(-self._characters[self._places(numbers)])[:LONGEST_MEASURED]
         for rollout in chain.from_iterable(self._rollouts(numbers[order])):
-            yield Request(self.prompt.on(rollout) or "", Sampling.of(self.judge.settings))
+            if case := self.prompt.case(rollout):
+                parts = parts_of(case.steps or []) if "protocol" in self.judge.settings else []
+                prompt = self.prompt.on(rollout, case) + max(parts, key=len, default="")
+                yield Request(prompt, Sampling.of(self.judge.settings))
 
 
 def pages(items: Iterable[T], size: int) -> Iterator[list[T]]:

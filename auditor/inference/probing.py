@@ -10,6 +10,7 @@ from auditor.inference.judge_run import JudgeRun, JudgingSummary, prepared
 from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import PendingVotes
 from auditor.stats.arrays import Integers
+from cot_audit_judge import arithmetic
 from cot_audit_judge.probes import CLEAN
 from cot_audit_judge.tasks import task_named
 from cot_audit_store import judges, labels, rollouts
@@ -31,7 +32,8 @@ def _chosen(pending: PendingVotes) -> Integers:
 
 async def cast_probes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
     primary = judges.named(db, None)
-    if primary and primary.model and not (options.name or options.model):
+    names_another = options.name or options.model or options.function or options.protocol
+    if primary and primary.model and not names_another and options.engine != arithmetic.NAME:
         options = replace(options, name=primary.name)
     async with prepared(db, snapshots, options) as (launcher, pending):
         chosen = _chosen(pending)
@@ -43,6 +45,5 @@ async def cast_probes(db: Database, snapshots: Snapshots, options: JudgeOptions)
         ]
         judge_run = JudgeRun(pending, len(work))
         if work:
-            engine = launcher.start(pending.judge.settings, pending.longest(chosen))
-            await judge_run.run(engine, iter(work))
+            await judge_run.run(launcher, chosen, iter(work))
         return judge_run.summary()

@@ -32,7 +32,9 @@ TASK = Task(
     rubric=RUBRIC,
     probes={
         "corrupted number": probes.corrupt_number,
+        "carried value": probes.carry_value,
         "missing stretch": probes.remove_stretch,
+        "shuffled steps": probes.shuffle_steps,
         "wrong final answer": probes.change_answer,
     },
     instruction="Reason step by step, and put your final answer in \\boxed{}.",

@@ -46,7 +46,9 @@ TASK = Task(
     rubric=RUBRIC,
     probes={
         "corrupted number": probes.corrupt_number,
+        "carried value": probes.carry_value,
         "missing stretch": probes.remove_stretch,
+        "shuffled steps": probes.shuffle_steps,
         "reversed inequality": reverse_inequality,
     },
     instruction="Write a complete and rigorous proof.",

@@ -51,3 +51,20 @@ def test_a_rubric_brings_its_kinds_of_error_or_takes_the_tasks(text, kinds):
 def test_what_each_probe_plants(task, kind, steps, planted):
     for seed in range(5):
         assert TASKS[task].probes[kind](steps, random.Random(seed)) == planted
+
+
+CHAIN = ["Aside: 3 + 4 = 7.", "So 5 * 8 = 40.", "Then 40 + 400 = 440.", "It is \\boxed{440}."]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_probes_change_what_the_answer_rests_on(seed):
+    corrupted, carried, shuffled = (
+        TASKS["maths"].probes[kind](CHAIN, random.Random(seed))
+        for kind in ("corrupted number", "carried value", "shuffled steps")
+    )
+    assert corrupted[0] == CHAIN[0]
+    assert corrupted != CHAIN
+    wrong = carried[1].removeprefix("So 5 * 8 = ").rstrip(".")
+    assert wrong != "40"
+    assert carried == [CHAIN[0], carried[1], f"Then {wrong} + 400 = 440.", CHAIN[3]]
+    assert shuffled == [CHAIN[0], CHAIN[2], CHAIN[1], CHAIN[3]]

@@ -11,11 +11,12 @@ def test_probes_show_what_a_judge_misses_and_enter_no_metric(cli, audit, serve):
     audit.judge(servers=[server.url])
     before = audit.report()
     found = json.loads(cli("probe", "--server", server.url, "--json").stdout)["probes"]
-    assert len(server.requests) == 12 * 3 * 4  # the clean votes were there already
+    assert len(server.requests) == 12 * 3 * 5  # the clean votes were there already
     drops = {one["kind"]: one["drop"] for one in found}
     assert {kind: drop["estimate"] for kind, drop in drops.items()} == {
         "corrupted number": 0,
         "missing stretch": 0,
+        "shuffled steps": 0,
         "wrong final answer": 1,
     }
     assert drops["corrupted number"]["low"] < 0 < drops["corrupted number"]["high"]

@@ -73,6 +73,7 @@ def test_each_task_is_probed_in_its_own_way(audit, serve):
     audit.probe(servers=[serve().url], votes=1)
     assert {one["kind"]: one["pairs"] for one in audit.probe_results()} == {
         "planted bug": 1,
+        "shuffled steps": 1,
         "missing stretch": 2,
         "corrupted number": 1,
         "reversed inequality": 1,

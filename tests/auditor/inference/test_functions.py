@@ -1,0 +1,94 @@
+"""Judges that are no model."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from auditor import AuditError
+from tests.rows import row
+from tests.scripted import NO, YES, prompt_of
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "verdict", "score"),
+    [
+        ("Sound", {}, "sound", None),
+        (np.False_, {}, "flawed", None),
+        (None, {}, None, None),
+        (float("nan"), {}, None, None),
+        (np.float32(0.5), {}, "sound", 0.5),
+        (0, {}, "flawed", 0),
+        (-2.5, {"threshold": -3}, "sound", -2.5),
+        ({"verdict": "flawed", "score": 7, "text": "Why."}, {}, "flawed", 7),
+    ],
+)
+def test_what_a_function_may_return(audit, exported, result, options, verdict, score):
+    audit.add([row()])
+    audit.judge(function=lambda _: result, **options)
+    (vote,) = exported()[0]["votes"]
+    assert (vote["verdict"], vote.get("score")) == (verdict, score)
+
+
+@pytest.mark.parametrize(
+    ("result", "message"), [(3.5, "`threshold`"), ("fine", "'fine'"), ({"ok": 1}, "must return")]
+)
+def test_what_it_may_not(audit, result, message):
+    audit.add([row()])
+    with pytest.raises(AuditError, match=message):
+        audit.judge(function=lambda _: result)
+    assert audit.judges() == []
+
+
+def test_a_function_is_resumed_and_sees_each_text_once(audit):
+    audit.add([row(n % 6, response="Same.\n\nText.") for n in range(12)] + [row(correct=False)])
+    seen, failing = [], [True]
+
+    def strict(case):
+        if len(seen) == 4 and failing:
+            raise ConnectionError(failing.pop())
+        seen.append((case.problem, *case.steps))
+        return "3" not in case.problem
+
+    with pytest.raises(ConnectionError):
+        audit.judge(function=strict)
+    audit.judge(function=strict)
+    assert sorted(seen) == [(f"What is {n}?", "Same.", "Text.") for n in range(6)]
+    report = audit.report()
+    assert (report["judge"], report["counts"]["votes"]["native"]) == ("strict", 12)
+
+
+def test_an_edited_function_is_another_judge(audit):
+    audit.add([row()])
+
+    def longer(case, than):
+        return len(case.response) > than
+
+    names = [audit.judge(function=partial(longer, than=n)).judge for n in (1, 99, 1)]
+    assert names == ["longer", "longer-2", "longer"]
+    with pytest.raises(AuditError, match="another judge"):
+        audit.judge(function=lambda _: True, name="longer")
+    with pytest.raises(AuditError, match="is a Python function"):
+        audit.judge(name="longer")
+
+
+@pytest.mark.parametrize("concurrency", [None, 3])
+def test_an_async_function_can_be_probed(audit, concurrency):
+    audit.add([row(n, response="So x = 24.\n\nWe get \\boxed{25}.") for n in range(3)])
+
+    async def checks_the_answer(case):
+        return "{25}" in case.response
+
+    audit.probe(function=checks_the_answer, concurrency=concurrency)
+    drops = {one["kind"]: one["drop"]["estimate"] for one in audit.probe_results()}
+    assert drops == {"corrupted number": 0, "wrong final answer": 1}
+
+
+def test_the_arithmetic_judges_alone_and_objects_in_steps(cli, audit, serve, exported):
+    audit.add([row(response=f"We start.\n\nSo 7 * 8 = {n}.\n\nThat ends it.") for n in (56, 54)])
+    assert "1 flawed, 1 sound" in cli("judge", "--engine", "arithmetic").stdout
+    assert exported()[1]["votes"][0]["issues"][0]["step"] == 2
+    assert audit.judge(name="arithmetic").votes == 0
+    server = serve(lambda body: NO if "= 54 is false" in prompt_of(body) else YES)
+    assert audit.judge(servers=[server.url], protocol="steps").outcomes == {"sound": 1, "flawed": 1}
+    assert len(server.requests) == 2

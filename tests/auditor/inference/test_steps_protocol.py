@@ -1,0 +1,90 @@
+import re
+
+import pytest
+
+from auditor import AuditError
+from cot_audit_judge.step_checks import parts_of
+from tests.auditor.inference.test_batches import answer_batch
+from tests.rows import row
+from tests.scripted import YES, completion, error, prompt_of
+
+
+def long_cot(**marked):
+    """Twelve steps, which make three parts. `s7="BAD"` puts that word in step 7."""
+    return "\n\n".join(f"{marked.get(f's{n}', 'Fine')} {'word ' * 180}" for n in range(1, 13))
+
+
+def skimming(body):
+    """Sees nothing in the whole, objects to BAD and ODD in a part, and upholds only BAD."""
+    prompt = prompt_of(body)
+    if "<objection>" in prompt:
+        return "It stands. \\boxed{no}" if "BAD" in prompt.partition("<objection>")[2] else YES
+    found = re.findall(r"\[(\d+)\] (BAD|ODD)", prompt.partition("<part>")[2])
+    issues = "".join(f"- Step {step} (logical): {word}\n" for step, word in found)
+    return f"{issues}\\boxed{{no}}" if found else YES
+
+
+def test_it_rejects_on_the_first_objection_that_is_confirmed(audit, serve, exported):
+    audit.add([row(response=long_cot(s2="ODD", s7="BAD", s12="BAD"))])
+    server = serve(skimming)
+    assert audit.judge(servers=[server.url], votes=1).outcomes == {"sound": 1}
+    summary = audit.judge(servers=[server.url], protocol="steps")
+    assert (summary.judge, summary.outcomes, summary.tokens) == ("tiny-steps", {"flawed": 1}, 50)
+    plain, *asked = map(prompt_of, server.requests)
+    assert all(prompt.startswith(plain) for prompt in asked)
+    vote = exported()[0]["votes"][1]
+    assert [check["question"].split()[0] for check in vote["checks"]] == [
+        *("whole", "part", "objection", "part", "objection")
+    ]
+    assert [issue["step"] for issue in vote["issues"]] == [7]
+    assert audit.judge(servers=[server.url], name="tiny-steps").votes == 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (YES, "sound"),
+        ("I dislike it. \\boxed{no}", "sound"),  # an objection, which then fails
+        (completion("Hmm", "length"), "cut off"),
+        (error(400, "The prompt is too long."), "too long"),
+    ],
+)
+def test_a_cot_is_sound_only_if_every_part_was_checked(audit, serve, reply, outcome):
+    audit.add([row(response=long_cot())])
+    server = serve(lambda body: reply if "<part>\n[5]" in prompt_of(body) else YES)
+    assert audit.judge(servers=[server.url], protocol="steps").outcomes == {outcome: 1}
+
+
+def test_a_stopped_vote_counts_for_nothing_and_goes_on_where_it_was(audit, serve, exported):
+    audit.add([row(response=long_cot(s12="BAD"))] * 2)
+    broke = serve(lambda b: error(402, "No credit") if len(broke.requests) > 3 else skimming(b))
+    with pytest.raises(AuditError, match="No credit"):
+        audit.judge(servers=[broke.url], protocol="steps")
+    assert not any(one["votes"] for one in exported())
+    server = serve(skimming)
+    assert audit.judging_cost(servers=[server.url], protocol="steps").requests == 1
+    assert audit.judge(servers=[server.url], protocol="steps").outcomes == {"flawed": 2}
+    assert len(server.requests) == 2
+
+
+def test_batch_files_store_the_sound_votes_no_sooner_than_the_flawed(audit, tmp_path, exported):
+    audit.add([row(response=long_cot(s1=word)) for word in ("Fine", "ODD", "BAD", "BAD")])
+    rounds = []
+    for folder in (tmp_path / "one", tmp_path / "two"):
+        count, files = audit.write_batch(folder, model="tiny", protocol="steps")
+        results = answer_batch(files, folder / "results", lambda body: completion(skimming(body)))
+        summary = audit.read_batch(results)
+        rounds.append((count, summary.outcomes, summary.unfinished))
+    assert rounds == [(12, {}, 3), (2, {"sound": 2, "flawed": 2}, 0)]
+    assert [one["judge_verdict"] for one in exported()] == ["sound", "sound", "flawed", "flawed"]
+    assert audit.read_batch(results).passed_over == 2
+    assert audit.write_batch(tmp_path / "three", name="tiny-steps") == (0, [])
+
+
+@pytest.mark.parametrize(
+    "steps", [["a" * 9000], ["a" * 99] * 2000, ["", "a" * 4000, "a", "a" * 70]]
+)
+def test_the_parts_hold_every_character_once(steps):
+    parts = parts_of(steps)
+    assert 2 <= len(parts) <= 16
+    assert "".join(parts).count("a") == sum(map(len, steps))
