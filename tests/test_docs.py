@@ -83,7 +83,9 @@ def as_run_here(words, folder, serve):
         return [*words, "--yes"]
     if "--read-batch" in words:
         return ["judge", "--read-batch", made_up.answer_batch(folder / "round1")]
-    if words[0] not in ("judge", "probe", "sample") or "--write-batch" in words:
+    if words[0] not in ("judge", "probe", "improve", "sample") or "--write-batch" in words:
+        return words
+    if "arithmetic" in words:
         return words
     url = serve(models=MODELS if "--model" in words else ["tiny"]).url
     line = re.sub(r" --(engine|server) \S+", "", shlex.join(words))
