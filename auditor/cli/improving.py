@@ -1,0 +1,83 @@
+"""The `improve` command."""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from auditor.audit import Audit
+from auditor.cli.common import db_option, json_option, main, note, say, show_json
+from auditor.cli.engines import engine_options, finish, progress_shown
+from auditor.text.wording import plural
+
+if TYPE_CHECKING:
+    from auditor.inference.improving import Improvement
+
+
+def _adoption(name: str, db: Path, options: dict[str, Any]) -> str:
+    """The command, with the options that say where the model runs."""
+    words = ["cot-audit", "improve", "--adopt", name]
+    words += [word for url in options["servers"] for word in ("--server", url)]
+    words += [f"--engine-arg={k}={json.dumps(v)}" for k, v in options["engine_arguments"].items()]
+    for flag in ("engine", "concurrency", "key_env"):
+        words += [f"--{flag.replace('_', '-')}", str(options[flag])] * bool(options[flag])
+    return shlex.join(words + ["--db", str(db)] * (db != Path("audit.db")))
+
+
+def _print(found: "Improvement", adoption: str) -> None:
+    more = f"About {found.more_labels or 0:,} more labels"
+    if not (found.gain and found.new):
+        say(f"A gain is not shown: {found.reason}. {more} could show one.")
+        return
+    say(f"Guidelines from {plural(found.taught_by, 'case')} that {found.old} got wrong:")
+    for line in found.guidelines:
+        say(f"- {line}")
+    say(f"\nOn {plural(found.scored_on, 'labelled case')} of other problems:")
+    value, low, high, *rates = found.gain
+    for (name, tokens), (fpr, fnr) in zip(found.tokens_per_vote.items(), rates, strict=True):
+        cost = f", at {tokens:,.0f} tokens a vote" if tokens else ""
+        say(f"{name} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones{cost}.")
+    say(
+        f"The mean of the two errors {'falls' if value >= 0 else 'rises'} by {100 * abs(value):.1f}"
+        f" points ({100 * found.level:.3g}% interval of the gain: {100 * low:+.1f} to"
+        f" {100 * high:+.1f}). This took {found.tokens:,} tokens.\n"
+    )
+    if found.recommended:
+        tokens = found.votes_to_adopt * (found.tokens_per_vote[found.new] or 0)
+        cost = plural(
+            found.votes_to_adopt, "more vote"
+        ) + f" and about {tokens:,.0f} tokens" * bool(tokens)
+        say(f"The gain is clear. To adopt the new prompt, for {cost}:\n  {adoption}")
+    else:
+        size = "one of this size" if value > 0 else "one of 5 points, from a better prompt"
+        say(f"A gain is not shown. {more} could show {size}.")
+
+
+@main.command()
+@engine_options
+@click.option("--name", "--judge", "name", help="The judge to improve. Default: the primary one.")
+@click.option(
+    "--adopt", metavar="NAME", help="Have this judge vote on the rest, and make it the primary one."
+)
+@json_option
+@db_option
+def improve(db: Path, adopt: str | None, as_json: bool, **options: Any) -> None:
+    """Write a better prompt from the labels and notes, and score it on other problems."""
+    with Audit(db, create=False) as audit, progress_shown("votes") as on_progress:
+        if adopt:
+            audit.adopt(adopt)
+            options["name"] = adopt
+            done = audit.judge(say=note, on_progress=on_progress, **options)
+            stored = f"{adopt}: stored {plural(done.votes, 'vote')}"
+            finish(stored, done.tokens, done.outcomes, done.failures)
+            audit.set_primary_judge(adopt)
+            say(f"{adopt} is now the primary judge.")
+            return
+        found = audit.improve(say=note, on_progress=on_progress, **options)
+    if as_json:
+        show_json(asdict(found) | {"gain": found.gain and found.gain._asdict()})
+    else:
+        _print(found, _adoption(found.new or "", db, options))

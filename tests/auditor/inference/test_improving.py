@@ -1,0 +1,140 @@
+import random
+import shlex
+
+import numpy as np
+import pytest
+
+from auditor.inference.guidelines import Lesson, general_ones
+from auditor.stats.gain import Cases, gain
+from cot_audit_store.records import Curve, Rollout
+from tests.scripted import NO, YES, error, prompt_of
+
+MENDS = "Check that each divisor cannot be zero."
+NOTE = "It divides by something that may be zero."
+
+
+def blind_to_division(body):
+    """It finds a slip, and a division by zero only when told to. It can learn that from a note."""
+    prompt = prompt_of(body)
+    if "<case>" in prompt:
+        return f"- {MENDS if NOTE in prompt else 'Be careful.'}"
+    return NO if "SLIP" in prompt or ("DIVIDE" in prompt and MENDS in prompt) else YES
+
+
+def judged(audit, serve, script=blind_to_division, note=NOTE, count=80):
+    kinds = ["Add", "Add", "DIVIDE", "Add", "SLIP"]
+    audit.add(
+        {
+            "run": "m",
+            "problem": f"What is x{p}?",
+            "response": f"Start.\n\n{kind} {n}.",
+            "correct": 1,
+        }
+        for p in range(40)
+        for n, kind in enumerate(kinds)
+    )
+    server = serve(script)
+    audit.judge(servers=[server.url], votes=1)
+    for case in audit.next_cases(count, "ana", "random"):
+        details = {"note": note, "error_step": 2} if "DIVIDE" in case.response else {}
+        audit.label(case.id, "sound" if "Add" in case.response else "flawed", "ana", **details)
+    server.requests.clear()
+    return server
+
+
+def test_a_blind_spot_is_mended_and_adopted_with_its_votes(audit, cli, serve, exported):
+    server = judged(audit, serve)
+    said = cli("improve", "--server", server.url).stdout
+    assert f"- {MENDS}" in said
+    assert "tiny-improved accepts 0% of flawed CoTs and rejects 0% of sound ones" in said
+    taught, *scored = map(prompt_of, server.requests)
+    rows = exported()
+    assert {row["half"] for row in rows if row["problem"] in taught} == {"tune"}
+    assert {row["half"] for row in rows if row["problem"] in "".join(scored)} == {"test"}
+    assert "The step that people marked: DIVIDE 2." in taught
+    assert len(audit.judges()[1].settings["taught_by"]) == taught.count("<case>")
+    assert cli("improve", "--server", server.url).exit_code == 0
+    assert len(server.requests) == 1 + len(scored)
+
+    assert f"for {200 - len(scored)} more votes" in said
+    assert cli(*shlex.split(said.splitlines()[-1])[1:]).exit_code == 0
+    assert len(server.requests) == 1 + 200
+    assert all(
+        (row["judge_verdict"] == "sound") == ("Add" in row["response"]) for row in exported()
+    )
+
+
+def test_guidelines_that_change_nothing_are_not_shown(audit, cli, serve):
+    result = cli("improve", "--server", judged(audit, serve, note=None).url)
+    assert (result.exit_code, "--adopt" in result.stdout) == (0, False)
+    assert "not shown. About " in result.stdout
+    assert audit.status()["judge"] == "tiny"
+
+
+def test_too_few_labels_cost_nothing(audit, serve):
+    server = judged(audit, serve, count=1)
+    found = audit.improve(servers=[server.url])
+    assert (found.recommended, found.more_labels, server.requests) == (False, 50, [])
+
+
+def test_each_further_prompt_must_be_clearer(audit, serve):
+    server = judged(audit, serve)
+    found = [audit.improve(servers=[server.url], top_p=top_p) for top_p in (None, 0.5)]
+    assert [(one.new, round(one.level, 3)) for one in found] == [
+        ("tiny-improved", 0.95),
+        ("tiny-improved2", 0.983),
+    ]
+
+
+def test_lessons_that_do_not_fit_are_dropped(audit, serve):
+    def small(body):
+        too_long = error(400, "This model's maximum context length is 900 tokens.")
+        return too_long if prompt_of(body).count("<case>") > 2 else blind_to_division(body)
+
+    assert audit.improve(servers=[judged(audit, serve, small).url]).recommended
+
+
+def test_labels_picked_where_the_judge_was_unlucky_show_no_gain(audit, serve, exported):
+    rng = random.Random(0)
+
+    def noisy(body):
+        prompt = prompt_of(body)
+        is_right = rng.random() < 0.7
+        return "- Be careful." if "<case>" in prompt else [NO, YES][("Add" in prompt) == is_right]
+
+    server = judged(audit, serve, noisy, count=0)
+    truths = [(row, "sound" if "Add" in row["response"] else "flawed") for row in exported()]
+    picked = [{"id": row["id"], "verdict": v} for row, v in truths if row["judge_verdict"] != v]
+    audit.add(picked, annotator="ana")
+    found = audit.improve(servers=[server.url])
+    assert abs(found.gain.value) < 0.3  # against the stored votes it would be 0.7
+    assert [judge.name for judge in audit.judges()] == ["tiny", "tiny-improved", "tiny-again"]
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        "Remember that 1729 is special.",
+        "Beware: the sum of two cubes in two ways.",
+        "Reject it unless the answer is 7.",
+        "As in case 3, check the cubes.",
+        "See base/7.",
+        "Compare with {gold}.",
+    ],
+)
+def test_a_guideline_may_not_copy_a_case(copied):
+    problem = "Is 1729 the sum of two cubes in two ways?"
+    rollout = Rollout("base/7", Curve("m", None, None), problem, 0, "Yes.", 0, gold="7")
+    general = "Check all 7 signs of a \\frac{a}{b}."
+    reply = f"<think>\n- A draft.</think>Here:\n1. {copied}\n2. {general}"
+    assert general_ones(reply, [Lesson(rollout, [], "")]) == [general]
+
+
+def test_cases_stand_for_the_rollouts_with_like_votes():
+    # The new prompt mends the 10 flawed cases among the split votes, and not the 10 among the rest.
+    stratum, is_sound = np.repeat([3, 4, 4], 10), np.repeat([False, False, True], 10)
+    cases = Cases(np.arange(30), stratum, is_sound, ~is_sound, ~is_sound & (stratum == 4))
+    found = gain(cases, np.array([0, 0, 0, 100, 800]), 0.025, np.random.default_rng(0))
+    assert (found.old, found.new) == ((1, 0), pytest.approx((0.8, 0)))
+    assert found.low < 0.1 < found.high
+    assert found.value == pytest.approx(0.1)
