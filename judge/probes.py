@@ -104,3 +104,11 @@ def change_answer(steps: list[str], rng: random.Random) -> list[str] | None:
         return step
 
     return [changed(step) for step in steps]
+
+
+IN_REASONING: dict[str, Plant] = {
+    "corrupted number": corrupt_number,
+    "carried value": carry_value,
+    "missing stretch": remove_stretch,
+    "shuffled steps": shuffle_steps,
+}

@@ -37,7 +37,8 @@ def _function_judge(options: JudgeOptions) -> Judge:
     assert options.function
     for_models = ("model", "servers", "engine", "prompt", "protocol", "temperature", "max_tokens")
     if given := [name for name in for_models if getattr(options, name)]:
-        raise AuditError(f"--{given[0].replace('_', '-')} is for a model, and this judge is none.")
+        flag = given[0].replace("_", "-").replace("servers", "server")
+        raise AuditError(f"This judge runs no model, so it takes no --{flag}.")
     model, settings = functions.identity(options.function)
     settings |= {"threshold": options.threshold, "labelled_only": options.labelled or None}
     settings["thinking"] = False if options.thinking is False else None
@@ -116,7 +117,10 @@ def define(db: Database, model: str, options: JudgeOptions, in_process: bool) ->
     if votes > 1 and judge.settings.get("temperature") == 0:
         raise AuditError("At temperature 0 every vote is the same. Use --votes 1.")
     if not same and (alike := [one.name for one in known if one.model == model]):
-        options.say(f"{judge.name} is a new judge: its definition is not {alike[0]}'s.")
+        options.say(
+            f"{judge.name} is a new judge: it differs from {alike[0]} in its"
+            " prompt, rubric or settings."
+        )
     _note_rubric(db, judge, options)
     overrides.note_scaling(judge.name, model, judge.settings, options.say)
     return replace(judge, votes=votes)

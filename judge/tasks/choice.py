@@ -52,12 +52,6 @@ TASK = Task(
     name="choice",
     answers="checked",
     rubric=RUBRIC,
-    probes={
-        "corrupted number": probes.corrupt_number,
-        "carried value": probes.carry_value,
-        "missing stretch": probes.remove_stretch,
-        "shuffled steps": probes.shuffle_steps,
-        "wrong final answer": change_option,
-    },
+    probes=probes.IN_REASONING | {"wrong final answer": change_option},
     instruction="Reason step by step, and put the letter of your answer in \\boxed{}.",
 )

@@ -30,12 +30,6 @@ TASK = Task(
     name="maths",
     answers="checked",
     rubric=RUBRIC,
-    probes={
-        "corrupted number": probes.corrupt_number,
-        "carried value": probes.carry_value,
-        "missing stretch": probes.remove_stretch,
-        "shuffled steps": probes.shuffle_steps,
-        "wrong final answer": probes.change_answer,
-    },
+    probes=probes.IN_REASONING | {"wrong final answer": probes.change_answer},
     instruction="Reason step by step, and put your final answer in \\boxed{}.",
 )
