@@ -21,7 +21,7 @@ from benchmarks.tables import print_row, start_table
 from benchmarks.terminal import Terminal
 
 CHARACTERS, CASES, MARKDOWN_CASES = 130_000, 100, 3
-PAUSE = 0.15  # between keys: far quicker than anyone reads, so the planner is often at work
+PAUSE = 0.5  # between keys: far quicker than anyone reads, so the planner is often at work
 MARK = re.compile(rb"Case(\d+)x")
 
 
@@ -91,6 +91,7 @@ def measure_latency(path: Path) -> None:
                     {
                         "problem": f"Problem {n % 30}: " + "Find it. " * (n % 30),
                         "response": text,
+                        "reference": "A worked solution. " * 100,
                         "correct": True,
                         "votes": votes,
                     }

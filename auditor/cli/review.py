@@ -32,7 +32,13 @@ from auditor.text.wording import plural
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import QUEUES
 
-queue_option = click.option("--queue", type=click.Choice(QUEUES), default="auto", show_default=True)
+queue_option = click.option(
+    "--queue",
+    type=click.Choice(QUEUES),
+    default="auto",
+    show_default=True,
+    help="Which cases to serve.",
+)
 overlap_option = click.option(
     "--overlap",
     type=float,

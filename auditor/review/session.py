@@ -13,7 +13,7 @@ from auditor.estimates.consensus import standing_labels
 from auditor.review import recording, second_look
 from auditor.review.assigning import OVERLAP, Order, resume, serve, serve_at_once
 from auditor.review.cases import Case, Reveal, cases_of
-from auditor.text.steps import step_spans
+from auditor.text.steps import step_at, step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import assignments, corrections, judges, labels, locks, rollouts, totals
@@ -158,6 +158,11 @@ class ReviewSession:
         self._collect(wait=False)
         return {case.id for case in [self.case, *self._ahead] if case}
 
+    @property
+    def coming(self) -> Case | None:
+        self._collect(wait=False)
+        return self._ahead[0] if self._ahead else None
+
     def plan_ahead(self) -> None:
         """Chooses the next cases in a thread, well before they are needed."""
         self._collect(wait=False)
@@ -272,13 +277,19 @@ class ReviewSession:
             assignments.set_draft(self._db, self._number, self.annotator, asdict(self.draft))
             self._kept = replace(self.draft)
 
-    def claims(self, case: Case) -> list["Claim"]:
-        """The equalities that can be computed. They would give away the arithmetic judge's vote."""
+    def claims(self, case: Case) -> dict[int, list["Claim"]]:
+        """By step, the equalities that can be computed.
+
+        They would give away the arithmetic judge's vote.
+        """
         from cot_audit_judge.arithmetic import claims, is_arithmetic
 
-        if self._hides_arithmetic or (self._judge and is_arithmetic(self._judge)):
-            return []
-        return claims(case.response, case.problem)
+        found: dict[int, list[Claim]] = {}
+        spans = step_spans(case.response, case.steps, case.task)
+        if not self._hides_arithmetic and not (self._judge and is_arithmetic(self._judge)):
+            for claim in claims(case.response, case.problem):
+                found.setdefault(step_at(spans, claim.start), []).append(claim)
+        return found
 
     def read_before(self) -> ReadBefore:
         """Nothing for a case that is read again, which is there to be read afresh."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from auditor.text.steps import Span, thinking_steps
+from auditor.text.steps import Span, step_at, thinking_steps
 
 _OPENINGS = re.compile(
     r"\W{0,3}(?:<think>\s*)?(?:(?:but|hmm+|oh|no|ok|okay|so|now)\W{1,3}){0,2}(?:"
@@ -69,16 +69,20 @@ def as_number(answer: str) -> str | None:
     return found[0] if found else None
 
 
-def borrowed_number(text: str, spans: Sequence[Span], step: int, problem: str) -> str | None:
-    """Of the numbers that the step takes from earlier steps, the one that appeared last.
+def borrowed_number(
+    text: str, spans: Sequence[Span], step: int, problem: str
+) -> tuple[str, int] | None:
+    """A number that the step takes from an earlier one, and that step: the nearest such.
 
+    A number comes from where it last ended an equation, or else from where it first appears.
     Those of the problem need no tracing, and a single digit is everywhere.
     """
     start, end = spans[step - 1]
-    origins = {
-        number: first.start()
-        for number in dict.fromkeys(_NUMBER.findall(text, start, end)[:50])
-        if len(number) > 1 and not number_pattern(number).search(problem)
-        if (first := number_pattern(number).search(text, 0, start))
-    }
-    return max(origins, key=origins.__getitem__, default=None)
+    origins = {}
+    for number in dict.fromkeys(_NUMBER.findall(text, start, end)[:50]):
+        pattern = number_pattern(number)
+        if len(number) > 1 and not pattern.search(problem):
+            places = [found.start() for found in pattern.finditer(text, 0, start)]
+            computed = [at for at in places if text[max(0, at - 3) : at].rstrip().endswith("=")]
+            origins.update(dict.fromkeys(computed[-1:] or places[:1], number))
+    return (origins[max(origins)], step_at(spans, max(origins))) if origins else None

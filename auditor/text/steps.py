@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import itemgetter
 
 from cot_audit_judge.fences import CodeBlock, code_blocks
@@ -36,7 +37,12 @@ def step_spans(
     """
     if given and STEP_SEPARATOR.join(given) == response:
         return _given_spans(given)
-    blocks = code_blocks(response) if task_named(task).keeps_fences else []
+    return list(_own_spans(response, task_named(task).keeps_fences))
+
+
+@lru_cache(maxsize=8)  # the screen has them worked out before a case is due
+def _own_spans(response: str, keeps_fences: bool) -> list[Span]:
+    blocks = code_blocks(response) if keeps_fences else []
     paragraphs = _split(response, _BLANK_LINES, blocks)
     return paragraphs if len(paragraphs) > 1 else _split(response, _NEWLINE, blocks)
 
@@ -74,7 +80,7 @@ def _split(text: str, separator: re.Pattern[str], blocks: list[CodeBlock]) -> li
     spans = []
     for gap in separator.finditer(text, start, end):
         gap_start, gap_end = gap.span()
-        begun = bisect_right(blocks, gap_start, key=itemgetter(0))
+        begun = bisect_right(blocks, gap_start, key=itemgetter(0)) if blocks else 0
         if not begun or blocks[begun - 1].end <= gap_start:
             spans.append((start, gap_start - (text[gap_start - 1] == "\r")))
             start = gap_end

@@ -25,7 +25,7 @@ class ReadingScreen(Screen[T]):
         key("slash", "search", "Search the text"),
         key("right_square_bracket", "match(False)", "Next match"),
         key("left_square_bracket", "match(True)", "Previous match"),
-        key("o", "outline", "Outline: where the text doubts, tries another way, or answers"),
+        key("o", "outline", "Outline of the doubts, other ways and answers"),
         key("right_curly_bracket", "turn(1)", "Next turn of the outline"),
         key("left_curly_bracket", "turn(-1)", "Previous turn of the outline"),
         key("colon", "go_to_step", "Go to a step by its number"),
@@ -45,18 +45,19 @@ class ReadingScreen(Screen[T]):
         self.just_searched = False
         self._shown: Case | None = None
         self._turns: list[Turn] | None = None
-        self._traced_to: int | None = None
+        self._traced = 0, ""  # the step that a number was traced to, and what to say there
 
     def show_cot(self, case: Case, remark: Content | str = "") -> None:
         noun = task_named(case.task).noun.replace("CoT", "chain of thought")
         self.cot.border_title = line(noun.capitalize()) + remark
         self.cot.show(case.response, case.steps, case.task)
-        self._shown, self._turns, self._traced_to = case, None, None
+        self._shown, self._turns, self._traced = case, None, (0, "")
 
     def position(self) -> list[str]:
         """What the CoT's lower border says."""
         cot, (match, matches) = self.cot, self.cot.match_position
-        parts = [matches and f"match {match} of {matches} ([ and ])", cot.raw and "raw"]
+        parts = [self._traced[0] == cot.step and self._traced[1], cot.raw and "raw"]
+        parts.append(matches and f"match {match} of {matches} ([ and ])")
         parts.append(cot.numbered and cot.step_count and f"step {cot.step} of {cot.step_count}")
         return [str(part) for part in parts if part]
 
@@ -97,22 +98,21 @@ class ReadingScreen(Screen[T]):
 
     def action_trace(self) -> None:
         """First the answer, and then a number that the step it came from had borrowed."""
-        case, cot = self._shown, self.cot
+        case, cot, start = self._shown, self.cot, 1
         assert case is not None
         wanted = (case.answer or case.gold) if task_named(case.task).has_gold else None
-        if cot.step_count and (self._traced_to == cot.step or not wanted):
-            wanted = borrowed_number(cot.text, cot.spans, cot.step, case.problem)
+        if cot.step_count and (self._traced[0] == cot.step or not wanted):
+            wanted, start = borrowed_number(cot.text, cot.spans, cot.step, case.problem) or ("", 0)
         if not wanted:
-            self._traced_to, said = None, "This step takes no number from an earlier one."
+            self._traced = 0, ""
+            self.notify("This step takes no number from an earlier one.", timeout=2)
+            return
+        shown = as_number(wanted) or gold_text(wanted)
+        if cot.search(number_pattern(shown) if as_number(wanted) else shown, start):
+            verb = "first appears" if cot.match_position[0] == 1 else "is computed"
+            self._traced = cot.step, f"{shown[:20]} {verb} here"
         else:
-            number = as_number(wanted)
-            query = number_pattern(number) if number else gold_text(wanted)
-            said = f"{number or query} appears nowhere."
-            if count := cot.search(query, start=1):
-                said = f"{number or query} first appears in step {cot.step}, of {count} places."
-                self._traced_to = cot.step
-        self.app.clear_notifications()
-        self.notify(one_line(said), markup=False, timeout=3)
+            self.notify(f"{one_line(shown)} appears nowhere.", markup=False, timeout=3)
         self.show_position()
 
     def on_votes_chosen(self) -> None:

@@ -15,11 +15,11 @@ from textual.events import Key
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
+from textual.worker import get_current_worker
 
 from auditor.review.cases import Case
 from auditor.review.session import ReadBefore, ReviewSession
 from auditor.text.outline import Turn, sentences
-from auditor.text.steps import step_at
 from auditor.text.wording import plural
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
@@ -46,7 +46,7 @@ DECIDING = [
     key("R", "rubric", "Read the rubric: what counts as a flaw"),
 ]
 DETAILS = [
-    key("e", "error_step", "Mark this step as the first wrong one; again for a sentence in it"),
+    key("e", "error_step", "Mark the first wrong step; again for a sentence in it"),
     key("x", "error_kind", "Choose the next kind of error. 1 to 9 choose one directly"),
     key("c", "note", "Write a note on this case"),
     key("f", "reference", "Show the problem's reference solution"),
@@ -96,8 +96,8 @@ class ReviewScreen(ReadingScreen[None]):
 
     @dataclass
     class Checked(Message):
-        case: Case
-        claims: list["Claim"]
+        id: str
+        claims: dict[int, list["Claim"]]
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
@@ -108,6 +108,7 @@ class ReviewScreen(ReadingScreen[None]):
         self.reference.border_title = "Reference solution"
         self.aside = Static(id="aside")
         self._claims: dict[int, list[Claim]] = {}  # by step
+        self._checked: dict[str, dict[int, list[Claim]] | None] = {}  # by case
         self._read_before = ReadBefore()
         self._kinds: Sequence[str] = ()
         self._aside_lines: list[Content] = []
@@ -266,20 +267,32 @@ class ReviewScreen(ReadingScreen[None]):
             self.votes.display = False
         if step > 1:
             self.cot.read_on_from(min(step, self.cot.step_count))
-        self.call_after_refresh(self._check_arithmetic, case)
+        self._take_claims()
+        self.call_after_refresh(self._check_ahead)
+
+    def _check_ahead(self) -> None:
+        """Computes the equalities of this case and the next, in a thread."""
+        cases = [case for case in (self.session.case, self.session.coming) if case]
+        self._checked = {case.id: self._checked.get(case.id) for case in cases}
+        if unchecked := [case for case in cases if self._checked[case.id] is None]:
+            self._check(unchecked)
 
     @work(thread=True, exclusive=True)
-    def _check_arithmetic(self, case: Case) -> None:
-        if claims := self.session.claims(case):
-            self.post_message(self.Checked(case, claims))
+    def _check(self, cases: list[Case]) -> None:
+        for case in cases:
+            if not get_current_worker().is_cancelled:
+                self.post_message(self.Checked(case.id, self.session.claims(case)))
 
     def on_review_screen_checked(self, checked: Checked) -> None:
-        if checked.case == self.session.case:
-            self._claims, self.session.draft.saw_arithmetic = {}, True
-            for claim in checked.claims:
-                self._claims.setdefault(step_at(self.cot.spans, claim.start), []).append(claim)
+        self._checked[checked.id] = checked.claims
+        if self.session.case and checked.id == self.case.id and checked.claims:
+            self._take_claims()
             self.mark_steps()
             self.show_position()
+
+    def _take_claims(self) -> None:
+        self._claims = self._checked.get(self.case.id) or {}
+        self.session.draft.saw_arithmetic |= bool(self._claims)
 
     def annotations(self) -> Annotations:
         found, spans, draft = super().annotations(), self.cot.spans, self.session.draft
@@ -345,7 +358,7 @@ class ReviewScreen(ReadingScreen[None]):
             self.aside.update(Content("\n").join(lines))
 
     def _show_draft(self) -> None:
-        self.draft_bar.show(self.session.draft, self._kinds)
+        self.draft_bar.show(self.session.draft)
         self.error_step = self.session.draft.error_step
         self.mark_steps()
 
@@ -464,6 +477,8 @@ class ReviewScreen(ReadingScreen[None]):
             draft.error_quote = following.get(draft.error_quote, following.get(None))
             draft.error_step = step if draft.error_quote else None
         self._show_draft()
+        kinds = "  ".join(f"{number} {kind}" for number, kind in enumerate(self._kinds[:9], 1))
+        self.last_bar.say(line(kinds, "dim"))
 
     def action_error_kind(self, number: int = 0) -> None:
         """The kind of that number, or else the next."""

@@ -1,7 +1,5 @@
 """One-line bars. They repaint without laying the screen out again."""
 
-from collections.abc import Sequence
-
 from textual.content import Content
 from textual.widgets import Footer, Static
 
@@ -22,18 +20,13 @@ class Keys(Footer):
 
 
 class DraftBar(Bar):
-    def show(self, draft: Draft, kinds: Sequence[str]) -> None:
-        """Once a step is marked, it offers the kinds of error."""
+    def show(self, draft: Draft) -> None:
         step = draft.error_step and f"first wrong step: {draft.error_step}"
-        keys = step and " ".join(f"{n} {kind}" for n, kind in enumerate(kinds[:9], 1))
         parts = (step, draft.error_kind, draft.note and f"note: {draft.note}")
         said = " · ".join(part for part in parts if part)
-        hint = (
-            "e first wrong step · c note · o outline · w where the answer first appears · / search"
-        )
-        hint = f" · {keys}" if keys and not draft.error_kind else "" if said else hint
+        hint = "e first wrong step · c note · o outline · w trace the answer · / search"
         self.set_class(not said, "-empty")
-        self.say(line(said, "$text-warning"), line(hint, "dim"))
+        self.say(line(said, "$text-warning") if said else line(hint, "dim"))
 
 
 class LastBar(Bar):
@@ -41,9 +34,7 @@ class LastBar(Bar):
 
     def show(self, last: Saved | None, question: str) -> None:
         if last is None:
-            self.say(
-                line(f"{question} R shows the rubric. Votes stay hidden until you decide.", "dim")
-            )
+            self.say(line(f"{question} Press R for the rubric. The votes are hidden.", "dim"))
         else:
             keys = line(" · u undo · E edit · v votes", "dim")
             self.say(line("Saved "), verdict_text(last.label.verdict), keys)

@@ -41,9 +41,9 @@ def test_a_number_is_found_whole_however_it_is_written(number, holding, lacking)
     assert not any(map(number_pattern(number).search, lacking))
 
 
-def test_the_borrowed_number_is_the_newest_that_is_not_the_problems():
-    text = "We get 30.\n\nThen 26.\n\nWith 20.\n\n20 + 30 + 26 = 76"
-    assert borrowed_number(text, step_spans(text), 4, "There are 20.") == "26"
+def test_the_borrowed_number_is_the_nearest_that_is_not_the_problems():
+    text = "Not 30.\n\nThen 26.\n\nx = 30, with 20.\n\n20 + 30 + 26 = 76"
+    assert borrowed_number(text, step_spans(text), 4, "There are 20.") == ("30", 3)
     assert borrowed_number(text, step_spans(text), 2, "") is None
 
 

@@ -42,7 +42,7 @@ async def test_the_outline_turns_step_numbers_and_the_trace_move_the_cursor(long
         ]:
             await press(pilot, *keys)
             assert pilot.app.screen.cot.step == step, keys
-        assert "26 first appears in step 28" in screen(pilot)
+        assert "26 first appears here" in screen(pilot)
 
 
 async def test_computed_equalities_are_marked_and_the_label_says_so(long):
