@@ -97,7 +97,9 @@ class RowExpander:
         if isinstance(draft.get("steps"), list):
             settle_steps(draft, self.notes)
         if not VERDICT_KEYS.isdisjoint(draft):
+            ours = {name: draft.pop(name) for name in (OPTIONS, FORMERLY) if name in draft}
             self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")
+            draft |= ours
         response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
         if isinstance(draft.get("checkpoint"), str):
             step = split_checkpoint(draft["checkpoint"])[1]
