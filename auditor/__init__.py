@@ -3,54 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from auditor.audit import Audit
-from auditor.report.types import Comparison, ProbeResult, Report, Status
-from auditor.review.cases import Case, Reveal
-from cot_audit_judge.rubrics import Rubric
-from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Judge, Label, Vote
+_MODULES = {
+    "Audit": "auditor.audit",
+    "AuditError": "cot_audit_store.errors",
+    "Case": "cot_audit_judge.case",
+    "Comparison": "auditor.report.types",
+    "Cost": "auditor.inference.dry_run",
+    "ImportSummary": "auditor.importing.summary",
+    "Improvement": "auditor.inference.improving",
+    "Judge": "cot_audit_store.records",
+    "JudgingSummary": "auditor.inference.judge_run",
+    "Label": "cot_audit_store.records",
+    "ProbeResult": "auditor.report.types",
+    "Progress": "auditor.inference.options",
+    "Report": "auditor.report.types",
+    "Reveal": "auditor.review.cases",
+    "Rubric": "cot_audit_judge.rubrics",
+    "SamplingSummary": "auditor.inference.sampling",
+    "Status": "auditor.report.types",
+    "Vote": "cot_audit_store.records",
+}
 
 if TYPE_CHECKING:
-    from auditor.importing.summary import ImportSummary
-    from auditor.inference.dry_run import Cost
-    from auditor.inference.improving import Improvement
-    from auditor.inference.judge_run import JudgingSummary
-    from auditor.inference.options import Progress
-    from auditor.inference.sampling import SamplingSummary
+    from auditor.audit import Audit as Audit
+    from auditor.importing.summary import ImportSummary as ImportSummary
+    from auditor.inference.dry_run import Cost as Cost
+    from auditor.inference.improving import Improvement as Improvement
+    from auditor.inference.judge_run import JudgingSummary as JudgingSummary
+    from auditor.inference.options import Progress as Progress
+    from auditor.inference.sampling import SamplingSummary as SamplingSummary
+    from auditor.report.types import Comparison as Comparison
+    from auditor.report.types import ProbeResult as ProbeResult
+    from auditor.report.types import Report as Report
+    from auditor.report.types import Status as Status
+    from auditor.review.cases import Reveal as Reveal
+    from cot_audit_judge.case import Case as Case
+    from cot_audit_judge.rubrics import Rubric as Rubric
+    from cot_audit_store.errors import AuditError as AuditError
+    from cot_audit_store.records import Judge as Judge
+    from cot_audit_store.records import Label as Label
+    from cot_audit_store.records import Vote as Vote
 else:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> type:
-        """These load on first use, since their modules bring numpy and aiohttp."""
-        module = {
-            "ImportSummary": "importing.summary",
-            "Improvement": "inference.improving",
-            "Cost": "inference.dry_run",
-            "JudgingSummary": "inference.judge_run",
-            "Progress": "inference.options",
-            "SamplingSummary": "inference.sampling",
-        }.get(name)
-        if module is None:
+        """Each loads on first use, since some bring numpy or aiohttp."""
+        if name not in _MODULES:
             raise AttributeError(f"module 'auditor' has no attribute {name!r}")
-        return getattr(import_module(f"auditor.{module}"), name)
+        return getattr(import_module(_MODULES[name]), name)
 
-
-__all__ = [
-    "Audit",
-    "AuditError",
-    "Case",
-    "Comparison",
-    "Cost",
-    "ImportSummary",
-    "Improvement",
-    "Judge",
-    "JudgingSummary",
-    "Label",
-    "ProbeResult",
-    "Progress",
-    "Report",
-    "Reveal",
-    "Rubric",
-    "SamplingSummary",
-    "Status",
-    "Vote",
-]
+    def __dir__() -> list[str]:
+        return __all__

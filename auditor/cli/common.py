@@ -1,6 +1,5 @@
 """What every command shares: the group, the usual options, and output."""
 
-import gc
 import io
 import json
 import os
@@ -65,7 +64,6 @@ class Commands(click.Group):
 def main() -> None:
     """Audit the LLM judge behind CoT-Pass@K, and correct the curve with a few labels."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more are no faster, and spin when idle
-    gc.set_threshold(50_000)  # at the default, a tenth of an import goes to looking for cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
