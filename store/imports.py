@@ -44,6 +44,7 @@ class Import:
             db
         )  # written on publishing. A new curve's is its first rollout's
         self.partial = rollouts.partial_curves(db)
+        self._has_added = False
         self._references: dict[int, str] = {}
         self._numbers = {table: Numbers(db, table) for table in ("curves", "problems", "rollouts")}
         known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
@@ -82,6 +83,7 @@ class Import:
 
     def add(self, batch: Sequence[Rollout]) -> None:
         """Stores new rollouts and gives each its number."""
+        self._has_added |= bool(batch)
         with self.db.write():
             for rollout in batch:
                 rollout.number = self._numbers["rollouts"].take(rollout.curve)
@@ -128,6 +130,7 @@ class Import:
         elif (
             judge.votes > known.votes
             or judge.simulated > known.simulated
+            or (known.rule is None and judge.rule is not None)
             or (known.threshold is None and judge.threshold is not None)
         ):
             self._changed_judges.append(judge)
@@ -186,7 +189,7 @@ class Import:
                 "UPDATE curves SET task = ?, partial = ? WHERE id = ?",
                 [(self.tasks[one], one in self.partial, n) for one, n in self._curves.items()],
             )
-            if self.db.value("SELECT 1 FROM curves WHERE import_id = ?", self.id):
+            if self._has_added:
                 self.db.run("UPDATE judges SET precise = 0")
             for name, value in self.settings.items():
                 self.db.set(name, value)

@@ -17,8 +17,8 @@ _narrow = attrgetter("slot", "verdict", "outcome", "tokens", "score")
 
 def listed(db: Database, role: Role = "voter") -> list[Judge]:
     found = db.rows(
-        "SELECT name, model, prompt, settings, votes, simulated, threshold, role, former_name, id"
-        f" FROM judges WHERE role = ? AND import_id <= {PUBLISHED} ORDER BY id",
+        "SELECT name, model, prompt, settings, votes, simulated, threshold, role, former_name,"
+        f" rule, id FROM judges WHERE role = ? AND import_id <= {PUBLISHED} ORDER BY id",
         role,
     )
     return [
@@ -61,12 +61,18 @@ def open_to_all(db: Database, name: str) -> None:
         db.touch()
 
 
+def clear_rule(db: Database, name: str) -> None:
+    with db.write():
+        db.run("UPDATE judges SET rule = NULL WHERE name = ?", name)
+        db.touch()
+
+
 def mark_precise(db: Database, name: str) -> None:
     db.run("UPDATE judges SET precise = 1 WHERE name = ?", name)
 
 
 def is_precise(db: Database, name: str) -> bool:
-    """It stopped at the precision asked of it, and no curve has come since."""
+    """It reached the precision or the majorities asked of it, and no rollout has come since."""
     return bool(db.value("SELECT precise FROM judges WHERE name = ?", name))
 
 
@@ -97,10 +103,11 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
     """Adds the judge, or raises the number of votes that it is asked for. Returns its number."""
     with db.write():
         db.run(
-            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)"
+            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)"
             " ON CONFLICT (name) DO UPDATE SET votes = max(votes, excluded.votes),"
             " simulated = simulated OR excluded.simulated,"
-            " threshold = coalesce(threshold, excluded.threshold)",
+            " threshold = coalesce(threshold, excluded.threshold),"
+            " rule = coalesce(rule, excluded.rule)",
             Numbers(db, "judges").take(judge.name),
             import_id,
             judge.name,
@@ -112,6 +119,7 @@ def save(db: Database, judge: Judge, import_id: int = 0) -> int:
             judge.threshold,
             judge.role,
             judge.former_name,
+            judge.rule,
         )
         db.touch()
         return int(db.value("SELECT id FROM judges WHERE name = ?", judge.name))

@@ -87,6 +87,7 @@ class Judge:
     threshold: float | None = None  # a score of this or more is a sound vote
     role: Role = "voter"
     former_name: str | None = None  # what it was called until it was removed
+    rule: str | None = None  # "majority", if a rollout's votes stop once they decide that
     number: int = 0
 
     @property

@@ -63,6 +63,7 @@ CREATE TABLE judges (
     threshold REAL,
     role TEXT NOT NULL DEFAULT 'voter',
     former_name TEXT,
+    rule TEXT,
     batch_redraws INTEGER,
     precise INTEGER NOT NULL DEFAULT 0
 );

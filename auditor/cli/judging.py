@@ -19,6 +19,7 @@ from auditor.cli.common import (
 )
 from auditor.cli.engines import Command, engine_options, fail_if, finish, progress_shown, together
 from auditor.cli.importing import created_on_success
+from auditor.stats.terms import MAJORITY
 from auditor.text.wording import plural
 from cot_audit_judge.tasks import TASKS
 
@@ -88,6 +89,11 @@ def _print_votes(summary: "JudgingSummary") -> None:
 @click.option(
     "--precision", type=float, help="Stop when every 95% half-width is this small, e.g. 0.01."
 )
+@click.option(
+    "--rule",
+    type=click.Choice([MAJORITY]),
+    help="Stop a rollout's votes once they decide this rule, the only one for --precision.",
+)
 @click.option("--limit", type=click.IntRange(0), help="Start on no more than this many rollouts.")
 @click.option(
     "--wrong", type=click.IntRange(0), help="Also judge this many wrong answers of each curve."
@@ -134,6 +140,8 @@ def judge(
             say(f"{options['name']} is now the primary judge.")
         elif dry_run:
             _print_cost(audit.judging_cost(say=note, **options))
+            if options["rule"]:
+                note("Where these votes disagree, --rule majority adds as many as decide.")
             if options["precision"]:
                 note("That is for every rollout. --precision stops sooner, as the votes allow.")
         elif write_batch:
@@ -143,7 +151,9 @@ def judge(
             if read_batch:
                 summary = audit.read_batch(*results)
             else:
-                with progress_shown("votes", bool(options["precision"])) as on_progress:
+                with progress_shown(
+                    "votes", bool(options["precision"] or options["rule"])
+                ) as on_progress:
                     summary = audit.judge(say=note, on_progress=on_progress, **options)
             if primary:
                 audit.set_primary_judge(summary.judge)

@@ -114,6 +114,8 @@ def define(db: Database, model: str, options: JudgeOptions, in_process: bool) ->
     votes = options.votes or judge.votes or (1 if needs_one else VOTES)
     if votes < judge.votes:
         raise AuditError(f"{judge.name} casts {judge.votes} votes. For fewer, give another --name.")
+    if options.rule and 0 < judge.votes < votes:
+        raise AuditError(f"{judge.name} casts {judge.votes} votes. To add more, leave out --rule.")
     if votes > 1 and judge.settings.get("temperature") == 0:
         raise AuditError("At temperature 0 every vote is the same. Use --votes 1.")
     if not same and (alike := [one.name for one in known if one.model == model]):
@@ -123,4 +125,4 @@ def define(db: Database, model: str, options: JudgeOptions, in_process: bool) ->
         )
     _note_rubric(db, judge, options)
     overrides.note_scaling(judge.name, model, judge.settings, options.say)
-    return replace(judge, votes=votes)
+    return replace(judge, votes=votes, rule=options.rule or judge.rule)

@@ -103,6 +103,7 @@ class JudgeRun:
             if probed:  # which asks the judge for no votes of its own
                 judges.save(db, replace(judge, votes=0))
                 probes.put(db, probed)
+        self.pending.landed.extend((number, vote.slot, vote.verdict) for number, vote in own)
 
     def count(self, saved: list[Cast]) -> None:
         for owed, vote in saved:
@@ -151,7 +152,7 @@ async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) 
         pending.check_prompt(every)
         left = sum(1 for _ in pending.unfinished())
         judge_run = JudgeRun(pending, left + pending.expected * pending.judge.votes)
-        work: Iterator[OwedVote] = chain(pending.unfinished(), pending.planned())
+        work = pending.planned(pending.unfinished())
         # The plan ends while votes are still on their way, and they may widen a curve again.
         while (first := next(work, None)) is not None:
             await judge_run.run(launcher, every, chain([first], work))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from auditor.stats.terms import MAJORITY
 from cot_audit_judge.engines.opening import EngineOptions
 from cot_audit_judge.functions import Function
 from cot_audit_judge.voting import REDRAWS
@@ -54,6 +55,7 @@ class JudgeOptions(RunOptions):
     redraws: int = REDRAWS
     limit: int | None = None
     precision: float | None = None
+    rule: str | None = None  # the only one whose curve is wanted
     wrong: int = 0
     labelled: bool = False
     protocol: str | None = None
@@ -67,6 +69,10 @@ class JudgeOptions(RunOptions):
             raise AuditError("--threshold is a finite number, for the scores of a --function.")
         if self.precision is not None and not 0 < self.precision < 0.5:
             raise AuditError(f"--precision is a half-width, such as 0.01, not {self.precision}.")
+        if self.rule not in (None, MAJORITY):
+            raise AuditError(
+                f"The only --rule is {MAJORITY}. For every rule's curve, leave it out."
+            )
         if self.votes is not None and not 1 <= self.votes <= MOST_VOTES:
             raise AuditError(f"--votes is from 1 to {MOST_VOTES}, not {self.votes}.")
 

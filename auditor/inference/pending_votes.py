@@ -1,20 +1,23 @@
 """The votes that a judge still owes, in the order to cast them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, groupby, islice
+from itertools import chain, compress, groupby, islice
+from math import inf
 from typing import TypeVar
 
 import numpy as np
 
-from auditor.estimates.snapshot import Snapshot, Snapshots
+from auditor.estimates.snapshot import Snapshots
 from auditor.inference.definition import fingerprint
 from auditor.inference.judge_prompt import JudgePrompt
 from auditor.inference.options import JudgeOptions
-from auditor.planning.judging import JudgingPlan, round_size
+from auditor.planning.judging import JudgingPlan
 from auditor.stats.arrays import Integers
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import MAJORITY, RULES
 from cot_audit_judge.case import Case
 from cot_audit_judge.engines.base import Request, Sampling
 from cot_audit_judge.functions import false_sums
@@ -80,6 +83,8 @@ class PendingVotes:
         self, db: Database, snapshots: Snapshots, judge: Judge, options: JudgeOptions
     ) -> None:
         self.db, self.snapshots, self.judge, self.options = db, snapshots, judge, options
+        self._published = db.setting("published")  # rollouts imported later wait for the next run
+        self._tried: set[tuple[int, int]] = set()  # slots that ended without a verdict in this run
         self.prompt, self._snapshot = JudgePrompt(db, judge), snapshots.current()
         stored = {one.name: one.votes for one in judges.listed(db)}
         # Figures count the votes that a rollout lacks as missing, so a larger -n waits.
@@ -88,6 +93,10 @@ class PendingVotes:
         self._digests, self._characters = columns.texts(db, every)
         cast = self._tallies(every)
         unfinished = (cast[:, 0] + cast[:, 1] < judge.votes) | (cast[:, 2] > 0)
+        is_correct = self._snapshot.rollouts.state == columns.CORRECT
+        self._votes = cast[is_correct]
+        if options.rule:
+            unfinished &= (decide(MAJORITY, cast) == UNDECIDED) | ~is_correct
         in_parts = np.isin(every, vote_parts.rollouts(db, judge.name))
         is_touched = cast.any(axis=1) | in_parts
         self.begun = every[is_touched & (unfinished | in_parts)]
@@ -97,7 +106,9 @@ class PendingVotes:
         numbers = self._labelled() if judge.labelled_only else self._snapshot.numbers
         self.untouched = numbers[~is_touched[self._places(numbers)]]
         self.wrong = self._wrong_answers()
-        self._unasked = self.untouched  # rollouts imported since wait for the next run
+        self._unasked = np.isin(self._snapshot.numbers, self.untouched)
+        self._on_their_way = Counter[int]()  # the votes on each rollout
+        self.landed = deque[tuple[int, int, str | None]]()  # rollout, slot and verdict, once saved
         self._finished: dict[Work, Vote] = {}
         self._last_plan: JudgingPlan | None = None
 
@@ -112,7 +123,7 @@ class PendingVotes:
     def _tallies(self, numbers: Integers) -> Integers:
         column = self._snapshot.column_of(self.judge)
         if column is None:
-            return np.zeros((len(numbers), 3), np.int64)
+            return np.zeros((len(numbers), 3), np.int16)
         return np.asarray(self._snapshot.tallies(numbers)[:, column])
 
     def _labelled(self) -> Integers:
@@ -168,6 +179,7 @@ class PendingVotes:
                 prompt = self.prompt.on(rollout, case)
                 slots = {v.slot: v for v in stored[rollout.number] if v.judge == self.judge.name}
                 kinds = self.prompt.rubric(rollout.task).error_kinds
+                wanted = self._deciding(slots) if self.options.rule and rollout.correct else inf
                 for slot in sorted({*range(self.judge.votes), *slots}):
                     owed = OwedVote(
                         *(self.judge, prompt, slot, self.options.redraws, kinds),
@@ -178,8 +190,20 @@ class PendingVotes:
                         case=case,
                         so_far=slots.get(slot),
                     )
-                    if owed.is_open(owed.so_far):
+                    is_tried = not probe and (rollout.number, slot) in self._tried
+                    if wanted > 0 and owed.is_open(owed.so_far) and not is_tried:
+                        wanted -= 1
                         yield owed
+
+    def _deciding(self, slots: dict[int, Vote]) -> float:
+        """The fewest further votes that could decide the majority."""
+        verdicts, votes = (
+            [vote.verdict for vote in slots.values()],
+            max(self.judge.votes, len(slots)),
+        )
+        return min(
+            votes // 2 + 1 - verdicts.count("sound"), (votes + 1) // 2 - verdicts.count("flawed")
+        )
 
     def finished_duplicate(self, owed: OwedVote) -> Vote | None:
         """A copy of a stored vote that did this very work. A clean probe's is the judge's own."""
@@ -201,40 +225,61 @@ class PendingVotes:
         limit, untouched = self.options.limit, len(self.untouched)
         return untouched if limit is None else min(limit - len(self.begun), untouched)
 
-    def _plan(self, snapshot: Snapshot) -> JudgingPlan:
-        if not self._last_plan or self._last_plan.population is not snapshot.population:
-            self._last_plan = None  # frees its draws before the next are made
-            column, precision = snapshot.column_of(self.judge), self.options.precision
-            self._last_plan = JudgingPlan(snapshot.population, column, precision)
+    def _take_in_landed(self) -> list[int]:
+        """Brings the tallies up to date. Returns the rollouts that have no vote on its way now."""
+        landed = [self.landed.popleft() for _ in range(len(self.landed))]
+        self._tried.update((number, slot) for number, slot, verdict in landed if not verdict)
+        self._on_their_way -= Counter(number for number, _, _ in landed)
+        places = self._snapshot.positions(number for number, _, _ in landed)
+        for page in pages(places, 1000):
+            for number, tallies in judges.tallies_on(self.db, page).items():
+                self._votes[places[number]] = tallies[self.judge.name]
+        if places:
+            self._last_plan = None
+        return [number for number in places if number not in self._on_their_way]
+
+    def _plan(self) -> JudgingPlan:
+        if self._last_plan is None:
+            population, options = self._snapshot.population, self.options
+            rules = [MAJORITY] if options.rule else RULES
+            self._last_plan = JudgingPlan(population, self._votes, options.precision, rules)
         return self._last_plan
+
+    def _undecided(self, numbers: list[int]) -> list[int]:
+        tallies = self._votes[np.searchsorted(self._snapshot.numbers, numbers)]
+        return list(compress(numbers, decide(MAJORITY, tallies) == UNDECIDED))
 
     def unfinished(self) -> Iterator[OwedVote]:
         """What was left half done, and the sample of wrong answers."""
         return self.owed_on(dict.fromkeys([*self.begun, *self.wrong]))
 
-    def planned(self) -> Iterator[OwedVote]:
-        """Planned as it is read, from the votes saved by then. May be called again."""
-        while (room := self.expected - len(self.untouched) + len(self._unasked)) > 0:
-            snapshot = self.snapshots.current()
-            if (plan := self._plan(snapshot)).is_precise:
+    def planned(self, first: Iterable[OwedVote] = ()) -> Iterator[OwedVote]:
+        """Planned as it is read, from the votes saved by then. Call it again once all are in."""
+        self._on_their_way.clear()  # their requests have failed
+        for owed in chain(first, self._rounds()):
+            self._on_their_way[owed.rollout] += 1
+            yield owed
+
+    def _rounds(self) -> Iterator[OwedVote]:
+        while True:
+            at_rest, numbers = self._take_in_landed(), self._snapshot.numbers
+            chosen = self._undecided(at_rest) if self.options.rule else []
+            room = self.expected - len(self.untouched) + int(self._unasked.sum())
+            if room > 0 and not self._plan().is_precise:
+                coming = np.array(list(self._snapshot.positions(self._on_their_way).values()), int)
+                places = self._plan().next_round(~self._unasked, coming)[:room]
+                self._unasked[places] = False
+                chosen += numbers[places].tolist()
+            if not chosen:
                 return
-            asked = ~np.isin(snapshot.numbers, self._unasked)
-            started = np.isin(snapshot.numbers, self.untouched) & asked | ~plan.unjudged
-            count = round_size(int(started.sum()), bool(plan.precision))
-            chosen = snapshot.numbers[plan.next_rollouts(min(count, room), asked)]
-            if not len(chosen):
-                return
-            self._unasked = self._unasked[~np.isin(self._unasked, chosen)]
             yield from self.owed_on(chosen)
 
     def _planned_at_once(self, one_round: bool) -> Iterator[OwedVote]:
-        snapshot = self._snapshot
-        plan = self._plan(snapshot)
+        plan = self._plan()
         count = 0 if plan.is_precise else self.expected
         if one_round and plan.precision:
             count = min(count, max(BATCH_ROUND, int((~plan.unjudged).sum()) // 3))
-        chosen = plan.next_rollouts(count, ~np.isin(snapshot.numbers, self.untouched))
-        return self.owed_on(snapshot.numbers[chosen])
+        return self.owed_on(self._snapshot.numbers[plan.ranked(~self._unasked)[:count]])
 
     def distinct_work(
         self, *, one_round: bool
@@ -254,19 +299,20 @@ class PendingVotes:
                 yield owed, owed.questions(self.db)
 
     def conclude(self) -> float | None:
-        """Given a precision: the widest half-width. If that will do, `status` is told."""
-        if (
-            self.recorded.votes
-            < self.judge.votes
-            <= min(judges.vote_counts(self.db, self.judge.name), default=0)
-        ):
-            judges.save(self.db, self.judge)  # every judged rollout now has the larger -n
-        if not self.options.precision:
-            return None
-        plan = self._plan(self.snapshots.current())
-        if plan.is_precise:
-            judges.mark_precise(self.db, self.judge.name)
-        return plan.widest
+        """Given a precision: the widest half-width. If enough is judged, `status` is told."""
+        db, judge, options = self.db, self.judge, self.options
+        self._take_in_landed()
+        was_short = self.recorded.votes < judge.votes or (judge.rule and not options.rule)
+        if was_short and judge.votes <= min(judges.vote_counts(db, judge.name), default=0):
+            judges.save(db, judge)  # every judged rollout now has all its votes
+            judges.clear_rule(db, judge.name)
+        plan = self._plan() if options.precision else None
+        is_decided = judge.rule and (decide(MAJORITY, self._votes) != UNDECIDED).all()
+        if (is_decided or (plan and plan.is_precise)) and db.setting(
+            "published"
+        ) == self._published:
+            judges.mark_precise(db, judge.name)
+        return plan.widest if plan else None
 
     def longest(self, numbers: Integers) -> Iterator[Request]:
         """First requests on the longest of these CoTs."""

@@ -4,6 +4,8 @@ The order among groups follows the votes so far. Within a group it is the seeded
 so the judged rollouts of every group are a random sample of it whenever the run stops.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, draws_for, run_starts
@@ -11,32 +13,44 @@ from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.imputation import Cells, curves_with_a_verdict, judged_successes
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Population
-from auditor.stats.terms import RULES
+from auditor.stats.terms import RULES, Rule
 
 PRIOR_ROLLOUTS = 2
 FOCUS = 6  # how strongly the widest points outweigh the rest
-NEAR = 0.9  # points within this share of the precision need no more votes
 WEIGHED_DRAWS = 300
-FEWEST_ROUGH_DRAWS, ROUGH_VALUES, ROUGH_MARGIN = 60, 600_000, 1.15
+FEWEST_ROUGH_DRAWS, ROUGH_VALUES, ROUGH_MARGIN = 40, 600_000, 1.05
+FIRST_ROUND, SMALLEST_ROUND = 24, 8  # rollouts of one curve
+STEP = 0.3  # of the rollouts that a curve still seems to need
+FINE_GROWTH, COARSE_GROWTH = 0.02, 0.1  # the least, where planning is quick and where it is slow
 
 
 class JudgingPlan:
-    def __init__(self, population: Population, judge: int | None, precision: float | None) -> None:
+    def __init__(
+        self,
+        population: Population,
+        votes: Integers,
+        precision: float | None,
+        rules: Sequence[Rule] = RULES,
+    ) -> None:
+        """`votes` is the judge's tally on each correct rollout. `rules` name the curves wanted."""
         self.population, self.precision = population, precision or 0
-        votes = population.votes_of(judge)
-        cells = Cells.of(population, votes)
+        cells, curves = Cells.of(population, votes), len(population.curve_groups)
         self.unjudged: Flags = np.asarray(~votes.any(axis=1))
         self._has_verdict = curves_with_a_verdict(population, cells)
         # A few draws can steer. Only those that the report will use may stop the run.
         full = draws_for(len(cells.size))
         rough = min(full, max(FEWEST_ROUGH_DRAWS, ROUGH_VALUES // max(1, len(cells.size))))
+        self._least_growth = FINE_GROWTH if rough == full else COARSE_GROWTH
         for draws in sorted({rough, full}):
-            self._successes = judged_successes(population, cells, draws)
+            self._successes = judged_successes(population, cells, draws, rules)
             self._half_widths = {
                 (rule, curve): self._half_width(self._successes[rule], curve)
-                for rule in RULES
-                for curve in range(len(population.curve_groups))
+                for rule in rules
+                for curve in range(curves)
             }
+            self._widest = np.array(
+                [max(self._half_widths[r, curve].max() for r in rules) for curve in range(curves)]
+            )
             if self.widest > ROUGH_MARGIN * self.precision:
                 break
 
@@ -51,7 +65,7 @@ class JudgingPlan:
     @property
     def widest(self) -> float:
         """The largest half-width on any curve."""
-        return max((float(widths.max()) for widths in self._half_widths.values()), default=0)
+        return float(self._widest.max(initial=0))
 
     @property
     def is_precise(self) -> bool:
@@ -65,24 +79,21 @@ class JudgingPlan:
             span = population.curve_groups[curve]
             if not self._has_verdict[curve]:
                 stakes[span] += 1
-                continue
-            sizes, drawn = (
-                population.groups.size[span],
-                self._successes[rule].drawn[span, :WEIGHED_DRAWS],
-            )
-            ks = PassAtK(sizes).ks
-            parts = [
-                PassAtK(sizes[rows], ks).each(drawn[rows]).var(axis=2)
-                for rows in chunks(len(sizes), len(ks) * WEIGHED_DRAWS)
-            ]
-            variances = np.hstack(parts)
-            shares = variances / (variances.sum(axis=1, keepdims=True) + 1e-18)
-            weights = (widths / max(self.widest, 1e-9)) ** FOCUS
-            stakes[span] += (weights * (widths > NEAR * self.precision)) @ shares
+            elif (wide := widths > self.precision).any():
+                sizes = population.groups.size[span]
+                drawn = self._successes[rule].drawn[span, :WEIGHED_DRAWS]
+                ks = np.array(PassAtK(sizes).ks)[wide].tolist()
+                parts = [
+                    PassAtK(sizes[rows], ks).each(drawn[rows]).var(axis=2)
+                    for rows in chunks(len(sizes), len(ks) * drawn.shape[1])
+                ]
+                variances = np.hstack(parts)
+                shares = variances / (variances.sum(axis=1, keepdims=True) + 1e-18)
+                stakes[span] += (widths[wide] / self.widest) ** FOCUS @ shares
         return stakes
 
-    def next_rollouts(self, count: int, asked: Flags) -> Integers:
-        """Positions among the correct rollouts, the most useful first. `asked` are on their way."""
+    def ranked(self, asked: Flags) -> Integers:
+        """Positions among the correct rollouts, the most useful first. `asked` are left out."""
         population, order = self.population, self.population.draw_order
         size = len(population.groups.size)
         waiting = order[(self.unjudged & ~asked)[order]]
@@ -99,13 +110,26 @@ class JudgingPlan:
             return np.asarray(seen / (seen + more) * (left - more) / left)
 
         gain = self._stakes()[group] * (variance_after(rank) - variance_after(rank + 1))
-        return waiting[np.argsort(-gain, kind="stable")[:count]]
+        return waiting[np.argsort(-gain, kind="stable")]
 
-
-def round_size(judged: int, stopping: bool) -> int:
-    """How many to judge before planning again.
-
-    Few where each may be the last: a round goes mostly to the widest curve, so rounds that grow by
-    half take about twice the votes to reach a precision.
-    """
-    return max(48, judged // (25 if stopping else 2))
+    def next_round(self, asked: Flags, on_their_way: Integers) -> Integers:
+        """The rollouts to judge before planning again. None, if those on their way may do."""
+        ranked, curve = self.ranked(asked), self.population.curve
+        judged, coming = (
+            np.bincount(curve[rows], minlength=len(self._widest))
+            for rows in (~self.unjudged, on_their_way[self.unjudged[on_their_way]])
+        )
+        if not self.precision:
+            return ranked[: max(2 * FIRST_ROUND, int(judged.sum() + coming.sum()) // 2)]
+        # A width falls with the root of the sample, and faster as the sample nears the whole.
+        every = np.bincount(curve, minlength=len(judged))
+        growth = (self._widest / self.precision) ** 2
+        needed = growth * judged * every / np.maximum(every + (growth - 1) * judged, 1) - judged
+        least = np.maximum(self._least_growth * judged, SMALLEST_ROUND)
+        most = np.maximum((judged + coming) * self._least_growth * 10, FIRST_ROUND)
+        needed = np.where(self._has_verdict, np.maximum(needed, least), every) * (growth > 1)
+        quota = np.minimum(np.clip(STEP * needed, least, most), needed - coming)
+        chosen = np.zeros(len(ranked), bool)
+        for number in np.flatnonzero(quota > 0):
+            chosen[np.flatnonzero(curve[ranked] == number)[: int(np.ceil(quota[number]))]] = True
+        return ranked[chosen]

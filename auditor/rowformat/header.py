@@ -16,7 +16,7 @@ from cot_audit_store.records import Judge
 
 MOST_VOTES = 1000
 _JUDGE = dict.fromkeys(("name", "model", "prompt", "settings"), "text")
-_JUDGE |= {"votes": "integer", "simulated": "flag", "threshold": "real"}
+_JUDGE |= {"votes": "integer", "simulated": "flag", "threshold": "real", "rule": "text"}
 COLUMNS = {
     "judges": [_JUDGE],
     "primary_judge": "text",
@@ -70,6 +70,7 @@ def _read_judge(values: Fields) -> Judge:
         min(values.optional("votes", kinds.whole) or 0, MOST_VOTES),
         bool(values.optional("simulated", kinds.flag)),
         values.optional("threshold", lambda value: float(kinds.scalar(value))),
+        rule=values.optional("rule", kinds.word_among(["majority"])),
     )
 
 
