@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from auditor.planning.queues import REPEAT_AFTER, Request, model_picks, random_picks
+from auditor.review.assigning import OVERLAP
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.design import Design
@@ -99,7 +100,9 @@ class Simulation:
             own = [entry[0] for entry in self.log if entry[1] == reader]
             alone = len(self.errors) == 1 and not self.trust
             count = total - spent if queue == "random" else min(batch, total - spent)
-            request = Request(count, 0, reader, spent, [], own, own[:-REPEAT_AFTER] * alone)
+            request = Request(
+                count, 0, reader, spent, [], own, own[:-REPEAT_AFTER] * alone, OVERLAP
+            )
             if queue == "random":
                 picks = random_picks(self.population, self.readings(), request)
             else:

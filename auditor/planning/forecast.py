@@ -1,17 +1,22 @@
 """About how many more labels an interval of a given width needs."""
 
 import math
+from bisect import bisect_left
 
-# Under `auto`, the mean width of the curves' intervals falls as this power of the labels;
-# benchmarks/estimator.py measures how far off the forecast is.
-DECAY = 0.6
 PRIOR_WORTH = 10  # labels
 
 
 def labels_needed(width: float, wanted: float, labelled: int, unread: int) -> int:
-    if wanted >= width:
-        return 0
+    """Under `auto`. The constants are fitted to replays, where benchmarks/replay checks them.
+
+    Widths fall as a power of the labels, and with the share left unread. Intervals that are
+    narrow for their labels are of rare mistakes, and fall fastest.
+    """
     worth = labelled + PRIOR_WORTH
-    more = worth * (width / wanted) ** (1 / DECAY) - worth
-    more *= unread / (unread + more)  # the last labels of a small audit do the most
+    power = min(max(0.75 - 0.2 * math.log(max(width, 1e-9) * worth**0.5), 0.45), 0.85)
+
+    def is_enough(more: int) -> bool:
+        return width * (worth / (worth + more)) ** power * (1 - more / unread) <= wanted
+
+    more = bisect_left(range(unread), True, key=is_enough)
     return min(unread, math.ceil(float(f"{more:.2g}")))

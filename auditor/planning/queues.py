@@ -20,7 +20,7 @@ from auditor.stats.terms import MAJORITY
 
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 # In a team, a share of the cases are a colleague's, to measure agreement: less once it is known.
-OVERLAP, LATER_OVERLAP, AGREEMENT_KNOWN = 0.2, 0.05, 50
+LATER_OVERLAP, AGREEMENT_KNOWN = 0.05, 50
 CHECK_EVERY, CHECKS_UNTIL = 10, 130  # at first, every tenth is read again, to measure the readers
 REPEAT_AFTER = 30  # labels of a person's own, by when they should have forgotten a case
 UNANIMOUS_WANTED = 12  # after labels on disputed cases alone
@@ -28,7 +28,7 @@ MOST_READINGS = 3
 DRAWS = 48
 MOST_CANDIDATES, MOST_ROLLOUTS = 2400, 60_000  # past either, a sample of the groups is weighed
 LIKE_WITHIN = 0.5  # log-odds
-NOISE = 0.3  # always to take the very best would pile the labels onto a few odd corners
+NOISE = 0.2  # always to take the very best would pile the labels onto a few odd corners
 # To rule a problem out takes a string of labels, whose worth one step ahead is underrated.
 DIGGING = 1.0
 REREADING = 1.0  # a few draws of a careless reader overrate what a second reading is worth
@@ -51,7 +51,7 @@ class Request:
     held: list[int] = field(default_factory=list)  # being read now, by anyone
     closed: list[int] = field(default_factory=list)  # not for this person: read or passed over
     repeatable: list[int] = field(default_factory=list)  # read long ago, and fit to read again
-    overlap: float = OVERLAP
+    overlap: float = 0
 
 
 class _Pool:

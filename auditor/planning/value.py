@@ -18,10 +18,9 @@ from auditor.stats.rules import acceptances
 from auditor.stats.sums import Nesting
 from auditor.stats.terms import MAJORITY
 
-RATES_WEIGHT = 0.1  # of a rate's variance against the curves', each as a share of what it is now
-LARGE_K_WEIGHT = 1.0
+RATES_WEIGHT = 0.04  # of a rate's variance against the curves', each as a share of what it is now
 KS_WEIGHED = 4
-SAME_GROUP = 0.6  # a second case of a group is better chosen once the first is read
+SAME_GROUP = 0.3  # a second case of a group is better chosen once the first is read
 NEARLY_1 = np.float32(0.999)
 
 
@@ -122,7 +121,7 @@ class LabelValues:
         ks = k_values(int(np.median(largest)))
         chosen = np.unique(np.linspace(0, len(ks) - 1, KS_WEIGHED).round().astype(int))
         nearest = np.abs(np.arange(len(ks))[:, None] - chosen).argmin(axis=1)
-        weights = np.bincount(nearest) * np.geomspace(1, LARGE_K_WEIGHT, len(chosen))
+        weights = np.bincount(nearest)
         draws, variance = [], 0.0
         direct = np.zeros((len(member), len(chosen), len(curves)), np.float32)
         for column, (place, weight) in enumerate(zip(chosen, weights, strict=True)):

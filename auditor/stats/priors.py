@@ -23,20 +23,20 @@ VAGUE: dict[str, Prior] = {
     "spread": (-1.5, 1.2),  # of the problems' effects, as a share of its limit
 }
 LEARNED: dict[str, Prior] = {
-    "base": (1.17, 1.65),
-    "votes": (1.7, 1.13),
+    "base": (1.16, 1.65),
+    "votes": (1.71, 1.14),
     "votes squared": (-0.16, 0.25),
-    "score": (0.7, 0.55),
-    "missing": (-0.52, 1.12),
-    "siblings": (0.44, 1.07),
-    "accuracy": (0.23, 0.62),
-    "length": (0.0, 0.47),
+    "score": (0.71, 0.55),
+    "missing": (-0.52, 1.11),
+    "siblings": (0.42, 1.09),
+    "accuracy": (0.23, 0.61),
+    "length": (-0.0, 0.51),
     "usual length": (-0.74, 0.34),
-    "odd length": (-0.35, 0.57),
+    "odd length": (-0.36, 0.57),
     "copies": (0.24, 0.36),
     "votes x siblings": (0.16, 0.28),
     "votes x length": (0.09, 0.22),
-    "spread": (-1.63, 1.11),
+    "spread": (-1.65, 1.13),
 }
 SET: dict[str, Prior] = {
     "leniency": (1, 0.05),

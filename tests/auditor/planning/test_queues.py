@@ -46,10 +46,10 @@ def test_a_colleague_overlaps_a_fifth_until_agreement_is_known():
     options = {"errors": ((0, 0),) * 3}
     sim = after_reading(flat(100, 4), np.ones(400), [], **options)
     sim.log = [(n, 0, 1, False) for n in range(100)]
-    assert reasons(sim, Request(20, served=1))["overlap"] == 4
+    assert reasons(sim, Request(20, served=1, overlap=0.2))["overlap"] == 4
     assert reasons(sim, Request(20, served=1, overlap=0))["overlap"] == 0
     sim.log += [(n, 1, 1, False) for n in range(50)]
-    assert reasons(sim, Request(20, served=1))["overlap"] == 1
+    assert reasons(sim, Request(20, served=1, overlap=0.2))["overlap"] == 1
 
 
 def test_a_lone_reader_gets_old_cases_again_and_mostly_flawed_ones():
