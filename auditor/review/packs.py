@@ -239,6 +239,8 @@ class _ReturnedSheet:
             )
 
     def store(self) -> int:
+        from auditor.importing.verdicts.listed import content_of
+
         added = 0
         for case, label in self._read:
             if (number := self._home.get(case.id)) is None:
@@ -250,18 +252,14 @@ class _ReturnedSheet:
             prefix = f"{short_id(*case, label.annotator)}-"
             log = labels.logs_of(self.db, [number])[number]
             earlier = [one for one in log if one.uid.startswith(prefix)]
-            if earlier and _said(earlier[-1]) == _said(label):
+            if earlier and content_of(earlier[-1]) == content_of(label):
                 continue
             label = replace(
-                label, uid=prefix + short_id(self._digest, _said(label)), at=timestamp()
+                label, uid=prefix + short_id(self._digest, content_of(label)), at=timestamp()
             )
             *_, label = _at_home(self.db, number, [*earlier, label], case.packed_for, case.queue)
             added += labels.append(self.db, [(number, label)])
         return added
-
-
-def _said(label: Label) -> tuple[object, ...]:
-    return label.verdict, label.error_step, label.error_kind, label.note
 
 
 def _read(db: Database, path: Path) -> _Returned | _ReturnedSheet:

@@ -33,23 +33,11 @@ _REMAINDER_AFTER = re.compile(
 )
 _MODULUS = re.compile(r"(?:mod(?:ulo)?|(?<=remainder)[^.]{0,80}divided by)\W{0,8}([1-9]\d{0,8})")
 _LAST_DIGITS = re.compile(r"(?:last|units?|ones|final) (?:\w+ )?digit")
-_NUMBER_WORDS = [
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]
-_BASE_WORDS = {word: base for base, word in enumerate(_NUMBER_WORDS, 2)}
+_NUMBER_WORDS = "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_BASE_WORDS = {word: base for base, word in enumerate(_NUMBER_WORDS.split("|"), 2)}
 _BASE_WORDS |= {"binary": 2, "ternary": 3, "octal": 8, "hexadecimal": 16}
 _BASE = re.compile(
-    rf"\bbase[- ]\W{{0,3}}(\d\d?|[bkn]|{'|'.join(_NUMBER_WORDS)})\b"
+    rf"\bbase[- ]\W{{0,3}}(\d\d?|[bkn]|{_NUMBER_WORDS})\b"
     r"|\b(binary|ternary|octal|hexadecimal)\b|\d_\{?(\d\d?)\b",
     re.IGNORECASE | re.ASCII,
 )

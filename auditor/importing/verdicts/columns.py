@@ -27,6 +27,9 @@ _HEADERS = {
     "score": "score reward",
     "step_scores": "step_scores step_rewards",
 }
+_COTS = frozenset([*COLUMN_ALIASES["response"], "steps"])
+_GRADES = frozenset([*COLUMN_ALIASES["gold"], *COLUMN_ALIASES["correct"]])
+_READ_ELSEWHERE = _COTS.union(COLUMN_ALIASES["problem"], ("votes", "labels", "text", "verdict"))
 _FIELD_OF = {name: field for field, names in _HEADERS.items() for name in names.split()}
 
 # The words of a header that asks for a verdict. Any other word makes it another question.
@@ -77,9 +80,13 @@ class Question(NamedTuple):
         return "sound" if yes == self.yes_is_sound else "flawed"
 
 
+def _without_hints(column: str) -> str:
+    return plain_name(_HINT.sub(" ", column))
+
+
 @lru_cache(maxsize=1024)
 def question(column: str) -> Question:
-    words = plain_name(_HINT.sub(" ", str(column))).split("_")
+    words = _without_hints(str(column)).split("_")
     meanings = [_MEANING.get(word, "unknown") for word in words]
     if "reasoning" in meanings:
         meanings = [meaning.removesuffix(" if reasoning") for meaning in meanings]
@@ -95,9 +102,7 @@ def field_of(column: object) -> str | None:
     """The field of a label or vote that a header names."""
     if question(column).yes_is_sound is not None:
         return "verdict"
-    return _FIELD_OF.get(plain_name(column)) or _FIELD_OF.get(
-        plain_name(_HINT.sub("", str(column)))
-    )
+    return _FIELD_OF.get(plain_name(column)) or _FIELD_OF.get(_without_hints(str(column)))
 
 
 def columns_by_field(columns: Iterable[str]) -> dict[str, list[str]]:
@@ -131,14 +136,10 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
     given, names = options.fields, set(map(plain_name, record))
     chosen = plain_name(given.get("verdict") or given.get("human_verdict") or "")
     found = {f: each for f, each in columns_by_field(record).items() if f not in given}
-    has_cots = "response" in given or bool(names & {*COLUMN_ALIASES["response"], "steps"})
+    has_cots = "response" in given or bool(names & _COTS)
     is_asked_for = chosen or options.annotator or options.judge or options.attach
     if has_cots and not is_asked_for:
-        is_rollout = options.problems or names & {
-            *COLUMN_ALIASES["gold"],
-            *COLUMN_ALIASES["correct"],
-            *given,
-        }
+        is_rollout = options.problems or names & _GRADES.union(given)
         is_asked_for = "annotator" in found and not is_rollout
     if not (is_asked_for or ("id" in found and not has_cots)):
         return None
@@ -155,7 +156,7 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
     if (is_export(record) and not chosen) or not has_verdicts:
         return None
     copied = {field: each[0] for field, each in found.items() if each[0] != field}
-    if candidates and not chosen:
+    if candidates and not chosen and candidates[0] != "verdict":
         copied["verdict"] = candidates[0]
     return _Plan(copied, only_question(candidates) if candidates else None)
 
@@ -163,17 +164,8 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
 def _check_has_verdicts(file: InputFile, record: Mapping[str, Any], options: ImportOptions) -> None:
     """Without this, a table of labels would be asked for its CoTs."""
     given, fields = options.fields, set(map(field_of, record))
-    others = {
-        *COLUMN_ALIASES["response"],
-        *COLUMN_ALIASES["problem"],
-        "steps",
-        "votes",
-        "labels",
-        "text",
-        "verdict",
-    }
     names = {*map(plain_name, record), *given}
-    if "id" not in fields or names & others or given.keys() & SCORES:
+    if "id" not in fields or names & _READ_ELSEWHERE or given.keys() & SCORES:
         return
     if fields & {*SCORES} and len(record) <= 3 and not options.annotator:
         raise NoRollouts(f"{file.title} has scores. Say with --judge NAME whose they are.")

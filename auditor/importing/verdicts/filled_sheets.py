@@ -15,7 +15,7 @@ from auditor.importing.id_assigner import Entry
 from auditor.importing.rows import Row
 from auditor.importing.sources import Source
 from auditor.importing.verdicts.columns import columns_by_field, field_of, only_question
-from auditor.importing.verdicts.listed import read_label
+from auditor.importing.verdicts.listed import content_of, read_label
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import BESIDE_A_VERDICT, plain_name
 from auditor.rowformat.fields import FieldError, Fields
@@ -202,14 +202,14 @@ class SheetLabels:
             label = read_label(Fields(cell.values), kinds.name(annotator))
         except FieldError as error:
             raise AuditError(f"{cell.place}: {error}.") from None
-        content, earlier = _content(label), self._earlier(cell)
+        content, earlier = content_of(label), self._earlier(cell)
         last, self.has_labels = self._last_from_this_file(earlier), True
         # A sheet that is exported again under its name repeats the verdict without the notes.
         if last and content == (last.verdict, None, None, None):
-            content = _content(last)
-        if earlier and _content(earlier[-1]) == content:
+            content = content_of(last)
+        if earlier and content_of(earlier[-1]) == content:
             return earlier[-1:]
-        if content in map(_content, earlier if self._seen_before else [last] if last else []):
+        if content in map(content_of, earlier if self._seen_before else [last] if last else []):
             self._count("Verdicts that a later sheet changed, which stay changed", cell)
             return earlier[-1:]
         if not cell.annotator:
@@ -287,7 +287,3 @@ def is_filled_in(row: Row, own_fields: Container[str]) -> bool:
     added = [k for k, value in row.extra.items() if value not in (None, "") and k not in own_fields]
     is_typed = row.human_verdict and row.verdict_cell not in _could_be_written(row, [])
     return bool(is_typed) or "verdict" in map(field_of, added)
-
-
-def _content(label: Label) -> tuple[object, ...]:
-    return label.verdict, label.error_step, label.error_kind, label.note or None

@@ -29,11 +29,8 @@ def _read_tallies(items: Any) -> dict[str, list[int]] | None:
 
 
 def _read_step(value: Any) -> int | None:
-    if is_gap(value):
-        return None
-    return kinds.step(
-        value.strip().lower().removeprefix("step") if isinstance(value, str) else value
-    )
+    typed = value.strip().lower().removeprefix("step") if isinstance(value, str) else value
+    return None if is_gap(value) else kinds.step(typed)
 
 
 def _read_seconds(value: Any) -> float | None:
@@ -111,11 +108,8 @@ def _read_each_vote(row: Fields) -> Votes:
             raise values.error("verdict", "is missing. Write null for a vote with no verdict")
         if not has_verdict and text is not None:
             verdict = parse_verdict(text)
-        scores = (
-            read_scores(values, has_verdict=bool(verdict or "outcome" in given))
-            if is_scored
-            else (None, None)
-        )
+        is_settled = bool(verdict or "outcome" in given)
+        scores = read_scores(values, has_verdict=is_settled) if is_scored else (None, None)
         slot = next_slots.get(judge, 0) if slot is None else slot
         if (judge, slot) in votes or slot >= MOST_VOTES:
             raise values.error("slot", f"must differ for each vote, and be below {MOST_VOTES}")
@@ -152,11 +146,13 @@ def read_labels(row: Fields) -> list[Label]:
     return labels
 
 
-def stamped(
-    labels: list[Label], rollout_id: str, now: str, seen: Counter[str] | None = None
-) -> list[Label]:
+def content_of(label: Label) -> tuple[object, ...]:
+    """What a person's cells say."""
+    return label.verdict, label.error_step, label.error_kind, label.note or None
+
+
+def stamped(labels: list[Label], rollout_id: str, now: str, seen: Counter[str]) -> list[Label]:
     """Gives each label that lacks them a time, and a uid that a second import would repeat."""
-    seen = Counter() if seen is None else seen
     result = []
     for label in labels:
         content = short_id(rollout_id, label.annotator, label.verdict, label.error_step, label.note)

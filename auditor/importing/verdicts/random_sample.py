@@ -1,6 +1,5 @@
 """Labels that their owner says are a uniform sample of their curves."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -58,7 +57,7 @@ class RandomSample:
         entries = []
         for number, label in [*earlier.items(), *self._labels.values()]:
             chance = chances.get(number) if _can_be_drawn(label) else None
-            marked = replace(label, reason=RANDOM_SAMPLE, probability=chance)
+            marked = _marked(label, chance)
             if label.uid not in stored:
                 entries.append((number, marked if chance else label))
             elif chance and chance != getattr(earlier.get(number), "probability", None):
@@ -112,6 +111,13 @@ def _can_be_drawn(label: Label) -> bool:
     return label.queue == IMPORTED and label.verdict is not None
 
 
+def _marked(label: Label, chance: float | None) -> Label:
+    """A table's own column `reason` is the person's, and is kept under another name."""
+    if label.reason not in (None, "", RANDOM_SAMPLE):
+        label = replace(label, extra=(label.extra or {}) | {"own_reason": label.reason})
+    return replace(label, reason=RANDOM_SAMPLE, probability=chance)
+
+
 def _is_marked(label: Label) -> bool:
     return label.reason == RANDOM_SAMPLE and label.probability is not None
 
@@ -122,21 +128,9 @@ def tail_and_mean(urns: Sequence[tuple[int, int, int]], seen: int) -> tuple[floa
     Each urn is its size, the number drawn from it, and the number in it that count.
     """
     import numpy as np
+    from scipy.stats import hypergeom  # slow to import
 
-    def log_choose(n: int, k: int) -> float:
-        if not 0 <= k <= n:
-            return -math.inf
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-    each = [
-        np.exp(
-            [
-                log_choose(good, k) + log_choose(size - good, drawn - k) - log_choose(size, drawn)
-                for k in range(min(drawn, good) + 1)
-            ]
-        )
-        for size, drawn, good in urns
-    ]
+    each = [hypergeom.pmf(np.arange(drawn + 1), size, good, drawn) for size, drawn, good in urns]
     chances = reduce(np.convolve, each)
     mean = sum(drawn * good / size for size, drawn, good in urns)
     return float(min(chances[: seen + 1].sum(), chances[seen:].sum())), mean

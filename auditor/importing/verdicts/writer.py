@@ -119,21 +119,18 @@ class VerdictWriter:
             given = [_recounted(label, rollout) for label in given]
         listed = stamped(given, rollout.id, self._now, self._occurrences)
         self._has_own_labels |= any(not label.uid for label in entry.row.labels)
-        for name in {label.annotator for label in entry.row.labels if log and not label.at}:
-            last = _latest(listed, name)
-            latest = _latest(log, name)
-            if last and latest and last.verdict != latest.verdict:
-                self._note_if_outdated(entry, last, log)
-        stored = {label.uid: label for label in log}
+        stored, latest = {one.uid: one for one in log}, {one.annotator: one for one in log}
+        undated = {label.annotator for label in given if not label.at}
+        for name, last in {
+            one.annotator: one for one in listed if one.annotator in undated
+        }.items():
+            if last.uid in stored and last.verdict != latest[name].verdict:
+                self._notes.count(
+                    "Labels that repeat one which their annotator has changed since, so that the"
+                    " change stands (a label with a new `at` would replace it)",
+                    entry.place,
+                )
         return [stored.get(label.uid, label) for label in listed]
-
-    def _note_if_outdated(self, entry: Entry, label: Label, log: list[Label]) -> None:
-        if any(earlier.uid == label.uid for earlier in log):
-            self._notes.count(
-                "Labels that repeat one which their annotator has changed since, so that the change"
-                " stands (a label with a new `at` would replace it)",
-                entry.place,
-            )
 
 
 class Activity:
@@ -180,10 +177,6 @@ def _recounted(label: Label, rollout: Rollout) -> Label:
 
 def _brings_any(row: Row) -> bool:
     return bool(row.votes or row.labels or row.has_verdict_cell or row.exported)
-
-
-def _latest(log: list[Label], annotator: str) -> Label | None:
-    return next((label for label in reversed(log) if label.annotator == annotator), None)
 
 
 def _new_votes(

@@ -139,3 +139,10 @@ def test_the_tail_of_two_urns():
     above = sum(one.pmf(k) * other.sf(8 - k) for k in range(9))
     found = tail_and_mean([(40, 8, 10), (12, 5, 9)], 9)
     assert found == pytest.approx((above, one.mean() + other.mean()))
+
+
+def test_a_sample_keeps_the_persons_own_reason(curves):
+    curves.add(
+        [{"id": 1, "verdict": "flawed", "reason": "A guess."}], annotator="ana", random_sample=True
+    )
+    assert exported(curves)[1]["labels"][0]["own_reason"] == "A guess."
