@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from auditor import Audit
+from auditor.report.types import Report
 from benchmarks import worlds
 from benchmarks.simulation import covered, error, width
 
@@ -65,7 +66,7 @@ def read_cases(audit: Audit, labels: dict[str, Row], count: int) -> None:
             audit.label(case.id, label["verdict"], annotator, error_kind=label.get("error_kind"))
 
 
-def audited_and_true(folder: Path, seed: int, labels: int = 200, wrong: int = 200) -> list[Row]:
+def audited_and_true(folder: Path, seed: int, labels: int = 200, wrong: int = 200) -> list[Report]:
     """The report from a few labels and a sample of wrong answers, and the one from all."""
     rows, rng = planted(seed), np.random.default_rng([seed, 2])
     judged = {
@@ -85,7 +86,7 @@ def audited_and_true(folder: Path, seed: int, labels: int = 200, wrong: int = 20
         return [audit.report(), whole.report()]
 
 
-def estimates(report: Row) -> Iterator[tuple[str, object, Any]]:
+def estimates(report: Any) -> Iterator[tuple[str, object, Any]]:
     """Each figure's family, its place in the family, and the figure."""
     majority = next(row for row in report["rates"] if row["rule"] == "majority")
     for name in ("fpr", "fnr", "precision", "balanced_accuracy", "kappa"):
@@ -109,7 +110,7 @@ def estimates(report: Row) -> Iterator[tuple[str, object, Any]]:
         yield from ((name, row["run"], row[name]) for name in THEOREM)
 
 
-def beside_truth(audited: Row, true: Row) -> Iterator[tuple[str, list[float]]]:
+def beside_truth(audited: Report, true: Report) -> Iterator[tuple[str, list[float]]]:
     known = {(family, place): figure for family, place, figure in estimates(true)}
     for family, place, figure in estimates(audited):
         if figure and (truth := known.get((family, place))):

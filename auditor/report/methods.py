@@ -18,6 +18,12 @@ from auditor.stats.terms import MAJORITY
 from auditor.text.wording import extent, plural
 from cot_audit_store.records import IMPORTED, PICKED
 
+TOLD_APART = ("engine", "protocol", "taught_by")
+KINDS_OF_JUDGE = {
+    "function": "It is a Python function.",
+    "arithmetic": "It uses no model, and rejects on a false calculation that is left standing.",
+    "steps": "It checked the whole and then the parts, and confirmed each objection.",
+}
 CHOSEN = {
     "auto": "chosen by a queue that mixes random cases with those expected to narrow the intervals",
     "random": "drawn at random",
@@ -115,6 +121,7 @@ def _on_rollouts(report: Report) -> Iterator[str]:
 
 def _on_judge(report: Report) -> Iterator[str]:
     counts, source = report["counts"], report["provenance"]
+    settings = source["settings"]
     if not source["votes"]:
         return
     if (members := source["panel_of"]) is not None:
@@ -128,9 +135,13 @@ def _on_judge(report: Report) -> Iterator[str]:
             yield "Some of the votes are simulated: no model cast them."
         return
     details = [
-        *([f"model {source['model']}"] if source["model"] else []),
+        *(
+            [f"model {source['model']}"]
+            if source["model"] not in (None, settings.get("engine"))
+            else []
+        ),
         *([f"prompt SHA-256 {source['prompt_sha256'][:12]}"] if source["prompt_sha256"] else []),
-        *(f"{key} {json.dumps(value)}" for key, value in source["settings"].items()),
+        *(f"{key} {json.dumps(value)}" for key, value in settings.items() if key not in TOLD_APART),
     ]
     fewest, most = source["votes"]["fewest"], source["votes"]["most"]
     votes = plural(most, "vote") if fewest == most else f"{fewest} to {most} votes"
@@ -144,6 +155,10 @@ def _on_judge(report: Report) -> Iterator[str]:
         yield "Its votes are simulated: no model cast them."
     elif not details:
         yield "Its votes were imported, with no record of the model or the prompt."
+    kinds = str(settings.get("engine")), str(settings.get("protocol"))
+    yield from (KINDS_OF_JUDGE[kind] for kind in kinds if kind in KINDS_OF_JUDGE)
+    if isinstance(taught := settings.get("taught_by"), list):
+        yield f"Its prompt was improved with the labels on {plural(len(taught), 'problem')}."
     if (scores := report["scores"]) and scores["threshold"] is not None:
         yield f"A score with no verdict counted as sound from {scores['threshold']:g} up."
     if recovered := counts["votes"]["recovered"]:

@@ -76,7 +76,12 @@ def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
             " another judge's."
         )
         return
-    if report["simulated"]:
+    if report["provenance"]["panel_of"] is not None:
+        yield (
+            "The panel's curve counts only what it accepts, and so misses the few sound rollouts of"
+            " hard problems. Quote the audited curve."
+        )
+    elif report["simulated"]:
         yield f"The votes of {judge} are simulated: no model cast them."
     if counts["not_judged"]:
         yield (

@@ -60,12 +60,13 @@ def loss_to_misses(
     """
     sound = _some_draws(sound)
     flawed = correct[:, None] - sound
-    odds, hidden = (flawed + 0.5) / (sound + 0.5), flawed.sum(axis=0) * missed / (1 - missed)
-    low, high = np.full((2, sound.shape[1]), [[-25.0], [25.0]])
-    for _ in range(20):
-        chance = 1 - 1 / (1 + np.exp(middle := (low + high) / 2) * odds)
-        too_few = (sound * chance).sum(axis=0) < hidden
-        low, high = np.where(too_few, middle, low), np.where(too_few, high, middle)
+    odds, few = (flawed + 0.5) / (sound + 0.5), np.s_[:, : -(-sound.shape[1] // 16)]
+    hidden, low, high = flawed[few].sum() * missed / (1 - missed), -25.0, 25.0
+    for _ in range(20):  # bisects for the factor that gives so many
+        factor = np.exp(middle := (low + high) / 2)
+        too_few = (sound[few] * (1 - 1 / (1 + factor * odds[few]))).sum() < hidden
+        low, high = (middle, high) if too_few else (low, middle)
+    chance = 1 - 1 / (1 + factor * odds)
     loss = metric.mean(sound) - metric.mean(sound - rng.binomial(sound, chance))
     return np.asarray(loss.mean(axis=1))
 

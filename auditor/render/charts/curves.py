@@ -81,7 +81,8 @@ def _draw_differences(
             axes, [r["k"] for r in rows], inner, outer, looks[curve], place, len(curves)
         )
     if differences:
-        axes.set_title(f"minus {drawing.label(baseline_name(report, differences[0]), 14)}")
+        base = baseline_name(report, differences[0])
+        axes.set_title(f"minus {drawing.label(base)}" if len(base) <= 10 else "Difference")
         axes.set_ylabel("points")
         axes.axhline(0, color=drawing.GREY, linewidth=0.7)
     else:
@@ -113,7 +114,7 @@ def _caption(report: Report, panels: list[Series], compared: str | None, dotted:
         "The audited curve is the judge's, corrected with the labels.": "audited" in panels,
         "A band with no line is a range.": report["provenance"]["estimator"] == "ranges",
         "The judge's line is its majority, between the dotted rules 'all' and 'any'.": dotted,
-        f"The last panel is the difference in {compared}, paired by problem.": bool(compared),
+        f"The last panel is {compared}, paired by problem.": bool(compared),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -163,9 +164,9 @@ def _chart(report: Report, benchmarks: list[str | None], columns: int) -> Chart:
     key.append((drawing.handle(ls="none", marker="|", ms=9, mew=0.7), "problems like them"))
     drawing.legend(canvas, key)
     dotted = MAJORITY in panels and most <= CROWDED and not has_one_vote(report)
-    caption = _caption(
-        report, panels, titles[measure or "pass_at_k"] if differences else None, dotted
-    )
+    bases = " or ".join(dict.fromkeys(baseline_name(report, row) for row in differences))
+    minus = f"{titles[measure or 'pass_at_k']}, minus that of {bases}" if differences else None
+    caption = _caption(report, panels, minus, dotted)
     title = "Pass@K and " * ("pass_at_k" in panels) + "CoT-Pass@K"
     return Chart("curves", title, caption, canvas, _data(points, differences))
 

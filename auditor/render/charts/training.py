@@ -110,6 +110,8 @@ def _over_steps(axes: Axes, rows: list[Point], look: Look, measure: Measure | No
     steps = [row["checkpoint"] or 0 for row in rows]
     passes = drawing.percents(row["pass_at_k"] for row in rows)[0]
     axes.plot(steps, passes, "--", color=look.colour, marker=look.marker, mfc="white", linewidth=1)
+    _, low, high = drawing.percents(row["over_problems"][measure or "pass_at_k"] for row in rows)
+    axes.vlines(steps, low, high, color=look.colour, linewidth=0.6, alpha=0.8)
     if measure:
         drawing.line(axes, steps, [row["cot_pass_at_k"][measure] for row in rows], look)
 
@@ -142,7 +144,7 @@ def _checkpoints(points: list[Point], benchmarks: list[str | None], columns: int
     key.append((drawing.handle(GREY, ls="--", marker="o", mfc="white", linewidth=1), "Pass@K"))
     key += [(drawing.handle(GREY, marker="o"), f"CoT-Pass@K, {measure}")] if measure else []
     drawing.legend(canvas, key)
-    caption = "Bands are pointwise 95% intervals, for these problems."
+    caption = "Bands are 95% intervals for these problems, and bars for all problems like them."
     return Chart("checkpoints", "The curves over checkpoints", caption, canvas, data)
 
 
