@@ -47,8 +47,9 @@ def _read_case(cot: Any, dim: Collection[int], costs: Counter[str]) -> None:
 
 
 async def _review(session: Any, truth: dict[str, str], labels: int, costs: Counter[str]) -> None:
-    async with ReviewApp(session).run_test(size=SIZE) as pilot:
-        screen, problem = pilot.app.review, None
+    app = ReviewApp(session)
+    async with app.run_test(size=SIZE) as pilot:
+        screen, problem = app.review, None
         for _ in range(labels):
             await pilot.pause()
             if session._planned:  # as it would have finished while a person read

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 BATCH, LOW_WATER = 10, 5
 RENEW_SECONDS = 300
+FEWEST_FOR_OFFER = 5
 # The longest waits for a locked file, so that the screen stays alive and can be left.
 SCREEN_WAITS, PLANNER_WAITS = 0.5, 5
 
@@ -226,8 +227,9 @@ class ReviewSession:
         self._ahead.clear()
         self.to_go, self.order = to_go, replace(self.order, queue=queue)
 
-    def second_looks(self) -> int:
-        if self.read_only:
+    def second_looks(self, *, asked: bool = False) -> int:
+        """After only a few labels, an offer would tell what the judge said of them."""
+        if self.read_only or (self.labelled < FEWEST_FOR_OFFER and not asked):
             return 0
         return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
 

@@ -56,7 +56,7 @@ class ReadingScreen(Screen[T]):
     def position(self) -> list[str]:
         """What the CoT's lower border says."""
         cot, (match, matches) = self.cot, self.cot.match_position
-        parts = [self._traced[0] == cot.step and self._traced[1], cot.raw and "raw"]
+        parts: list[object] = [self._traced[0] == cot.step and self._traced[1], cot.raw and "raw"]
         parts.append(matches and f"match {match} of {matches} ([ and ])")
         parts.append(cot.numbered and cot.step_count and f"step {cot.step} of {cot.step_count}")
         return [str(part) for part in parts if part]

@@ -425,7 +425,7 @@ class ReviewScreen(ReadingScreen[None]):
 
     def action_queue(self, queue: str) -> None:
         with self.telling("The queue cannot be changed"):
-            if queue != "auto" and not self.session.second_looks():
+            if queue != "auto" and not self.session.second_looks(asked=True):
                 self.notify("None of your cases needs a second look.", timeout=2)
                 return
             self.session.switch_queue(queue)

@@ -24,7 +24,7 @@ class DraftBar(Bar):
         step = draft.error_step and f"first wrong step: {draft.error_step}"
         parts = (step, draft.error_kind, draft.note and f"note: {draft.note}")
         said = " · ".join(part for part in parts if part)
-        hint = "e first wrong step · c note · o outline · w trace the answer · / search"
+        hint = "e first wrong step · c note · o outline · w trace a number · / search"
         self.set_class(not said, "-empty")
         self.say(line(said, "$text-warning") if said else line(hint, "dim"))
 

@@ -177,7 +177,9 @@ def test_agreement_has_its_textbook_values_and_an_interval(audit):
 def test_packs_hold_no_votes_and_merge_in_any_order_twice(cli, demo, demo_key, tmp_path):
     key = {demo.case(name).response: verdict for name, verdict in demo_key.items()}
     for name in ("ana", "ben"):
-        assert cli("pack", f"{name}.db", "--annotator", name, "-n", 10).exit_code == 0
+        assert (
+            cli("pack", f"{name}.db", "--annotator", name, "-n", 10, "--overlap", 0).exit_code == 0
+        )
         data = (tmp_path / f"{name}.db").read_bytes()
         assert not any(
             secret in data

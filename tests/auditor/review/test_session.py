@@ -99,3 +99,15 @@ def test_the_dashboard_owes_nothing_to_the_votes_on_the_open_and_last_cases(tmp_
             found.append((dashboard(session.blind_analysis()), audit.report()["rates"]))
     assert found[0][0] == found[1][0]
     assert found[0][1] != found[1][1]
+
+
+@pytest.mark.parametrize("queue", ["auto", "random", "disagreements", "conflicts", "second-look"])
+def test_the_first_case_of_a_large_file_needs_no_model(audit, screens, monkeypatch, queue):
+    audit.add([row(id="a", votes="nnn"), row(id="split", votes="yyn"), row(votes="yyy")])
+    audit.label("a", "sound", "lab")
+    audit.label("a", "flawed", "ben")
+    monkeypatch.setattr("auditor.review.assigning.QUICK_TO_PLAN", 2)
+    monkeypatch.setattr(audit, "_snapshot", None)
+    case = screens(audit, queue=queue).case
+    assert (case.id == "a") == (queue in ("conflicts", "second-look"))
+    assert queue != "disagreements" or case.id == "split"

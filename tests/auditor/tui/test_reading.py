@@ -145,3 +145,11 @@ async def test_the_longest_public_cot_takes_80_pages_at_most(audit, public_data)
         for _ in range(79):
             viewport.page(1)
         assert viewport.at_end
+
+
+async def test_the_browser_draws_a_formula_that_runs_past_its_column(audit):
+    audit.add([row(r"\(\frac{a}{2}" + r" + \frac{1}{3}" * 12 + r"\)")])
+    async with reviewing(audit, size=(120, 24)) as (pilot, _):
+        await press(pilot, "b")
+        await settle(pilot)
+        assert "a/2 + 1/3" in screen(pilot)

@@ -131,7 +131,7 @@ async def test_a_verdict_that_was_undone_is_not_the_blind_label(audit, between):
         for key in ["y", *between, "u", "n"]:
             await press(pilot, key)
             await settle(pilot)
-            assert "✗✗✗" not in screen(pilot)
+            assert not re.search("✗✗✗|second look", screen(pilot))
     audit.label("a", "flawed", "bob")
     assert not own_label(audit, "a").saw_votes
     assert audit.report()["agreement"]["pairs"][0]["agreed"] == 1
