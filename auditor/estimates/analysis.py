@@ -230,7 +230,8 @@ class Analysis:
     def by_votes(self, rows: Flags | None = None) -> ByVotes | None:
         """The chosen correct rollouts, summed by the judge's tally."""
         soundness = self.soundness_for(self.judge)
-        return ByVotes.of(soundness, self.votes, rows) if soundness else None
+        stops_early = bool(self.judge and self.judge.rule)
+        return ByVotes.of(soundness, self.votes, rows, stops_early) if soundness else None
 
     @cached_property
     def pooled(self) -> ByVotes | None:

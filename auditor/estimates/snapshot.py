@@ -12,7 +12,7 @@ from auditor.estimates.consensus import steered_by
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.design import Design
 from auditor.stats.population import Groups, Population
-from auditor.stats.rules import disputed
+from auditor.stats.rules import UNDECIDED, decide, disputed
 from cot_audit_store import columns, judges, probes, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.labels import Logs
@@ -138,7 +138,11 @@ class Snapshot:
     @cached_property
     def disputed(self) -> Flags:
         """For each correct rollout. A CoT's duplicates go with it."""
-        return disputed(self.population.votes[:, : len(self.judges)])[self.population.original]
+        votes = self.population.votes[:, : len(self.judges)].copy()
+        for column, judge in enumerate(self.judges):
+            if judge.rule:  # the votes that it did not need are not lacking
+                votes[decide(judge.rule, votes[:, column]) != UNDECIDED, column, 2] = 0
+        return disputed(votes)[self.population.original]
 
     def design(self, ignored: Flags) -> Design:
         """`ignored` are the judges that follow the labels."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,11 @@ from scipy.special import comb
 
 from auditor.stats.arrays import MOST_DRAWS, Flags, Floats, Integers, distinct_rows
 from auditor.stats.figures import summarise
-from auditor.stats.rules import UNDECIDED, acceptances, decide, votes_needed
+from auditor.stats.rules import UNDECIDED, acceptances, decide
 from auditor.stats.soundness import SoundCounts, SoundnessDraws
 from auditor.stats.terms import Figure
 
-FILLING_ROUNDS = 4
+FILLING_ROUNDS = 12
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -83,24 +84,41 @@ def _filled(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Gene
     fits = (comb(sound_votes, tally[:, :1]) * comb(votes - sound_votes, tally[:, 1:2]))[:, None]
     filled = rollouts[..., None] * (fits > 0) * (tally[:, 2] == 0)[:, None, None]
     open_ = tally[:, 2] > 0
+    weights = fits[open_] * np.ones(filled.shape[1:])  # the whole ones may be only the split ones
     for _ in range(FILLING_ROUNDS):
-        weights = fits[open_] * (rng.standard_gamma(filled.sum(axis=0) + 0.5) + 1e-12)
         filled[open_] = rng.multinomial(rollouts[open_], weights / weights.sum(2, keepdims=True))
+        weights = fits[open_] * (rng.standard_gamma(filled.sum(axis=0) + 0.5) + 1e-12)
     return np.asarray(filled)
 
 
 class ByVotes:
     """Correct rollouts, summed by one judge's tally: a row for each."""
 
-    def __init__(self, tally: Integers, counts: SoundCounts, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        tally: Integers,
+        counts: SoundCounts,
+        rng: np.random.Generator,
+        stops_early: bool = False,
+    ) -> None:
+        """A judge that `stops_early` gave split rollouts more votes, which would bias `vote`."""
         self.tally, self.counts, self._rng = tally, counts, rng
+        self._stops_early = stops_early
         self.has_verdict: Flags = tally[:, 0] + tally[:, 1] > 0
 
     @classmethod
-    def of(cls, soundness: SoundnessDraws, votes: Integers, rows: Flags | None = None) -> "ByVotes":
+    def of(
+        cls,
+        soundness: SoundnessDraws,
+        votes: Integers,
+        rows: Flags | None = None,
+        stops_early: bool = False,
+    ) -> "ByVotes":
         first, kind = distinct_rows(votes)
         counts = soundness.total_by(kind, len(first), rows)
-        return cls(votes[first].astype(np.int64), counts, soundness.population.rng("filling"))
+        return cls(
+            votes[first].astype(np.int64), counts, soundness.population.rng("filling"), stops_early
+        )
 
     def if_missing_were(self, side: int) -> "ByVotes":
         """With 0 every missing vote is sound, and with 1 flawed."""
@@ -112,7 +130,7 @@ class ByVotes:
     def _open(self, rule: str) -> Flags:
         """The rows that have a verdict, and whose missing votes could change the rule's word."""
         if rule == "vote":
-            return np.zeros(len(self.tally), bool)
+            return np.asarray(self.has_verdict & (self.tally[:, 2] > 0) & self._stops_early)
         undecided = decide(rule, self.tally) == UNDECIDED
         return np.asarray(undecided & self.has_verdict & (self.counts.count > 0))
 
@@ -143,10 +161,9 @@ class ByVotes:
             draws = sound.shape[1] if sound.shape[1] > 1 else MOST_DRAWS
             cells = [cell * np.ones(draws, np.int64) for cell in cells]
             for total, (rows, sides) in self._filled.items():
-                needed = int(votes_needed(rule, np.array(total)))
-                for place, filled in enumerate(sides):
-                    cells[2 * place][rows] = filled[..., needed:].sum(axis=2)
-                    cells[2 * place + 1][rows] = filled[..., :needed].sum(axis=2)
+                whole = np.array([[n, total - n, 0] for n in range(total + 1)])
+                for place, (filled, call) in enumerate(product(sides, acceptances(rule, whole))):
+                    cells[place][rows] = filled @ call
         return [cell.astype(float) for cell in cells]
 
     def confusion(self, rule: str) -> Confusion:

@@ -103,3 +103,16 @@ def test_the_other_curves_are_not_misled_by_having_only_the_split_votes_whole(au
 def test_only_the_majority_is_a_rule_to_stop_by(audit):
     with pytest.raises(AuditError, match="is majority"):
         audit.judge(rule="any")
+
+
+def test_the_rates_and_the_disputed_cases_allow_for_votes_that_were_not_needed(audit):
+    rng, judge = random.Random(0), {"name": "j", "model": "m", "votes": 3, "rule": "majority"}
+    chances = [rng.choice([0.5, 0.99, 0.99]) for _ in range(3000)]
+    patterns = ["".join(rng.choices("yn", [p, 1 - p], k=3)) for p in chances]
+    header = {"judges": [judge], "format": 3}
+    audit.add(row(0, one[: 2 + (one[0] != one[1])], "y", cot_audit=header) for one in patterns)
+    report = audit.report()
+    assert report["counts"]["disputed"] == sum(one[0] != one[1] for one in patterns)
+    fnr = {one["rule"]: one["fnr"]["estimate"] for one in report["rates"] if one["run"] is None}
+    assert fnr["vote"] == pytest.approx("".join(patterns).count("n") / 9000, abs=0.008)
+    assert fnr["all"] == pytest.approx(sum("n" in one for one in patterns) / 3000, abs=0.015)
