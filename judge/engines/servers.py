@@ -14,6 +14,10 @@ FIRST_REST, LONGEST_REST = 0.25, 30.0
 MOST_STRIKES = 8  # about a minute of failures in a row
 MOST_RATE_LIMITS = 60
 MOST_TRIES = 7  # of one request that servers answer with an error
+DIED_ON_CPU = (
+    " vLLM's engine died. On a CPU, requests with a seed kill it unless it is started with"
+    " `vllm serve --no-enable-chunked-prefill`."
+)
 
 
 async def _listing(server: Server) -> Response:
@@ -39,7 +43,7 @@ class ServerEngine:
         self._slots = slots or SLOTS
         self._servers = [Server(url, key, self._slots, context) for url in urls]
         self._watching = [asyncio.create_task(one.report_silences(say)) for one in self._servers]
-        self._say, self._model = say, ""
+        self._say, self._model, self._vllm_died = say, "", False
         self._free: asyncio.Queue[Server] = asyncio.Queue()
         for server in self._servers * self._slots:
             self._free.put_nowait(server)
@@ -142,6 +146,7 @@ class ServerEngine:
 
     def _rest(self, server: Server, response: Response) -> None:
         """Requests that fail together count as one strike."""
+        self._vllm_died |= "EngineCore" in response.message
         now, before = asyncio.get_running_loop().time(), server.strikes
         rest = response.retry_after or min(LONGEST_REST, FIRST_REST * 2**before)
         if now >= server.rests_until:
@@ -153,4 +158,5 @@ class ServerEngine:
         elif response.retry_after:
             server.rests_until = max(server.rests_until, now + rest)
         if all(one.strikes > MOST_STRIKES for one in self._servers):
-            raise AuditError(f"{server.describe(response)} Giving up; the same command carries on.")
+            advice = f"Giving up; the same command carries on.{DIED_ON_CPU * self._vllm_died}"
+            raise AuditError(f"{server.describe(response)} {advice}")

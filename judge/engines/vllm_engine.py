@@ -30,11 +30,13 @@ class VllmEngine:
         for name, value in QUIET.items():
             os.environ.setdefault(name, value)
         from vllm import AsyncEngineArgs
+        from vllm.platforms import current_platform
         from vllm.v1.engine.async_llm import AsyncLLM
 
         self._tokenizer = Tokenizer(model, arguments)
         defaults = {
             "max_model_len": self._tokenizer.fitted_context(longest),
+            "seed": new_seed(),
             "generation_config": "vllm",  # the model's own file could cap or change the sampling
             "disable_log_stats": True,
         }
@@ -54,6 +56,8 @@ class VllmEngine:
         # Some wait inside vLLM, so that a finished request's place is taken in the same step.
         self.capacity = capacity or self._llm.vllm_config.scheduler_config.max_num_seqs * 5 // 4 + 2
         self._ids = count()
+        # On a CPU it dies when a seeded prompt is read in chunks. There, its own seed must do.
+        self._takes_seeds = not current_platform.is_cpu()
 
     async def generate(self, request: Request) -> Reply:
         from vllm import SamplingParams
@@ -67,7 +71,7 @@ class VllmEngine:
             temperature=sampling.temperature,
             top_p=sampling.top_p,
             max_tokens=room_for_reply(request, len(ids), self._context),
-            seed=new_seed(),
+            seed=new_seed() if self._takes_seeds else None,
             stop=list(sampling.stop),
             structured_outputs=StructuredOutputsParams(choice=choices) if choices else None,
             output_kind=RequestOutputKind.FINAL_ONLY,

@@ -47,6 +47,10 @@ def test_in_process_carries_on_after_a_kill(cots, exported, tmp_path):
     command = [sys.executable, "-m", "auditor", "judge", "--db", cots.path, "--model", MODEL]
     command += ["--prompt", tmp_path / "prompt.txt", "--max-tokens", "48"]
     command += [f"--engine-arg={name}={value}" for name, value in ARGUMENTS.items()]
+    command += [
+        "--engine-arg=max_num_batched_tokens=32",
+        "--engine-arg=max_num_seqs=8",
+    ]  # in chunks
     first = subprocess.Popen([*command, "--concurrency", "1"], env=os.environ | ONE_CORE)
     while not any(vote["text"] for one in exported() for vote in one["votes"]):
         assert first.poll() is None

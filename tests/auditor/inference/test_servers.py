@@ -320,3 +320,10 @@ def test_a_stalled_request_says_so(audit, serve, monkeypatch):
             told.set()
 
     assert audit.judge(servers=[server.url], say=say).outcomes == {"sound": 3}
+
+
+def test_a_vllm_that_died_gets_its_known_cause_named(audit, serve):
+    audit.add([row() for _ in range(3)])
+    server = serve(in_turn(error(500, "EngineCore encountered an issue."), DROP))
+    with pytest.raises(AuditError, match="--no-enable-chunked-prefill"):
+        audit.judge(servers=[server.url])
