@@ -465,6 +465,10 @@ class Audit:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
         return recording.reveal(self._db, rollout_id, self._person(annotator))
 
+    def annotators(self) -> list[str]:
+        """Everyone who has given a label."""
+        return labels.annotators(self._db)
+
     def report_answer(
         self,
         rollout_id: str,
