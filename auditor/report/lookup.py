@@ -40,6 +40,12 @@ def decider(report: Report) -> str:
     return MAJORITY if report["provenance"]["panel_of"] is None else PANEL
 
 
+def lost_votes(report: Report) -> int:
+    """The missing ones, but for those that were left out on purpose."""
+    votes = report["counts"]["votes"]
+    return votes["missing"] - votes["not_yet_cast"] * report["provenance"]["stopped_early"]
+
+
 def has_one_vote(report: Report) -> bool:
     """All the rules are then the same."""
     votes = report["provenance"]["votes"]

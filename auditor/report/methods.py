@@ -9,7 +9,8 @@ from typing import Literal
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis
 from auditor.report.findings import on_annotators, weakness
-from auditor.report.lookup import by_curve, words_of
+from auditor.report.lookup import by_curve, lost_votes, words_of
+from auditor.report.rates import stopped_early
 from auditor.report.types import LabelCounts, Provenance, Report
 from auditor.report.wording import decimal, words_for
 from auditor.stats.imputation import usual_votes
@@ -49,6 +50,7 @@ def provenance(analysis: Analysis) -> Provenance:
         }
         if cast.any()
         else None,
+        "stopped_early": stopped_early(analysis),
         "panel_of": [one.name for one in analysis.snapshot.judges]
         if judge is PANEL_JUDGE
         else None,
@@ -163,7 +165,9 @@ def _on_judge(report: Report) -> Iterator[str]:
         yield f"A score with no verdict counted as sound from {scores['threshold']:g} up."
     if recovered := counts["votes"]["recovered"]:
         yield f"The verdict of {plural(recovered, 'vote')} came from a follow-up request."
-    if missing := counts["votes"]["missing"]:
+    if source["stopped_early"]:
+        yield "A rollout's votes stopped once they had decided the majority."
+    if missing := lost_votes(report):
         yield (
             f"No verdict came from {plural(missing, 'vote')}, which left"
             f" {plural(counts['undecided'][MAJORITY], 'rollout')} undecided under the majority."

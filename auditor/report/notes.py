@@ -1,11 +1,12 @@
 """What a reader must know to use the figures, and why any of them is null."""
 
+import shlex
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.report.lookup import curve_of, words_of
+from auditor.report.lookup import curve_of, lost_votes, words_of
 from auditor.report.selection import shown_curves
 from auditor.report.types import Rates, Report, Summary
 from auditor.report.wording import words_for
@@ -89,7 +90,13 @@ def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
             " not judged. The judge's curves take them to be like the judged ones on the same"
             " problem, and the rates leave them out."
         )
-    if missing := counts["votes"]["missing"]:
+    if report["provenance"]["stopped_early"]:
+        yield (
+            "The votes stopped once they had decided the majority. So `any` and `all` are"
+            " estimates, and the errors of a single vote and by number of votes are null."
+            f" `cot-audit judge --name {shlex.quote(judge)}` casts the rest."
+        )
+    if missing := lost_votes(report):
         undecided = ", ".join(
             f"{count:,} under {rule}" for rule, count in counts["undecided"].items()
         )
@@ -154,13 +161,14 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
             f"On {plural(changed, 'rollout')}, a label was given or changed after seeing the"
             " votes. `blind` has the figures without those."
         )
+    rates = [row for row in report["rates"] if row["rule"] != "vote"]
     sliced: list[Rates] = [
-        *report["rates"],
+        *rates,
         *report["slices"]["benchmark"],
         *report["slices"]["length"],
     ]
     figures = [figure for row in sliced for figure in (row["fpr"], row["fnr"])]
-    if not all(figures) or not all(row["precision"] and row["kappa"] for row in report["rates"]):
+    if not all(figures) or not all(row["precision"] and row["kappa"] for row in rates):
         yield (
             "A rate or score is null where it has nothing to divide by: the judge voted on no"
             " flawed rollout (FPR) or no sound one (FNR), or accepted none (precision)."

@@ -21,6 +21,11 @@ def audited_figure(draws: Floats, *, exact: bool) -> Figure | None:
     return summarise(draws, 0, 0 if exact else 1)
 
 
+def stopped_early(analysis: Analysis) -> bool:
+    """Then only split rollouts have all their votes, and a count of votes would lean to those."""
+    return bool(analysis.judge and analysis.judge.rule and analysis.votes[:, 2].any())
+
+
 def _figure(found: ByVotes | None, rule: RateRule, name: str) -> Figure | None:
     """An attribute of the rule's Confusion."""
     return found.figure(rule, attrgetter(name)) if found else None
@@ -45,8 +50,9 @@ def rate_rows(analysis: Analysis, *, by_run: bool = True) -> Iterator[RateRow]:
     run_of = analysis.population.curve_run[analysis.population.curve]
     for number, run in enumerate([None, *runs], -1):
         chosen = (run_of == number) | (run is None)
-        found = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
+        summed = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
         for rule in RATE_RULES:
+            found = None if rule == "vote" and stopped_early(analysis) else summed
             yield {
                 "run": run,
                 "rule": rule,

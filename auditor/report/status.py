@@ -98,11 +98,13 @@ def next_command(
     *,
     judged_enough: bool,
 ) -> str:
-    unfinished = not judged_enough and (counts["not_judged"] or counts["votes"]["not_yet_cast"])
+    is_owed = counts["votes"]["not_yet_cast"] and not (judge and judge.rule)
+    unfinished = not judged_enough and (counts["not_judged"] or is_owed)
     if not counts["rollouts"]:
         return "cot-audit import FILE"
     if unfinished and (judge is None or (judge.model and not counts["labels"]["labels"])):
-        return "cot-audit judge" + (f" --name {shlex.quote(judge.name)}" if judge else "")
+        name = f" --name {shlex.quote(judge.name)}" if judge else ""
+        return f"cot-audit judge{name}" + (f" --rule {judge.rule}" if judge and judge.rule else "")
     if counts["labels"]["conflicts"]:
         return "cot-audit review --queue conflicts"
     unread = counts["correct"] > counts["labels"]["rollouts"] and (not widths or widths["unread"])
@@ -137,6 +139,8 @@ def build_status(
         "counts": counts,
         "precision": forecast(widths, width),
         "precision_is_current": current,
-        "probe_first": command.replace("judge", "probe", 1) if untried else None,
+        "probe_first": f"cot-audit probe --name {shlex.quote(judge.name)}"
+        if judge and untried
+        else None,
         "next": "cot-audit review" if db.setting("packed_for") else command,
     }

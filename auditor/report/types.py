@@ -365,6 +365,7 @@ class Provenance(TypedDict):
     prompt_sha256: str | None
     settings: dict[str, object]
     votes: VotesCast | None
+    stopped_early: bool
     panel_of: list[str] | None
     estimator: Literal["exact", "ranges", "model"] | None
     draws: int

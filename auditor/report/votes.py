@@ -6,7 +6,7 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.lookup import keys_of
-from auditor.report.rates import audited_figure, error_rates
+from auditor.report.rates import audited_figure, error_rates, stopped_early
 from auditor.report.selection import ShownCurve
 from auditor.report.types import (
     Calibration,
@@ -137,7 +137,7 @@ def vote_counts(analysis: Analysis) -> Iterator[VoteCount]:
         return
     verdicts = int(analysis.votes[:, :2].sum(axis=1).max())
     most = min(usual_votes(analysis.votes), verdicts)
-    if most < 2:
+    if most < 2 or stopped_early(analysis):
         return
     found = _Tallies(analysis.pooled, most)
     vote_fpr, vote_fnr = found.errors(found.share)

@@ -163,3 +163,16 @@ def test_it_forecasts_hours_and_shows_each_persons_pace(cli, audit):
     shown = cli("status").stdout
     assert f"({precision['hours_needed']:.1f} hours at the pace so far)" in shown
     assert "ana: 60 s a case, agrees in 1 of 4 second readings, misses" in shown
+
+
+def test_votes_that_stopped_on_purpose_are_not_owed_and_give_no_biased_rate(audit, serve):
+    audit.add(row(n % 2, label="yn"[n % 2]) for n in range(12))
+    rng = random.Random(0)
+    url = serve(lambda _: rng.choice([YES, NO])).url
+    audit.judge(servers=[url], rule="majority", concurrency=1)
+    report = audit.report()
+    assert report["counts"]["votes"]["not_yet_cast"] > 0
+    assert [row["fpr"] is None for row in report["rates"][:4]] == [True, False, False, False]
+    assert report["vote_counts"] == []
+    assert "stopped once they had decided" in report["methods"]
+    assert "No verdict came" not in report["methods"]
