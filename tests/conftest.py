@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,9 @@ def cli(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def public_data():
     """Other people's data, which is not in this repository."""
-    folder = ROOT.parent / "shared" / "data"
+    folder = Path(os.environ.get("COT_AUDIT_DATA") or ROOT.parent / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip(f"the public data is not in {folder}")
+        pytest.skip(f"the public data is not in {folder}: set COT_AUDIT_DATA")
     return folder
 
 
