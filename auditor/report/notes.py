@@ -93,7 +93,7 @@ def _on_votes(analysis: Analysis, report: Report) -> Iterator[str]:
     if report["provenance"]["stopped_early"]:
         yield (
             "The votes stopped once they had decided the majority. So `any` and `all` are"
-            " estimates, and the errors of a single vote and by number of votes are null."
+            " estimates, and the errors by number of votes are null."
             f" `cot-audit judge --name {shlex.quote(judge)}` casts the rest."
         )
     if missing := lost_votes(report):
@@ -161,7 +161,7 @@ def _on_labels(analysis: Analysis, report: Report) -> Iterator[str]:
             f"On {plural(changed, 'rollout')}, a label was given or changed after seeing the"
             " votes. `blind` has the figures without those."
         )
-    rates = [row for row in report["rates"] if row["rule"] != "vote"]
+    rates = report["rates"]
     sliced: list[Rates] = [
         *rates,
         *report["slices"]["benchmark"],

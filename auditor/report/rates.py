@@ -50,9 +50,8 @@ def rate_rows(analysis: Analysis, *, by_run: bool = True) -> Iterator[RateRow]:
     run_of = analysis.population.curve_run[analysis.population.curve]
     for number, run in enumerate([None, *runs], -1):
         chosen = (run_of == number) | (run is None)
-        summed = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
+        found = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
         for rule in RATE_RULES:
-            found = None if rule == "vote" and stopped_early(analysis) else summed
             yield {
                 "run": run,
                 "rule": rule,

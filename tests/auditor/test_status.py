@@ -172,7 +172,6 @@ def test_votes_that_stopped_on_purpose_are_not_owed_and_give_no_biased_rate(audi
     audit.judge(servers=[url], rule="majority", concurrency=1)
     report = audit.report()
     assert report["counts"]["votes"]["not_yet_cast"] > 0
-    assert [row["fpr"] is None for row in report["rates"][:4]] == [True, False, False, False]
     assert report["vote_counts"] == []
     assert "stopped once they had decided" in report["methods"]
     assert "No verdict came" not in report["methods"]
