@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from auditor.importing.files import SheetRow
-from auditor.importing.harnesses.columns import is_prose
+from auditor.importing.harnesses.columns import whole_solution
 from auditor.importing.harnesses.harness import FORMERLY
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.prompts import identify
@@ -164,6 +164,5 @@ class IdAssigner:
             answer=row.extracted_answer,
             answer_check=row.answer_check,
             extra=row.extra,
-            reference=row.reference
-            or (row.gold if gold != row.gold and is_prose(row.gold) else None),
+            reference=row.reference or whole_solution(row.gold, gold),
         )

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
@@ -16,18 +17,17 @@ from auditor.importing.choices import (
     with_options,
 )
 from auditor.importing.files import InputFile, SheetRow, read_table
-from auditor.importing.harnesses.columns import is_prose
+from auditor.importing.harnesses.columns import is_prose, task_in, whole_solution
 from auditor.importing.harnesses.harness import reference_column
 from auditor.importing.harnesses.plain import CODE_COLUMNS
 from auditor.importing.prompts import identify
 from auditor.importing.prompts.messages import prompt_text, with_input, with_passage
 from auditor.importing.summary import Notes
 from auditor.rowformat import fields as kinds
-from auditor.rowformat.columns import COLUMN_ALIASES, dig
+from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name
 from auditor.rowformat.fields import FieldError, Fields
 from cot_audit_judge.answers import gold_answer, same_gold
 from cot_audit_judge.answers.choices import FIRST_INDEX, options_in
-from cot_audit_judge.tasks import TASKS
 from cot_audit_store.errors import AuditError
 
 _PATHS = {
@@ -53,68 +53,71 @@ class ListedProblem:
     fields: dict[str, Any] = field(default_factory=dict, compare=False)  # the row as it is
 
 
-def _draft(record: Any, paths: dict[str, list[str]]) -> dict[str, Any]:
-    values = Fields({name: dig(record, found[0]) for name, found in paths.items() if found})
-    if paths["problem"]:
-        values.rest["problem"] = with_input(values.rest["problem"], paths["problem"][0], record)
+def _found(record: Any, name: str) -> tuple[str, Any]:
+    """The first of the field's usual paths that leads to a value, and that value."""
+    values = ((path, dig(record, path)) for path in _paths_in(tuple(record), name))
+    return next((found for found in values if found[1] is not None), ("", None))
+
+
+@lru_cache(maxsize=1024)
+def _paths_in(columns: tuple[str, ...], name: str) -> list[str]:
+    names = {*columns, *map(plain_name, columns)}
+    return [path for path in _PATHS[name] if path in names or path.partition(".")[0] in names]
+
+
+def _draft(record: dict[str, Any], file: InputFile) -> dict[str, Any]:
+    """A row for `with_letter_golds`, which carries the problem but for its gold."""
+    values = Fields({name: _found(record, name)[1] for name in _PATHS})
+    column, text = _found(record, "problem")
+    values.rest["problem"] = with_input(text, column, record) if column else None
     stem = values.required("problem", prompt_text)
     options = options_of(record, typed=not isinstance(record, SheetRow))
-    gold = values.rest.get("gold")
+    gold = values.rest["gold"]
     if gold == record.get("reference") and is_prose(gold) and gold_answer(str(gold)) == gold:
         gold = None  # a worked solution with no final answer, as of a proof
     if gold is None and options:
         gold = choice_gold(record)
     if gold is None and "\\boxed" in str(solution := dig(record, "solution")):
         gold = solution
-    Fields({"gold": gold}).optional("gold", kinds.gold)
+    written = Fields({"gold": gold}).optional("gold", kinds.gold)
+    answer, worked = written and gold_answer(written), reference_column(record)
+    is_code = answer is None and CODE_COLUMNS & record.keys()
     question = stem if options_in(stem) else with_options(stem, options)
-    return {
-        "id": values.optional("id", kinds.name),
-        "problem": identify(with_passage(question, record))[0],
-        "gold": gold,
-        "benchmark": values.optional("benchmark", kinds.name),
-        "given": (identify(stem)[0], options, record),
-    } | ({OPTIONS: options} if options else {})
-
-
-def _task_of(record: dict[str, Any], options: Options | None, gold: str | None) -> str | None:
-    if (stated := str(record.get("task")).strip().lower()) in TASKS:
-        return stated
-    return "choice" if options else "code" if gold is None and CODE_COLUMNS & set(record) else None
+    listed = ListedProblem(
+        values.optional("id", kinds.name),
+        identify(with_passage(question, record))[0],
+        answer,
+        values.optional("benchmark", kinds.name),
+        task=task_in(record) or ("choice" if options else "code" if is_code else None),
+        reference=kinds.text(record[worked]) if worked else whole_solution(written, answer),
+        file=file.stem,
+        stem=identify(stem)[0],
+        options=options,
+        fields=record,
+    )
+    row = {"listed": listed, "problem": listed.text, "gold": gold}
+    return row | {OPTIONS: options} if options else row
 
 
 def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
     """Each row with its place, repeats included."""
-    file, paths = InputFile(path, str(path)), dict[tuple[str, ...], dict[str, list[str]]]()
-    last = ""
+    file, last = InputFile(path, str(path)), ""
 
     def drafts() -> Iterator[tuple[str, dict[str, Any]]]:
         nonlocal last
         for last, record in read_table(file):
-            columns = tuple(k for k, v in Fields(record).rest.items() if v is not None)
-            if columns not in paths:
-                paths[columns] = {
-                    name: [one for one in usual if dig(record, one) is not None]
-                    for name, usual in _PATHS.items()
-                }
-            yield last, _draft(record, paths[columns])
+            yield last, _draft(record if isinstance(record, dict) else Fields(record).rest, file)
 
     try:
         for place, row in with_letter_golds(drafts()):
-            gold, (stem, options, record) = Fields(row).optional("gold", kinds.gold), row["given"]
-            extra = {FIRST_INDEX: row[FIRST_INDEX]} if FIRST_INDEX in row else {}
-            named = (row["id"], row["problem"], gold and gold_answer(gold), row["benchmark"])
-            column = reference_column(record)
-            is_worked = is_prose(gold) and gold != named[2]
-            reference = kinds.text(record[column]) if column else gold if is_worked else None
-            task = _task_of(record, options, gold)
-            yield (
-                place,
-                ListedProblem(*named, task, reference, file.stem, stem, options, extra, record),
-            )
+            listed = row["listed"]
+            if "source_gold" in row:  # it has become a letter
+                extra = {FIRST_INDEX: 1} if FIRST_INDEX in row else {}
+                listed = replace(listed, gold=row["gold"], extra=extra)
+            yield place, listed
     except FieldError as error:
         raise file.error(last, str(error)) from None
-    if not paths:
+    if not last:
         raise AuditError(f"{path} has no rows.")
 
 

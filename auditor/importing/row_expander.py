@@ -121,12 +121,9 @@ class RowExpander:
     def _settle_problem(self, draft: Draft) -> None:
         prompt, self._thinking = draft.get("problem"), None
         if prompt is not None:
-            text = (
-                prompt
-                if isinstance(prompt, str)
-                else kinds.converted("problem", prompt, prompt_text)
-            )
-            draft["problem"], self._thinking = _read_prompt(text, self.options.template)
+            if not isinstance(prompt, str):
+                prompt = kinds.converted("problem", prompt, prompt_text)
+            draft["problem"], self._thinking = _read_prompt(prompt, self.options.template)
         golds = draft.get("gold")
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
             draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
@@ -146,10 +143,8 @@ class RowExpander:
                 options = (options or listed.options) if has_gold else None  # or it is a letter
                 draft |= {} if has_gold else listed.extra
                 if self.harness.mixes_benchmarks and not draft.get("benchmark"):
-                    draft["benchmark"], formerly["benchmark"] = (
-                        listed.benchmark or listed.file,
-                        None,
-                    )
+                    draft["benchmark"] = listed.benchmark or listed.file
+                    formerly["benchmark"] = None
         if not options and "choice" in (self.options.task, draft.get("task")):
             options = Options(options_in(draft.get("problem") or "") or LETTERS, typed=typed)
         if options:

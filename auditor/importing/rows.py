@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from auditor.importing.harnesses.columns import task_in
 from auditor.importing.verdicts.listed import (
     read_answer_reports,
     read_labels,
@@ -100,8 +101,9 @@ _SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
 def _take_shared_names(given: dict[str, Any], *, exported: bool, has_flag: bool) -> dict[str, Any]:
     """Fields whose names people also use for their own. The value tells whose it is."""
     taken: dict[str, Any] = {}
-    if isinstance(given.get("task"), str) and given["task"].strip().lower() in TASKS:
-        taken["task"] = given.pop("task").strip().lower()
+    if task := task_in(given):
+        taken["task"] = task
+        del given["task"]
     if isinstance(given.get("reference", 0), str | None):
         taken["reference"] = kinds.text(given.pop("reference") or "").strip() or None
     if exported:  # these are worked out anew

@@ -7,6 +7,7 @@ from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name, some_colu
 from auditor.rowformat.fields import FLAGS
 from cot_audit_judge.answers import gold_answer
 from cot_audit_judge.answers.notation import normalise, spelling
+from cot_audit_judge.tasks import TASKS
 
 Head = Sequence[Mapping[str, Any]]
 FEWEST_WORDS = 3  # in a text that is more than an answer or a name
@@ -24,6 +25,17 @@ def first_text(value: Any) -> str:
 
 def is_prose(value: Any) -> bool:
     return len(first_text(value).split(None, FEWEST_WORDS)) >= FEWEST_WORDS
+
+
+def task_in(row: Mapping[str, Any]) -> str | None:
+    """Its `task`, unless that is no name of ours and so means something else."""
+    name = str(row.get("task")).strip().lower()
+    return name if name in TASKS else None
+
+
+def whole_solution(gold: str | None, answer: str | None) -> str | None:
+    """The gold as it was written, if it is a worked solution that ends in the answer."""
+    return gold if gold != answer and is_prose(gold) else None
 
 
 def holds_golds(head: Head, column: str) -> bool:

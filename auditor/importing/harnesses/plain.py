@@ -13,6 +13,7 @@ from auditor.importing.harnesses.columns import (
     holds_golds,
     is_prose,
     shown,
+    task_in,
     text_columns,
 )
 from auditor.importing.harnesses.harness import UNSEEN, Harness, Values, reference_column
@@ -223,8 +224,7 @@ class PlainTable(Harness):
 
     def _without_reference(self, golds: list[str], columns: Mapping[str, str]) -> list[str]:
         """A `reference` is the gold only where a gold is needed, and no answer stands beside it."""
-        named = (self.options.task, str(self._sample.get("task")).lower(), self.task, DEFAULT_TASK)
-        task = next(TASKS[name] for name in named if name in TASKS)
+        task = TASKS[self.options.task or task_in(self._sample) or self.task or DEFAULT_TASK]
         is_worked = len(golds) > 1 and is_prose(self._sample.get(columns.get("reference", "")))
         return [name for name in golds if name != "reference" or (task.has_gold and not is_worked)]
 
