@@ -45,7 +45,12 @@ def _numbers(kind: type[float]) -> Callable[[object, object, tuple[str, ...]], l
     metavar="1|2",
     help="Make the figures one column wide, or two. Default: 2.",
 )
-@click.option("--run", multiple=True, metavar="RUN", help="Show only this run. May be repeated.")
+@click.option(
+    "--run",
+    multiple=True,
+    metavar="RUN",
+    help="Show only this run, or its checkpoint RUN@STEP. May be repeated.",
+)
 @click.option(
     "--benchmark", multiple=True, metavar="NAME", help="Show only this benchmark. May be repeated."
 )

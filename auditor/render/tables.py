@@ -14,6 +14,7 @@ from auditor.report.lookup import (
     decider,
     ends,
     has_one_vote,
+    latest,
     short_name,
     words_of,
 )
@@ -105,9 +106,9 @@ def _metric_name(row: Related) -> str:
 
 
 def _related(report: Report, *, every_k: bool = True) -> Iterator[Table]:
-    """In brief: at one K and one threshold."""
+    """In brief: the last checkpoints, at one K and one threshold."""
     rows, has_answers = [], words_of(report).has_answers
-    for curve, found in by_curve(report["related"]).items():
+    for curve, found in (by_curve if every_k else latest)(report["related"]).items():
         ks, taus = (
             [row["k"] for row in found if row["k"]],
             [row["tau"] for row in found if row["tau"]],
@@ -167,13 +168,18 @@ def _curves(report: Report) -> Iterator[Table]:
 
 
 def _robustness(report: Report, *, every_k: bool = True) -> Iterator[Table]:
+    rows = [
+        row
+        for own in (by_curve if every_k else latest)(report["robustness"]).values()
+        for row in own
+    ]
     yield Table(
         "How far the audited curves hold",
         ["curve", "K", "band for every K", "if 10% missed", "if 25% missed"],
         [
             [name, row["k"], shown(row["band"])]
             + [f"{100 * one:.1f}" for one in (row["missing_10_percent"], row["missing_25_percent"])]
-            for name, row in _named(report, report["robustness"], every_k=every_k)
+            for name, row in _named(report, rows, every_k=every_k)
         ],
         "In percent. The band holds the whole curve with 95% probability. The last two columns are"
         " the estimate if all annotators miss the same 10% or 25% of flaws, which no second reading"

@@ -10,6 +10,7 @@ from auditor.report.lookup import (
     curve_of,
     decider,
     ends,
+    latest,
     pooled,
     short_name,
 )
@@ -52,18 +53,15 @@ def _on_judge(report: Report) -> str:
 
 
 def _on_curves(report: Report) -> Iterator[str]:
-    curves = [
-        (curve, rows)
-        for curve, rows in by_curve(report["curves"]).items()
-        if rows[0]["cot_pass_at_k"]["audited"]
-    ]
-    for curve, rows in curves[:MOST_TOLD]:
+    audited = [row for row in report["curves"] if row["cot_pass_at_k"]["audited"]]
+    curves = list(latest(audited).items())[:MOST_TOLD]
+    for curve, rows in curves:
         points = (
             f"{in_percent(r['cot_pass_at_k']['audited'])} at K = {r['k']}" for r in ends(rows)
         )
         yield f"{short_name(report, curve)}: {', and '.join(points)}."
-    if len(curves) > MOST_TOLD:
-        yield f"The tables have {plural(len(curves) - MOST_TOLD, 'more curve')}."
+    if rest := len(by_curve(audited)) - len(curves):
+        yield f"The tables have {plural(rest, 'more curve')}."
     if not curves:
         yield "It needs labels on a whole run."
     elif report["provenance"]["estimator"] == "model":

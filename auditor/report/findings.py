@@ -11,6 +11,7 @@ from auditor.report.lookup import (
     curve_of,
     decider,
     ends,
+    latest,
     pooled,
     short_name,
     task_of,
@@ -251,8 +252,7 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
 
 def _on_differences(report: Report) -> Iterator[str]:
     compared = by_curve(report["differences"])
-    latest = {(curve.run, curve.benchmark): rows for curve, rows in compared.items()}
-    told = list(latest.values())[:MOST_COMPARISONS]
+    told = list(latest(report["differences"]).values())[:MOST_COMPARISONS]
     yield from (_comparison(report, rows) for rows in told)
     if rest := len(compared) - len(told):
         yield f"The tables have {plural(rest, 'more comparison')}."

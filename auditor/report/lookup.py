@@ -52,6 +52,11 @@ def has_one_vote(report: Report) -> bool:
     return bool(votes and votes["most"] == 1)
 
 
+def latest(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
+    """By curve, with only each run's last checkpoint on a benchmark."""
+    return dict({curve[:2]: (curve, own) for curve, own in by_curve(rows).items()}.values())
+
+
 def ends(rows: Sequence[Row]) -> list[Row]:
     """A curve's first and last point."""
     return [*rows[:1], *rows[1:][-1:]]

@@ -62,13 +62,15 @@ def shown_curves(analysis: Analysis, options: ReportOptions | None = None) -> li
     runs: list[str] = one_or_many(options.run)
     benchmarks: list[str] = one_or_many(options.benchmark)
     wanted: list[int] = one_or_many(options.k)
-    _check_names("run", [*runs, options.baseline, options.easy_by], (c.run for c in curves))
+    steps = {curve: str(curve._replace(benchmark=None)) for curve in curves}  # such as rl@100
+    named = [run for run in runs if run not in steps.values()]
+    _check_names("run", [*named, options.baseline, options.easy_by], (c.run for c in curves))
     _check_names("benchmark", benchmarks, (curve.benchmark for curve in curves))
     if any(k != int(k) or k < 1 for k in wanted):
         raise AuditError(f"K is a whole number from 1 up, not {wanted}.")
     shown = []
     for number, curve in enumerate(curves):
-        is_chosen = not runs or curve.run in (*runs, options.baseline)
+        is_chosen = not runs or curve.run in (*runs, options.baseline) or steps[curve] in runs
         is_chosen &= not benchmarks or curve.benchmark in benchmarks
         if is_chosen and curve not in analysis.snapshot.partial:
             groups = population.groups[population.curve_groups[number]]

@@ -1,6 +1,7 @@
 """Pass@K beside CoT-Pass@K for each benchmark: the paper's Figures 2 and 4, and the audit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,31 +19,49 @@ from auditor.report.lookup import (
     decider,
     has_one_vote,
     keys_of,
+    latest,
     short_name,
     task_of,
 )
-from auditor.report.types import Difference, Paired, Point, Report, Robustness, Series
+from auditor.report.types import Difference, Point, Report, Robustness, Series
 from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel
 HEIGHTS = {1: 1.65, 2: 1.9}  # of a panel, in inches
+Row = TypeVar("Row", Point, Difference)
 Figures = Sequence[Figure | None]
 
 
 def _both_intervals(
-    axes: Axes, ks: list[int], inner: Figures, outer: Figures, look: Look, place: int, of: int
+    axes: Axes,
+    report: Report,
+    rows: Sequence[Row],
+    figures: Callable[[Row], tuple[Figure | None, Figure | None]],
 ) -> None:
-    """The bars of several curves stand side by side."""
-    shift = 2 ** (np.log2(ks[-1] / ks[0] + 1) * min(0.02, 0.08 / of) * (place - (of - 1) / 2))
-    axes.vlines(np.array(ks) * shift, *percents(outer)[1:], color=look.colour, lw=0.6, alpha=0.8)
-    line(
-        axes,
-        np.array(ks) * (shift if len(ks) == 1 else 1),
-        inner,
-        look,
-        0.22 if of <= CROWDED else 0.1,
-    )
+    """`figures` gives a point's narrow and wide interval. Bars stand side by side."""
+    curves, looks = by_curve(rows), drawing.looks(report)
+    marked = list(curves if len(curves) <= CROWDED else latest(rows))
+    for curve, own in curves.items():
+        ks, (inner, outer) = (
+            np.array([row["k"] for row in own]),
+            zip(*map(figures, own), strict=True),
+        )
+        if curve not in marked:
+            axes.plot(
+                ks,
+                percents(inner)[0],
+                color=looks[curve].colour,
+                marker=looks[curve].marker,
+                lw=0.7,
+                ms=2,
+            )
+            continue
+        place = marked.index(curve) - (len(marked) - 1) / 2
+        shifted = ks * (ks[-1] / ks[0] + 1) ** (place * min(0.02, 0.08 / len(marked)))
+        axes.vlines(shifted, *percents(outer)[1:], color=looks[curve].colour, lw=0.6, alpha=0.8)
+        shade = 0.22 if len(marked) <= CROWDED else 0.1
+        line(axes, ks if len(ks) > 1 else shifted, inner, looks[curve], shade)
 
 
 def _k_axis(axes: Axes, ks: list[int]) -> None:
@@ -59,27 +78,25 @@ def _series(rows: list[Point], name: Series) -> Figures:
 
 
 def _draw_curves(axes: Axes, report: Report, points: list[Point], name: Series) -> None:
+    _both_intervals(
+        axes, report, points, lambda r: (_series([r], name)[0], r["over_problems"][name])
+    )
     curves, looks = by_curve(points), drawing.looks(report)
-    for place, (curve, rows) in enumerate(curves.items()):
-        ks, outer = [row["k"] for row in rows], [row["over_problems"][name] for row in rows]
-        _both_intervals(axes, ks, _series(rows, name), outer, looks[curve], place, len(curves))
-        if name == MAJORITY and len(curves) <= CROWDED and not has_one_vote(report):
+    if name == MAJORITY and len(curves) <= CROWDED and not has_one_vote(report):
+        for curve, rows in curves.items():
             for rule in (_series(rows, "any"), _series(rows, "all")):
+                ks = [row["k"] for row in rows]
                 axes.plot(ks, percents(rule)[0], ":", color=looks[curve].colour, lw=0.8)
 
 
 def _draw_differences(
     axes: Axes, report: Report, differences: list[Difference], measure: Measure | None
 ) -> None:
-    curves, looks = by_curve(differences), drawing.looks(report)
-    for place, (curve, rows) in enumerate(curves.items()):
-        pairs: list[Paired | None] = [
-            r["cot_pass_at_k"][measure] if measure else r["pass_at_k"] for r in rows
-        ]
-        inner, outer = [p and p["labels"] for p in pairs], [p and p["both"] for p in pairs]
-        _both_intervals(
-            axes, [r["k"] for r in rows], inner, outer, looks[curve], place, len(curves)
-        )
+    def figures(row: Difference) -> tuple[Figure | None, Figure | None]:
+        paired = row["cot_pass_at_k"][measure] if measure else row["pass_at_k"]
+        return (paired["labels"], paired["both"]) if paired else (None, None)
+
+    _both_intervals(axes, report, differences, figures)
     if differences:
         base = baseline_name(report, differences[0])
         axes.set_title(f"minus {drawing.label(base)}" if len(base) <= 10 else "Difference")
@@ -167,6 +184,8 @@ def _chart(report: Report, benchmarks: list[str | None], columns: int) -> Chart:
     bases = " or ".join(dict.fromkeys(baseline_name(report, row) for row in differences))
     minus = f"{titles[measure or 'pass_at_k']}, minus that of {bases}" if differences else None
     caption = _caption(report, panels, minus, dotted)
+    if most > CROWDED and len(latest(points)) < len(by_curve(points)):
+        caption += " Thin lines are earlier checkpoints, drawn without their intervals."
     title = "Pass@K and " * ("pass_at_k" in panels) + "CoT-Pass@K"
     return Chart("curves", title, caption, canvas, _data(points, differences))
 
@@ -201,13 +220,13 @@ def _draw_robustness(axes: Axes, rows: list[Robustness]) -> list[CsvRow]:
 def robustness(report: Report, columns: int) -> Iterator[Chart]:
     for page in drawing.in_pages(by_curve(report["robustness"]).items(), 6 * columns):
         across = min(len(page), 2 * columns)
-        canvas, cells = drawing.panels(len(page), across, columns, 1.9)
+        canvas, cells = drawing.panels(len(page), across, columns, 2.0)
         data = []
         for axes, (curve, rows) in zip(cells, page, strict=True):
             data += _draw_robustness(axes, rows)
-            axes.set_title(
-                drawing.label(short_name(report, curve), int(12 * canvas.get_figwidth() / across))
-            )
+            names = short_name(report, curve, benchmark=False), curve.benchmark
+            most = int(14 * canvas.get_figwidth() / across)
+            axes.set_title("\n".join(drawing.label(name, most) for name in names if name))
         for axes in cells[::across]:
             axes.set_ylabel("CoT-Pass@K, audited (%)")
         key: drawing.Key = [
