@@ -101,10 +101,9 @@ def _in_other_packs(
     )
     share = order.overlap if read_twice < AGREEMENT_KNOWN else min(order.overlap, LATER_OVERLAP)
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
+    # Either label may come back first, so both say which queue drew the case, and how likely.
     return [
-        replace(
-            one, annotator=order.annotator, queue=order.queue, reason="overlap", probability=None
-        )
+        replace(one, annotator=order.annotator, reason="overlap")
         for one in rng.sample(free, max(0, min(round(share * count), len(free))))
     ]
 
@@ -169,7 +168,8 @@ def _at_home(
         seen = labels.vote_view(db, rollout, label.annotator)
         at_home = replace(label, saw_votes=label.saw_votes or bool(seen and seen < label.at))
         if packed_for:
-            at_home = replace(chosen_as(at_home, origin), queue=queue, adjudicated=False)
+            chosen_by = origin.queue if origin and origin.reason == "overlap" else queue
+            at_home = replace(chosen_as(at_home, origin), queue=chosen_by, adjudicated=False)
             if at_home.reason == REPEAT and origin and origin.annotator != label.annotator:
                 at_home = replace(at_home, reason="second reading")
         yield at_home

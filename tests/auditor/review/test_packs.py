@@ -106,3 +106,10 @@ def test_two_packs_overlap(forty, tmp_path, options, shared):
     assert len(cases[0] & cases[1]) == shared
     assert forty.merge(tmp_path / "bob.csv", tmp_path / "ana.csv") == 20
     assert [one.annotator for one in given(forty) if one.reason == "overlap"] == ["bob"] * shared
+
+
+def test_a_shared_case_keeps_its_draw_whoever_returns_it_first(forty, tmp_path):
+    forty.pack(tmp_path / "ana.csv", "ana", 5, "random")
+    forty.pack(sheet := tmp_path / "bob.csv", "bob", 5, "auto", overlap=1)
+    forty.merge(save(sheet, [one | {SOUND: "y"} for one in read(sheet)]))
+    assert {(one.queue, bool(one.probability)) for one in given(forty)} == {("random", True)}
