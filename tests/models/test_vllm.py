@@ -89,6 +89,15 @@ def test_through_a_server(cots, exported, server):
     check_votes(exported())
 
 
+def test_a_vote_in_steps_weighs_the_arithmetics_objection(audit, exported, server):
+    audit.add([row(response="We start.\n\nSo 7 * 8 = 54.\n\nThat ends it.")])
+    options = {"protocol": "steps", "redraws": 0, "force_verdict": True, **SHORT}
+    assert audit.judge(servers=[server.url], **options).failures == []
+    (vote,) = exported()[0]["votes"]
+    assert vote["verdict"]
+    assert vote["checks"][0]["question"].startswith("objection")
+
+
 def test_sampling_through_a_server(audit, exported, server, tmp_path):
     (tmp_path / "sums.jsonl").write_text('{"problem": "What is 1 + 1?", "answer": 2}\n')
     for base in (False, True):
