@@ -43,6 +43,17 @@ def counted_labels(log: list[Label]) -> list[Label]:
     return standing_labels([e for e in log if not (e.adjudicated and e.verdict == "unsure")])
 
 
+def deciding_labels(log: list[Label]) -> list[Label]:
+    """What a person decides at a second look is their word, in place of their earlier readings."""
+    labels = counted_labels(log)
+    revised = {e.annotator for e in labels if e.reading == SECOND_LOOK and e.verdict != "unsure"}
+    return [
+        label
+        for label in labels
+        if (label.reading == SECOND_LOOK) == (label.annotator in revised) or label.adjudicated
+    ] or labels
+
+
 def first_entry(log: list[Label]) -> Label:
     """The one that says how the CoT came to be read."""
     return min(log, key=lambda label: label.at)
@@ -55,15 +66,8 @@ def blind(log: list[Label]) -> list[Label]:
 
 def consensus_of(log: list[Label], *, trust_labels: bool = False) -> Consensus | None:
     """None where no label stands. An adjudication outranks imported labels, and they the rest."""
-    if not (labels := counted_labels(log)):
+    if not (labels := deciding_labels(log)):
         return None
-    # What a person decides at a second look is their word, in place of their earlier readings.
-    revised = {e.annotator for e in labels if e.reading == SECOND_LOOK and e.verdict != "unsure"}
-    labels = [
-        label
-        for label in labels
-        if (label.reading == SECOND_LOOK) == (label.annotator in revised) or label.adjudicated
-    ] or labels
     words = [label.verdict for label in labels]
     sound, flawed, unsure = words.count("sound"), words.count("flawed"), words.count("unsure")
     decided = [label for label in labels if label.verdict != "unsure"]

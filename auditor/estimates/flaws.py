@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from auditor.estimates.consensus import current
+from auditor.estimates.consensus import deciding_labels
 from auditor.text.steps import step_spans
 from cot_audit_store.records import Label, Rollout
 
@@ -20,7 +20,7 @@ def steps_of(rollout: Rollout) -> list[str]:
 
 def flaw(log: list[Label]) -> Flaw:
     """An adjudicator's word, or else the earliest step and the kind named most."""
-    labels = [label for label in current(log).values() if label.verdict == "flawed"]
+    labels = [label for label in deciding_labels(log) if label.verdict == "flawed"]
     rulings = sorted((label for label in labels if label.adjudicated), key=lambda label: label.at)
     steps = [label.error_step for label in labels if label.error_step]
     kinds = Counter(sorted(label.error_kind for label in labels if label.error_kind))

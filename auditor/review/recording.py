@@ -153,6 +153,20 @@ def labelled_by(db: Database, annotator: str) -> int:
     return len({(n, label.reading) for n, label, _ in _not_undone(db, annotator)})
 
 
+def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int) -> None:
+    """A restored label has a new date, but must not outrank a later one on an identical CoT.
+
+    That one is entered again and the entry undone, which dates it anew and changes nothing else.
+    """
+    stack = [e for e in _not_undone(db, undone.annotator) if e[1].reading == undone.reading]
+    cots = rollouts.digests(db, [rollout, *(entry[0] for entry in stack)])
+    same = [entry for entry in stack if cots.get(entry[0]) == cots[rollout]]
+    if same and same[-1][0] != rollout:
+        other, label, _ = same[-1]
+        for is_undo in (False, True):
+            _append(db, other, replace(label, undo=is_undo, seconds=None), screen)
+
+
 def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
     """Restores what stood before this person's last label. Returns the rollout."""
     with db.write():
@@ -169,6 +183,8 @@ def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
         )
         restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
         _append(db, rollout, restored, screen)
+        if before:
+            _put_duplicate_first(db, rollout, label, screen)
         if label.adjudicated or not before:  # the case is open again
             assignments.renew(db, rollout, annotator, screen)
         return rollout

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from auditor import Audit
+from auditor.estimates.flaws import flaw
 from auditor.review.browsing import Filter
 from auditor.review.recording import labels_on
 from cot_audit_store import assignments, rollouts
@@ -143,3 +144,22 @@ def test_a_lone_annotator_gets_a_few_cases_again_much_later(demo, why_not):
     waits = [at - names.index(name) for at, (reason, name) in enumerate(found) if reason == REPEAT]
     assert len(waits) == 60 - len(set(names)) == (0 if why_not else 2)
     assert all(wait > 30 for wait in waits)
+
+
+@pytest.mark.parametrize("copies", ["010", "0101", "0120"])
+def test_undo_goes_back_through_the_labels_on_all_copies(duplicates, copies):
+    verdicts = ["flawed", "sound", "unsure", "flawed"][: len(copies)]
+    for copy, verdict in zip(copies, verdicts, strict=True):
+        duplicates.label(f"a{copy}", verdict, "ana")
+    while duplicates.undo("ana"):
+        verdicts.pop()
+        assert [label.verdict for label in labels_on(duplicates._db, "a4")] == verdicts[-1:]
+    assert not verdicts
+
+
+def test_the_step_named_at_a_second_look_is_the_flaws(audit):
+    audit.add([row(id="a", votes="nnn")])
+    audit.label("a", "sound", "ana")
+    (case,) = audit.next_cases(1, "ana", "second-look")
+    audit.label(case.id, "flawed", "ana", error_step=2, error_kind="logical")
+    assert flaw(labels_on(audit._db, "a")) == (2, "logical")
