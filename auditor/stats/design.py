@@ -185,7 +185,7 @@ class Design:
 
     def _pooled(self, judges: Integers) -> tuple[Floats, list[Term]]:
         """The judges' mean word. Labels then move weight from one judge to another."""
-        each = [self._one_judge(int(judge), len(judges)) for judge in judges]
+        each = [self._one_judge(int(one), len(judges)) for one in judges if len(self._lean)]
         if len(each) < 2:
             return each[0] if each else (np.zeros_like(self._lean), [])
         pooled = sum((word for word, _ in each), np.zeros_like(self._lean))

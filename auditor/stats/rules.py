@@ -3,12 +3,13 @@
 import numpy as np
 
 from auditor.stats.arrays import Flags, Integers
+from auditor.stats.terms import MAJORITY
 
 UNDECIDED = -1
 
 
 def votes_needed(rule: str, votes: Integers) -> Integers:
-    return {"any": np.ones_like(votes), "majority": votes // 2 + 1, "all": votes}[rule]
+    return {"any": np.ones_like(votes), MAJORITY: votes // 2 + 1, "all": votes}[rule]
 
 
 def decide(rule: str, tally: Integers) -> Integers:

@@ -260,3 +260,10 @@ def test_labels_that_taught_a_prompt_do_not_vouch_for_it_elsewhere():
         chance = sim.soundness().chance
         misses.append(abs((chance - sound)[~on_taught & ~accepts].mean()))
     assert misses[1] < 0.08 and misses[0] > 2 * misses[1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_without_a_correct_rollout_has_nothing_to_read(audit):
+    audit.add([row(n, "y", correct=False, judge=f"j{n % 2}") for n in range(4)])
+    assert audit.next_cases(5, "ana") == []
+    assert audit.report()["curves"][0]["pass_at_k"]["high"] == 0

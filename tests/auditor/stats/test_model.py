@@ -9,10 +9,12 @@ from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
+from auditor.stats import sampler
 from auditor.stats.figures import interval_around, summarise
 from auditor.stats.likelihood import GRID, GRID_WEIGHT, Likelihood, Model, Sample
 from auditor.stats.population import Groups, Population
 from auditor.stats.posterior import Posterior
+from auditor.stats.priors import PRIORS
 from auditor.stats.sampler import draw_parameters, laplace
 from benchmarks.simulation import Simulation
 
@@ -179,3 +181,45 @@ def test_a_score_counts_by_its_rank_alone():
         for scale in (scores, np.exp(9 * scores) - 40)
     )
     assert np.array_equal(one, other)
+
+
+def test_steps_that_are_too_long_are_refused(monkeypatch):
+    monkeypatch.setattr(sampler, "STEP", 3)
+    sample = sample_of(after_reading(flat(12, 1), [0, 1] * 6, range(12)))
+    assert draw_parameters(sample, 96, np.random.default_rng(0)).std() < 1.2
+
+
+def test_labels_taken_as_true_teach_the_model_though_nobody_read_them():
+    sim = after_reading(flat(100, 1), np.zeros(100), range(60), trust=True)
+    readings = replace(sim.readings(), said=sparse.csr_array((60, 3), dtype=int))
+    ((_, chance),) = Posterior(sim.design, readings, 96, sim.rng).chances(np.arange(60, 100))
+    assert chance.mean() < 0.1
+
+
+def test_the_drawn_chances_are_those_that_the_likelihood_implies(monkeypatch):
+    """For an unread rollout, that is how much likelier the labels are with it sound than flawed."""
+    monkeypatch.setitem(PRIORS, "never", (1, 0.1))
+    monkeypatch.setitem(PRIORS, "spread", (-0.8, 0.1))
+    population, sound = flat(3, 4, runs=2, accepted=[1, 1, 1, 0]), np.arange(24) < 4
+    sim = after_reading(population, sound, [0, 1, 4, 5], trust=True)
+    posterior = Posterior(sim.design, sim.readings(), 4800, sim.rng)
+    ((order, chance),) = posterior.chances()
+    for unread in (2, 3, 6, 8, 12, 16):
+        logs = []
+        for verdict in (0, 1):
+            sound[unread] = verdict
+            more = after_reading(population, sound, [0, 1, 4, 5, unread], trust=True)
+            readings = more.readings()
+            said = sparse.csr_array(readings.said.toarray() * (readings.rollout != unread)[:, None])
+            sample = Sample(posterior.sample.model, replace(readings, said=said))
+            logs.append(Likelihood(sample, posterior.normal).log_density)
+        expected = expit(logs[1] - logs[0]).mean()
+        assert chance[order == unread].mean() == pytest.approx(expected, abs=0.025), unread
+
+
+def test_a_sound_rollout_found_by_hand_rules_out_that_its_problem_has_none(monkeypatch):
+    monkeypatch.setitem(PRIORS, "never", (20, 0.1))
+    sim = after_reading(flat(2, 2), np.ones(4), [0], trust=True)
+    readings = replace(sim.readings(), sampled=np.array([False]))
+    ((_, chance),) = Posterior(sim.design, readings, 96, sim.rng).chances()
+    assert chance[1].mean() > 0.4 and chance[2:].mean() < 0.01
