@@ -55,8 +55,11 @@ def deciding_labels(log: list[Label]) -> list[Label]:
 
 
 def first_entry(log: list[Label]) -> Label:
-    """The one that says how the CoT came to be read."""
-    return min(log, key=lambda label: label.at)
+    """The one that says how the CoT came to be read. A label that was undone says nothing."""
+    # In a merged log, a withdrawal on one copy comes before the entries that stand on another.
+    undone = {(e.annotator, e.reading): place for place, e in enumerate(log) if not e.verdict}
+    kept = [e for place, e in enumerate(log) if place > undone.get((e.annotator, e.reading), -1)]
+    return min(kept or log, key=lambda label: label.at)
 
 
 def blind(log: list[Label]) -> list[Label]:
@@ -93,4 +96,5 @@ def deciding_log(own: list[Label], shared: list[Label]) -> list[Label]:
 
 def steered_by(log: list[Label]) -> dict[str, list[int]]:
     """The votes, by judge, that a queue went by when it chose the rollout."""
-    return {} if not log or log[0].queue == "random" else log[0].queue_saw or {}
+    first = first_entry(log) if log else None
+    return {} if not first or first.queue == "random" else first.queue_saw or {}

@@ -8,6 +8,7 @@ import numpy as np
 
 from auditor.estimates.consensus import consensus_of, standing_labels
 from auditor.stats.rules import decide
+from auditor.stats.terms import MAJORITY
 from cot_audit_store import judges, labels, rollouts, search
 from cot_audit_store.database import Database
 from cot_audit_store.records import Label
@@ -17,7 +18,7 @@ Tally = list[int]  # sound, flawed and missing votes
 
 
 def _majority(tally: Tally) -> int:
-    return int(decide("majority", np.array(tally)))
+    return int(decide(MAJORITY, np.array(tally)))
 
 
 VOTE_FILTERS: dict[str, Callable[[Tally], bool]] = {

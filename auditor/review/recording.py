@@ -183,8 +183,7 @@ def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
         )
         restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
         _append(db, rollout, restored, screen)
-        if before:
-            _put_duplicate_first(db, rollout, label, screen)
+        _put_duplicate_first(db, rollout, label, screen)
         if label.adjudicated or not before:  # the case is open again
             assignments.renew(db, rollout, annotator, screen)
         return rollout

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from auditor.report.types import Point
 from auditor.report.wording import shown
 from auditor.stats.arrays import Floats
-from auditor.stats.terms import Figure
+from auditor.stats.terms import MAJORITY, Figure
 from auditor.tui.phrases import line
 
 LEGEND = Content.assemble(
@@ -52,7 +52,7 @@ class Chart(Widget):
             values = np.interp(np.arange(width), places, known)
             return [round((1 - value) * (height - 1)) for value in values]
 
-        majority = [row["cot_pass_at_k"]["majority"] for row in self.rows]
+        majority = [row["cot_pass_at_k"][MAJORITY] for row in self.rows]
         audited = [row["cot_pass_at_k"]["audited"] for row in self.rows]
         for x, (top, bottom) in enumerate(
             zip(levels(audited, "high"), levels(audited, "low"), strict=True)

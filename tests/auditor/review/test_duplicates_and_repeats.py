@@ -163,3 +163,12 @@ def test_the_step_named_at_a_second_look_is_the_flaws(audit):
     (case,) = audit.next_cases(1, "ana", "second-look")
     audit.label(case.id, "flawed", "ana", error_step=2, error_kind="logical")
     assert flaw(labels_on(audit._db, "a")) == (2, "logical")
+
+
+@pytest.mark.parametrize("reader", ["ana", "ben"])
+def test_a_hand_picked_label_that_was_undone_leaves_the_case_to_be_sampled(audit, reader):
+    audit.add([row(id="a")])
+    audit.label("a", "sound", "ana")
+    audit.undo("ana")
+    audit.label(audit.next_cases(1, reader, "random")[0].id, "flawed", reader)
+    assert audit.report()["counts"]["labels"]["sampled"] == 1
