@@ -168,10 +168,9 @@ def _on_judge(report: Report) -> Iterator[str]:
     if source["stopped_early"]:
         yield "A rollout's votes stopped once they had decided the majority."
     if missing := lost_votes(report):
-        yield (
-            f"No verdict came from {plural(missing, 'vote')}, which left"
-            f" {plural(counts['undecided'][MAJORITY], 'rollout')} undecided under the majority."
-        )
+        undecided = counts["undecided"][MAJORITY]
+        left = plural(undecided, "rollout") if undecided else "no rollout"
+        yield f"{plural(missing, 'vote')} gave no verdict, which left {left} without a majority."
     if counts["not_judged"] or counts["undecided"][MAJORITY]:
         yield (
             "Missing votes are imputed. The error rates leave out the rollouts that have no"

@@ -174,4 +174,4 @@ def test_votes_that_stopped_on_purpose_are_not_owed_and_give_no_biased_rate(audi
     assert report["counts"]["votes"]["not_yet_cast"] > 0
     assert report["vote_counts"] == []
     assert "stopped once they had decided" in report["methods"]
-    assert "No verdict came" not in report["methods"]
+    assert "gave no verdict" not in report["methods"]
