@@ -499,10 +499,10 @@ class Audit:
         order = Order(self._person(annotator), queue, judge, overlap=overlap)
         return pack(self._db, self._snapshots, Path(path), order, count)
 
-    def merge(self, *paths: PathLike) -> int:
+    def merge(self, *paths: PathLike, say: Callable[[str], None] | None = None) -> int:
         from auditor.review.packs import merge
 
-        return merge(self._db, [Path(path) for path in paths])
+        return merge(self._db, [Path(path) for path in paths], say or (lambda _: None))
 
     def rubric(self, task: str = "maths") -> Rubric:
         return current_rubric(self._db, task)

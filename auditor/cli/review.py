@@ -171,4 +171,4 @@ def pack(file: Path, db: Path, annotator: str, **options: Any) -> None:
 def merge(packs: tuple[Path, ...], db: Path) -> None:
     """Take the labels back from PACKS. Doing it twice is harmless."""
     with Audit(db, create=False) as audit:
-        say(f"Merged {plural(audit.merge(*packs), 'new label')}.")
+        say(f"Merged {plural(audit.merge(*packs, say=note), 'new label')}.")

@@ -5,7 +5,7 @@ A pack is a small audit file, or a sheet. Votes, runs, ids and reasons stay at h
 
 import random
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -225,10 +225,17 @@ class _Returned:
         return labels.append(self.db, self.labels)
 
 
+def _described(label: Label) -> str:
+    details = [label.error_step and f"step {label.error_step}", label.error_kind, label.note]
+    said = ", ".join(str(detail) for detail in details if detail)
+    return f"{label.verdict} ({said})" if said else str(label.verdict)
+
+
 class _ReturnedSheet:
-    def __init__(self, db: Database, path: Path) -> None:
+    def __init__(self, db: Database, path: Path, say: Callable[[str], None]) -> None:
         from auditor.review.sheets import read_sheet
 
+        self._path, self._say = path, say
         self.db, self._read, self._digest = db, list(read_sheet(path)), short_id(path.read_bytes())
         self._home = _find_packed(db, {case.id for case, _ in self._read})
         lost = [case.id for case, label in self._read if label and case.id not in self._home]
@@ -258,28 +265,35 @@ class _ReturnedSheet:
                 label, uid=prefix + short_id(self._digest, content_of(label)), at=timestamp()
             )
             *_, label = _at_home(self.db, number, [*earlier, label], case.packed_for, case.queue)
-            added += labels.append(self.db, [(number, label)])
+            is_new = labels.append(self.db, [(number, label)])
+            added += is_new
+            if is_new and earlier:  # a sheet has no dates, so it may be the older copy
+                self._say(
+                    f"{self._path} changes {label.annotator}'s label on {case.id} from"
+                    f" {_described(earlier[-1])} to {_described(label)}. If that was an older"
+                    " copy, change any cell of the newer one and merge it again."
+                )
         return added
 
 
-def _read(db: Database, path: Path) -> _Returned | _ReturnedSheet:
+def _read(db: Database, path: Path, say: Callable[[str], None]) -> _Returned | _ReturnedSheet:
     if not path.is_file() or not path.stat().st_size:
         raise AuditError(f"{path} is not a pack: it is missing or empty.")
     if path.suffix.lower() in SHEET_SUFFIXES:
         with path.open("rb") as file:
             if file.read(6) != b"SQLite":  # a pack could have any name before there were sheets
-                return _ReturnedSheet(db, path)
+                return _ReturnedSheet(db, path, say)
     with closing(Database(path, create=False, read_only=True)) as other:
         return _Returned(db, other)
 
 
-def merge(db: Database, paths: list[Path]) -> int:
+def merge(db: Database, paths: list[Path], say: Callable[[str], None]) -> int:
     """Returns the number of log entries that were new.
 
     A pack's unread cases go back to the queues; labels given to them later still merge.
     """
     if db.setting("packed_for"):
         raise AuditError(f"{db.path} is itself a pack. --db names the audit that it came from.")
-    returned = [_read(db, path) for path in paths]
+    returned = [_read(db, path, say) for path in paths]
     with db.write():
         return sum(one.store() for one in returned)

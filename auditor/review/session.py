@@ -145,6 +145,7 @@ class ReviewSession:
 
     def close(self) -> None:
         self._planner.shutdown(cancel_futures=True)
+        self.count_again()
         with suppress(AuditError):
             self.keep_draft()
         if self._seat:
@@ -367,6 +368,13 @@ class ReviewSession:
         last = recording.last_labelled(self._db, self.annotator, self.order.screen)
         self.last = Saved(cases_of(self._db, [last[0]])[0], last[1]) if last else None
         self.labelled = recording.labelled_by(self._db, self.annotator)
+
+    def count_again(self) -> bool:
+        """Another screen may label under this name. Says whether the count has changed."""
+        before = self.labelled
+        with suppress(AuditError):
+            self.labelled = recording.labelled_by(self._db, self.annotator)
+        return self.labelled != before
 
     def reveal(self, case: Case) -> Reveal:
         return recording.reveal(self._db, case.id, self.annotator)

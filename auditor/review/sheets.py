@@ -86,5 +86,7 @@ def _read_row(row: dict[str, Any], path: Path) -> tuple[Case, Label | None] | No
             raise FieldError(TO_FILL[0], "is empty beside a step or note. Write yes, no or unsure")
         return case, None
     values["note"] = values["note"] and str(values["note"])
+    # Spreadsheets capitalise what is typed.
+    values["error_kind"] = values["error_kind"] and str(values["error_kind"]).strip().lower()
     annotator = str(cells.get("annotator", "")).strip() or case.packed_for
     return case, read_label(Fields(values | {"verdict": verdict, "rubric": case.rubric}), annotator)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -74,6 +75,13 @@ class BrowserScreen(Screen[str | None]):
         self.session, self.bar, self.hint = session, Bar(classes="title"), Bar()
         self.table: DataTable[Text] = DataTable(cursor_type="row", zebra_stripes=True)
         self._runs, self._annotators = session.runs(), session.annotators()
+        # Left to itself, the table draws new rows at the old widths.
+        run, name = (max(map(cell_len, ["", *each])) for each in (self._runs, self._annotators))
+        self._widths = {"answer": 9, " length": 7, "run": min(run + 6, 48), "votes": 9}
+        self._widths |= {
+            "labels": min(max(6, (name + 3) * len(self._annotators)), max(24, name + 2))
+        }
+        self._widths |= {"problem": 160}
         self._pages: Pages = iter(())
         self._paused = self._own_votes = False
         self._return_to = 0  # a row that is still to be fetched
@@ -116,7 +124,8 @@ class BrowserScreen(Screen[str | None]):
         telling = wanted.is_telling or wanted.own_votes
         self.hint.say(line(SEEN, "$text-warning") if telling else line(BLIND, "dim"))
         self.table.clear(columns=True)
-        self.table.add_columns("answer", " length", "run", "votes", "labels", "problem")
+        for name, width in self._widths.items():
+            self.table.add_column(name, width=width)
         self._return_to = row
         self._pages = self.session.browse(wanted)
         self._show_state("searching")

@@ -1,5 +1,6 @@
 """Small questions and pages of text, shown over a screen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -43,9 +44,15 @@ class Dialog(ModalScreen[T | None]):
 
 
 class Ask(Dialog[str]):
-    def __init__(self, question: str, value: str = "") -> None:
+    def __init__(
+        self, question: str, value: str = "", typed: Callable[[str], None] | None = None
+    ) -> None:
         super().__init__()
-        self.question, self.value = question, value
+        self.question, self.value, self.typed = question, value, typed
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self.typed and self.is_active:
+            self.typed(event.value)
 
     def compose(self) -> ComposeResult:
         with self.box(self.question, "enter to keep · esc to cancel"):

@@ -197,12 +197,7 @@ class ReviewScreen(ReadingScreen[None]):
         session, case = self.session, self.session.case
         self.just_searched, self.cot.numbered = False, case is not None
         self.votes.suspects, self.votes.step_scores, self._unsaved = [], {}, None
-        queue, labelled = session.order.queue, session.labelled
-        title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
-        title += f" · {session.to_go} to go" * bool(session.to_go)
-        self.title_bar.say(
-            line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
-        )
+        self._show_title()
         self.last_bar.show(session.last, session.task.question)
         if self.problem.display != (case is not None):
             self.problem.display = case is not None
@@ -219,6 +214,15 @@ class ReviewScreen(ReadingScreen[None]):
         self._show_draft()
         self.show_position()
         self.call_after_refresh(session.plan_ahead)
+
+    def _show_title(self) -> None:
+        session = self.session
+        queue, labelled = session.order.queue, session.labelled
+        title = f" · {session.annotator} · {queue} queue · {labelled:,} labelled"
+        title += f" · {session.to_go} to go" * bool(session.to_go)
+        self.title_bar.say(
+            line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
+        )
 
     def _why_no_case(self) -> tuple[str, str]:
         queue = self.session.order.queue
@@ -370,6 +374,8 @@ class ReviewScreen(ReadingScreen[None]):
                 self.show_case()
 
     def _look_again(self) -> None:
+        if self.session.count_again():
+            self._show_title()
         if self.session.case is None and self.is_current:
             self.session.plan_ahead()
             if self.session.unread or not self.session.fetched:
@@ -490,15 +496,17 @@ class ReviewScreen(ReadingScreen[None]):
         self._show_draft()
 
     async def action_note(self) -> None:
-        def keep(note: str | None) -> None:
-            if note is not None:
-                self.session.draft.note = note or None
-                self._show_draft()
-                self._keep_draft()
+        draft, before = self.session.draft, self.session.draft.note or ""
 
-        await self.app.push_screen(
-            Ask("A note, saved with your verdict", self.session.draft.note or ""), keep
-        )
+        def typed(note: str) -> None:  # so that a crash loses none of it
+            draft.note = note.strip() or None
+
+        def keep(note: str | None) -> None:
+            typed(before if note is None else note)
+            self._show_draft()
+            self._keep_draft()
+
+        await self.app.push_screen(Ask("A note, saved with your verdict", before, typed), keep)
 
     async def action_problem_note(self) -> None:
         def keep(note: str | None) -> None:

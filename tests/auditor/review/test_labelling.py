@@ -311,3 +311,13 @@ def test_a_case_on_a_screen_goes_to_no_colleague_and_into_no_pack(audit, tmp_pat
     assert audit.next_cases(5, "ben") == []
     audit.merge(tmp_path / "pack.db")  # unread, so its case is free again
     assert len(audit.next_cases(5, "ben")) == 1
+
+
+def test_a_sheet_says_which_labels_it_changes_and_kinds_lose_their_capitals(cli, audit, tmp_path):
+    audit.add([row(id="a")])
+    audit.pack(tmp_path / "bo.csv", "bo")
+    case = (tmp_path / "bo.csv").read_text("utf-8-sig").splitlines()[1].split(",")[0]
+    for name, cells in [("new.csv", "no,Logical"), ("old.csv", "yes,")]:
+        (tmp_path / name).write_text(f"Case,Sound?,Kind of error\n{case},{cells}\n")
+    assert "changes" not in cli("merge", "new.csv").stderr
+    assert "from flawed (logical) to sound" in " ".join(cli("merge", "old.csv").stderr.split())

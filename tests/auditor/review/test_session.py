@@ -44,7 +44,9 @@ def test_a_screen_neither_undoes_nor_releases_anothers(demo, screens):
     second = decide(two, "flawed")
     assert one.undo()
     assert (one.case.id, labels_on(demo._db, second)[0].verdict) == (first, "flawed")
+    two.undo()
     one.close()
+    assert one.labelled == 0
     given = [case.id for case in demo.next_cases(99, "ben", "random")]
     assert (first in given, two.case.id in given) == (True, False)
 

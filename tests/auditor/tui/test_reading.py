@@ -83,6 +83,14 @@ async def test_a_person_comes_back_to_their_step_and_note_after_a_crash(long):
     assert (label.error_step, label.error_kind, label.note) == (28, "logical", "gap")
 
 
+async def test_a_note_is_kept_while_it_is_typed_and_escape_takes_it_back(long):
+    async with reviewing(long) as (pilot, session):
+        await press(pilot, "c", *"ab")
+        assert session.draft.note == "ab"
+        await press(pilot, "escape")
+        assert session.draft.note is None
+
+
 async def test_e_points_at_a_sentence_of_a_long_step(audit):
     audit.add([row(id="a", response="Short.\n\n" + "Fine and long " * 20 + "start. Bad one. End.")])
     async with reviewing(audit) as (pilot, session):
