@@ -11,7 +11,7 @@ from auditor.review.cases import Reveal
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError, Fields
 from auditor.text.steps import step_spans
-from cot_audit_judge.rubrics import current_rubric
+from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
@@ -113,12 +113,17 @@ def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
 
 
 def record(
-    db: Database, rollout_id: str, annotator: str, given: dict[str, Any], screen: int = 0
+    db: Database,
+    rollout_id: str,
+    annotator: str,
+    given: dict[str, Any],
+    screen: int = 0,
+    rubric: Rubric | None = None,
 ) -> Label:
     with db.write():
         number = rollouts.number_of(db, rollout_id)
         (rollout,) = rollouts.by_numbers(db, [number])
-        rubric = current_rubric(db, rollout.task)
+        rubric = rubric or current_rubric(db, rollout.task)
         labels.save_rubric(db, rubric.version, rubric.text)
         label = replace(_checked(rollout, annotator, given), rubric=rubric.version)
         own = [entry for entry in _own_log(db, number, annotator) if entry.queue != IMPORTED]

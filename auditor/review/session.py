@@ -91,7 +91,9 @@ class ReviewSession:
         )
         self.case: Case | None = None
         self.by_hand = False  # the person opened it, not the queue
-        self.is_second_look = False
+        self.is_second_look = self.rubric_changed = False
+        self._rubric = current_rubric(db)
+        self._rubrics_seen: dict[str, Rubric] = {}  # by task
         self.draft, self._kept = Draft(), Draft()
         self.earlier: Label | None = None  # this person's label on the open case
         self.last: Saved | None = None
@@ -235,7 +237,7 @@ class ReviewSession:
         return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
 
     def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
-        earlier, draft, is_second_look = None, Draft(), False
+        earlier, draft, is_second_look, rubric = None, Draft(), False, self._rubric
         if case is not None:
             number = rollouts.number_of(self._db, case.id)
             earlier = recording.own_label(self._db, case.id, self.annotator)
@@ -245,9 +247,14 @@ class ReviewSession:
             if draft == Draft() and (one := starting_from or earlier):
                 at = one.error_step
                 draft = Draft(at or 1, at, one.error_quote, one.error_kind, one.note)
+            rubric = current_rubric(self._db, case.task)
             self._met.add(case.id)
+            seen = self._rubrics_seen.setdefault(case.task, rubric)
+            self.rubric_changed, self._rubrics_seen[case.task] = seen != rubric, rubric
         self.case, self.earlier, self._opened = case, earlier, time.monotonic()
-        self.draft, self._kept, self.is_second_look = draft, replace(draft), is_second_look
+        self.draft, self.is_second_look, self._rubric = draft, is_second_look, rubric
+        # The details of a label that was undone are now nowhere but in this draft.
+        self._kept = Draft() if starting_from else replace(draft)
 
     def open(self, rollout_id: str, undone: Label | None = None) -> None:
         """Sets a case from the queue aside, to come back to it next."""
@@ -349,7 +356,7 @@ class ReviewSession:
                 kept = assignments.draft(self._db, coming, self.annotator) or asdict(Draft())
                 assignments.set_draft(self._db, coming, self.annotator, kept)
             label = recording.record(
-                self._db, self.case.id, self.annotator, given, self.order.screen
+                self._db, self.case.id, self.annotator, given, self.order.screen, self._rubric
             )
         self.last, self._kept = Saved(self.case, label), replace(self.draft)
         self._ahead = ahead
@@ -402,7 +409,8 @@ class ReviewSession:
     # The file as a whole
 
     def rubric(self) -> Rubric:
-        return current_rubric(self._db, self.task.name)
+        """That under which the open case was shown, even if another has been set since."""
+        return self._rubric
 
     def has_correct_answer(self) -> bool:
         return totals.read(self._db)["correct"] > 0

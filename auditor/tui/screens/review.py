@@ -73,6 +73,8 @@ few seconds, in case a judge or a colleague is still at work."""
 NOT_FETCHED = """The next case could not be fetched. Another program may be holding the file. \
 This screen tries again every few seconds."""
 LOCKED = "Not saved yet: {verdict}. Waiting for a program that holds the file · esc gives up"
+UNDO_REPORT = """To take back a report, press b, filter by "answer: reported", open the case and \
+press ! again. To undo your last label, press u again."""
 READ_ONLY = """You may read this file, but not write to it or to its folder, so you cannot label.
 
 Press b to browse the rollouts, d for the dashboard, or q to quit."""
@@ -113,6 +115,7 @@ class ReviewScreen(ReadingScreen[None]):
         self._kinds: Sequence[str] = ()
         self._aside_lines: list[Content] = []
         self._warned_of: object = None
+        self._just_reported = False
         self._unsaved: str | None = None  # a verdict that waits for the file
 
     def compose(self) -> ComposeResult:
@@ -197,6 +200,7 @@ class ReviewScreen(ReadingScreen[None]):
         session, case = self.session, self.session.case
         self.just_searched, self.cot.numbered = False, case is not None
         self.votes.suspects, self.votes.step_scores, self._unsaved = [], {}, None
+        self._just_reported = False
         self._show_title()
         self.last_bar.show(session.last, session.task.question)
         if self.problem.display != (case is not None):
@@ -261,6 +265,8 @@ class ReviewScreen(ReadingScreen[None]):
         if self.reference.text != (case.reference or ""):
             self.reference.show(case.reference or "")
         self._read_before, self._kinds = session.read_before(), session.rubric().error_kinds
+        if session.rubric_changed:
+            self._warn("The rubric has changed. Press R to read it.")
         step = session.draft.step
         if session.show_judge or session.is_second_look:
             with self.telling("The votes cannot be shown"):
@@ -414,6 +420,10 @@ class ReviewScreen(ReadingScreen[None]):
     def action_undo(self) -> None:
         if self._give_up_saving():
             return
+        if self._just_reported:
+            self._just_reported = False
+            self._warn(UNDO_REPORT)
+            return
         with self.telling("NOT UNDONE"):
             if not self.session.undo():
                 self.notify("There is no label to undo.", timeout=2)
@@ -527,6 +537,7 @@ class ReviewScreen(ReadingScreen[None]):
             with self.telling("NOT SAVED"):
                 changed = self.session.report_answer(**vars(report))
                 self.show_case()
+                self._just_reported = True
                 self.last_bar.say(line(f"Reported. It changed {plural(changed, 'answer check')}."))
 
         await self.app.push_screen(ReportAnswer(self.case), send)

@@ -113,3 +113,22 @@ def test_the_first_case_of_a_large_file_needs_no_model(audit, screens, monkeypat
     case = screens(audit, queue=queue).case
     assert (case.id == "a") == (queue in ("conflicts", "second-look"))
     assert queue != "disagreements" or case.id == "split"
+
+
+def test_notes_come_back_after_undoing_several_labels(demo, screens):
+    session = screens(demo)
+    for note in "abc":
+        session.draft.note = note
+        decide(session, "flawed")
+    for _ in "abc":
+        session.undo()
+    assert [labels_on(demo._db, decide(session, "flawed"))[0].note for _ in "abc"] == [*"abc"]
+
+
+def test_a_label_records_the_rubric_that_its_case_was_shown_under(demo, screens):
+    session, old = screens(demo), demo.rubric().version
+    demo.set_rubric("Stricter.")
+    first = decide(session)
+    assert session.rubric_changed
+    versions = [labels_on(demo._db, name)[0].rubric for name in (first, decide(session))]
+    assert (versions, session.rubric_changed) == ([old, demo.rubric().version], False)

@@ -424,6 +424,13 @@ async def test_counting_an_answer_as_wrong_takes_it_out_of_the_queue(audit):
     assert (audit.report()["counts"]["correct"], labelled(audit)) == (0, 0)
 
 
+async def test_undo_after_a_report_does_not_take_back_another_cases_label(demo):
+    async with reviewing(demo) as (pilot, _):
+        await press(pilot, "y", "!", "enter", "enter", "enter", "u")
+        assert "To take back a report" in screen(pilot)
+    assert labelled(demo) == 1
+
+
 async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
     labels = [
         {"annotator": "ben", "verdict": "sound"},
