@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from auditor.report.lookup import curve_of
 from auditor.report.status import to_narrow
 from auditor.report.types import CaseStudy, Counts, Forecast, Person, Report, Status, Totals
-from auditor.report.wording import in_percent, shown, words_for
+from auditor.report.wording import in_percent, judged_so_far, shown, words_for
 from auditor.text.wording import listing, plural
 
 MOST_PEOPLE = 8
@@ -80,14 +80,15 @@ def _on_person(person: Person) -> str | None:
     return f"{person['annotator']}: {', '.join(parts)}" if parts else None
 
 
-def _precision_lines(precision: Forecast) -> Lines:
+def _precision_lines(precision: Forecast, counts: Totals) -> Lines:
     mean, widest = (
         f"{100 * width:.1f}" for width in (precision["mean_width"], precision["widest"])
     )
     kind = "Ranges" if precision["ranges_only"] else "Intervals"
     yield kind, f"audited CoT-Pass@K: {mean} points wide on average, {widest} at most"
     if precision["fpr"] or precision["fnr"]:
-        yield "Majority", f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
+        rates = f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
+        yield "Majority", rates + judged_so_far(counts)
     if advice := to_narrow(precision):
         yield "To narrow", advice
     known = [text for person in precision["people"] if (text := _on_person(person))]
@@ -101,7 +102,7 @@ def _lines(status: Status) -> Lines:
         yield "Shown", status["judge"] or "none"
     yield from _count_lines(status["counts"])
     if status["precision"]:
-        yield from _precision_lines(status["precision"])
+        yield from _precision_lines(status["precision"], status["counts"])
     if not status["precision_is_current"]:
         if status["precision"]:
             yield "", "These predate the latest changes. `status --refresh` updates them."

@@ -15,7 +15,7 @@ from auditor.report.lookup import (
     short_name,
 )
 from auditor.report.types import Answer, Difference, Forecast, Point, Report
-from auditor.report.wording import in_percent, percent
+from auditor.report.wording import in_percent, judged_so_far, percent
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import plural
 
@@ -42,7 +42,8 @@ def _on_judge(report: Report) -> str:
     errors = ""
     if rates["fpr"] and rates["fnr"]:
         fpr, fnr = in_percent(rates["fpr"]), in_percent(rates["fnr"])
-        errors = f" It accepts {fpr} of the flawed and rejects {fnr} of the sound."
+        errors = f" It accepts {fpr} of the flawed and rejects {fnr} of the sound"
+        errors += f"{judged_so_far(report['counts'])}."
     off = round(max((abs(miss.points) for miss in found if miss.is_clear), default=0), 1)
     furthest = max(map(_furthest, report["curves"]))
     if off > TOLERANCE:

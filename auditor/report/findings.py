@@ -33,6 +33,7 @@ from auditor.report.wording import (
     decimal,
     in_percent,
     in_points,
+    judged_so_far,
     percent,
     shown,
     sign,
@@ -143,7 +144,7 @@ def _on_errors(report: Report) -> Iterator[str]:
     if errors:
         which = f"{words.cot}s with a correct answer" if words.has_answers else f"the {words.cot}s"
         who = PANEL if decider(report) == PANEL else f"{judge}'s majority"
-        yield f"Of {which}, the {who} {' and '.join(errors)}."
+        yield f"Of {which}, the {who} {' and '.join(errors)}{judged_so_far(report['counts'])}."
     else:
         yield f"How often the {judge} errs is not known: no label checks its verdicts yet."
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from auditor.report.types import RolloutTotals
 from auditor.stats.terms import Figure
 from cot_audit_judge.tasks import TASKS
 
@@ -21,6 +22,12 @@ def words_for(tasks: Sequence[str]) -> Words:
     cot = nouns.pop() if len(nouns) == 1 else "CoT"
     has_answers = not tasks or any(TASKS[name].answers != "none" for name in tasks)
     return Words(cot, "correct rollout" if has_answers else cot, has_answers)
+
+
+def judged_so_far(counts: RolloutTotals) -> str:
+    """To follow an error rate, which says nothing of the rollouts that have no vote."""
+    judged = f", on the {counts['judged']:,} of {counts['correct']:,} judged so far"
+    return judged if counts["not_judged"] else ""
 
 
 def shown(

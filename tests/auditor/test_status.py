@@ -175,3 +175,12 @@ def test_votes_that_stopped_on_purpose_are_not_owed_and_give_no_biased_rate(audi
     assert report["vote_counts"] == []
     assert "stopped once they had decided" in report["methods"]
     assert "gave no verdict" not in report["methods"]
+
+
+@pytest.mark.parametrize("unjudged", [0, 5])
+def test_the_rates_of_a_partly_judged_file_say_how_many_they_cover(audit, cli, unjudged):
+    audit.add([row(votes="y", label=label) for label in "yyn"])
+    audit.add([row(label="y") for _ in range(unjudged)] + [row(correct=False)], "more")
+    report = audit.report()
+    texts = [cli("status", "--refresh").stdout, report["answer"]["judge"], str(report["findings"])]
+    assert ["on the 3 of 8 judged so far" in text for text in texts] == [bool(unjudged)] * 3
