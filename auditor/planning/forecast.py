@@ -16,7 +16,7 @@ def labels_needed(width: float, wanted: float, labelled: int, unread: int) -> in
     power = min(max(0.75 - 0.2 * math.log(max(width, 1e-9) * worth**0.5), 0.45), 0.85)
 
     def is_enough(more: int) -> bool:
-        return width * (worth / (worth + more)) ** power * (1 - more / unread) <= wanted
+        return width * math.pow(worth / (worth + more), power) * (1 - more / unread) <= wanted
 
     more = bisect_left(range(unread), True, key=is_enough)
     return min(unread, math.ceil(float(f"{more:.2g}")))

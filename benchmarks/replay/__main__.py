@@ -55,7 +55,8 @@ def main() -> None:
     running.add_argument("method", choices=[*READERS, "earlier", "ppi"])
     running.add_argument("--orders", type=int, default=28, help="replays of each set")
     parts.add_parser("tables").add_argument("results", type=Path, nargs="+")
-    parts.add_parser("priors").add_argument("data", type=Path)
+    for name in ("priors", "features"):
+        parts.add_parser(name).add_argument("data", type=Path)
     given = parser.parse_args()
     if given.part == "run":
         run(given.data, given.results, given.method, given.orders)
@@ -63,6 +64,10 @@ def main() -> None:
         from benchmarks.replay.summary import print_tables
 
         print_tables(given.results)
+    elif given.part == "features":
+        from benchmarks.replay.features import print_features
+
+        print_features(_sets(given.data))
     else:
         from benchmarks.replay.learning import learned_from
 

@@ -267,3 +267,22 @@ def test_a_file_without_a_correct_rollout_has_nothing_to_read(audit):
     audit.add([row(n, "y", correct=False, judge=f"j{n % 2}") for n in range(4)])
     assert audit.next_cases(5, "ana") == []
     assert audit.report()["curves"][0]["pass_at_k"]["high"] == 0
+
+
+def test_a_second_look_is_no_independent_reading_by_that_person(audit):
+    audit.add([row(n, "nnn", id=str(n)) for n in range(20)])
+    read(audit, dict.fromkeys(map(str, range(20)), "sound"), 20, "random")
+    before = audit._analysis(None, False).reader_errors["ana"][0].mean()
+    read(audit, dict.fromkeys(map(str, range(20)), "sound"), 20, "second-look")
+    analysis = audit._analysis(None, False)
+    assert analysis.readings.said.sum(axis=0).tolist() == [0, 20, 0, 0, 20, 0]
+    assert analysis.reader_errors["ana"][0].mean() > before / 4
+
+
+def test_a_flaw_found_at_a_second_look_shows_that_the_reader_misses_some(audit):
+    audit.add([row(n, "nnn" if n % 2 else "yyy", id=str(n)) for n in range(60)])
+    truth = {str(n): "flawed" if n % 2 else "sound" for n in range(60)}
+    read(audit, truth | {str(n): "sound" for n in range(1, 20, 2)}, 60, "random")
+    read(audit, truth, 20, "second-look")
+    assert audit._analysis(None, False).reader_errors["ana"][0].mean() > 0.15
+    assert audited(audit.report())[0]["estimate"] == pytest.approx(0.5, abs=0.06)
