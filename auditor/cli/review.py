@@ -171,4 +171,8 @@ def pack(file: Path, db: Path, annotator: str, **options: Any) -> None:
 def merge(packs: tuple[Path, ...], db: Path) -> None:
     """Take the labels back from PACKS. Doing it twice is harmless."""
     with Audit(db, create=False) as audit:
-        say(f"Merged {plural(audit.merge(*packs, say=note), 'new label')}.")
+        before = audit.status()["counts"]["labels"]["labels"]
+        entries = audit.merge(*packs, say=note)
+        gained = max(0, audit.status()["counts"]["labels"]["labels"] - before)
+    others = f" and {plural(entries - gained, 'other change')}, such as edits" * (entries > gained)
+    say(f"Merged {plural(min(gained, entries), 'new label')}{others}.")

@@ -61,6 +61,7 @@ class ReadBefore:
 class Saved:
     case: Case
     label: Label
+    just_now: bool = False
 
 
 def _steps_of(case: Case) -> list[str]:
@@ -106,6 +107,7 @@ class ReviewSession:
         self._planner = ThreadPoolExecutor(1)
         self._planned: Future[list[Case]] | None = None
         self._opened, self._renewed = time.monotonic(), time.time()
+        self.is_pack = bool(db.setting("packed_for"))
         self.read_only, self._seat = db.read_only, None
         self.fetched = False  # the queue has answered, if only that it is empty
         if not self.read_only:
@@ -244,7 +246,10 @@ class ReviewSession:
             given = assignments.in_force(self._db, number, self.annotator)
             is_second_look = bool(given and given.reading == SECOND_LOOK)
             draft = Draft(**assignments.draft(self._db, number, self.annotator) or {})
-            if draft == Draft() and (one := starting_from or earlier):
+            is_ruling = bool(given and given.queue == "conflicts")
+            # A ruling starts afresh: the notes of the person's own reading may argue against it.
+            own = earlier if earlier and (earlier.adjudicated or not is_ruling) else None
+            if draft == Draft() and (one := starting_from or own):
                 at = one.error_step
                 draft = Draft(at or 1, at, one.error_quote, one.error_kind, one.note)
             rubric = current_rubric(self._db, case.task)
@@ -358,7 +363,7 @@ class ReviewSession:
             label = recording.record(
                 self._db, self.case.id, self.annotator, given, self.order.screen, self._rubric
             )
-        self.last, self._kept = Saved(self.case, label), replace(self.draft)
+        self.last, self._kept = Saved(self.case, label, just_now=True), replace(self.draft)
         self._ahead = ahead
         self.labelled += self.earlier is None
 

@@ -65,8 +65,7 @@ KINDS = [key(str(n), f"error_kind({n})", f"Kind of error {n}") for n in range(1,
 ON_A_CASE = {"verdict", *(binding.action for binding in DETAILS)}
 WRITING_KEYS = {b.key for b in DECIDING if b.action.startswith(("verdict", "undo"))}
 
-NOTHING_LEFT = """The {queue} queue has no case for you now. Your labels are saved. If you were \
-sent this file, quit and send it back.
+NOTHING_LEFT = """The {queue} queue has no case for you now. Your labels are saved.{send}
 
 Press q to quit, u to undo, b to browse, or d for the dashboard. This screen looks again every \
 few seconds, in case a judge or a colleague is still at work."""
@@ -239,11 +238,12 @@ class ReviewScreen(ReadingScreen[None]):
         if wanted := self.session.unanimous_wanted():
             return "One more step", DISPUTED_READ.format(cases=wanted)
         other = "\n\nPress a to go on with the auto queue." * (queue != "auto")
+        send = " Quit, and send this file back." * self.session.is_pack
         if again := self.session.second_looks():
             other += (
                 f"\n\nFlaws are easy to miss. Press L for a second look at {again} of your cases."
             )
-        return "Done", NOTHING_LEFT.format(queue=queue) + other
+        return "Done", NOTHING_LEFT.format(queue=queue, send=send) + other
 
     def _show_texts(self, case: Case) -> None:
         if self.problem.text != case.problem:
@@ -362,6 +362,9 @@ class ReviewScreen(ReadingScreen[None]):
         if session.case and (note := session.problem_note()):
             lines.append(line(f"Your note: {note}", "italic"))
         if session.case and session.order.queue == "conflicts" and not self.session.by_hand:
+            lines.append(
+                line("These differ. Your verdict settles it, and is taken as true.", "bold")
+            )
             lines += map(label_text, session.labels_on(self.case))
         if lines != self._aside_lines:
             self._aside_lines, self.aside.display = lines, bool(lines)

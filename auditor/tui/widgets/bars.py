@@ -37,4 +37,8 @@ class LastBar(Bar):
             self.say(line(f"{question} Press R for the rubric. The votes are hidden.", "dim"))
         else:
             keys = line(" · u undo · E edit · v votes", "dim")
-            self.say(line("Saved "), verdict_text(last.label.verdict), keys)
+            self.say(
+                line("Saved " if last.just_now else "Your last label: "),
+                verdict_text(last.label.verdict),
+                keys,
+            )

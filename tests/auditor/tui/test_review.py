@@ -444,6 +444,18 @@ async def test_an_adjudicator_sees_the_labels_in_conflict(audit):
     assert own_label(audit, "a").adjudicated
 
 
+async def test_a_ruling_says_what_it_is_and_does_not_take_the_rulers_old_note(audit):
+    audit.add([row(id="a")])
+    audit.label("a", "sound", "ana", note="fine")
+    audit.label("a", "flawed", "ben")
+    async with reviewing(audit, queue="conflicts") as (pilot, _):
+        assert "Your verdict settles it" in screen(pilot)
+        assert "Saved" not in screen(pilot)
+        await press(pilot, "n")
+        assert "send this file" not in screen(pilot)
+    assert own_label(audit, "a").note is None
+
+
 async def test_after_the_disputed_cases_the_unanimous_ones_are_offered(audit):
     audit.add([row(votes="yyn"), *(row(n % 2, "yyy" if n % 3 else "nnn") for n in range(30))])
     async with reviewing(audit, queue="disagreements") as (pilot, session):
