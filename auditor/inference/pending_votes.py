@@ -17,7 +17,7 @@ from auditor.inference.options import JudgeOptions
 from auditor.planning.judging import JudgingPlan
 from auditor.stats.arrays import Integers
 from auditor.stats.rules import UNDECIDED, decide
-from auditor.stats.terms import MAJORITY, RULES
+from auditor.stats.terms import MAJORITY, RULES, Rule
 from cot_audit_judge.case import Case
 from cot_audit_judge.engines.base import Request, Sampling
 from cot_audit_judge.functions import false_sums
@@ -241,7 +241,7 @@ class PendingVotes:
     def _plan(self) -> JudgingPlan:
         if self._last_plan is None:
             population, options = self._snapshot.population, self.options
-            rules = [MAJORITY] if options.rule else RULES
+            rules: Sequence[Rule] = [MAJORITY] if options.rule else RULES
             self._last_plan = JudgingPlan(population, self._votes, options.precision, rules)
         return self._last_plan
 

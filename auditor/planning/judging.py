@@ -17,11 +17,12 @@ from auditor.stats.terms import RULES, Rule
 
 PRIOR_ROLLOUTS = 2
 FOCUS = 6  # how strongly the widest points outweigh the rest
-WEIGHED_DRAWS = 300
-FEWEST_ROUGH_DRAWS, ROUGH_VALUES, ROUGH_MARGIN = 40, 600_000, 1.05
+FEWEST_ROUGH_DRAWS, MOST_ROUGH_DRAWS, ROUGH_VALUES = 64, 240, 600_000
+SHARED = 2  # from here on, a point's variance is mostly that of the model, and not of its groups
 FIRST_ROUND, SMALLEST_ROUND = 24, 8  # rollouts of one curve
-STEP = 0.3  # of the rollouts that a curve still seems to need
-FINE_GROWTH, COARSE_GROWTH = 0.02, 0.1  # the least, where planning is quick and where it is slow
+# A round takes a share of the rollouts that a curve still seems to need, within a least and a most
+# share of those judged. Where planning is slow, rounds are few and may overshoot.
+FINE_STEPS, COARSE_STEPS = (0.3, 0.02, 0.12), (1.2, 0.1, 1.5)
 
 
 class JudgingPlan:
@@ -39,9 +40,11 @@ class JudgingPlan:
         self._has_verdict = curves_with_a_verdict(population, cells)
         # A few draws can steer. Only those that the report will use may stop the run.
         full = draws_for(len(cells.size))
-        rough = min(full, max(FEWEST_ROUGH_DRAWS, ROUGH_VALUES // max(1, len(cells.size))))
-        self._least_growth = FINE_GROWTH if rough == full else COARSE_GROWTH
-        for draws in sorted({rough, full}):
+        rough = int(
+            np.clip(ROUGH_VALUES // max(1, len(cells.size)), FEWEST_ROUGH_DRAWS, MOST_ROUGH_DRAWS)
+        )
+        self._steps = FINE_STEPS if rough == MOST_ROUGH_DRAWS else COARSE_STEPS
+        for draws in (min(rough, full), full):
             self._successes = judged_successes(population, cells, draws, rules)
             self._half_widths = {
                 (rule, curve): self._half_width(self._successes[rule], curve)
@@ -51,7 +54,9 @@ class JudgingPlan:
             self._widest = np.array(
                 [max(self._half_widths[r, curve].max() for r in rules) for curve in range(curves)]
             )
-            if self.widest > ROUGH_MARGIN * self.precision:
+            noise = 1.5 / np.sqrt(draws) * (draws < full)
+            self._is_wide = self._widest > (1 + noise) * self.precision
+            if self._is_wide.any() or draws == full:
                 break
 
     def _half_width(self, successes: Successes, curve: int) -> Floats:
@@ -81,14 +86,21 @@ class JudgingPlan:
                 stakes[span] += 1
             elif (wide := widths > self.precision).any():
                 sizes = population.groups.size[span]
-                drawn = self._successes[rule].drawn[span, :WEIGHED_DRAWS]
+                drawn = self._successes[rule].drawn[span, :MOST_ROUGH_DRAWS]
                 ks = np.array(PassAtK(sizes).ks)[wide].tolist()
                 parts = [
                     PassAtK(sizes[rows], ks).each(drawn[rows]).var(axis=2)
-                    for rows in chunks(len(sizes), len(ks) * drawn.shape[1])
+                    for rows in chunks(len(sizes), len(ks) * MOST_ROUGH_DRAWS)
                 ]
                 variances = np.hstack(parts)
-                shares = variances / (variances.sum(axis=1, keepdims=True) + 1e-18)
+                own = variances.sum(axis=1, keepdims=True) + 1e-18
+                # The model learns what a problem's rollouts have in common only from groups that
+                # have several votes, so where it is in doubt, a few random groups get many.
+                whole = PassAtK(sizes, ks).mean(drawn).var(axis=1, keepdims=True) * len(sizes) ** 2
+                depth = np.clip(1 - SHARED * own / (whole + 1e-18), 0, 1)
+                place = 1 + population.rng("groups", curve).permutation(len(sizes))
+                shares = variances ** (1 - depth) * place**-depth
+                shares /= shares.sum(axis=1, keepdims=True) + 1e-18
                 stakes[span] += (widths[wide] / self.widest) ** FOCUS @ shares
         return stakes
 
@@ -125,10 +137,11 @@ class JudgingPlan:
         every = np.bincount(curve, minlength=len(judged))
         growth = (self._widest / self.precision) ** 2
         needed = growth * judged * every / np.maximum(every + (growth - 1) * judged, 1) - judged
-        least = np.maximum(self._least_growth * judged, SMALLEST_ROUND)
-        most = np.maximum((judged + coming) * self._least_growth * 10, FIRST_ROUND)
-        needed = np.where(self._has_verdict, np.maximum(needed, least), every) * (growth > 1)
-        quota = np.minimum(np.clip(STEP * needed, least, most), needed - coming)
+        step, least, most = self._steps
+        fewest = np.maximum(least * judged, SMALLEST_ROUND)
+        needed = np.where(self._has_verdict, np.maximum(step * needed, fewest), every)
+        quota = np.minimum(needed, np.maximum(most * (judged + coming), FIRST_ROUND))
+        quota = np.minimum(quota, needed / min(step, 1) - coming) * self._is_wide
         chosen = np.zeros(len(ranked), bool)
         for number in np.flatnonzero(quota > 0):
             chosen[np.flatnonzero(curve[ranked] == number)[: int(np.ceil(quota[number]))]] = True

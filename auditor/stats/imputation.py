@@ -24,8 +24,9 @@ from auditor.stats.terms import MAJORITY, RULES, UNREAD, Measure
 # those and on the others.
 LIKED = [0.005, 0.08, 0.3, 0.55, 0.8, 0.95, 0.997]
 HIGH, LOW = [0.6, 0.8, 0.93, 0.995], [0.005, 0.12, 0.4]
+PLAIN = 9  # kinds whose votes are independent
 STRENGTH = 30  # how alike the groups of a kind are, in rollouts
-ANY_KIND, LIKE_OTHERS = 2, 3  # groups imagined in each stratum: of any kind, and as in the rest
+ANY_KIND, LIKE_OTHERS = 1, 3  # groups imagined in each stratum: of any kind, and as in the rest
 FITTING_ROUNDS, MIXING_ROUNDS, MOST_MIXES = 6, 30, 192
 ACCURACY_BANDS = [0.05, 0.5]
 
@@ -59,10 +60,18 @@ def _shares(weights: Floats) -> Floats:
 
 def _kinds(votes: int) -> Floats:
     """Kinds of group x classes: the parameters of each kind's Dirichlet."""
-    share, *chances = (axis.reshape(-1, 1) for axis in np.meshgrid(LIKED, HIGH, LOW))
     sound = np.arange(votes + 1)
-    high, low = (comb(votes, sound) * p**sound * (1 - p) ** (votes - sound) for p in chances)
-    return np.asarray(STRENGTH * (share * high + (1 - share) * low) + 1e-6)
+
+    def binomial(chance: Floats) -> Floats:
+        return np.asarray(comb(votes, sound) * chance**sound * (1 - chance) ** (votes - sound))
+
+    share, high, low = (axis.reshape(-1, 1) for axis in np.meshgrid(LIKED, HIGH, LOW))
+    # Votes that go together even less than independent ones keep those off the edge of the prior.
+    plain = binomial(np.linspace(0.1, 0.9, PLAIN)[:, None])
+    means = np.vstack(
+        [share * binomial(high) + (1 - share) * binomial(low), plain, _shares(plain**2)]
+    )
+    return np.asarray(STRENGTH * means + 1e-6)
 
 
 def _fitted_mix(likelihood: Floats, groups: Floats, prior: Floats, mix: Floats) -> Floats:
@@ -102,7 +111,7 @@ class VoteModel:
         self._seen, self._row_stratum = seen, self._stratum[first]
         fit = _over_classes(gammaln(self._kinds + seen[first, None]) - gammaln(self._kinds))
         self._likelihood = softmax(fit, axis=1) + 1e-12
-        self._judged = np.bincount(self._row, seen.any(axis=1))[:, None]
+        self._judged = np.bincount(self._row, seen.any(axis=1)).astype(float)[:, None]
         even = np.full((len(self._kinds), 1), 1 / len(self._kinds))
         self._pooled = _fitted_mix(self._likelihood, self._judged, ANY_KIND * even, even)
 
@@ -148,7 +157,7 @@ class VoteModel:
             weights = _shares((chances + 1e-12) * self._fits[these, None])
             return rng.multinomial(self.cells.size[these, None], weights)
 
-        for part in chunks(len(groups), 16 * draws):
+        for part in chunks(len(groups), 4 * draws * max(4, self._kinds.shape[1])):
             span = slice(*np.searchsorted(member, [part.start, part.stop]))
             these, place = rows[span], member[span] - part.start
             prior = self._draw_priors(groups[part], mixes, draws, rng)

@@ -1,0 +1,46 @@
+import numpy as np
+
+from auditor.planning.judging import JudgingPlan
+from auditor.stats.imputation import Cells, judged_successes
+from benchmarks.simulation import population_of
+from benchmarks.worlds import Group
+
+NONE = np.zeros(0, int)
+
+
+def world(chances, rollouts, runs=("base",)):
+    """A problem for each chance of a sound vote, with every answer right."""
+    rng = np.random.default_rng(0)
+    groups = [
+        Group(run, 0, problem, np.ones(rollouts, bool), rng.random((rollouts, 3)) < chance)
+        for run in runs
+        for problem, chance in enumerate(chances)
+    ]
+    population = population_of(groups, rollouts, 0)[0]
+    return population, population.votes[:, 0]
+
+
+def test_a_problem_that_looks_like_many_others_is_taken_to_be_one_of_them():
+    population, votes = world([0, 1, 0.5] * 60, 20)
+    place = np.arange(len(votes)) % 20
+    seen = votes * (place < np.where(population.group < 90, 20, 3))[:, None]
+    found = judged_successes(population, Cells.of(population, seen), 200)["any"]
+    never, always = (found.drawn[90 + kind :: 3] for kind in (0, 1))
+    assert (never == 0).mean() > 0.75 and (always == 20).mean() > 0.9
+
+
+def test_a_round_goes_to_the_curves_that_are_too_wide_and_counts_what_is_on_its_way():
+    population, votes = world([0.7] * 5, 400, ("base", "rlvr"))
+    judged = np.arange(len(votes)) % 400 < np.where(population.curve, 20, 390)
+    plan = JudgingPlan(population, votes * judged[:, None], 0.05)
+    chosen = plan.next_round(judged, NONE)
+    assert set(population.curve[chosen]) == {1} and not judged[chosen].any()
+    coming = plan.ranked(judged)[:1000]
+    assert len(plan.next_round(judged | np.isin(np.arange(len(votes)), coming), coming)) == 0
+
+
+def test_among_many_problems_some_get_several_rollouts_judged():
+    population, votes = world([0.1, 0.9] * 500, 10)
+    judged = np.arange(len(votes)) % 200 == 0
+    chosen = JudgingPlan(population, votes * judged[:, None], 0.01).ranked(judged)[:200]
+    assert np.count_nonzero(np.bincount(population.group[chosen]) > 2) >= 10
