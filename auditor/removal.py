@@ -68,7 +68,7 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
         if save:
             from auditor.exporting.exporter import ExportOptions, export
 
-            export(db, save, ExportOptions(runs=[run]))
+            export(db, save, ExportOptions(runs=[run]), estimates=False)
             with suppress(OSError):  # a file system without permissions
                 save.chmod(save.stat().st_mode & ~0o222)  # it is now the only copy
 

@@ -55,12 +55,13 @@ def _curves_of(db: Database, runs: Collection[str] | None) -> list[int]:
 
 
 class _Export:
-    def __init__(self, db: Database, options: ExportOptions) -> None:
+    def __init__(self, db: Database, options: ExportOptions, estimates: bool) -> None:
         _check_choice("only", options.only, FILTERS)
         _check_choice("layout", options.layout, SHAPES)
         self.db, self.only, self.written, self.left_out = db, options.only, 0, 0
         self.curves = _curves_of(db, options.runs)
         self.importable = options.layout == "rollouts"
+        self.estimates = estimates
         self.judge = judge_named(db, options.judge)
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
@@ -82,7 +83,8 @@ class _Export:
         filtered = self.only is not None or not self.importable
         partial = rollouts.partial_curves(self.db)
         header = {HEADER: write_header(self.shape.header)} if self.importable else {}
-        for record in records(self.db, self.curves, self.judge, labelled=filtered):
+        found = records(self.db, self.curves, self.judge, labelled=filtered, chances=self.estimates)
+        for record in found:
             if self.only and not FILTERS[self.only](record):
                 continue
             marks: Row = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
@@ -122,11 +124,11 @@ WRITERS = {
 }
 
 
-def export(db: Database, path: Path, options: ExportOptions) -> int:
-    """Returns the number of rows written."""
+def export(db: Database, path: Path, options: ExportOptions, *, estimates: bool = True) -> int:
+    """Returns the number of rows written. Without `estimates`, `p_sound` is left empty."""
     if (write := WRITERS.get(path.suffix.lower())) is None:
         raise AuditError(f"Cannot tell the format of {path}. End its name in {', '.join(WRITERS)}.")
-    job = _Export(db, options)
+    job = _Export(db, options, estimates)
     if path.is_file():
         from auditor.exporting.overwriting import check_replaceable  # loads all the readers
 

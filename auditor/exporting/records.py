@@ -60,9 +60,9 @@ FILTERS: dict[str, Callable[[Record], bool]] = {
 class _Estimates:
     """What the labels teach about each correct rollout."""
 
-    def __init__(self, db: Database, judge: Judge | None) -> None:
+    def __init__(self, db: Database, judge: Judge | None, chances: bool) -> None:
         self._analysis, self._chance, self._panel = None, None, None
-        if db.last_id("labels") or judge is PANEL_JUDGE:
+        if (chances and db.last_id("labels")) or judge is PANEL_JUDGE:
             self._analysis = analysis = Analysis(Snapshot(db), labels.all_logs(db), judge, False)
             self._chance = analysis.soundness.chance if analysis.soundness else None
             self._panel = analysis.votes_of(judge) if judge is PANEL_JUDGE else None
@@ -85,14 +85,14 @@ def _tally(votes: list[Vote], judge: Judge | None) -> list[int]:
 
 
 def records(
-    db: Database, curves: Collection[int], judge: Judge | None, *, labelled: bool
+    db: Database, curves: Collection[int], judge: Judge | None, *, labelled: bool, chances: bool
 ) -> Iterator[Record]:
     reports, sightings = defaultdict(list), defaultdict(list)
     for report in corrections.listed(db):
         reports[report.rollout].append(report)
     for digest, annotator, at in labels.vote_views_by_digest(db):
         sightings[digest].append(VoteView(annotator, at))
-    estimates, any_removed = _Estimates(db, judge), judges.removed(db)
+    estimates, any_removed = _Estimates(db, judge, chances), judges.removed(db)
     for page in exports.pages(db, curves, labelled=labelled):
         numbers = [rollout.number for rollout in page]
         votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
@@ -100,7 +100,7 @@ def records(
         removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
         for number, probed in probes.votes_on(db, numbers).items():
             votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
-        chances, panel = estimates.on(numbers)
+        p_sound, panel = estimates.on(numbers)
         tallies = [panel.get(number) or _tally(votes[number], judge) for number in numbers]
         decisions = decide(MAJORITY, np.array(tallies)).tolist()
         for rollout, number, decision in zip(page, numbers, decisions, strict=True):
@@ -112,7 +112,7 @@ def records(
                 logs[number],
                 deciding,
                 _verdict(deciding),
-                chances.get(number),
+                p_sound.get(number),
                 VERDICT_WORDS[decision],
                 reports.get(number, ()),
                 sightings.get(rollout.digest, ()),

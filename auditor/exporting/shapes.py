@@ -190,7 +190,12 @@ class ProcessBench(ExportShape):
         return (
             _all("text", "id generator problem")
             | {"steps": ["text"], "final_answer_correct": "flag", "label": "integer"}
-            | {"labels": [self._label_columns()], PARTIAL: "flag"}
+            | {
+                "labels": [self._label_columns()],
+                "p_sound": "real",
+                "half": "text",
+                PARTIAL: "flag",
+            }
         )
 
     def rows(self, record: Record) -> Iterator[Row]:
@@ -206,6 +211,8 @@ class ProcessBench(ExportShape):
                 "final_answer_correct": rollout.correct,
                 "label": -1 if sound else step - 1,
                 "labels": _labels(record.log),
+                "p_sound": record.p_sound,
+                "half": rollout.half,
             }
 
 

@@ -259,6 +259,8 @@ def test_processbench_counts_steps_from_zero_and_says_what_it_left_out(labelled,
     assert (flawed["generator"], flawed["final_answer_correct"]) == ("base", True)
     assert flawed["steps"][flawed["label"]] == "Two."
     assert [label["annotator"] for label in flawed["labels"]] == ["ana", "bo"]
+    assert (sound["p_sound"], sound["labels"][0]["queue"]) == (1, "imported")
+    assert sound["half"] == flawed["half"] in ("tune", "test")
     assert (sound["id"], sound["label"], len(sound["steps"])) == ("fn", -1, 2)
     assert result.stdout == "Wrote 2 rows to steps.jsonl.\n"
     assert "Left out 5 labelled rollouts" in result.stderr
