@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cot_audit_store import totals
 from cot_audit_store.database import PUBLISHED, Database, to_flag
 
+BY_IMPORT = "import"  # in place of an annotator
 PROBLEM_OF = "(SELECT problem_id FROM rollouts WHERE id = ?)"
 PROBLEM_KEY = f"(SELECT key FROM problems WHERE id = {PROBLEM_OF})"
 
@@ -64,7 +65,9 @@ def golds_in_force(db: Database) -> list[tuple[int, Correction]]:
 
 
 def count(db: Database) -> int:
-    return int(db.value("SELECT count(*) FROM (SELECT DISTINCT annotator, at FROM corrections)"))
+    """People's reports. A gold that an import corrected is no doubt of anyone's."""
+    sql = "SELECT DISTINCT annotator, at FROM corrections WHERE annotator != ?"
+    return int(db.value(f"SELECT count(*) FROM ({sql})", BY_IMPORT))
 
 
 def same_problem(db: Database, rollout: int) -> list[int]:

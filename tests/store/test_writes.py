@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from cot_audit_store import columns, judges, labels, probes, totals
+from cot_audit_store import columns, corrections, judges, labels, probes, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import Busy
 from cot_audit_store.records import Judge, Vote
@@ -74,3 +74,9 @@ def test_wrong_rollouts_without_an_answer_are_counted_by_curve(audit, db):
     texts = {"a": ["I give up", "\\boxed{1}", "\\boxed{2}", "I give up"], "b": ["\\boxed{1}"]}
     audit.add(row(run=k, response=t, gold="1", correct=None) for k in texts for t in texts[k])
     assert totals.unanswered(db) == {("a", None, None): 2}
+
+
+def test_only_people_s_reports_on_answers_are_counted(db):
+    for name in ("ana", corrections.BY_IMPORT):
+        corrections.log(db, [corrections.Correction(1, name, "now", None, "1", "2", True, False)])
+    assert corrections.count(db) == 1
