@@ -69,6 +69,15 @@ def as_number(answer: str) -> str | None:
     return found[0] if found else None
 
 
+def first_result(text: str, spans: Sequence[Span], number: str) -> int | None:
+    """The first step that ends on the number. Its first appearance may be a coincidence."""
+    ends = r"[ $}]*(?:\\[)\]])?(?:[.,;](?!\d)|$)"
+    found = re.search(
+        rf"(?:=|\bis|\bbe|boxed\{{) ?{number_pattern(number).pattern}{ends}", text, re.M
+    )
+    return step_at(spans, found.end() - 1) if found else None
+
+
 def borrowed_number(
     text: str, spans: Sequence[Span], step: int, problem: str
 ) -> tuple[str, int] | None:

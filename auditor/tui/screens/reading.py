@@ -7,7 +7,14 @@ from textual.content import Content
 from textual.screen import Screen
 
 from auditor.review.cases import Case
-from auditor.text.outline import Turn, as_number, borrowed_number, number_pattern, turns
+from auditor.text.outline import (
+    Turn,
+    as_number,
+    borrowed_number,
+    first_result,
+    number_pattern,
+    turns,
+)
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, line, one_line
 from auditor.tui.reader.painter import Annotations
@@ -97,11 +104,16 @@ class ReadingScreen(Screen[T]):
         await self.app.push_screen(Ask(f"Go to step, from 1 to {self.cot.step_count}"), go)
 
     def action_trace(self) -> None:
-        """First the answer, and then a number that the step it came from had borrowed."""
+        """To the answer's first appearance, then to where it is first a result, then on back."""
         case, cot, start = self._shown, self.cot, 1
         assert case is not None
         wanted = (case.answer or case.gold) if task_named(case.task).has_gold else None
-        if cot.step_count and (self._traced[0] == cot.step or not wanted):
+        again, answer = self._traced[0] == cot.step, as_number(wanted or "")
+        is_at_answer = again and answer and self._traced[1].startswith(f"{answer} first")
+        result = first_result(cot.text, cot.spans, answer) if answer and is_at_answer else None
+        if result and result > cot.step:
+            start = result
+        elif cot.step_count and (again or not wanted):
             wanted, start = borrowed_number(cot.text, cot.spans, cot.step, case.problem) or ("", 0)
         if not wanted:
             self._traced = 0, ""

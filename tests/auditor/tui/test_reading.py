@@ -45,6 +45,13 @@ async def test_the_outline_turns_step_numbers_and_the_trace_move_the_cursor(long
         assert "26 first appears here" in screen(pilot)
 
 
+async def test_the_trace_goes_on_from_a_coincidence_to_the_result(audit):
+    audit.add([row(gold="75", response="So x = 75/4.\n\nMore.\n\nThen $y = 75$.\n\n\\boxed{75}")])
+    async with reviewing(audit) as (pilot, _):
+        await press(pilot, "w", "w")
+        assert "75 is computed here · match 2 of 3 ([ and ]) · step 3" in screen(pilot)
+
+
 async def test_computed_equalities_are_marked_and_the_label_says_so(long):
     async with reviewing(long) as (pilot, _):
         await settle(pilot)
