@@ -20,7 +20,6 @@ def flags(**arguments: object) -> list[str]:
     options = {
         f"--{name.replace('_', '-')}": value for name, value in (ARGUMENTS | arguments).items()
     }
-    options["--no-enable-chunked-prefill"] = True  # on a CPU, seeded requests kill it otherwise
     return [option if value is True else f"{option}={value}" for option, value in options.items()]
 
 

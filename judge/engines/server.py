@@ -204,6 +204,17 @@ class Server:
             )
         return reply
 
+    async def drops_seeds_on_cpu(self) -> bool:
+        """vLLM on a CPU dies when a seeded prompt is read in chunks, so it is sent no seeds.
+
+        It does not name its device. The sign is the block size that its CPU backend chooses.
+        """
+        metrics = str((await self.call("/../metrics")).body)
+        cache = metrics.partition("\nvllm:cache_config_info{")[2].partition("}")[0].split(",")
+        if is_cpu := {'block_size="128"', 'user_specified_block_size="False"'} <= {*cache}:
+            self._own_names["seed"] = None
+        return is_cpu
+
     async def _ollama_context(self, model: str, completion: Any) -> int:
         """Its own API tells, once the model is loaded. Failing that, the least that it can be."""
         if not self.context:

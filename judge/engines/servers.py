@@ -1,6 +1,7 @@
 """Any number of servers, each taking work at its own pace and resting when it fails."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
 
 from cot_audit_judge.engines import faults
@@ -71,6 +72,14 @@ class ServerEngine:
                 if insists:
                     continue
                 raise server.fatal(response)
+            if (
+                '"owned_by": "vllm"' in json.dumps(response.body)
+                and await server.drops_seeds_on_cpu()
+            ):
+                self._say(
+                    f"{server} looks like vLLM on a CPU, which cannot take seeds. If you restart"
+                    " it, use `vllm serve --seed N` with a new N, or it may repeat its replies."
+                )
             model = model or (next(iter(served)) if len(served) == 1 else None)
             names = ", ".join(list(served)[:20]) or "nothing"
             if model in served:

@@ -38,7 +38,7 @@ def cots(sums):
 
 @pytest.fixture(scope="module")
 def server():
-    with vllm_server(ONE_CORE) as served:
+    with vllm_server(ONE_CORE, max_num_batched_tokens=64, max_num_seqs=16) as served:  # in chunks
         yield served
 
 
@@ -147,6 +147,7 @@ def test_run_batch(cots, exported, tmp_path):
     _, (requests,) = cots.write_batch(tmp_path / "batch", model=MODEL, **SHORT)
     results = tmp_path / "results.jsonl"
     command = ["vllm", "run-batch", "-i", requests, "-o", results, *flags(model=MODEL)]
+    command += ["--no-enable-chunked-prefill"]  # on a CPU, the files' seeds would kill it
     subprocess.run(command, check=True, env=os.environ | ONE_CORE)
     assert sum(bool(json.loads(line)["error"]) for line in results.read_text().splitlines()) == 3
     summary = cots.read_batch(results)

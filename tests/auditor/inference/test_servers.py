@@ -327,3 +327,16 @@ def test_a_vllm_that_died_gets_its_known_cause_named(audit, serve):
     server = serve(in_turn(error(500, "EngineCore encountered an issue."), DROP))
     with pytest.raises(AuditError, match="--no-enable-chunked-prefill"):
         audit.judge(servers=[server.url])
+
+
+@pytest.mark.parametrize(
+    ("size", "given", "seeded"), [(128, False, False), (16, False, True), (128, True, True)]
+)
+def test_vllm_on_a_cpu_gets_no_seeds(audit, serve, size, given, seeded):
+    audit.add([row()])
+    server = serve()
+    cache = f'a="1",block_size="{size}",user_specified_block_size="{given}"'
+    server.pages["/metrics"] = f"# TYPE gauge\nvllm:cache_config_info{{{cache}}} 1.0\n"
+    server.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "vllm"}]}
+    audit.judge(servers=[server.url])
+    assert ["seed" in body for body in server.requests] == [seeded] * 3
