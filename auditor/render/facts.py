@@ -43,7 +43,7 @@ def _count_lines(counts: Totals | Counts, disputed: str = "") -> Lines:
 def opening_facts(report: Report) -> Lines:
     yield "Judge", (report["judge"] or "none") + " (simulated)" * report["simulated"]
     yield from _count_lines(
-        report["counts"], f", {report['counts']['disputed']:,} with disagreement"
+        report["counts"], f", {report['counts']['disputed']:,} on which the file's votes disagree"
     )
 
 

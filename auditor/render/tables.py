@@ -13,6 +13,7 @@ from auditor.report.lookup import (
     curve_of,
     decider,
     ends,
+    has_answers,
     has_one_vote,
     latest,
     short_name,
@@ -34,6 +35,7 @@ from auditor.report.wording import NO_FIGURE, decimal, shown, signed, words_for
 from auditor.stats.terms import MAJORITY, MEASURES, Figure, Measure
 from auditor.text.wording import extent, plural
 
+T = TypeVar("T")
 Keyed = TypeVar("Keyed", bound=CurveKeys)
 USUAL_G_PASS = 16
 PLAIN = {"overridden": "majority,\nlabels put in"}
@@ -70,14 +72,18 @@ def _span(figure: Figure | None) -> Figure | None:
     return figure and {**figure, "estimate": None}
 
 
+def _by_answer(report: Report, row: CurveKeys, figure: T) -> T | None:
+    return figure if has_answers(report, row) else None
+
+
 def _overview(report: Report) -> Iterator[Table]:
     best = best_measure([row["cot_pass_at_k"] for row in report["curves"]]) or MAJORITY
     rows = [
         [
             name,
             row["k"],
-            shown(row["pass_at_k"], interval=False),
-            shown(_span(row["over_problems"]["pass_at_k"])),
+            shown(_by_answer(report, row, row["pass_at_k"]), interval=False),
+            shown(_span(_by_answer(report, row, row["over_problems"]["pass_at_k"]))),
             shown(row["cot_pass_at_k"][MAJORITY], interval=False),
             shown(row["cot_pass_at_k"]["audited"]),
             shown(_span(row["over_problems"][best])),
@@ -107,7 +113,7 @@ def _metric_name(row: Related) -> str:
 
 def _related(report: Report, *, every_k: bool = True) -> Iterator[Table]:
     """In brief: the last checkpoints, at one K and one threshold."""
-    rows, has_answers = [], words_of(report).has_answers
+    rows, any_answers = [], words_of(report).has_answers
     for curve, found in (by_curve if every_k else latest)(report["related"]).items():
         ks, taus = (
             [row["k"] for row in found if row["k"]],
@@ -120,17 +126,20 @@ def _related(report: Report, *, every_k: bool = True) -> Iterator[Table]:
             [
                 "" if at else short_name(report, curve),
                 _metric_name(row),
-                *map(shown, [row["by_answer"]] * has_answers + [*row["by_reasoning"].values()]),
+                *[shown(_by_answer(report, row, row["by_answer"]))] * any_answers,
+                *map(shown, row["by_reasoning"].values()),
             ]
-            for at, row in enumerate(r for r in found if has_answers or r["metric"] != "gap")
+            for at, row in enumerate(
+                r for r in found if r["metric"] != "gap" or has_answers(report, r)
+            )
         ]
-    caption = "The gap is Pass@K minus CoT-Pass@K. " * has_answers + (
+    caption = "The gap is Pass@K minus CoT-Pass@K. " * any_answers + (
         "G-Pass@k is the chance that a share τ or more of k rollouts succeed, and Cover@τ is the"
         f" share of problems where that much of all rollouts do. {UNITS}"
     )
     yield Table(
         "Related measures",
-        ["curve", "measure", *["by answer"] * has_answers, *COMPARED],
+        ["curve", "measure", *["by answer"] * any_answers, *COMPARED],
         rows,
         caption,
         2,
@@ -164,7 +173,8 @@ def _curves(report: Report) -> Iterator[Table]:
         empty = [
             name for name in MEASURES if not points[curve_of(summary)][0]["cot_pass_at_k"][name]
         ]
-        yield _without(table, *empty, *["any", "all"] * has_one_vote(report))
+        idle = ["any", "all"] * has_one_vote(report) + ["Pass@K"] * (not words.has_answers)
+        yield _without(table, *empty, *idle)
 
 
 def _robustness(report: Report, *, every_k: bool = True) -> Iterator[Table]:
@@ -227,7 +237,12 @@ def _differences_by_k(report: Report) -> Iterator[Table]:
     for curve, points in by_curve(report["differences"]).items():
         measure, first = _measure_of(points), points[0]
         rows = [
-            [row["k"], _estimate(row["pass_at_k"]), _estimate(cot), *_spans(cot)]
+            [
+                row["k"],
+                _estimate(_by_answer(report, row, row["pass_at_k"])),
+                _estimate(cot),
+                *_spans(cot),
+            ]
             for row in points
             for cot in [row["cot_pass_at_k"][measure]]
         ]
@@ -251,7 +266,10 @@ def _differences(report: Report) -> Iterator[Table]:
     compared, measure = by_curve(report["differences"]), _measure_of(report["differences"])
     rows = [
         [name, row["k"]]
-        + [signed(_widest_doubt(one)) for one in (row["pass_at_k"], row["cot_pass_at_k"][measure])]
+        + [
+            signed(_widest_doubt(one))
+            for one in (_by_answer(report, row, row["pass_at_k"]), row["cot_pass_at_k"][measure])
+        ]
         for name, row in _named(report, report["differences"], every_k=False)
     ]
     bases = dict.fromkeys(baseline_name(report, points[0]) for points in compared.values())
@@ -548,7 +566,7 @@ def _annotators(report: Report) -> Iterator[Table]:
 
 
 def _rubrics(report: Report) -> Iterator[Table]:
-    if len(report["counts"]["labels"]["rubrics"]) > 1:
+    if any(row["beside"] for row in report["rubrics"]):
         yield Table(
             "Labels by rubric",
             ["rubric", "labels", "sound", "flawed", "more called flawed"],
@@ -558,8 +576,8 @@ def _rubrics(report: Report) -> Iterator[Table]:
                 + [signed(row["more_flawed"])]
                 for row in report["rubrics"]
             ],
-            "The last column is in points, against the first rubric, among cases of one benchmark"
-            " that the judge decided alike; [a, b] is a 95% interval.",
+            "The last column is in points, against the task's first rubric, among cases of one"
+            " benchmark that the judge decided alike; [a, b] is a 95% interval.",
         )
 
 

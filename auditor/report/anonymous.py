@@ -11,7 +11,7 @@ from cot_audit_store.database import Database
 
 # The keys whose values users chose. An annotator may be called "majority", or "sound".
 CHOSEN_BY_USERS = {"id", "run", "baseline_run", "easy_run", "benchmark", "judge", "model"}
-CHOSEN_BY_USERS |= {"settings", "rubric", "rubrics", "kind", "error_kind", "panel_of"}
+CHOSEN_BY_USERS |= {"settings", "rubric", "rubrics", "beside", "kind", "error_kind", "panel_of"}
 
 
 def aliases_of(db: Database) -> Aliases:

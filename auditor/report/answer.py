@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from auditor.report.findings import misses, next_step, over_problems, standing, weakness
+from auditor.report.findings import (
+    misses,
+    next_step,
+    over_problems,
+    standing,
+    weakness,
+    without_votes,
+)
 from auditor.report.lookup import (
     baseline_name,
     best_measure,
@@ -36,8 +43,10 @@ def _furthest(row: Point) -> float:
 
 
 def _on_judge(report: Report) -> str:
+    if not report["counts"]["judged"]:
+        return without_votes(report)
     if not (found := misses(report)):
-        return "Not known yet." if report["counts"]["judged"] else "No judge has voted yet."
+        return "Not known yet."
     rates = pooled(report["rates"])
     errors = ""
     if rates["fpr"] and rates["fnr"]:

@@ -159,7 +159,7 @@ def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Re
         "probes": votes.probes(db, analysis),
         "agreement": labels.agreement(analysis),
         "people": list(labels.people(analysis)),
-        "rubrics": list(labels.rubrics(db, analysis)),
+        "rubrics": list(labels.rubrics(db, analysis, tasks)),
         "difficulty": list(
             curves.difficulty(analysis, shown, tasks, options.easy_by or options.baseline)
         ),

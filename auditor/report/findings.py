@@ -11,10 +11,10 @@ from auditor.report.lookup import (
     curve_of,
     decider,
     ends,
+    has_answers,
     latest,
     pooled,
     short_name,
-    task_of,
     words_of,
 )
 from auditor.report.status import to_narrow
@@ -37,7 +37,6 @@ from auditor.report.wording import (
     percent,
     shown,
     sign,
-    words_for,
 )
 from auditor.stats.terms import MAJORITY, PANEL, Figure
 from auditor.text.wording import plural
@@ -102,12 +101,15 @@ def warnings(report: Report) -> list[str]:
 
 
 def _on_rubrics(report: Report) -> Iterator[str]:
-    if len(rows := [row for row in report["rubrics"] if row["rubric"]]) < 2:
+    """Only where one task has several. That each task has its own is no news."""
+    if not (later := [row for row in report["rubrics"] if row["beside"]]):
         return
+    firsts = {row["beside"] for row in later}
+    rows = [row for row in report["rubrics"] if row["beside"] or row["rubric"] in firsts]
     counts = ", ".join(f"{row['labels']:,} under {row['rubric']}" for row in rows)
     sentences = [f"The figures pool labels given under {len(rows)} rubrics: {counts}."]
-    for row in rows[1 : 1 + MOST_COMPARISONS]:
-        pair = f"{row['rubric']} and {rows[0]['rubric']}"
+    for row in later[:MOST_COMPARISONS]:
+        pair = f"{row['rubric']} and {row['beside']}"
         if (more := row["more_flawed"]) is None:
             sentences.append(f"{pair} were used on no like cases, so they cannot be compared.")
             continue
@@ -118,14 +120,16 @@ def _on_rubrics(report: Report) -> Iterator[str]:
     yield " ".join(sentences)
 
 
+def without_votes(report: Report) -> str:
+    if report["judge"]:
+        return f"{report['judge']} has no votes that figures can rest on; see the notes."
+    return f"No judge has voted on a {words_of(report).candidate} yet."
+
+
 def _on_errors(report: Report) -> Iterator[str]:
     words = words_of(report)
     if not report["counts"]["judged"]:
-        yield (
-            f"{report['judge']} has no votes that figures can rest on; see the notes."
-            if report["judge"]
-            else f"No judge has voted on a {words.candidate} yet."
-        )
+        yield without_votes(report)
         return
     if report["provenance"]["partial_curves"]:
         yield (
@@ -236,10 +240,10 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
     if last["shared_problems"] < 2:
         return f"{name} and {base} share one problem, too few to compare them."
     passes = standing(over_problems({row["k"]: row["pass_at_k"] for row in rows}))
-    has_answers = words_for([task_of(report, last)]).has_answers
+    answered = has_answers(report, last)
     shared = f"Against {base}, on {last['shared_problems']:,} shared problems, {name} is"
     if (measure := best_measure([row["cot_pass_at_k"] for row in rows])) is None:
-        return f"{shared} {passes} in Pass@K." if has_answers else f"{shared} not yet judged."
+        return f"{shared} {passes} in Pass@K." if answered else f"{shared} not yet judged."
     figures = over_problems({row["k"]: row["cot_pass_at_k"][measure] for row in rows})
     source = "audited" if measure == "audited" else f"the {decider(report)}'s unaudited"
     gaps = "; ".join(f"{in_points(figures[row['k']])} at K = {row['k']}" for row in ends(rows))
@@ -248,7 +252,7 @@ def _comparison(report: Report, rows: list[Difference]) -> str:
         bands = [paired["band"] for row in rows if (paired := row["cot_pass_at_k"][measure])]
         holds = "also clears" if all(band and sign(band) for band in bands) else "does not clear"
         found += f" The band for all K at once {holds} zero."
-    return f"{found} In Pass@K it is {passes}." if has_answers else found
+    return f"{found} In Pass@K it is {passes}." if answered else found
 
 
 def _on_differences(report: Report) -> Iterator[str]:

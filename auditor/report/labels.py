@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import combinations, permutations
 
@@ -18,7 +18,15 @@ from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY, Figure
 from cot_audit_store.database import Database
 from cot_audit_store.labels import rubrics as rubric_texts
-from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, SECOND_LOOK, Label
+from cot_audit_store.records import (
+    IMPORTED,
+    PICKED,
+    RANDOM_SAMPLE,
+    REPEAT,
+    SECOND_LOOK,
+    Curve,
+    Label,
+)
 
 LONGEST_READING = 3600  # seconds: past that, the screen was left open
 FEWEST_TIMED = 5
@@ -153,8 +161,8 @@ def people(analysis: Analysis) -> Iterator[Person]:
         }
 
 
-def rubrics(db: Database, analysis: Analysis) -> Iterator[RubricRow]:
-    """Each beside the one used most, on like cases: a queue serves other cases as it learns."""
+def rubrics(db: Database, analysis: Analysis, tasks: Mapping[Curve, str]) -> Iterator[RubricRow]:
+    """Each beside its task's most used, on like cases: a queue serves other cases as it learns."""
     population, labels = analysis.population, list(_standing_labels(analysis))
     read = np.flatnonzero(analysis.labels.read)
     benchmark = population.curve_benchmark[population.curve[read]]
@@ -166,21 +174,24 @@ def rubrics(db: Database, analysis: Analysis) -> Iterator[RubricRow]:
     used = Counter(label.rubric for _, label in labels)
     order = sorted(used, key=lambda version: (version is None, -used[version], version))
     tallies = {version: np.zeros((len(kinds), 2), int) for version in order}
+    served = defaultdict(set)
     for position, label in labels:
+        served[label.rubric].add(tasks[analysis.snapshot.curves[population.curve[position]]])
         if label.verdict != "unsure":
             tallies[label.rubric][stratum[position], int(label.verdict == "sound")] += 1
     for version, tally in tallies.items():
         meaning = SOUND_MEANS.search(texts.get(version or "", ""))
-        compared = version not in (None, order[0])
+        first = next(other for other in order if served[other] & served[version])
+        beside = None if version in (None, first) else first
         yield {
             "rubric": version,
+            "tasks": sorted(served[version]),
+            "beside": beside,
             "sound_means": meaning[1].strip() if meaning else None,
             "labels": used[version],
             "sound": int(tally[:, 1].sum()),
             "flawed": int(tally[:, 0].sum()),
-            "more_flawed": stratified_difference(
-                tally, tallies[order[0]], population.rng("rubrics")
-            )
-            if compared
+            "more_flawed": stratified_difference(tally, tallies[beside], population.rng("rubrics"))
+            if beside
             else None,
         }

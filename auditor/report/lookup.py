@@ -35,6 +35,11 @@ def task_of(report: Report, row: CurveKeys) -> str:
     return by_curve(report["summaries"])[curve_of(row)][0]["task"]
 
 
+def has_answers(report: Report, row: CurveKeys) -> bool:
+    """A curve of proofs has none, and so no Pass@K worth showing."""
+    return words_for([task_of(report, row)]).has_answers
+
+
 def decider(report: Report) -> str:
     """Whose verdict the report sets beside the labels."""
     return MAJORITY if report["provenance"]["panel_of"] is None else PANEL

@@ -16,7 +16,7 @@ from auditor.report.wording import decimal, words_for
 from auditor.stats.imputation import usual_votes
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import MAJORITY
-from auditor.text.wording import extent, plural
+from auditor.text.wording import extent, listing, plural
 from cot_audit_store.records import IMPORTED, PICKED
 
 TOLD_APART = ("engine", "protocol", "taught_by")
@@ -35,6 +35,12 @@ CHOSEN = {
 }
 
 
+def _members(analysis: Analysis) -> list[str]:
+    """The model leaves out a judge that has voted only on labelled cases."""
+    judges = enumerate(analysis.snapshot.judges)
+    return [judge.name for column, judge in judges if not analysis._following[column]]
+
+
 def provenance(analysis: Analysis) -> Provenance:
     judge, soundness, cast = analysis.judge, analysis.soundness, analysis.votes.sum(axis=1)
     return {
@@ -51,9 +57,7 @@ def provenance(analysis: Analysis) -> Provenance:
         if cast.any()
         else None,
         "stopped_early": stopped_early(analysis),
-        "panel_of": [one.name for one in analysis.snapshot.judges]
-        if judge is PANEL_JUDGE
-        else None,
+        "panel_of": _members(analysis) if judge is PANEL_JUDGE else None,
         "estimator": _estimator(soundness) if soundness else None,
         "draws": soundness.draws if soundness and not soundness.is_exact else 0,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
@@ -87,7 +91,8 @@ def _on_soundness(report: Report) -> Iterator[str]:
     yield f"A {cot} is sound if its reasoning is logically accurate and complete, and else flawed."
     for row in report["rubrics"]:
         if row["sound_means"]:
-            yield f'In the words of rubric {row["rubric"]}: "{row["sound_means"]}"'
+            tasks = f", for {listing(row['tasks'])}" * (len(report["counts"]["tasks"]) > 1)
+            yield f'In the words of rubric {row["rubric"]}{tasks}: "{row["sound_means"]}"'
 
 
 def _on_rollouts(report: Report) -> Iterator[str]:
@@ -220,7 +225,7 @@ def _on_labels(report: Report) -> Iterator[str]:
     )
     yield _blindness(labels)
     if labels["repeats"]:
-        yield f"Annotators read {plural(labels['repeats'], 'case')} a second time, much later."
+        yield f"Annotators read {plural(labels['repeats'], 'case')} again, after other cases."
     if labels["second_looks"]:
         yield (
             f"They looked again at {plural(labels['second_looks'], 'case')}, with a judge's reasons"

@@ -269,6 +269,8 @@ class Person(TypedDict):
 
 class RubricRow(TypedDict):
     rubric: str | None
+    tasks: list[str]
+    beside: str | None
     sound_means: str | None
     labels: int
     sound: int

@@ -17,14 +17,13 @@ from auditor.report.lookup import (
     by_curve,
     curve_of,
     decider,
+    has_answers,
     has_one_vote,
     keys_of,
     latest,
     short_name,
-    task_of,
 )
 from auditor.report.types import Difference, Point, Report, Robustness, Series
-from auditor.report.wording import words_for
 from auditor.stats.terms import MAJORITY, Figure, Measure
 
 CROWDED = 4  # curves in a panel
@@ -139,9 +138,8 @@ def _caption(report: Report, panels: list[Series], compared: str | None, dotted:
 def _chart(report: Report, benchmarks: list[str | None], columns: int) -> Chart:
     points = [row for row in report["curves"] if row["benchmark"] in benchmarks]
     differences = [row for row in report["differences"] if row["benchmark"] in benchmarks]
-    tasks = [task_of(report, rows[0]) for rows in by_curve(points).values()]
     panels: list[Series] = [name for name in COMPARED if any(_series(points, name))]
-    if words_for(tasks).has_answers or not panels:
+    if any(has_answers(report, row) for row in points) or not panels:
         panels.insert(0, "pass_at_k")
     who = "judge" if decider(report) == MAJORITY else decider(report)
     titles = {
@@ -164,7 +162,10 @@ def _chart(report: Report, benchmarks: list[str | None], columns: int) -> Chart:
     for at, benchmark in enumerate(benchmarks):
         row, here = cells[at * count :][:count], [r for r in points if r["benchmark"] == benchmark]
         for name, axes in zip(panels, row, strict=False):
-            _draw_curves(axes, report, here, name)
+            if name != "pass_at_k" or len(panels) == 1 or has_answers(report, here[0]):
+                _draw_curves(axes, report, here, name)
+            else:
+                axes.text(0.5, 0.5, "no final answer", ha="center", transform=axes.transAxes)
             axes.set_title(titles[name])
             axes.tick_params(labelleft=row.index(axes) % across == 0)
         drawing.fit_percent(row[: len(panels)])

@@ -306,3 +306,22 @@ def test_real_judges_have_their_known_rates(audit, public_data, judge, fpr, fnr)
     audit.add(json.loads(line) | {"gold": None, "correct": True} for line in lines)
     found = pooled(audit.report(judge)["rates"])
     assert (value(found["fpr"]), value(found["fnr"])) == (fpr, fnr)
+
+
+def test_a_judge_that_saw_only_labelled_cases_is_not_in_the_panel(audit, serve):
+    audit.add([row(n % 5, "yyn" if n % 3 else "ynn", id=str(n)) for n in range(60)])
+    for case in audit.next_cases(24, "ana", "random"):
+        audit.label(case.id, "sound" if int(case.id) % 3 else "flawed", "ana")
+    audit.judge(servers=[serve().url], name="draft", votes=1, labelled=True)
+    assert audit.report("panel")["provenance"]["panel_of"] == ["j"]
+    assert "draft has no votes that figures can rest on" in audit.report("draft")["answer"]["judge"]
+
+
+def test_a_file_of_two_tasks_gives_proofs_no_pass_at_k_and_raises_no_alarm_on_rubrics(audit, cli):
+    for task in ("maths", "proof"):
+        audit.add([row(task, "y", id=f"{task}{n}") for n in range(2)], task=task, benchmark=task)
+        audit.label(f"{task}0", "sound", "ana")
+    report = audit.report()
+    assert sorted(one["tasks"] for one in report["rubrics"]) == [["maths"], ["proof"]]
+    assert "rubrics" not in str(report["findings"]) and ", for proof:" in report["methods"]
+    assert re.search(r"^base on proof +1 +– +– +100", cli("report").stdout, re.M)
