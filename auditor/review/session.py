@@ -1,12 +1,12 @@
 """One screen's work: the open case, the cases after it, and the last one labelled."""
 
+import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from auditor.estimates.consensus import standing_labels
@@ -111,7 +111,9 @@ class ReviewSession:
         self.read_only, self._seat = db.read_only, None
         self.fetched = False  # the queue has answered, if only that it is empty
         if not self.read_only:
-            screen, self._seat = next(self._free_seats(chain(self._screens_with_cases(), count(1))))
+            screen, self._seat = next(
+                self._free_seats(itertools.chain(self._screens_with_cases(), itertools.count(1)))
+            )
             self.order = replace(self.order, screen=screen)
         self._look_back()
         db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
@@ -172,15 +174,18 @@ class ReviewSession:
     def plan_ahead(self) -> None:
         """Chooses the next cases in a thread, well before they are needed."""
         self._collect(wait=False)
-        if self._planned is None and len(self._ahead) <= LOW_WATER and not self.read_only:
+        # Until the unanimous cases are read, no others may come between them.
+        count = min(BATCH, self.to_go - len(self.unread)) if self.to_go else BATCH
+        is_low = len(self._ahead) <= LOW_WATER and count > 0
+        if self._planned is None and is_low and not self.read_only:
             self._met = self.unread
-            self._planned = self._planner.submit(self._plan, set(self._met))
+            self._planned = self._planner.submit(self._plan, count, set(self._met))
 
-    def _plan(self, skip: set[str]) -> list[Case]:
+    def _plan(self, count: int, skip: set[str]) -> list[Case]:
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
-        if not (served := serve(self._db, self._snapshot, self.order, BATCH, skipped)):
+        if not (served := serve(self._db, self._snapshot, self.order, count, skipped)):
             self._free_abandoned_cases()
-            served = resume(self._db, self.order, BATCH, skipped)
+            served = resume(self._db, self.order, count, skipped)
         return cases_of(self._db, served)
 
     def _collect(self, wait: bool) -> None:

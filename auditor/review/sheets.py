@@ -62,7 +62,9 @@ def read_sheet(path: Path) -> Iterator[tuple[Case, Label | None]]:
                 if read := _read_row(row if isinstance(row, dict) else {}, path):
                     yield read
             except FieldError as error:
-                raise file.error(place, str(error)) from None
+                column = columns_by_field(row).get(error.field, [error.field])[0]
+                said = str(error).replace(repr(error.field), repr(column), 1)
+                raise file.error(place, said) from None
 
 
 def _read_row(row: dict[str, Any], path: Path) -> tuple[Case, Label | None] | None:

@@ -132,3 +132,14 @@ def test_a_label_records_the_rubric_that_its_case_was_shown_under(demo, screens)
     assert session.rubric_changed
     versions = [labels_on(demo._db, name)[0].rubric for name in (first, decide(session))]
     assert (versions, session.rubric_changed) == ([old, demo.rubric().version], False)
+
+
+def test_the_unanimous_cases_come_with_no_other_between(demo, screens):
+    for case in demo.next_cases(5, "lab", "disagreements"):
+        demo.label(case.id, "sound", "lab")
+    session = screens(demo, queue="disagreements")
+    session.switch_queue("auto")
+    session.advance()
+    reasons = {labels_on(demo._db, decide(session))[0].reason for _ in range(session.to_go)}
+    assert (reasons, session.to_go) == ({"unanimous"}, 0)
+    assert session.case is not None
