@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of, standing_labels
+from auditor.estimates.consensus import consensus_of, deciding_labels
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_store import judges, labels, rollouts, search
@@ -33,7 +33,7 @@ LABEL_FILTERS: dict[str, Callable[[list[Label], Tally], bool]] = {
     "unlabelled": lambda log, _: consensus_of(log) is None,
     "sound": lambda log, _: _word(log) == "sound",
     "flawed": lambda log, _: _word(log) == "flawed",
-    "unsure": lambda log, _: any(label.verdict == "unsure" for label in standing_labels(log)),
+    "unsure": lambda log, _: any(label.verdict == "unsure" for label in deciding_labels(log)),
     "in conflict": lambda log, _: bool((found := consensus_of(log)) and found.in_conflict),
     "false positive": lambda log, tally: _word(log) == "flawed" and _majority(tally) == 1,
     "false negative": lambda log, tally: _word(log) == "sound" and _majority(tally) == 0,
@@ -70,7 +70,7 @@ class Filter:
             and (not self.label or LABEL_FILTERS[self.label](log, tally))
             and (
                 not self.annotator
-                or any(one.annotator == self.annotator for one in standing_labels(log))
+                or any(one.annotator == self.annotator for one in deciding_labels(log))
             )
         )
 
@@ -79,6 +79,7 @@ class Listed(NamedTuple):
     rollout: search.Found
     tally: Tally | None  # None: hidden from this person, as is the run
     labels: list[Label]
+    is_coming: bool = False  # the person is about to read it, so even their own label is hidden
 
     def tells(self, annotator: str) -> bool:
         return any(self.tally or ()) or any(label.annotator != annotator for label in self.labels)
@@ -113,10 +114,10 @@ def browse(
                 log, tally
             ):
                 continue
-            latest = standing_labels(log)
+            latest = deciding_labels(log)
             own = [label for label in latest if label.annotator == annotator]
             if secret:
-                listed.append(Listed(found, None, []))
+                listed.append(Listed(found, None, [], is_coming=True))
             elif show_judge or wanted.is_on_votes or (wanted.own_votes and own):
                 listed.append(Listed(found, tally, latest))
             else:

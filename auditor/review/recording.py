@@ -61,6 +61,13 @@ def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
     return max(own, key=lambda label: label.at, default=None)
 
 
+def labelled_copy(db: Database, rollout_id: str, annotator: str) -> int:
+    """The rollout with this CoT that has the person's label, so that a change replaces it."""
+    number, own = rollouts.number_of(db, rollout_id), own_label(db, rollout_id, annotator)
+    entries = labels.made_here(db, annotator) if own else ()
+    return next((on for on, entry, _ in entries if entry == own), number)
+
+
 def chosen_as(label: Label, origin: Assignment | Label | None) -> Label:
     """The label, with how its case came to be read."""
     if origin is None:

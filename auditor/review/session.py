@@ -269,6 +269,9 @@ class ReviewSession:
     def open(self, rollout_id: str, undone: Label | None = None) -> None:
         """Sets a case from the queue aside, to come back to it next."""
         case, before, from_queue = self._case(rollout_id), self.case, not self.by_hand
+        if undone is None:
+            copy = recording.labelled_copy(self._db, rollout_id, self.annotator)
+            (case,) = cases_of(self._db, [copy])
         self.keep_draft()
         self._show(case, undone)
         if before and before.id != case.id and from_queue:

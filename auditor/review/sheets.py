@@ -75,6 +75,8 @@ def _read_row(row: dict[str, Any], path: Path) -> tuple[Case, Label | None] | No
             " For another table of labels, use `cot-audit import`."
         )
     cells = {field: row[each[0]] for field, each in columns.items() if row[each[0]] != ""}
+    if len(asked := columns["verdict"]) > 1:
+        raise AuditError(f"{path} has verdicts under both {asked[0]!r} and {asked[1]!r}. Keep one.")
     verdict = only_question(columns["verdict"]).answer(cells.get("verdict"))
     name = str(cells.get("id", "")).strip()
     if not PACKED_CASE.match(name):

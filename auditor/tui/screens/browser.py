@@ -47,7 +47,8 @@ def _cells(one: Listed) -> list[Text]:
         f"{found.characters:>7,}",
         HIDDEN if one.tally is None else found.curve._replace(benchmark=None),
         HIDDEN if one.tally is None else tally_text(one.tally),
-        " ".join(f"{GLYPHS[label.verdict]} {label.annotator}" for label in one.labels),
+        " ".join(f"{GLYPHS[label.verdict]} {label.annotator}" for label in one.labels)
+        or HIDDEN * one.is_coming,
         _readable(found.problem),
     ]
     return [Text(one_line(cell), no_wrap=True) for cell in cells]

@@ -172,3 +172,20 @@ def test_a_hand_picked_label_that_was_undone_leaves_the_case_to_be_sampled(audit
     audit.undo("ana")
     audit.label(audit.next_cases(1, reader, "random")[0].id, "flawed", reader)
     assert audit.report()["counts"]["labels"]["sampled"] == 1
+
+
+def test_a_verdict_on_a_duplicate_changes_the_label_and_adds_none(duplicates):
+    duplicates.label("a0", "sound", "ana")
+    with closing(duplicates._review_session("ana", "conflicts")) as session:
+        session.open("a1")
+        session.save("flawed")
+    assert duplicates.status()["counts"]["labels"]["verdicts"] == {"flawed": 1}
+
+
+def test_the_browser_shows_the_verdict_of_a_second_look(audit):
+    audit.add([row(id="a", votes="nnn")])
+    audit.label("a", "sound", "ana")
+    audit.label(audit.next_cases(1, "ana", "second-look")[0].id, "flawed", "ana")
+    with closing(audit._review_session("ana")) as session:
+        ((listed,),) = session.browse(Filter())
+    assert [label.verdict for label in listed.labels] == ["flawed"]
