@@ -27,7 +27,7 @@ def _count_lines(counts: Totals | Counts, disputed: str = "") -> Lines:
     votes, labels = counts["votes"], counts["labels"]
     kinds = {
         "with a verdict": votes["native"],
-        "with one after a follow-up": votes["recovered"],
+        "with a verdict after a follow-up": votes["recovered"],
         "with no verdict": votes["no_verdict"],
         "cut off": votes["cut_off"],
         "too long": votes["too_long"],
