@@ -27,10 +27,18 @@ def _adoption(name: str, db: Path, options: dict[str, Any]) -> str:
     return shlex.join(words + ["--db", str(db)] * (db != Path("audit.db")))
 
 
+def _more_labels(found: "Improvement", gain: str) -> str:
+    if (found.more_labels or 0) <= found.unlabelled:
+        return f"About {found.more_labels:,} more labels could show {gain}."
+    return (
+        f"This audit is too small to show {gain}. That would take about {found.more_labels:,} more"
+        f" labels, and only {found.unlabelled:,} of its correct rollouts have none."
+    )
+
+
 def _print(found: "Improvement", adoption: str) -> None:
-    more = f"About {found.more_labels or 0:,} more labels"
     if not (found.gain and found.new):
-        say(f"A gain is not shown: {found.reason}. {more} could show one.")
+        say(f"A gain is not shown: {found.reason}. {_more_labels(found, 'one')}")
         return
     say(f"Guidelines from {plural(found.taught_by, 'case')} that {found.old} got wrong:")
     for line in found.guidelines:
@@ -52,8 +60,8 @@ def _print(found: "Improvement", adoption: str) -> None:
         ) + f" and about {tokens:,.0f} tokens" * bool(tokens)
         say(f"The gain is clear. To adopt the new prompt, for {cost}:\n  {adoption}")
     else:
-        size = "one of this size" if value > 0 else "one of 5 points, from a better prompt"
-        say(f"A gain is not shown. {more} could show {size}.")
+        size = "one of this size" if value > 0 else "one of 5 points"
+        say(f"A gain is not shown. {_more_labels(found, size)}")
 
 
 @main.command()

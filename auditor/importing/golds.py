@@ -1,8 +1,10 @@
 """Corrected golds: those that a file brings, and those that new rollouts inherit."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from auditor.importing.id_assigner import Entry
 from auditor.importing.summary import Notes
@@ -10,14 +12,11 @@ from auditor.importing.tasks import check_answers
 from cot_audit_judge.answers import AnswerChecker, same_gold
 from cot_audit_judge.tasks import TASKS
 from cot_audit_store import corrections, rollouts
-from cot_audit_store.corrections import Correction
+from cot_audit_store.corrections import BY_IMPORT, Correction
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout, timestamp
-
-BY_IMPORT = "import"  # the annotator of a correction that a file brought
-ADDED, REPEATED = 1, 2
 
 
 class CorrectedGolds:
@@ -57,38 +56,54 @@ class GoldChanges:
     def __init__(self, job: Import, golds: CorrectedGolds, notes: Notes) -> None:
         self._job, self._golds, self._notes = job, golds, notes
         self._at = timestamp()
-        self._met = bytearray()  # by each rollout's number, whether a row ADDED or REPEATED it
+        self._source, self._note = 0, ""  # sources count from 1
+        self._met = array("i")  # by each rollout's number: see `meet`
+        self._correctors: set[tuple[int, int]] = set()  # a source, and a problem that it corrected
         self._changes: dict[int, Correction] = {}
         self._new_golds: dict[int, dict[str, Correction]] = defaultdict(dict)  # by problem and gold
         self._outcomes: list[tuple[str, int]] = []
         job.on_publish.append(self._store)
 
-    def meet(self, number: int, how: int) -> int:
-        """Returns how this import first met the rollout."""
+    def start_source(self, name: str) -> None:
+        self._source += 1
+        self._note = f"Corrected by importing {name}"
+
+    def meet(self, number: int, *, is_new: bool) -> int:
+        """Returns the source that first had the rollout, negative if it added it."""
         if number >= len(self._met):
-            self._met.extend(bytes(number + 1))
-        self._met[number] = self._met[number] or how
+            self._met.extend([0] * (number + 1))
+        self._met[number] = self._met[number] or (-self._source if is_new else self._source)
         return self._met[number]
 
-    def see(self, entry: Entry, stored: Rollout, source: str) -> None:
+    @cached_property
+    def _last_notes(self) -> dict[int, str | None]:
+        changes = corrections.listed(self._job.db)
+        return {one.rollout: one.note for one in changes if one.gold_before != one.gold_after}
+
+    def see(self, entry: Entry, stored: Rollout) -> None:
         given = entry.rollout
         if given is None or (entry.from_sheet and entry.row.exported):
             return
         new_gold = differ(stored.gold, given.gold) and TASKS[given.task].has_gold
         new_flag = given.correct not in (None, stored.correct)
-        if self.meet(stored.number, REPEATED) == ADDED:
+        if self.meet(stored.number, is_new=False) < 0:
             if not (new_gold or new_flag) or self._golds.of(given.problem_key, given.gold):
                 return
             raise AuditError(
                 f"{entry.place}: field 'id' repeats {given.id!r} with another"
                 f" {'gold' if new_gold else 'correct'!r}. Keep one of the two rows."
             )
-        note = f"Corrected by importing {source}"
+        if not (new_gold or new_flag):
+            return
+        note = self._note
         earlier = self._golds.of(given.problem_key, given.gold) if new_gold else None
         # Only the file that made a correction takes it back. Any other is older than it.
-        if earlier and earlier.note != note and not differ(earlier.gold_after, stored.gold):
+        is_older = earlier and self._last_notes.get(stored.number) != note
+        if earlier and is_older and not differ(earlier.gold_after, stored.gold):
             self._notes.count(
-                "Rows with a gold that was corrected since, which stays corrected", entry.place
+                "Rows with a gold that was corrected since, which stays corrected (to change it,"
+                " press ! in `review`)",
+                entry.place,
             )
         elif new_gold or (new_flag and not stored.corrected):
             gold = given.gold if new_gold else stored.gold
@@ -99,6 +114,7 @@ class GoldChanges:
             self._changes[stored.number] = change
             if new_gold:
                 self._new_golds[stored.problem_key][str(stored.gold)] = change
+                self._correctors.add((self._source, stored.problem_key))
             what = "gold was corrected" if new_gold else "`correct` was changed"
             self._notes.count(
                 f"Rollouts whose {what}, with their votes and labels kept", entry.place
@@ -129,7 +145,10 @@ class GoldChanges:
         others = [
             number
             for number, _, problem, *_ in self._job.every_rollout()
-            if keys[problem] in self._new_golds and not self.meet(number, 0)
+            if keys[problem] in self._new_golds and number not in self._changes
+            # The file that corrects a problem may mean the other golds that it gives it.
+            if number >= len(self._met)
+            or (abs(self._met[number]), keys[problem]) not in self._correctors
         ]
         for page in self._pages(others):
             for one in (one for one in page if TASKS[one.task].has_gold):

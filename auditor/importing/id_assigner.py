@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from auditor.importing.files import SheetRow
 from auditor.importing.harnesses.columns import whole_solution
-from auditor.importing.harnesses.harness import FORMERLY
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.prompts import identify
 from auditor.importing.row_expander import RowExpander
 from auditor.importing.rows import Row, read_row
 from auditor.importing.runs import RunNames, origin_of
 from auditor.importing.sources import Source
+from auditor.rowformat.columns import FORMERLY
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers import gold_answer
 from cot_audit_store import rollouts

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from auditor.importing.golds import ADDED, CorrectedGolds, GoldChanges
+from auditor.importing.golds import CorrectedGolds, GoldChanges
 from auditor.importing.id_assigner import Entry, IdAssigner
 from auditor.importing.matching import Match, Matcher
 from auditor.importing.options import ImportOptions
@@ -86,12 +86,13 @@ class Importer:
         was_imported = any(name == known for known, _ in earlier)
         matcher = Matcher(self._job, self._notes, replaces=was_imported)
         other_golds = self._survey.other_golds
+        self._changes.start_source(source.name)
         self._verdicts.start_source(source, seen_before)
         added, repeated, starts_anew = summary.added, summary.already_there, None
         for batch in _batches(entries.read(RowExpander(source.harness, problems))):
             self._tasks.settle(batch, source.harness.task)
             matches = matcher.match(batch)
-            self._store(matches, source)
+            self._store(matches)
             starts_anew = matches[0].is_new if starts_anew is None else starts_anew
         summary.labels += self._verdicts.end_source()
         self._job.partial = (self._job.partial | matcher.partial) - matcher.completed
@@ -147,7 +148,7 @@ class Importer:
         # The sizes of curves take a pass over them, too much for each few rows of `sample`.
         return self._survey.summary if self._drawn else self._survey.finish(gained)
 
-    def _store(self, matches: list[Match], source: Source) -> None:
+    def _store(self, matches: list[Match]) -> None:
         new = [match for match in matches if match.is_new]
         corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
         check_answers(self._checker, [match.rollout for match in new])
@@ -162,10 +163,10 @@ class Importer:
         for entry, rollout, is_new in matches:
             if is_new:
                 self._survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
-                self._changes.meet(rollout.number, ADDED)
+                self._changes.meet(rollout.number, is_new=True)
                 self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
             elif entry.rollout:
-                self._changes.see(entry, rollout, source.name)
+                self._changes.see(entry, rollout)
                 if entry.rollout.reference and not rollout.reference:
                     self._job.add_reference(rollout.problem_key, entry.rollout.reference)
                 self._survey.repeat(rollout, entry.place)

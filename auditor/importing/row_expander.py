@@ -14,10 +14,11 @@ from auditor.importing.choices import (
     options_of,
     with_letter_golds,
     with_options,
+    with_shuffles_joined,
 )
 from auditor.importing.files import FULL_CELL, Record, SheetRow
 from auditor.importing.harnesses import Harness
-from auditor.importing.harnesses.harness import FORMERLY, UNSEEN, as_grade
+from auditor.importing.harnesses.harness import UNSEEN, as_grade
 from auditor.importing.paths import split_checkpoint
 from auditor.importing.problem_column import ProblemColumnCheck
 from auditor.importing.problem_lists import ProblemIndex
@@ -25,7 +26,7 @@ from auditor.importing.prompts import identify
 from auditor.importing.prompts.messages import Reply, prompt_text, replies, with_reasoning
 from auditor.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
 from auditor.rowformat import fields as kinds
-from auditor.rowformat.columns import dig, is_export, plain_name, unpacked
+from auditor.rowformat.columns import FORMERLY, dig, is_export, plain_name, unpacked
 from auditor.rowformat.fields import FieldError, Fields
 from cot_audit_judge.answers.choices import LETTERS, options_in
 from cot_audit_judge.markup import THINKING
@@ -54,7 +55,7 @@ class RowExpander:
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         try:
-            yield from with_letter_golds(self._expanded(records))
+            yield from with_shuffles_joined(with_letter_golds(self._expanded(records)), self.notes)
             self.harness.finish()
             self._merges.finish()
         except FieldError as error:

@@ -49,6 +49,7 @@ class Improvement:
     recommended: bool = False
     reason: str | None = None  # why there is no gain to show
     more_labels: int | None = None  # that could show one
+    unlabelled: int = 0  # correct rollouts that could still get a label
     tokens: int = 0  # of the replies that this call paid for
     tokens_per_vote: dict[str, float | None] = field(default_factory=dict)
     votes_to_adopt: int = 0
@@ -111,7 +112,11 @@ class Trial:
         self.cases = [case for case in cases if case.rollout.half == "test"]
         self.numbers = [case.rollout.number for case in self.cases]
         self.labelled = len(cases)
-        self.result = Improvement(old.name, taught_by=len(self.lessons), scored_on=len(self.cases))
+        snapshot = snapshots.current()
+        left = len(snapshot.numbers) - len(snapshot.positions(labels.all_logs(db)))
+        self.result = Improvement(
+            old.name, taught_by=len(self.lessons), scored_on=len(self.cases), unlabelled=left
+        )
 
     def not_shown(self, reason: str) -> Improvement:
         return replace(self.result, reason=reason, more_labels=max(FIRST_LABELS, self.labelled))

@@ -15,7 +15,7 @@ _NAMES = {
     "problem_id": "problem_id question_id task_id custom_id prompt_id doc_id unique_id qid"
     " problem_idx idx",
     "problem": "problem question problem_text question_text problem_statement query prompt input"
-    " origin_prompt instruction question_content",
+    " origin_prompt instruction question_content statement theorem",
     "gold": "gold ground_truth gt gold_answer gt_answer expected_answer reference_answer"
     " correct_answer true_answer target expected answer reference",
     "response": "response responses completion completions generation generations output outputs"
@@ -57,6 +57,8 @@ EXPORT_FIELDS = (
     "partial_export",
     "label_entries",
 )
+# In a draft, the fields as the first release read them. Its audits know the rollout by those.
+FORMERLY = "(formerly)"
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
 _OTHER_FIELDS = ("task", "reference", "steps", "votes", "labels", "score", "step_scores")

@@ -134,7 +134,7 @@ def gold(value: Any) -> str:
 def name(value: Any) -> str:
     """A table with gaps turns 7 into 7.0, which is the same name."""
     if isinstance(value, str):
-        return text(value).strip()
+        return (value if value.isascii() else text(value)).strip()
     return scalar(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -193,7 +193,7 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def one_of(choices: Mapping[str, T], expected: str | None = None) -> Callable[[Any], T]:
     def convert(value: Any) -> T:
-        word = str(value).strip().lower()
+        word = value if type(value) is str and value in choices else str(value).strip().lower()
         if word not in choices:
             raise ValueError(expected or " or ".join(map(repr, choices)))
         return choices[word]

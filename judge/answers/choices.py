@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from string import ascii_uppercase
 
@@ -14,6 +15,8 @@ from cot_audit_store.records import Rollout
 FIRST_INDEX = "first_option_index"  # in a rollout's own fields, if its file counts options from 1
 LETTERS = tuple("ABCDEFGHIJ")  # stand for options that the problem does not list in a known way
 LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought
+# Around the options at the start of a response, if they were shuffled for each rollout.
+ORDER_OPENS, ORDER_CLOSES = "[The options, in the order that the model saw:\n", "\n]\n\n"
 
 _LABELS = (
     re.compile(r"^[ \t*-]*\(?([A-Z])[).:]\**[ \t]*", re.MULTILINE),
@@ -21,15 +24,20 @@ _LABELS = (
     re.compile(r"(?:^|[,;]?\s)([A-Z])\)\s"),
 )
 _LETTER = re.compile(r"(?:(?:option|choice) ?)?\(?([a-z])[).]?", re.IGNORECASE)
+_LETTER_AND_MORE = re.compile(r"\(?([A-Z])\**[).:]\**\s+(.+)")
 _INDEX = re.compile(r"(?:(?:option|choice|index) ?#?)?\(?(\d\d?)[).]?", re.IGNORECASE)
 _ANNOUNCED = re.compile(
     r"(?:answer|option|choice)\**(?: is\b\**:?|:)[\s*]*([^\n]+)(?=\s|$)", re.IGNORECASE
 )
 
 
-@lru_cache(maxsize=20_000)  # each problem comes G times
 def options_in(problem: str) -> tuple[str, ...]:
-    """The last list in the text that is lettered A, B and so on."""
+    return split_at_options(problem)[1]
+
+
+@lru_cache(maxsize=20_000)  # each problem comes G times
+def split_at_options(problem: str) -> tuple[str, tuple[str, ...]]:
+    """The last list in the text that is lettered A, B and so on, and what comes before it."""
     for pattern in _LABELS:
         marks: list[re.Match[str]] = []
         for mark in pattern.finditer(problem):
@@ -41,8 +49,9 @@ def options_in(problem: str) -> tuple[str, ...]:
             ends = [mark.start() for mark in marks[1:]]
             texts = [problem[mark.end() : end] for mark, end in zip(marks, ends, strict=False)]
             texts.append(problem[marks[-1].end() :].partition("\n")[0])
-            return without_labels([text.strip() for text in texts])
-    return ()
+            stem = problem[: marks[0].start()].rstrip()
+            return stem, without_labels([text.strip() for text in texts])
+    return problem, ()
 
 
 def without_labels(options: Sequence[str]) -> tuple[str, ...]:
@@ -66,19 +75,31 @@ def by_text(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(found or (n for n, option in enumerate(options) if _words(option) == _words(text)))
 
 
+def _as_asked(rollout: Rollout) -> Rollout:
+    """With the options in the order that its model saw, and the gold's letter among those."""
+    if not rollout.response.startswith(ORDER_OPENS):
+        return rollout
+    listed, _, response = rollout.response.removeprefix(ORDER_OPENS).partition(ORDER_CLOSES)
+    found = by_text(str(rollout.gold), options_in(listed))
+    gold = ascii_uppercase[found[0]] if found else rollout.gold
+    return replace(rollout, problem=listed, response=response, gold=gold)
+
+
 def is_option(rollout: Rollout) -> bool:
     """Whether its gold names one."""
-    return bool(_named(str(rollout.gold), options_in(rollout.problem) or LETTERS))
+    asked = _as_asked(rollout)
+    return bool(_named(str(asked.gold), options_in(asked.problem) or LETTERS))
 
 
 def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[Check]:
     """The answer check of rollouts that have a gold, with their options if they list any."""
-    checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in rollouts])
+    asked = list(map(_as_asked, rollouts))
+    checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in asked])
     return [
         _among(options, rollout, check, checker)
         if (options := options_in(rollout.problem) or (LETTERS if rollout.task == "choice" else ()))
         else check
-        for rollout, check in zip(rollouts, checks, strict=True)
+        for rollout, check in zip(asked, checks, strict=True)
     ]
 
 
@@ -90,7 +111,7 @@ def _among(
         return plain
     right = by_text(options[right[0]], options)  # a set may list one option twice
     answer, picked = plain.answer, _named(plain.answer or "", options)
-    if not picked and (stated := _stated(rollout.response)) and (found := by_text(stated, options)):
+    if not picked and (stated := _stated(rollout.response)) and (found := _worded(stated, options)):
         answer, picked = stated, found
     if answer is None or (not picked and plain.outcome == "correct"):
         return plain
@@ -108,6 +129,15 @@ def _named(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
     if index is not None and (_bare(text).isupper() or _bare(text) not in options):
         return (index,)
     return by_text(text, options) if text else ()
+
+
+def _worded(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
+    """By an option's text, alone or after its letter, as in "B. Nitrogen, since ..."."""
+    found = _LETTER_AND_MORE.match(text)
+    index = by_letter(found[1], options) if found else None
+    if found and index is not None and _words(found[2]).startswith(_words(options[index])):
+        return (index,)
+    return by_text(text, options)
 
 
 def _by_index(answer: str, options: tuple[str, ...], rollout: Rollout) -> tuple[int, ...]:

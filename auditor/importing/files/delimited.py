@@ -40,10 +40,11 @@ def _cells(file: InputFile, lines: Iterable[str], separator: str) -> Iterator[Ce
     reader = csv.reader((last_line := line for line in lines), delimiter=separator, strict=True)
     start, width = 1, 0
     try:
-        for cells in reader:
+        for row, cells in enumerate(reader, 1):
             if len(cells) < width and not last_line.endswith(("\n", "\r")):
                 raise CutShort(start)
-            yield f"line {start}", cells
+            # A cell may hold several lines, and a spreadsheet shows only the row's number.
+            yield f"line {start}" if row == start else f"row {row} (line {start})", cells
             start, width = reader.line_num + 1, len(cells)
     except csv.Error as error:
         if "field limit" in str(error):

@@ -113,7 +113,10 @@ class InputFile:
             if error.reason == "unexpected end of data":
                 raise CutShort(count + 1) from None
             count += 1 + error.object.count(b"\n", 0, error.start)
-            raise self.error(f"line {count}", "not UTF-8. Save the file as UTF-8") from None
+            in_excel = ', which Excel calls "CSV UTF-8"' * (self.bare.suffix.lower() == ".csv")
+            raise self.error(
+                f"line {count}", f"not UTF-8. Save the file as UTF-8{in_excel}"
+            ) from None
 
 
 def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:

@@ -26,8 +26,6 @@ Values = Mapping[str, Any]
 _GRADES = FLAGS | dict.fromkeys(("-1", "-1.0", "fail", "failed", "incorrect", "wrong"), False)
 _GRADES |= dict.fromkeys(("pass", "passed", "correct"), True)
 LONGEST_DETAIL = 200
-# In a draft, the fields as the first release read them. Its audits know the rollout by those.
-FORMERLY = "(formerly)"
 UNSEEN = "(unseen)"  # in a draft, what tells its problem from others with the same text
 
 
@@ -150,7 +148,8 @@ class Harness:
 def reference_column(row: Values, taken: Container[str] = ()) -> str | None:
     """The one with a worked solution, which is more than an answer."""
     for column in _named_like_a_reference(tuple(row)):
-        if column not in taken and isinstance(row[column], str) and is_prose(row[column]):
+        text = row[column] if column not in taken and isinstance(row[column], str) else ""
+        if is_prose(text) or (text.strip() and column == "canonical_solution"):  # a line of code
             return column
     return None
 

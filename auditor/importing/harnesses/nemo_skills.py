@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from auditor.importing.files import InputFile
-from auditor.importing.harnesses.harness import FORMERLY, Harness, Values
+from auditor.importing.harnesses.harness import Harness, Values
 from auditor.importing.prompts.messages import with_reasoning
-from auditor.rowformat.columns import COLUMN_ALIASES
+from auditor.rowformat.columns import COLUMN_ALIASES, FORMERLY
 from auditor.rowformat.fields import converted, text
 
 

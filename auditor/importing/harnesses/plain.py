@@ -21,6 +21,7 @@ from auditor.importing.prompts.messages import has_reply, with_input, with_passa
 from auditor.rowformat.columns import (
     COLUMN_ALIASES,
     KNOWN,
+    REFERENCE_ALIASES,
     WEAK_ALIASES,
     dig,
     is_export,
@@ -66,10 +67,13 @@ class PlainTable(Harness):
 
     @cached_property
     def _like_responses(self) -> list[str]:
+        # A bare `proof` may be the data set's own, unless another column has that or names a model.
+        is_drawn = self._names & {*COLUMN_ALIASES["run"], *REFERENCE_ALIASES} - {"solution"}
+        proofs = ("model_proof", "generated_proof", *(("proof", "proofs") if is_drawn else ()))
         return [
             plain_name(column)
             for column in self.columns
-            if sounds_like_response(plain_name(column))
+            if (sounds_like_response(plain_name(column)) or plain_name(column) in proofs)
             and any(is_prose(row.get(column)) for row in self._head)
         ]
 

@@ -121,7 +121,7 @@ def only_question(columns: list[str]) -> Question:
     if len(columns) > 1:
         raise FieldError(
             "verdict",
-            f"could be {' or '.join(map(repr, columns))}. Choose with --field verdict=COLUMN",
+            f"could be {' or '.join(map(repr, columns))}. Delete or rename all but one",
         )
     return question(columns[0])
 

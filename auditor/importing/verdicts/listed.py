@@ -29,8 +29,9 @@ def _read_tallies(items: Any) -> dict[str, list[int]] | None:
 
 
 def _read_step(value: Any) -> int | None:
-    typed = value.strip().lower().removeprefix("step") if isinstance(value, str) else value
-    return None if is_gap(value) else kinds.step(typed)
+    """Also as a sheet numbers them, `[3]`, or as "Step 3"."""
+    typed = re.fullmatch(r"\s*(?:step)?[ #\[(]*(\d+)[\]). ]*", str(value), re.IGNORECASE)
+    return None if is_gap(value) else kinds.step(typed[1] if typed else value)
 
 
 def _read_seconds(value: Any) -> float | None:
@@ -55,6 +56,7 @@ _OF_A_VOTE: kinds.Readers = {
     "tokens": kinds.whole,
     "simulated": kinds.flag,
 }
+_OF_A_BARE_VOTE = frozenset({"judge", "verdict", "simulated"})
 _OF_A_LABEL: kinds.Readers = {
     **dict.fromkeys(("uid", "rubric"), kinds.name),
     **dict.fromkeys(("reason", "note", "error_quote"), kinds.text),
@@ -77,11 +79,11 @@ def read_votes(row: Fields) -> Votes:
         return NO_VOTES
     listed = row.rest["votes"]
     try:
-        bare = tuple([(vote["judge"], vote["verdict"]) for vote in listed if len(vote) == 2])
+        bare = tuple([tuple(vote.items()) for vote in listed if vote.keys() <= _OF_A_BARE_VOTE])
         found = (
             _read_bare_votes(bare) if type(listed) is list and len(bare) == len(listed) else None
         )
-    except (KeyError, TypeError):
+    except (AttributeError, TypeError):
         found = None
     if found is None:
         return _read_each_vote(row)
@@ -90,9 +92,8 @@ def read_votes(row: Fields) -> Votes:
 
 
 @lru_cache(maxsize=1024)
-def _read_bare_votes(votes: tuple[tuple[Any, Any], ...]) -> Votes:
-    listed = [{"judge": judge, "verdict": verdict} for judge, verdict in votes]
-    return _read_each_vote(Fields({"votes": listed}))
+def _read_bare_votes(votes: tuple[tuple[tuple[str, Any], ...], ...]) -> Votes:
+    return _read_each_vote(Fields({"votes": list(map(dict, votes))}))
 
 
 def _read_each_vote(row: Fields) -> Votes:
@@ -134,6 +135,8 @@ def read_label(values: Fields, annotator: str) -> Label:
         given |= values.present({"probability": _read_probability})
     if not (given.get("verdict") or given.get("undo")):
         raise values.error("verdict", "is missing")
+    if "error_kind" in given and "uid" not in given:  # typed, and a spreadsheet adds a capital
+        given["error_kind"] = given["error_kind"].lower()
     given = {"uid": "", "at": "", "verdict": None} | given
     return Label(annotator=annotator, extra=own_fields(values) or None, **given)
 
@@ -148,7 +151,8 @@ def read_labels(row: Fields) -> list[Label]:
 
 def content_of(label: Label) -> tuple[object, ...]:
     """What a person's cells say."""
-    return label.verdict, label.error_step, label.error_kind, label.note or None
+    kind = label.error_kind and label.error_kind.lower()
+    return label.verdict, label.error_step, kind, label.note or None
 
 
 def stamped(labels: list[Label], rollout_id: str, now: str, seen: Counter[str]) -> list[Label]:

@@ -29,7 +29,7 @@ class VerdictWriter:
         self._job, self._db, self._notes = job, job.db, notes
         self._sheets, self._thresholds = Sheets(job), Thresholds(job, notes)
         self._sample: RandomSample | None = None
-        self._has_own_labels = self._has_unlabelled = False
+        self._has_own_labels = self._has_unlabelled = self._is_filtered = False
 
     def start_source(self, source: Source, seen_before: bool) -> None:
         """`seen_before` says that these very bytes were imported earlier."""
@@ -66,6 +66,14 @@ class VerdictWriter:
                 deciding = _deciding(logs[number], shared[number])
                 typed = self._sheet.read(entry, rollout, logs[number], deciding)
                 entries += [(number, label) for label in [*listed, *typed]]
+            if row.partial_export:
+                self._is_filtered = True
+                if self._sample and row.human_verdict:
+                    raise AuditError(
+                        f"{entry.place}: this is a filtered export, so its rows are no random"
+                        " sample. Import it without --random-sample. If you did draw them from all"
+                        " correct rollouts, delete the column 'partial_export'."
+                    )
             self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
             if row.judge_verdict and not (row.votes or row.exported):
                 self._notes.say(
@@ -85,7 +93,7 @@ class VerdictWriter:
         self._thresholds.tell()
         if self._sample:
             self._sample.store()
-        elif self._has_own_labels and self._has_unlabelled:
+        elif self._has_own_labels and self._has_unlabelled and not self._is_filtered:
             self._notes.say(
                 "If these labels are a random sample of their curves, import them again with"
                 " --random-sample. They then also say how the judge does on the other rollouts."
@@ -104,7 +112,8 @@ class VerdictWriter:
         if row.cot_audit:
             header.take_in(self._job, row.cot_audit, entry.place)
         for vote in row.votes:
-            if vote.judge not in self._job.judges or vote.judge in row.simulated:
+            stored = self._job.judges.get(vote.judge)
+            if stored is None or (vote.judge in row.simulated and not stored.simulated):
                 name, _ = probes.parse(vote.judge) or (vote.judge, None)
                 judge = self._job.judges.get(name, Judge(name))
                 self._job.define_judge(replace(judge, simulated=vote.judge in row.simulated))

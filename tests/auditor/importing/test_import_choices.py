@@ -4,7 +4,7 @@ import pytest
 
 from auditor.importing.problem_lists import read_problems
 from cot_audit_store.errors import AuditError
-from tests.auditor.importing.test_import_support import boxed, noted, stored, write
+from tests.auditor.importing.test_import_support import boxed, noted, sizes, stored, write
 
 CITIES = ["Rome", "Paris", "Oslo", "The old town of Bern"]
 NUMBERS = ["3", "1", "4", "2"]
@@ -56,6 +56,31 @@ def test_a_number_among_numeric_options_is_a_value(audit):
     audit.add(rows(["10", "\\frac{1}{2}", "1", "40"], [1], ["B", "0.5", "1", "2", "C"]))
     audit.add(rows(["10", "20", "30", "40"], [1], ["1", "20"]), "other")
     assert [r.correct for r in stored(audit)] == [True, True, False, False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "said", ["The correct option is **B. Paris**", "So it is:\n\n**B.** Paris, on the Seine."]
+)
+def test_a_letter_with_its_options_text(audit, said):
+    audit.add(
+        [{"question": "Where?", "choices": CITIES, "answer": n, "output": said} for n in (1, 2)]
+    )
+    assert [r.answer_check for r in stored(audit)] == ["correct", "wrong"]
+
+
+def test_options_shuffled_for_each_repeat_are_one_problem(audit, tmp_path):
+    orders = [CITIES[n:] + CITIES[:n] for n in range(3)]
+    shuffled = [
+        {"question": "Where?", "options": one, "answer": "ABCD"[one.index("Paris")]}
+        | {"outputs": ["Answer: A", "I cannot tell"]}
+        for one in orders
+    ]
+    assert sizes(audit.add(shuffled)) == {"rows": (1, 6, 1)}
+    assert [r.answer_check for r in stored(audit)[:4:2]] == ["wrong", "correct"]
+    assert {r.answer_check for r in stored(audit)[1::2]} == {"no answer"}
+    assert "A) Paris\nB) Oslo" in stored(audit)[2].response
+    audit.export(tmp_path / "all.jsonl")
+    assert audit.add(shuffled).added == audit.import_files(tmp_path / "all.jsonl").added == 0
 
 
 def test_an_answer_counts_from_1_where_the_golds_do(audit):

@@ -70,6 +70,24 @@ def test_a_corrected_gold_reaches_the_other_runs(audit):
     assert {r.gold for r in stored(audit)} == {"8", "43"}
 
 
+@pytest.mark.parametrize("changed", [["a", "b"], ["a"], ["b"]])
+@pytest.mark.parametrize("restored", [["a", "b"], None])
+def test_runs_imported_together_keep_one_gold(audit, tmp_path, changed, restored):
+    for names, gold in [("ab", "43"), (changed, "44"), (restored or changed[-1:], "43")]:
+        for name in names:
+            write(tmp_path / "out" / f"{name}.jsonl", *rows(gold))
+        for _ in range(2):
+            audit.import_files(tmp_path / "out")
+            assert {r.gold for r in stored(audit)} == {"8", gold}
+
+
+def test_a_file_that_corrects_one_row_keeps_its_others(audit):
+    audit.add(before := rows("43"))
+    for _ in range(2):
+        audit.add([*before[:3], before[3] | {"gold": "44"}])
+        assert [r.gold for r in stored(audit)] == ["8", "43", "43", "44"]
+
+
 def test_a_flag_of_the_old_gold_gives_way_and_a_new_one_is_taken(audit):
     row = {"id": "x", "problem": SUM, "gold": "44", "response": boxed(43), "correct": False}
     flagged = {"id": "y", "problem": PRIMES, "response": "print(8)", "correct": False}

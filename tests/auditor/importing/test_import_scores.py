@@ -146,3 +146,13 @@ def test_a_sample_keeps_the_persons_own_reason(curves):
         [{"id": 1, "verdict": "flawed", "reason": "A guess."}], annotator="ana", random_sample=True
     )
     assert exported(curves)[1]["labels"][0]["own_reason"] == "A guess."
+
+
+def test_a_filtered_export_is_no_random_sample(audit, tmp_path):
+    audit.add([row("a", "y", "n"), row("b", "y")])
+    audit.export(path := tmp_path / "fp.csv", only="false-positives")
+    path.write_text(path.read_text().replace(",flawed,sound,", ",sound,sound,"))
+    with pytest.raises(AuditError, match="filtered export"):
+        audit.import_files(path, annotator="di", random_sample=True)
+    summary = audit.import_files(path, annotator="di")
+    assert (summary.labels, noted(summary, "random sample")) == (1, False)

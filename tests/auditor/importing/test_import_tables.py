@@ -153,6 +153,8 @@ BAD_FILES = {
     "a.jsonl is not UTF-8": GOOD.decode().encode("utf-16"),
     "a.json, line 2: not valid JSON": b"[\n{,}]",
     "a.csv, line 2: the row has 4 cells": b"problem,gold,response\nIs 1,2 two?,2,r\n",
+    "a.csv, row 3 (line 4): field 'correct'": b'problem,correct,response\np,1,"a\nb"\np,0.5,r\n',
+    "a.csv, line 2: not UTF-8. Save the file as UTF-8, which Excel": b"a,b\n\xe9,1\n",
     "a.csv, line 2: a quote is out of place": b'problem,gold,response\n"a "b",2,r\n',
     "a.csv, line 1: two columns are named": b"problem,gold,response,response\np,1,a,b\n",
     "a.csv, line 2: field 'gold' is '0,5'": b"problem;gold;response\np;0,5;r\n",
@@ -233,6 +235,17 @@ def test_an_empty_verdict_of_a_judge_is_pointed_out(audit, tmp_path):
     audit.import_files(EXAMPLES / "rollouts.jsonl")
     (tmp_path / "a.csv").write_text("id,judge,verdict\nbase/1/1,j,\nbase/1/2,j,sound\n")
     assert noted(audit.import_files(tmp_path / "a.csv"), "votes without one: 1 (")
+
+
+@pytest.mark.parametrize("typed", ["2", "[2]", "Step 2.", "step [2]"])
+def test_a_step_as_people_type_it(audit, exported, typed):
+    audit.import_files(EXAMPLES / "rollouts.jsonl")
+    audit.add(
+        [{"id": "base/1/1", "verdict": "flawed", "error_step": typed, "error_kind": "Logical"}],
+        annotator="ana",
+    )
+    (label,) = exported()[0]["labels"]
+    assert (label["error_step"], label["error_kind"]) == (2, "logical")
 
 
 def test_a_sheet_can_be_chosen(audit, tmp_path):

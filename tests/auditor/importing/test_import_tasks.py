@@ -43,6 +43,13 @@ def test_code_is_as_correct_as_its_harness_says(audit, more):
     assert tasks(audit) == [("code", True, None)]
 
 
+def test_a_proof_column_is_the_models_only_beside_a_model_or_a_reference(audit):
+    row = {"statement": PROOF["problem"], "proof": PROOF["response"]}
+    with pytest.raises(AuditError, match='"response": "proof"'):
+        audit.add([row], task="proof")
+    assert audit.add([row | {"model": "m"}], task="proof").added == 1
+
+
 def test_code_is_never_checked_as_maths(audit):
     with pytest.raises(AuditError, match="needs the result of the tests"):
         audit.add([CODE | {"gold": "1"}], task="code")
@@ -65,11 +72,11 @@ def test_evalplus_needs_the_problems(audit, tmp_path):
     listed = {
         "task_id": "HumanEval/0",
         "prompt": "def f():",
-        "canonical_solution": "x = 1; return x",
+        "canonical_solution": "return 1",
     }
     audit.import_files(path, problems=write(tmp_path / "p.jsonl", listed))
     assert tasks(audit) == [("code", True, None), ("code", False, None)]
-    assert (stored(audit)[0].curve.run, stored(audit)[0].reference) == ("m", "x = 1; return x")
+    assert (stored(audit)[0].curve.run, stored(audit)[0].reference) == ("m", "return 1")
 
 
 def test_a_few_lettered_problems_do_not_make_a_choice_task(audit):

@@ -7,6 +7,7 @@ import pytest
 from auditor.inference.guidelines import Lesson, general_ones
 from auditor.stats.gain import Cases, gain
 from cot_audit_store.records import Curve, Rollout
+from tests.rows import row
 from tests.scripted import NO, YES, error, prompt_of
 
 MENDS = "Check that each divisor cannot be zero."
@@ -67,7 +68,8 @@ def test_a_blind_spot_is_mended_and_adopted_with_its_votes(audit, cli, serve, ex
 def test_guidelines_that_change_nothing_are_not_shown(audit, cli, serve):
     result = cli("improve", "--server", judged(audit, serve, note=None).url)
     assert (result.exit_code, "--adopt" in result.stdout) == (0, False)
-    assert "not shown. About " in result.stdout
+    assert "not shown. " in result.stdout
+    assert "more labels" in result.stdout
     assert audit.status()["judge"] == "tiny"
 
 
@@ -75,6 +77,14 @@ def test_too_few_labels_cost_nothing(audit, serve):
     server = judged(audit, serve, count=1)
     found = audit.improve(servers=[server.url])
     assert (found.recommended, found.more_labels, server.requests) == (False, 50, [])
+
+
+def test_labels_that_the_audit_cannot_give_are_not_advised(audit, cli, serve):
+    said = cli("improve", "--server", judged(audit, serve, count=0).url).stdout
+    assert "About 50 more labels could show one." in said
+    audit.remove_run("m")
+    audit.add([row(n, "y", "y") for n in range(3)])
+    assert "only 0 of its correct rollouts have none" in cli("improve", "--name", "j").stdout
 
 
 def test_each_further_prompt_must_be_clearer(audit, serve):
