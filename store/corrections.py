@@ -25,8 +25,12 @@ class Correction(NamedTuple):
 
 
 def log(db: Database, corrections: Sequence[Correction]) -> None:
+    """Passes over those that it has, even if an anonymized export gave them another name."""
     db.run_many(
-        "INSERT OR IGNORE INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", corrections
+        "INSERT OR IGNORE INTO corrections SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+        " WHERE ?2 NOT GLOB 'annotator-*'"
+        " OR NOT EXISTS (SELECT 1 FROM corrections WHERE rollout_id = ?1 AND at = ?3)",
+        corrections,
     )
 
 

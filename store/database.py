@@ -27,6 +27,7 @@ Setting = Literal[
     "published",
     "revision",
     "seed",
+    "secret",
     "primary_judge",
     "rubric",
     "packed_for",

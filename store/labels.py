@@ -1,9 +1,12 @@
 """The label log, and who has seen which votes."""
 
+import hmac
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
@@ -19,6 +22,7 @@ ON_CORRECT = (
     f" WHERE r.correct AND l.import_id <= {PUBLISHED}"
 )
 PAGE = 5000
+RANDOM_UID = re.compile(r"[0-9a-f]{32}")
 
 Logs = dict[int, list[Label]]  # for each rollout, its entries from the oldest
 
@@ -39,6 +43,24 @@ def _logs(rows: Sequence[Sequence[Any]]) -> Logs:
     return logs
 
 
+def masked_uid(secret: str, uid: str) -> str:
+    """For an anonymized export. A uid that is not random may be a digest of a name, or hold one."""
+    return (
+        uid
+        if RANDOM_UID.fullmatch(uid)
+        else hmac.new(secret.encode(), uid.encode(), "sha256").hexdigest()[:32]
+    )
+
+
+def _without_masked(db: Database, labels: Sequence[tuple[int, Label]]) -> list[tuple[int, Label]]:
+    """Leaves out this audit's own entries, come back in an anonymized export."""
+    rollouts = [rollout for rollout, label in labels if RANDOM_UID.fullmatch(label.uid)]
+    stored = db.rows(f"SELECT uid FROM labels WHERE rollout_id IN {EACH}", json.dumps(rollouts))
+    maskable = [uid for (uid,) in stored if not RANDOM_UID.fullmatch(uid)]
+    masked = set(map(partial(masked_uid, db.setting("secret")), maskable)) if maskable else set()
+    return [entry for entry in labels if entry[1].uid not in masked]
+
+
 def append(
     db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0, screen: int = 0
 ) -> int:
@@ -54,7 +76,10 @@ def append(
         f"INSERT INTO labels (import_id, screen, rollout_id, digest, {', '.join(COLUMNS)})"
         " VALUES (?, ?, ?3, (SELECT digest FROM rollouts WHERE id = ?3)"
         f"{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
-        ((import_id, screen, rollout, *values(label)) for rollout, label in labels),
+        (
+            (import_id, screen, rollout, *values(label))
+            for rollout, label in (_without_masked(db, labels) if import_id else labels)
+        ),
     )
 
 

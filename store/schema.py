@@ -165,6 +165,7 @@ CREATE TABLE audit (
     published INTEGER NOT NULL DEFAULT 0,  -- the last import that ended well
     revision INTEGER NOT NULL DEFAULT 0,  -- rises when rollouts or votes change
     seed INTEGER NOT NULL DEFAULT 0,
+    secret TEXT NOT NULL DEFAULT (hex(randomblob(16))),  -- never exported; see labels.masked_uid
     primary_judge TEXT,
     rubric TEXT,
     packed_for TEXT,  -- in a pack: its annotator, and the queue that chose its cases

@@ -65,7 +65,9 @@ class _Export:
         self.judge = judge_named(db, options.judge)
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
-        self.aliases = Anonymizer(exports.people(db)) if options.anonymize else None
+        self.aliases = (
+            Anonymizer(exports.people(db), db.setting("secret")) if options.anonymize else None
+        )
         header, shown = Header.of(db), self.judge
         if self.aliases:
             header, shown = self.aliases.header(header), shown and self.aliases.judge(shown)

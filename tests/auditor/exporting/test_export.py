@@ -536,3 +536,14 @@ def test_p_sound_and_the_panel_s_verdict_are_those_of_the_report(audit, export, 
     expected = sum(one["p_sound"] for one in rows) / 10 / 21  # rollouts a problem, and problems
     assert expected == pytest.approx(audited["estimate"], abs=0.005)
     assert export(judge="panel", only="false-positives") == []
+
+
+def test_an_anonymized_export_adds_nothing_to_its_own_audit(labelled, export, tmp_path):
+    labelled.report_answer("agreed", "ana", note="The gold is off.")
+    before, rows = export(), export(anonymize=True)
+    assert labelled.add(rows, "returned").labels == 0
+    assert export() == before
+    with Audit(tmp_path / "same.db") as same:  # nobody else can work the ids out from a name
+        same.add(before)
+        same.export(tmp_path / "other.jsonl", anonymize=True)
+    assert read(tmp_path / "other.jsonl")[1]["labels"][0]["uid"] != rows[1]["labels"][0]["uid"]
