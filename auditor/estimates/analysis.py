@@ -125,7 +125,7 @@ class Analysis:
         return bool(2 * (passed_over & labels.read).sum() < passed_over.sum())
 
     @cached_property
-    def _following(self) -> Flags:
+    def following(self) -> Flags:
         """For each judge: it was given labelled cases alone, as we know or as its votes show."""
         logs = self.shared_logs.values()
         seen = Counter(name for log in logs for name in first_entry(log).queue_saw or ())
@@ -139,7 +139,7 @@ class Analysis:
 
     @property
     def design(self) -> Design:
-        return self.snapshot.design(self._following)
+        return self.snapshot.design(self.following)
 
     @cached_property
     def soundness(self) -> SoundnessDraws | None:
@@ -198,7 +198,7 @@ class Analysis:
     @cached_property
     def follows_labels(self) -> bool:
         column = self.snapshot.column_of(self.judge)
-        return column is not None and bool(self._following[column])
+        return column is not None and bool(self.following[column])
 
     @cached_property
     def column(self) -> int | None:

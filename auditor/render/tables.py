@@ -323,7 +323,13 @@ def _theorem(report: Report, *, intervals: bool = True) -> Iterator[Table]:
         f" From {sum(row['wrong_judged'] for row in found):,} wrong answers with a verdict;"
         f" {'[a, b] is a 95% interval' if intervals else 'the JSON has the intervals'}."
     )
-    yield Table("Theorem 1", ["curve", "α > β", *_theorem_figures(found[0])], rows, caption, 2)
+    yield Table(
+        "Theorem 1",
+        ["curve", "α > β in\nthese rollouts", *_theorem_figures(found[0])],
+        rows,
+        caption,
+        2,
+    )
 
 
 # The judge

@@ -38,7 +38,7 @@ CHOSEN = {
 def _members(analysis: Analysis) -> list[str]:
     """The model leaves out a judge that has voted only on labelled cases."""
     judges = enumerate(analysis.snapshot.judges)
-    return [judge.name for column, judge in judges if not analysis._following[column]]
+    return [judge.name for column, judge in judges if not analysis.following[column]]
 
 
 def provenance(analysis: Analysis) -> Provenance:
