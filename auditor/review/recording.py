@@ -162,7 +162,7 @@ def last_labelled(db: Database, annotator: str, screen: int = 0) -> tuple[int, L
 
 
 def labelled_by(db: Database, annotator: str) -> int:
-    return len({(n, label.reading) for n, label, _ in _not_undone(db, annotator)})
+    return len({n for n, label, _ in _not_undone(db, annotator) if not label.reading})
 
 
 def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int) -> None:

@@ -373,7 +373,7 @@ class ReviewSession:
             )
         self.last, self._kept = Saved(self.case, label, just_now=True), replace(self.draft)
         self._ahead = ahead
-        self.labelled += self.earlier is None
+        self.labelled += self.earlier is None and not label.reading
 
     def undo(self) -> bool:
         self._look_back()

@@ -75,9 +75,9 @@ def _read_row(row: dict[str, Any], path: Path) -> tuple[Case, Label | None] | No
             " For another table of labels, use `cot-audit import`."
         )
     cells = {field: row[each[0]] for field, each in columns.items() if row[each[0]] != ""}
-    if len(asked := columns["verdict"]) > 1:
-        raise AuditError(f"{path} has verdicts under both {asked[0]!r} and {asked[1]!r}. Keep one.")
-    verdict = only_question(columns["verdict"]).answer(cells.get("verdict"))
+    # A column that a reader added must not outrank ours, whatever it is called.
+    asked = [column for column in row if "verdict" in columns_by_field([column])]
+    verdict = only_question(asked).answer(cells.get("verdict"))
     name = str(cells.get("id", "")).strip()
     if not PACKED_CASE.match(name):
         if verdict or name.startswith("case-"):

@@ -75,7 +75,7 @@ def test_a_repeat_is_blind_to_the_first_label_and_stands_beside_it(read_once):
         assert (session.case.id, session.earlier, session.draft.note) == ("a", None, None)
         assert [one.labels for page in session.browse(Filter()) for one in page] == [[]]
         session.save("sound")
-        assert (readings(read_once), session.labelled) == ([(False, "flawed"), (True, "sound")], 2)
+        assert (readings(read_once), session.labelled) == ([(False, "flawed"), (True, "sound")], 1)
         session.undo()
         assert (readings(read_once), session.earlier) == ([(False, "flawed")], None)
         session.save("unsure")

@@ -323,7 +323,7 @@ def test_a_sheet_says_which_labels_it_changes_and_kinds_lose_their_capitals(cli,
     (tmp_path / "bad.csv").write_text(f"Case,Sound?,First wrong step\n{case},no,abc\n")
     assert "'First wrong step'" in " ".join(cli("merge", "bad.csv").stderr.split())
     (tmp_path / "two.csv").write_text(f"Case,Sound?,Verdict\n{case},no,yes\n")
-    assert "Keep one" in " ".join(cli("merge", "two.csv").stderr.split())
+    assert "all but one" in " ".join(cli("merge", "two.csv").stderr.split())
     merged = cli("merge", "old.csv")
     assert "from flawed (logical) to sound" in " ".join(merged.stderr.split())
     assert "0 new labels and 1 other change" in merged.stdout
