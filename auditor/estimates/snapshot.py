@@ -140,7 +140,9 @@ class Snapshot:
         """For each correct rollout. A CoT's duplicates go with it."""
         votes = self.population.votes[:, : len(self.judges)].copy()
         for column, judge in enumerate(self.judges):
-            if judge.rule:  # the votes that it did not need are not lacking
+            if judge.labelled_only:  # its votes came after the cases were chosen
+                votes[:, column] = 0
+            elif judge.rule:  # the votes that it did not need are not lacking
                 votes[decide(judge.rule, votes[:, column]) != UNDECIDED, column, 2] = 0
         return disputed(votes)[self.population.original]
 

@@ -9,6 +9,10 @@ import pytest
 from auditor.planning import queues
 from auditor.planning.forecast import labels_needed
 from auditor.planning.queues import Request, model_picks, random_picks
+from auditor.planning.value import Candidates, LabelValues
+from auditor.stats.curves import Successes
+from auditor.stats.metrics import PassAtK
+from auditor.stats.posterior import Posterior
 from benchmarks.simulation import Simulation
 from tests.auditor.stats.test_model import after_reading, flat
 
@@ -99,3 +103,31 @@ def test_a_large_file_is_weighed_by_a_sample_of_its_problems(monkeypatch):
 def test_the_forecast_grows_with_the_precision_and_stops_at_the_last_rollout():
     needed = [labels_needed(0.1, wanted, 100, 5000) for wanted in (0.2, 0.08, 0.05, 1e-6)]
     assert needed[0] == 0 < needed[1] < needed[2] < needed[3] == 5000
+
+
+def values_of(sim):
+    count = len(sim.sound)
+    posterior = Posterior(sim.design, sim.readings(), 480, sim.rng)
+    return LabelValues(posterior, Candidates(np.arange(count), *np.ones((2, count))), None, 0)
+
+
+def test_a_labels_value_is_the_variance_that_it_takes_from_the_curve(monkeypatch):
+    monkeypatch.setattr("auditor.stats.soundness.draws_for", lambda _: 20_000)
+    population = flat(8, 4, accepted=np.random.default_rng(0).random(32) < 0.5)
+    sim = after_reading(population, np.arange(32) < 8, [0, 4, 8, 12, 13], trust=True)
+    soundness = sim.soundness()
+    unread = np.flatnonzero(~soundness.labels.read)
+    curve, labels = (
+        PassAtK(np.full(8, 4)).mean(Successes.sound(soundness).drawn),
+        soundness.of(unread),
+    )
+    covariance = np.cov(labels, curve)[: len(unread), len(unread) :]
+    slowly = (covariance**2).sum(axis=1) / labels.var(axis=1) / curve.var(axis=1).sum()
+    ratios = values_of(sim).scores()[unread] / slowly
+    assert 0.45 < ratios.min() <= ratios.max() < 1.4  # it takes both sides of a group as alike
+
+
+def test_a_case_on_its_way_makes_its_problems_others_wait():
+    values = values_of(Simulation(flat(2, 2), np.ones(4, bool)))
+    values.assume_read(0)
+    assert values.scores()[1] < values.scores()[2] / 3

@@ -286,3 +286,11 @@ def test_a_flaw_found_at_a_second_look_shows_that_the_reader_misses_some(audit):
     read(audit, truth, 20, "second-look")
     assert audit._analysis(None, False).reader_errors["ana"][0].mean() > 0.15
     assert audited(audit.report())[0]["estimate"] == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_judge_tried_on_labelled_cases_makes_none_disputed(audit):
+    audit.add([row(n, "yyy", id=str(n)) for n in range(3)])
+    audit.label("0", "sound", "ana")
+    audit.judge(function=lambda case: "flawed", name="draft", labelled=True)
+    assert [judge.labelled_only for judge in audit.judges()] == [False, True]
+    assert audit.report()["counts"]["disputed"] == 0

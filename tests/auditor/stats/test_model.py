@@ -196,9 +196,10 @@ def test_labels_taken_as_true_teach_the_model_though_nobody_read_them():
     assert chance.mean() < 0.1
 
 
-def test_the_drawn_chances_are_those_that_the_likelihood_implies(monkeypatch):
+@pytest.mark.parametrize("never", [1, -6])
+def test_the_drawn_chances_are_those_that_the_likelihood_implies(monkeypatch, never):
     """For an unread rollout, that is how much likelier the labels are with it sound than flawed."""
-    monkeypatch.setitem(PRIORS, "never", (1, 0.1))
+    monkeypatch.setitem(PRIORS, "never", (never, 0.1))
     monkeypatch.setitem(PRIORS, "spread", (-0.8, 0.1))
     population, sound = flat(3, 4, runs=2, accepted=[1, 1, 1, 0]), np.arange(24) < 4
     sim = after_reading(population, sound, [0, 1, 4, 5], trust=True)
