@@ -24,7 +24,7 @@ _LABELS = (
     re.compile(r"(?:^|[,;]?\s)([A-Z])\)\s"),
 )
 _LETTER = re.compile(r"(?:(?:option|choice) ?)?\(?([a-z])[).]?", re.IGNORECASE)
-_LETTER_AND_MORE = re.compile(r"\(?([A-Z])\**[).:]\**\s+(.+)")
+_LETTER_AND_MORE = re.compile(r"\(?([A-Z])\**(?:[).:,]| [-–—])\**\s+(.+)")
 _INDEX = re.compile(r"(?:(?:option|choice|index) ?#?)?\(?(\d\d?)[).]?", re.IGNORECASE)
 _ANNOUNCED = re.compile(
     r"(?:answer|option|choice)\**(?: is\b\**:?|:)[\s*]*([^\n]+)(?=\s|$)", re.IGNORECASE

@@ -74,6 +74,8 @@ def _is_attached(edge: Token, beyond: Token, found: list[Token], way: int) -> bo
     """Whether what ends a side may yet be part of it."""
     first, last = found[0], found[-1]
     if edge.kind == "word" and way > 0:
+        if edge.text == "by" and beyond.kind == "word":  # "by the formula", but not "2 by 3"
+            return _is_glued(last, edge)
         return _is_glued(last, edge) or (
             bool(_ACTS.match(edge.text)) and not edge.text.startswith("mod")
         )

@@ -59,7 +59,12 @@ def test_a_number_among_numeric_options_is_a_value(audit):
 
 
 @pytest.mark.parametrize(
-    "said", ["The correct option is **B. Paris**", "So it is:\n\n**B.** Paris, on the Seine."]
+    "said",
+    [
+        "The correct option is **B. Paris**",
+        "Therefore the answer is B, Paris, not A.",
+        "So it is:\n\n**B.** Paris, on the Seine.",
+    ],
 )
 def test_a_letter_with_its_options_text(audit, said):
     audit.add(
