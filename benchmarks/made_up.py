@@ -28,6 +28,11 @@ def problem(number: int) -> dict[str, str]:
     return {"problem_id": str(number), "problem": text, "gold": gold}
 
 
+def _vote(sound: bool, text: str) -> dict[str, Any]:
+    verdict = "sound" if sound else "flawed"
+    return {"judge": "simulated", "simulated": True, "verdict": verdict, "text": text}
+
+
 def rows(count: int, seed: int) -> Iterator[dict[str, Any]]:
     rng = random.Random(seed)
     ease = [rng.gauss(0, 2) for _ in range(max(1, count // (G * len(SKILLS))))]
@@ -41,16 +46,26 @@ def rows(count: int, seed: int) -> Iterator[dict[str, Any]]:
                 steps += [FLAW] * (not sound) + [f"So the answer is $\\boxed{{{answer}}}$."]
                 lean = rng.gauss(2.5 if sound else -0.8, 1.5)
                 votes = [
-                    {
-                        "judge": "simulated",
-                        "simulated": True,
-                        "verdict": "sound" if rng.gauss(lean, 1.7) > 0 else "flawed",
-                        "text": " ".join(steps[:3]),
-                    }
-                    for _ in range(3 * right)
+                    _vote(rng.gauss(lean, 1.7) > 0, " ".join(steps[:3])) for _ in range(3 * right)
                 ]
                 curve = {"run": run, "benchmark": "made-up", "checkpoint": checkpoint}
                 yield curve | row | {"response": "\n\n".join(steps), "votes": votes}
+
+
+def long_rows(count: int, seed: int) -> Iterator[dict[str, Any]]:
+    """Two runs on 30 problems, as in the paper: CoTs of 40 kB, and three votes of 30 kB on each."""
+    rng, problems = random.Random(seed), 30
+    ease = [rng.gauss(0, 2) for _ in range(problems)]
+    for run, skill in [("base", -1.5), ("tuned", 0.5)]:
+        for draw in range(count // 2):
+            row, easy = problem(draw % problems), ease[draw % problems]
+            answer = row["gold"] if rng.gauss(skill + easy, 1.7) > 0 else -1
+            sound = rng.gauss(1.5 + skill + easy / 2, 1.7) > 0
+            steps = rng.choices(STEPS, k=630) + [FLAW] * (not sound)
+            response = "<think>" + "\n\n".join(steps) + f"</think>So it is $\\boxed{{{answer}}}$."
+            lean, text = rng.gauss(2.5 if sound else -0.8, 1.5), response[7:30_007]
+            votes = [_vote(rng.gauss(lean, 1.7) > 0, text) for _ in range(3)]
+            yield row | {"run": run, "benchmark": "made-up", "response": response, "votes": votes}
 
 
 def verdict_on(response: str) -> str:

@@ -111,6 +111,7 @@ class PendingVotes:
         self.landed = deque[tuple[int, int, str | None]]()  # rollout, slot and verdict, once saved
         self._finished: dict[Work, Vote] = {}
         self._last_plan: JudgingPlan | None = None
+        self._planned_early = False  # while votes were on their way
 
     def _rollouts(self, numbers: Iterable[int]) -> Iterator[list[Rollout]]:
         return (rollouts.by_numbers(self.db, page) for page in pages(map(int, numbers), PAGE))
@@ -239,10 +240,14 @@ class PendingVotes:
         return [number for number in places if number not in self._on_their_way]
 
     def _plan(self) -> JudgingPlan:
-        if self._last_plan is None:
+        waiting = bool(self._on_their_way)
+        if self._last_plan is None or (self._planned_early and not waiting):
+            self._last_plan, self._planned_early = None, waiting  # frees its draws first
             population, options = self._snapshot.population, self.options
             rules: Sequence[Rule] = [MAJORITY] if options.rule else RULES
-            self._last_plan = JudgingPlan(population, self._votes, options.precision, rules)
+            self._last_plan = JudgingPlan(
+                population, self._votes, options.precision, rules, waiting
+            )
         return self._last_plan
 
     def _undecided(self, numbers: list[int]) -> list[int]:
@@ -302,6 +307,7 @@ class PendingVotes:
         """Given a precision: the widest half-width. If enough is judged, `status` is told."""
         db, judge, options = self.db, self.judge, self.options
         self._take_in_landed()
+        self._on_their_way.clear()
         was_short = self.recorded.votes < judge.votes or (judge.rule and not options.rule)
         if was_short and judge.votes <= min(judges.vote_counts(db, judge.name), default=0):
             judges.save(db, judge)  # every judged rollout now has all its votes

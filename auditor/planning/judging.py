@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor.stats.arrays import Flags, Floats, Integers, chunks, draws_for, run_starts
+from auditor.stats.arrays import Flags, Floats, Integers, chunks, run_starts
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.imputation import Cells, curves_with_a_verdict, judged_successes
 from auditor.stats.metrics import PassAtK
@@ -22,7 +22,8 @@ SHARED = 2  # from here on, a point's variance is mostly that of the model, and 
 FIRST_ROUND, SMALLEST_ROUND = 24, 8  # rollouts of one curve
 # A round takes a share of the rollouts that a curve still seems to need, within a least and a most
 # share of those judged. Where planning is slow, rounds are few and may overshoot.
-FINE_STEPS, COARSE_STEPS = (0.3, 0.02, 0.12), (1.2, 0.1, 1.5)
+FINE_STEPS, COARSE_STEPS = (0.3, 0.02, 0.12), (0.9, 0.1, 1.5)
+AIM = 0.92  # of the precision, in such rounds
 
 
 class JudgingPlan:
@@ -32,6 +33,7 @@ class JudgingPlan:
         votes: Integers,
         precision: float | None,
         rules: Sequence[Rule] = RULES,
+        more_to_come: bool = False,
     ) -> None:
         """`votes` is the judge's tally on each correct rollout. `rules` name the curves wanted."""
         self.population, self.precision = population, precision or 0
@@ -39,11 +41,12 @@ class JudgingPlan:
         self.unjudged: Flags = np.asarray(~votes.any(axis=1))
         self._has_verdict = curves_with_a_verdict(population, cells)
         # A few draws can steer. Only those that the report will use may stop the run.
-        full = draws_for(len(cells.size))
+        full = cells.draws
         rough = int(
             np.clip(ROUGH_VALUES // max(1, len(cells.size)), FEWEST_ROUGH_DRAWS, MOST_ROUGH_DRAWS)
         )
-        self._steps = FINE_STEPS if rough == MOST_ROUGH_DRAWS else COARSE_STEPS
+        self._is_slow = rough < MOST_ROUGH_DRAWS
+        self._aim = self.precision * (AIM if self._is_slow else 1)
         for draws in (min(rough, full), full):
             self._successes = judged_successes(population, cells, draws, rules)
             self._half_widths = {
@@ -56,8 +59,11 @@ class JudgingPlan:
             )
             noise = 1.5 / np.sqrt(draws) * (draws < full)
             self._is_wide = self._widest > (1 + noise) * self.precision
-            if self._is_wide.any() or draws == full:
+            self.is_final = draws == full
+            if self.is_final or self._is_wide.any() or (more_to_come and self._is_slow):
                 break
+        if self._is_slow:  # or the noise of the draws would push one curve after another back
+            self._is_wide |= self._is_wide.any() & (self._widest > self._aim)
 
     def _half_width(self, successes: Successes, curve: int) -> Floats:
         span = self.population.curve_groups[curve]
@@ -74,7 +80,7 @@ class JudgingPlan:
 
     @property
     def is_precise(self) -> bool:
-        return bool(self.precision) and self.widest <= self.precision
+        return bool(self.precision) and self.is_final and self.widest <= self.precision
 
     def _stakes(self) -> Floats:
         """Each group's part in the variance of the widest points."""
@@ -84,7 +90,7 @@ class JudgingPlan:
             span = population.curve_groups[curve]
             if not self._has_verdict[curve]:
                 stakes[span] += 1
-            elif (wide := widths > self.precision).any():
+            elif (wide := widths > self._aim).any():
                 sizes = population.groups.size[span]
                 drawn = self._successes[rule].drawn[span, :MOST_ROUGH_DRAWS]
                 ks = np.array(PassAtK(sizes).ks)[wide].tolist()
@@ -135,9 +141,9 @@ class JudgingPlan:
             return ranked[: max(2 * FIRST_ROUND, int(judged.sum() + coming.sum()) // 2)]
         # A width falls with the root of the sample, and faster as the sample nears the whole.
         every = np.bincount(curve, minlength=len(judged))
-        growth = (self._widest / self.precision) ** 2
+        growth = (self._widest / self._aim) ** 2
         needed = growth * judged * every / np.maximum(every + (growth - 1) * judged, 1) - judged
-        step, least, most = self._steps
+        step, least, most = COARSE_STEPS if self._is_slow else FINE_STEPS
         fewest = np.maximum(least * judged, SMALLEST_ROUND)
         needed = np.where(self._has_verdict, np.maximum(step * needed, fewest), every)
         quota = np.minimum(needed, np.maximum(most * (judged + coming), FIRST_ROUND))

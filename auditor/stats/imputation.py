@@ -48,6 +48,11 @@ class Cells(NamedTuple):
         tally = votes[first].astype(np.int64)
         return cls(population.group[first], tally, verdict[first], np.bincount(cell))
 
+    @property
+    def draws(self) -> int:
+        """For a report. A cell's draw costs about as much as two of a rollout's soundness."""
+        return draws_for(2 * len(self.size))
+
 
 def _over_classes(values: NDArray[Any]) -> NDArray[Any]:
     """Sums the last axis. On one so short, `sum` is several times slower."""
@@ -192,7 +197,7 @@ def judged_successes(
 ) -> dict[Measure, Successes]:
     """The accepted rollouts of each group. There is one draw where nothing is undecided."""
     size, tally, rng = len(population.groups.size), cells.tally, population.rng("votes")
-    draws = draws or draws_for(len(cells.size))
+    draws = draws or cells.draws
     draws = draws if tally[:, :2].any() else 1  # with no verdict at all, no draw will be used
     found, undecided = dict[Measure, Successes](), dict[Measure, Flags]()
     for name in measures:

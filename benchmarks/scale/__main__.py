@@ -1,6 +1,7 @@
 """Times every command, Python call and screen, with peak memory. The default needs 8 GB of disk.
 
 python -m benchmarks.scale [--sizes 1000 100000 1000000] [--seed 0]
+python -m benchmarks.scale --long --sizes 61440     # the paper's size, which needs 25 GB
 """
 
 import argparse
@@ -31,12 +32,13 @@ def _cell(usage: Usage) -> str:
     return f"{time}, {usage.megabytes:,.0f} MB"
 
 
-def measure(sizes: list[int], seed: int) -> None:
+def measure(sizes: list[int], seed: int, long: bool) -> None:
     tables: dict[str, dict[str, list[Usage]]] = defaultdict(lambda: defaultdict(list))
     for size in sizes:
         with TemporaryDirectory() as scratch, instant_server() as url:
             folder = Path(scratch)
-            made_up.write_rows(folder / "rollouts.jsonl", made_up.rows(size, seed))
+            rows = (made_up.long_rows if long else made_up.rows)(size, seed)
+            made_up.write_rows(folder / "rollouts.jsonl", rows)
             for title, steps in [
                 ("Commands", commands.importing(folder)),
                 ("Python", _calls(folder, url)),
@@ -46,9 +48,9 @@ def measure(sizes: list[int], seed: int) -> None:
                 for name, usage in steps:
                     print(f"{size:,}: {name}: {_cell(usage)}", file=sys.stderr, flush=True)
                     tables[title][name].append(usage)
-    for title, rows in tables.items():
+    for title, table in tables.items():
         start_table(title, "", *(f"{size:,}" for size in sizes))
-        for name, usages in rows.items():
+        for name, usages in table.items():
             print_row([name, *map(_cell, usages)])
 
 
@@ -56,4 +58,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--long", action="store_true", help="CoTs of 40 kB, and votes of 30 kB")
     measure(**vars(parser.parse_args()))

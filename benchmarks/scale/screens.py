@@ -43,7 +43,7 @@ def review(folder: Path) -> Iterator[tuple[str, Usage]]:
         for name, keys, sign in [
             ("the votes", b"v", rb"simulated"),
             ("the help", b"?", rb"[Uu]ndo"),
-            ("the dashboard, to its figures", b"d", rb"K = 25"),
+            ("the dashboard, to its figures", b"d", rb"K = \d\d"),
             ("the browser", b"b", rb"enter opens"),
         ]:
             yield name, _answer(terminal, keys, sign)
