@@ -507,7 +507,7 @@ def test_a_label_counts_for_identical_cots_and_comes_back_once(audit, export, tm
     assert [one["id"] for one in export(only="reviewed")] == ["a"]
     export(suffix)
     with Audit(tmp_path / "copy.db") as copy:
-        assert copy.import_files(tmp_path / f"out{suffix}").labels == 3
+        assert copy.import_files(tmp_path / f"out{suffix}").labels == audit._db.last_id("labels")
     assert audit.import_files(tmp_path / f"out{suffix}").labels == 0
 
 
