@@ -99,6 +99,10 @@ class Design:
             Term("siblings", siblings.astype(np.float32)),
             Term("elsewhere", (other_votes / (others + SHRINKAGE)).astype(np.float32)[group]),
             Term("accuracy", accuracy),
+            # The queue reads mostly doubtful problems, and a straight line through those would
+            # make the plainly easy ones look worse than they are.
+            Term("siblings squared", self._centred(siblings**2)),
+            Term("accuracy squared", self._centred(accuracy**2)),
             *self._text_terms(votes, run),
             Term("votes x siblings", self._centred(votes * siblings)),
             Term("votes x accuracy", votes * accuracy),
