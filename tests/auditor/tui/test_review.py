@@ -47,6 +47,8 @@ async def settle(pilot):
     await pilot.pause()
     await pilot.app.workers.wait_for_complete()
     await pilot.pause()
+    await pilot.wait_for_scheduled_animations()
+    await pilot.pause(0.05)  # a table measures its new rows when idle, and paints them after that
 
 
 async def press(pilot, *keys):
