@@ -224,13 +224,11 @@ class Database:
             self._upgrade()
 
     def _upgrade(self) -> None:
-        from cot_audit_store.migrations import statements
+        from cot_audit_store.migrations import migrate  # sqlite-utils is slow to import
 
         with self.write():
-            if (found := self._format()) < FORMAT_VERSION:  # another process may have been first
-                views = self.rows("SELECT name FROM sqlite_master WHERE type = 'view'")
-                for statement in statements(found, [name for (name,) in views]):
-                    self.rows(statement)
+            if self._format() < FORMAT_VERSION:  # another process may have been first
+                migrate(self._connection)
                 self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
                 self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
 

@@ -110,15 +110,6 @@ def shared_logs(db: Database, rollouts: Sequence[int]) -> Logs:
     return defaultdict(list, {n: shared[cot] for n, cot in cots.items() if cot in shared})
 
 
-def labelled_rollouts(db: Database) -> list[int]:
-    """Those whose CoT has an entry in the log, in the order of import."""
-    sql = (
-        f"SELECT id FROM rollouts r WHERE id > ? AND id <= ? AND import_id <= {PUBLISHED}"
-        f" AND EXISTS (SELECT 1 FROM labels WHERE digest = r.digest AND import_id <= {PUBLISHED})"
-    )
-    return [n for span in db.spans("rollouts", 10 * PAGE) for (n,) in db.rows(sql, *span)]
-
-
 def all_logs(db: Database) -> Logs:
     published, rows = db.setting("published"), list[Any]()
     sql = f"{SELECT} WHERE id > ? AND import_id <= ? ORDER BY id LIMIT {PAGE}"

@@ -1,9 +1,11 @@
 """Making a file, or bringing one of an earlier format up to date. Format 2 was the first released.
 
-A released upgrade is never edited: a change is a new one at the end.
+A released migration is never edited: a change is a new one at the end.
 """
 
-from collections.abc import Iterator
+import sqlite3
+
+from sqlite_utils import Database, Migrations
 
 from cot_audit_store.schema import SINCE_2, SINCE_3
 from cot_audit_store.views import VIEWS
@@ -34,7 +36,6 @@ DROP INDEX labels_by_rollout;
 DROP TRIGGER labels_never_go;
 DROP TRIGGER labels_never_change;
 UPDATE labels SET digest = (SELECT digest FROM rollouts WHERE id = rollout_id);
-DROP TABLE _sqlite_migrations;
 """
 
 # Format 2 kept all of these in one table of keys and values. Its intervals are not kept.
@@ -132,12 +133,25 @@ UPDATE judges SET votes = min(votes, coalesce((
 ), votes)) WHERE model IS NOT NULL;
 """
 
-# From each format to the next.
-UPGRADES = {2: COLUMNS_OF_3 + SINCE_3 + SETTINGS_TO_3 + PACKS_AND_PROBES_TO_3 + VOTES_TO_3}
+migrations = Migrations("cot-audit")
 
 
-def statements(version: int, views: list[str]) -> Iterator[str]:
-    """`version` is 0 for an empty file. One by one, since `executescript` would commit."""
-    yield from (f'DROP VIEW "{view}"' for view in views if f"CREATE VIEW {view} AS" in VIEWS)
-    upgrades = "".join(script for start, script in UPGRADES.items() if start >= version)
-    yield from ((upgrades if version else SINCE_2 + SINCE_3) + VIEWS).split(";\n")
+@migrations()
+def m003_scores_tasks_and_roles(db: Database) -> None:
+    """An empty file starts here, and has no need of the steps that made format 2."""
+    if db["settings"].exists():
+        db.executescript(
+            COLUMNS_OF_3 + SINCE_3 + SETTINGS_TO_3 + PACKS_AND_PROBES_TO_3 + VOTES_TO_3
+        )
+    else:
+        db.executescript(SINCE_2 + SINCE_3)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Applies what is pending, inside the caller's transaction. Our views are made anew."""
+    db = Database(connection, execute_plugins=False)
+    for view in db.views:
+        if f"CREATE VIEW {view.name} AS" in VIEWS:
+            view.drop()
+    migrations.apply(db)
+    db.executescript(VIEWS)

@@ -1,7 +1,7 @@
-"""The tables of today's format. `migrations` brings earlier files to the same.
+"""The tables of format 3, from which `migrations` makes a new file.
 
 A row with an `import_id` is visible once `audit.published` has reached it. Long texts live apart
-from the narrow tables that every estimate scans. Only a statement's last line ends in a semicolon.
+from the narrow tables that every estimate scans.
 """
 
 SINCE_2 = """

@@ -188,3 +188,11 @@ def test_work_goes_on_where_it_stopped(old, serve):
         assert audit.read_batch(old / "results.jsonl").votes == len(requests) + 2  # duplicates
         # Owed only on the rollout that was corrected after the judge had run.
         assert audit.judge(servers=[serve().url], name="scripted", redraws=0).votes == 3
+
+
+def test_an_upgrade_that_fails_leaves_the_file_as_it_was(old, monkeypatch):
+    before = (old / "audit.db").read_bytes()
+    monkeypatch.setattr("cot_audit_store.migrations.VOTES_TO_3", "SELECT no_such_column;")
+    with pytest.raises(sqlite3.OperationalError):
+        Audit(old / "audit.db")
+    assert (old / "audit.db").read_bytes() == before

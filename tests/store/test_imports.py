@@ -44,7 +44,6 @@ READERS = {
     "shared_logs": lambda db: labels.shared_logs(db, [1]),
     "probes": lambda db: (probes.votes_on(db, BOTH), probes.tallies(db, judges.named(db, "j"))),
     "scores": lambda db: arrays(columns.scores(db, db.setting("published"))),
-    "labelled": labels.labelled_rollouts,
     "all_logs": labels.all_logs,
     "standing_counts": labels.standing_counts,
     "contested": labels.contested,
