@@ -22,7 +22,6 @@ from auditor.render.tables import sliced_rates
 from auditor.report.lookup import decider, has_one_vote, pooled, words_of
 from auditor.report.types import RATES, Rate, Rates, Report, VoteShare
 from auditor.report.wording import shown
-from auditor.stats.calibration import errors_by_threshold
 from auditor.stats.terms import MAJORITY, RULES
 
 INDEPENDENT: dict[Rate, Literal["independent_fpr", "independent_fnr"]] = {
@@ -34,11 +33,17 @@ RATE_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (
 
 def roc_points(shares: list[VoteShare]) -> list[tuple[float | None, float, float]]:
     """The least share accepted, FPR and TPR, from each share's estimated sound rollouts."""
+    from sklearn.metrics import roc_curve  # takes most of a second
+
     sizes = np.array([row["rollouts"] for row in shares])
     sound = sizes * percents(row["sound"] for row in shares)[0] / 100
-    fpr, fnr = errors_by_threshold(sound, sizes - sound)
-    points = zip([row["share"] for row in shares], fpr.tolist(), (1 - fnr).tolist(), strict=True)
-    return [(None, 0.0, 0.0), *list(points)[::-1]]
+    fpr, tpr, cuts = roc_curve(
+        np.repeat([1, 0], len(shares)),
+        [row["share"] for row in shares] * 2,
+        sample_weight=np.concatenate([sound, sizes - sound]),
+        drop_intermediate=False,
+    )
+    return list(zip([None, *cuts[1:].tolist()], fpr.tolist(), tpr.tolist(), strict=True))
 
 
 def _square(axes: Axes, title: str, across: str, up: str) -> None:
