@@ -1,10 +1,10 @@
 """CSV for spreadsheets. Lists and objects are written as JSON."""
 
 import codecs
-import csv
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, BinaryIO
 
 # Apostrophes count too, so that taking one off again restores any text exactly.
@@ -25,7 +25,14 @@ def _cell(value: Any) -> Any:
     return _cell(_as_json(value)) if isinstance(value, (bool, list, dict)) else value
 
 
+def _quoted(cell: Any) -> str:
+    """As the csv module writes it, which goes by single characters and is slow on long CoTs."""
+    text = "" if cell is None else str(cell)
+    return '"' + text.replace('"', '""') + '"' if any(map(text.__contains__, ',"\r\n')) else text
+
+
 def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], file: BinaryIO) -> None:
-    writer = csv.writer(codecs.getwriter("utf-8-sig")(file))  # Excel needs the mark
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    file.write(codecs.BOM_UTF8)  # Excel needs it
+    for values in chain([columns], (map(row.get, columns) for row in rows)):
+        line = ",".join([_quoted(_cell(value)) for value in values])
+        file.write((line or '""').encode() + b"\r\n")
