@@ -175,7 +175,13 @@ def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int)
     same = [entry for entry in stack if cots.get(entry[0]) == cots[rollout]]
     if same and same[-1][0] != rollout:
         other, label, _ = same[-1]
-        for is_undo in (False, True):
+        standing = standing_labels(labels.shared_logs(db, [other])[other])
+        in_place = any(
+            one in standing
+            for one in _own_log(db, other, label.annotator)
+            if one.reading == label.reading
+        )
+        for is_undo in () if in_place else (False, True):
             _append(db, other, replace(label, undo=is_undo, seconds=None), screen)
 
 

@@ -278,7 +278,9 @@ class ReviewScreen(ReadingScreen[None]):
         if step > 1:
             self.cot.read_on_from(min(step, self.cot.step_count))
         self._take_claims()
-        self.call_after_refresh(self._check_ahead)
+        self.set_timer(
+            0.1, self._check_ahead
+        )  # once the frame is out, which the thread would delay
 
     def _check_ahead(self) -> None:
         """Computes the equalities of this case and the next, in a thread."""

@@ -45,6 +45,7 @@ def screen(pilot):
 
 async def settle(pilot):
     await pilot.pause()
+    pilot.app.review._check_ahead()  # without waiting for its timer
     await pilot.app.workers.wait_for_complete()
     await pilot.pause()
     await pilot.wait_for_scheduled_animations()
