@@ -22,12 +22,11 @@ from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.labels import Logs, merged
-from cot_audit_store.records import IMPORTED, Judge, Label
+from cot_audit_store.records import IMPORTED, SECOND_LOOK, Judge, Label
 
 PANEL_JUDGE = Judge(PANEL, votes=1, number=-1)
 FEWEST_FOR_PANEL = 20
 FEWEST_CHOSEN = 10
-SECOND_LOOK = "second look"
 SAID = ("flawed", "sound", "unsure")
 
 
