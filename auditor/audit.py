@@ -74,7 +74,7 @@ class Audit:
     def add(
         self,
         rows: Iterable[Mapping[str, Any]],
-        source: str = "rows",
+        source: str | None = None,
         *,
         run: str | None = None,
         benchmark: str | None = None,
@@ -86,6 +86,7 @@ class Audit:
         sheet: str | None = None,
         skip_cut_line: bool = False,
         attach: bool = False,
+        update: bool = False,
         threshold: float | None = None,
         random_sample: bool = False,
         task: str | None = None,
@@ -94,7 +95,7 @@ class Audit:
         on_progress: Callable[[int, int], None] | None = None,
         confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
-        """Adds all the rows or none. Rows without an id are told apart within each `source`."""
+        """Adds all the rows or none. They are read as a file is, and `source` is its name."""
         from auditor.importing.importer import import_rows
         from auditor.importing.options import ImportOptions
 
@@ -114,6 +115,7 @@ class Audit:
         sheet: str | None = None,
         skip_cut_line: bool = False,
         attach: bool = False,
+        update: bool = False,
         threshold: float | None = None,
         random_sample: bool = False,
         task: str | None = None,

@@ -207,11 +207,11 @@ def _import(
 def import_rows(
     db: Database,
     rows: Iterable[Mapping[str, Any]],
-    source: str,
+    source: str | None,
     options: ImportOptions | None = None,
 ) -> ImportSummary:
     notes, options = Notes(), options or ImportOptions()
-    return _import(db, [from_rows(rows, source, options, notes)], options, notes, set())
+    return _import(db, [from_rows(rows, source or "rows", options, notes)], options, notes, set())
 
 
 def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:

@@ -26,6 +26,7 @@ class ImportOptions:
     sheet: str | None = None
     skip_cut_line: bool = False
     attach: bool = False  # add only votes and labels
+    update: bool = False  # apply what differs from the stored rollouts
     # Whose verdicts a `verdict` or `human_verdict` column holds.
     annotator: str | None = None
     judge: str | None = None
