@@ -13,7 +13,7 @@ from auditor.importing.verdicts.listed import (
 )
 from auditor.rowformat import fields as kinds
 from auditor.rowformat import limits
-from auditor.rowformat.columns import is_export, own_name
+from auditor.rowformat.columns import VERDICT_ROW, is_export, own_name
 from auditor.rowformat.exported import HEADER, VoteView
 from auditor.rowformat.fields import FieldError, Fields, own_fields
 from auditor.rowformat.header import Header, read_header
@@ -59,6 +59,8 @@ class Row:
     shows_panel: bool = False  # an export with `p_sound`, which is then not blind
     verdict_cell: object = None  # `human_verdict` as it was typed
     has_verdict_cell: bool = False
+    # A row of a table of verdicts. To a stored rollout it brings its verdicts and nothing else.
+    is_verdict_row: bool = False
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
     lacks: str | None = None  # the field that keeps such a row from being a rollout
 
@@ -122,6 +124,7 @@ def read_row(source: Any, *, attach: bool = False, task: str | None = None) -> R
     """With `attach`, even a whole rollout only says which stored one its verdicts are on."""
     values = Fields(source)
     given, exported = values.rest, is_export(source)
+    is_marked = given.pop(VERDICT_ROW, False)
     # A sheet whose columns were deleted brings only its verdicts.
     attach = attach or (exported and "run" not in source and "human_verdict" in source)
     lists_labels = "labels" in given
@@ -139,6 +142,7 @@ def read_row(source: Any, *, attach: bool = False, task: str | None = None) -> R
         row.task = task
     if "human_verdict" in source:
         row.verdict_cell, row.has_verdict_cell = source["human_verdict"], True
+    row.is_verdict_row = is_marked or (row.has_verdict_cell and not exported)
     if row.correct is None and row.answer_check != "timed out":
         row.answer_check = None
     if len(response or "") > limits.LARGEST_ROW:

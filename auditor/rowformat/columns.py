@@ -59,6 +59,8 @@ EXPORT_FIELDS = (
 )
 # In a draft, the fields as the first release read them. Its audits know the rollout by those.
 FORMERLY = "(formerly)"
+# In a draft, the mark of a row that comes from a table of verdicts.
+VERDICT_ROW = "(verdict row)"
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
 _OTHER_FIELDS = ("task", "reference", "steps", "votes", "labels", "score", "step_scores")

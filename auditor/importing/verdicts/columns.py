@@ -11,7 +11,7 @@ from auditor.importing.options import ImportOptions
 from auditor.importing.summary import Notes
 from auditor.importing.verdicts.table_rows import SCORES
 from auditor.rowformat import fields as kinds
-from auditor.rowformat.columns import COLUMN_ALIASES, is_export, plain_name
+from auditor.rowformat.columns import COLUMN_ALIASES, VERDICT_ROW, is_export, plain_name
 from auditor.rowformat.fields import FieldError
 from cot_audit_store.records import LabelVerdict
 
@@ -28,7 +28,6 @@ _HEADERS = {
     "step_scores": "step_scores step_rewards",
 }
 _COTS = frozenset([*COLUMN_ALIASES["response"], "steps"])
-_GRADES = frozenset([*COLUMN_ALIASES["gold"], *COLUMN_ALIASES["correct"]])
 _READ_ELSEWHERE = _COTS.union(COLUMN_ALIASES["problem"], ("votes", "labels", "text", "verdict"))
 _FIELD_OF = {name: field for field, names in _HEADERS.items() for name in names.split()}
 
@@ -139,8 +138,7 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
     has_cots = "response" in given or bool(names & _COTS)
     is_asked_for = chosen or options.annotator or options.judge or options.attach
     if has_cots and not is_asked_for:
-        is_rollout = options.problems or names & _GRADES.union(given)
-        is_asked_for = "annotator" in found and not is_rollout
+        is_asked_for = "annotator" in found
     if not (is_asked_for or ("id" in found and not has_cots)):
         return None
     if names & {"human_verdict", "votes", "labels"}:
@@ -188,6 +186,9 @@ def with_plain_headers(
     place, record = first
     if isinstance(record, dict) and PACKED_CASE.match(str(record.get("Case"))):
         raise NoRollouts(f"{file.title} is a pack. Take its labels back with `cot-audit merge`.")
+    if isinstance(record, dict) and is_export(record) and options.annotator:
+        records = map(_marked, records)
+        first = _marked(first)
     try:
         plan = _plan(record, options) if isinstance(record, dict) else None
         if plan is None:
@@ -201,6 +202,14 @@ def with_plain_headers(
             yield place, _renamed(record, plan) if isinstance(record, dict) else record
     except FieldError as error:
         raise file.error(place, str(error)) from None
+
+
+def _marked(record: Record) -> Record:
+    """With --annotator, an export is a table of that person's verdicts."""
+    place, row = record
+    if isinstance(row, dict):
+        row = type(row)(row | {VERDICT_ROW: True})
+    return place, row
 
 
 def _tell(plan: _Plan, notes: Notes) -> None:

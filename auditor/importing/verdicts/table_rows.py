@@ -5,7 +5,7 @@ from typing import Any
 
 from auditor.importing.options import ImportOptions
 from auditor.importing.summary import Notes
-from auditor.rowformat.columns import OF_A_ROLLOUT
+from auditor.rowformat.columns import OF_A_ROLLOUT, VERDICT_ROW
 from auditor.rowformat.fields import FieldError
 
 Values = dict[str, Any]
@@ -44,20 +44,29 @@ class VerdictRows:
         if "verdict" not in draft and not is_judged:
             return
         is_rollout = has_cot and _has(draft, "gold", "correct")
-        if is_rollout and not (self._asked_for or self._is_scored):
+        says_whose = self._asked_for or self._is_scored or not draft.keys().isdisjoint(self._given)
+        if is_rollout and not says_whose:
             self._notes.say(
                 "The column 'verdict' is kept, but not as votes or labels."
                 " For that, give --judge or --annotator."
             )
             return
-        if not (has_cot or _has(draft, "judge", *VERDICT_KEYS) or self._given["judge"]):
-            draft["labels"] = draft.get("labels") or []  # a row that nobody has filled in yet
+        draft[VERDICT_ROW] = True
+        if not (_has(draft, "judge", *VERDICT_KEYS) or self._given["judge"]):
+            for column in (*DETAILS, *self._given):  # nobody has filled this row in yet
+                draft.pop(column, None)
+            draft["labels"] = draft.get("labels") or []
+            if _has(draft, "id") and not is_rollout:
+                draft.pop("response", None)
             return
         if not (has_cot or _has(draft, "id")):
             raise FieldError("id", "is missing. A verdict needs it, or 'problem' and 'response'")
         kind, name = self._whose(draft)
         details = (*DETAILS, kind, *(SCORES if kind == "judge" else ()))
-        own = [k for k in draft if (k in details if is_rollout else k not in OF_A_ROLLOUT)]
+        if is_rollout:
+            own = [column for column in draft if column in details]
+        else:
+            own = [column for column in draft if column not in (*OF_A_ROLLOUT, VERDICT_ROW)]
         entry = {column: draft.pop(column) for column in own} | {kind: name}
         field = "votes" if kind == "judge" else "labels"
         listed = self._vote(entry, draft, place) if kind == "judge" else _label(entry, draft)
