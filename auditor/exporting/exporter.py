@@ -11,7 +11,7 @@ from auditor.exporting.records import FILTERS, records
 from auditor.exporting.shapes import SHAPES, Columns, Row
 from auditor.files import replacing
 from auditor.rowformat.csv_writer import write_csv
-from auditor.rowformat.exported import HEADER, PARTIAL
+from auditor.rowformat.exported import CHARACTERS, HEADER, PARTIAL, characters
 from auditor.rowformat.header import Header, write_header
 from auditor.stats.terms import PANEL
 from auditor.text.wording import plural
@@ -101,6 +101,7 @@ class _Export:
             marks: Row = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
             if is_sheet:
                 marks["label_entries"] = len(record.shared_log)
+                marks[CHARACTERS] = characters(record.rollout.problem, record.rollout.response)
             rows = list(self.shape.rows(self.aliases.record(record) if self.aliases else record))
             self.left_out += not rows
             self.written += len(rows)
@@ -120,6 +121,7 @@ class _Export:
         columns = list(self.shape.columns())
         if self.importable:
             columns.insert(columns.index("votes"), "label_entries")
+            columns.insert(columns.index("votes"), CHARACTERS)
         write_csv(self._rows(is_sheet=True), columns, file)
 
     def write_parquet(self, file: BinaryIO) -> None:

@@ -61,6 +61,8 @@ EXPORT_FIELDS = (
 FORMERLY = "(formerly)"
 # In a draft, the mark of a row that comes from a table of verdicts.
 VERDICT_ROW = "(verdict row)"
+# In a draft, the names of the cells that were taken out because a spreadsheet had spoilt them.
+DAMAGED = "(damaged)"
 BESIDE_A_VERDICT = ("error_step", "error_kind", "note")
 VERDICT_FIELDS = ("human_verdict", "verdict", "annotator", "judge", *BESIDE_A_VERDICT, "text")
 _OTHER_FIELDS = ("task", "reference", "steps", "votes", "labels", "score", "step_scores")
@@ -97,6 +99,15 @@ def is_export(columns: Container[str]) -> bool:
     """Whether we wrote the row, so that its other columns are the user's and mean nothing."""
     ours = ("answer_check" in columns) + ("judge_verdict" in columns) + ("human_verdict" in columns)
     return "id" in columns and ours >= 2
+
+
+def shows_votes(row: Mapping[str, Any]) -> bool:
+    """Says whether someone who read this row of a sheet saw what the judges think."""
+    if "votes" in row.get(DAMAGED, ()):
+        return True
+    return any(
+        row.get(name) not in (None, "", []) for name in ("votes", "judge_verdict", "p_sound")
+    )
 
 
 def unpacked(value: Any) -> Any:

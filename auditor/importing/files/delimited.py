@@ -8,7 +8,7 @@ from itertools import chain
 from auditor.importing.files.input_file import CutShort, InputFile, Record, peeked
 from auditor.importing.files.sheets import ROWS_ABOVE_HEADER, Cells, header_score, read_sheet
 from auditor.rowformat import limits
-from auditor.rowformat.columns import COLUMN_ALIASES, is_export
+from auditor.rowformat.columns import COLUMN_ALIASES, DAMAGED, is_export
 
 _DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
 
@@ -26,13 +26,24 @@ def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
     )
     for place, row in read_sheet(file, _cells(file, chain(top, lines), separator)):
         for name in COLUMN_ALIASES["gold"] if separator == ";" and not is_export(row) else ():
-            if _DECIMAL_COMMA.fullmatch(row.get(name, "")):
+            if not _DECIMAL_COMMA.fullmatch(row.get(name, "")):
+                continue
+            if _has_id_and_verdict(row):
+                del row[name]
+                row[DAMAGED] = (name,)
+            else:
                 raise file.error(
                     place,
                     f"field {name!r} is {row[name]!r}, which in a file with semicolons may be a"
                     " decimal, thousands or a list. Write 0.5, 1500 or '1, 2'",
                 )
         yield place, row
+
+
+def _has_id_and_verdict(columns: Iterable[str]) -> bool:
+    from auditor.importing.verdicts.columns import columns_by_field  # which imports this package
+
+    return {"id", "verdict"} <= columns_by_field(columns).keys()
 
 
 def _cells(file: InputFile, lines: Iterable[str], separator: str) -> Iterator[Cells]:

@@ -5,8 +5,9 @@ from itertools import chain
 from typing import Any
 
 from auditor.importing.files.input_file import InputFile, Record, peeked
-from auditor.rowformat.columns import KNOWN, LIST_FIELDS, is_export, plain_name, unpacked
-from auditor.rowformat.csv_writer import FULL_CELL, needs_guard
+from auditor.rowformat.columns import DAMAGED, KNOWN, LIST_FIELDS, is_export, plain_name, unpacked
+from auditor.rowformat.csv_writer import needs_guard
+from auditor.rowformat.exported import CHARACTERS, characters
 
 Cells = tuple[str, Sequence[Any]]  # a place, and the row there
 ROWS_ABOVE_HEADER = 20
@@ -57,20 +58,28 @@ def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
                 " Put quotes around text that holds the separator",
             )
         row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-        yield place, SheetRow(_with_lists(_as_exported(row) if exported else row))
+        if exported:
+            row = _as_exported(row)
+        yield place, SheetRow(_without_cut_texts(_with_lists(row)))
 
 
 def _with_lists(row: dict[str, Any]) -> dict[str, Any]:
     return row | {name: unpacked(row[name]) for name in LIST_FIELDS if name in row}
 
 
-def _is_spoilt(cell: Any) -> bool:
-    return len(cell) == FULL_CELL if isinstance(cell, str) else not isinstance(cell, int | float)
+def _without_cut_texts(row: dict[str, Any]) -> dict[str, Any]:
+    """An export says how long its texts were. A row that lost some of them is no rollout."""
+    written = str(row.pop(CHARACTERS, ""))
+    if not (written.isdecimal() and "problem" in row and "response" in row):
+        return row
+    steps = row.get("steps")
+    has_cut_steps = isinstance(steps, str) and steps.startswith('["')
+    if has_cut_steps or characters(row["problem"], row["response"]) < int(written):
+        row = {name: cell for name, cell in row.items() if name not in ("response", "steps")}
+        row[DAMAGED] = ("response",)
+    return row
 
 
 def _as_exported(row: dict[str, Any]) -> dict[str, Any]:
-    # Without what a spreadsheet cut or took for a date, the row still brings its verdict back.
-    if spoilt := [name for name, cell in row.items() if _is_spoilt(cell)]:
-        row = {k: v for k, v in row.items() if k not in (*spoilt, "response", "steps")}
     telling = ("response", "answer_check", "human_verdict", "judge_verdict")
     return {name: _unguarded(cell) for name, cell in row.items() if cell != "" or name in telling}

@@ -141,7 +141,8 @@ def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
         is_asked_for = "annotator" in found
     if not (is_asked_for or ("id" in found and not has_cots)):
         return None
-    if names & {"human_verdict", "votes", "labels"}:
+    says_whose = options.annotator or options.judge or "annotator" in found
+    if "human_verdict" in names or (names & {"votes", "labels"} and not says_whose):
         found = {field: each for field, each in found.items() if field != "verdict"}
     candidates = found.pop("verdict", [])
     if chosen:

@@ -5,23 +5,26 @@ from typing import Any
 
 from auditor.importing.options import ImportOptions
 from auditor.importing.summary import Notes
-from auditor.rowformat.columns import OF_A_ROLLOUT, VERDICT_ROW
+from auditor.rowformat.columns import DAMAGED, OF_A_ROLLOUT, VERDICT_ROW, shows_votes
 from auditor.rowformat.fields import FieldError
 
 Values = dict[str, Any]
 SCORES = ("score", "step_scores")
 DETAILS = ("verdict", "text", "slot", "error_step", "error_kind", "note", "at")
 VERDICT_KEYS = frozenset({"verdict", "label", "text", *SCORES})  # a row without any has no verdict
+_STAY_IN_THE_ROW = OF_A_ROLLOUT | {VERDICT_ROW, DAMAGED}
 
 
 def _has(draft: Values, *names: str) -> bool:
     return any(draft.get(name) not in (None, "") for name in names)
 
 
-def _label(entry: Values, draft: Values) -> list[Values]:
-    if "answer_check" in draft and _has(draft, "votes", "judge_verdict"):
-        entry["saw_votes"] = True  # in an exported sheet
-    return [entry] if _has(entry, "verdict") else []
+def _add_to_list(draft: Values, field: str, entries: list[Values]) -> None:
+    earlier = draft.get(field) or []
+    if not isinstance(earlier, list):  # JSON that a spreadsheet has cut
+        draft[DAMAGED] = (*draft.get(DAMAGED, ()), field)
+        earlier = []
+    draft[field] = [*earlier, *entries]
 
 
 class VerdictRows:
@@ -62,19 +65,19 @@ class VerdictRows:
         if not (has_cot or _has(draft, "id")):
             raise FieldError("id", "is missing. A verdict needs it, or 'problem' and 'response'")
         kind, name = self._whose(draft)
+        is_blind = not shows_votes(draft)
         details = (*DETAILS, kind, *(SCORES if kind == "judge" else ()))
         if is_rollout:
             own = [column for column in draft if column in details]
         else:
-            own = [column for column in draft if column not in (*OF_A_ROLLOUT, VERDICT_ROW)]
+            own = [column for column in draft if column not in _STAY_IN_THE_ROW]
         entry = {column: draft.pop(column) for column in own} | {kind: name}
-        field = "votes" if kind == "judge" else "labels"
-        listed = self._vote(entry, draft, place) if kind == "judge" else _label(entry, draft)
-        is_trimmed_export = "answer_check" in draft and "run" not in draft
-        if _has(draft, "id") and (is_trimmed_export or not (is_rollout or listed)):
-            draft.pop("response", None)  # so that the row only names a stored rollout
-        earlier = draft.get(field) or []
-        draft[field] = [*earlier, *listed] if isinstance(earlier, list) else earlier
+        if kind == "judge":
+            _add_to_list(draft, "votes", self._vote(entry, draft, place))
+        elif _has(entry, "verdict"):
+            _add_to_list(draft, "labels", [entry if is_blind else entry | {"saw_votes": True}])
+        if _has(draft, "id") and "answer_check" in draft and "run" not in draft:
+            draft.pop("response", None)  # a trimmed export only names stored rollouts
 
     def _vote(self, entry: Values, draft: Values, place: str) -> list[Values]:
         voter = hash(str([entry["judge"], *map(draft.get, ("id", "run", "problem", "response"))]))

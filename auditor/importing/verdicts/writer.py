@@ -9,7 +9,7 @@ from auditor.importing.matching import Match
 from auditor.importing.rows import Row
 from auditor.importing.sources import Source
 from auditor.importing.summary import Notes
-from auditor.importing.verdicts.filled_sheets import SheetLabels, Sheets
+from auditor.importing.verdicts.filled_sheets import SheetLabels, is_same_entry
 from auditor.importing.verdicts.listed import stamped
 from auditor.importing.verdicts.random_sample import RandomSample
 from auditor.importing.verdicts.scores import Thresholds
@@ -19,6 +19,7 @@ from auditor.text.steps import step_at, step_spans
 from cot_audit_judge.tasks import DEFAULT_TASK
 from cot_audit_store import corrections, judges, labels, probes
 from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
@@ -27,16 +28,17 @@ from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
 class VerdictWriter:
     def __init__(self, job: Import, notes: Notes) -> None:
         self._job, self._db, self._notes = job, job.db, notes
-        self._sheets, self._thresholds = Sheets(job), Thresholds(job, notes)
+        self._thresholds = Thresholds(job, notes)
         self._sample: RandomSample | None = None
+        self._latest: dict[tuple[int, str], Label] = {}  # not yet published, by rollout and person
         self._has_own_labels = self._has_unlabelled = self._is_filtered = False
 
-    def start_source(self, source: Source, seen_before: bool) -> None:
-        """`seen_before` says that these very bytes were imported earlier."""
+    def start_source(self, source: Source, seen_before: bool = False) -> None:
         self._occurrences: Counter[str] = Counter()
         self._now = timestamp()
-        self._sheet = SheetLabels(source, seen_before, self._sheets)
         options = source.harness.options
+        self._sheet = SheetLabels(options, self._notes)
+        self._updates = options.update
         self._thresholds.given = options.threshold
         if options.random_sample:
             self._sample = self._sample or RandomSample(self._job, self._notes, options.confirm)
@@ -53,8 +55,7 @@ class VerdictWriter:
         in_sheet = [
             rollout.number
             for entry, rollout, is_new in batch
-            if not is_new and entry.row.has_verdict_cell
-            if entry.row.human_verdict or not entry.row.lists_labels
+            if not is_new and entry.row.human_verdict
         ]
         shared = labels.shared_logs(self._db, in_sheet)
         votes, entries = list[tuple[int, Vote]](), list[tuple[int, Label]]()
@@ -62,11 +63,19 @@ class VerdictWriter:
             row, number = entry.row, rollout.number
             if row.votes or row.cot_audit:
                 votes += [(number, vote) for vote in self._votes(entry, rollout, known[number])]
-            if row.labels or row.has_verdict_cell or row.exported:
+            if row.labels:
                 listed = self._listed_labels(entry, rollout, logs[number])
+                entries += [(number, label) for label in listed]
+            if row.has_verdict_cell or row.exported:
                 deciding = _deciding(logs[number], shared[number])
-                typed = self._sheet.read(entry, rollout, logs[number], deciding)
-                entries += [(number, label) for label in [*listed, *typed]]
+                if typed := self._sheet.read(entry, rollout, logs[number], deciding):
+                    entries.append((number, self._typed_label(typed, entry, rollout, logs[number])))
+            if row.damaged:
+                self._notes.count(
+                    "Rows that bring only their verdicts, because a spreadsheet has cut or changed"
+                    f" their {row.damaged[0]!r}",
+                    entry.place,
+                )
             if row.partial_export:
                 self._is_filtered = True
                 if self._sample and row.human_verdict:
@@ -84,11 +93,8 @@ class VerdictWriter:
         return self._job.add_votes(votes), self._append(entries)
 
     def end_source(self) -> int:
-        """Stores the labels that only the whole source could settle, and returns how many."""
-        settled = self._sheet.finish()
-        self._has_own_labels |= self._sheet.has_labels
-        with self._db.write():
-            return self._append(settled)
+        """No label waits for the end of its source."""
+        return 0
 
     def finish(self) -> None:
         self._thresholds.tell()
@@ -127,20 +133,53 @@ class VerdictWriter:
         given = entry.row.labels
         if entry.row.exported and entry.row.task is None and rollout.task != DEFAULT_TASK:
             given = [_recounted(label, rollout) for label in given]
+        self._has_own_labels |= any(not label.uid for label in given)
         listed = stamped(given, rollout.id, self._now, self._occurrences)
-        self._has_own_labels |= any(not label.uid for label in entry.row.labels)
-        stored, latest = {one.uid: one for one in log}, {one.annotator: one for one in log}
-        undated = {label.annotator for label in given if not label.at}
-        for name, last in {
-            one.annotator: one for one in listed if one.annotator in undated
-        }.items():
-            if last.uid in stored and last.verdict != latest[name].verdict:
-                self._notes.count(
-                    "Labels that repeat one which their annotator has changed since, so that the"
-                    " change stands (a label with a new `at` would replace it)",
-                    entry.place,
-                )
-        return [stored.get(label.uid, label) for label in listed]
+        labels = [_as_logged(label, log) for label in listed]
+        last_places = {label.annotator: place for place, label in enumerate(given)}
+        for place in last_places.values():
+            if not given[place].at:
+                labels[place] = self._unless_changed_since(labels[place], entry, rollout, log)
+        return labels
+
+    def _typed_label(self, typed: Label, entry: Entry, rollout: Rollout, log: list[Label]) -> Label:
+        self._has_own_labels = True
+        [label] = stamped([typed], rollout.id, self._now, self._occurrences)
+        same = [old for old in log if is_same_entry(label, old)]
+        label = same[-1] if same else _as_logged(label, log)
+        return self._unless_changed_since(label, entry, rollout, log)
+
+    def _unless_changed_since(
+        self, label: Label, entry: Entry, rollout: Rollout, log: list[Label]
+    ) -> Label:
+        """A table has no dates, so a label that the log already has may be old or given anew."""
+        reader = (rollout.number, label.annotator)
+        theirs = [old for old in log if old.annotator == label.annotator]
+        if label not in theirs:
+            self._latest[reader] = label
+            return label
+        if label.verdict == self._latest.get(reader, theirs[-1]).verdict:
+            return label
+        if self._updates and entry.row.is_verdict_row:
+            self._latest[reader] = replace(label, uid=short_id(label.uid, len(log)), at=self._now)
+            return self._latest[reader]
+        remedy = "add --update" if entry.row.is_verdict_row else "give them a new `at`"
+        self._notes.count(
+            "Labels that repeat one which their annotator has changed since, so that the"
+            f" change stands (to take them anew, {remedy})",
+            entry.place,
+        )
+        return label
+
+
+def _as_logged(label: Label, log: list[Label]) -> Label:
+    """Returns the log's own entry for a label that it already has."""
+    stored = {old.uid: old for old in log}
+    earlier = stored.get(label.uid)
+    if earlier and label.at > earlier.at and label.error_kind not in (None, earlier.error_kind):
+        # The uid that an import gives does not cover the kind of error.
+        label = replace(label, uid=short_id(label.uid, label.error_kind))
+    return stored.get(label.uid, label)
 
 
 class Activity:

@@ -415,7 +415,7 @@ def test_a_filled_in_sheet_is_not_replaced_before_it_is_imported(audit, export, 
         audit.export(path)
     assert path.read_bytes() == before
     save("utf-8")
-    assert audit.import_files(path).labels == 1
+    assert audit.import_files(path, annotator="bo").labels == 1
     assert [one["human_verdict"] for one in export(".csv")] == ["flawed", "sound"]
 
 

@@ -107,12 +107,15 @@ def test_a_filled_in_sheet_comes_back_as_labels(three, tmp_path, columns):
     three.label("b", "sound", "ana")
     three.export(sheet := tmp_path / "second.csv")
     edit(sheet, {"b": {"human_verdict": "Flawed"}, "c": {"human_verdict": "y"}}, columns)
-    assert [three.import_files(sheet).labels for _ in range(2)] == [2, 0]
+    with pytest.raises(AuditError, match="Import the file with `annotator"):
+        three.import_files(sheet)
+    edit(sheet, {} if columns is None else {"a": {"human_verdict": ""}})
+    assert [three.import_files(sheet, annotator="bo").labels for _ in range(2)] == [2, 0]
     assert labels(three) == [
         ("a", "ana", "sound"),
         ("b", "ana", "sound"),
-        ("b", "second", "flawed"),
-        ("c", "second", "sound"),
+        ("b", "bo", "flawed"),
+        ("c", "bo", "sound"),
     ]
 
 
@@ -121,7 +124,10 @@ def test_a_sheet_that_keeps_changing_keeps_its_last_word(three, tmp_path):
     three.export(sheet := tmp_path / "s.csv")
     for turn, verdict in enumerate(["sound", "flawed", "sound"]):
         edit(sheet, {"a": {"human_verdict": verdict}, "b": {"problem_id": turn}})
-        assert three.import_files(sheet, annotator="bo").labels == 1
+        if turn == 2:  # this may as well be the first copy again
+            assert noted(three.import_files(sheet, annotator="bo"), "has changed since")
+        assert three.import_files(sheet, annotator="bo", update=turn == 2).labels == 1
+    assert three.import_files(sheet, annotator="bo", update=True).labels == 0
     label = exported(three)[0]["labels"][0]
     assert (label["verdict"], len(label["history"]), label["saw_votes"]) == ("sound", 2, True)
 
@@ -138,11 +144,11 @@ def test_what_a_spreadsheet_spoils_does_not_cost_the_labels(three, tmp_path):
     spoilt = {
         "a": {"gold": "02-Jan", "correct": "TRUE"},
         "b": {"response": "'" + ROWS[1]["response"].replace("\n", "\r\n")},
-        "c": {"response": "x" * 32_767},
+        "c": {"response": ROWS[2]["response"][:9]},
     }
     edit(sheet, {name: cells | {"human_verdict": "flawed"} for name, cells in spoilt.items()})
-    summary = three.import_files(sheet)
-    assert (summary.added, summary.labels, noted(summary, "stay as they were")) == (0, 3, True)
+    summary = three.import_files(sheet, annotator="bo")
+    assert (summary.added, summary.labels) == (0, 3)
     assert [(r["gold"], r["response"]) for r in exported(three)] == [
         (row["gold"], row["response"]) for row in ROWS
     ]
@@ -253,8 +259,8 @@ def test_an_id_that_a_spreadsheet_changed_is_not_a_second_draw(audit, tmp_path, 
     audit.export(sheet := tmp_path / "ana.csv")
     edit(sheet, {ours: {"id": saved, "human_verdict": "n"}})
     with pytest.raises(AuditError, match="a spreadsheet had changed the id"):
-        audit.import_files(sheet)
-    assert audit.import_files(sheet, fields={"id": ""}, attach=True).added == 0
+        audit.import_files(sheet, annotator="ana")
+    assert audit.import_files(sheet, annotator="ana", fields={"id": ""}, attach=True).added == 0
     assert labels(audit) == [(ours, "ana", "flawed")]
 
 
@@ -289,13 +295,13 @@ def test_verdicts_by_text_find_the_rollouts_of_every_earlier_file(audit, tmp_pat
     assert audit.import_files(*files, annotator="ana").labels == 2
 
 
-def test_a_label_that_borrows_the_rollouts_own_column_is_pointed_out(audit, tmp_path):
-    audit.add([ROWS[0] | {"annotator": "gpt", "note": "Mine."}])
+def test_a_label_does_not_borrow_the_rollouts_own_columns(audit, tmp_path):
+    audit.add([row | {"annotator": "gpt", "note": "Mine."} for row in ROWS[:2]])
     audit.export(sheet := tmp_path / "ana.csv")
-    edit(sheet, {"a": {"human_verdict": "n", "note": "Step 2."}})
-    summary = audit.import_files(sheet)
-    assert noted(summary, "took their 'annotator'")
-    assert not noted(summary, "took their 'note'")
+    edit(sheet, {"a": {"human_verdict": "n", "note": "Step 2."}, "b": {"human_verdict": "y"}})
+    audit.import_files(sheet, annotator="ana")
+    assert labels(audit) == [("a", "ana", "flawed"), ("b", "ana", "sound")]
+    assert [labels_on(audit._db, name)[0].note for name in "ab"] == ["Step 2.", None]
 
 
 BLIND = ["id", "problem", "response", "answer_check", "label_entries", "human_verdict"]
@@ -318,49 +324,52 @@ def given_by(audit, annotator):
     return "".join({"sound": "y", "flawed": "n"}.get(found.get(name), "-") for name in "abc")
 
 
-@pytest.mark.parametrize(
-    ("columns", "bobs"),
-    [(BLIND, "ynn"), (BLIND, "y-n"), (OLDER, "yyy"), (OLDER, "yyn"), (BARE, "-yn")],
-)
-@pytest.mark.parametrize("export_first", [True, False])
-def test_a_blind_readers_agreeing_verdicts_count(three, tmp_path, columns, bobs, export_first):
+@pytest.mark.parametrize("columns", [None, BLIND])
+def test_two_people_may_fill_in_copies_of_one_export(three, tmp_path, columns):
     three.export(export := tmp_path / "s.csv")
-    if export_first:
-        three.import_files(filled(export, tmp_path / "ana.csv", "yyn", columns))
-    else:
-        for name, verdict in zip("abc", "yyn", strict=True):
-            three.label(name, WORDS[verdict], "ana")
-        three.export(export)
-    three.import_files(filled(export, tmp_path / "x.csv", bobs, columns), annotator="bob")
-    assert (given_by(three, "ana"), given_by(three, "bob")) == ("yyn", bobs)
+    for name, typed in [("ana", "yyn"), ("bob", "ynn")]:
+        three.import_files(
+            filled(export, tmp_path / name / "s.csv", typed, columns), annotator=name
+        )
+    assert (given_by(three, "ana"), given_by(three, "bob")) == ("yyn", "ynn")
 
 
-@pytest.mark.parametrize(
-    ("columns", "annotator", "typed"),
-    [(None, "bob", ".nn"), (BLIND, "ana", "..n"), (OLDER, "bob", ".nn"), (BARE, "bob", "...")],
-)
-def test_an_untouched_cell_does_not_overrule_a_correction(
-    three, tmp_path, columns, annotator, typed
-):
+def test_what_the_export_filled_in_is_not_the_readers_label(three, tmp_path):
     three.label("a", "sound", "ana")
     three.label("b", "sound", "ana")
     three.export(export := tmp_path / "s.csv")
     three.label("a", "flawed", "ana")
-    sheet = filled(export, tmp_path / "back.csv", typed, columns)
-    assert three.import_files(sheet, annotator=annotator).labels == typed.count("n")
-    assert exported(three)[0]["human_verdict"] == "flawed"
+    summary = three.import_files(filled(export, tmp_path / "back.csv", ".nn"), annotator="bob")
+    assert noted(summary, "Verdicts that the export had filled in")
+    assert (given_by(three, "ana"), given_by(three, "bob")) == ("ny-", "-nn")
 
 
-@pytest.mark.parametrize("columns", [BLIND, BARE])
-def test_labels_given_since_the_export_do_not_make_a_sheet_blind(three, tmp_path, columns):
+@pytest.mark.parametrize("columns", [BLIND, OLDER, BARE])
+def test_a_sheet_that_cannot_show_what_the_export_wrote_is_asked_about(three, tmp_path, columns):
     three.label("a", "sound", "ana")
     three.export(export := tmp_path / "s.csv")
-    three.label("b", "sound", "ana")
-    sheet = filled(export, tmp_path / "bob.csv", "..n", columns)
-    assert noted(three.import_files(sheet), "human_verdict")
-    assert given_by(three, "bob") == "--n"
+    sheet = filled(export, tmp_path / "bob.csv", "y-n", columns)
+    with pytest.raises(AuditError, match="may have been filled in by the export"):
+        three.import_files(sheet, annotator="bob")
+    assert given_by(three, "bob") == "---"
     three.import_files(sheet, fields={"verdict": "human_verdict"}, annotator="bob")
     assert given_by(three, "bob") == "y-n"
+    assert three.import_files(sheet, annotator="bob").labels == 0
+
+
+def test_a_bare_verdict_does_not_replace_its_authors_fuller_label(three, tmp_path):
+    three.label("a", "flawed", "ana", note="A guess.")
+    three.export(export := tmp_path / "s.csv")
+    three.import_files(filled(export, tmp_path / "ana.csv", "..y", BARE), annotator="ana")
+    assert [label.note for label in labels_on(three._db, "a")] == ["A guess."]
+    assert given_by(three, "ana") == "n-y"
+
+
+def test_a_kind_of_error_that_is_added_later_reaches_the_label(three):
+    row = {"id": "a", "annotator": "ana", "verdict": "flawed"}
+    added = [three.add([row | {"error_kind": kind}]).labels for kind in ("", "guess", "guess")]
+    assert added == [1, 1, 0]
+    assert exported(three)[0]["labels"][0]["error_kind"] == "guess"
 
 
 def test_a_sheet_that_grows_does_not_repeat_what_a_later_one_corrected(three, tmp_path):
@@ -368,22 +377,6 @@ def test_a_sheet_that_grows_does_not_repeat_what_a_later_one_corrected(three, tm
     for name, typed in [("first", "y--"), ("second", "n--"), ("first", "yy-")]:
         three.import_files(filled(export, tmp_path / f"{name}.csv", typed), annotator="ana")
     assert given_by(three, "ana") == "ny-"
-
-
-@pytest.mark.parametrize("names", [("ana/s.csv", "bob/s.csv"), ("j.ana.csv", "j.bob.csv")])
-@pytest.mark.parametrize("second", ["ynn", "yyn"])
-def test_two_files_never_share_a_default_annotator(three, tmp_path, names, second):
-    three.export(export := tmp_path / "all.csv")
-    ana, bob = (
-        filled(export, tmp_path / n, v) for n, v in zip(names, ["yyn", second], strict=True)
-    )
-    with pytest.raises(AuditError, match="Import each file with `annotator"):
-        three.import_files(ana, bob)
-    assert three.import_files(ana).labels == 3
-    with pytest.raises(AuditError, match="Import each file with `annotator"):
-        three.import_files(bob)
-    assert three.import_files(bob, annotator="bob").labels == 3
-    assert three.import_files(ana.rename(tmp_path / "moved.csv"), annotator="bob").labels < 2
 
 
 @pytest.mark.parametrize(
@@ -440,10 +433,63 @@ def test_a_sheet_that_shows_the_cots_and_a_chosen_column_keep_their_sense(three)
     assert given_by(three, "ana") == "nn-"
 
 
-@pytest.mark.parametrize("columns", [None, BLIND, BARE])
-def test_a_verdict_shared_with_an_identical_cot_is_not_a_new_label(audit, tmp_path, columns):
+def test_a_verdict_shared_with_an_identical_cot_is_not_a_new_label(audit, tmp_path):
     audit.add([ROWS[0], ROWS[0] | {"id": "b"}, ROWS[2]])
     audit.label("a", "sound", "ana")
     audit.export(export := tmp_path / "s.csv")
-    audit.import_files(filled(export, tmp_path / "bob.csv", "..n", columns))
+    unmarked = filled(export, tmp_path / "bob.csv", "..n", [*BARE, "labels"])
+    with pytest.raises(AuditError, match="may have been filled in by the export"):
+        audit.import_files(unmarked, annotator="bob")
+    audit.import_files(filled(export, tmp_path / "bob.csv", "..n"), annotator="bob")
     assert labels(audit) == [("a", "ana", "sound"), ("c", "bob", "flawed")]
+
+
+@pytest.fixture
+def voted(three):
+    three.add([{"id": name, "judge": "j", "verdict": "sound", "text": "Fine."} for name in "abc"])
+    three.label("a", "sound", "ana")
+    three.label("b", "sound", "ana")
+    return three
+
+
+@pytest.mark.parametrize("column", ["votes", "labels", "response", "problem", "cot_audit"])
+@pytest.mark.parametrize("chosen", [{}, {"verdict": "human_verdict"}])
+def test_a_cut_cell_costs_no_label(voted, tmp_path, column, chosen):
+    voted.export(sheet := tmp_path / "s.csv")
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        cut = {row["id"]: {column: row[column][:-3]} for row in csv.DictReader(file)}
+    edit(sheet, cut)
+    edit(sheet, {"b": {"human_verdict": "flawed"}, "c": {"human_verdict": "sound"}})
+    summary = voted.import_files(sheet, annotator="bob", fields=chosen)
+    assert (summary.added, summary.votes) == (0, 0)
+    assert given_by(voted, "bob") == ("yny" if chosen else "-ny")
+    assert labels_on(voted._db, "c")[0].saw_votes
+
+
+@pytest.mark.parametrize("column", ["votes", "response"])
+def test_a_cut_row_is_not_added_as_a_rollout(voted, tmp_path, column):
+    voted.export(sheet := tmp_path / "s.csv")
+    edit(sheet, {"c": {column: "[{"}})
+    assert noted(voted.import_files(sheet), "a spreadsheet has cut")
+    with Audit(tmp_path / "copy.db") as copy, pytest.raises(AuditError, match=f"'{column}'"):
+        copy.import_files(sheet)
+
+
+@pytest.mark.parametrize(
+    ("shown", "saw_votes"),
+    [([], False), (["votes"], True), (["judge_verdict"], True), (["answer_check"], False)],
+)
+@pytest.mark.parametrize("column", ["human_verdict", "Sound?"])
+def test_a_sheet_that_showed_votes_is_not_blind(voted, tmp_path, shown, saw_votes, column):
+    voted.export(sheet := tmp_path / "s.csv")
+    edit(sheet, {"c": {column: "no"}}, ["id", column, "labels", *shown])
+    assert voted.import_files(sheet, annotator="bob").labels == 1
+    assert labels_on(voted._db, "c")[0].saw_votes is saw_votes
+
+
+def test_a_table_of_verdicts_needs_no_readable_gold(three, tmp_path):
+    (sheet := tmp_path / "s.csv").write_text(
+        "id;gold;correct;Sound?\na;0,5;TRUE;yes\nb;1/2;WAHR;no\n"
+    )
+    three.import_files(sheet, annotator="ana")
+    assert given_by(three, "ana") == "yn-"
