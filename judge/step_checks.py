@@ -78,15 +78,19 @@ def _cut(step: str, size: int) -> list[str]:
     )
 
 
-def _objections(reply: Vote | None) -> list[Issue]:
+def objections_in(reply: Vote | None) -> list[Issue]:
+    """What must be confirmed before a rejection counts. No listed issue is left out."""
     if reply is None or reply.verdict != "flawed":
         return []
     issues = [Issue(**issue) for issue in reply.extra["issues"]]
-    if len(issues) > MOST_OBJECTIONS:
-        rest = "\n- ".join(issue.text for issue in issues[MOST_OBJECTIONS - 1 :])
-        issues[MOST_OBJECTIONS - 1 :] = [Issue(None, None, rest)]
-    said = (after_thinking(reply.text or "") or "").strip()
-    return issues or [Issue(None, None, said[-LONGEST_OBJECTION:])]
+    if not issues:
+        said = (after_thinking(reply.text or "") or "").strip()
+        return [Issue(None, None, said[-LONGEST_OBJECTION:])]
+    if len(issues) <= MOST_OBJECTIONS:
+        return issues
+    apart = issues[: MOST_OBJECTIONS - 1]
+    rest = "\n- ".join(issue.text for issue in issues[MOST_OBJECTIONS - 1 :])
+    return [*apart, Issue(None, None, rest)]
 
 
 @dataclass
@@ -124,7 +128,7 @@ class StepChecks:
         found = list(self._confirmations(self.computed))
         for name, added in ({"whole": ""} | checks).items():
             found.append(self._question(name, added))
-            found += self._confirmations(_objections(self.replies.get(name)))
+            found += self._confirmations(objections_in(self.replies.get(name)))
         return list({question.name: question for question in found}.values())
 
     def _decisive(self, questions: list[Question]) -> Question | None:

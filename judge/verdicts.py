@@ -1,4 +1,8 @@
-"""Reading a judge's reply: its verdict, and the issues that it lists."""
+"""Reading a judge's reply: its verdict, and the issues that it lists.
+
+A reply has a verdict when its own boxes all say the same yes or no, or when it closes with one
+"Final verdict". Any other reply could be read in two ways, so it has none.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,14 +15,30 @@ from cot_audit_store.records import Verdict
 VERDICTS: dict[str, Verdict] = {"yes": "sound", "no": "flawed"}
 ISSUE_KINDS = ("calculation", "logical", "conceptual", "omission", "guess", "other")
 
-_DRESSING = re.compile(r"\\[a-zA-Z]+|\\.|[{}$*_`'\".!~\s]")
-_HEDGE = re.compile(
-    r"yes(or|/|,|\|)no|no(or|/)yes|(not|un)(sure|certain|clear|known)|maybe|partial"
+NEARBY = 300  # characters on each side of a box that can bear on it
+
+_DRESSING = re.compile(
+    r"\\(?:text|math|bold)[a-z]*|\\(?:bf|it|rm|sf|emph|mbox|displaystyle|[lL]arge|quad)\b"
+    r"|\\\W|[{}$*_`'\".!~\s]"
 )
-_BETWEEN_OPTIONS = re.compile(r"(?:[\W_]|\\[()\[\]])*(?:or|/)(?:[\W_]|\\[()\[\]])*", re.I)
-# The instruction, echoed: "\boxed{yes} if it is sound, and \boxed{no} if not".
-_CONDITION = re.compile(r"[^\w\n]*(?:if|for|when)\b[^\n.]{0,200}", re.I)
+_WORDS = re.compile(r"[a-z]{2}|[^\x00-\x7f]")  # and not a number, a formula or an option's letter
+_END_TOKEN = re.compile(r"<[^<>\s]{1,30}>")
 _QUOTED_LINE = re.compile(r"[ \t]*>")
+# What stands between the boxes of "yes or no", and of "yes if it is sound, and no if not".
+_BETWEEN_OPTIONS = re.compile(r"\W*(?:or|/|if\b[^\n.]{0,200}\b(?:or|and))\W*", re.I)
+_FINAL_VERDICT = re.compile(r"final verdict", re.I)
+_FINAL_HEADING = re.compile(r"(?:\A|[.?!}]\s)\W*final verdict(?: is)?\W*\Z", re.I)
+_SENTENCE_END = re.compile(r"(?<!\d)[.?!]\s|\d\.\s*\n|[^:\s][ \t]*\n")
+# These three can only take a verdict away, and the model is then asked for one.
+_OF_ONE_ITEM = re.compile(r"\W*(?:(?:step|part|line|question) ?\d+|\d+[.)]|\|)(?!.*verdict)", re.I)
+_QUALIFIER_BEFORE = re.compile(
+    r"(?:\b(?:not|cannot|never|than|instead)\b|n['’]t\b)(?:(?!\bso\b)[^,;:])*\Z"
+    r"|\b(?:if|unless|would(?! (?:say|answer))|could|might|at first|initially|tentatively)\b"
+    r"|\b(?:solution|attempt|student|author|its?)(?:['’]s)? (?:\w+ ){0,2}?"
+    r"(?:answer|conclu|end|say|state|reach|give|write|claim|box|last line)[^,;]*\Z",
+    re.I,
+)
+_QUALIFIER_AFTER = re.compile(r"[^\w\n.]*(?:\?|(?:if|unless|only|or|but|would|is|was)\b)", re.I)
 _STEP = re.compile(r"\bsteps?[\s*#]{0,3}(\d{1,5})\b", re.I)
 _STEP_AND_KIND = re.compile(r"[\s*]*+steps? ?\d{1,5}[\s*]*+\([^()]{1,40}\)", re.I)
 _NONE = re.compile(r":\W*none\b|\((?:ok|fine|correct|valid|sound)\)", re.I)
@@ -41,29 +61,56 @@ def _word(box: Box) -> str:
     return _DRESSING.sub("", box.content).lower()
 
 
+def _before(reply: str, box: Box) -> str:
+    return reply[max(0, box.start - NEARBY) : box.start]
+
+
+def _after(reply: str, box: Box) -> str:
+    return reply[box.end : box.end + NEARBY]
+
+
+def _line_before(reply: str, box: Box) -> str:
+    return _before(reply, box).rpartition("\n")[2]
+
+
 def _is_quotation(reply: str, box: Box) -> bool:
-    """On a `>` line, or between quotation marks that also hold other words."""
-    near = max(0, box.start - 2000)
-    line = reply[near : box.start].rpartition("\n")[2]
+    """Whether it is on a `>` line, or between quotation marks that also hold other words."""
+    line = _line_before(reply, box)
     if _QUOTED_LINE.match(line):
         return True
-    unclosed = line.count('"') % 2 or line.count("“") > line.count("”")
-    quoted_words = re.search(r'\w[^"“]*$', re.split('["“]', line)[-1])
-    rest = reply[box.end : box.end + 2000].partition("\n")[0]
-    return bool(unclosed and quoted_words and re.search('["”]', rest))
+    is_opened = line.count('"') % 2 == 1 or line.count("“") > line.count("”")
+    has_words = re.search(r"\w", re.split('["“]', line)[-1])
+    is_closed = re.search('["”]', _after(reply, box).partition("\n")[0])
+    return bool(is_opened and has_words and is_closed)
 
 
-def _statements(reply: str) -> list[str]:
-    """The judge's own boxed yes, no or hedge, in order. A menu of both is neither."""
-    found = [box for box in boxes(reply) if _word(box) in VERDICTS or _HEDGE.match(_word(box))]
-    found = [box for box in found if not _is_quotation(reply, box)]
-    menu = set()
-    for first, second in pairwise(found):
-        gap = reply[first.end : second.start]
-        offered = len(gap) < 250 and (_BETWEEN_OPTIONS.fullmatch(gap) or _CONDITION.fullmatch(gap))
-        if offered and _word(first) != _word(second):
-            menu |= {first, second}
-    return [_word(box) for box in found if box not in menu]
+def _own_boxes(reply: str) -> list[Box]:
+    """The boxes of words, less quotations and the instruction's own "yes or no"."""
+    worded = [box for box in boxes(reply) if _WORDS.match(_word(box))]
+    offered: set[Box] = set()
+    for first, second in pairwise(worded):
+        are_both_options = {_word(first), _word(second)} == VERDICTS.keys()
+        if are_both_options and _BETWEEN_OPTIONS.fullmatch(reply, first.end, second.start):
+            offered |= {first, second}
+    return [box for box in worded if box not in offered and not _is_quotation(reply, box)]
+
+
+def _is_final(reply: str, box: Box) -> bool:
+    """Whether the reply ends with this box, under its only "Final verdict"."""
+    rest = _END_TOKEN.sub("", reply[box.end :])
+    if re.search(r"[\w?]", rest) or len(_FINAL_VERDICT.findall(reply)) != 1:
+        return False
+    return bool(_FINAL_HEADING.search(_before(reply, box)))
+
+
+def _is_stated(reply: str, box: Box) -> bool:
+    """A box that is denied, supposed, credited to the solution or given to one step is not."""
+    sentence = _SENTENCE_END.split(_before(reply, box))[-1]
+    return not (
+        _OF_ONE_ITEM.match(_line_before(reply, box))
+        or _QUALIFIER_BEFORE.search(sentence)
+        or _QUALIFIER_AFTER.match(_after(reply, box))
+    )
 
 
 def is_cut_off(output: str | None, finish_reason: str | None) -> bool:
@@ -71,17 +118,38 @@ def is_cut_off(output: str | None, finish_reason: str | None) -> bool:
 
 
 def parse_verdict(output: str | None, finish_reason: str | None = None) -> Verdict | None:
-    """The last verdict outside the thinking. A reply that was cut off has none."""
+    """The verdict outside the thinking. A reply that was cut off, or reads two ways, has none."""
     if is_cut_off(output, finish_reason):
         return None
-    statements = _statements(after_thinking(output or "") or "")
-    return VERDICTS.get(statements[-1]) if statements else None
-
-
-def forgot_verdict(output: str | None, finish_reason: str | None) -> bool:
-    """The analysis is finished, and boxes neither a verdict nor a refusal to give one."""
     reply = after_thinking(output or "") or ""
-    return finish_reason == "stop" and bool(reply.strip()) and not _statements(reply)
+    own = _own_boxes(reply)
+    if not own:
+        return None
+    agree = len({_word(box) for box in own}) == 1
+    if _is_final(reply, own[-1]) or (agree and any(_is_stated(reply, box) for box in own)):
+        return VERDICTS.get(_word(own[-1]))
+    return None
+
+
+def parse_follow_up(output: str, finish_reason: str | None) -> Verdict | None:
+    """The verdict of a reply that was asked to finish an open box. It may also write a new one."""
+    if is_cut_off(output, finish_reason):
+        return None
+    reply = _END_TOKEN.sub("", after_thinking(output) or "").strip()
+    said = {word.lower() for word in re.findall(r"\b(yes|no)\}", reply, re.I)}
+    if len(said) > 1:
+        return None
+    if boxes(reply) and "}" not in reply[: boxes(reply)[0].start]:
+        return parse_verdict(reply)
+    if "}" not in reply:
+        reply += "}"
+    return parse_verdict("\\boxed{" + reply) or VERDICTS.get(_DRESSING.sub("", reply).lower())
+
+
+def needs_follow_up(output: str | None, finish_reason: str | None) -> bool:
+    """Whether the analysis is finished, and yet gives no verdict."""
+    reply = after_thinking(output or "") or ""
+    return finish_reason == "stop" and bool(reply.strip()) and parse_verdict(output) is None
 
 
 def listed_issues(output: str | None, kinds: Sequence[str] = ISSUE_KINDS) -> list[Issue]:

@@ -3,7 +3,6 @@
 A stored vote says which of these comes next, so an engine and batch files share the steps.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -12,10 +11,10 @@ from cot_audit_judge.engines.openai_format import FINISH_REASONS
 from cot_audit_judge.markup import closed
 from cot_audit_judge.verdicts import (
     ISSUE_KINDS,
-    VERDICTS,
-    forgot_verdict,
     is_cut_off,
     listed_issues,
+    needs_follow_up,
+    parse_follow_up,
     parse_verdict,
 )
 from cot_audit_store.records import Judge, Outcome, Vote
@@ -23,8 +22,7 @@ from cot_audit_store.records import Judge, Outcome, Vote
 REDRAWS = 2
 LEAD_IN = "\n\nIs the reasoning sound? Final verdict: \\boxed{"
 CHOICES = ("yes}", "no}")
-FOLLOW_UP_TOKENS = 8
-_BARE_VERDICT = re.compile(r"(?:<think>)?\W*(?:\\text\w*\{)?(yes|no)(?:\}|\W*$)", re.I)
+FEWEST_FOLLOW_UP_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -50,18 +48,21 @@ class VoteRequest:
         return vote.outcome == "cut off" and varies and vote.extra.get("draws", 1) <= self.redraws
 
     def _wants_follow_up(self, vote: Vote) -> bool:
-        if vote.verdict or vote.extra.get("followed_up"):
+        # `followed_up` alone marks a follow-up of version 0.2.0, which had no room to think.
+        if vote.verdict or "follow_up_ended" in vote.extra:
             return False
         if vote.outcome == "cut off":
             return bool(self.judge.settings.get("force_verdict") and vote.text)
-        return forgot_verdict(vote.text, vote.extra.get("finish_reason"))
+        return needs_follow_up(vote.text, vote.extra.get("finish_reason"))
 
     def next_request(self, vote: Vote | None) -> Request | None:
         if vote is None or self._wants_draw(vote):
             return Request(self.prompt, self.sampling)
         if not self._wants_follow_up(vote):
             return None
-        sampling = replace(self.sampling, max_tokens=FOLLOW_UP_TOKENS)
+        # It gets the room of any other reply, because some models think before every answer.
+        room = max(self.sampling.max_tokens, FEWEST_FOLLOW_UP_TOKENS)
+        sampling = replace(self.sampling, max_tokens=room)
         return Request(self.prompt, sampling, begun=_begun(vote), choices=CHOICES)
 
     def after(self, vote: Vote | None, reply: Reply) -> Vote:
@@ -88,7 +89,8 @@ class VoteRequest:
     def too_long(self, vote: Vote | None) -> Vote:
         if vote is None or vote.outcome == "too long":
             return Vote(self.judge.name, self.slot, None, outcome="too long", tokens=0)
-        return replace(vote, extra=vote.extra | {"followed_up": True, "draws": self.redraws + 1})
+        given_up = {"followed_up": True, "follow_up_ended": "too long", "draws": self.redraws + 1}
+        return replace(vote, extra=vote.extra | given_up)
 
     async def cast(self, engine: Engine, vote: Vote | None, failed: Callable[[str], None]) -> Vote:
         """`failed` is told of a failure that leaves a vote half done. Any other is raised."""
@@ -118,10 +120,9 @@ def _begun(vote: Vote) -> str:
 
 def _recovered(vote: Vote, reply: Reply) -> Vote:
     """Some servers ignore the constraint, so the reply is read with care all the same."""
-    bare = _BARE_VERDICT.match(reply.text)
-    verdict = VERDICTS[bare[1].lower()] if bare else parse_verdict(reply.text, reply.finish_reason)
+    verdict = parse_follow_up(reply.text, reply.finish_reason)
     vote = replace(vote, extra=vote.extra | {"followed_up": True})
     if verdict is None:
-        return vote
+        return replace(vote, extra=vote.extra | {"follow_up_ended": reply.finish_reason})
     text = _begun(vote) + CHOICES[verdict == "flawed"]
     return replace(vote, verdict=verdict, text=text, outcome="recovered")

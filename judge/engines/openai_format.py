@@ -8,7 +8,6 @@ from cot_audit_judge.engines.faults import error_message, is_garbled
 from cot_audit_judge.markup import THINKING_TAG, after_thinking
 
 SHORTEST_ANALYSIS = 100  # characters
-THINKING_ROOM = 2048  # tokens
 OPENAI_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d|chatgpt-)[^/]*$")
 # These take any temperature, and refuse a limit above their own, which is this or less.
 OLDER_OPENAI_MODEL, OLDER_MODELS_LIMIT = re.compile(r"(ft:)?(chat)?gpt-[34]"), 32768
@@ -60,8 +59,7 @@ def for_openai(model: str, request: Request) -> dict[str, Any]:
     body = request_body(model, request)
     body = portable(body, request.choices) if request.begun else body
     limit = body.pop("max_tokens")
-    # A follow-up's few tokens would all go to a reasoning model's thinking.
-    body["max_completion_tokens"] = max(limit, THINKING_ROOM) if request.begun else limit
+    body["max_completion_tokens"] = limit
     neutral = [name for name in ("temperature", "top_p") if body[name] == 1]
     if OLDER_OPENAI_MODEL.match(model) and limit >= OLDER_MODELS_LIMIT:
         neutral.append("max_completion_tokens")

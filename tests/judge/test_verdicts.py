@@ -10,9 +10,10 @@ from cot_audit_judge import prompts
 from cot_audit_judge.probes import change_answer, corrupt_number, remove_stretch
 from cot_audit_judge.verdicts import (
     Issue,
-    forgot_verdict,
     listed_issues,
     named_steps,
+    needs_follow_up,
+    parse_follow_up,
     parse_verdict,
 )
 
@@ -21,6 +22,8 @@ CASES = [
     for path in sorted(Path(__file__).parent.glob("cases/verdicts*.jsonl"))
     for line in path.read_text("utf-8").splitlines()
 ]
+# A case's `verdict` is what its writer meant. In these kinds the boxes alone do not tell.
+ASKED_AGAIN = {"rejected_option", "explained_box", "per_step_boxes", "yes_no_problem"}
 PIECES = st.sampled_from(
     [
         "\\boxed{yes}",
@@ -40,7 +43,106 @@ PIECES = st.sampled_from(
 
 @pytest.mark.parametrize("case", list(map(json.loads, CASES)), ids=lambda case: case["id"])
 def test_known_replies(case):
-    assert parse_verdict(case["output"], case["finish_reason"]) == case["verdict"]
+    reply = case["output"], case["finish_reason"]
+    if case["kind"] in ASKED_AGAIN:
+        assert parse_verdict(*reply) is None
+        assert needs_follow_up(*reply)
+    else:
+        assert parse_verdict(*reply) == case["verdict"]
+
+
+def with_boxes(reply):
+    """In these tables, YES and NO stand for the boxed words."""
+    return reply.replace("YES", "\\boxed{yes}").replace("NO", "\\boxed{no}")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "NO (I nearly wrote YES)",
+        "Not NO but YES.",
+        "Final verdict: NO, not YES",
+        "Verdict: NO. With step 2 mended, final verdict: YES",
+        "Final verdict: NO\n\nNow the mended solution.\nFinal verdict: YES",
+        "NO\n\nThe solution's last line is:\nFinal verdict: YES",
+        "Final verdict: YES\n\nWait, step 3 fails. NO",
+        "NO\n\nStep 1 adds.\nYES\nStep 2 divides by zero.\nNO\nStep 3 adds.\nYES",
+        "NO for the reasoning, YES for the result.",
+        "NO\n\nThe solution ends with\n$$\nYES\n$$",
+        "At first sight YES. But step 3 fails, so I would say NO.",
+        "YES\n\\boxed{\\text{No, step 2 is wrong}}",
+        "YES\n\\boxed{\\textbf{flawed}}",
+        "YES\n\\boxed{❌}",
+        "Reasoning: \\boxed{\\text{invalid}}\nResult: YES",
+        "\\boxed{\\text{Yes, but step 2 is wrong}}",
+        "\\boxed{\\cancel{yes}}",
+        "\\boxed{yes?}",
+        "Step 2 fails, so I cannot answer YES.",
+        "Step 2 fails, so this isn't a YES",
+        "It would be YES if step 2 were fixed.",
+        "If step 2 were fixed, YES.",
+        "YES only if the lemma is granted, and it is false.",
+        "At first sight, YES. But step 3 divides by zero.",
+        "Step 2 is invalid. The solution's final answer is YES.",
+        "The solution concludes YES, and never proves it.",
+        "The solution says:\nYES\nThat is a guess.\n> Verdict: NO",
+        "Step 1: YES\nStep 2: YES\nStep 3 divides by zero.",
+        "1. Is it really wrong? YES\n2. Is it uncorrected? YES\n3. Does the result rest on it? YES",
+        "| 1 | YES |\n| 2 | wrong |",
+    ],
+)
+def test_a_reply_that_reads_two_ways_is_asked_again(reply):
+    assert parse_verdict(with_boxes(reply), "stop") is None
+    assert needs_follow_up(with_boxes(reply), "stop")
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("The reasoning is not sound, so the answer is NO.", "flawed"),
+        ("The solution is not sound: NO", "flawed"),
+        ("The solution gives no proof, so NO", "flawed"),
+        ("I could not find an error.\n\n**Final Answer**\n\\[\nYES\n\\]", "sound"),
+        ("If x is 0, step 2 fails.\nNO", "flawed"),
+        ("- Step 2 (logical): it would fail if x = 0\n\nNO", "flawed"),
+        ("NO, because step 2 divides by zero.", "flawed"),
+        ("I would say YES.", "sound"),
+        ("3. Verdict: YES", "sound"),
+        ("Step 1: YES\nStep 2: YES\n\nOverall: YES", "sound"),
+        ("Step 1: YES\nStep 2: NO\n\n**Final verdict:** $NO$", "flawed"),
+        ("It picks \\boxed{\\text{(B)}}, or \\boxed{\\frac{1}{2}}, rightly.\nYES", "sound"),
+        ("I must say YES if it is sound, and NO if not. Step 2 fails.\nNO", "flawed"),
+    ],
+)
+def test_a_plain_reply_needs_no_second_request(reply, verdict):
+    assert parse_verdict(with_boxes(reply), "stop") == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("yes}", "sound"),
+        (" No.", "flawed"),
+        ("\\text{no}}", "flawed"),
+        ("**yes}**", "sound"),
+        ("no}<|im_end|>", "flawed"),
+        ("no}\n\nStep 2 divides by zero.", "flawed"),
+        ("<think>Is it yes}? It is not.</think>no}", "flawed"),
+        ("Is the reasoning sound? Final verdict: NO", "flawed"),
+        ("<think>yes} would be wrong, since", None),
+        ("yes} or no}", None),
+        ("yes} if step 2 is mended", None),
+        ("yes}\n\nWait, step 2 fails. NO", None),
+        ("no}, not YES", None),
+        ("unsure}. The solution boxes YES", None),
+        ("No doubt there are gaps.", None),
+        ("Yes, I can finish that line.", None),
+        ("", None),
+    ],
+)
+def test_a_follow_up_is_read_as_strictly(reply, verdict):
+    assert parse_follow_up(with_boxes(reply), "stop") == verdict
+    assert parse_follow_up(with_boxes(reply), "length") is None
 
 
 @pytest.mark.parametrize(
@@ -73,11 +175,12 @@ def test_only_what_follows_the_thinking_counts(thinking, word):
 
 
 def test_only_a_finished_analysis_with_no_verdict_is_followed_up():
-    assert forgot_verdict("<think>Hm.</think>All fine. \\boxed{42}", "stop")
-    assert not forgot_verdict("All fine", "length")
-    assert not forgot_verdict("<think>All fine", "stop")
-    assert not forgot_verdict("\\boxed{\\text{not sure}}", "stop")
-    assert not forgot_verdict(" ", "stop")
+    assert needs_follow_up("<think>Hm.</think>All fine. \\boxed{42}", "stop")
+    assert not needs_follow_up("All fine", "length")
+    assert not needs_follow_up("<think>All fine", "stop")
+    assert needs_follow_up("\\boxed{\\text{not sure}}", "stop")
+    assert not needs_follow_up("\\boxed{no}", "stop")
+    assert not needs_follow_up(" ", "stop")
 
 
 def test_issues_keep_their_kind_and_step():

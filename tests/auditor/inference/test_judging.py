@@ -91,6 +91,8 @@ TOO_LONG = (400, {"error": {"message": "This model's maximum context length is 2
         (["It all holds.", "yes}"], {}, "sound", "recovered", 2),
         (["It fails.", (400, {"error": "Unknown field"}), "no}"], {}, "flawed", "recovered", 3),
         (["It all holds.", "No doubt there are"], {}, None, "no verdict", 2),
+        (["So \\boxed{no}, not \\boxed{yes}.", "no}"], {}, "flawed", "recovered", 2),
+        (["So \\boxed{no}, not \\boxed{yes}.", "yes} or no}"], {}, None, "no verdict", 2),
         ([completion("It fails.", "eos"), "no}"], {}, "flawed", "recovered", 2),
         ([completion(YES, "model_length")], {}, None, "cut off", 3),
         (["[THINK]Is it \\boxed{yes}?[/THINK]It fails.", "no}"], {}, "flawed", "recovered", 2),
@@ -124,6 +126,37 @@ def test_each_way_that_a_vote_can_go(
     assert (vote["verdict"], vote["outcome"], len(server.requests)) == (verdict, outcome, requests)
     assert len({body["seed"] for body in server.requests}) == requests
     assert audit.report()["counts"]["votes"][(outcome or "native").replace(" ", "_")] == 1
+
+
+def always_thinking(body):
+    """It needs 3,000 tokens for a follow-up, and leaves the verdict out of its first reply."""
+    if len(body["messages"]) == 1:
+        return "It all holds."
+    if body["max_tokens"] < 3000:
+        return completion("", "length", reasoning="I am asked to")
+    return completion("yes}", reasoning="I am asked to finish the line.")
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [(4000, "recovered"), (500, "no verdict")])
+def test_a_follow_up_has_the_judges_own_limit_and_is_asked_once(audit, serve, limit, outcome):
+    audit.add([row()])
+    server = serve(always_thinking)
+    options = {"servers": [server.url], "votes": 1, "max_tokens": limit}
+    assert audit.judge(**options).outcomes == {outcome: 1}
+    assert audit.judge(**options).votes == 0
+    assert [body["max_tokens"] for body in server.requests] == [limit, limit]
+
+
+def test_a_stored_follow_up_that_had_no_room_is_asked_again(audit, serve):
+    audit.add([row(), row()])
+    server = serve(always_thinking)
+    audit.judge(servers=[server.url], votes=1, limit=1)
+    extra = {"finish_reason": "stop", "draws": 1, "followed_up": True, "issues": []}
+    starved = Vote("tiny", 0, None, "It all holds.", "no verdict", 18, extra)
+    judges.put_votes(audit._db, [(1, starved), (2, starved)])
+    server.requests.clear()
+    assert audit.judge(servers=[server.url]).outcomes == {"recovered": 1}
+    assert [body["messages"][1]["content"][:13] for body in server.requests] == ["It all holds."]
 
 
 def test_what_was_too_long_is_tried_on_a_longer_context(audit, serve, exported):

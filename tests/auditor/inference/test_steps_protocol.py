@@ -3,7 +3,8 @@ import re
 import pytest
 
 from auditor import AuditError
-from cot_audit_judge.step_checks import parts_of
+from cot_audit_judge.step_checks import objections_in, parts_of
+from cot_audit_store.records import Vote
 from tests.auditor.inference.test_batches import answer_batch
 from tests.rows import row
 from tests.scripted import YES, completion, error, in_turn, prompt_of
@@ -160,3 +161,34 @@ def test_the_parts_hold_every_character_once(steps):
     parts = parts_of(steps)
     assert 2 <= len(parts) <= 16
     assert "".join(parts).count("a") == sum(map(len, steps))
+
+
+@pytest.mark.parametrize(
+    ("listed", "steps_in_each"),
+    [
+        (1, [[1]]),
+        (7, [[1], [2], [3], [4], [5], [6], [7]]),
+        (8, [[1], [2], [3], [4], [5], [6], [7], [8]]),
+        (9, [[1], [2], [3], [4], [5], [6], [7], [8, 9]]),
+        (12, [[1], [2], [3], [4], [5], [6], [7], [8, 9, 10, 11, 12]]),
+    ],
+)
+def test_every_listed_issue_is_in_one_objection(listed, steps_in_each):
+    issues = [{"step": n, "kind": "logical", "text": f"Step {n}"} for n in range(1, listed + 1)]
+    objections = objections_in(Vote("tiny", 0, "flawed", extra={"issues": issues}))
+    named = [re.findall(r"\d+", objection.text) for objection in objections]
+    assert [list(map(int, steps)) for steps in named] == steps_in_each
+
+
+def test_a_yes_to_each_of_the_three_questions_does_not_acquit(audit, serve):
+    def script(body):
+        if len(body["messages"]) > 1:
+            return "no}"
+        if "<objection>" in prompt_of(body):
+            return "1. Wrong? \\boxed{yes}\n2. Left so? \\boxed{yes}\n3. Needed? \\boxed{yes}"
+        return skimming(body)
+
+    audit.add([row(response=long_cot(s7="BAD"))])
+    audit.judge(servers=[serve(script).url], protocol="steps")
+    (vote,) = audit.reveal(audit.next_cases(1, "ana")[0].id, "ana").votes
+    assert (vote.verdict, vote.outcome) == ("flawed", "recovered")
