@@ -23,6 +23,7 @@ _RENAMED = {
     "engine_arg": "engine_arguments",
     "field": "fields",
     "n": "votes",
+    "request_arg": "request_arguments",
     "server": "servers",
     "dry_run": "judging_cost()",
     "primary": "set_primary_judge()",
@@ -78,7 +79,7 @@ def respelled(message: str, keywords: set[str]) -> str:
         name, value = _RENAMED.get(name, name), found["word"] or found["value"]
         if not value or name.endswith("()"):
             return f"`{name}`"
-        if name in ("fields", "engine_arguments"):
+        if name in ("fields", "engine_arguments", "request_arguments"):
             key, _, value = value.partition("=")
             return f'`{name}={{"{key}": {_literal(value)}}}`'
         return f'`servers=["{value}"]`' if name == "servers" else f"`{name}={_literal(value)}`"

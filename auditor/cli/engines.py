@@ -21,13 +21,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 LOG_EVERY = 30  # seconds, where standard error is a file
 
 
-def _engine_arguments(
-    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, Any]:
+def _named_values(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     arguments = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
-        if not equals:
+        if not (name and equals):
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
         name = name.lstrip("-").replace("-", "_")
         try:
@@ -35,6 +33,8 @@ def _engine_arguments(
                 {"True": "true", "False": "false", "None": "null"}.get(value, value)
             )
         except ValueError:
+            if value.startswith(("{", "[")):
+                raise click.BadParameter(f"The value of {name} is not valid JSON.") from None
             arguments[name] = value
     return arguments
 
@@ -72,7 +72,7 @@ def engine_options(command: Command) -> Command:
             "engine_arguments",
             multiple=True,
             metavar="NAME=VALUE",
-            callback=_engine_arguments,
+            callback=_named_values,
             help="For the engine, e.g. tensor_parallel_size=2.",
         ),
         click.option(
@@ -89,6 +89,14 @@ def engine_options(command: Command) -> Command:
         click.option("--temperature", type=float, help="Default: 0.6."),
         click.option("--top-p", type=float, help="Default: 0.95."),
         click.option("--max-tokens", type=int, help="The longest reply."),
+        click.option(
+            "--request-arg",
+            "request_arguments",
+            multiple=True,
+            metavar="NAME=VALUE",
+            callback=_named_values,
+            help="A field of every request, e.g. reasoning_effort=high.",
+        ),
     )(command)
 
 

@@ -16,10 +16,11 @@ from auditor.inference.judge_run import Cast, JudgeRun, JudgingSummary, prepared
 from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import OwedVote, PendingVotes, copy_of, pages
 from cot_audit_judge.engines.base import RequestFailed
-from cot_audit_judge.engines.faults import error_message, is_too_long
+from cot_audit_judge.engines.faults import LIMIT_REACHED, error_message, is_too_long
 from cot_audit_judge.engines.openai_format import (
     OLDER_OPENAI_MODEL,
     OPENAI_MODEL,
+    cut_off_completion,
     endpoint,
     for_openai,
     read_reply,
@@ -200,6 +201,9 @@ def _answer(question: Question, row: dict[str, Any]) -> Vote:
     if not row.get("error") and response.get("status_code", 200) == 200:
         return question.asker.after(question.so_far, read_reply(response.get("body")))
     message = error_message(row.get("error") or response.get("body"))
+    if LIMIT_REACHED.search(message):
+        cut_off = cut_off_completion(question.asker.sampling.max_tokens)
+        return question.asker.after(question.so_far, read_reply(cut_off))
     if is_too_long(message):
         return question.asker.too_long(question.so_far)
     raise RequestFailed(message[:300])

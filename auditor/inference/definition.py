@@ -40,6 +40,8 @@ def _function_judge(options: JudgeOptions) -> Judge:
     if given := [name for name in for_models if getattr(options, name)]:
         flag = given[0].replace("_", "-").replace("servers", "server")
         raise AuditError(f"This judge runs no model, so it takes no --{flag}.")
+    if options.request_arguments:
+        raise AuditError("This judge runs no model, so it takes no --request-arg.")
     model, settings = functions.identity(options.function)
     settings |= {"threshold": options.threshold, "labelled_only": options.labelled or None}
     settings["thinking"] = False if options.thinking is False else None

@@ -23,7 +23,7 @@ from auditor.stats.gain import Cases, Gain, gain
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge import prompts
-from cot_audit_judge.engines import overrides
+from cot_audit_judge.engines import overrides, request_fields
 from cot_audit_judge.engines.base import Engine, Sampling
 from cot_audit_judge.engines.opening import Launcher, launching
 from cot_audit_judge.markup import after_thinking
@@ -157,19 +157,32 @@ class Trial:
         """The judge whose prompt gets the guidelines: the old one, unless that was imported."""
         old, options = self.old, self.options
         if old.model == model and not options.prompt:
-            sampling = {name: old.settings[name] for name in ("temperature", "top_p", "max_tokens")}
-            settings, arguments = (
-                old.settings | options.in_place_of(sampling),
-                options.engine_arguments,
-            )
+            names = ("temperature", "top_p", "max_tokens", request_fields.SETTING)
+            sampling = {name: old.settings[name] for name in names if name in old.settings}
+            settings = old.settings | options.in_place_of(sampling)
+            arguments = options.engine_arguments
             settings = overrides.recorded(settings, model, arguments, in_process)
             settings = overrides.as_begun(settings, old.settings, arguments)
             return replace(old, settings=settings, votes=old.votes or 1)
-        names = ("protocol", "thinking", "force_verdict")
-        kept: dict[str, Any] = {name: old.settings.get(name) for name in names}
+        manner = ("protocol", "thinking", "force_verdict")
+        kept: dict[str, Any] = {name: old.settings.get(name) for name in manner}
+        kept["request_arguments"] = self._request_arguments(model)
         kept |= {"prompt": options.prompt or old.prompt, "votes": old.votes or None}
         asked = replace(options, name=None, say=lambda _: None, **kept)
         return define(self.db, model, asked, in_process)
+
+    def _request_arguments(self, model: str) -> dict[str, Any]:
+        """The old judge's request fields were chosen for its model, and another may refuse them."""
+        given = dict(self.options.request_arguments)
+        stored: dict[str, Any] = self.old.settings.get(request_fields.SETTING, {})
+        if model == self.old.model:
+            return stored | given
+        if left_out := sorted(stored.keys() - given.keys()):
+            self.options.say(
+                f"{model} is not sent {', '.join(left_out)}, as {self.old.model} was."
+                " To send a field, give --request-arg."
+            )
+        return given
 
     def _tried(self) -> list[Judge]:
         return [j for j in judges.listed(self.db) if j.settings.get("improves") == self.old.name]

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from auditor.stats.terms import MAJORITY
+from cot_audit_judge.engines import request_fields
 from cot_audit_judge.engines.opening import EngineOptions
 from cot_audit_judge.functions import Function
 from cot_audit_judge.voting import REDRAWS
@@ -32,6 +33,7 @@ class RunOptions(EngineOptions):
     temperature: float | None = None
     top_p: float | None = None
     max_tokens: int | None = None
+    request_arguments: Mapping[str, Any] = field(default_factory=dict)
     on_progress: Callable[[Progress], object] = id
 
     def in_place_of(self, usual: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +45,8 @@ class RunOptions(EngineOptions):
             raise AuditError(
                 "Sampling needs a temperature from 0, a top-p in (0, 1] and 1 token or more."
             )
-        return settings
+        fields = request_fields.checked(self.request_arguments, self.key)
+        return request_fields.recorded(settings, fields)
 
 
 @dataclass(frozen=True)
@@ -85,3 +88,9 @@ class SampleOptions(RunOptions):
     checkpoint: int | None = None
     task: str | None = None
     base: bool = False  # no chat template: the model continues the prompt
+
+    def __post_init__(self) -> None:
+        if self.base and request_fields.TEMPLATE_FIELD in self.request_arguments:
+            raise AuditError(
+                f"--base uses no chat template, so it takes no {request_fields.TEMPLATE_FIELD}."
+            )

@@ -2,9 +2,11 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Protocol
+
+from cot_audit_judge.engines import request_fields
 
 _SEEDS = count(secrets.randbits(31))
 
@@ -20,10 +22,12 @@ class Sampling:
     top_p: float
     max_tokens: int
     stop: tuple[str, ...] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the user's own, for each request
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], stop: tuple[str, ...] = ()) -> "Sampling":
-        return cls(settings["temperature"], settings["top_p"], settings["max_tokens"], stop)
+        fields = settings.get(request_fields.SETTING, {})
+        return cls(settings["temperature"], settings["top_p"], settings["max_tokens"], stop, fields)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Reply:
     text: str
     finish_reason: str | None
     tokens: int | None
+    prompt_tokens: int | None = None
 
 
 class TooLong(Exception):

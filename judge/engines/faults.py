@@ -11,6 +11,15 @@ _CONTEXT = re.compile(
 )
 CROWDED = re.compile(r"context.(length|size|window)|kv.cache", re.I)  # with a 500
 REPLY_LIMIT = re.compile(r"max_(new_|completion_)?tokens")
+# OpenAI's 400 for a reasoning model that was cut off while it thought.
+LIMIT_REACHED = re.compile(
+    r"could not finish the message"
+    r"|(max_\w*tokens|(output|completion)( token)? limit)[^.]{0,40}\b(reached|exhausted)",
+    re.I,
+)
+_COUNTS_THE_PROMPT = re.compile(r"context|max_model_len|input|prompt", re.I)
+_TOO_HIGH = re.compile(r"too (large|high)|at most|exceed|maximum|less than|<=|range", re.I)
+_WHOLE_NUMBER = re.compile(r"(?<![\w.-])\d{3,9}(?![\w-])")
 UNSUPPORTED = re.compile(r"unsupported|not support|cannot both|deprecated|instead", re.I)
 NO_CREDIT = re.compile(
     r"insufficient_quota|(spend|usage)_limit_exceeded|credit_balance|billing_not_active"
@@ -22,6 +31,7 @@ _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
 _PIECE = re.compile(r"[a-zA-Z]+|\S")  # a word, or any other character
 TOKENS_A_PIECE = 1.3  # on the high side
 SMALLEST_CONTEXT = 1000
+BAD_REQUEST = (400, 422)
 
 
 def error_message(body: Any) -> str:
@@ -39,6 +49,26 @@ def error_message(body: Any) -> str:
 def is_too_long(message: str) -> bool:
     """The prompt does not fit. A limit on the reply that is set too high is not its fault."""
     return bool(_CONTEXT.search(message)) and not REPLY_LIMIT.search(message)
+
+
+def overflows_context(message: str) -> bool:
+    """Whether the prompt and a reply of the full limit would not fit the context together."""
+    if REPLY_LIMIT.search(message):
+        return bool(_COUNTS_THE_PROMPT.search(message) and _names_a_bound(message))
+    return is_too_long(message)
+
+
+def _names_a_bound(message: str) -> bool:
+    return bool(_TOO_HIGH.search(message) or _CONTEXT.search(message))
+
+
+def lower_limit(message: str, limit: int) -> int | None:
+    """The model's own limit on a reply, where the server says that ours is above it."""
+    if not (REPLY_LIMIT.search(message) and _TOO_HIGH.search(message)):
+        return None
+    written = _WHOLE_NUMBER.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", message))
+    numbers = set(map(int, written)) - {*BAD_REQUEST}  # a router may quote the status
+    return max((number for number in numbers if number < limit), default=None)
 
 
 def is_garbled(text: str) -> bool:

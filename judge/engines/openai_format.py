@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from cot_audit_judge.engines.base import Reply, Request, RequestFailed, new_seed
-from cot_audit_judge.engines.faults import error_message, is_garbled
+from cot_audit_judge.engines.faults import error_message, is_garbled, tokens_used
 from cot_audit_judge.markup import THINKING_TAG, after_thinking
 
 SHORTEST_ANALYSIS = 100  # characters
 OPENAI_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d|chatgpt-)[^/]*$")
 # These take any temperature, and refuse a limit above their own, which is this or less.
 OLDER_OPENAI_MODEL, OLDER_MODELS_LIMIT = re.compile(r"(ft:)?(chat)?gpt-[34]"), 32768
+VLLM_FIELDS = ("continue_final_message", "add_generation_prompt", "structured_outputs")
 # Any other reason may stand for a reply that the server broke off.
 FINISH_REASONS = {
     **dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"], "stop"),
@@ -28,7 +29,7 @@ def endpoint(request: Request) -> str:
 
 def request_body(model: str, request: Request) -> dict[str, Any]:
     sampling = request.sampling
-    body: dict[str, Any] = {"model": model, "temperature": sampling.temperature}
+    body: dict[str, Any] = {**sampling.fields, "model": model, "temperature": sampling.temperature}
     body |= {"top_p": sampling.top_p, "max_tokens": sampling.max_tokens, "seed": new_seed()}
     if sampling.stop:
         body["stop"] = list(sampling.stop)
@@ -48,8 +49,7 @@ def request_body(model: str, request: Request) -> dict[str, Any]:
 
 def portable(body: dict[str, Any], choices: tuple[str, ...]) -> dict[str, Any]:
     """A continuation as a further turn, for servers that refuse vLLM's own fields."""
-    common = ("model", "temperature", "top_p", "max_tokens", "seed")
-    plain = {name: body[name] for name in common if name in body}
+    plain = {name: value for name, value in body.items() if name not in VLLM_FIELDS}
     ask = {"role": "user", "content": f"Finish that line with {' or '.join(choices)} and no more."}
     return plain | {"messages": [*body["messages"], ask]}
 
@@ -103,9 +103,16 @@ def read_reply(body: Any) -> Reply:
     is_silent_base_model = "message" not in choice and choice["text"] is not None
     if not (text.strip() or finish == "length" or is_silent_base_model):
         raise Garbled("the server's reply has no content")
+    prompt_tokens = tokens_used(body, "prompt") or None
     if isinstance(tokens, int | float) and 0 <= tokens < 2**31:
-        return Reply(text, finish, int(tokens))
-    return Reply(text, finish, None)
+        return Reply(text, finish, int(tokens), prompt_tokens)
+    return Reply(text, finish, None, prompt_tokens)
+
+
+def cut_off_completion(tokens: int) -> dict[str, Any]:
+    """What stands for a reply that used up its limit, where none of its text can be had."""
+    choice = {"message": {"content": ""}, "finish_reason": "length"}
+    return {"choices": [choice], "usage": {"completion_tokens": tokens}}
 
 
 def read_models(body: Any) -> dict[str, int | None] | None:

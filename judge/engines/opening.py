@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from cot_audit_judge.engines import request_fields
 from cot_audit_judge.engines.base import Engine, Request
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, model_arguments
 from cot_audit_judge.engines.tokens import with_margin
@@ -41,6 +42,10 @@ class EngineOptions:
     concurrency: int | None = None
     key_env: str | None = None
     say: Callable[[str], None] = logging.getLogger("cot-audit").warning
+
+    @property
+    def key(self) -> str | None:
+        return os.environ.get(self.key_env or KEY_VARIABLE)
 
 
 def _local_engine(chosen: str | None, stored: str | None = None) -> str:
@@ -116,16 +121,15 @@ def _connect(options: EngineOptions) -> "ServerEngine":
     if options.engine or {*options.engine_arguments} - {*SERVER_FACTS}:
         raise AuditError(
             "--engine and --engine-arg do not reach a --server. You can only record how it was"
-            f" started, with {', '.join(SERVER_FACTS)}."
+            f" started, with {', '.join(SERVER_FACTS)}. To send a field, use --request-arg."
         )
     if options.key_env and options.key_env not in os.environ:
         raise AuditError("--key-env takes the name of a variable that is set, not the key.")
     addresses = [options.servers] if isinstance(options.servers, str) else options.servers
-    key = os.environ.get(options.key_env or KEY_VARIABLE)
     context = options.engine_arguments.get("max_model_len")
     if not isinstance(context, int | None):
         raise AuditError(f"A server's max_model_len is a whole number, not {context!r:.80}.")
-    return ServerEngine(addresses, key, options.concurrency, options.say, context)
+    return ServerEngine(addresses, options.key, options.concurrency, options.say, context)
 
 
 @dataclass
@@ -138,6 +142,8 @@ class Launcher:
 
     def start(self, settings: Mapping[str, Any], longest: Iterable[Request]) -> Engine:
         """`longest` is read only by an engine that fits its context to the work."""
+        if not self.options.servers:
+            request_fields.check_in_process(settings)
         arguments = {**self.options.engine_arguments, **model_arguments(settings)}
         options = replace(self.options, engine_arguments=arguments)
         self.engine = self.engine or _load(self.model, options, longest)

@@ -15,7 +15,14 @@ from yarl import URL
 
 from cot_audit_judge.engines import faults
 from cot_audit_judge.engines.base import Reply, Request, RequestFailed, TooLong, new_seed
-from cot_audit_judge.engines.openai_format import endpoint, portable, read_reply, request_body
+from cot_audit_judge.engines.keep_alive import probing_socket
+from cot_audit_judge.engines.openai_format import (
+    cut_off_completion,
+    endpoint,
+    portable,
+    read_reply,
+    request_body,
+)
 from cot_audit_store.errors import AuditError
 
 # A reply comes in one piece, after as long as it takes to write.
@@ -25,7 +32,6 @@ LONGEST_WAIT = 3600
 FIRST_SILENCE = 30.0  # seconds without a reply before the user is told
 FEWEST_CALM_ROUNDS, MOST_CALM_ROUNDS = 2, 64  # replies for each slot, before it gets more slots
 OLLAMA_CONTEXT = 4096  # its smallest default
-BAD_REQUEST = (400, 422)
 WRONG_KEY = "Put the key in COT_AUDIT_API_KEY, or name its variable with --key-env."
 HINTS = {401: WRONG_KEY, 403: WRONG_KEY, 404: "Check the model, and that the URL ends in /v1."}
 
@@ -70,6 +76,16 @@ def _response(status: int, text: str, headers: Mapping[str, str]) -> Response:
     return Response(status, body, min(LONGEST_WAIT, max(0, _retry_after(headers))))
 
 
+def _within(limit: int, response: Response) -> Response:
+    """A router may pass a second try to a longer context. A reply over the limit is cut off."""
+    if not isinstance(response.body, dict):
+        return response
+    tokens = faults.tokens_used(response.body, "completion")
+    if tokens > limit:
+        return Response(200, cut_off_completion(tokens))
+    return response
+
+
 def base_url(address: str) -> URL:
     with suppress(ValueError):
         url = URL(address.strip())
@@ -94,7 +110,8 @@ def _proxy_for(url: URL) -> URL | None:
 class Server:
     def __init__(self, url: URL, key: str, slots: int, context: int | None) -> None:
         self._url, self._key, self._proxy = url, key, _proxy_for(url)
-        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        connector = aiohttp.TCPConnector(limit=0, socket_factory=probing_socket)
+        self.session = aiohttp.ClientSession(connector=connector)
         self._waiting, self.most_open, self._silent_since = 0, 0, 0.0
         self._own_names: dict[str, str | None] = {}  # of settings; None: it takes no such setting
         self.context = context
@@ -149,25 +166,35 @@ class Server:
     async def ask(self, model: str, request: Request) -> Response:
         """Asks again in other terms for as long as a refusal suggests some."""
         body = request_body(model, request)
-        body["max_tokens"] = min(body["max_tokens"], self.context or body["max_tokens"])
+        limit = min(body["max_tokens"], self.context or body["max_tokens"])
+        body["max_tokens"] = limit
         may_be_seed, leaves_seed_out = True, False
         while True:
             sent = {own: body[name] for name in body if (own := self._own_names.get(name, name))}
             response = await self.call(endpoint(request), sent)
             if response.status == 200 and leaves_seed_out:
                 self._own_names["seed"] = None  # only now: an error may merely quote the request
-            if response.status not in BAD_REQUEST:
+            if response.status == 200 and "max_tokens" not in body:
+                return _within(limit, response)
+            if response.status not in faults.BAD_REQUEST:
                 return response
-            message, body["seed"] = response.message, new_seed()
+            message = response.message
+            if faults.LIMIT_REACHED.search(message):
+                return Response(200, cut_off_completion(limit))
+            body["seed"] = new_seed()
             if leaves_seed_out := may_be_seed and "seed" in sent and "seed" in message.lower():
                 del body["seed"]
                 may_be_seed = False
             elif self._learns_from(response, sent):
                 continue
-            elif faults.is_too_long(message) or faults.REPLY_LIMIT.search(message):
-                # With no limit, a chat reply gets the room that is left. A completion gets 16.
+            elif faults.overflows_context(message):
+                # The room that is left is less than the limit, and a chat that names no limit gets
+                # that room. A completion would get 16 tokens.
                 if not (request.chat and body.pop("max_tokens", None)):
                     return response
+            elif lower := faults.lower_limit(message, limit):
+                limit = lower
+                body["max_tokens"] = limit
             elif "continue_final_message" in body:
                 body = portable(body, request.choices)
             else:
@@ -242,7 +269,7 @@ class Server:
         """For a refusal that no retry will change."""
         if faults.NEVER_ALLOWED.search(response.message):
             return RequestFailed(self.describe(response))
-        if response.status not in (*BAD_REQUEST, 413):
+        if response.status not in (*faults.BAD_REQUEST, 413):
             return self.fatal(response)
         if response.status == 413 or faults.is_too_long(response.message):
             return TooLong()

@@ -1,11 +1,14 @@
 """From requests to token ids and back to text, for the engines that run in this process."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 from cot_audit_judge.engines.base import Request, TooLong
+from cot_audit_judge.engines.request_fields import TEMPLATE_FIELD
 from cot_audit_judge.markup import THINKING, is_part_of_marker
 from cot_audit_store.errors import AuditError
 
@@ -17,6 +20,20 @@ def _opened_thinking(prompt: str) -> str:
     """The marker with which a chat template has begun the reply, if it has."""
     openers = (markers.opens for markers in THINKING if not markers.is_prose)
     return next((f"{tag}\n" for tag in openers if prompt.rstrip().endswith(tag)), "")
+
+
+def _template_variables(request: Request) -> dict[str, Any]:
+    return dict(request.sampling.fields.get(TEMPLATE_FIELD, {}))
+
+
+def check_variables(variables: Iterable[str], template: str, model: str) -> None:
+    """A template ignores a variable that it does not know, which would falsify the record."""
+    for name in variables:
+        if not re.search(rf"\b{re.escape(name)}\b", template):
+            raise AuditError(
+                f"The chat template of {model!r} does not read {name!r}."
+                f" Take it out of {TEMPLATE_FIELD}."
+            )
 
 
 class Tokenizer:
@@ -56,15 +73,18 @@ class Tokenizer:
             self.inner.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         )
 
-    def _chat(self, prompt: str) -> str:
+    def _chat(self, prompt: str, variables: Mapping[str, Any]) -> str:
         if not self.inner.chat_template:
             raise AuditError(
                 f"transformers finds no chat template for {self.model!r}. Sample from a base model"
                 " with --base, and serve one in Mistral's format with `vllm serve`."
             )
+        check_variables(variables, str(self.inner.chat_template), self.model)
         messages = [{"role": "user", "content": prompt}]
         return str(
-            self.inner.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+            self.inner.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **variables
+            )
         )
 
     def reply_text(self, request: Request, ids: Sequence[int]) -> str:
@@ -73,16 +93,18 @@ class Tokenizer:
         text = "".join(tag or self.decode(list(run)) for tag, run in runs)
         for stop in request.sampling.stop:
             text = text.partition(stop)[0]
-        is_new_reply = request.chat and not request.begun
-        return (_opened_thinking(self._chat("")) if is_new_reply else "") + text
+        if request.begun or not request.chat:
+            return text
+        return _opened_thinking(self._chat("", _template_variables(request))) + text
 
-    def _encode_now(self, prompt: str, chat: bool, begun: str) -> list[int]:
-        text = self._chat(prompt) if chat else prompt
+    def _encode_now(self, prompt: str, chat: bool, begun: str, variables: str) -> list[int]:
+        text = self._chat(prompt, json.loads(variables)) if chat else prompt
         begun = begun.removeprefix(_opened_thinking(text))
         return list(self.inner.encode(text + begun, add_special_tokens=not chat, verbose=False))
 
     def encode(self, request: Request) -> list[int]:
-        return self._encode(request.prompt, request.chat, request.begun)
+        variables = json.dumps(_template_variables(request))  # as text, for the cache
+        return self._encode(request.prompt, request.chat, request.begun, variables)
 
     def fitted_context(self, longest: Iterable[Request]) -> int:
         """Room for the longest of these and its reply. Less context leaves more for batching."""

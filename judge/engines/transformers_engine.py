@@ -129,7 +129,7 @@ class TransformersEngine:
         stopped = int(generated[-1]) in self._ends or any(stop in tail for stop in stops)
         if stopped or len(generated) >= one.room:
             one.ended, text = True, self._tokenizer.reply_text(one.request, generated.tolist())
-            reply = Reply(text, "stop" if stopped else "length", len(generated))
+            reply = Reply(text, "stop" if stopped else "length", len(generated), len(one.ids))
             one.reply.get_loop().call_soon_threadsafe(_settle, one.reply, reply)
 
     async def close(self) -> None:

@@ -86,7 +86,7 @@ class VllmEngine:
         if done.finish_reason not in ("stop", "length"):
             raise RequestFailed(f"vLLM ended a request with {done.finish_reason!r}")
         text = self._tokenizer.reply_text(request, done.token_ids)
-        return Reply(text, done.finish_reason, len(done.token_ids))
+        return Reply(text, done.finish_reason, len(done.token_ids), len(ids))
 
     async def close(self) -> None:
         self._llm.shutdown(timeout=10)  # without time to exit, its processes are killed

@@ -8,6 +8,7 @@ import pytest
 
 from auditor import AuditError
 from cot_audit_judge.engines.base import Request, Sampling
+from cot_audit_judge.engines.keep_alive import probing_socket
 from cot_audit_judge.engines.server import Response, Server
 from cot_audit_judge.engines.servers import ServerEngine
 from tests.rows import row
@@ -373,3 +374,84 @@ def test_vllm_on_a_cpu_gets_no_seeds(audit, serve, size, given, seeded):
     server.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "vllm"}]}
     audit.judge(servers=[server.url])
     assert ["seed" in body for body in server.requests] == [seeded] * 3
+
+
+LIMIT_REACHED = "Could not finish the message because max_tokens or model output limit was reached."
+
+
+def limits_sent(server):
+    return [body.get("max_tokens") for body in server.requests]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        LIMIT_REACHED,
+        "Could not finish the message because max_tokens was reached. Try higher max_tokens.",
+        "The limit max_output_tokens was reached.",
+    ],
+)
+def test_a_refusal_for_reaching_the_limit_is_a_reply_that_was_cut_off(audit, serve, message):
+    audit.add([row()])
+    server = serve(lambda _: error(400, message))
+    summary = audit.judge(servers=[server.url], votes=1, max_tokens=500)
+    assert (summary.outcomes, summary.tokens) == ({"cut off": 1}, 1500)
+    assert limits_sent(server) == [500, 500, 500]
+
+
+def test_a_rollout_that_reached_the_limit_is_wrong_and_stays(audit, serve, exported, tmp_path):
+    problems = tmp_path / "problems.jsonl"
+    problems.write_text('{"problem": "What is 1+3?", "gold": "4"}')
+    server = serve(lambda _: error(400, LIMIT_REACHED))
+    for _ in range(2):
+        audit.sample(problems, count=1, servers=[server.url], max_tokens=500)
+    assert [(one["correct"], one["finish_reason"]) for one in exported()] == [(False, "length")]
+    assert limits_sent(server) == [500]
+
+
+@pytest.mark.parametrize(
+    ("message", "second_limit"),
+    [
+        ("max_tokens is too large: 32768. This model supports at most 16384 tokens.", [16384]),
+        ("max_tokens: 32768 > 8192, which is the maximum for claude-3-5-20241022", [8192]),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", [8192]),
+        ("max_tokens must be greater than thinking.budget_tokens, which is 1024", []),
+        ("max_tokens exceeds the maximum of 16,384", [16384]),
+        ("Error code: 400 - max_tokens is too large", []),
+        ("Something is amiss with max_tokens.", []),
+    ],
+)
+def test_a_limit_is_only_ever_lowered(audit, serve, message, second_limit):
+    audit.add([row()])
+    server = serve(in_turn(error(400, message), YES))
+    assert audit.judge(servers=[server.url], votes=1).votes == len(second_limit)
+    assert limits_sent(server) == [32768, *second_limit]
+
+
+@pytest.mark.parametrize(("tokens", "outcome"), [(500, "sound"), (501, "cut off")])
+def test_the_room_left_in_a_context_counts_only_up_to_the_limit(audit, serve, tokens, outcome):
+    audit.add([row()])
+    full = error(400, "'max_tokens' is too large: 500. The maximum context length is 900 tokens.")
+    server = serve(in_turn(full, completion(YES, tokens=tokens)))
+    summary = audit.judge(servers=[server.url], votes=1, max_tokens=500, redraws=0)
+    assert summary.outcomes == {outcome: 1}
+
+
+@pytest.mark.skipif(not hasattr(socket, "TCP_KEEPIDLE"), reason="the option has another name here")
+def test_a_silent_connection_is_probed_before_a_gateway_forgets_it(audit, serve, monkeypatch):
+    opened = []
+    seen = []
+
+    def remembered(address):
+        opened.append(probing_socket(address))
+        return opened[-1]
+
+    def script(_):
+        is_on = opened[-1].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        seen.append((bool(is_on), opened[-1].getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE)))
+        return YES
+
+    monkeypatch.setattr("cot_audit_judge.engines.server.probing_socket", remembered)
+    audit.add([row()])
+    audit.judge(servers=[serve(script).url], votes=1)
+    assert seen == [(True, 60)]

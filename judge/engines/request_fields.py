@@ -1,0 +1,109 @@
+"""The user's own fields of a request, such as `reasoning_effort`.
+
+They change what a model says, so they are stored with the judge or the run, under one setting.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cot_audit_store.errors import AuditError
+
+SETTING = "request_fields"
+TEMPLATE_FIELD = "chat_template_kwargs"
+
+_LIMITS = (
+    "max_tokens",
+    "max_completion_tokens",
+    "max_new_tokens",
+    "max_output_tokens",
+    "n_predict",
+    "num_predict",
+)
+_HAS_AN_OPTION = {
+    "model": "--model",
+    "messages": "--prompt",
+    "prompt": "--prompt",
+    "temperature": "--temperature",
+    "top_p": "--top-p",
+    "n": "-n",
+    **dict.fromkeys(_LIMITS, "--max-tokens"),
+}
+_OURS_IN_A_TEMPLATE = {"messages", "tokenize", "add_generation_prompt", "continue_final_message"}
+# With any of these, a vote would not be one whole, fresh reply to the whole prompt.
+_OURS = {
+    *_OURS_IN_A_TEMPLATE,
+    "seed",
+    "stream",
+    "stream_options",
+    "stop",
+    "echo",
+    "structured_outputs",
+    "truncate_prompt_tokens",
+}
+_SECRET = re.compile(
+    r"(api|access|private).?key|secret|password|credential|authorization|headers?$"
+    r"|(access|api|auth|bearer|hf|session).?token$|^(key|token)$",
+    re.I,
+)
+
+
+def _names_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _names_in(item)
+
+
+def _check_name(name: str) -> None:
+    if name in _HAS_AN_OPTION:
+        raise AuditError(f"--request-arg cannot set {name!r}. Use {_HAS_AN_OPTION[name]}.")
+    if name in _OURS:
+        raise AuditError(f"--request-arg cannot set {name!r}, which cot-audit must control.")
+    if name == "extra_body":  # an argument of OpenAI's client library, which servers ignore
+        raise AuditError("Give each field of 'extra_body' to --request-arg by its own name.")
+
+
+def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
+    """The fields as they will be stored and sent. `key` is the server's, which none may hold."""
+    try:
+        text = json.dumps(dict(given), sort_keys=True, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise AuditError(f"--request-arg takes values that JSON can hold: {error}.") from None
+    fields: dict[str, Any] = json.loads(text)
+    # A short key is a placeholder such as "none", and may be an ordinary value too.
+    holds_key = key is not None and len(key.strip()) >= 8 and key.strip() in text
+    if holds_key or any(map(_SECRET.search, _names_in(fields))):
+        raise AuditError(
+            "--request-arg is stored in the audit, so it takes no key, password or header."
+            " Put a server's key in COT_AUDIT_API_KEY."
+        )
+    for name in fields:
+        _check_name(name)
+    variables = fields.get(TEMPLATE_FIELD, {})
+    if not isinstance(variables, dict):
+        raise AuditError(f"{TEMPLATE_FIELD} takes a JSON object, not {variables!r:.80}.")
+    for name in _OURS_IN_A_TEMPLATE & variables.keys():
+        _check_name(name)
+    return fields
+
+
+def recorded(settings: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A judge's or a run's settings with these fields, beside any that it has already."""
+    if not fields:
+        return dict(settings)
+    merged = {**settings.get(SETTING, {}), **fields}
+    return {**settings, SETTING: dict(sorted(merged.items()))}
+
+
+def check_in_process(settings: Mapping[str, Any]) -> None:
+    """An engine in this process has no API that could read a field, but it has the template."""
+    unread = sorted(settings.get(SETTING, {}).keys() - {TEMPLATE_FIELD})
+    if unread:
+        raise AuditError(
+            f"The request field {unread[0]!r} needs a --server or batch files. In this process,"
+            f" --request-arg can set only {TEMPLATE_FIELD}."
+        )
