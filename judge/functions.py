@@ -12,6 +12,7 @@ from typing import Any
 from cot_audit_judge import arithmetic
 from cot_audit_judge.case import Case
 from cot_audit_judge.fences import code_blocks
+from cot_audit_judge.holdings import compiled
 from cot_audit_judge.tasks import task_named
 from cot_audit_judge.verdicts import VERDICTS, Issue, listed_issues
 from cot_audit_store.digests import short_id
@@ -36,13 +37,6 @@ def by_arithmetic(case: Case) -> dict[str, object]:
     return {"verdict": not issues, "text": issues or "No false arithmetic was found."}
 
 
-def _compiled(value: object) -> str:
-    """Code or one of its constants, as a text that is the same in every process."""
-    if inspect.iscode(value):
-        return repr((value.co_code, value.co_names, [*map(_compiled, value.co_consts)]))
-    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
-
-
 def identity(function: Function) -> tuple[str, dict[str, Any]]:
     """Its name as a model, and the settings that tell it from an edited version of itself."""
     if function is by_arithmetic:
@@ -52,7 +46,7 @@ def identity(function: Function) -> tuple[str, dict[str, Any]]:
     arguments = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).items()]
     inner = getattr(function, "func", function)  # of a functools.partial
     named = inner if hasattr(inner, "__name__") else type(inner)
-    source = _compiled(getattr(named, "__code__", None))
+    source = compiled(getattr(named, "__code__", None))
     if named.__name__ != "<lambda>":  # whose source is its whole line, with the call around it
         with suppress(OSError, TypeError):  # typed at a prompt, or compiled
             source = inspect.getsource(named)

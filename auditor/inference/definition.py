@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from auditor.inference.options import JudgeOptions
-from cot_audit_judge import functions, prompts
+from cot_audit_judge import functions, holdings, prompts
 from cot_audit_judge.engines import overrides
 from cot_audit_judge.rubrics import TASKS_OWN
 from cot_audit_store import judges
@@ -34,7 +34,7 @@ def short_name(model: str) -> str:
     return model.rstrip("/").rpartition("/")[2]
 
 
-def _function_judge(options: JudgeOptions) -> Judge:
+def _function_judge(options: JudgeOptions, holds: str | None) -> Judge:
     assert options.function
     for_models = ("model", "servers", "engine", "prompt", "protocol", "temperature", "max_tokens")
     if given := [name for name in for_models if getattr(options, name)]:
@@ -44,6 +44,7 @@ def _function_judge(options: JudgeOptions) -> Judge:
         raise AuditError("This judge runs no model, so it takes no --request-arg.")
     model, settings = functions.identity(options.function)
     settings |= {"threshold": options.threshold, "labelled_only": options.labelled or None}
+    settings[holdings.SETTING] = holds
     settings["thinking"] = False if options.thinking is False else None
     settings = {name: value for name, value in settings.items() if value is not None}
     return Judge("", model, None, settings)
@@ -94,6 +95,29 @@ def _supersedes(primary: Judge, wanted: Judge) -> bool:
     return is_extended and (primary.model, own) == (wanted.model, wanted.settings)
 
 
+def _without_holdings(judge: Judge) -> Judge:
+    settings = {name: value for name, value in judge.settings.items() if name != holdings.SETTING}
+    return replace(judge, settings=settings)
+
+
+def _named_by_the_user(wanted: Judge, known: list[Judge], options: JudgeOptions) -> list[Judge]:
+    """The stored judge with this code that may hold something else. Only a name can choose it."""
+    code = _without_holdings(wanted)
+    alike = [judge for judge in known if _without_holdings(judge).is_same_as(code)]
+    if alike and not options.name:
+        raise AuditError(
+            f"The judge {alike[0].name!r} has this function's code, but its object, closure or"
+            " arguments may have been others. If it is the same judge, give that as the --name."
+            " If it is another, give a new --name."
+        )
+    if alike:
+        options.say(
+            f"Going on with {alike[0].name}, as named, though its function's object, closure or"
+            " arguments cannot be shown to be the same."
+        )
+    return alike
+
+
 def _note_rubric(db: Database, judge: Judge, options: JudgeOptions) -> None:
     in_force = db.setting("rubric") or TASKS_OWN
     is_ours = "rubric" in judge.settings or short_id(judge.prompt) == FORMER_PROMPT
@@ -104,19 +128,25 @@ def _note_rubric(db: Database, judge: Judge, options: JudgeOptions) -> None:
         )
 
 
-def define(db: Database, model: str, options: JudgeOptions, in_process: bool) -> Judge:
-    """With the votes that this run asks for. Not saved: one that never votes leaves no trace."""
-    wanted = (
-        _function_judge(options)
-        if options.function
-        else _model_judge(db, model, options, in_process)
-    )
+def define(
+    db: Database, model: str, options: JudgeOptions, in_process: bool, holds: str | None = None
+) -> Judge:
+    """With the votes that this run asks for. Not saved: one that never votes leaves no trace.
+
+    `holds` is the digest of what a judge that is a function holds.
+    """
+    if options.function:
+        wanted = _function_judge(options, holds)
+    else:
+        wanted = _model_judge(db, model, options, in_process)
     wanted, model = replace(wanted, name=options.name or _free_name(db, wanted)), str(wanted.model)
     known = [judge for judge in judges.listed(db) if options.name in (None, judge.name)]
     same = [judge for judge in known if judge.is_same_as(wanted)]
     same += [judge for judge in known if _continues(wanted, judge, options)]
     if not options.name and (primary := judges.named(db, None)) and _supersedes(primary, wanted):
         same.insert(0, primary)
+    if options.function and not same:
+        same = _named_by_the_user(wanted, known, options)
     if options.name and known and not same:
         raise AuditError(
             f"The judge {options.name!r} was made with another model, function, prompt, settings or"

@@ -14,7 +14,7 @@ from auditor.inference.definition import define, stored_definition
 from auditor.inference.options import JudgeOptions, Progress
 from auditor.inference.pending_votes import OwedVote, PendingVotes, Work, copy_of
 from auditor.stats.arrays import Integers
-from cot_audit_judge import arithmetic
+from cot_audit_judge import arithmetic, holdings
 from cot_audit_judge.engines.base import Engine, RequestFailed
 from cot_audit_judge.engines.opening import EngineOptions, Launcher, launching
 from cot_audit_judge.functions import DEFAULT_THRESHOLD, FunctionEngine, by_arithmetic
@@ -144,9 +144,11 @@ async def prepared(
         raise AuditError("This judge is no model, so it has no requests to write.")
     for_engine = EngineOptions() if options.function else options
     async with launching(for_engine, stored.model if stored else None) as launcher:
-        judge = define(db, launcher.model, options, not (batch or launcher.engine))
-        with sole_writer(db, judge):
-            yield launcher, PendingVotes(db, snapshots, judge, options)
+        in_process = not (batch or launcher.engine)
+        with holdings.digest_of(options.function, str(db.path)) as holds:
+            judge = define(db, launcher.model, options, in_process, holds)
+            with sole_writer(db, judge):
+                yield launcher, PendingVotes(db, snapshots, judge, options)
 
 
 async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:

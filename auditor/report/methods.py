@@ -19,7 +19,7 @@ from auditor.stats.terms import MAJORITY
 from auditor.text.wording import extent, listing, plural
 from cot_audit_store.records import IMPORTED, PICKED
 
-TOLD_APART = ("engine", "protocol", "taught_by", "lessons")
+TOLD_APART = ("engine", "protocol", "taught_by", "lessons", "holds")
 KINDS_OF_JUDGE = {
     "function": "It is a Python function.",
     "arithmetic": "It uses no model, and rejects on a false calculation that is left standing.",

@@ -1,11 +1,13 @@
 """Judges that are no model."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
 from auditor import AuditError
+from cot_audit_store import judges
 from tests.rows import row
 from tests.scripted import NO, YES, prompt_of
 
@@ -109,3 +111,92 @@ def test_the_arithmetic_judges_alone_and_objects_in_steps(cli, audit, serve, exp
     server = serve(lambda body: NO if "= 54 is false" in prompt_of(body) else YES)
     assert audit.judge(servers=[server.url], protocol="steps").outcomes == {"sound": 1, "flawed": 1}
     assert len(server.requests) == 3 + 1
+
+
+class RewardModel:
+    def __init__(self, weights):
+        self.weights = weights
+        self.calls = 0
+
+    def __repr__(self):
+        return "RewardModel()"  # as torch's modules do, it hides its weights
+
+    def score(self, _case):
+        self.calls += 1
+        return float(np.mean(self.weights))
+
+    __call__ = score
+
+
+def closure(weights):
+    return lambda _: float(np.mean(weights))
+
+
+def with_default(weights):
+    return lambda _, *, weights=weights: float(np.mean(weights))
+
+
+def with_class_attribute(given):
+    class Made:
+        weights = given
+
+        def score(self, _case):
+            return float(np.mean(self.weights))
+
+    return Made().score
+
+
+HOLDERS = {
+    "method": lambda weights: RewardModel(weights).score,
+    "callable object": RewardModel,
+    "closure": closure,
+    "keyword's default": with_default,
+    "class attribute": with_class_attribute,
+    "object in a partial": lambda weights: partial(RewardModel.score, RewardModel(weights)),
+    "method in a partial": lambda weights: partial(RewardModel(weights).score),
+}
+
+
+@pytest.mark.parametrize("made", HOLDERS.values(), ids=HOLDERS)
+@pytest.mark.parametrize("kind", [float, np.array])
+def test_two_functions_with_one_code_are_not_taken_for_one_judge(audit, made, kind):
+    audit.add([row() for _ in range(4)])
+    lenient = made(kind(1))
+    name = audit.judge(function=lenient, limit=1).judge
+    for attempt in (audit.judge, audit.probe):
+        with pytest.raises(AuditError, match="give a new `name`"):
+            attempt(function=made(kind(0)))
+    assert audit.judge(function=made(kind(0)), name="strict").outcomes == {"flawed": 4}
+    resumed = audit.judge(function=lenient)
+    assert (resumed.judge, resumed.outcomes) == (name, {"sound": 3})
+
+
+@pytest.mark.parametrize("made", HOLDERS.values(), ids=HOLDERS)
+def test_a_new_object_resumes_by_its_plain_values_or_by_its_name(audit, made):
+    audit.add([row() for _ in range(4)])
+    name = audit.judge(function=made([1, 1]), limit=1).judge
+    assert audit.judge(function=made([1, 1]), limit=1).judge == name
+    with pytest.raises(AuditError, match=f"{name!r} has this function's code"):
+        audit.judge(function=made(np.ones(2)))
+    assert audit.judge(function=made(np.ones(2)), name=name).votes == 2
+
+
+def test_an_object_may_count_its_calls_but_a_new_setting_needs_a_name(audit):
+    audit.add([row() for _ in range(3)])
+    model = RewardModel(1.0)
+    assert [audit.judge(function=model.score, limit=1).judge for _ in range(2)] == ["score"] * 2
+    model.weights = 0.0
+    with pytest.raises(AuditError, match="`name`"):
+        audit.judge(function=model.score)
+
+
+def test_a_stored_judge_with_no_record_of_what_it_held_resumes_by_name(audit):
+    audit.add([row(), row()])
+    audit.judge(function=closure(1), name="new", limit=1)
+    (new,) = audit.judges()
+    audit.remove_judge("new")
+    settings = {name: new.settings[name] for name in ("engine", "source")}
+    judges.save(audit._db, replace(new, name="old", settings=settings))
+    with pytest.raises(AuditError, match="'old' has this function's code"):
+        audit.judge(function=closure(1))
+    assert audit.judge(function=closure(1), name="old").votes == 2
