@@ -12,7 +12,6 @@ import sys
 import numpy as np
 from scipy.special import expit
 
-from auditor.inference.improving import risk_of
 from auditor.stats.comparison import vote_strata
 from auditor.stats.gain import Cases, gain
 from benchmarks.tables import print_row, start_table
@@ -44,7 +43,7 @@ def recommends(prompt: str, problems: int, labels: range, rng: np.random.Generat
     for trial, count in enumerate(labels, 1):
         read = order[:count][problem[order[:count]] % 2 == 1]  # the half that scores
         cases = Cases(*(column[read] for column in columns))
-        if gain(cases, np.bincount(stratum, minlength=5), risk_of(trial), rng).low > 0:
+        if gain(cases, np.bincount(stratum, minlength=5), trial, rng).is_clear:
             return True
     return False
 

@@ -5,6 +5,7 @@ compared across processes. Anything else, such as a model's weights, is equal on
 """
 
 import inspect
+import re
 import secrets
 import weakref
 from collections.abc import Callable, Iterator
@@ -95,6 +96,8 @@ def _parts(value: Any) -> list[object] | None:
         return list(value.items())
     if type(value) in (set, frozenset):
         return sorted(value, key=repr)
+    if isinstance(value, re.Pattern):
+        return [value.pattern, value.flags]
     if inspect.ismodule(value):
         return [value.__name__]
     if inspect.isclass(value):

@@ -145,7 +145,7 @@ def progress_shown(noun: str, at_most: bool = False) -> Iterator[Callable[["Prog
 
 def finish(done: str, tokens: int, outcomes: dict[str, int], failures: list[str]) -> None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(outcomes.items()) if count)
-    say(f"{done} for {tokens:,} tokens" + (f": {kinds}." if kinds else "."))
+    say(f"{done} for {tokens:,} reply tokens" + (f": {kinds}." if kinds else "."))
     fail_if(failures)
 
 

@@ -36,9 +36,16 @@ def _more_labels(found: "Improvement", gain: str) -> str:
     )
 
 
+def _tokens(total: int, in_prompts: int) -> str:
+    return f"{total:,} tokens ({in_prompts:,} in prompts and {total - in_prompts:,} in replies)"
+
+
 def _print(found: "Improvement", adoption: str) -> None:
+    took = f"This took {_tokens(found.tokens, found.prompt_tokens)}."
     if not (found.gain and found.new):
         say(f"A gain is not shown: {found.reason}. {_more_labels(found, 'one')}")
+        if found.tokens:
+            say(took)
         return
     say(f"Guidelines from {plural(found.taught_by, 'case')} that {found.old} got wrong:")
     for line in found.guidelines:
@@ -46,19 +53,18 @@ def _print(found: "Improvement", adoption: str) -> None:
     say(f"\nOn {plural(found.scored_on, 'labelled case')} of other problems:")
     value, low, high, *rates = found.gain
     for (name, tokens), (fpr, fnr) in zip(found.tokens_per_vote.items(), rates, strict=True):
-        cost = f", at {tokens:,.0f} tokens a vote" if tokens else ""
+        cost = f", at {tokens:,.0f} reply tokens a vote" if tokens else ""
         say(f"{name} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones{cost}.")
     say(
         f"The mean of the two errors {'falls' if value >= 0 else 'rises'} by {100 * abs(value):.1f}"
         f" points ({100 * found.level:.3g}% interval of the gain: {100 * low:+.1f} to"
-        f" {100 * high:+.1f}). This took {found.tokens:,} tokens.\n"
+        f" {100 * high:+.1f}).\n{took}\n"
     )
     if found.recommended:
-        tokens = found.votes_to_adopt * (found.tokens_per_vote[found.new] or 0)
-        cost = plural(
-            found.votes_to_adopt, "more vote"
-        ) + f" and about {tokens:,.0f} tokens" * bool(tokens)
-        say(f"The gain is clear. To adopt the new prompt, for at most {cost}:\n  {adoption}")
+        votes = plural(found.votes_to_adopt, "more vote")
+        tokens = _tokens(found.tokens_to_adopt, found.prompt_tokens_to_adopt)
+        say(f"The gain is clear. To adopt the new prompt, for at most {votes}")
+        say(f"and about {tokens}:\n  {adoption}")
     else:
         size = "one of this size" if value > 0 else "one of 5 points"
         say(f"A gain is not shown. {_more_labels(found, size)}")

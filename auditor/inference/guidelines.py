@@ -107,9 +107,10 @@ def general_ones(reply: str, lessons: Sequence[Lesson]) -> list[str]:
     ][:MOST_GUIDELINES]
 
 
-async def write(engine: Engine, lessons: list[Lesson], sampling: Sampling) -> tuple[list[str], int]:
-    """The guidelines, and the tokens that they took. Lessons that do not fit are dropped."""
-    tokens, tries, shown = 0, 0, lessons
+async def write(engine: Engine, lessons: list[Lesson], sampling: Sampling) -> list[str]:
+    """Has the model write the guidelines. Lessons that do not fit are dropped."""
+    tries = 0
+    shown = lessons
     while tries < TRIES:
         try:
             reply = await engine.generate(request(shown, sampling))
@@ -119,11 +120,11 @@ async def write(engine: Engine, lessons: list[Lesson], sampling: Sampling) -> tu
             continue
         except RequestFailed as failure:
             raise AuditError(f"The request for guidelines failed: {failure}") from None
-        tokens, tries = tokens + (reply.tokens or 0), tries + 1
+        tries += 1
         text = reply.text.rpartition("\n")[0] if reply.finish_reason == "length" else reply.text
         if found := general_ones(text, lessons):
-            return found, tokens
-    return [], tokens
+            return found
+    return []
 
 
 def added_to(prompt: str, guidelines: Sequence[str]) -> str:

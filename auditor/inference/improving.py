@@ -15,11 +15,12 @@ from auditor.inference import guidelines
 from auditor.inference.definition import define
 from auditor.inference.guidelines import Lesson
 from auditor.inference.judge_run import JudgeRun, sole_writer
+from auditor.inference.metering import Meter, MeteredEngine
 from auditor.inference.options import JudgeOptions
 from auditor.inference.pending_votes import PendingVotes
 from auditor.stats.arrays import Integers
 from auditor.stats.comparison import vote_strata
-from auditor.stats.gain import Cases, Gain, gain
+from auditor.stats.gain import Cases, Gain, gain, risk_of
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge import prompts
@@ -34,9 +35,9 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge, Label, Rollout
 
 MOST_LESSONS = 16
-RISK = 0.05  # of recommending a prompt that is no better, over all the trials of one judge
 WORTH_SHOWING = 0.05  # the gain for which labels are counted, where none was seen
 FIRST_LABELS = 50
+PRICED_ROLLOUTS = 500  # at most so many prompts are measured, to price an adoption
 POWER = 0.8  # the chance that the labels asked for show such a gain
 
 
@@ -53,9 +54,12 @@ class Improvement:
     reason: str | None = None  # why there is no gain to show
     more_labels: int | None = None  # that could show one
     unlabelled: int = 0  # correct rollouts that could still get a label
-    tokens: int = 0  # of the replies that this call paid for
-    tokens_per_vote: dict[str, float | None] = field(default_factory=dict)
+    tokens: int = 0  # that this call paid for, in prompts and replies
+    prompt_tokens: int = 0  # of those
+    tokens_per_vote: dict[str, float | None] = field(default_factory=dict)  # in replies
     votes_to_adopt: int = 0  # at most
+    tokens_to_adopt: int = 0  # expected of those votes, in prompts and replies
+    prompt_tokens_to_adopt: int = 0  # of those
 
 
 class Labelled(NamedTuple):
@@ -64,11 +68,6 @@ class Labelled(NamedTuple):
     is_sound: bool
     is_sampled: bool
     call: int  # of the old judge's majority
-
-
-def risk_of(trial: int) -> float:
-    """Some prompt would pass by chance, on some set of labels, so the trials share one risk."""
-    return RISK / (trial * (trial + 1))
 
 
 def _tallies(snapshot: Snapshot, judge: Judge, numbers: Sequence[int] | Integers) -> Integers:
@@ -120,6 +119,7 @@ class Trial:
         self.cases = [case for case in cases if case.rollout.half == "test"]
         self.numbers = [case.rollout.number for case in self.cases]
         self.labelled = len(cases)
+        self.meter = Meter()
         snapshot = snapshots.current()
         left = len(snapshot.numbers) - len(snapshot.positions(labels.all_logs(db)))
         self.result = Improvement(
@@ -130,6 +130,11 @@ class Trial:
         return replace(self.result, reason=reason, more_labels=max(FIRST_LABELS, self.labelled))
 
     async def run(self) -> Improvement:
+        result = await self._outcome()
+        tokens = self.meter.prompt_tokens + self.meter.reply_tokens
+        return replace(result, tokens=tokens, prompt_tokens=self.meter.prompt_tokens)
+
+    async def _outcome(self) -> Improvement:
         if not self.lessons:
             return self.not_shown("the judge got no labelled case wrong in the half that teaches")
         if len({case.is_sound for case in self.cases}) < 2:
@@ -148,7 +153,8 @@ class Trial:
             engine = launcher.start(
                 start.settings, [guidelines.request(self.lessons, sampling), *requests]
             )
-            if not (new := await self._candidate(engine, start)):
+            launcher.engine = MeteredEngine(engine, self.meter)
+            if not (new := await self._candidate(launcher.engine, start)):
                 return self.not_shown("the model wrote no guideline that does not copy a case")
             await self._vote(launcher, new, self.numbers)
             return self._scored(new, await self._old_calls(launcher))
@@ -203,9 +209,7 @@ class Trial:
         if known := [one for one in self._tried() if one.settings.get("lessons") == source]:
             return known[0]
         self.options.say(f"Writing guidelines from {len(self.lessons)} of the judge's mistakes.")
-        lines, self.result.tokens = await guidelines.write(
-            engine, self.lessons, Sampling.of(start.settings)
-        )
+        lines = await guidelines.write(engine, self.lessons, Sampling.of(start.settings))
         if not lines:
             return None
         keys = {lesson.rollout.problem_key for lesson in self.lessons}
@@ -226,7 +230,6 @@ class Trial:
             pending.check_prompt(np.array(numbers))
             judge_run = JudgeRun(pending, sum(1 for _ in pending.owed_on(numbers)))
             await judge_run.run(launcher, np.array(numbers), pending.owed_on(numbers))
-        self.result.tokens += judge_run.progress.tokens
         if failures := judge_run.failures:
             raise AuditError(
                 f"{len(failures):,} request(s) failed. Run it again. The first: {failures[0]}"
@@ -268,23 +271,40 @@ class Trial:
         )
         evidence = short_id(new.settings["lessons"], *(one.tolist() for one in (*cases, sizes)))
         trial = judges.trial_number(self.db, self.old.name, evidence)
-        found = gain(cases, sizes, risk_of(trial), snapshot.population.rng("improvement"))
+        found = gain(cases, sizes, trial, snapshot.population.rng("improvement"))
+        more_labels = None if found.is_clear else _rounded(_growth(found, trial) * self.labelled)
         stored = {one.name: one for one in snapshot.judges}
-        unjudged = (_tallies(snapshot, new, snapshot.numbers)[:, :2].sum(axis=1) == 0).sum()
+        reply_tokens = {
+            name: judges.mean_tokens(self.db, stored[name]) for name in (self.old.name, new.name)
+        }
+        is_unjudged = _tallies(snapshot, new, snapshot.numbers)[:, :2].sum(axis=1) == 0
+        unjudged = snapshot.numbers[is_unjudged]
+        votes = len(unjudged) * new.votes
+        prompt_tokens = round(votes * self._prompt_tokens_per_vote(new, unjudged))
         return replace(
             self.result,
             new=new.name,
             guidelines=new.settings["guidelines"],
             gain=found,
             level=1 - 2 * risk_of(trial),
-            recommended=found.low > 0,
-            more_labels=None if found.low > 0 else _rounded(_growth(found, trial) * self.labelled),
-            tokens_per_vote={
-                name: judges.mean_tokens(self.db, stored[name])
-                for name in (self.old.name, new.name)
-            },
-            votes_to_adopt=int(unjudged) * new.votes,
+            recommended=found.is_clear,
+            more_labels=more_labels,
+            tokens_per_vote=reply_tokens,
+            votes_to_adopt=votes,
+            tokens_to_adopt=prompt_tokens + round(votes * (reply_tokens[new.name] or 0)),
+            prompt_tokens_to_adopt=prompt_tokens,
         )
+
+    def _prompt_tokens_per_vote(self, judge: Judge, numbers: Integers) -> float:
+        """The mean over these rollouts, which may be much longer than the labelled ones."""
+        rng = self.snapshots.current().population.rng("price of adoption")
+        sample = np.sort(rng.permutation(numbers)[:PRICED_ROLLOUTS])
+        pending = PendingVotes(self.db, self.snapshots, judge, self.options)
+        sizes = []
+        for owed in pending.owed_on(sample):
+            requests = [question.request for question in owed.questions(self.db)]
+            sizes.append(sum(request.rough_tokens for request in requests if request))
+        return self.meter.scaled(sum(sizes) / max(len(sizes), 1))
 
 
 def _growth(found: Gain, trial: int) -> float:

@@ -13,6 +13,7 @@ from scipy.special import ndtr, stdtrit
 
 from auditor.stats.arrays import Flags, Floats, Integers
 
+RISK = 0.05  # of recommending a prompt that is no better, over all the trials of one judge
 DRAWS = 4000
 IMAGINED = 0.2  # cases in each stratum. With 0.1, simulated prompts passed by chance too often
 ACCEPTING = 3  # the first of `vote_strata` in which the majority accepts
@@ -35,6 +36,16 @@ class Gain(NamedTuple):
     old: tuple[float, float]
     new: tuple[float, float]
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the new prompt is to be recommended: its whole interval is above zero."""
+        return self.low > 0
+
+
+def risk_of(trial: int) -> float:
+    """Some prompt would pass by chance, on some set of labels, so the trials share one risk."""
+    return RISK / (trial * (trial + 1))
+
 
 def _rates(cells: Floats) -> Floats:
     """From weights by truth, old error and new error, to FPR and FNR by prompt."""
@@ -42,8 +53,8 @@ def _rates(cells: Floats) -> Floats:
     return np.stack([cells[..., 1, :].sum(-1) / total, cells[..., 1].sum(-1) / total], axis=-2)
 
 
-def gain(cases: Cases, sizes: Integers, risk: float, rng: np.random.Generator) -> Gain:
-    """`sizes` counts all rollouts in each stratum. Each end is passed with probability `risk`."""
+def gain(cases: Cases, sizes: Integers, trial: int, rng: np.random.Generator) -> Gain:
+    """`sizes` counts all rollouts in each stratum. Each later `trial` gets a wider interval."""
     problems, problem = np.unique(cases.problem, return_inverse=True)
     counts = np.zeros((len(problems), len(sizes), 2, 2, 2))
     np.add.at(counts, (problem, *(np.asarray(one, int) for one in cases[1:])), 1)
@@ -62,7 +73,7 @@ def gain(cases: Cases, sizes: Integers, risk: float, rng: np.random.Generator) -
         return np.asarray((rates[:, 0] - rates[:, 1]).mean(axis=-1))
 
     # Few problems say little about how problems vary.
-    tail = ndtr(stdtrit(max(len(problems) - 1, 1), risk))
+    tail = ndtr(stdtrit(max(len(problems) - 1, 1), risk_of(trial)))
     old, new = pooled(counts.sum(axis=0)).tolist()
     value = (sum(old) - sum(new)) / 2
     low, high = np.quantile(falls(False), tail), np.quantile(falls(True), 1 - tail)

@@ -9,12 +9,12 @@ import pytest
 
 from auditor import Audit
 from auditor.inference.guidelines import Lesson, general_ones
-from auditor.stats.gain import Cases, gain
+from auditor.stats.gain import Cases, gain, risk_of
 from cot_audit_judge.engines.base import Reply
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
 from cot_audit_store.records import Curve, Rollout
 from tests.rows import row
-from tests.scripted import NO, YES, error, prompt_of
+from tests.scripted import NO, YES, completion, error, prompt_of
 
 MENDS = "Check that each divisor cannot be zero."
 NOTE = "It divides by something that may be zero."
@@ -142,6 +142,23 @@ def test_each_further_prompt_must_be_clearer(audit, serve):
         ("tiny-improved", 0.95),
         ("tiny-improved2", 0.983),
     ]
+    assert found[1].gain.low < found[0].gain.low
+
+
+def test_a_gain_on_one_problem_is_not_recommended(audit, serve, exported):
+    judged(audit, serve, count=200)
+    lucky = next(one["problem"] for one in exported() if one["half"] == "test")
+
+    def mended_once(body):
+        prompt = prompt_of(body)
+        if "<case>" in prompt or lucky in prompt:
+            return blind_to_division(body)
+        return NO if "SLIP" in prompt else YES
+
+    found = audit.improve(servers=[serve(mended_once).url])
+    assert found.gain.value > 0
+    assert not found.recommended
+    assert found.more_labels
 
 
 def test_each_look_at_more_labels_must_be_clearer_and_a_removal_does_not_help(
@@ -253,7 +270,70 @@ def test_cases_stand_for_the_rollouts_with_like_votes():
     # The new prompt mends the 10 flawed cases among the split votes, and not the 10 among the rest.
     stratum, is_sound = np.repeat([3, 4, 4], 10), np.repeat([False, False, True], 10)
     cases = Cases(np.arange(30), stratum, is_sound, ~is_sound, ~is_sound & (stratum == 4))
-    found = gain(cases, np.array([0, 0, 0, 100, 800]), 0.025, np.random.default_rng(0))
+    found = gain(cases, np.array([0, 0, 0, 100, 800]), 1, np.random.default_rng(0))
     assert (found.old, found.new) == ((1, 0), pytest.approx((0.8, 0)))
     assert found.low < 0.1 < found.high
     assert found.value == pytest.approx(0.1)
+
+
+def compared(mended, broken, trial=1):
+    """The old judge accepts 40 sound and 20 flawed CoTs, each of a problem of its own."""
+    is_sound = np.arange(60) < 40
+    new_errs = ~is_sound
+    new_errs[40 : 40 + mended] = False
+    new_errs[:broken] = True
+    cases = Cases(np.arange(60), np.full(60, 4), is_sound, ~is_sound, new_errs)
+    return gain(cases, np.array([0, 0, 0, 0, 1000]), trial, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("mended", "broken", "trial", "is_clear"),
+    [
+        (1, 0, 1, False),  # nothing speaks against it but the imagined cases
+        (4, 4, 1, False),
+        (5, 0, 1, True),
+        (8, 6, 1, True),
+        (8, 6, 6, False),  # the same evidence, after five other tries
+        (20, 0, 6, True),
+    ],
+)
+def test_a_gain_is_recommended_only_if_chance_cannot_explain_it(mended, broken, trial, is_clear):
+    found = compared(mended, broken, trial)
+    assert found.value == pytest.approx((mended / 20 - broken / 40) / 2)
+    assert found.value > 0
+    assert found.is_clear == is_clear
+
+
+def test_prompts_that_never_differed_may_still_differ():
+    found = compared(0, 0)
+    assert found.value == 0
+    assert found.low < -0.01
+    assert found.high > 0.01
+
+
+@pytest.mark.parametrize(("trial", "risk"), [(1, 0.05 / 2), (2, 0.05 / 6), (3, 0.05 / 12)])
+def test_the_trials_share_one_risk(trial, risk):
+    assert risk_of(trial) == pytest.approx(risk)
+    assert compared(8, 2, trial + 1).low < compared(8, 2, trial).low
+    assert sum(map(risk_of, range(1, 1000))) < 0.05
+
+
+@pytest.mark.parametrize("protocol", ["whole", "steps"])
+def test_the_costs_are_what_the_server_bills(audit, serve, protocol):
+    billed = []
+
+    def billing(body):
+        usage = {"prompt_tokens": len(prompt_of(body)) // 2, "completion_tokens": 10}
+        billed.append(sum(usage.values()))
+        return completion(blind_to_division(body)) | {"usage": usage}
+
+    url = [judged(audit, serve, billing).url]
+    name = audit.judge(servers=url, protocol=protocol, votes=1).judge
+    billed.clear()
+    found = audit.improve(servers=url, name=name)
+    assert found.tokens == sum(billed)
+    assert found.prompt_tokens == sum(billed) - 10 * len(billed)
+    billed.clear()
+    audit.adopt(found.new)
+    audit.judge(servers=url, name=found.new)
+    assert found.tokens_to_adopt == pytest.approx(sum(billed), rel=0.15)
