@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, 
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar
 
-from auditor.keywords import checked, errors_name_keywords, gathered
+from auditor.keywords import errors_name_keywords, gathered, types_checked
 from auditor.report import status
 from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review import recording
@@ -32,10 +32,10 @@ if TYPE_CHECKING:
     from auditor.inference.judge_run import JudgingSummary
     from auditor.inference.options import Progress
     from auditor.inference.sampling import SamplingSummary
-    from auditor.removal import Confirm
     from auditor.review.session import ReviewSession
 
 PathLike = str | os.PathLike[str]
+RolloutId = str | int  # a number is the id that is written with its digits
 T = TypeVar("T")
 
 
@@ -46,6 +46,7 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
 
 
 @errors_name_keywords
+@types_checked
 class Audit:
     """One audit file. Safe to use from several threads, and beside other processes."""
 
@@ -70,7 +71,6 @@ class Audit:
 
     # Rollouts
 
-    @checked
     def add(
         self,
         rows: Iterable[Mapping[str, Any]],
@@ -101,7 +101,6 @@ class Audit:
 
         return import_rows(self._db, rows, source, gathered(ImportOptions, locals()))
 
-    @checked
     def import_files(
         self,
         *paths: PathLike,
@@ -130,7 +129,6 @@ class Audit:
 
         return import_files(self._db, list(map(Path, paths)), gathered(ImportOptions, locals()))
 
-    @checked
     def sample(
         self,
         problems: PathLike,
@@ -161,7 +159,6 @@ class Audit:
 
         return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
 
-    @checked
     def export(
         self,
         path: PathLike,
@@ -178,7 +175,6 @@ class Audit:
 
         return export(self._db, Path(path), gathered(ExportOptions, locals()))
 
-    @checked
     def remove_run(
         self,
         run: str,
@@ -186,7 +182,7 @@ class Audit:
         benchmark: str | None = None,
         checkpoint: int | None = None,
         save: PathLike | None = None,
-        confirm: "Confirm | None" = None,
+        confirm: Callable[[str], object] | None = None,
     ) -> str:
         """Refuses a run that people have worked on, unless it may `save` the run first."""
         from auditor.removal import RemovalOptions, remove_run
@@ -201,13 +197,12 @@ class Audit:
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
 
-    def remove_judge(self, name: str, *, confirm: "Confirm | None" = None) -> str:
+    def remove_judge(self, name: str, *, confirm: Callable[[str], object] | None = None) -> str:
         """Removes its votes and probes. Every label stays."""
         from auditor.removal import remove_judge
 
         return remove_judge(self._db, name, confirm or str)
 
-    @checked
     def judge(
         self,
         *,
@@ -244,7 +239,6 @@ class Audit:
 
         return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
-    @checked
     def judging_cost(
         self,
         *,
@@ -281,7 +275,6 @@ class Audit:
 
         return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
-    @checked
     def write_batch(
         self,
         folder: PathLike,
@@ -324,7 +317,6 @@ class Audit:
 
         return read_results(self._db, self._snapshots, [Path(path) for path in paths])
 
-    @checked
     def probe(
         self,
         *,
@@ -357,7 +349,6 @@ class Audit:
 
         return _run(cast_probes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
-    @checked
     def improve(
         self,
         *,
@@ -420,20 +411,21 @@ class Audit:
         *,
         judge: str | None = None,
         trust_labels: bool = False,
-        skip: Iterable[str] = (),
+        skip: RolloutId | Iterable[RolloutId] = (),
         overlap: float = OVERLAP,
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
         order = Order(self._person(annotator), queue, judge, trust_labels, overlap)
-        skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
+        ids = [skip] if isinstance(skip, str | int) else skip
+        skipped = {rollouts.number_of(self._db, str(rollout_id)) for rollout_id in ids}
         return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
 
-    def case(self, rollout_id: str) -> Case:
-        return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
+    def case(self, rollout_id: RolloutId) -> Case:
+        return cases_of(self._db, [rollouts.number_of(self._db, str(rollout_id))])[0]
 
     def label(
         self,
-        rollout_id: str,
+        rollout_id: RolloutId,
         verdict: str,
         annotator: str | None = None,
         *,
@@ -445,16 +437,16 @@ class Audit:
         """The label is on disk when this returns."""
         details = {"error_step": error_step, "error_kind": error_kind, "note": note}
         given = {"verdict": verdict, "seconds": seconds, **details}
-        return recording.record(self._db, rollout_id, self._person(annotator), given)
+        return recording.record(self._db, str(rollout_id), self._person(annotator), given)
 
     def undo(self, annotator: str | None = None) -> Case | None:
         """Takes back this person's last label, by a new entry, and returns its case."""
         rollout = recording.undo(self._db, self._person(annotator))
         return None if rollout is None else cases_of(self._db, [rollout])[0]
 
-    def reveal(self, rollout_id: str, annotator: str | None = None) -> Reveal:
+    def reveal(self, rollout_id: RolloutId, annotator: str | None = None) -> Reveal:
         """The votes, the run and colleagues' labels. Records that this person has seen them."""
-        return recording.reveal(self._db, rollout_id, self._person(annotator))
+        return recording.reveal(self._db, str(rollout_id), self._person(annotator))
 
     def annotators(self) -> list[str]:
         """Everyone who has given a label."""
@@ -462,17 +454,19 @@ class Audit:
 
     def report_answer(
         self,
-        rollout_id: str,
+        rollout_id: RolloutId,
         annotator: str | None = None,
         *,
         note: str | None = None,
-        gold: str | None = None,
+        gold: str | SupportsFloat | None = None,
         correct: bool | None = None,
     ) -> int:
         """Logs a wrong gold or answer check and, given `gold` or `correct`, corrects it."""
         from auditor.review.correcting import report_answer
 
-        return report_answer(self._db, rollout_id, self._person(annotator), note, gold, correct)
+        person = self._person(annotator)
+        as_given: Any = gold  # it writes a number out itself, as an import does
+        return report_answer(self._db, str(rollout_id), person, note, as_given, correct)
 
     def pack(
         self,
@@ -506,7 +500,6 @@ class Audit:
 
     # Results
 
-    @checked
     def report(
         self,
         judge: str | None = None,

@@ -1,12 +1,14 @@
 """Slips that anyone makes on a first try get a message that names the way out."""
 
+import inspect
 import json
 import shlex
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
-from auditor import AuditError
+from auditor import Audit, AuditError
 from tests.rows import row
 
 
@@ -106,3 +108,81 @@ def test_importing_again_does_not_seem_to_settle_a_disputed_answer(audit):
     rows = [row(gold="1", response="\\boxed{1}", correct=False)]
     audit.add(rows)
     assert "`remove` the run" in str(audit.add(rows, fields={"correct": ""}).notes)
+
+
+METHODS_WITH_PARAMETERS = [
+    name
+    for name, method in vars(Audit).items()
+    if not name.startswith("_") and len(inspect.signature(method).parameters) > 1
+]
+WRONG_TYPES = {
+    "label's verdict": lambda audit: audit.label("a", True, "ana"),
+    "no verdict": lambda audit: audit.label("a", None, "ana"),
+    "label's id": lambda audit: audit.label(audit.case("a"), "sound", "ana"),
+    "label's annotator": lambda audit: audit.label("a", "sound", 5),
+    "a step in a text": lambda audit: audit.label("a", "flawed", "ana", error_step="1"),
+    "a flag as a step": lambda audit: audit.label("a", "flawed", "ana", error_step=True),
+    "a kind": lambda audit: audit.label("a", "flawed", "ana", error_kind=3),
+    "a note": lambda audit: audit.label("a", "flawed", "ana", note=["Wrong."]),
+    "seconds in a text": lambda audit: audit.label("a", "sound", "ana", seconds="3"),
+    "a flag as seconds": lambda audit: audit.label("a", "sound", "ana", seconds=np.True_),
+    "pack's path": lambda audit: audit.pack(5, "bo"),
+    "pack's annotator": lambda audit: audit.pack("pack.db", 50),
+    "pack's count": lambda audit: audit.pack("pack.db", "bo", 2.5),
+    "a flag as a count": lambda audit: audit.pack("pack.db", "bo", count=True),
+    "pack's overlap": lambda audit: audit.pack("pack.db", "bo", overlap="0.2"),
+    "swapped arguments": lambda audit: audit.next_cases("ana", 20),
+    "a text as a flag": lambda audit: audit.report(trust_labels="no"),
+    "a number as a flag": lambda audit: audit.export("out.jsonl", anonymize=1),
+    "a corrected grade": lambda audit: audit.report_answer("a", "ana", correct="no"),
+    "an item of a list": lambda audit: audit.report(k=[1, "2"]),
+    "one of several paths": lambda audit: audit.merge("pack.db", 5),
+    "a list for several names": lambda audit: audit.compare(["j", "k"]),
+    "a value in a dict": lambda audit: audit.add([row()], fields={"gold": 1}),
+    "one row for many": lambda audit: audit.add(row()),
+    "pairs for a dict": lambda audit: audit.judge(request_arguments=["top_k=5"]),
+    "a callback": lambda audit: audit.judge(say="loudly"),
+    "a report": lambda audit: audit.tables("j"),
+    "a path for a text": lambda audit: audit.set_rubric(audit.path),
+    "opening": lambda audit: Audit(audit.path, create="no"),
+}
+
+
+@pytest.mark.parametrize("call", WRONG_TYPES.values(), ids=WRONG_TYPES)
+def test_a_value_of_the_wrong_type_changes_nothing(audit, tmp_path, monkeypatch, call):
+    monkeypatch.chdir(tmp_path)
+    audit.add([row(id="a")])
+    before = sorted(tmp_path.iterdir()), audit.path.read_bytes()
+    with pytest.raises(TypeError, match=r"The option '\w+' takes"):
+        call(audit)
+    assert (sorted(tmp_path.iterdir()), audit.path.read_bytes()) == before
+
+
+@pytest.mark.parametrize("name", METHODS_WITH_PARAMETERS)
+def test_every_parameter_of_every_method_is_checked(audit, name):
+    method = getattr(audit, name)
+    parameters = inspect.signature(method).parameters.values()
+    fitting = {"rows": []}
+    required = {
+        parameter.name: fitting.get(parameter.name, "text")
+        for parameter in parameters
+        if parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL
+    }
+    for parameter in parameters:
+        with pytest.raises(TypeError, match=f"The option '{parameter.name}' takes"):
+            if parameter.kind == parameter.VAR_POSITIONAL:
+                method(object())
+            else:
+                method(**required | {parameter.name: object()})
+
+
+def test_values_that_fit_are_taken(audit):
+    audit.add(row(id=n, gold="41", response=f"{n}: \\boxed{{42}}", correct=True) for n in (7, 8))
+    assert len(audit.next_cases(np.int64(1), "ana", skip=np.array([7]))) == 1
+    label = audit.label(7, np.str_("flawed"), "ana", error_step=np.int32(1), seconds=3)
+    assert (label.error_step, label.seconds) == (1, 3)
+    for gold, written in [(np.float32(0.1), "0.1"), (Fraction(1, 3), "1/3"), (42, "42")]:
+        audit.report_answer(7, "ana", gold=gold)
+        assert audit.case(7).gold == written
+    report = audit.report(trust_labels=np.True_, k=np.arange(1, 3), tau=(0.5, 1))
+    assert report["trust_labels"] is True
