@@ -23,7 +23,7 @@ MOST_VALUES = 10_000  # that are compared. A larger holding is equal only to its
 DEEPEST = 8
 
 T = TypeVar("T")
-_SCALAR = type(None) | bool | int | float | str | bytes | Enum | PurePath
+_SCALAR = (type(None), bool, int, float, str, bytes, Enum, PurePath)
 
 
 class _ByObject(Generic[T]):

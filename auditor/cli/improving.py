@@ -62,9 +62,9 @@ def _print(found: "Improvement", adoption: str) -> None:
     )
     if found.recommended:
         votes = plural(found.votes_to_adopt, "more vote")
-        tokens = _tokens(found.tokens_to_adopt, found.prompt_tokens_to_adopt)
+        price = _tokens(found.tokens_to_adopt, found.prompt_tokens_to_adopt)
         say(f"The gain is clear. To adopt the new prompt, for at most {votes}")
-        say(f"and about {tokens}:\n  {adoption}")
+        say(f"and about {price}:\n  {adoption}")
     else:
         size = "one of this size" if value > 0 else "one of 5 points"
         say(f"A gain is not shown. {_more_labels(found, size)}")
