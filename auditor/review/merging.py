@@ -1,10 +1,11 @@
 """Taking back the labels in a pack, a sheet or a copy of the audit."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from auditor.estimates.consensus import standing_labels
 from auditor.review.packs import SHEET_SUFFIXES
@@ -21,22 +22,47 @@ if TYPE_CHECKING:
     from auditor.review.sheets import Row
 
 Say = Callable[[str], object]
+Effect = Literal["nothing", "lacks", "adds", "replaces", "disagrees"]
 
 
 def _find_packed(db: Database, ids: Collection[str]) -> dict[str, int]:
-    """A packed id holds a fingerprint, and the number at which it is likely to be."""
-    prints = {name: name.rpartition("-")[2] for name in ids}
-    wanted = set(prints.values())
-    likely = [int(part) for name in ids for part in name.split("-")[1:2] if part.isdecimal()]
-    found: dict[str, int] = {}
-    # The numbers differ in an audit that was exported and imported again.
-    for numbers in (likely, range(1, db.last_id("rollouts") + 1)):
-        for number, name, digest in rollouts.identities(db, numbers):
-            if (fingerprint := short_id(name, digest)) in wanted:
-                found[fingerprint] = number
-        if len(found) == len(wanted):
+    """Returns the rollouts' numbers. A packed id ends in a fingerprint of the id and the CoT."""
+    fingerprints = {name: name.rpartition("-")[2] for name in ids}
+    wanted = set(fingerprints.values())
+    numbers: dict[str, int] = {}
+    for number, name, digest in rollouts.identities(db, range(1, db.last_id("rollouts") + 1)):
+        fingerprint = short_id(name, digest)
+        if fingerprint in wanted:
+            numbers[fingerprint] = number
+        if len(numbers) == len(wanted):
             break
-    return {name: found[one] for name, one in prints.items() if one in found}
+    return {name: numbers[mark] for name, mark in fingerprints.items() if mark in numbers}
+
+
+def is_blind(label: Label, first_seen: str | None) -> bool:
+    """`first_seen` is when its author first saw the votes in this audit, which no pack knows."""
+    if label.saw_votes:
+        return False
+    return first_seen is None or label.at <= first_seen
+
+
+def effect_of_row(
+    given: Label | None, merged: Label | None, standing: Label | None, *, may_replace: bool
+) -> Effect:
+    """Says what one row of a sheet does. A sheet has no dates, so only the user knows its age.
+
+    `given` is the row's label, and `merged` the last one taken from any copy of the row.
+    `standing` is the same person's label as it stands now, wherever they gave it.
+    """
+    from auditor.importing.verdicts.listed import content_of  # loads all the readers
+
+    if given is None:
+        return "lacks" if merged else "nothing"
+    if any(old and content_of(old) == content_of(given) for old in (merged, standing)):
+        return "nothing"
+    if standing is None:
+        return "adds"
+    return "replaces" if may_replace else "disagrees"
 
 
 def _at_home(
@@ -49,7 +75,7 @@ def _at_home(
     origin = next(merged, None) or assignments.find(db, rollout, packed_for or "")
     for label in log:
         seen = labels.vote_view(db, rollout, label.annotator)
-        at_home = replace(label, saw_votes=label.saw_votes or bool(seen and seen < label.at))
+        at_home = replace(label, saw_votes=not is_blind(label, seen))
         if packed_for:
             chosen_by = origin.queue if origin and origin.reason == "overlap" else queue
             at_home = replace(chosen_as(at_home, origin), queue=chosen_by, adjudicated=False)
@@ -115,7 +141,7 @@ def _described(label: Label) -> str:
 
 
 class _ReturnedSheet:
-    """A sheet has no dates. Only one that has been filled in further is surely the newer copy."""
+    """The labels in a sheet, under this audit's rollout numbers."""
 
     def __init__(self, db: Database, path: Path, say: Say, is_newest: bool) -> None:
         from auditor.review.sheets import read_sheet
@@ -141,53 +167,42 @@ class _ReturnedSheet:
 
     def store(self) -> int:
         logs = labels.shared_logs(self.db, [number for number, _ in self._rows])
-        merged = [  # from other copies of this sheet
-            [one for one in logs[number] if one.uid.startswith(row.uid_start)]
-            for number, row in self._rows
-        ]
-        rows, away = list(zip(self._rows, merged, strict=True)), assignments.packed(self.db)
-        emptied = sum(bool(earlier) and not row.label for (_, row), earlier in rows)
-        is_further = not emptied and any(
-            row.label and not earlier and number not in away for (number, row), earlier in rows
-        )
-        if emptied:
+        effects = Counter(self._store(number, row, logs[number]) for number, row in self._rows)
+        if effects["lacks"]:
             self._say(
-                f"{self._path} has no verdict on {plural(emptied, 'case')} that another copy had."
-                " Those labels stay."
+                f"{self._path} has no verdict on {plural(effects['lacks'], 'case')} that another"
+                " copy had. Those labels stay."
             )
-        added = [self._store(n, row, earlier, logs[n], is_further) for (n, row), earlier in rows]
-        if None in added:
+        if effects["disagrees"]:
             self._say(
-                f"{self._path} may be an older copy. If it is the newest, merge it with --replace."
+                f"To take the labels in {self._path} instead, merge it with --replace."
                 " If another person filled it in, add a column 'Annotator' with their name."
             )
-        return added.count(True)
+        return effects["adds"] + effects["replaces"]
 
-    def _store(
-        self, number: int, row: "Row", earlier: list[Label], log: list[Label], is_further: bool
-    ) -> bool | None:
-        """Whether the row added an entry. None if its label differs from one that stays."""
-        from auditor.importing.verdicts.listed import content_of
+    def _store(self, number: int, row: "Row", log: list[Label]) -> Effect:
+        from auditor.importing.verdicts.listed import content_of  # loads all the readers
 
         case = row.case
         assignments.take_back(self.db, [number], case.packed_for)
-        if row.label is None or (earlier and content_of(earlier[-1]) == content_of(row.label)):
-            return False
+        earlier = [entry for entry in log if entry.uid.startswith(row.uid_start)]
+        merged = earlier[-1] if earlier else None
+        if row.label is None:
+            return effect_of_row(None, merged, None, may_replace=self._is_newest)
         uid = row.uid_start + short_id(len(earlier), content_of(row.label))
         label = replace(row.label, uid=uid, at=timestamp())
         *_, label = _at_home(self.db, number, [*earlier, label], case.packed_for, case.queue)
-        for old in standing_labels(log):
-            if (old.annotator, old.reading) != (label.annotator, label.reading):
-                continue
-            if content_of(old) == content_of(label):
-                return False
-            replaces = self._is_newest or (is_further and old in earlier)
-            before, after = _described(old), _described(label)
-            what = f"changes from {before} to" if replaces else f"stays {before}, and is not"
-            self._say(f"{self._path}, {row.place}: {label.annotator}'s label {what} {after}.")
-            if not replaces:
-                return None
-        return bool(labels.append(self.db, [(number, label)]))
+        by_reading = {(old.annotator, old.reading): old for old in standing_labels(log)}
+        standing = by_reading.get((label.annotator, label.reading))
+        effect = effect_of_row(label, merged, standing, may_replace=self._is_newest)
+        whose = f"{self._path}, {row.place}: {label.annotator}'s label"
+        if standing and effect == "replaces":
+            self._say(f"{whose} changes from {_described(standing)} to {_described(label)}.")
+        if standing and effect == "disagrees":
+            self._say(f"{whose} stays {_described(standing)}, and is not {_described(label)}.")
+        if effect in ("adds", "replaces") and not labels.append(self.db, [(number, label)]):
+            return "nothing"
+        return effect
 
 
 def _read(db: Database, path: Path, say: Say, is_newest: bool) -> _Returned | _ReturnedSheet:

@@ -29,7 +29,8 @@ SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 def _packed_id(rollout: Rollout, sheet: str = "") -> str:
-    return f"case-{rollout.number}-{sheet}{short_id(rollout.id, rollout.digest)}"
+    """It holds no rollout's number, since the order of import would give the run away."""
+    return f"case-{sheet}{short_id(rollout.id, rollout.digest)}"
 
 
 def _packed_row(rollout: Rollout) -> dict[str, Any]:

@@ -1,12 +1,16 @@
 import csv
+import re
+from itertools import pairwise
 
 import pytest
 
+from auditor import Audit
 from auditor.estimates.consensus import standing_labels
+from auditor.review.merging import effect_of_row, is_blind
 from auditor.review.sheets import CELL, TO_FILL
-from cot_audit_store import assignments, labels
+from cot_audit_store import assignments, labels, rollouts
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import REPEAT, Assignment
+from cot_audit_store.records import REPEAT, Assignment, Label
 from tests.rows import row
 
 SOUND, STEP, _, NOTE = TO_FILL
@@ -62,16 +66,19 @@ def test_a_sheet_is_blind_and_comes_back_as_the_queues_labels(forty, tmp_path, c
 @pytest.mark.parametrize(
     ("copies", "stands", "asks"),
     [
-        (["y  ", "ny "], "ny", False),  # filled in further, and so newer
+        (["y  ", "ny "], "yy", True),
+        (["y  ", "yy "], "yy", False),
+        (["yy ", "n y"], "yyy", True),
+        (["yy ", "n y!"], "nyy", False),
         (["ny ", "y  "], "ny", True),
-        (["y  ", "ny ", "y  "], "ny", True),
+        (["y  ", "ny !", "y  "], "ny", True),
         (["nyy", "yyy"], "nyy", True),
         (["n--", "yyy"], "nyy", True),  # the correction came alone
         (["yyy", "nyy!"], "nyy", False),
         (["yyy", "nyy!", "yyy!"], "yyy", False),
     ],
 )
-def test_an_older_copy_never_replaces_a_newer_one(forty, tmp_path, copies, stands, asks):
+def test_a_second_copy_replaces_labels_only_when_asked(forty, tmp_path, copies, stands, asks):
     """In a copy, - is a deleted row, and ! at the end is `replace`."""
     forty.pack(sheet := tmp_path / "a.csv", "ana", 3, "random")
     rows, said = read(sheet), []
@@ -168,3 +175,86 @@ def test_a_shared_case_keeps_its_draw_whoever_returns_it_first(forty, tmp_path):
     forty.pack(sheet := tmp_path / "bob.csv", "bob", 5, "auto", overlap=1)
     forty.merge(save(sheet, [one | {SOUND: "y"} for one in read(sheet)]))
     assert {(one.queue, bool(one.probability)) for one in given(forty)} == {("random", True)}
+
+
+def entry(verdict, at="2", **details):
+    return Label("uid", "ana", verdict, at, **details)
+
+
+@pytest.mark.parametrize(
+    ("label", "first_seen", "expected"),
+    [
+        (entry("sound"), None, True),
+        (entry("sound"), "3", True),
+        (entry("sound"), "1", False),
+        (entry("sound", saw_votes=True), None, False),
+        (entry("sound", saw_votes=True), "3", False),
+    ],
+)
+def test_a_label_is_blind_until_its_author_sees_the_votes(label, first_seen, expected):
+    assert is_blind(label, first_seen) is expected
+
+
+YES, NO = entry("sound"), entry("flawed")
+
+
+@pytest.mark.parametrize(
+    ("in_row", "merged", "standing", "by_default", "with_replace"),
+    [
+        (None, None, None, "nothing", "nothing"),
+        (None, YES, YES, "lacks", "lacks"),
+        (YES, None, None, "adds", "adds"),
+        (YES, YES, YES, "nothing", "nothing"),
+        (YES, None, YES, "nothing", "nothing"),
+        (YES, YES, NO, "nothing", "nothing"),  # she has changed it on the screen since
+        (YES, YES, None, "nothing", "nothing"),  # she has undone it since
+        (NO, YES, YES, "disagrees", "replaces"),
+        (NO, None, YES, "disagrees", "replaces"),
+        (entry("flawed", error_step=2), NO, NO, "disagrees", "replaces"),
+        (NO, *[entry("flawed", note="A guess.")] * 2, "disagrees", "replaces"),
+    ],
+)
+def test_what_a_row_of_a_sheet_does(in_row, merged, standing, by_default, with_replace):
+    assert effect_of_row(in_row, merged, standing, may_replace=False) == by_default
+    assert effect_of_row(in_row, merged, standing, may_replace=True) == with_replace
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.db"])
+@pytest.mark.parametrize(("who_looked", "saw_votes"), [("ana", True), ("bo", False)])
+def test_votes_seen_at_home_unblind_a_merged_label(audit, tmp_path, name, who_looked, saw_votes):
+    audit.add([row(votes="yyn", id="a")])
+    audit.pack(path := tmp_path / name, "ana")
+    audit.reveal("a", who_looked)
+    if path.suffix == ".csv":
+        save(path, [read(path)[0] | {SOUND: "y"}])
+    else:
+        with Audit(path) as pack:
+            pack.label(pack.next_cases(1, "ana")[0].id, "sound", "ana")
+    audit.merge(path)
+    assert [label.saw_votes for label in given(audit)] == [saw_votes]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.db"])
+def test_neither_ids_nor_order_give_the_run_away(audit, tmp_path, name):
+    runs = ["base"] * 40 + ["rlvr"] * 40
+    audit.add(row(n % 2, run=run, response=f"Try {n} of {run}") for n, run in enumerate(runs))
+    audit.pack(path := tmp_path / name, "ana", 40, "random")
+    if path.suffix == ".csv":
+        cases = [(cells["Case"].split("/")[0], cells["Solution to read"]) for cells in read(path)]
+    else:
+        with Audit(path) as pack:
+            cases = [
+                (case.id, case.response) for case in rollouts.by_numbers(pack._db, [*range(1, 41)])
+            ]
+    starts = {re.sub("[0-9a-f]{16}$", "", case_id) for case_id, _ in cases}
+    assert len(starts) == 1
+    for ordered in (cases, sorted(cases)):
+        changes = sum(left[-4:] != right[-4:] for (_, left), (_, right) in pairwise(ordered))
+        assert changes > 10  # rows in the order of import, even within a problem, give at most 3
+
+
+def test_a_case_with_a_number_in_its_id_still_merges(forty, tmp_path):
+    forty.pack(sheet := tmp_path / "a.csv", "ana", 1)
+    (cells,) = read(sheet)
+    numbered = cells["Case"].replace("case-", "case-17-")
+    assert forty.merge(save(sheet, [cells | {"Case": numbered, SOUND: "y"}])) == 1
