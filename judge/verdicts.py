@@ -21,7 +21,8 @@ _DRESSING = re.compile(
     r"\\(?:text|math|bold)[a-z]*|\\(?:bf|it|rm|sf|emph|mbox|displaystyle|[lL]arge|quad)\b"
     r"|\\\W|[{}$*_`'\".!~\s]"
 )
-_WORDS = re.compile(r"[a-z]{2}|[^\x00-\x7f]")  # and not a number, a formula or an option's letter
+# Words, a tick or a cross, and not a number, a formula or an option's letter.
+_WORDS = re.compile(r"[a-z]{2}|[^\x00-\x7f]|(?:[yn]|\\times|\\xmark|\\checkmark)$")
 _END_TOKEN = re.compile(r"<[^<>\s]{1,30}>")
 _QUOTED_LINE = re.compile(r"[ \t]*>")
 # What stands between the boxes of "yes or no", and of "yes if it is sound, and no if not".
@@ -29,16 +30,24 @@ _BETWEEN_OPTIONS = re.compile(r"\W*(?:or|/|if\b[^\n.]{0,200}\b(?:or|and))\W*", r
 _FINAL_VERDICT = re.compile(r"final verdict", re.I)
 _FINAL_HEADING = re.compile(r"(?:\A|[.?!}]\s)\W*final verdict(?: is)?\W*\Z", re.I)
 _SENTENCE_END = re.compile(r"(?<!\d)[.?!]\s|\d\.\s*\n|[^:\s][ \t]*\n")
-# These three can only take a verdict away, and the model is then asked for one.
-_OF_ONE_ITEM = re.compile(r"\W*(?:(?:step|part|line|question) ?\d+|\d+[.)]|\|)(?!.*verdict)", re.I)
-_QUALIFIER_BEFORE = re.compile(
-    r"(?:\b(?:not|cannot|never|than|instead)\b|n['’]t\b)(?:(?!\bso\b)[^,;:])*\Z"
-    r"|\b(?:if|unless|would(?! (?:say|answer))|could|might|at first|initially|tentatively)\b"
-    r"|\b(?:solution|attempt|student|author|its?)(?:['’]s)? (?:\w+ ){0,2}?"
-    r"(?:answer|conclu|end|say|state|reach|give|write|claim|box|last line)[^,;]*\Z",
+_CREDITED = re.compile(
+    r"\b(?:solution|attempt|student|author|last line|its?)(?:['’]s)? (?:\w+ ){0,2}?"
+    r"(?:answer|conclu|end|say|state|reach|find|give|write|claim|read|box|last line)[^,;]*\Z",
     re.I,
 )
-_QUALIFIER_AFTER = re.compile(r"[^\w\n.]*(?:\?|(?:if|unless|only|or|but|would|is|was)\b)", re.I)
+# The rest can only take a verdict away, and the model is then asked for one.
+_SAID_OTHERWISE = re.compile(
+    r"(?:\b(?:verdict(?: is)?|wait|actually)\b|\bsound\?|^>|\\boxed(?=\s|\{\w+$))[^\w\n]*"
+    r"(?:boxed\W*)?(yes|no)\b(?![ -]\w)",
+    re.I | re.M,
+)
+_ITEM_LINE = re.compile(r"\W*(?:(?:step|part|line|question) ?\d+|\d+[.)]|\|)(?!.*verdict)", re.I)
+_QUALIFIER_BEFORE = re.compile(
+    r"(?:\b(?:not|cannot|never|than|instead)\b|n['’]t\b)(?:(?!\bso\b)[^,;:])*\Z|\bstep ?\d+\W*\Z"
+    r"|\b(?:if|unless|would(?! (?:say|answer))|could|might|at first|initially|tentatively)\b",
+    re.I,
+)
+_QUALIFIER_AFTER = re.compile(r"[^\w\n.]*(?:\?|~~|(?:if|unless|only|or|but|would|is|was)\b)", re.I)
 _STEP = re.compile(r"\bsteps?[\s*#]{0,3}(\d{1,5})\b", re.I)
 _STEP_AND_KIND = re.compile(r"[\s*]*+steps? ?\d{1,5}[\s*]*+\([^()]{1,40}\)", re.I)
 _NONE = re.compile(r":\W*none\b|\((?:ok|fine|correct|valid|sound)\)", re.I)
@@ -73,6 +82,10 @@ def _line_before(reply: str, box: Box) -> str:
     return _before(reply, box).rpartition("\n")[2]
 
 
+def _sentence_before(reply: str, box: Box) -> str:
+    return _SENTENCE_END.split(_before(reply, box))[-1]
+
+
 def _is_quotation(reply: str, box: Box) -> bool:
     """Whether it is on a `>` line, or between quotation marks that also hold other words."""
     line = _line_before(reply, box)
@@ -84,13 +97,21 @@ def _is_quotation(reply: str, box: Box) -> bool:
     return bool(is_opened and has_words and is_closed)
 
 
+def _may_be_verdict(reply: str, box: Box) -> bool:
+    """A box of other words may be one too, such as "incorrect", unless it is the solution's."""
+    if _word(box) in VERDICTS:
+        return True
+    return bool(_WORDS.match(_word(box))) and not _CREDITED.search(_sentence_before(reply, box))
+
+
 def _own_boxes(reply: str) -> list[Box]:
     """The boxes of words, less quotations and the instruction's own "yes or no"."""
-    worded = [box for box in boxes(reply) if _WORDS.match(_word(box))]
+    worded = [box for box in boxes(reply) if _may_be_verdict(reply, box)]
     offered: set[Box] = set()
     for first, second in pairwise(worded):
         are_both_options = {_word(first), _word(second)} == VERDICTS.keys()
-        if are_both_options and _BETWEEN_OPTIONS.fullmatch(reply, first.end, second.start):
+        gap = reply[first.end : second.start]
+        if are_both_options and len(gap) < NEARBY and _BETWEEN_OPTIONS.fullmatch(gap):
             offered |= {first, second}
     return [box for box in worded if box not in offered and not _is_quotation(reply, box)]
 
@@ -103,14 +124,22 @@ def _is_final(reply: str, box: Box) -> bool:
     return bool(_FINAL_HEADING.search(_before(reply, box)))
 
 
-def _is_stated(reply: str, box: Box) -> bool:
+def _is_stated(reply: str, box: Box, *, is_one_of_several: bool) -> bool:
     """A box that is denied, supposed, credited to the solution or given to one step is not."""
-    sentence = _SENTENCE_END.split(_before(reply, box))[-1]
-    return not (
-        _OF_ONE_ITEM.match(_line_before(reply, box))
-        or _QUALIFIER_BEFORE.search(sentence)
-        or _QUALIFIER_AFTER.match(_after(reply, box))
-    )
+    if is_one_of_several and _ITEM_LINE.match(_line_before(reply, box)):
+        return False
+    sentence = _sentence_before(reply, box)
+    if _CREDITED.search(sentence) or _QUALIFIER_BEFORE.search(sentence):
+        return False
+    return not _QUALIFIER_AFTER.match(_after(reply, box))
+
+
+def _says_one_thing(reply: str, own: list[Box]) -> bool:
+    said = {_word(box) for box in own}
+    said |= {word.lower() for word in _SAID_OTHERWISE.findall(reply)}
+    if len(said) > 1:
+        return False
+    return any(_is_stated(reply, box, is_one_of_several=len(own) > 1) for box in own)
 
 
 def is_cut_off(output: str | None, finish_reason: str | None) -> bool:
@@ -123,10 +152,7 @@ def parse_verdict(output: str | None, finish_reason: str | None = None) -> Verdi
         return None
     reply = after_thinking(output or "") or ""
     own = _own_boxes(reply)
-    if not own:
-        return None
-    agree = len({_word(box) for box in own}) == 1
-    if _is_final(reply, own[-1]) or (agree and any(_is_stated(reply, box) for box in own)):
+    if own and (_is_final(reply, own[-1]) or _says_one_thing(reply, own)):
         return VERDICTS.get(_word(own[-1]))
     return None
 
@@ -139,7 +165,8 @@ def parse_follow_up(output: str, finish_reason: str | None) -> Verdict | None:
     said = {word.lower() for word in re.findall(r"\b(yes|no)\}", reply, re.I)}
     if len(said) > 1:
         return None
-    if boxes(reply) and "}" not in reply[: boxes(reply)[0].start]:
+    written = boxes(reply)
+    if written and "}" not in reply[: written[0].start]:
         return parse_verdict(reply)
     if "}" not in reply:
         reply += "}"
