@@ -34,6 +34,15 @@ def _overlaid(drawn: Floats, keys: Integers, known: Floats, known_keys: Integers
     return drawn
 
 
+def odds_after_labels(odds: Floats, read: Readings, if_sound: Floats, if_flawed: Floats) -> Floats:
+    """From the model's log-odds that each CoT is sound, and the log-chances of its labels."""
+    # Whoever picked a case may have had reasons that the model cannot see.
+    is_model_heard = read.sampled | (read.verdict < 0)
+    before = odds * is_model_heard[:, None]
+    settled = CERTAIN * (2 * read.verdict[:, None] - 1)
+    return np.where(read.certain[:, None], settled, before + if_sound - if_flawed)
+
+
 class Posterior:
     def __init__(
         self, design: Design, readings: Readings, draws: int, rng: np.random.Generator
@@ -52,10 +61,7 @@ class Posterior:
         odds += effect
         read = self.readings[self.row[rollouts[is_read]]]
         if_flawed, if_sound = given.label_chances(read.said.astype(np.float32))
-        # Whoever picked a case may have had reasons that the model cannot see.
-        before = odds[is_read] * (read.sampled | (read.verdict < 0))[:, None]
-        settled = CERTAIN * (2 * read.verdict[:, None] - 1)
-        odds[is_read] = np.where(read.certain[:, None], settled, before + if_sound - if_flawed)
+        odds[is_read] = odds_after_labels(odds[is_read], read, if_sound, if_flawed)
         return odds
 
     def chances(self, among: Integers | None = None) -> Iterator[tuple[Integers, Floats]]:

@@ -1,0 +1,68 @@
+"""How labels change the model's odds, and how its parameters are drawn from many labels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from auditor.stats import sampler
+from auditor.stats.population import Readings
+from auditor.stats.posterior import CERTAIN, Posterior, odds_after_labels
+from auditor.stats.terms import UNREAD
+from tests.auditor.stats.test_model import after_reading, flat, sample_of
+
+
+@pytest.mark.parametrize(
+    ("verdict", "sampled", "certain", "model", "labels", "expected"),
+    [
+        (0, True, False, 5, -3, 2),
+        (1, True, False, -5, 3, -2),
+        (0, False, False, 5, -3, -3),  # picked by hand, so the labels alone decide
+        (1, False, False, -5, 3, 3),
+        (UNREAD, False, False, 5, -1, 4),  # unless they decide nothing
+        (0, True, True, 5, -3, -CERTAIN),
+        (1, False, True, -5, 3, CERTAIN),
+    ],
+)
+def test_the_odds_of_a_labelled_cot(verdict, sampled, certain, model, labels, expected):
+    read = Readings(
+        rollout=np.array([0]),
+        said=None,
+        verdict=np.array([verdict]),
+        certain=np.array([certain]),
+        sampled=np.array([sampled]),
+        as_disputed=np.array([False]),
+    )
+    if_flawed = np.array([[-4.0]])
+    odds = odds_after_labels(np.array([[model]]), read, if_flawed + labels, if_flawed)
+    assert odds.tolist() == [[expected]]
+
+
+@pytest.mark.parametrize(("sampled", "moved"), [(True, 7), (False, 0)])
+def test_a_problems_effect_moves_a_sampled_cot_and_not_a_picked_one(sampled, moved):
+    sim = after_reading(flat(2, 2), np.zeros(4), [0])
+    readings = replace(sim.readings(), sampled=np.array([sampled]))
+    posterior = Posterior(sim.design, readings, 6, sim.rng)
+    read = np.array([0])
+    np.testing.assert_allclose(posterior.odds(read, 7) - posterior.odds(read), moved, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("mode", "root"),
+    [
+        ([0, 0], [[1, 0], [0, 1]]),
+        ([3, -2], [[0.1, 0], [0, 0.5]]),
+        ([1, 1], [[0.5, 0], [0.4, 0.1]]),
+    ],
+)
+def test_with_many_readings_the_draws_spread_as_the_laplace_approximation(monkeypatch, mode, root):
+    sample = sample_of(after_reading(flat(2, 2), np.ones(4), range(4)))
+    centre = np.zeros((sample.model.width, 1))
+    centre[:2, 0] = mode
+    spread = np.eye(sample.model.width)
+    spread[:2, :2] = root
+    monkeypatch.setattr(sampler, "NORMAL_FROM", 3)
+    monkeypatch.setattr(sampler, "laplace", lambda _: (centre, spread))
+    draws = sampler.draw_parameters(sample, 20_000, np.random.default_rng(0))[:2]
+    np.testing.assert_allclose(draws.mean(axis=1), mode, atol=0.03)
+    np.testing.assert_allclose(np.cov(draws), np.dot(root, np.transpose(root)), 0.05, 0.02)
