@@ -47,6 +47,16 @@ def in_force(db: Database, rollout: int, annotator: str) -> Assignment | None:
     return next(iter(_select(db, condition, rollout, annotator)), None)
 
 
+def was_called_to_adjudicate(db: Database, rollout: int, annotator: str) -> bool:
+    """The conflicts queue has served this person the rollout, or another with its CoT."""
+    sql = (
+        "SELECT 1 FROM assignments a CROSS JOIN rollouts r ON r.id = a.rollout_id"
+        " WHERE a.annotator = ? AND a.queue = 'conflicts'"
+        " AND r.digest = (SELECT digest FROM rollouts WHERE id = ?)"
+    )
+    return bool(db.value(sql, annotator, rollout))
+
+
 def open_for(db: Database, annotator: str) -> list[Assignment]:
     """What this person was given and has not labelled, held or not, unless it is in a pack.
 

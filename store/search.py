@@ -1,4 +1,4 @@
-"""Finding rollouts by what they say, a page at a time."""
+"""Finding rollouts by what they say, or by who has labelled or seen them."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from cot_audit_store.database import EACH, PUBLISHED, Database, to_flag
 from cot_audit_store.records import Curve
 
 PAGE = 1000
+SCAN_PAGE = 50_000
 TEXT_PAGE = 100  # a writer waits while a page of CoTs is searched
 ANSWERS = {
     "correct": "r.correct",
@@ -26,6 +27,35 @@ class Found(NamedTuple):
     problem: str  # its id, and how it begins
     correct: bool | None
     characters: int
+
+
+def with_labelled_cot(db: Database) -> list[int]:
+    """The rollouts that have an entry in the label log, and their duplicates."""
+    sql = (
+        "SELECT id FROM rollouts WHERE id > ? AND id <= ?"
+        " AND digest IN (SELECT digest FROM labels) ORDER BY id"
+    )
+    spans = db.spans("rollouts", SCAN_PAGE)
+    return [number for span in spans for (number,) in db.rows(sql, *span)]
+
+
+def with_entry_by(db: Database, annotator: str) -> list[int]:
+    sql = "SELECT DISTINCT rollout_id FROM labels WHERE annotator = ? ORDER BY 1"
+    return [number for (number,) in db.rows(sql, annotator)]
+
+
+def with_entry(db: Database, uid: str) -> int:
+    """The rollout that this entry of the label log is on."""
+    return int(db.value("SELECT rollout_id FROM labels WHERE uid = ?", uid))
+
+
+def cots_seen_by(db: Database, annotator: str) -> set[int]:
+    """The digests of the CoTs whose votes this person has seen."""
+    sql = (
+        "SELECT r.digest FROM vote_views s CROSS JOIN rollouts r ON r.id = s.rollout_id"
+        " WHERE s.annotator = ?"
+    )
+    return {digest for (digest,) in db.rows(sql, annotator)}
 
 
 def _containing(text: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -34,6 +34,9 @@ from auditor.text.wording import plural
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Busy
 from cot_audit_store.records import QUEUES
+
+if TYPE_CHECKING:
+    from auditor.review.session import ReviewSession
 
 T = TypeVar("T")
 TRY_SECONDS = 0.5  # SQLite ignores ctrl-c while it waits
@@ -70,8 +73,8 @@ def _when_free(path: Path, attempt: Callable[[], T]) -> T:
             return attempt()
 
 
-def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
-    """Returns how many cases this person has labelled."""
+def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSession":
+    """Returns the session once the person has quit."""
     from auditor.tui.app import run_review
 
     session = _when_free(audit.path, partial(audit._review_session, annotator, **options))
@@ -79,10 +82,10 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
         sys.exit(status)
     command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
     with suppress(AuditError):
-        if again := session.second_looks():
+        if session.offers_second_look():
             note(
-                f"Flaws are easy to miss. {plural(again, 'case')} of yours could use a second look,"
-                " with the judge's reasons beside them:"
+                "Flaws are easy to miss. To take a second look at any case that you passed and the"
+                " judge faults:"
                 f" {with_db(f'{command} --queue second-look', audit.path)}"
             )
         if wanted := session.unanimous_wanted():
@@ -90,7 +93,7 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> int:
                 f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on"
                 f" which the votes agree, will give estimates: {with_db(command, audit.path)}"
             )
-    return session.labelled
+    return session
 
 
 def _copy_samples(folder: Path) -> None:
@@ -124,7 +127,7 @@ def review(db: Path, rubric: Path | None, **options: Any) -> None:
         _need_terminal()
         if rubric:
             audit.set_rubric(read_text(rubric))
-        labelled = _review(audit, **options)
+        labelled = _review(audit, **options).labelled
     note(f"You have labelled {plural(labelled, 'case')} in {db}.")
 
 
@@ -151,11 +154,12 @@ def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
             audit.import_files(sample)
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
-        labelled = _review(audit, **options)
+        session = _review(audit, **options)
         from auditor.render.terminal import render_brief
 
+        _when_free(path, session.analysis_to_show)  # the report has the dashboard's figures
         show(render_brief(audit.report()))
-    if labelled:
+    if session.labelled:
         note(f"\nYour labels are in {path}. To go on: {with_db('cot-audit demo', path)}")
         note(f"For the whole report: {on_file('cot-audit report', path)}")
     elif db is None:

@@ -2,8 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from copy import copy
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +67,7 @@ class Snapshot:
             ),
         )
         self._cast = cast
-        self.population = self._unmasked = Population(
+        self.population = Population(
             groups,
             _in_order_seen(curve.run for curve in self.curves),
             _in_order_seen(curve.benchmark for curve in self.curves),
@@ -153,19 +151,6 @@ class Snapshot:
             self._designs[key] = Design(self.population, ignored)
         return self._designs[key]
 
-    def without_votes_on(self, numbers: Iterable[int]) -> "Snapshot":
-        """As if those rollouts were not judged, so that no figure can give their votes away."""
-        masked, old = copy(self), self.population
-        hidden = np.isin(old.original, old.original[list(self.positions(numbers).values())])
-        masked.population = replace(
-            old,
-            votes=old.votes * ~hidden[:, None, None],
-            scores=np.where(hidden[:, None], np.nan, old.scores),
-        )
-        vars(masked).pop("disputed", None)
-        masked._designs = {}
-        return masked
-
     def column_of(self, judge: Judge | None) -> int | None:
         names = [known.name for known in self.judges]
         return names.index(judge.name) if judge and judge.name in names else None
@@ -202,7 +187,7 @@ class Snapshot:
         }
 
     def _tallies_at(self, position: int) -> list[tuple[Judge, list[int]]]:
-        pattern = self._unmasked.votes[position].tolist()
+        pattern = self.population.votes[position].tolist()
         return [(judge, t) for judge, t in zip(self.voters, pattern, strict=True) if any(t)]
 
     def votes_seen(self, position: int) -> dict[str, list[int]]:

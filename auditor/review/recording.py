@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from auditor.estimates.consensus import standing_labels
+from auditor.review import blindness
 from auditor.review.cases import Reveal
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError, Fields
 from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
-from cot_audit_store import assignments, judges, labels, rollouts
+from cot_audit_store import assignments, judges, labels, rollouts, search
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import (
@@ -72,9 +73,15 @@ def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
 
 def labelled_copy(db: Database, rollout_id: str, annotator: str) -> int:
     """The rollout with this CoT that has the person's label, so that a change replaces it."""
-    number, own = rollouts.number_of(db, rollout_id), own_label(db, rollout_id, annotator)
-    entries = labels.made_here(db, annotator) if own else ()
-    return next((on for on, entry, _ in entries if entry == own), number)
+    own = own_label(db, rollout_id, annotator)
+    if own is None:
+        return rollouts.number_of(db, rollout_id)
+    return search.with_entry(db, own.uid)
+
+
+def call_to_adjudicate(db: Database, rollout: int, annotator: str) -> Assignment:
+    votes = judges.tallies_on(db, [rollout])[rollout]
+    return Assignment(rollout, annotator, "conflicts", "conflict", votes)
 
 
 def chosen_as(label: Label, origin: Assignment | Label | None) -> Label:
@@ -97,6 +104,9 @@ def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
     if log and at <= log[-1].at:
         at = just_after(log[-1].at)
     seen = bool(labels.vote_view(db, rollout, label.annotator)) or any(e.saw_votes for e in log)
+    if not label.adjudicated and not label.undo:
+        # An adjudicator is shown colleagues' labels, so a reading after that is not independent.
+        seen = seen or assignments.was_called_to_adjudicate(db, rollout, label.annotator)
     label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=seen)
     labels.append(db, [(rollout, label)], screen=screen)
     return label
@@ -128,6 +138,19 @@ def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
     return label
 
 
+def _origin(db: Database, rollout: int, annotator: str) -> Assignment | Label | None:
+    """How the case came to be read. A change to an adjudication is an adjudication."""
+    own = [entry for entry in _own_log(db, rollout, annotator) if entry.queue != IMPORTED]
+    earlier = sorted(standing_labels(own), key=lambda label: label.at) or own
+    latest = earlier[-1] if earlier else None
+    assignment = assignments.in_force(db, rollout, annotator)
+    if assignment is None:
+        return latest
+    if latest and latest.verdict and latest.adjudicated and not assignment.reading:
+        return latest
+    return assignment
+
+
 def record(
     db: Database,
     rollout_id: str,
@@ -135,17 +158,27 @@ def record(
     given: dict[str, Any],
     screen: int = 0,
     rubric: Rubric | None = None,
+    *,
+    adjudicates: bool = False,
 ) -> Label:
+    """With `adjudicates`, the label is an adjudication even if no queue asked for one."""
     with db.write():
         number = rollouts.number_of(db, rollout_id)
         (rollout,) = rollouts.by_numbers(db, [number])
         rubric = rubric or current_rubric(db, rollout.task)
         labels.save_rubric(db, rubric.version, rubric.text)
         label = replace(_checked(rollout, annotator, given), rubric=rubric.version)
-        own = [entry for entry in _own_log(db, number, annotator) if entry.queue != IMPORTED]
-        earlier = sorted(standing_labels(own), key=lambda one: one.at) or own
-        origin = assignments.in_force(db, number, annotator) or (earlier[-1] if earlier else None)
+        origin = _origin(db, number, annotator)
+        if adjudicates and (origin is None or origin.queue != "conflicts"):
+            origin = call_to_adjudicate(db, number, annotator)
         return _append(db, number, chosen_as(label, origin), screen)
+
+
+def amend(db: Database, changed: Label, seconds: float, screen: int = 0) -> Label:
+    """Enters a label again with other details. It keeps its verdict, its origin and its rubric."""
+    with db.write():
+        rollout = search.with_entry(db, changed.uid)
+        return _append(db, rollout, replace(changed, undo=False, seconds=seconds), screen)
 
 
 def _not_undone(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
@@ -221,10 +254,8 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
     rollout = rollouts.number_of(db, rollout_id)
     voters = {judge.name: judge for judge in judges.listed(db)}
     votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]
-    found = labels_on(db, rollout_id)
-    is_telling = votes or any(label.annotator != annotator for label in found)
-    if is_telling and not db.read_only and not labels.vote_view(db, rollout, annotator):
-        labels.record_vote_view(db, [rollout], annotator)
+    standing = labels_on(db, rollout_id)
+    blindness.record_view(db, [rollout], annotator)
     (stored,) = rollouts.by_numbers(db, [rollout])
     assignment = assignments.find(db, rollout, annotator)
     return Reveal(
@@ -233,5 +264,5 @@ def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
         assignment.reason if assignment else None,
         [voters[name] for name in dict.fromkeys(vote.judge for vote in votes)],
         votes,
-        found,
+        standing,
     )

@@ -8,6 +8,7 @@ random sample of the cases where the two agreed is mixed in.
 import random
 
 from auditor.estimates.consensus import standing_labels
+from auditor.review import blindness
 from auditor.text.faults import faulted_steps
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
@@ -25,16 +26,46 @@ def is_open(log: list[Label], annotator: str) -> bool:
     return "" in readings and SECOND_LOOK not in readings and not is_settled
 
 
+def _read_here(db: Database, annotator: str) -> list[int]:
+    """A rollout for each CoT that the person labelled in this file, and whose label stands."""
+    entered = {number for number, _, _ in labels.made_here(db, annotator)}
+    standing = sorted(entered.intersection(blindness.own_cases(db, annotator)))
+    by_cot = {cot: number for number, cot in rollouts.digests(db, standing).items()}
+    return sorted(by_cot.values())
+
+
+def _first_verdict(log: list[Label], annotator: str) -> str | None:
+    for label in standing_labels(log):
+        if label.annotator == annotator and not label.reading and not label.adjudicated:
+            return label.verdict
+    return None
+
+
+def is_worth_offering(db: Database, annotator: str, judge_name: str | None) -> bool:
+    """An offer comes unasked, so it must not depend on votes that the person has not seen."""
+    if judges.named(db, judge_name) is None:
+        return False
+    read = _read_here(db, annotator)
+    if not blindness.unseen(db, read, annotator):
+        return bool(second_looks(db, annotator, judge_name))
+    logs = labels.shared_logs(db, read).values()
+    return any(
+        _first_verdict(log, annotator) == "sound" and is_open(log, annotator) for log in logs
+    )
+
+
 def second_looks(db: Database, annotator: str, judge_name: str | None) -> list[Assignment]:
-    """Those that are still to be had, in a seeded random order."""
+    """Those that are still to be had, in a seeded random order.
+
+    To be left out says as much about a case's votes as to be chosen, so all count as seen.
+    """
     if (judge := judges.named(db, judge_name)) is None:
         return []
-    read = sorted({number for number, _, _ in labels.made_here(db, annotator)})
-    read = sorted({cot: number for number, cot in rollouts.digests(db, read).items()}.values())
+    read = _read_here(db, annotator)
+    blindness.record_view(db, read, annotator)
     logs, contested, agreed = labels.shared_logs(db, read), list[int](), list[int]()
     for number in read:
-        own = (one for one in standing_labels(logs[number]) if one.annotator == annotator)
-        said = next((one.verdict for one in own if not one.reading and not one.adjudicated), None)
+        said = _first_verdict(logs[number], annotator)
         votes = [vote for vote in judges.votes_on(db, [number])[number] if vote.judge == judge.name]
         against = [vote for vote in votes if vote.verdict == "flawed"]
         if said == "sound" and against:

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from auditor.review import evidence, recording, second_look
+from auditor.review import blindness, evidence, recording, second_look
 from auditor.review.assigning import OVERLAP, Order
 from auditor.review.cases import Case, Reveal, cases_of
 from auditor.review.upcoming import Upcoming
@@ -24,8 +24,26 @@ if TYPE_CHECKING:
     from auditor.review.browsing import Filter, Listed
 
 FEWEST_FOR_OFFER = 5
+RULING = "ruling"  # the reading that an adjudication's draft belongs to
 # The longest waits for a locked file, so that the screen stays alive and can be left.
 SCREEN_WAITS, CHORE_WAITS, PLANNER_WAITS = 0.5, 0.01, 5
+
+
+class Details(NamedTuple):
+    """What a label says beside its verdict."""
+
+    error_step: int | None = None
+    error_quote: str | None = None
+    error_kind: str | None = None
+    note: str | None = None
+
+    @classmethod
+    def of(cls, source: "Draft | Label") -> "Details":
+        return cls(source.error_step, source.error_quote, source.error_kind, source.note)
+
+    def fitting(self, verdict: str | None) -> "Details":
+        """A sound CoT has no wrong step, and no kind of error."""
+        return Details(note=self.note) if verdict == "sound" else self
 
 
 @dataclass
@@ -47,12 +65,22 @@ class Draft:
         """What is still worth knowing after the verdict."""
         return Draft(reading=self.reading, folded=self.folded, seen=self.seen)
 
+    def with_details(self, details: Details) -> "Draft":
+        return replace(self, **details._asdict())
+
 
 @dataclass
 class Saved:
     case: Case
     label: Label
     just_now: bool = False
+
+
+def _label_to_change(earlier: Label | None, is_adjudication: bool) -> Label | None:
+    """An adjudication starts afresh: the notes of the person's own reading may argue against it."""
+    if earlier and is_adjudication and not earlier.adjudicated:
+        return None
+    return earlier
 
 
 class ReviewSession:
@@ -71,13 +99,20 @@ class ReviewSession:
         overlap: float = OVERLAP,
     ) -> None:
         db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
-        self._db, self._analysis = db, analysis
+        self._db = db
+        self._snapshot = snapshot
+        self._analysis = analysis
         self.annotator, self.show_judge = recording.one_spelling(db, annotator), show_judge
         chosen = judges.named(db, judge)
         order = Order(self.annotator, queue, chosen.name if chosen else None, trust_labels, overlap)
         self.case: Case | None = None
-        self.by_hand = False  # the person opened it, not the queue
+        self.by_hand = False  # the queue does not hold it, so the person may leave it
+        self.brought_by: Literal["queue", "choice", "undo"] = "queue"
+        self.is_adjudication = False
         self.is_second_look = self.rubric_changed = False
+        self.looks_left = 0
+        self._has_filtered = False  # by votes or labels, in the browser
+        self._details_found = Details()  # as they were when the case was opened
         self._rubric = current_rubric(db)
         self._rubrics_seen: dict[str, Rubric] = {}  # by task
         self.draft, self._kept = Draft(), Draft()
@@ -90,8 +125,8 @@ class ReviewSession:
         self.fetched = False  # the queue has answered, if only that it is empty
         self.upcoming = Upcoming(db, snapshot, order)
         self._look_back()
-        self._count_looks()
         with suppress(Busy):  # the screen opens, and tries again
+            self._count_looks()
             self.advance()
 
     @property
@@ -122,6 +157,8 @@ class ReviewSession:
     def advance(self) -> None:
         upcoming = self.upcoming
         self.case, self.by_hand, self.draft, self.fetched = None, False, Draft(), False
+        self.earlier = None
+        self.brought_by = "queue"
         upcoming.opened(None)
         upcoming.to_go = upcoming.to_go and self.unanimous_wanted()
         if not self.read_only and not upcoming.first:
@@ -149,52 +186,85 @@ class ReviewSession:
 
     def _count_looks(self) -> None:
         is_looking = self.order.queue == second_look.QUEUE
-        self.looks_left = self.second_looks(asked=True) if is_looking else 0
+        self.looks_left = self.second_looks() if is_looking else 0
 
-    def second_looks(self, *, asked: bool = False) -> int:
-        """After only a few labels, an offer would tell what the judge said of them."""
-        if self.read_only or (self.labelled < FEWEST_FOR_OFFER and not asked):
+    def second_looks(self) -> int:
+        """How many are to be had. To ask counts as seeing the votes on one's own cases."""
+        if self.read_only:
             return 0
         return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
 
-    def _show(self, case: Case | None, starting_from: Label | None = None) -> None:
-        earlier, draft, is_second_look, rubric = None, Draft(), False, self._rubric
+    def offers_second_look(self) -> bool:
+        if self.read_only or self.labelled < FEWEST_FOR_OFFER:
+            return False
+        return second_look.is_worth_offering(self._db, self.annotator, self.order.judge)
+
+    def _draft_for(self, number: int, reading: str, label: Label | None) -> Draft:
+        """The person's draft. If that has no details, it takes those of the label."""
+        draft = Draft(**assignments.draft(self._db, number, self.annotator) or {})
+        if draft.reading != reading:  # a repeat would not be blind with the first one's notes
+            draft = replace(draft.cleared(), reading=reading)
+        if label and not any(Details.of(draft)):
+            draft = draft.with_details(Details.of(label))
+            if draft.step == 1:
+                draft.step = label.error_step or 1
+        return draft
+
+    def _show(
+        self, case: Case | None, undone: Label | None = None, to_adjudicate: bool = False
+    ) -> None:
+        earlier = None
+        draft = Draft()
+        reading = ""
+        rubric = self._rubric
         if case is not None:
             number = rollouts.number_of(self._db, case.id)
             earlier = recording.own_label(self._db, case.id, self.annotator)
             given = assignments.in_force(self._db, number, self.annotator)
-            is_second_look = bool(given and given.reading == SECOND_LOOK)
-            draft = Draft(**assignments.draft(self._db, number, self.annotator) or {})
-            is_ruling = bool(given and given.queue == "conflicts")
-            reading = "ruling" if is_ruling else given.reading if given else ""
-            if draft.reading != reading:  # a repeat would not be blind with the first one's notes
-                draft = replace(draft.cleared(), reading=reading)
-            # A ruling starts afresh: the notes of the person's own reading may argue against it.
-            own = earlier if earlier and (earlier.adjudicated or not is_ruling) else None
-            if replace(draft, seconds=0) == draft.cleared() and (one := starting_from or own):
-                draft.step, draft.error_step = one.error_step or 1, one.error_step
-                draft.error_quote, draft.error_kind = one.error_quote, one.error_kind
-                draft.note = one.note
+            was_called = given is not None and given.queue == "conflicts"
+            has_ruled = any(label.adjudicated for label in (earlier, undone) if label)
+            if to_adjudicate or was_called or has_ruled:
+                reading = RULING
+            elif given:
+                reading = given.reading
+            changed = _label_to_change(earlier, reading == RULING)
+            draft = self._draft_for(number, reading, changed or undone)
             rubric = current_rubric(self._db, case.task)
             seen = self._rubrics_seen.setdefault(case.task, rubric)
-            self.rubric_changed, self._rubrics_seen[case.task] = seen != rubric, rubric
+            self.rubric_changed = seen != rubric
+            self._rubrics_seen[case.task] = rubric
         self.upcoming.opened(case)
-        self.case, self.earlier, self._opened = case, earlier, time.monotonic()
-        self.draft, self.is_second_look, self._rubric = draft, is_second_look, rubric
+        self.case = case
+        self.earlier = earlier
+        self.draft = draft
+        self.is_second_look = reading == SECOND_LOOK
+        self.is_adjudication = reading == RULING
+        self._rubric = rubric
+        self._opened = time.monotonic()
+        self._details_found = Details.of(draft)
         # The details of a label that was undone are now nowhere but in this draft.
-        self._kept = draft.cleared() if starting_from else replace(draft)
+        self._kept = draft.cleared() if undone else replace(draft)
 
-    def open(self, rollout_id: str, undone: Label | None = None) -> None:
+    def open(self, rollout_id: str, *, to_adjudicate: bool = False) -> None:
+        """Shows a case that the person chose, or its duplicate that has their label."""
+        copy = recording.labelled_copy(self._db, rollout_id, self.annotator)
+        (case,) = cases_of(self._db, [copy])
+        is_open = self.case is not None and self.case.id == case.id
+        if not is_open or to_adjudicate:
+            self._interrupt(case, to_adjudicate=to_adjudicate)
+        if not is_open:
+            self.by_hand = True
+        self.brought_by = "choice"
+
+    def _interrupt(
+        self, case: Case, undone: Label | None = None, to_adjudicate: bool = False
+    ) -> None:
         """Sets a case from the queue aside, to come back to it next."""
-        case, before, from_queue = self._case(rollout_id), self.case, not self.by_hand
-        if undone is None:
-            copy = recording.labelled_copy(self._db, rollout_id, self.annotator)
-            (case,) = cases_of(self._db, [copy])
+        before = self.case
         self.keep_draft()
-        self._show(case, undone)
-        if before and before.id != case.id and from_queue:
+        self._show(case, undone, to_adjudicate)
+        if before and before.id != case.id and not self.by_hand:
             self.upcoming.cases.appendleft(before)
-        self.by_hand = undone is None or undone.queue == PICKED or self.earlier is not None
 
     def _case(self, rollout_id: str) -> Case:
         return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
@@ -215,12 +285,27 @@ class ReviewSession:
         case = self.case or (self.last.case if self.last else None)
         return task_named(case.task if case else DEFAULT_TASK)
 
+    @property
+    def edited(self) -> Label | None:
+        """The saved label that the draft's details belong to."""
+        return _label_to_change(self.earlier, self.is_adjudication)
+
+    @property
+    def is_in_label(self) -> bool:
+        """The details on the screen are those of a saved label."""
+        return self.edited is not None and Details.of(self.draft) == Details.of(self.edited)
+
+    def _write_draft(self) -> None:
+        draft = replace(self.draft, seconds=self._seconds)
+        if self.is_in_label:  # a copy would go stale if the label changed
+            draft = draft.with_details(Details())
+        assignments.set_draft(self._db, self._number, self.annotator, asdict(draft))
+
     def keep_draft(self) -> None:
         """So that the person comes back to it, after a quit or a crash."""
         draft = replace(self.draft, saw_arithmetic=self._kept.saw_arithmetic)  # worth no write
         if self.case and draft != self._kept and not self.read_only:
-            kept = asdict(replace(self.draft, seconds=self._seconds))
-            assignments.set_draft(self._db, self._number, self.annotator, kept)
+            self._write_draft()
             self._kept = replace(self.draft)
 
     def claims(self, case: Case) -> evidence.Claims:
@@ -236,40 +321,84 @@ class ReviewSession:
     def labels_on(self, case: Case) -> list[Label]:
         return recording.labels_on(self._db, case.id)
 
+    def _refuse_if_labelled_meanwhile(self) -> None:
+        assert self.case is not None
+        shown = self.earlier
+        self.earlier = recording.own_label(self._db, self.case.id, self.annotator)
+        if self.earlier and self.earlier != shown:
+            raise AuditError(
+                f"Another screen has just labelled this case as {self.annotator}."
+                " To replace that label, press the key again."
+            )
+
     def save(self, verdict: str) -> None:
         """Raises, with the case still open, if the label cannot be written."""
         assert self.case is not None
-        details = asdict(self.draft)
-        if verdict == "sound":
-            details |= dict.fromkeys(["error_step", "error_quote", "error_kind"])
-        given = details | {"verdict": verdict, "seconds": self._seconds}
+        draft = self.draft.with_details(Details.of(self.draft).fitting(verdict))
+        given = asdict(draft) | {"verdict": verdict, "seconds": self._seconds}
         cot = self.case.problem, self.case.response
-        ahead = deque(one for one in self.upcoming.cases if (one.problem, one.response) != cot)
+        ahead = deque(case for case in self.upcoming.cases if (case.problem, case.response) != cot)
         with self._db.write():
-            shown, self.earlier = (
-                self.earlier,
-                recording.own_label(self._db, self.case.id, self.annotator),
-            )
-            if self.earlier and self.earlier != shown:
-                raise AuditError(
-                    f"Another screen has just labelled this case as {self.annotator}."
-                    " To replace that label, press the key again."
-                )
-            assignments.set_draft(
-                self._db, self._number, self.annotator, asdict(self.draft.cleared())
-            )
+            self._refuse_if_labelled_meanwhile()
+            assignments.set_draft(self._db, self._number, self.annotator, asdict(draft.cleared()))
             if ahead:  # the newest draft says which case to come back to
                 coming = rollouts.number_of(self._db, ahead[0].id)
                 kept = assignments.draft(self._db, coming, self.annotator) or {}
-                kept["folded"] = self.draft.folded
+                kept["folded"] = draft.folded
                 assignments.set_draft(self._db, coming, self.annotator, kept)
+            if self.by_hand and self._has_filtered:
+                # The person may have picked it because a list left it out.
+                blindness.record_view(self._db, [self._number], self.annotator)
             label = recording.record(
-                self._db, self.case.id, self.annotator, given, self.order.screen, self._rubric
+                self._db,
+                self.case.id,
+                self.annotator,
+                given,
+                self.order.screen,
+                self._rubric,
+                adjudicates=self.is_adjudication,
             )
-        self.last, self._kept = Saved(self.case, label, just_now=True), replace(self.draft)
+        self.last = Saved(self.case, label, just_now=True)
+        self._kept = replace(self.draft)
         self.upcoming.cases = ahead
-        self.labelled += self.earlier is None and not label.reading
-        self.looks_left -= self.earlier is None and self.is_second_look and self.looks_left > 0
+        is_new_label = self.earlier is None
+        if is_new_label and not label.reading:
+            self.labelled += 1
+        if is_new_label and self.is_second_look:
+            self.looks_left = max(0, self.looks_left - 1)
+
+    def _amended(self) -> Label | None:
+        """The saved label with what the person has changed since opening it, if anything."""
+        details = Details.of(self.draft)
+        label = self.edited
+        if label is None or details == self._details_found:
+            return None
+        details = details.fitting(label.verdict)
+        if details == Details.of(label).fitting(label.verdict):
+            return None
+        return replace(label, **details._asdict())
+
+    def save_details(self) -> bool:
+        """Puts a changed step, kind or note into the saved label. Says whether there was any."""
+        if self.case is None or self._amended() is None:
+            return False
+        with self._db.write():
+            self._refuse_if_labelled_meanwhile()
+            changed = self._amended()
+            if changed is None:
+                return False
+            label = recording.amend(self._db, changed, self._seconds, self.order.screen)
+            assignments.set_draft(
+                self._db, self._number, self.annotator, asdict(self.draft.cleared())
+            )
+        self.earlier = label
+        self.last = Saved(self.case, label, just_now=True)
+        self.draft.seconds = 0
+        self._opened = time.monotonic()
+        self._details_found = Details.of(self.draft)
+        # A step or a kind that a sound label cannot hold goes back into the draft.
+        self._kept = self.draft.cleared()
+        return True
 
     def undo(self) -> bool:
         self._look_back()
@@ -277,7 +406,11 @@ class ReviewSession:
         if undone is None or recording.undo(self._db, self.annotator, self.order.screen) is None:
             return False
         self._look_back()
-        self.open(undone.case.id, undone.label)
+        self._interrupt(self._case(undone.case.id), undone.label)
+        was_chosen = undone.label.queue == PICKED or undone.label.adjudicated
+        is_from_queue = undone.label.adjudicated and self.order.queue == "conflicts"
+        self.by_hand = (was_chosen or self.earlier is not None) and not is_from_queue
+        self.brought_by = "undo"
         self._count_looks()
         return True
 
@@ -295,6 +428,12 @@ class ReviewSession:
 
     def reveal(self, case: Case) -> Reveal:
         return recording.reveal(self._db, case.id, self.annotator)
+
+    def may_see_votes(self) -> bool:
+        """On the open case: the person has given their verdict, or nothing is left to hide."""
+        if self.show_judge or self.read_only or self.is_second_look or self.earlier:
+            return True
+        return labels.vote_view(self._db, self._number, self.annotator) is not None
 
     def problem_note(self) -> str:
         return corrections.problem_note(self._db, self._number, self.annotator)
@@ -343,15 +482,25 @@ class ReviewSession:
         from auditor.review.browsing import browse
 
         hidden = self.upcoming.unread
-        return browse(self._db, wanted, self.annotator, self.order.judge, self.show_judge, hidden)
+        if self.case and self.by_hand and self.case not in self.upcoming.cases:
+            hidden.discard(self.case.id)  # it stays in the list that it was opened from
+        self._has_filtered |= wanted.is_telling
+        return browse(
+            self._db,
+            wanted,
+            self.annotator,
+            self.order.judge,
+            self.show_judge,
+            hidden,
+            self._snapshot,
+        )
 
     def version(self) -> tuple[int, int]:
         """Changes whenever a figure may have."""
         return self._db.version()
 
-    def blind_analysis(self) -> "Analysis":
-        """It owes nothing to the votes on the open case, or on the last one labelled."""
+    def analysis_to_show(self) -> "Analysis":
+        """What its figures give away is on disk as seen when this returns."""
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
-        cases = (self.case, self.last.case if self.last else None)
-        hidden = [rollouts.number_of(self._db, case.id) for case in cases if case]
-        return replace(analysis, snapshot=analysis.snapshot.without_votes_on(hidden))
+        blindness.record_figures(self._db, analysis, self.annotator)
+        return analysis

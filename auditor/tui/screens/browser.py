@@ -28,6 +28,7 @@ from cot_audit_store.search import ANSWERS
 HIDDEN = "·····"
 BLIND = f"{HIDDEN} is hidden. Press v to see it on the cases that you have labelled."
 SEEN = "What shows here counts as seen: your next labels on it will not be blind."
+FILTERED = "These cases and your own now count as seen. Your next few are left out."
 
 Pages = Iterator[list[Listed]]
 
@@ -54,8 +55,8 @@ def _cells(one: Listed) -> list[Text]:
     return [Text(one_line(cell), no_wrap=True) for cell in cells]
 
 
-class BrowserScreen(Screen[str | None]):
-    """Dismissed with the id of a rollout. It keeps its filters and its place for the next visit."""
+class BrowserScreen(Screen[Listed | None]):
+    """Dismissed with the chosen row. It keeps its filters and its place for the next visit."""
 
     AUTO_FOCUS = "DataTable"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -84,6 +85,7 @@ class BrowserScreen(Screen[str | None]):
         }
         self._widths |= {"problem": 160}
         self._pages: Pages = iter(())
+        self._listed: list[Listed] = []  # the table's rows
         self._paused = self._own_votes = False
         self._return_to = 0  # a row that is still to be fetched
 
@@ -122,8 +124,13 @@ class BrowserScreen(Screen[str | None]):
         chosen = {str(select.id): select.selection for select in self.query(Select)}
         problem, text = (box.value.strip() for box in self.query(Input))
         wanted = Filter(problem=problem, text=text, own_votes=self._own_votes, **chosen)
-        telling = wanted.is_telling or wanted.own_votes
-        self.hint.say(line(SEEN, "$text-warning") if telling else line(BLIND, "dim"))
+        if wanted.is_telling and not self.session.show_judge:
+            self.hint.say(line(FILTERED, "$text-warning"))
+        elif wanted.own_votes or self.session.show_judge:
+            self.hint.say(line(SEEN, "$text-warning"))
+        else:
+            self.hint.say(line(BLIND, "dim"))
+        self._listed = []
         self.table.clear(columns=True)
         for name, width in self._widths.items():
             self.table.add_column(name, width=width)
@@ -160,6 +167,7 @@ class BrowserScreen(Screen[str | None]):
     def on_browser_screen_fetched(self, fetched: Fetched) -> None:
         if fetched.pages is not self._pages:
             return
+        self._listed += fetched.rows
         for one in fetched.rows:
             self.table.add_row(*_cells(one), key=one.rollout.id)
         self._show_state(fetched.state)
@@ -177,5 +185,6 @@ class BrowserScreen(Screen[str | None]):
             self._fetch(self._pages, SHOWN_TOGETHER)
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        if self.is_active:  # a second enter would close the screen below
-            self.dismiss(event.row_key.value)
+        chosen = [row for row in self._listed if row.rollout.id == event.row_key.value]
+        if chosen and self.is_active:  # a second enter would close the screen below
+            self.dismiss(chosen[0])

@@ -32,6 +32,7 @@ from cot_audit_store.errors import AuditError, Busy
 
 LONG_STEP = 200  # characters
 HELD = "Another program holds the file for now."
+ADJUDICATION = "You are adjudicating. Your verdict settles it, and is taken as true."
 
 DETAILS = [
     key("e", "error_step", "Mark the first wrong step; again for a sentence in it"),
@@ -142,7 +143,7 @@ class CaseScreen(ReadingScreen[None]):
         else:
             self._show_texts(case)
         self._place_problem()
-        self._show_draft()
+        self.show_draft()
         self.show_position()
         with suppress(Busy):
             self._show_aside()
@@ -173,7 +174,7 @@ class CaseScreen(ReadingScreen[None]):
     def _fits_below_problem(self) -> bool:
         """Goes by the sizes of the last case, so it is for one of the same problem."""
         lent = 0 if self.problem.display else self.problem.outer_size.height
-        return self.cot.fits(self.cot.size.height - lent)
+        return self.cot.fits(max(0, self.cot.size.height - lent))
 
     def _gold(self) -> Content:
         gold = line(" · ") + line(f"gold: {gold_text(self.case.gold)}", "b")
@@ -309,17 +310,15 @@ class CaseScreen(ReadingScreen[None]):
         session, lines = self.session, []
         if session.case and (note := session.problem_note()):
             lines.append(line(f"Your note: {note}", "italic"))
-        if session.case and session.order.queue == "conflicts" and not self.session.by_hand:
-            lines.append(
-                line("These differ. Your verdict settles it, and is taken as true.", "bold")
-            )
+        if session.case and session.is_adjudication:
+            lines.append(line(ADJUDICATION, "bold"))
             lines += map(label_text, session.labels_on(self.case))
         if lines != self._aside_lines:
             self._aside_lines, self.aside.display = lines, bool(lines)
             self.aside.update(Content("\n").join(lines))
 
-    def _show_draft(self) -> None:
-        self.draft_bar.show(self.session.draft)
+    def show_draft(self) -> None:
+        self.draft_bar.show(self.session.draft, self.session.edited)
         self.error_step = self.session.draft.error_step
         self.mark_steps()
 
@@ -340,7 +339,7 @@ class CaseScreen(ReadingScreen[None]):
             following = dict(pairwise([None, *dict.fromkeys(quotes), None]))
             draft.error_quote = following.get(draft.error_quote, following.get(None))
             draft.error_step = step if draft.error_quote else None
-        self._show_draft()
+        self.show_draft()
         kinds = "  ".join(f"{number} {kind}" for number, kind in enumerate(self._kinds[:9], 1))
         self.last_bar.say(line(kinds, "dim"))
 
@@ -351,7 +350,7 @@ class CaseScreen(ReadingScreen[None]):
             draft.error_kind = dict(pairwise([None, *kinds])).get(draft.error_kind)
         elif number <= len(kinds):
             draft.error_kind = None if draft.error_kind == kinds[number - 1] else kinds[number - 1]
-        self._show_draft()
+        self.show_draft()
 
     async def action_note(self) -> None:
         draft, before = self.session.draft, self.session.draft.note or ""
@@ -361,10 +360,13 @@ class CaseScreen(ReadingScreen[None]):
 
         def keep(note: str | None) -> None:
             typed(before if note is None else note)
-            self._show_draft()
+            self.show_draft()
             self.keep_draft()
 
-        await self.app.push_screen(Ask("A note, saved with your verdict", before, typed), keep)
+        question = (
+            "A note for your label" if self.session.edited else "A note, saved with your verdict"
+        )
+        await self.app.push_screen(Ask(question, before, typed), keep)
 
     async def action_problem_note(self) -> None:
         def keep(note: str | None) -> None:

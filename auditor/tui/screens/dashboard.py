@@ -25,7 +25,7 @@ from cot_audit_store.errors import AuditError
 
 POLL_SECONDS = 2
 MOST_CHARTS = 24
-OPEN_CASE = "The open case and your last one count as not judged here, to hide their votes."
+SEEN = "Your labels so far stay blind. If you change one now, the change is not."
 
 
 class DashboardScreen(Screen[None]):
@@ -49,7 +49,7 @@ class DashboardScreen(Screen[None]):
         yield self.bar
         with VerticalScroll():
             yield Bar(LEGEND)
-            yield Bar(line(OPEN_CASE, "dim"))
+            yield Bar(line(SEEN, "dim"))
             yield Grid(id="charts")
             with Grid(id="tables"):
                 yield Static(id="rates", classes="pane")
@@ -75,7 +75,7 @@ class DashboardScreen(Screen[None]):
     def _estimate(self, shown: object) -> None:
         try:
             if (version := self.session.version()) != shown:
-                figures = dashboard(self.session.blind_analysis())
+                figures = dashboard(self.session.analysis_to_show())
                 self.post_message(self.Estimated(version, figures))
         except AuditError as error:
             self.post_message(self.Failed(error))

@@ -1,10 +1,11 @@
 """The screen where cases get their verdicts, and the way from one case to the next."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import BindingType
 from textual.events import Key
 
+from auditor.review.cases import Case
 from auditor.review.session import ReviewSession
 from auditor.text.wording import plural
 from auditor.tui.keys import key
@@ -12,7 +13,10 @@ from auditor.tui.phrases import line
 from auditor.tui.screens.case import DETAILS, CaseScreen
 from auditor.tui.screens.dialogs import AnswerReport, Page, ReportAnswer
 from auditor.tui.screens.votes import VotesScreen
-from cot_audit_store.errors import Busy
+from cot_audit_store.errors import AuditError, Busy
+
+if TYPE_CHECKING:
+    from auditor.review.browsing import Listed
 
 DECIDING = [
     key("y", "verdict('sound')", "Sound: each step that the answer rests on holds", "Sound"),
@@ -21,12 +25,12 @@ DECIDING = [
     key("exclamation_mark", "report_answer", "Report a wrong gold or answer check"),
     key("u", "undo", "Undo your last label"),
     key("E", "edit", "Edit your last label"),
-    key("v", "votes", "See the judge's votes on the case that you last labelled"),
+    key("v", "votes", "See the votes on your last case, or on one that you opened yourself"),
     key("R", "rubric", "Read the rubric: what counts as a flaw"),
 ]
 ELSEWHERE = [
     key("b", "browse", "Browse all rollouts"),
-    key("escape", "leave", "Leave a case that you opened yourself"),
+    key("escape", "leave", "Leave a case that you opened yourself, saving changes to its label"),
     key("L", "queue('second-look')", "Take a second look at some cases, with the judge's reasons"),
     key("a", "queue('auto')", "Go on with the auto queue"),
     key("d", "dashboard", "Dashboard of the curves and the judge's errors"),
@@ -43,6 +47,11 @@ This screen tries again every few seconds."""
 LOCKED = "Not saved yet: {verdict}. Another program holds the file · esc gives up"
 UNDO_REPORT = """To take back a report, press b, filter by "answer: reported", open the case and \
 press ! again. To undo your last label, press u again."""
+UNDO_ELSEWHERE = "Your last label is on another case. To undo it, press esc and then u."
+SOUND_HAS_NO_ERROR = """A sound label has no wrong step or kind of error, so those are not saved. \
+To save them, call the case flawed or unsure."""
+NO_SECOND_LOOK = """None of your cases needs a second look. That tells you of their votes, so a \
+label that you change now is not blind."""
 READ_ONLY = """You may read this file, but not write to it or to its folder, so you cannot label.
 
 Press b to browse the rollouts, d for the dashboard, or q to quit."""
@@ -93,25 +102,90 @@ class ReviewScreen(CaseScreen):
         return False
 
     def may_quit(self) -> bool:
-        """Not at the first asking, while a verdict or a note would be lost."""
-        lost = "verdict" if self._unsaved else None
-        if not lost and not self.keep_draft() and self.session.draft.note:
-            lost = "note"
+        """Not at the first asking, while a verdict, a change to a label or a note would be lost."""
+        lost = self._lost_by_quitting()
         if not lost or lost == self._warned_of:
             return True
         self._warned_of = lost
-        self.warn(f"Your {lost} is not saved yet. Press q again to quit without it.")
+        self.warn(f"{lost} Press q again to quit anyway.")
+        return False
+
+    def _lost_by_quitting(self) -> str | None:
+        if self._unsaved:
+            return "Your verdict is not saved yet."
+        try:
+            self._save_details()
+        except AuditError:
+            return "Your changes to this label are not saved yet."
+        if not self.keep_draft() and self.session.draft.note and not self.session.is_in_label:
+            return "Your note is not saved yet."
+        if self._marks_error_in_sound_label():
+            return SOUND_HAS_NO_ERROR
+        return None
+
+    def _marks_error_in_sound_label(self) -> bool:
+        session = self.session
+        if session.edited is None or session.edited.verdict != "sound" or session.is_in_label:
+            return False
+        return bool(session.draft.error_step or session.draft.error_kind)
+
+    def _save_details(self) -> None:
+        self.update_draft()
+        if self.session.save_details():
+            self.show_draft()
+
+    def _put_away(self) -> bool:
+        """Saves changes to a label before its case leaves the screen. Says whether it may leave."""
+        if self._unsaved:
+            self.warn("Your verdict is not saved yet. Wait for it, or press esc to give it up.")
+            return False
+        with self.telling("NOT SAVED"):
+            self._save_details()
+            self.keep_draft()
+            return True
         return False
 
     def show_case(self) -> None:
         session, self._unsaved, self._just_reported = self.session, None, False
         self.cot.refresh()  # first in line, or the bars' frame goes out without it
         self._show_title()
-        self.last_bar.show(session.last, session.task.question)
+        self._show_keys()
         self.call_after_refresh(session.upcoming.plan_ahead)
         self.show_desk()
         if session.case is None:
             self.show_notice(*self._why_no_case())
+
+    @property
+    def _is_reopened(self) -> bool:
+        """The person asked for the open case, so the keys act on it and not on their last one."""
+        return self.session.case is not None and self.session.brought_by != "queue"
+
+    @property
+    def _shows_votes(self) -> bool:
+        session = self.session
+        return session.case is not None and (session.show_judge or session.is_second_look)
+
+    def _show_keys(self) -> None:
+        session = self.session
+        if self._is_reopened:
+            self.last_bar.say(line(self._keys_on_open_case()))
+            return
+        keys = "u undo · E edit"
+        if not self._shows_votes:
+            keys += " · v votes"
+        self.last_bar.show(session.last, session.task.question, keys)
+
+    def _keys_on_open_case(self) -> str:
+        session = self.session
+        if session.read_only:
+            return "v votes · esc back"
+        if session.edited:
+            return "Editing your label. A verdict replaces it · esc saves a step, kind or note"
+        if session.is_adjudication:
+            return "Give a verdict, or press esc to go back to the queue."
+        if session.by_hand:
+            return "Give your own verdict, which is no adjudication · esc back to the queue"
+        return "This case needs a verdict."
 
     def _show_title(self) -> None:
         session = self.session
@@ -142,10 +216,8 @@ class ReviewScreen(CaseScreen):
             return "One more step", DISPUTED_READ.format(cases=wanted)
         other = "\n\nPress a to go on with the auto queue." * (queue != "auto")
         send = " Quit, and send this file back." * self.session.is_pack
-        if again := self.session.second_looks():
-            other += (
-                f"\n\nFlaws are easy to miss. Press L for a second look at {again} of your cases."
-            )
+        if self.session.offers_second_look():
+            other += "\n\nFlaws are easy to miss. Press L to see if any case needs a second look."
         return "Done", NOTHING_LEFT.format(queue=queue, send=send) + other
 
     def _advance(self) -> None:
@@ -211,6 +283,11 @@ class ReviewScreen(CaseScreen):
             self._just_reported = False
             self.warn(UNDO_REPORT)
             return
+        last = self.session.last
+        is_chosen = self.session.case is not None and self.session.brought_by == "choice"
+        if is_chosen and last and last.case.id != self.case.id:
+            self.warn(UNDO_ELSEWHERE)
+            return
         self.update_draft()
         with self.telling("NOT UNDONE"):
             if not self.session.undo():
@@ -219,47 +296,69 @@ class ReviewScreen(CaseScreen):
             self.show_case()
             self.last_bar.say(line("Undone. This is that case again."))
 
-    def open_by_hand(self, rollout_id: str | None) -> None:
-        if rollout_id is not None and (self.session.case is None or rollout_id != self.case.id):
-            self.update_draft()
-            with self.telling("The case cannot be opened"):
-                self.session.open(rollout_id)
+    def open_by_hand(self, rollout_id: str | None, to_adjudicate: bool = False) -> None:
+        if rollout_id is None or not self._put_away():
+            return
+        with self.telling("The case cannot be opened"):
+            before = self.session.draft
+            self.session.open(rollout_id, to_adjudicate=to_adjudicate)
+            if self.session.draft is before:  # it was open already, so the person keeps their place
+                self._show_keys()
+            else:
                 self.show_case()
-                hint = "Give a verdict, or press esc to go back to the queue."
-                self.last_bar.say(line("v votes · esc back" if self.session.read_only else hint))
+
+    def _open_row(self, row: "Listed | None") -> None:
+        """A verdict is an adjudication only if the person saw the conflict that it settles."""
+        if row is not None:
+            self.open_by_hand(row.rollout.id, row.shows_conflict and not self.session.read_only)
 
     def action_queue(self, queue: str) -> None:
+        if not self._put_away():
+            return
         with self.telling("The queue cannot be changed"):
-            if queue != "auto" and not self.session.second_looks(asked=True):
-                self.notify("None of your cases needs a second look.", timeout=2)
+            if queue != "auto" and not self.session.second_looks():
+                self.notify(NO_SECOND_LOOK if self.session.labelled else "You have no label yet.")
                 return
-            self.update_draft()
             self.session.switch_queue(queue)
             self._advance()
 
     def action_edit(self) -> None:
-        if self.session.last is None:
+        if self._is_reopened:
+            self._show_keys()
+        elif self.session.last is None:
             self.notify("There is no label to edit.", timeout=2)
         else:
             self.open_by_hand(self.session.last.case.id)
 
     def action_leave(self) -> None:
-        if not self._give_up_saving() and self.session.by_hand:
+        if self._give_up_saving() or not self._put_away():
+            return
+        if self.session.by_hand:
+            if self._marks_error_in_sound_label():
+                self.warn(SOUND_HAS_NO_ERROR)
             self._advance()
+        elif self._is_reopened:  # it is the queue's own case, so there is nothing to go back to
+            self.session.brought_by = "queue"
+            self._show_keys()
+
+    def _case_for_votes(self) -> Case | None:
+        session = self.session
+        if self._is_reopened or self._shows_votes:
+            return session.case if session.may_see_votes() else None
+        return session.last.case if session.last else None
 
     async def action_votes(self) -> None:
-        session, case = self.session, self.session.last.case if self.session.last else None
-        is_open = session.show_judge or session.read_only or session.is_second_look
-        if session.case and (is_open or (session.by_hand and session.earlier)):
-            case = session.case
-        if case is None:
-            self.notify("The votes stay hidden until your verdict.", timeout=3)
+        if not self._put_away():
             return
         with self.telling("The votes cannot be shown"):
-            reveal = session.reveal(case)
+            case = self._case_for_votes()
+            if case is None:
+                self.notify("The votes stay hidden until your verdict.", timeout=3)
+                return
+            is_open = case is self.session.case
             await self.app.push_screen(
-                VotesScreen(case, reveal, session.order),
-                lambda edit: self.open_by_hand(case.id if edit else None),
+                VotesScreen(case, self.session.reveal(case), self.session.order, is_open),
+                lambda edit: self.open_by_hand(case.id if edit and not is_open else None),
             )
 
     async def action_rubric(self) -> None:
@@ -282,11 +381,14 @@ class ReviewScreen(CaseScreen):
     async def action_browse(self) -> None:
         from auditor.tui.screens.browser import BrowserScreen
 
+        if not self._put_away():
+            return
         if not self.app.is_screen_installed("browser"):
             self.app.install_screen(BrowserScreen(self.session), "browser")
-        await self.app.push_screen("browser", self.open_by_hand)
+        await self.app.push_screen("browser", self._open_row)
 
     async def action_dashboard(self) -> None:
         from auditor.tui.screens.dashboard import DashboardScreen
 
-        await self.app.push_screen(DashboardScreen(self.session))
+        if self._put_away():
+            await self.app.push_screen(DashboardScreen(self.session))

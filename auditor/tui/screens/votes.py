@@ -26,8 +26,10 @@ class VotesScreen(ReadingScreen[bool]):
         key("escape,v", "dismiss(False)", "Back", "Back"),
     ]
 
-    def __init__(self, case: Case, reveal: Reveal, order: Order) -> None:
+    def __init__(self, case: Case, reveal: Reveal, order: Order, is_open: bool) -> None:
+        """`is_open` is False if another case has followed this one on the screen below."""
         super().__init__()
+        self.heading = "Votes" if is_open else "Votes on your last case"
         self.case, self.reveal, self.order = case, reveal, order
 
     def compose(self) -> ComposeResult:
@@ -44,7 +46,7 @@ class VotesScreen(ReadingScreen[bool]):
         case, reveal = self.case, self.reveal
         why = f" · chosen as {reveal.reason}" if reveal.reason else ""
         self.query_one(".title", Bar).say(
-            line("Votes", "bold"), line(f" · {reveal.curve} · {case.id}{why}")
+            line(self.heading, "bold"), line(f" · {reveal.curve} · {case.id}{why}")
         )
         self.query_one("#problem", Reader).show(case.problem)
         self.query_one("#problem").border_title = "Problem"

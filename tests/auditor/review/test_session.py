@@ -3,8 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from auditor import Audit, AuditError
-from auditor.report.build import dashboard
+from auditor import AuditError
 from auditor.review.recording import labels_on
 from tests.rows import row
 
@@ -86,21 +85,6 @@ def test_one_screen_finishes_the_cases_of_two_that_crashed(audit, screens):
         crash(session)
     again = screens(audit)
     assert decide(again) != decide(again)
-
-
-def test_the_dashboard_owes_nothing_to_the_votes_on_the_open_and_last_cases(tmp_path, screens):
-    found = []
-    for votes in ("yyy", "nnn"):
-        with Audit(tmp_path / f"{votes}.db") as audit:
-            audit.add([row(votes="yyn", label="n", id="read", response="read")])
-            audit.add(row(votes=votes, id=name, response=name) for name in "ab")
-            session = screens(audit, queue="conflicts")
-            session.open("a")
-            session.save("sound")
-            session.open("b")
-            found.append((dashboard(session.blind_analysis()), audit.report()["rates"]))
-    assert found[0][0] == found[1][0]
-    assert found[0][1] != found[1][1]
 
 
 @pytest.mark.parametrize("queue", ["auto", "random", "disagreements", "conflicts", "second-look"])

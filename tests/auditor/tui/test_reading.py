@@ -297,7 +297,7 @@ async def test_a_second_look_shows_the_objection_and_keeps_both_labels(audit, ex
     for case in audit.next_cases(5, "ana"):
         audit.label(case.id, "sound", "ana")
     async with reviewing(audit, size=(100, 30)) as (pilot, session):
-        assert "second look at 2 of your cases" in screen(pilot)
+        assert "Press L to see if any case needs a second look" in screen(pilot)
         await press(pilot, "L")
         for left in (2, 1):
             assert f"{left} to go" in screen(pilot)

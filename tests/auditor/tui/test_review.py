@@ -132,7 +132,7 @@ async def test_a_held_undo_takes_back_one_label(demo):
     assert labelled(demo) == 2
 
 
-@pytest.mark.parametrize("between", [[], ["b", "escape"], ["d", "escape"]])
+@pytest.mark.parametrize("between", [[], ["b", "escape"]])
 async def test_a_verdict_that_was_undone_is_not_the_blind_label(audit, between):
     audit.add([row(id="a", votes="nnn")])
     async with reviewing(audit) as (pilot, _):
@@ -533,3 +533,18 @@ def test_after_a_long_break_cases_that_colleagues_took_are_dropped(demo, monkeyp
     session.advance()
     session.close()
     assert (len(taken), session.case) == (89, None)
+
+
+@pytest.mark.parametrize("looks", [["d", "escape"], ["L"]])
+async def test_a_verdict_changed_after_the_dashboard_or_a_second_look_is_not_blind(audit, looks):
+    audit.add(row(votes="y") for _ in range(8))
+    async with reviewing(audit) as (pilot, session):
+        first = session.case.id
+        for key in ["y", *looks]:
+            await press(pilot, key)
+            await settle(pilot)
+        assert not own_label(audit, first).saw_votes
+        second = session.case.id
+        await press(pilot, "E", "n", "y")
+    assert own_label(audit, first).saw_votes
+    assert not own_label(audit, second).saw_votes

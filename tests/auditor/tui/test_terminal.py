@@ -36,6 +36,10 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
     assert b"1 flawed, 1 sound" in terminal.output
     assert b"(simulated)" in terminal.output
     assert [path.name for path in tmp_path.rglob("*.db")] == ["demo.db"]
+    with closing(sqlite3.connect(next(tmp_path.rglob("demo.db")))) as db:
+        seen = db.execute("SELECT rollout_id FROM vote_views").fetchall()
+        labelled = db.execute("SELECT rollout_id FROM labels WHERE NOT saw_votes").fetchall()
+    assert len(seen) == len(labelled) == 2  # the report tells of both votes
 
 
 @pytest.mark.parametrize("gives_up", [False, True])

@@ -1,0 +1,69 @@
+"""Recording what a person has seen, so that no later label of theirs passes for blind.
+
+A count, a curve or a list can give a vote away without showing it: the person knows their own
+verdicts, and sees where each one lands. So whatever sets labels against votes counts as a view of
+the votes on every case that the person has labelled. Labels that they gave before stay blind.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from auditor.estimates.consensus import standing_labels
+from cot_audit_store import judges, labels, rollouts, search
+from cot_audit_store.database import Database
+
+if TYPE_CHECKING:
+    from auditor.estimates.analysis import Analysis
+
+# A total over fewer unread CoTs than this says too much about each of them.
+FEWEST_IN_A_CROWD = 5
+
+
+def own_cases(db: Database, annotator: str) -> list[int]:
+    """The rollouts on whose CoT a label of this person stands, wherever they gave it."""
+    numbers = search.with_entry_by(db, annotator)
+    logs = labels.shared_logs(db, numbers)
+    return [
+        number
+        for number in numbers
+        if any(label.annotator == annotator for label in standing_labels(logs[number]))
+    ]
+
+
+def unseen(db: Database, numbers: Iterable[int], annotator: str) -> list[int]:
+    """Of these rollouts, those with a vote or a colleague's label that this person has not seen."""
+    cots = rollouts.digests(db, list(numbers))
+    seen = search.cots_seen_by(db, annotator)
+    hidden = [number for number, cot in cots.items() if cot not in seen]
+    tallies = judges.tallies_on(db, hidden)
+    logs = labels.shared_logs(db, hidden)
+    return [
+        number
+        for number in hidden
+        if tallies[number]
+        or any(label.annotator != annotator for label in standing_labels(logs[number]))
+    ]
+
+
+def record_view(db: Database, numbers: Iterable[int], annotator: str) -> None:
+    """Call this before showing anything, and show nothing if it raises."""
+    if db.read_only:
+        return
+    newly_seen = unseen(db, numbers, annotator)
+    if newly_seen:
+        labels.record_vote_view(db, newly_seen, annotator)
+
+
+def record_figures(db: Database, analysis: "Analysis", annotator: str) -> None:
+    """The person is about to see curves, rates or counts from this analysis."""
+    numbers = analysis.snapshot.numbers
+    told = [
+        int(numbers[position])
+        for position, log in analysis.shared_logs.items()
+        if any(label.annotator == annotator for label in standing_labels(log))
+    ]
+    is_original = analysis.population.copies > 0
+    unread = numbers[is_original & ~analysis.labels.read]
+    if len(unread) < FEWEST_IN_A_CROWD:
+        told += unread.tolist()
+    record_view(db, told, annotator)
