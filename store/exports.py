@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from cot_audit_store import rollouts
+from cot_audit_store.corrections import BY_IMPORT
 from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.records import Rollout
 
@@ -56,6 +57,8 @@ def people(db: Database) -> list[str]:
     )
     others = db.rows(
         "SELECT annotator FROM assignments UNION SELECT annotator FROM vote_views"
-        " UNION SELECT annotator FROM corrections UNION SELECT annotator FROM problem_notes"
+        " UNION SELECT annotator FROM corrections WHERE annotator != ?"
+        " UNION SELECT annotator FROM problem_notes",
+        BY_IMPORT,
     )
     return list(dict.fromkeys(name for (name,) in first + others))

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
@@ -52,16 +51,6 @@ def masked_uid(secret: str, uid: str) -> str:
     )
 
 
-def _without_masked(db: Database, labels: Sequence[tuple[int, Label]]) -> list[tuple[int, Label]]:
-    """Leaves out this audit's own entries, come back in an anonymized export."""
-    rollouts = [rollout for rollout, label in labels if RANDOM_UID.fullmatch(label.uid)]
-    cots = json.dumps(list(digests(db, rollouts).values()))
-    stored = db.rows(f"SELECT uid FROM labels WHERE digest IN {EACH}", cots)
-    maskable = [uid for (uid,) in stored if not RANDOM_UID.fullmatch(uid)]
-    masked = set(map(partial(masked_uid, db.setting("secret")), maskable)) if maskable else set()
-    return [entry for entry in labels if entry[1].uid not in masked]
-
-
 def append(
     db: Database, labels: Sequence[tuple[int, Label]], import_id: int = 0, screen: int = 0
 ) -> int:
@@ -77,16 +66,26 @@ def append(
         f"INSERT INTO labels (import_id, screen, rollout_id, digest, {', '.join(COLUMNS)})"
         " VALUES (?, ?, ?3, (SELECT digest FROM rollouts WHERE id = ?3)"
         f"{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
-        (
-            (import_id, screen, rollout, *values(label))
-            for rollout, label in (_without_masked(db, labels) if import_id else labels)
-        ),
+        ((import_id, screen, rollout, *values(label)) for rollout, label in labels),
     )
 
 
 def logs_of(db: Database, rollouts: Sequence[int]) -> Logs:
     sql = f"{SELECT} WHERE rollout_id IN {EACH} AND import_id <= {PUBLISHED} ORDER BY id"
     return _logs(db.rows(sql, json.dumps(list(rollouts))))
+
+
+def entries_on_cots(db: Database, cots: Iterable[int], import_id: int = 0) -> Logs:
+    """Returns the entries for each of these digests, with those of one unfinished import."""
+    wanted = list(cots)
+    sql = (
+        f"SELECT id, digest, screen, {', '.join(COLUMNS)} FROM labels WHERE digest IN {EACH}"
+        f" AND (import_id <= {PUBLISHED} OR import_id = ?) ORDER BY id"
+    )
+    rows = []
+    for start in range(0, len(wanted), PAGE):
+        rows += db.rows(sql, json.dumps(wanted[start : start + PAGE]), import_id)
+    return _logs(rows)
 
 
 def merged(logs: Iterable[list[Label]]) -> list[Label]:
@@ -197,9 +196,10 @@ def vote_view(db: Database, rollout: int, annotator: str) -> str | None:
     return at
 
 
-def annotators(db: Database) -> list[str]:
-    sql = f"SELECT DISTINCT annotator FROM labels WHERE import_id <= {PUBLISHED} ORDER BY 1"
-    return [name for (name,) in db.rows(sql)]
+def annotators(db: Database, import_id: int = 0) -> list[str]:
+    """Those of the unfinished import `import_id` are among them."""
+    sql = f"SELECT DISTINCT annotator FROM labels WHERE import_id <= {PUBLISHED} OR import_id = ?"
+    return [name for (name,) in db.rows(f"{sql} ORDER BY 1", import_id)]
 
 
 def theme(db: Database, annotator: str) -> str:

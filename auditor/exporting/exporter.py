@@ -74,17 +74,16 @@ class _Export:
         self.judge = _judge(db, options.judge)
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
-        self.aliases = (
-            Anonymizer(exports.people(db), db.setting("secret")) if options.anonymize else None
-        )
-        header, shown = Header.of(db), self.judge
-        if self.aliases:
-            header, shown = self.aliases.header(header), shown and self.aliases.judge(shown)
-        self.shape = SHAPES[options.layout](header, shown, self._own_columns)
+        self.anonymizer: Anonymizer | None = None
+        header = Header.of(db)
+        if options.anonymize:
+            self.anonymizer = Anonymizer(exports.people(db), db.setting("secret"))
+            header = self.anonymizer.header(header)
+        self.shape = SHAPES[options.layout](header, self.judge, self._own_columns)
 
     def _own_columns(self, table: str) -> Columns:
         return {
-            self.aliases.within(name) if self.aliases else name: next(
+            name: next(
                 (kind for kind, holds in COLUMN_TYPES.items() if types - {"null"} <= holds), "json"
             )
             for name, types in exports.own_fields(self.db, table).items()
@@ -102,7 +101,8 @@ class _Export:
             if is_sheet:
                 marks["label_entries"] = len(record.shared_log)
                 marks[CHARACTERS] = characters(record.rollout.problem, record.rollout.response)
-            rows = list(self.shape.rows(self.aliases.record(record) if self.aliases else record))
+            shown = self.anonymizer.record(record) if self.anonymizer else record
+            rows = list(self.shape.rows(shown))
             self.left_out += not rows
             self.written += len(rows)
             for row in rows:
@@ -152,5 +152,11 @@ def export(db: Database, path: Path, options: ExportOptions, *, estimates: bool 
         options.on_note(
             f"Left out {plural(job.left_out, 'labelled rollout')}: ProcessBench's layout needs a"
             " verdict, and for a flawed CoT its first wrong step. `--layout labels` has them all."
+        )
+    if job.anonymizer and job.anonymizer.in_doubt:
+        fields = ", ".join(map(repr, sorted(job.anonymizer.in_doubt)))
+        options.on_note(
+            f"An annotator's name is part of {fields}, where it may not mean a person and so was"
+            " left as it is. Check that before you publish."
         )
     return job.written

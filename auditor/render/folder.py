@@ -21,7 +21,7 @@ from auditor.render import latex
 from auditor.render.charts import draw_charts
 from auditor.render.page import page
 from auditor.render.tables import MAKERS, tables
-from auditor.report.anonymous import aliases_of, anonymous
+from auditor.report.anonymous import aliases_of, anonymous, names_in_doubt
 from auditor.report.selection import ReportOptions
 from auditor.report.types import Report
 from auditor.rowformat.csv_writer import write_csv
@@ -123,13 +123,21 @@ def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, object]) -
 
 def write_report(db: Database, analysis: Analysis, report: Report, options: ReportOptions) -> None:
     """The folder is for a paper, so it names people only if asked to."""
-    folder, audit = Path(options.out or ""), db.path.name
+    folder = Path(options.out or "")
+    audit: str | None = db.path.name
     given = {name: value for name, value in asdict(options).items() if name != "out"}
     chosen = json.loads(json.dumps(given, default=lambda value: np.asarray(value).tolist()))
     if not options.names:
         aliases = aliases_of(db)
-        report, audit = anonymous(db, analysis, report, aliases), aliases.in_note(audit) or ""
-        chosen = {option: aliases.within(value) for option, value in chosen.items()}
+        warnings = report["warnings"]  # those that the caller sees, and the folder does not hold
+        report = anonymous(db, analysis, report, aliases)
+        if doubtful := names_in_doubt(report, aliases):
+            warnings.append(
+                f"The folder keeps {listing(list(map(repr, doubtful)))} unchanged, though an"
+                " annotator's name occurs there. Check that before you publish."
+            )
+        if aliases.may_name_someone(db.path.name):
+            audit = None
     files = contents(report, options.columns)
     manifest: dict[str, object] = {
         "written": timestamp(),

@@ -1,22 +1,18 @@
-"""A report that names nobody. Problems, CoTs and the judge's reasons are data, and stay."""
+"""A report that names nobody. Runs, judges, settings, problems and CoTs are data, and stay."""
 
 from typing import Any
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.build import with_prose
 from auditor.report.types import Report
-from auditor.text.aliases import Aliases
+from auditor.text.aliases import IN_A_REPORT, Aliases
 from cot_audit_store import exports
 from cot_audit_store.database import Database
-
-# The keys whose values users chose. An annotator may be called "majority", or "sound".
-CHOSEN_BY_USERS = {"id", "run", "baseline_run", "easy_run", "benchmark", "judge", "model"}
-CHOSEN_BY_USERS |= {"settings", "rubric", "rubrics", "beside", "kind", "error_kind", "panel_of"}
 
 
 def aliases_of(db: Database) -> Aliases:
     """Numbered as in an anonymized export."""
-    return Aliases(exports.people(db), "Annotator {}")
+    return Aliases(exports.people(db), IN_A_REPORT)
 
 
 def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
@@ -28,13 +24,27 @@ def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
         return {name: _renamed(item, name, aliases) for name, item in value.items()}
     if key in ("annotator", "annotators"):
         return aliases.of(value)
-    if key in ("note", "sound_means"):
+    if isinstance(value, str) and key in ("note", "error_kind", "kind"):
         return aliases.in_note(value)
-    return aliases.within(value) if key in CHOSEN_BY_USERS else value
+    if isinstance(value, str) and key == "model":
+        return aliases.in_path(value)
+    return value
 
 
 def anonymous(db: Database, analysis: Analysis, report: Report, aliases: Aliases) -> Report:
     """The sentences are written anew, so that a name which is also a word cannot garble them."""
     renamed = _renamed(report, "", aliases)
     renamed["people"].sort(key=lambda person: (len(person["annotator"]), person["annotator"]))
-    return with_prose(db, analysis, renamed, lambda name: aliases.within(str(name)))
+    return with_prose(db, analysis, renamed)
+
+
+def names_in_doubt(report: Report, aliases: Aliases) -> list[str]:
+    """Returns the names of runs, benchmarks and judges in which an annotator's name occurs."""
+    names = [
+        report["judge"],
+        report["provenance"]["model"],
+        *(report["provenance"]["panel_of"] or ()),
+    ]
+    for summary in report["summaries"]:
+        names += [summary["run"], summary["benchmark"]]
+    return sorted({name for name in names if name and aliases.may_name_someone(name)})

@@ -1,6 +1,6 @@
 """Taking back the labels in a pack, a sheet or a copy of the audit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -96,11 +96,8 @@ class _Returned:
         cases = range(1, other.last_id("rollouts") + 1 if self.packed_for else 0)
         home = self._home(other, {*worked_on, *cases, *(n for n, _, _ in seen)}, worked_on)
         self.cases = [home[number] for number in cases if number in home]
-        self.labels = [
-            (home[n], e)
-            for n, log in logs.items()
-            for e in _at_home(db, home[n], log, self.packed_for, queue)
-        ]
+        self.queue = queue
+        self.labels = [(home[number], label) for number, log in logs.items() for label in log]
         self.reports = [report._replace(rollout=home[report.rollout]) for report in reports]
         self.seen = [(home[number], who, at) for number, who, at in seen if number in home]
 
@@ -125,13 +122,24 @@ class _Returned:
         return {number: found[name] for number, name, _ in theirs if name in found}
 
     def store(self) -> int:
+        from auditor.importing.verdicts import same_people  # loads all the readers
+
         for version, text in self.rubrics.items():
             labels.save_rubric(self.db, version, text)
-        corrections.log(self.db, self.reports)  # for someone here to act on; they change no answer
-        labels.add_vote_views(self.db, self.seen)
+        known, names = same_people.as_known_here(self.db, self.labels)
+        logs = defaultdict(list)
+        for number, label in known:
+            logs[number].append(label)
+        entries = [
+            (number, label)
+            for number, log in logs.items()
+            for label in _at_home(self.db, number, log, self.packed_for, self.queue)
+        ]
+        same_people.log_reports(self.db, self.reports)  # for someone to act on; no answer changes
+        same_people.add_sightings(self.db, self.seen, names)
         if self.packed_for:
             assignments.take_back(self.db, self.cases, self.packed_for)
-        return labels.append(self.db, self.labels)
+        return labels.append(self.db, entries)
 
 
 def _described(label: Label) -> str:
@@ -167,7 +175,17 @@ class _ReturnedSheet:
 
     def store(self) -> int:
         logs = labels.shared_logs(self.db, [number for number, _ in self._rows])
-        effects = Counter(self._store(number, row, logs[number]) for number, row in self._rows)
+        # If an anonymized export brought some of these labels, their reader has an alias here.
+        names = {
+            row.annotator: entry.annotator
+            for number, row in self._rows
+            for entry in logs[number]
+            if entry.uid.startswith(row.uid_start)
+        }
+        effects = Counter(
+            self._store(number, row, logs[number], names.get(row.annotator, row.annotator))
+            for number, row in self._rows
+        )
         if effects["lacks"]:
             self._say(
                 f"{self._path} has no verdict on {plural(effects['lacks'], 'case')} that another"
@@ -180,17 +198,16 @@ class _ReturnedSheet:
             )
         return effects["adds"] + effects["replaces"]
 
-    def _store(self, number: int, row: "Row", log: list[Label]) -> Effect:
-        from auditor.importing.verdicts.listed import content_of  # loads all the readers
-
+    def _store(self, number: int, row: "Row", log: list[Label], annotator: str) -> Effect:
         case = row.case
         assignments.take_back(self.db, [number], case.packed_for)
         earlier = [entry for entry in log if entry.uid.startswith(row.uid_start)]
         merged = earlier[-1] if earlier else None
         if row.label is None:
             return effect_of_row(None, merged, None, may_replace=self._is_newest)
-        uid = row.uid_start + short_id(len(earlier), content_of(row.label))
-        label = replace(row.label, uid=uid, at=timestamp())
+        if merged and merged.uid == row.uid(len(earlier) - 1):
+            return "nothing"  # though anonymizing may have changed its note
+        label = replace(row.label, uid=row.uid(len(earlier)), annotator=annotator, at=timestamp())
         *_, label = _at_home(self.db, number, [*earlier, label], case.packed_for, case.queue)
         by_reading = {(old.annotator, old.reading): old for old in standing_labels(log)}
         standing = by_reading.get((label.annotator, label.reading))

@@ -4,6 +4,7 @@ A pack is a small audit file, or a sheet. Votes, runs, ids and reasons stay at h
 """
 
 import random
+import secrets
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -19,7 +20,7 @@ from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Assignment, Rollout, timestamp
+from cot_audit_store.records import Assignment, Rollout
 
 if TYPE_CHECKING:
     from auditor.estimates.snapshot import Snapshots
@@ -129,9 +130,10 @@ def _write_audit(db: Database, file: BinaryIO, order: Order, cases: list[Rollout
 
 
 def _write_sheet(db: Database, file: BinaryIO, order: Order, cases: list[Rollout]) -> None:
-    from auditor.review.sheets import Case, write_sheet
+    from auditor.review.sheets import TOKEN_BYTES, Case, write_sheet
 
-    rows, sheet = [], f"{short_id(timestamp())[:6]}-"  # a person may get one case in two sheets
+    rows = []
+    sheet = f"{secrets.token_hex(TOKEN_BYTES)}-"  # a person may get one case in two sheets
     for rollout in cases:
         rubric = current_rubric(db, rollout.task)
         labels.save_rubric(db, rubric.version, rubric.text)

@@ -18,6 +18,7 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Label, LabelVerdict, Rollout
 
 CELL = 16_000  # characters. A spreadsheet cuts a cell at 32,767, and counts some as two
+TOKEN_BYTES = 8  # of the random token that all the cases of one sheet have in their ids
 TO_FILL = ("Sound? (yes, no or unsure)", "First wrong step", "Kind of error", "Note")
 
 
@@ -38,8 +39,18 @@ class Row(NamedTuple):
 
     @property
     def uid_start(self) -> str:
-        """Of every entry that this row makes, in any copy of the sheet."""
-        return f"{short_id(*self.case, self.annotator)}-"
+        """Every entry that this row makes, in any copy of the sheet, has a uid that starts so.
+
+        A uid with a hyphen is masked in an anonymized export. That is needed where the sheet's
+        token is so short that one could try every token with every likely name.
+        """
+        start = short_id(*self.case, self.annotator)
+        token = self.case.id.split("-")[-2]
+        return start if len(token) >= 2 * TOKEN_BYTES else f"{start}-"
+
+    def uid(self, earlier_entries: int) -> str:
+        content = self.label and content_of(self.label)
+        return self.uid_start + short_id(self.case.id, earlier_entries, content)
 
 
 def write_sheet(file: BinaryIO, cases: Sequence[tuple[Case, Rollout, Rubric]]) -> None:

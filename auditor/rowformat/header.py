@@ -8,6 +8,7 @@ from typing import Any, Self
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.exported import HEADER
 from auditor.rowformat.fields import Fields
+from auditor.text.aliases import IN_AN_EXPORT, without_home_folder
 from cot_audit_store import judges, labels
 from cot_audit_store.database import FORMAT_VERSION, Database
 from cot_audit_store.errors import AuditError
@@ -93,6 +94,14 @@ def read_header(value: Any) -> Header:
     return Header(listed, values.optional("primary_judge", kinds.name), rubrics, rubric, version)
 
 
+def _is_same_judge(known: Judge, given: Judge) -> bool:
+    """An anonymized export has an alias for the home folder in a model's path."""
+    has_alias = any(IN_AN_EXPORT.format("") in str(judge.model) for judge in (known, given))
+    if has_alias and without_home_folder(known.model) == without_home_folder(given.model):
+        given = replace(given, model=known.model)
+    return known.is_same_as(given)
+
+
 def take_in(job: Import, header: Header, place: str) -> None:
     """The audit keeps the primary judge and the rubric that it already works by."""
     db = job.db
@@ -104,7 +113,7 @@ def take_in(job: Import, header: Header, place: str) -> None:
         job.on_publish.append(partial(labels.save_rubric, version=version, text=text))
     for judge in header.judges:
         known = job.judges.get(judge.name)
-        if known and known.model and judge.model and not known.is_same_as(judge):
+        if known and known.model and judge.model and not _is_same_judge(known, judge):
             raise AuditError(
                 f"{place}: field '{HEADER}' defines the judge {judge.name!r} otherwise"
                 " than this audit does. Rename one of them."

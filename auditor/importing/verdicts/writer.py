@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from auditor.importing.id_assigner import Entry
 from auditor.importing.matching import Match
@@ -12,6 +13,12 @@ from auditor.importing.summary import Notes
 from auditor.importing.verdicts.filled_sheets import SheetLabels, is_same_entry
 from auditor.importing.verdicts.listed import stamped
 from auditor.importing.verdicts.random_sample import RandomSample
+from auditor.importing.verdicts.same_people import (
+    Sighting,
+    add_sightings,
+    as_known_here,
+    log_reports,
+)
 from auditor.importing.verdicts.scores import Thresholds
 from auditor.rowformat import header
 from auditor.rowformat.fields import FieldError
@@ -36,6 +43,8 @@ class VerdictWriter:
     def start_source(self, source: Source, seen_before: bool = False) -> None:
         self._occurrences: Counter[str] = Counter()
         self._now = timestamp()
+        self._dated: list[tuple[int, Label]] = []  # they wait until the source shows who is who
+        self._sightings: list[Sighting] = []
         options = source.harness.options
         self._sheet = SheetLabels(options, self._notes)
         self._updates = options.update
@@ -70,6 +79,7 @@ class VerdictWriter:
                 deciding = _deciding(logs[number], shared[number])
                 if typed := self._sheet.read(entry, rollout, logs[number], deciding):
                     entries.append((number, self._typed_label(typed, entry, rollout, logs[number])))
+            self._sightings += [(number, *sighting) for sighting in row.sightings or ()]
             if row.damaged:
                 self._notes.count(
                     "Rows that bring only their verdicts, because a spreadsheet has cut or changed"
@@ -93,8 +103,17 @@ class VerdictWriter:
         return self._job.add_votes(votes), self._append(entries)
 
     def end_source(self) -> int:
-        """No label waits for the end of its source."""
-        return 0
+        """Stores the entries that came from an audit's log, and returns how many were new."""
+        entries, names = as_known_here(self._db, self._dated, self._job.id)
+        self._job.on_publish.append(partial(add_sightings, sightings=self._sightings, names=names))
+        added = 0
+        for start in range(0, len(entries), labels.PAGE):
+            with self._db.write():
+                added += self._append(entries[start : start + labels.PAGE])
+        if added and names:
+            renamed = ", ".join(f"{name!r} as {here!r}" for name, here in sorted(names.items()))
+            self._notes.say(f"This audit already knows these people by other names: {renamed}.")
+        return added
 
     def finish(self) -> None:
         self._thresholds.tell()
@@ -135,12 +154,18 @@ class VerdictWriter:
             given = [_recounted(label, rollout) for label in given]
         self._has_own_labels |= any(not label.uid for label in given)
         listed = stamped(given, rollout.id, self._now, self._occurrences)
-        labels = [_as_logged(label, log) for label in listed]
         last_places = {label.annotator: place for place, label in enumerate(given)}
-        for place in last_places.values():
-            if not given[place].at:
-                labels[place] = self._unless_changed_since(labels[place], entry, rollout, log)
-        return labels
+        entries = []
+        for place, label in enumerate(listed):
+            is_dated = bool(given[place].at)
+            if is_dated and given[place].uid:
+                self._dated.append((rollout.number, label))
+                continue
+            logged = _as_logged(label, log)
+            if not is_dated and place == last_places[label.annotator]:
+                logged = self._unless_changed_since(logged, entry, rollout, log)
+            entries.append(logged)
+        return entries
 
     def _typed_label(self, typed: Label, entry: Entry, rollout: Rollout, log: list[Label]) -> Label:
         self._has_own_labels = True
@@ -183,18 +208,16 @@ def _as_logged(label: Label, log: list[Label]) -> Label:
 
 
 class Activity:
-    """What people did on an export's rollouts besides labelling them.
+    """The reports on golds and grades that an export brings.
 
-    These tables cannot hide an unfinished import's rows, so the rows wait here for its end.
+    Their table cannot hide an unfinished import's rows, so the rows wait here for its end.
     """
 
     def __init__(self) -> None:
         self._reports: list[corrections.Correction] = []
-        self._views: list[tuple[int, str, str]] = []
 
     def add(self, row: Row, rollout: int) -> None:
         self._reports += [one._replace(rollout=rollout) for one in row.answer_reports or ()]
-        self._views += [(rollout, *one) for one in row.sightings or ()]
 
     def add_correction(self, entry: corrections.Correction, rollout: Rollout) -> None:
         self._reports.append(entry._replace(rollout=rollout.number, correct_after=rollout.correct))
@@ -202,8 +225,7 @@ class Activity:
     def store(self, db: Database) -> None:
         """Reports are only logged: the row's own gold and `correct` are those after them."""
         with db.write():
-            corrections.log(db, self._reports)
-            labels.add_vote_views(db, self._views)
+            log_reports(db, self._reports)
 
 
 def _deciding(own: list[Label], shared: list[Label]) -> list[Label]:

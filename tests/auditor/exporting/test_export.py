@@ -272,17 +272,14 @@ def test_processbench_counts_steps_from_zero_and_says_what_it_left_out(labelled,
 def test_no_name_survives_anonymizing(audit, export, suffix, layout):
     label = {"annotator": "Zelda", "verdict": "sound", "uid": "zelda-1", "checked_by": ["QUINN"]}
     label["history"] = [{"verdict": "flawed", "note": "Ask quinn.", "annotator": "Zelda"}]
-    header = {
-        "judges": [{"name": "zelda-judge", "model": "/home/zelda/m"}],
-        "rubrics": [{"version": "v", "text": "By Quinn"}],
-    }
-    own = {"zelda_score": 1, "run": "quinn-sft", "id": "quinn/1", "cot_audit": header}
-    audit.add([row("banana", "y", judge="zelda-judge", labels=[label], **own)])
+    header = {"judges": [{"name": "j", "model": "/home/zelda/m"}]}
+    own = {"owner": "Zelda", "meta": {"comments": "From quinn."}, "cot_audit": header}
+    audit.add([row("banana", "y", id="a", labels=[label], **own)])
     audit.next_cases(1, "quinn")
-    audit.label("quinn/1", "sound", "quinn", note="Zelda's right, and so is Ana.")
-    audit.reveal("quinn/1", "ana")
-    audit.reveal("quinn/1", "quinn")
-    audit.report_answer("quinn/1", "quinn", note="Zelda doubts the gold.")
+    audit.label("a", "sound", "quinn", note="Zelda's right, and so is Ana.")
+    audit.reveal("a", "ana")
+    audit.reveal("a", "quinn")
+    audit.report_answer("a", "quinn", note="Zelda doubts the gold.")
     text = repr(export(suffix, layout=layout, anonymize=True)).lower()
     assert "zelda" not in text
     assert "quinn" not in text
