@@ -9,6 +9,7 @@ from auditor.importing.files import InputFile, read_table
 from auditor.importing.verdicts.columns import PACKED_CASE, columns_by_field, only_question
 from auditor.importing.verdicts.listed import content_of, read_label
 from auditor.importing.verdicts.scores import is_gap
+from auditor.importing.verdicts.table_rows import plain_person
 from auditor.rowformat.csv_writer import write_csv
 from auditor.rowformat.fields import FieldError, Fields
 from auditor.text.steps import step_spans
@@ -117,7 +118,7 @@ def _read_row(row: dict[str, Any], path: Path, place: str) -> Row | None:
         return None  # a remark or a total
     case = Case(*name.split("/", 3))
     annotator = str(cells.get("annotator", "")).strip()
-    if annotator.casefold() in ("", case.packed_for.casefold()):
+    if plain_person(annotator) in ("", plain_person(case.packed_for)):
         annotator = case.packed_for
     return Row(place, case, annotator, _read_label(cells, verdict, case.rubric, annotator))
 

@@ -8,9 +8,10 @@ from itertools import chain
 from auditor.importing.files.input_file import CutShort, InputFile, Record, peeked
 from auditor.importing.files.sheets import ROWS_ABOVE_HEADER, Cells, header_score, read_sheet
 from auditor.rowformat import limits
-from auditor.rowformat.columns import COLUMN_ALIASES, DAMAGED, is_export
+from auditor.rowformat.columns import COLUMN_ALIASES, DAMAGED, is_export, plain_name
 
 _DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
+_THOUSANDS_POINT = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
 
 
 def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
@@ -37,7 +38,20 @@ def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
                     f"field {name!r} is {row[name]!r}, which in a file with semicolons may be a"
                     " decimal, thousands or a list. Write 0.5, 1500 or '1, 2'",
                 )
+        if separator == ";":
+            _check_seconds(file, place, row)
         yield place, row
+
+
+def _check_seconds(file: InputFile, place: str, row: dict[str, str]) -> None:
+    for column, cell in row.items():
+        is_seconds = plain_name(column) == "seconds"
+        if is_seconds and _THOUSANDS_POINT.fullmatch(cell) and _has_id_and_verdict(row):
+            raise file.error(
+                place,
+                f"field {column!r} is {cell!r}, which in a file with semicolons may be a decimal"
+                " or thousands. Write 1,5 or 1500",
+            )
 
 
 def _has_id_and_verdict(columns: Iterable[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from auditor.importing.files.input_file import InputFile, NoRollouts, Record
 from auditor.importing.options import ImportOptions
@@ -80,7 +81,7 @@ class Question(NamedTuple):
 
 
 def _without_hints(column: str) -> str:
-    return plain_name(_HINT.sub(" ", column))
+    return plain_name(_HINT.sub(" ", normalize("NFKC", column)))
 
 
 @lru_cache(maxsize=1024)

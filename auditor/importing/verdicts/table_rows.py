@@ -2,6 +2,7 @@
 
 from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 from auditor.importing.options import ImportOptions
 from auditor.importing.summary import Notes
@@ -13,6 +14,11 @@ SCORES = ("score", "step_scores")
 DETAILS = ("verdict", "text", "slot", "error_step", "error_kind", "note", "at")
 VERDICT_KEYS = frozenset({"verdict", "label", "text", *SCORES})  # a row without any has no verdict
 _STAY_IN_THE_ROW = OF_A_ROLLOUT | {VERDICT_ROW, DAMAGED}
+
+
+def plain_person(name: object) -> str:
+    """Returns what the ways to type one person's name have in common."""
+    return normalize("NFKC", str(name)).strip().removesuffix(".").casefold()
 
 
 def _has(draft: Values, *names: str) -> bool:
@@ -100,6 +106,6 @@ class VerdictRows:
         if len(kinds) != 1:
             raise FieldError("verdict", "needs one of --annotator or --judge, to say whose it is")
         name = draft.get(kinds[0]) or self._given[kinds[0]]
-        if kinds[0] == "annotator":  # "Ana" and "ana " in one column are one person
-            name = self._spellings.setdefault(str(name).strip().casefold(), name)
+        if kinds[0] == "annotator":  # "Ana" and "ana." in one column are one person
+            name = self._spellings.setdefault(plain_person(name), name)
         return kinds[0], name

@@ -493,3 +493,20 @@ def test_a_table_of_verdicts_needs_no_readable_gold(three, tmp_path):
     )
     three.import_files(sheet, annotator="ana")
     assert given_by(three, "ana") == "yn-"
+
+
+def test_a_name_typed_in_several_ways_is_one_reader(three, tmp_path):
+    wide = "\uff21\uff4e\uff41"
+    table = f"id,Reviewer,Sound? \uff08yes or no\uff09\na,Ana,yes\nb,ana.,no\nc,{wide},no\n"
+    (tmp_path / "s.csv").write_text(table, encoding="utf-8")
+    three.import_files(tmp_path / "s.csv")
+    assert given_by(three, "Ana") == "ynn"
+
+
+def test_seconds_that_may_be_thousands_are_refused(three, tmp_path):
+    (sheet := tmp_path / "s.csv").write_text("id;Sound?;Seconds\na;yes;1.275\n")
+    with pytest.raises(AuditError, match="a decimal or thousands"):
+        three.import_files(sheet, annotator="ana")
+    sheet.write_text("id;Sound?;Seconds\na;yes;1,5\n")
+    three.import_files(sheet, annotator="ana")
+    assert labels_on(three._db, "a")[0].seconds == 1.5
