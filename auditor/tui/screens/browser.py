@@ -28,7 +28,7 @@ from cot_audit_store.search import ANSWERS
 HIDDEN = "·····"
 BLIND = f"{HIDDEN} is hidden. Press v to see it on the cases that you have labelled."
 SEEN = "What shows here counts as seen: your next labels on it will not be blind."
-FILTERED = "These cases and your own now count as seen. Your next few are left out."
+FILTERED = "These and your own cases now count as seen. Those queued for you are left out."
 
 Pages = Iterator[list[Listed]]
 
