@@ -14,7 +14,7 @@ from urllib.parse import quote
 from cot_audit_store.errors import AuditError, Busy
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 OLDEST_SQLITE = (3, 32)
 BUSY_SECONDS = 120
 WAY_IN = "Start with `cot-audit import FILE`, or check --db."

@@ -8,7 +8,7 @@ from itertools import islice
 from cot_audit_store import rollouts
 from cot_audit_store.corrections import BY_IMPORT
 from cot_audit_store.database import EACH, PUBLISHED, Database
-from cot_audit_store.records import Rollout
+from cot_audit_store.records import Curve, Rollout
 
 SCAN = 2000
 # Where each kind of record keeps the user's own fields.
@@ -47,6 +47,19 @@ def pages(
     )
     while page := list(islice(found, rollouts.PAGE)):
         yield rollouts.by_numbers(db, page)
+
+
+def curve_order(db: Database, curves: Collection[int]) -> list[Curve]:
+    """These curves in their order, or nothing if their first rollouts come in that order anyway."""
+    sql = "SELECT DISTINCT curve_id FROM rollouts WHERE id > ? AND id <= ? ORDER BY id"
+    spans = db.spans("rollouts", 50 * SCAN)
+    met = dict.fromkeys(number for span in spans for (number,) in db.rows(sql, *span))
+    wanted = set(curves)
+    in_rows = [number for number in met if number in wanted]
+    if in_rows == sorted(in_rows):
+        return []
+    known = rollouts.curves(db, db.setting("published"))
+    return [known[number] for number in sorted(in_rows)]
 
 
 def people(db: Database) -> list[str]:

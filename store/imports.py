@@ -1,11 +1,11 @@
 """Writing an import in short batches that nobody sees until the last update publishes them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from cot_audit_store import judges, locks, probes, rollouts, totals
+from cot_audit_store import corrections, judges, listings, locks, probes, rollouts, totals
 from cot_audit_store.database import PUBLISHED, Database, Setting, to_json
 from cot_audit_store.errors import AuditError
 from cot_audit_store.numbering import Numbers
@@ -35,21 +35,24 @@ class Import:
         self.on_publish: list[Callable[[Database], None]] = []
         self._changed_judges: list[Judge] = []
         self._curves = {curve: number for number, curve in rollouts.curves(db, self.id).items()}
+        self._coming: dict[Curve, int] = {}  # numbered, but with no rollout yet
         self._problems: dict[int, tuple[int, str | None]] = {
             key: (number, gold)
             for key, number, gold in db.rows("SELECT key, id, gold FROM problems")
         }
         self.judges = {judge.name: judge for judge in judges.listed(db) + judges.removed(db)}
-        self.tasks = rollouts.tasks(
-            db
-        )  # written on publishing. A new curve's is its first rollout's
+        # The tasks are written on publishing. A new curve's is its first rollout's.
+        self.tasks = rollouts.tasks(db)
+        self.held = ExitStack()  # further locks, which last until the import has ended
         self.partial = rollouts.partial_curves(db)
-        self._has_added = False
+        self.has_changed_curves = False
         self._references: dict[int, str] = {}
         self._numbers = {table: Numbers(db, table) for table in ("curves", "problems", "rollouts")}
         known = db.rows("SELECT name, digest, default_run FROM sources ORDER BY rowid")
         # A row of `sources` is a file with its digest, or else an origin with the run named for it.
-        self.earlier_sources = dict.fromkeys((name, at) for name, at, run in known if run is None)
+        self.earlier_sources: dict[tuple[str, str | None], None] = dict.fromkeys(
+            (name, digest) for name, digest, run in known if run is None
+        )
         self._default_runs: dict[str, str] = {name: run for name, _, run in known if run}
 
     def add_source(self, name: str, digest: str | None) -> None:
@@ -81,27 +84,32 @@ class Import:
     def has_problem(self, key: int) -> bool:
         return key in self._problems
 
-    def first_gold(self, rollout: Rollout) -> str | None:
-        return self._problems[rollout.problem_key][1]
+    def first_gold(self, problem_key: int) -> str | None:
+        return self._problems[problem_key][1]
+
+    def first_problem_id(self, problem_key: int) -> str | None:
+        name: str | None = self.db.value("SELECT name FROM problems WHERE key = ?", problem_key)
+        return name
 
     def add(self, batch: Sequence[Rollout]) -> None:
         """Stores new rollouts and gives each its number."""
-        self._has_added |= bool(batch)
+        self.has_changed_curves |= bool(batch)
         with self.db.write():
             for rollout in batch:
                 rollout.number = self._numbers["rollouts"].take(rollout.curve)
             self._add_problems(batch)
             self.db.run_many(
-                "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 [
                     (
                         r.number,
                         self.id,
-                        self._curve(r),
+                        self.curve_number(r.curve, r.task),
                         self._problems[r.problem_key][0],
                         r.correct,
                         r.digest,
                         len(r.response),
+                        r.harness_correct,
                     )
                     for r in batch
                 ],
@@ -123,6 +131,7 @@ class Import:
                     for r in batch
                 ),
             )
+            corrections.add_corrected(self.db, batch)
             totals.add(self.db, [rollout.number for rollout in batch])
 
     def define_judge(self, judge: Judge) -> None:
@@ -156,12 +165,20 @@ class Import:
         """For a problem that is already stored. One that has a reference keeps it."""
         self._references.setdefault(problem_key, reference)
 
-    def _curve(self, rollout: Rollout) -> int:
-        if (curve := rollout.curve) not in self._curves:
-            self._curves[curve] = number = self._numbers["curves"].take(curve)
-            self.tasks[curve] = rollout.task
+    def number_curves(self, curves: Sequence[Curve]) -> None:
+        """Fixes the order of those that are new, whichever of their rollouts comes first."""
+        for curve in curves:
+            if curve not in self._curves and curve not in self._coming:
+                self._coming[curve] = self._numbers["curves"].take(curve)
+
+    def curve_number(self, curve: Curve, task: str) -> int:
+        """Adds the curve, with this task, if it is new."""
+        if curve not in self._curves:
+            self.number_curves([curve])
+            self._curves[curve] = self._coming.pop(curve)
+            self.tasks[curve] = task
             sql = "INSERT INTO curves VALUES (?, ?, ?, ?, ?, ?, 0)"
-            self.db.run(sql, number, self.id, *curve, rollout.task)
+            self.db.run(sql, self._curves[curve], self.id, *curve, task)
         return self._curves[curve]
 
     def _add_problems(self, batch: Sequence[Rollout]) -> None:
@@ -192,7 +209,7 @@ class Import:
                 "UPDATE curves SET task = ?, partial = ? WHERE id = ?",
                 [(self.tasks[one], one in self.partial, n) for one, n in self._curves.items()],
             )
-            if self._has_added:
+            if self.has_changed_curves:
                 self.db.run("UPDATE judges SET precise = 0")
             for name, value in self.settings.items():
                 self.db.set(name, value)
@@ -206,6 +223,11 @@ def discard_unpublished(db: Database) -> None:
     # Children go first, so the key checks, which would scan whole tables, have nothing to find.
     db.rows("PRAGMA foreign_keys = OFF")
     try:
+        listings.drop_hidden(db)
+        db.run(
+            "DELETE FROM corrected_answers"
+            f" WHERE (SELECT import_id FROM rollouts WHERE id = rollout_id) > {PUBLISHED}"
+        )
         for table, texts in [
             ("labels", None),
             ("probe_votes", None),
@@ -234,14 +256,14 @@ def _discard_rows(db: Database, table: str, texts: str | None) -> None:
 
 @contextmanager
 def importing(db: Database, wait: float = 0) -> Iterator[Import]:
-    """Publishes when the block ends well. What a killed import left is cleared by the next."""
+    """The block ends by publishing. What a failed or killed import left is cleared."""
     busy = f"Another import into {db.path} is running. Wait for it."
     with locks.exclusive(db, "import", busy, wait):
         discard_unpublished(db)
         try:
             job = Import(db)
-            yield job
-            job.publish()
+            with job.held:
+                yield job
         except BaseException:
             with suppress(AuditError):  # on a full disk; the rows stay invisible
                 discard_unpublished(db)

@@ -78,5 +78,11 @@ def files(db: Database) -> set[Path]:
     return {_path(db.location, "import"), *_existing(db, ".lock")}
 
 
+def all_but_import(db: Database, if_busy: str) -> Lock:
+    """For an import, which has its own lock already, to keep out the other jobs and the screens."""
+    others = _existing(db, ".lock") - {_path(db.location, "import")}
+    return _holding(db, others | _existing(db, ".seat"), if_busy)
+
+
 def all_jobs(db: Database, if_busy: str) -> Lock:
     return _holding(db, files(db), if_busy)

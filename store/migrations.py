@@ -7,6 +7,7 @@ import sqlite3
 
 from sqlite_utils import Database, Migrations
 
+from cot_audit_store import migration_6
 from cot_audit_store.schema import SINCE_2, SINCE_3
 from cot_audit_store.views import VIEWS
 
@@ -161,6 +162,13 @@ def m004_trials(db: Database) -> None:
 @migrations()
 def m005_cache(db: Database) -> None:
     db.execute("CREATE TABLE cache (name TEXT PRIMARY KEY, stamp TEXT NOT NULL, value TEXT)")
+
+
+@migrations()
+def m006_grades_and_listings(db: Database) -> None:
+    _run(db, migration_6.TABLES + migration_6.HARNESS_FLAGS)
+    migration_6.fill_corrected_answers(db)
+    migration_6.fill_listings(db)
 
 
 def migrate(connection: sqlite3.Connection) -> None:

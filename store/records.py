@@ -1,5 +1,6 @@
 """What the file holds, as plain values."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -19,6 +20,9 @@ PICKED = "picked"
 FURTHER_READINGS = REPEAT, SECOND_LOOK = "repeat", "second look"
 RANDOM_SAMPLE = "random sample"  # the reason of an imported label that is part of one
 HALVES = ("tune", "test")
+# Among a rollout's own fields: what its file as a whole showed, and the answer check needs.
+FIRST_INDEX = "first_option_index"  # 1, where the file counts options from 1
+ENDS_IN_THINKING = "ends_in_thinking"  # the prompt opened the thinking, and it was never closed
 
 
 def reading_of(reason: str | None) -> str:
@@ -45,10 +49,21 @@ def just_after(at: str) -> str:
     return timestamp(datetime.fromisoformat(at) + timedelta(microseconds=1))
 
 
+def replaced_name(run: str, nth: int) -> str:
+    """The run that keeps the votes and labels of rollouts which an import has replaced."""
+    return f"{run} (replaced)" if nth == 1 else f"{run} (replaced {nth})"
+
+
 class Curve(NamedTuple):
     run: str
     benchmark: str | None
     checkpoint: int | None
+
+    @property
+    def replaced_in(self) -> "Curve | None":
+        """The curve that these rollouts belonged to, if an import has replaced them."""
+        match = re.fullmatch(r"(.+) \(replaced(?: \d+)?\)", self.run, re.DOTALL)
+        return self._replace(run=match[1]) if match else None
 
     def __str__(self) -> str:
         step = "" if self.checkpoint is None else f"@{self.checkpoint}"
@@ -66,13 +81,18 @@ class Rollout:
     problem_id: str | None = None
     gold: str | None = None
     steps: list[str] | None = None
-    correct: bool | None = None  # None: the answer check timed out
+    correct: bool | None = None  # None: the check timed out, or code waits for its tests
     answer: str | None = None
     answer_check: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     task: str = "maths"  # of its curve
     reference: str | None = None  # a worked solution of its problem
-    corrected: bool = False  # a person changed `gold` or `correct`
+    # What its file last said, and what a person has ruled. Each spoke of a gold, which may not be
+    # the one in force. `cot_audit_judge.grading` works out `correct` from these and our check.
+    harness_gold: str | None = None
+    harness_correct: bool | None = None
+    person_gold: str | None = None
+    person_correct: bool | None = None
     number: int = 0  # its row in this file, once stored
 
     @property

@@ -5,13 +5,13 @@ then cleared in short batches, as what a killed import left would be.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import xor
 from typing import NamedTuple
 
-from cot_audit_store import cache, imports, judges, labels, locks, rollouts, totals
+from cot_audit_store import cache, imports, judges, labels, listings, locks, rollouts, totals
 from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.digests import digest, short_id
 from cot_audit_store.errors import AuditError
@@ -27,6 +27,7 @@ ON_A_ROLLOUT = (
     "assignments",
     "vote_views",
     "corrections",
+    "corrected_answers",
     "probe_votes",
     "waiting_duplicates",
     "vote_parts",
@@ -220,20 +221,57 @@ def hide_curves(
         db.touch()
 
 
+def worked_on(db: Database, numbers: Sequence[int]) -> set[int]:
+    """Those of the rollouts that have a vote, a label, or anything else of a person's."""
+    tables = [table for table in (*ON_A_ROLLOUT, "votes") if table != "corrected_answers"]
+    worked: set[int] = set()
+    for start in range(0, len(numbers), PAGE):
+        page = json.dumps(list(numbers[start : start + PAGE]))
+        for table in tables:
+            rows = db.rows(f"SELECT rollout_id FROM {table} WHERE rollout_id IN {EACH}", page)
+            worked.update(number for (number,) in rows)
+    return worked
+
+
+def rename_rollouts(db: Database, ids: Mapping[int, str]) -> None:
+    """The audit's seed is made from its rollouts' ids, so it changes with them."""
+    changed = [*rollouts.ids_of(db, list(ids)).values(), *ids.values()]
+    db.run_many("UPDATE rollout_texts SET name = ?2 WHERE rollout_id = ?1", ids.items())
+    db.set("seed", reduce(xor, map(digest, changed), db.setting("seed")))
+
+
+def move_rollouts(db: Database, numbers: Sequence[int], curve_number: int) -> None:
+    rollouts.set_curve(db, numbers, curve_number)
+    db.run(f"DELETE FROM listed_rollouts WHERE rollout_id IN {EACH}", json.dumps(list(numbers)))
+
+
+def delete_rollouts(db: Database, numbers: Sequence[int]) -> None:
+    """Deletes rollouts that have no labels, within the caller's transaction."""
+    chosen = json.dumps(list(numbers))
+    ids = rollouts.ids_of(db, numbers).values()
+    totals.add(db, numbers, -1)
+    for table in (*ON_A_ROLLOUT, "votes", "listed_rollouts"):
+        db.run(f"DELETE FROM {table} WHERE rollout_id IN {EACH}", chosen)
+    db.run(f"DELETE FROM rollouts WHERE id IN {EACH}", chosen)
+    db.set("seed", reduce(xor, map(digest, ids), db.setting("seed")))
+    db.touch()
+
+
+def delete_unused(db: Database) -> None:
+    """Deletes the curves and the problems that have no rollout left."""
+    db.run("DELETE FROM curves WHERE id NOT IN (SELECT curve_id FROM rollouts)")
+    db.run("DELETE FROM problems WHERE id NOT IN (SELECT problem_id FROM rollouts)")
+
+
 def drop_empty_replies(db: Database, ids: Collection[str]) -> int:
     """Those of `rollouts.empty_replies` that have these ids, so that they can be drawn again."""
     if rollouts.empty_replies(db).keys().isdisjoint(ids):
         return 0
     with alone(db), db.write():
         going = {name: n for name, n in rollouts.empty_replies(db).items() if name in ids}
-        totals.add(db, numbers := list(going.values()), -1)
-        for table in (*ON_A_ROLLOUT, "votes"):
-            db.run(f"DELETE FROM {table} WHERE rollout_id IN {EACH}", json.dumps(numbers))
-        db.run(f"DELETE FROM rollouts WHERE id IN {EACH}", json.dumps(numbers))
-        for table, column in (("curves", "curve_id"), ("problems", "problem_id")):
-            db.run(f"DELETE FROM {table} WHERE id NOT IN (SELECT {column} FROM rollouts)")
-        db.set("seed", reduce(xor, map(digest, going), db.setting("seed")))
-        db.touch()
+        delete_rollouts(db, list(going.values()))
+        delete_unused(db)
+        listings.drop_hidden(db)
     return len(going)
 
 

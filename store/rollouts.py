@@ -15,9 +15,11 @@ PAGE = 200
 SELECT = """
 SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, p.text, p.key, t.response, r.digest,
        t.problem_name, t.gold, t.step_lengths, r.correct, t.answer, t.answer_check, t.extra,
-       c.task, p.reference, EXISTS (SELECT 1 FROM corrections WHERE rollout_id = r.id)
+       c.task, p.reference, iif(a.rollout_id IS NULL, t.gold, a.harness_gold), r.harness_correct,
+       a.person_gold, a.person_correct
 FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id
 JOIN problems p ON p.id = r.problem_id JOIN curves c ON c.id = r.curve_id
+LEFT JOIN corrected_answers a ON a.rollout_id = r.id
 """
 
 
@@ -33,9 +35,8 @@ def _steps(response: str, lengths: list[int] | None) -> list[str] | None:
 
 def _rollout(row: Sequence[Any]) -> Rollout:
     number, name, run, benchmark, checkpoint, problem, key, response, digest = row[:9]
-    problem_id, gold, lengths, correct, answer, answer_check, extra, task, reference, corrected = (
-        row[9:]
-    )
+    problem_id, gold, lengths, correct, answer, answer_check, extra, task, reference = row[9:18]
+    harness_gold, harness_correct, person_gold, person_correct = row[18:]
     return Rollout(
         name,
         Curve(run, benchmark, checkpoint),
@@ -52,7 +53,10 @@ def _rollout(row: Sequence[Any]) -> Rollout:
         extra=from_json(extra) or {},
         task=task,
         reference=reference,
-        corrected=bool(corrected),
+        harness_gold=harness_gold,
+        harness_correct=to_flag(harness_correct),
+        person_gold=person_gold,
+        person_correct=to_flag(person_correct),
         number=number,
     )
 
@@ -145,12 +149,56 @@ def existing(db: Database, ids: Sequence[str]) -> set[str]:
 
 
 def first_of(db: Database, curve: Curve) -> Rollout | None:
-    number = db.value(
+    return next(iter(earliest(db, curve, 1)), None)
+
+
+def earliest(db: Database, curve: Curve, count: int) -> list[Rollout]:
+    rows = db.rows(
         "SELECT id FROM rollouts WHERE curve_id = (SELECT id FROM curves WHERE run = ?"
-        f" AND benchmark IS ? AND checkpoint IS ? AND import_id <= {PUBLISHED}) LIMIT 1",
+        " AND benchmark IS ? AND checkpoint IS ?)"
+        f" AND import_id <= {PUBLISHED} LIMIT ?",
+        *curve,
+        count,
+    )
+    return by_numbers(db, [number for (number,) in rows])
+
+
+def pages(db: Database, numbers: Sequence[int]) -> Iterator[list[Rollout]]:
+    for start in range(0, len(numbers), PAGE):
+        yield by_numbers(db, numbers[start : start + PAGE])
+
+
+def ids_of(db: Database, numbers: Sequence[int]) -> dict[int, str]:
+    """An unfinished import's rollouts are included."""
+    sql = f"SELECT rollout_id, name FROM rollout_texts WHERE rollout_id IN {EACH}"
+    return dict(db.rows(sql, json.dumps(list(numbers))))
+
+
+def problem_ids(db: Database, problem_key: int, curve: Curve) -> set[str | None]:
+    """The ids that the curve's rows gave this problem."""
+    rows = db.rows(
+        "SELECT problem_name FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"
+        " WHERE problem_id = (SELECT id FROM problems WHERE key = ?) AND curve_id ="
+        " (SELECT id FROM curves WHERE run = ? AND benchmark IS ? AND checkpoint IS ?)",
+        problem_key,
         *curve,
     )
-    return None if number is None else by_numbers(db, [number])[0]
+    return {name for (name,) in rows}
+
+
+def set_curve(db: Database, numbers: Sequence[int], curve_number: int) -> None:
+    sql = f"UPDATE rollouts SET curve_id = ? WHERE id IN {EACH}"
+    db.run(sql, curve_number, json.dumps(list(numbers)))
+
+
+def of_problems(db: Database, keys: Collection[int]) -> list[int]:
+    """The numbers of these problems' rollouts, an unfinished import's included."""
+    problems = db.value(
+        f"SELECT json_group_array(id) FROM problems WHERE key IN {EACH}", json.dumps(list(keys))
+    )
+    sql = f"SELECT id FROM rollouts WHERE id > ? AND id <= ? AND problem_id IN {EACH}"
+    spans = db.spans("rollouts", 100 * PAGE)
+    return [number for span in spans for (number,) in db.rows(sql, *span, problems)]
 
 
 def problem_texts(db: Database) -> Iterator[str]:

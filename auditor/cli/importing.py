@@ -41,6 +41,10 @@ def _print_summary(summary: "ImportSummary") -> None:
         f" {summary.cut_off:,} cut off), {plural(summary.votes, 'vote')} and"
         f" {plural(summary.labels, 'label')}.{already}"
     )
+    if summary.changed:
+        say(f"Changed the gold or the grade of {plural(summary.changed, 'rollout')}.")
+    if summary.replaced:
+        say(f"Took out {plural(summary.replaced, 'rollout')} that the files no longer have.")
     table = Table(box=None, pad_edge=False)
     table.add_column("curve", overflow="fold")
     for heading in ("problems", "G", "rollouts", "correct", "duplicates"):
@@ -89,6 +93,11 @@ def _mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--skip-cut-line", is_flag=True, help="Leave out a last line that a crash cut short.")
 @click.option("--attach", is_flag=True, help="Add only votes and labels, to stored rollouts.")
+@click.option(
+    "--update",
+    is_flag=True,
+    help="Apply the golds, grades, tasks or rollouts that differ from those stored.",
+)
 @click.option("--annotator", metavar="NAME", help="Who gave a `verdict` or `human_verdict` column.")
 @click.option("--judge", metavar="NAME", help="The judge that gave a `verdict` or `score` column.")
 @click.option(
@@ -117,7 +126,7 @@ def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
         progress.stop()
         note(doubt)
         shown.append(doubt)
-        return click.confirm("Import anyway?", err=True)
+        return click.confirm("Go on?", err=True)
 
     asked = confirm if console.is_terminal and sys.stdin.isatty() else None
     with created_on_success(db) as audit, progress:

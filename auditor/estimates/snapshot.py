@@ -34,6 +34,19 @@ def _ordered(curves: dict[int, Curve]) -> list[int]:
     return [numbers[place] for place in order]
 
 
+def _in_order_met(problems: Integers) -> tuple[Integers, Integers]:
+    """Numbers the rollouts' problems from 1, and also returns the file's number for each.
+
+    Seeded draws follow this order, so it must not depend on rollouts that are no longer there.
+    """
+    first = np.full(int(problems.max(initial=0)) + 1, len(problems))
+    np.minimum.at(first, problems, np.arange(len(problems)))
+    met = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(problems))]
+    renumbered = np.zeros(len(first), np.int32)
+    renumbered[met] = np.arange(1, len(met) + 1)
+    return renumbered[problems], np.concatenate([[0], met])
+
+
 def _tune_half(db: Database) -> list[int]:
     """All of it. The problems that did teach were picked for their errors, so the rest have few."""
     return [problem for problem, key in rollouts.problem_keys(db).items() if half_of(key) == "tune"]
@@ -55,12 +68,13 @@ class Snapshot:
 
         place = np.zeros(max(order, default=0) + 1, np.int32)
         place[order] = np.arange(len(order))
-        first, self.group_of = distinct_rows(np.column_stack([place[table.curve], table.problem]))
+        problem, self.problem_numbers = _in_order_met(table.problem)
+        first, self.group_of = distinct_rows(np.column_stack([place[table.curve], problem]))
         correct = table.state == columns.CORRECT
         self.numbers: Integers = table.number[correct]  # of the correct rollouts, ascending
         groups = Groups(
             place[table.curve[first]],
-            table.problem[first],
+            problem[first],
             *(
                 np.bincount(self.group_of[chosen], minlength=len(first))
                 for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
@@ -77,7 +91,7 @@ class Snapshot:
             self._scores(db, published),
             *self._texts(db, published, earlier),
             {
-                column: np.isin(groups.problem, _tune_half(db))
+                column: np.isin(self.problem_numbers[groups.problem], _tune_half(db))
                 for column, judge in enumerate(self.voters)
                 if "taught_by" in judge.settings
             },

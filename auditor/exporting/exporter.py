@@ -75,7 +75,7 @@ class _Export:
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
         self.anonymizer: Anonymizer | None = None
-        header = Header.of(db)
+        header = Header.of(db, exports.curve_order(db, self.curves))
         if options.anonymize:
             self.anonymizer = Anonymizer(exports.people(db), db.setting("secret"))
             header = self.anonymizer.header(header)

@@ -11,7 +11,7 @@ import numpy as np
 from auditor.estimates.chances import Chances
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of, deciding_log
 from auditor.exporting.lending import lent_labels
-from auditor.rowformat.exported import VoteView
+from auditor.rowformat.exported import Grading, VoteView
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_store import corrections, exports, judges, labels, probes
@@ -40,6 +40,16 @@ class Record(NamedTuple):
         """The human verdict, where the rollout's own labels do not come to it."""
         is_own = len(self.log) == len(self.shared_log) or _verdict(self.log) == self.human_verdict
         return None if is_own else self.human_verdict
+
+    @property
+    def gradings(self) -> list[Grading]:
+        """What the harness and a person have said of the answer, if the row does not show it."""
+        rollout = self.rollout
+        harness = Grading("harness", rollout.harness_gold, rollout.harness_correct)
+        if rollout.person_correct is not None:
+            return [harness, Grading("person", rollout.person_gold, rollout.person_correct)]
+        is_overruled = harness.correct not in (None, rollout.correct)
+        return [harness] if is_overruled or harness.gold != rollout.gold else []
 
 
 def _verdict(log: list[Label]) -> Verdict | None:

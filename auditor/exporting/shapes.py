@@ -11,7 +11,7 @@ from typing import Any
 
 from auditor.estimates.flaws import flaw, steps_of
 from auditor.exporting.records import Record
-from auditor.rowformat.exported import HEADER, PARTIAL, TALLY
+from auditor.rowformat.exported import GRADINGS, HEADER, PARTIAL, TALLY
 from auditor.rowformat.header import COLUMNS as HEADER_COLUMNS
 from auditor.rowformat.header import Header
 from cot_audit_store.records import Judge, Label, Vote
@@ -50,6 +50,7 @@ RARE_LISTS = {
     "removed_votes": BARE_VOTE,
     "answer_reports": ANSWER_REPORT,
     "sightings": _all("text", "annotator at"),
+    GRADINGS: {"by": "text", "gold": "text", "correct": "flag"},
 }
 
 

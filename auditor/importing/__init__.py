@@ -5,7 +5,10 @@
    `problem_lists` fills in what it lacks, and `choices` reads its options.
 3. `rows` checks the row's fields.
 4. `id_assigner` gives it an id, and a curve that `runs` names after its `paths`.
-5. `matching` tells new rollouts from stored ones, whose changed `golds` are corrected.
-6. `verdicts/` writes its votes and labels.
-7. `survey` counts it for the `summary`.
+5. `draws` and `matching` tell new rollouts from stored ones.
+6. `tasks`, `golds` and `replacing` gather what differs from the audit, for the user to accept.
+7. `verdicts/` writes its votes and labels.
+8. `survey` counts it for the `summary`.
+
+Some things show only in later rows. `hindsight` keeps those, for a second reading.
 """

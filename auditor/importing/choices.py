@@ -1,24 +1,25 @@
 """The options of a multiple-choice question, and the letter that its gold stands for."""
 
+import io
 import pickle
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from auditor.rowformat.columns import plain_name, unpacked
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers.choices import (
-    FIRST_INDEX,
     by_letter,
     by_text,
     options_in,
     without_labels,
 )
+from cot_audit_store.records import FIRST_INDEX
 
 OPTIONS = "(options)"  # where a row carries them until its gold is a letter
 LIST_COLUMNS = ("options", "choices", "answer_choices", "answer_options", "endings")
@@ -115,51 +116,76 @@ def seen_first(rows: Iterable[PlacedRow], see: Callable[[PlacedRow], bool]) -> I
         for placed in rest:
             see(placed)
             pickle.dump(placed, waiting)
-        end = waiting.tell()
-        waiting.seek(0)
-        while waiting.tell() < end:
-            yield pickle.load(waiting)
+        yield from unpickled(waiting)
 
 
-def with_letter_golds(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
+def unpickled(file: IO[bytes]) -> Iterator[Any]:
+    """What this process has written to a temporary file of its own."""
+    end = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    while file.tell() < end:
+        yield pickle.load(file)
+
+
+def with_letter_golds(rows: Iterable[PlacedRow], style: "GoldStyle") -> Iterator[PlacedRow]:
     """Gives each row that has `OPTIONS` a letter for its gold.
 
     The gold 2 may be the third option, the second, or the one that reads "2". Only the whole file
     shows which.
     """
-    style = GoldStyle()
-    for place, row in seen_first(rows, lambda one: OPTIONS in one[1] and style.count(*one) > 1):
+
+    def is_in_doubt(placed: PlacedRow) -> bool:
+        return OPTIONS in placed[1] and style.count(*placed) > 1
+
+    for place, row in seen_first(rows, is_in_doubt):
         yield place, style.resolved(row) if OPTIONS in row else row
 
 
 class GoldStyle:
-    """How one file writes its golds: the way that fits the most of them."""
+    """How one file writes its golds: the way that fits the most of them.
 
-    def __init__(self) -> None:
-        self._fitting: Counter[tuple[bool, str]] = Counter()  # numbers and texts are counted apart
-        self._only: dict[str, str] = {}  # for each way, a place that no other fits
+    Where two ways fit equally, the files beside it decide. `peers` gives those for a row.
+    """
+
+    def __init__(
+        self, peers: Callable[[Mapping[str, Any]], list["GoldStyle"]] | None = None
+    ) -> None:
+        self._find_peers = peers
+        self._peers: list[GoldStyle] | None = None
+        self.fitting: Counter[tuple[bool, str]] = Counter()  # numbers and texts are counted apart
+        self.only: dict[str, str] = {}  # for each way, a place that no other fits
+        self._chosen: dict[tuple[bool, tuple[str, ...]], str] = {}  # from each set of ways
 
     def count(self, place: str, row: Mapping[str, Any]) -> int:
         """Returns how many options the row's gold may mean."""
+        if self._peers is None:
+            self._peers = self._find_peers(row) if self._find_peers else []
         meanings = _meanings(row.get("gold"), row[OPTIONS])
-        self._fitting.update((isinstance(row.get("gold"), str), way) for way in meanings)
+        self.fitting.update((isinstance(row.get("gold"), str), way) for way in meanings)
         if len(meanings) == 1:
-            self._only.setdefault(next(iter(meanings)), place)
-        if FROM_0 in self._only and FROM_1 in self._only:
+            self.only.setdefault(next(iter(meanings)), place)
+        if FROM_0 in self.only and FROM_1 in self.only:
             raise FieldError(
                 "gold",
-                f"counts the options from 0 in {self._only[FROM_0]} and from 1 in"
-                f" {self._only[FROM_1]}. Give each gold as a letter",
+                f"counts the options from 0 in {self.only[FROM_0]} and from 1 in"
+                f" {self.only[FROM_1]}. Give each gold as a letter",
             )
         return len(set(meanings.values()))
 
     def resolved(self, row: dict[str, Any]) -> dict[str, Any]:
-        gold, options = row.get("gold"), row.pop(OPTIONS)
-        if not (meanings := _meanings(gold, options)):
+        gold = row.get("gold")
+        options = row.pop(OPTIONS)
+        meanings = _meanings(gold, options)
+        if not meanings:
             return row
-        way = max(meanings, key=lambda way: self._fitting[isinstance(gold, str), way])
-        index, shown = meanings[way], options_in(row.get("problem") or "")
-        if way != LETTER and index < len(texts := without_labels(options.texts)) and shown != texts:
+        choice = (isinstance(gold, str), tuple(meanings))
+        if choice not in self._chosen:
+            self._chosen[choice] = self._best(*choice)
+        way = self._chosen[choice]
+        index = meanings[way]
+        shown = options_in(row.get("problem") or "")
+        texts = without_labels(options.texts)
+        if way != LETTER and index < len(texts) and shown != texts:
             index = next(iter(by_text(texts[index], shown)), index)  # the prompt shuffled them
         row["gold"] = ascii_uppercase[index]
         if row["gold"] != gold:
@@ -167,6 +193,66 @@ class GoldStyle:
         if way == FROM_1:
             row[FIRST_INDEX] = 1
         return row
+
+    @property
+    def was_misread(self) -> bool:
+        """Whether files that were read since call for another way than the one it took."""
+        return any(self._best(*choice) != way for choice, way in self._chosen.items())
+
+    def _best(self, is_text: bool, ways: tuple[str, ...]) -> str:
+        most = max(self.fitting[is_text, way] for way in ways)
+        tied = [way for way in ways if self.fitting[is_text, way] == most]
+        peers = self._peers or []
+        shown = {way for peer in peers for way in peer.only}
+        if {FROM_0, FROM_1} <= shown.intersection(tied):
+            raise FieldError(
+                "gold",
+                "may count the options from 0 or from 1, and the other files do both. Give each"
+                " gold as a letter",
+            )
+
+        def support(way: str) -> tuple[bool, int]:
+            return way in shown, sum(peer.fitting[is_text, way] for peer in peers)
+
+        return max(tied, key=support)
+
+
+class GoldStyles:
+    """The styles of an import's files, in groups that hold the same set of problems."""
+
+    def __init__(self) -> None:
+        self._groups: dict[object, list[GoldStyle]] = defaultdict(list)
+        self._in_use: list[GoldStyle] = []
+        self._has_all_files = False
+
+    def start_reading(self) -> None:
+        """A second reading goes by the evidence of the first."""
+        self._has_all_files = bool(self._in_use)
+        self._in_use = []
+
+    def for_file(self, group_of: Callable[[Mapping[str, Any]], object]) -> GoldStyle:
+        def join(row: Mapping[str, Any]) -> list[GoldStyle]:
+            group = self._groups[group_of(row)]
+            if not self._has_all_files:
+                group.append(style)
+            return group
+
+        style = GoldStyle(join)
+        self._in_use.append(style)
+        return style
+
+    def counts_from_1(self, group: object) -> None:
+        """Records that the rollouts which the audit already has of this group do."""
+        style = GoldStyle()
+        style.only[FROM_1] = "the audit"
+        self._groups[group].append(style)
+
+    @property
+    def were_misread(self) -> bool:
+        try:
+            return any(style.was_misread for style in self._in_use)
+        except FieldError:  # the next reading says where
+            return True
 
 
 def _meanings(gold: Any, options: Options) -> dict[str, int]:

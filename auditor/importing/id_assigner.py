@@ -1,8 +1,10 @@
 """Giving each row of a source its curve, its problem and its id."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from auditor.importing.exported_grades import restore_grades
 from auditor.importing.files import SheetRow
 from auditor.importing.harnesses.columns import whole_solution
 from auditor.importing.paths import split_checkpoint
@@ -10,57 +12,84 @@ from auditor.importing.prompts import identify
 from auditor.importing.row_expander import RowExpander
 from auditor.importing.rows import Row, read_row
 from auditor.importing.runs import RunNames, origin_of
+from auditor.importing.shared_texts import SharedTexts
 from auditor.importing.shuffles import LETTERED, Shuffles
 from auditor.importing.sources import Source
 from auditor.rowformat.columns import FORMERLY
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers import gold_answer
 from cot_audit_store import rollouts
-from cot_audit_store.digests import digest
+from cot_audit_store.digests import digest, made_id
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
 
-DRAWS_COMPARED = 200  # to tell that a file is another's copy
-
-
-def _made_id(identity: str, curve: Curve, problem_key: int, content: int, occurrence: int) -> str:
-    """One problem's ids lie together in the index, and no spreadsheet reads one as a number."""
-    return f"r{problem_key >> 43:05x}-{digest(identity, *curve, content, occurrence) >> 7:014x}"
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9]")
 
 
 class Entry(NamedTuple):
     place: str
     row: Row
     rollout: Rollout | None  # None: the row only brings votes or labels
-    from_sheet: bool  # an export that a spreadsheet may have been through
+    from_sheet: bool  # a spreadsheet may have changed its cells
+    occurrence: int = 0  # of a row without an id: which copy of its response this is, from 1
 
 
 class IdAssigner:
     """`overridden` is shared by an import's sources: what the rows said in place of each option."""
 
     def __init__(
-        self, job: Import, source: Source, name: str, runs: RunNames, overridden: dict[str, Any]
+        self,
+        job: Import,
+        source: Source,
+        name: str,
+        runs: RunNames,
+        texts: SharedTexts,
+        overridden: dict[str, Any],
     ) -> None:
-        self.source, self.options = source, source.harness.options
-        self._unnamed: dict[Curve, Curve] = {}  # each curve that we named, as its rows state it
-        self._job, self._name, self._runs, self._overridden = job, name, runs, overridden
+        self.source = source
+        self.options = source.harness.options
+        self.named_by_us: dict[Curve, Curve] = {}  # each such curve, and what its rows state
+        self._job = job
+        self._name = name
+        self._runs = runs
+        self._texts = texts
+        self._overridden = overridden
         self._identity = source.identity(name)
+        self._ids_from = self._identity
+        if source.digest is None and (name, None) in job.earlier_sources:
+            # Each of a program's batches has its own draws, though they share a name.
+            self._ids_from += f" after {job.db.last_id('rollouts')}"
         self._is_former: dict[str, bool] = {}  # for each earlier way of reading
         self._curves: dict[tuple[Any, ...], Curve] = {}
         self._occurrences: dict[int, int] = {}
-        self._first_draws: list[tuple[tuple[Any, ...], int, int, int]] = []
 
     def read(self, expander: RowExpander, shuffles: Shuffles) -> Iterator[Entry]:
-        attach, task, title = self.options.attach, self.options.task, self.source.title
+        title = self.source.title
         for place, values in shuffles.rows(expander.rows(self.source.records), title):
             try:
                 if FORMERLY in values or LETTERED in values:
                     values = self._as_stored(values)
-                row = read_row(values, attach=attach, task=task)
-                rollout = None if row.only_attaches else self._rollout(row)
+                row = read_row(values, attach=self.options.attach, task=self.options.task)
+                entry = Entry(f"{title}, {place}", row, None, isinstance(values, SheetRow))
+                if not (row.only_attaches or self._is_verdict_on_stored(entry)):
+                    entry = self._with_rollout(entry)
             except FieldError as error:
                 raise expander.explained(place, error) from None
-            yield Entry(f"{title}, {place}", row, rollout, isinstance(values, SheetRow))
+            yield entry
+
+    def _is_verdict_on_stored(self, entry: Entry) -> bool:
+        """Such a row's other cells matter only if they show that its id means another CoT."""
+        row = entry.row
+        is_filled_in = row.exported and entry.from_sheet and self.options.annotator
+        if not (row.id and (row.is_verdict_row or is_filled_in)):
+            return False
+        stored = rollouts.by_ids(self._job.db, [row.id]).get(row.id)
+        if stored is None:
+            return False
+        response = row.response or ""
+        if not entry.from_sheet:
+            return stored.response.endswith(response)
+        return _may_be_saved_from(response, stored.response)
 
     def _as_stored(self, values: dict[str, Any]) -> dict[str, Any]:
         """A source that the audit has as it was formerly read is read so again, and not doubled."""
@@ -87,20 +116,10 @@ class IdAssigner:
             return False
         curve, key = self._curve(row), identify(row.problem)[1]
         content = digest(key, row.response)
-        name = row.id or _made_id(self._identity, curve, key, content, 1)
+        name = row.id or made_id(self._identity, curve, key, content, 1)
         stored = rollouts.by_ids(self._job.db, [name]).get(name)
         is_former = stored and (stored.digest, stored.curve.benchmark) == (content, curve.benchmark)
         return bool(is_former)
-
-    def ids_under(self, identity: str) -> list[str]:
-        """Those that the first rows without an id would have in a source of another name."""
-        curves = {
-            stated: self._runs.known(identity, self._unnamed[curve])
-            if curve in self._unnamed
-            else curve
-            for stated, curve in self._curves.items()
-        }
-        return [_made_id(identity, curves[stated], *draw) for stated, *draw in self._first_draws]
 
     def _setting(self, name: str, own: Any) -> Any:
         given = getattr(self.options, name)
@@ -136,28 +155,27 @@ class IdAssigner:
                 self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
             return curve
         named = self._runs.curve(self.source, self._identity, curve)
-        self._unnamed[named] = curve
+        self.named_by_us[named] = curve
         return named
 
-    @property
-    def named_run(self) -> bool:
-        return bool(self._unnamed)
-
-    def _rollout(self, row: Row) -> Rollout:
-        assert row.problem is not None and row.response is not None
+    def _with_rollout(self, entry: Entry) -> Entry:
+        row = entry.row
+        assert row.response is not None
         stated = (row.run, row.benchmark, row.checkpoint, row.exported)
-        curve = self._curves.get(stated) or self._curves.setdefault(stated, self._curve(row))
-        problem, key = identify(row.problem)
+        if stated not in self._curves:
+            self._curves[stated] = self._curve(row)
+        curve = self._curves[stated]
+        gold = row.gold if row.exported or not row.gold else gold_answer(row.gold)
+        problem, key = self._texts.problem_of(row, gold, curve)
         content = digest(key, row.response)
         name = row.id
+        occurrence = 0
         if name is None:
             draw = hash((curve, content))
-            occurrence = self._occurrences[draw] = self._occurrences.get(draw, 0) + 1
-            name = _made_id(self._identity, curve, key, content, occurrence)
-            if len(self._first_draws) < DRAWS_COMPARED:
-                self._first_draws.append((stated, key, content, occurrence))
-        gold = row.gold if row.exported or not row.gold else gold_answer(row.gold)
-        return Rollout(
+            occurrence = self._occurrences.get(draw, 0) + 1
+            self._occurrences[draw] = occurrence
+            name = made_id(self._ids_from, curve, key, content, occurrence)
+        rollout = Rollout(
             name,
             curve,
             problem,
@@ -172,4 +190,16 @@ class IdAssigner:
             answer_check=row.answer_check,
             extra=row.extra,
             reference=row.reference or whole_solution(row.gold, gold),
+            harness_gold=gold,
+            harness_correct=row.correct,
         )
+        if row.exported:
+            restore_grades(rollout, row)
+        return Entry(entry.place, row, rollout, entry.from_sheet, occurrence)
+
+
+def _may_be_saved_from(cell: str, response: str) -> bool:
+    """A spreadsheet may cut a text, change its spaces and signs, or make it a date or an error."""
+    if len(cell.split()) < 2:
+        return True
+    return _NOT_PLAIN.sub("", cell) in _NOT_PLAIN.sub("", response)

@@ -1,35 +1,45 @@
 """From sources to stored rollouts, a batch at a time: all of them, once, or none."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from auditor.importing.golds import CorrectedGolds, GoldChanges
+from auditor.importing.draws import Draws, Listings
+from auditor.importing.exported_grades import take_test_results
+from auditor.importing.golds import CorrectedGolds, GradeChanges
+from auditor.importing.hindsight import Hindsight, ReadAgain
 from auditor.importing.id_assigner import Entry, IdAssigner
-from auditor.importing.matching import Match, Matcher
+from auditor.importing.matching import Match, Matcher, Met
 from auditor.importing.options import ImportOptions
-from auditor.importing.paths import without_shard
+from auditor.importing.paths import are_other_draws
 from auditor.importing.problem_lists import ProblemIndex
+from auditor.importing.replacing import Replacements
 from auditor.importing.row_expander import RowExpander
-from auditor.importing.runs import RunNames
+from auditor.importing.runs import RunNames, origin_of
+from auditor.importing.shared_texts import SharedTexts
 from auditor.importing.shuffles import Shuffles
-from auditor.importing.sources import FileSources, Source, from_rows
+from auditor.importing.sources import Copies, FileSources, Source, from_rows
 from auditor.importing.summary import ImportSummary, Notes
 from auditor.importing.survey import Survey
-from auditor.importing.tasks import CurveTasks, check_answers
+from auditor.importing.tasks import CurveTasks
+from auditor.importing.thinking import OpenThinking
 from auditor.importing.unchanged import LastReading
 from auditor.importing.verdicts.writer import Activity, VerdictWriter
 from cot_audit_judge.answers import AnswerChecker
-from cot_audit_store import rollouts
+from cot_audit_judge.grading import grade
+from cot_audit_store import cache, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import digest
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import, importing
+from cot_audit_store.records import FIRST_INDEX, Curve
 
 BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
 PATIENCE = 3600  # seconds that drawn rollouts, which are costly, wait for another import
+DIFFERENCES_SHOWN = 20  # lines
+STORED_ASKED = 20  # rollouts of a curve, to see whether its golds count the options from 1
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
@@ -46,162 +56,230 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-class CorrectedCopy(AuditError):
-    """A source without ids repeats an earlier one, but for its golds."""
-
-    def __init__(self, source: Source, original: str) -> None:
-        super().__init__(
-            f"{source.title} holds the rollouts of {original} with other golds. To correct the"
-            f" golds, import it under the name {original}."
-        )
-        self.source, self.original = source, original
-
-
-class ShuffledLater(Exception):
-    """The first sources must be read again, now that later ones show their options shuffled."""
-
-
 class Importer:
+    """One reading of an import's sources."""
+
     def __init__(
         self,
         job: Import,
         checker: AnswerChecker,
         sources: Sequence[Source],
+        options: ImportOptions,
         notes: Notes,
-        shuffled: set[int],
+        hindsight: Hindsight,
         *,
         drawn: bool = False,
     ) -> None:
-        self.shuffles = Shuffles(job, notes, shuffled, drawn=drawn)
+        """Rows that `sample` has `drawn` come a few at a time, and have ids of their own."""
+        self._job = job
+        self._checker = checker
+        self._options = options
+        self._notes = notes
+        self._hindsight = hindsight
         self._drawn = drawn
-        self._activity = Activity()
-        job.on_publish.append(self._activity.store)
-        self._job, self._checker, self._notes = job, checker, notes
-        self._golds = CorrectedGolds(job.db)
-        self._changes = GoldChanges(job, self._golds, notes)
-        self._verdicts = VerdictWriter(job, notes)
-        self._survey = Survey(job, notes, self._golds)
-        self._runs = RunNames(job, sources, notes)
+        self._given_names = {source.name for source in sources}
+        self._runs = RunNames(job, sources, notes, hindsight)
+        self._listings = Listings(job, sources)
+        self._shuffles = Shuffles(job, notes, hindsight.shuffled, drawn=drawn)
+        self._texts = SharedTexts(job, notes, hindsight)
+        self._thinking = OpenThinking(job, notes, hindsight)
         self._tasks = CurveTasks(job, notes, drawn=drawn)
+        self._golds = CorrectedGolds(job.db)
+        self._changes = GradeChanges(job, checker, notes, update=options.update)
+        self._replacements = Replacements(job)
+        self._verdicts = VerdictWriter(job, notes)
+        self._activity = Activity()
+        self.survey = Survey(job, notes, self._golds)
+        self._met = Met()
         self._overridden: dict[str, Any] = {}
         self._seed: int = job.db.setting("seed") or 0
+        hindsight.must_read_again = False
+        hindsight.gold_styles.start_reading()
 
     def read(self, source: Source, problems: ProblemIndex | None) -> None:
         last = LastReading(self._job, source)
         if known := last.rollouts():
-            self._survey.unchanged(source.title, known)
+            self.survey.unchanged(source.title, known)
             return
-        summary, name = self._survey.summary, self._known_name(source)
-        earlier = self._job.earlier_sources
-        seen_before = source.digest is not None and (name, source.digest) in earlier
-        entries = IdAssigner(self._job, source, name, self._runs, self._overridden)
-        was_imported = any(name == known for known, _ in earlier)
-        matcher = Matcher(self._job, self._notes, replaces=was_imported)
-        other_golds = self._survey.other_golds
+        job = self._job
+        summary = self.survey.summary
+        added_before = summary.added
+        name = self._known_name(source)
+        seen_before = source.digest is not None and (name, source.digest) in job.earlier_sources
+        style = self._hindsight.gold_styles.for_file(partial(self._problem_set, source, name))
+        expander = RowExpander(source.harness, problems, style)
+        assigner = IdAssigner(job, source, name, self._runs, self._texts, self._overridden)
+        draws = Draws(job, self._listings, source, name, self._hindsight)
+        matcher = Matcher(job, self._replacements, self._met, source.title)
+        self._texts.start_source()
         self._changes.start_source(source.name)
-        self._verdicts.start_source(source, seen_before)
-        added, repeated, starts_anew = summary.added, summary.already_there, None
-        for batch in _batches(entries.read(RowExpander(source.harness, problems), self.shuffles)):
+        self._verdicts.start_source(source)
+        for batch in _batches(assigner.read(expander, self._shuffles)):
             self._tasks.settle(batch, source.harness.task)
+            self._thinking.mark(batch)
+            draws.recognise(batch)
             matches = matcher.match(batch)
             self._store(matches)
+            draws.see(matches)
             last.see(matches)
-            starts_anew = matches[0].is_new if starts_anew is None else starts_anew
         summary.labels += self._verdicts.end_source()
-        self._job.partial = (self._job.partial | matcher.partial) - matcher.completed
-        added, repeated = summary.added - added, summary.already_there - repeated
-        if self._survey.other_golds > other_golds and not was_imported:
-            self._check_no_copy(source, entries)
-        if seen_before:
-            if added and not source.selection:
-                self._notes.say(f"{source.title} was imported before, under another run or curve.")
-        elif starts_anew and added > repeated and was_imported:
-            self._overwritten(source, entries.named_run, repeated)
-        self._job.add_source(name, source.digest)
+        self._changes.end_source()
+        job.partial = (job.partial | matcher.partial) - matcher.completed
+        if not self._drawn:
+            for curve, lacking in draws.finish(assigner.named_by_us).items():
+                self._replacements.take_out(curve, lacking, source.title)
+        if seen_before and summary.added > added_before and not source.selection:
+            self._notes.say(f"{source.title} was imported before, under another run or curve.")
+        job.add_source(name, source.digest)
         last.keep()
         if source.harness.name:
             self._notes.count(f"Files read as {source.harness.name} output", source.title)
 
-    def _check_no_copy(self, source: Source, entries: IdAssigner) -> None:
-        for name in dict.fromkeys(name for name, _ in self._job.earlier_sources):
-            ids = entries.ids_under(source.identity(name))
-            if ids and len(rollouts.existing(self._job.db, ids)) == len(ids):
-                raise CorrectedCopy(source, name)
-
-    def _overwritten(self, source: Source, named_run: bool, repeated: int) -> None:
-        before = f"{source.title} was imported before with other rows"
-        if source.on_disk and named_run:
+    def finish(self) -> None:
+        """Raises unless the import may be published."""
+        hindsight = self._hindsight
+        self._thinking.finish()
+        is_misread = self._shuffles.were_found_late or hindsight.gold_styles.were_misread
+        if hindsight.must_read_again or is_misread:
+            raise ReadAgain
+        going = self._replacements.going
+        if any(number in self._met for number in going):
             raise AuditError(
-                f"{before}, so it may now hold another model's. Say with --run which run these"
-                " belong to."
+                "One of these files has rollouts that another would replace. Import only one of"
+                " them. If their ids name problems, give --field problem_id=id."
             )
-        if source.on_disk and repeated:
-            self._notes.say(
-                f"{before}. Its {repeated:,} that repeat one of those were taken to be the same"
-                " draws; if they are new ones, rename the file and import it into a new audit."
+        self._changes.finish(self._tasks.changed, going)
+        differences = [
+            *self._tasks.differences(),
+            *self._changes.differences(),
+            *self._replacements.differences(),
+        ]
+        if differences:
+            self._ask_to_apply(differences, replaces=bool(going))
+        self._verdicts.finish()
+        unanswered = self.survey.unanswered_note()
+        if unanswered and self._options.confirm and not self._options.confirm(unanswered):
+            raise AuditError("Nothing was imported.")
+        self.survey.changed(self._changes.changed())
+        self.survey.summary.replaced = len(going)
+        self._job.on_publish += [self._activity.store, lambda db: db.set("seed", self._seed)]
+        self._replacements.prepare()
+        if differences:
+            self._job.has_changed_curves = True
+            self._job.on_publish.append(cache.clear)  # it says which files need not be read again
+
+    def _ask_to_apply(self, differences: list[str], *, replaces: bool) -> None:
+        lines = differences[:DIFFERENCES_SHOWN]
+        if len(differences) > len(lines):
+            lines.append(f"There are {len(differences) - len(lines):,} more such lines.")
+        shown = "\n".join(["This import disagrees with the audit.", *lines])
+        if self._options.update:
+            return
+        confirm = self._options.confirm
+        if confirm and confirm(f"{shown}\nEvery vote and label would be kept."):
+            return
+        if replaces:
+            otherwise = (
+                "If the rows are another model's, give --run. If they are further draws, put their"
+                " seed in the file's name, as in gen_seed1.jsonl, and leave out ids that repeat."
             )
+        else:
+            otherwise = "To take only the rows' votes and labels, add --attach."
+        raise AuditError(
+            f"{shown}\nNothing was imported. To apply these changes and keep every vote and label,"
+            f" add --update. {otherwise}"
+        )
 
     def _known_name(self, source: Source) -> str:
-        """A moved or copied file keeps its first name. Seeds that came out equal do not."""
-        same = [name for name, content in self._job.earlier_sources if content == source.digest]
-        if source.original:
-            return source.original
-        if source.digest is None or not same or source.name in same:
+        """A file that was moved, copied or compressed keeps the name that it first had."""
+        earlier = self._job.earlier_sources
+        if source.digest is None or (source.name, source.digest) in earlier:
             return source.name
-        path = Path(source.name)
-        earlier = (Path(name) for name, _ in self._job.earlier_sources)
-        is_seed = any(
-            one.stem != path.stem and without_shard(one) == without_shard(path) for one in earlier
-        )
-        return source.name if is_seed else same[0]
+        for name, content in earlier:
+            together = name in self._given_names
+            if content == source.digest and not are_other_draws(
+                name, source.name, together=together
+            ):
+                return name
+        return source.name
 
-    def finish(self) -> ImportSummary:
-        self._verdicts.finish()
-        self._job.settings["seed"] = self._seed
-        gained = self._changes.check_again(self._checker)
-        # The sizes of curves take a pass over them, too much for each few rows of `sample`.
-        return self._survey.summary if self._drawn else self._survey.finish(gained)
+    def _problem_set(self, source: Source, name: str, row: Mapping[str, Any]) -> object:
+        """What the files share that must write their golds alike: a benchmark, or else a run."""
+        benchmark = self._options.benchmark or row.get("benchmark")
+        run = self._options.run or row.get("run")
+        run = run or self._runs.known(source, source.identity(name), Curve("", None, None))
+        if benchmark:
+            group = ("benchmark", str(benchmark))
+            stored = [curve for curve in self._job.tasks if curve.benchmark == benchmark]
+        else:
+            group = ("run", str(self._options.run or row.get("run") or origin_of(source)[0]))
+            stored = [c for c in self._job.tasks if (c.run, c.benchmark) == (run, None)]
+        earlier = rollouts.earliest(self._job.db, stored[0], STORED_ASKED) if stored else []
+        if any(FIRST_INDEX in rollout.extra for rollout in earlier):
+            self._hindsight.gold_styles.counts_from_1(group)
+        return group
 
     def _store(self, matches: list[Match]) -> None:
+        for entry, stored, is_new in matches:
+            if entry.row.cot_audit:
+                self._job.number_curves(entry.row.cot_audit.curves)
+            if entry.rollout and entry.row.exported and not is_new:
+                take_test_results(entry.rollout, stored)
         new = [match for match in matches if match.is_new]
-        corrected = [(match, fix) for match in new if (fix := self._golds.correct(match.rollout))]
-        check_answers(self._checker, [match.rollout for match in new])
+        inherited = [(match, self._golds.correct(match.rollout)) for match in new]
+        grade(self._checker, [match.rollout for match in new])
         with self._job.db.write():
             self._job.add([match.rollout for match in new])
             votes, labels = self._verdicts.store(matches)
-        for match, fix in corrected:
-            self._activity.add_correction(fix, match.rollout)
-            self._notes.count("Rollouts given a gold that was corrected earlier", match.entry.place)
-        self._survey.summary.votes += votes
-        self._survey.summary.labels += labels
+        for match, correction in inherited:
+            if correction:
+                self._activity.add_correction(correction, match.rollout)
+                remark = "Rollouts given a gold that was corrected earlier"
+                self._notes.count(remark, match.entry.place)
+        self.survey.summary.votes += votes
+        self.survey.summary.labels += labels
+        were_met = []
         for entry, rollout, is_new in matches:
+            were_met.append(entry.rollout is not None and self._met.add(rollout.number))
             if is_new:
-                self._survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
-                self._changes.meet(rollout.number, is_new=True)
+                self.survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
                 self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
             elif entry.rollout:
-                self._changes.see(entry, rollout)
                 if entry.rollout.reference and not rollout.reference:
                     self._job.add_reference(rollout.problem_key, entry.rollout.reference)
-                self._survey.repeat(rollout, entry.place)
+                self.survey.repeat(rollout)
             if entry.row.answer_reports or entry.row.sightings:
                 self._activity.add(entry.row, rollout.number)
+        self._changes.see(matches, were_met)
 
 
-def _import(
-    db: Database, sources: list[Source], options: ImportOptions, notes: Notes, shuffled: set[int]
-) -> ImportSummary:
-    problems = ProblemIndex(options.problem_files, notes) if options.problems else None
-    with importing(db) as job, AnswerChecker() as checker:
-        importer = Importer(job, checker, sources, notes, shuffled)
-        for source in sources:
-            importer.read(source, problems)
-        if importer.shuffles.were_found_late:
-            raise ShuffledLater
-        summary = importer.finish()
-        if summary.unanswered and options.confirm and not options.confirm(summary.unanswered):
-            raise AuditError("Nothing was imported.")
-        return summary
+FindSources = Callable[[Notes, ExitStack, Copies], list[Source]]
+
+
+def _import(db: Database, find: FindSources, options: ImportOptions) -> ImportSummary:
+    hindsight = Hindsight()
+    with ExitStack() as lasting:
+        copies = Copies(lasting)
+        checker = lasting.enter_context(AnswerChecker())
+        while True:
+            with suppress(ReadAgain), ExitStack() as stack:
+                notes = Notes()
+                sources = find(notes, stack, copies)
+                problems = ProblemIndex(options.problem_files, notes) if options.problems else None
+                with importing(db) as job:
+                    importer = Importer(job, checker, sources, options, notes, hindsight)
+                    for source in sources:
+                        importer.read(source, problems)
+                    importer.finish()
+                    job.publish()
+                    return importer.survey.finish()
+
+
+def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:
+    def find(notes: Notes, stack: ExitStack, copies: Copies) -> list[Source]:
+        return FileSources(db.path, options, notes, stack, copies).find(paths)
+
+    return _import(db, find, options)
 
 
 def import_rows(
@@ -210,36 +288,26 @@ def import_rows(
     source: str | None,
     options: ImportOptions | None = None,
 ) -> ImportSummary:
-    notes, options = Notes(), options or ImportOptions()
-    return _import(db, [from_rows(rows, source or "rows", options, notes)], options, notes, set())
+    options = options or ImportOptions()
+
+    def find(notes: Notes, _: ExitStack, copies: Copies) -> list[Source]:
+        return [from_rows(copies.of_rows(rows), source, options, notes)]
+
+    return _import(db, find, options)
 
 
 def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:
     """One of the many small imports of a sampling run. Returns how many rows are correct."""
-    notes = Notes()
-    source = from_rows(rows, "sample", ImportOptions(), notes)
-    with importing(db, PATIENCE) as job:
-        importer = Importer(job, checker, [source], notes, set(), drawn=True)
-        importer.read(source, None)
-        return importer.finish().correct
-
-
-def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:
-    originals, shuffled = dict[str, str](), set[int]()
+    options = ImportOptions()
+    drawn = list(rows)
+    hindsight = Hindsight()
     while True:
         notes = Notes()
-        with ExitStack() as stack:
-            found = FileSources(db.path, options, notes, stack).find(paths)
-            sources = [replace(source, original=originals.get(source.name)) for source in found]
-            try:
-                return _import(db, sources, options, notes, shuffled)
-            except ShuffledLater:
-                if not all(source.on_disk for source in sources):
-                    raise AuditError(
-                        "These inputs shuffle the same questions' options, so they must be read"
-                        " twice. Save what comes through a pipe as a file."
-                    ) from None
-            except CorrectedCopy as copy:  # which only the end of the file shows
-                if not all(source.on_disk for source in sources):
-                    raise
-                originals[copy.source.name] = copy.original
+        source = from_rows(drawn, "sample", options, notes)
+        with suppress(ReadAgain), importing(db, PATIENCE) as job:
+            importer = Importer(job, checker, [source], options, notes, hindsight, drawn=True)
+            importer.read(source, None)
+            importer.finish()
+            job.publish()
+            # The sizes of curves take a pass over them, too much for each few rows.
+            return importer.survey.summary.correct

@@ -6,10 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from auditor.importing.golds import differ
 from auditor.importing.id_assigner import Entry
 from auditor.importing.prompts import identify
-from auditor.importing.summary import Notes
+from auditor.importing.replacing import Replacements
 from cot_audit_store import rollouts
 from cot_audit_store.digests import digest
 from cot_audit_store.errors import AuditError
@@ -25,13 +24,33 @@ class Match(NamedTuple):
     is_new: bool
 
 
+class Met:
+    """The numbers of the rollouts that this import's rows have had so far. It is a compact set."""
+
+    def __init__(self) -> None:
+        self._flags = bytearray()
+
+    def __contains__(self, number: int) -> bool:
+        return number < len(self._flags) and bool(self._flags[number])
+
+    def add(self, number: int) -> bool:
+        """Returns whether it was met before."""
+        was_met = number in self
+        if number >= len(self._flags):
+            self._flags.extend(bytes(number + 1))
+        self._flags[number] = True
+        return was_met
+
+
 class Matcher:
     """For the rows of one source."""
 
-    def __init__(self, job: Import, notes: Notes, *, replaces: bool) -> None:
+    def __init__(self, job: Import, replacements: Replacements, met: "Met", title: str) -> None:
         self.partial: set[Curve] = set()  # those that a filtered export added to
-        self._job, self._notes = job, notes
-        self._replaces = replaces  # a file of this name was imported before
+        self._job = job
+        self._replacements = replacements
+        self._met_rollouts = met
+        self._title = title
         self._met: set[Curve] = set()  # those of which the source repeats a rollout
         self._whole: set[Curve] = set()  # those of which it is more than a filtered export
         self._in_sheet: set[str] = set()  # the ids met so far that a spreadsheet could change
@@ -44,13 +63,38 @@ class Matcher:
     def match(self, batch: list[Entry]) -> list[Match]:
         names = [self._names_of(entry) for entry in batch]
         stored = rollouts.by_ids(self._job.db, [name for each in names for name in each])
-        are_new = [self._is_new(entry, stored) for entry in batch]
+        are_new = []
+        for entry, each in zip(batch, names, strict=True):
+            self._follow_stand_in(entry, each, stored)
+            are_new.append(self._is_new(entry, stored))
         return [
             # A verdict on a text is a vote on each copy of it, but only one label.
             Match(_votes_only(entry) if copy else entry, stored[name], is_new)
             for entry, each, is_new in zip(batch, names, are_new, strict=True)
             for copy, name in enumerate(each)
         ]
+
+    def _follow_stand_in(self, entry: Entry, names: list[str], stored: dict[str, Rollout]) -> None:
+        """A row with the id of a stored rollout, but another text, takes that rollout's place."""
+        given = entry.rollout
+        earlier = stored.get(names[0])
+        stand_ins = self._replacements.stand_ins
+        if given and earlier and given.id not in stand_ins and self._may_replace(entry, earlier):
+            self._replacements.take_over(earlier, given, self._title)
+        if names[0] in stand_ins:
+            names[0] = stand_ins[names[0]]
+            stored |= {} if names[0] in stored else rollouts.by_ids(self._job.db, names[:1])
+            if given:
+                given.id = names[0]
+
+    def _may_replace(self, entry: Entry, stored: Rollout) -> bool:
+        given = entry.rollout
+        assert given is not None
+        if stored.curve != given.curve or not _difference(stored, given, entry.from_sheet):
+            return False
+        if entry.row.is_verdict_row or (entry.row.exported and entry.from_sheet):
+            return False
+        return stored.number != 0 and stored.number not in self._met_rollouts
 
     @cached_property
     def _by_content(self) -> dict[int, list[int]]:
@@ -82,7 +126,10 @@ class Matcher:
         is_new = earlier is rollout
         if entry.from_sheet and row.id:
             self._check_sheet_id(entry, rollout, is_new=is_new)
-        if not is_new:
+        if not is_new and earlier.curve.replaced_in == rollout.curve:
+            self._check_same(entry, replace(earlier, curve=rollout.curve), rollout)
+            self._replacements.bring_back(earlier, rollout.curve)
+        elif not is_new:
             self._check_same(entry, earlier, rollout)
         if not row.partial_export:
             if is_new or row.cot_audit:
@@ -94,26 +141,20 @@ class Matcher:
         return is_new
 
     def _check_same(self, entry: Entry, stored: Rollout, given: Rollout) -> None:
-        if name := _difference(stored, given, entry.from_sheet):
-            raise AuditError(
-                f"{entry.place}: field 'id' repeats {given.id!r} with another {name!r}."
-                f" An id names one rollout in the whole audit. {self._remedy(name, stored, given)};"
-                " for only the votes and labels, give --attach."
-            )
-        if entry.from_sheet and entry.row.exported and differ(stored.gold, given.gold):
-            self._notes.count(
-                "Golds that were changed in the sheet, which stay as they were", entry.place
-            )
-
-    def _remedy(self, name: str, stored: Rollout, given: Rollout) -> str:
-        """Rows that lose their ids are new rollouts, so that advice could double a run."""
+        name = _difference(stored, given, entry.from_sheet)
+        if name is None:
+            return
         if name in Curve._fields and stored.digest == given.digest:
             value = getattr(stored.curve, name)
             flag = f"--field {name}=" if value is None else f"--{name} {shlex.quote(str(value))}"
-            return f"If these are the same rollouts, give `{flag}`"
-        if stored.curve == given.curve and (self._replaces or given.curve in self._met):
-            return "To replace the run, `remove` it first"
-        return "If these ids name problems, give --field problem_id=id"
+            remedy = f"If these are the same rollouts, give `{flag}`"
+        else:
+            remedy = "If these ids name problems, give --field problem_id=id"
+        raise AuditError(
+            f"{entry.place}: field 'id' repeats {entry.row.id or given.id!r} with another {name!r}."
+            f" An id names one rollout in the whole audit. {remedy};"
+            " for only the votes and labels, give --attach."
+        )
 
     def _check_sheet_id(self, entry: Entry, rollout: Rollout, *, is_new: bool) -> None:
         """A spreadsheet saves the id 007 as 7, which would come back as a second draw."""

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
-from auditor.importing.files.input_file import stem_of
+from auditor.importing.files.input_file import PACKED_SUFFIXES, stem_of
 
 _CHECKPOINT = re.compile(
     r"(?:^|[-_./@])(?:global[-_]?step|checkpoint|ckpt|step)[-_=]?(\d{1,12})(?![^-_./]|\.\d)",
@@ -47,6 +48,37 @@ def without_shard(file: Path) -> Path:
     """The path that one run's seeds and shards share."""
     folder = file.parent.parent if _SHARD.fullmatch(file.parent.name) else file.parent
     return folder / _SHARD.sub("", stem_of(file)).strip("-_.")
+
+
+def without_packing(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if f"{dot}{suffix}".lower() in PACKED_SUFFIXES else name
+
+
+@lru_cache(maxsize=20_000)
+def _numbers_in(name: str) -> tuple[list[str], list[str], str]:
+    """The seeds and shards that a file's name states, all its numbers, and the rest of it."""
+    path = Path(name)
+    bare = str(path.with_name(stem_of(path)))
+    seeds = _SHARD.findall(path.parent.name) + _SHARD.findall(stem_of(path))
+    return (
+        [seed.lstrip("-_.") for seed in seeds],
+        re.findall(r"\d+", bare),
+        re.sub(r"\d+", "", bare),
+    )
+
+
+def are_other_draws(name: str, other: str, *, together: bool) -> bool:
+    """Whether two files' names say that they hold different draws, even if those came out equal.
+
+    Seeds and shards always do. Other numbers do if the files are imported `together`, as
+    `try_1.json` and `try_2.json`. Alone, a new number may be a new date or version of one file.
+    """
+    seeds, numbers, rest = _numbers_in(name)
+    other_seeds, other_numbers, other_rest = _numbers_in(other)
+    if seeds and other_seeds and seeds != other_seeds:
+        return True
+    return together and rest == other_rest and numbers != other_numbers
 
 
 def above_eval_folder(origin: Path, *, is_folder: bool) -> tuple[Path, str] | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from auditor.importing.choices import (
     OPTIONS,
+    GoldStyle,
     Options,
     choice_gold,
     options_of,
@@ -27,8 +28,9 @@ from auditor.rowformat import fields as kinds
 from auditor.rowformat.columns import COLUMN_ALIASES, dig, plain_name
 from auditor.rowformat.fields import FieldError, Fields
 from cot_audit_judge.answers import gold_answer, same_gold
-from cot_audit_judge.answers.choices import FIRST_INDEX, options_in
+from cot_audit_judge.answers.choices import options_in
 from cot_audit_store.errors import AuditError
+from cot_audit_store.records import FIRST_INDEX
 
 _PATHS = {
     "id": (*COLUMN_ALIASES["problem_id"], "id", "extra_info.index", "extra_info.id"),
@@ -109,7 +111,7 @@ def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
             yield last, _draft(record if isinstance(record, dict) else Fields(record).rest, file)
 
     try:
-        for place, row in with_letter_golds(drafts()):
+        for place, row in with_letter_golds(drafts(), GoldStyle()):
             listed = row["listed"]
             if "source_gold" in row:  # it has become a letter
                 extra = {FIRST_INDEX: 1} if FIRST_INDEX in row else {}

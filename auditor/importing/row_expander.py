@@ -9,6 +9,7 @@ from auditor.importing.attempts import settle_steps
 from auditor.importing.choices import (
     LIST_COLUMNS,
     OPTIONS,
+    GoldStyle,
     Options,
     choice_gold,
     options_of,
@@ -43,7 +44,8 @@ _OPENS_THINKING = re.compile(
 class RowExpander:
     """The rows of one source."""
 
-    def __init__(self, harness: Harness, problems: ProblemIndex | None) -> None:
+    def __init__(self, harness: Harness, problems: ProblemIndex | None, style: GoldStyle) -> None:
+        self._style = style
         self.harness, self.problems = harness, problems
         self._place = "the start"
         self.options, self.notes = harness.options, harness.notes
@@ -54,7 +56,7 @@ class RowExpander:
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         try:
-            yield from with_letter_golds(self._expanded(records))
+            yield from with_letter_golds(self._expanded(records), self._style)
             self.harness.finish()
             self._merges.finish()
         except FieldError as error:

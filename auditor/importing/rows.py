@@ -8,6 +8,7 @@ from auditor.importing.files import SheetRow
 from auditor.importing.harnesses.columns import task_in
 from auditor.importing.verdicts.listed import (
     read_answer_reports,
+    read_gradings,
     read_labels,
     read_sightings,
     read_votes,
@@ -15,7 +16,7 @@ from auditor.importing.verdicts.listed import (
 from auditor.rowformat import fields as kinds
 from auditor.rowformat import limits
 from auditor.rowformat.columns import DAMAGED, VERDICT_ROW, is_export, own_name, shows_votes
-from auditor.rowformat.exported import HEADER, VoteView
+from auditor.rowformat.exported import GRADINGS, HEADER, Grading, VoteView
 from auditor.rowformat.fields import FieldError, Fields, own_fields
 from auditor.rowformat.header import Header, read_header
 from cot_audit_judge.answers.checker import Outcome as CheckOutcome
@@ -54,6 +55,7 @@ class Row:
     judge_verdict: Verdict | None = None
     answer_reports: list[Correction] | None = None
     sightings: list[VoteView] | None = None
+    gradings: list[Grading] | None = None
     partial_export: bool | None = None
     cot_audit: Header | None = None
     label_entries: int | None = None  # how long the log was when a sheet was exported
@@ -98,6 +100,7 @@ _ONLY_IN_AN_EXPORT: dict[str, Callable[[Any], Any]] = {
     "answer_check": kinds.word_among(get_args(CheckOutcome)),
     "answer_reports": read_answer_reports,
     "sightings": read_sightings,
+    GRADINGS: read_gradings,
 }
 _SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
 

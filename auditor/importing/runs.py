@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from auditor.importing.hindsight import Hindsight
 from auditor.importing.paths import EVAL_FOLDER, without_checkpoint
 from auditor.importing.sources import Source
 from auditor.importing.summary import Notes
@@ -28,6 +29,10 @@ def _endings(path: Path) -> list[str]:
     return [text("/".join(parts[-depth:])) for depth in range(least, len(parts) + 1)]
 
 
+def _variant(source: Source) -> str:
+    return f"{source.harness.variant} {source.selection}".strip()
+
+
 def _key(origin: str, stated: Curve) -> str:
     return repr((origin, *stated)) if stated.run else repr((origin,))
 
@@ -35,29 +40,35 @@ def _key(origin: str, stated: Curve) -> str:
 class RunNames:
     """Each origin keeps its run from one import to the next, and no other origin gets it."""
 
-    def __init__(self, job: Import, sources: Sequence[Source], notes: Notes) -> None:
-        self._job, self._notes = job, notes
+    def __init__(
+        self, job: Import, sources: Sequence[Source], notes: Notes, hindsight: Hindsight
+    ) -> None:
+        self._job = job
+        self._notes = notes
+        self._hindsight = hindsight
         self._taken = job.curves()
         self._origins: dict[str, set[Path]] = {}  # those of this import, by how they end
         for source in sources:
-            for ending in _endings(origin := origin_of(source)[0]):
+            origin = origin_of(source)[0]
+            for ending in _endings(origin):
                 self._origins.setdefault(ending, set()).add(origin)
 
     def curve(self, source: Source, identity: str, stated: Curve) -> Curve:
         """`stated.run` is the model as a harness names it, or empty. Two models may share that."""
-        origin = origin_of(source)[0]
-        variant = f"{source.harness.variant} {source.selection}".strip()
-        place = os.path.relpath(origin, self._job.db.path.resolve().parent)
-        keys = [_key(identity, stated)]
-        if source.on_disk:
-            keys.append(_key(f"{place} {variant}", stated))
-        run = next(filter(None, map(self._job.default_run, keys)), None)
-        if run is None:
-            run = next(n for n in self._names(origin, stated.run, variant) if self._free(n, stated))
+        keys = self._keys(source, identity, stated)
+        run = self._hindsight.runs.get((source.name, stated))
+        if run is not None:
+            self._notes.say(
+                f"{source.title} has the rollouts of a file that was imported before, so its run"
+                f" is {run!r}. If it is another model's, import it with --run."
+            )
+        elif (run := self.known(source, identity, stated)) is None:
+            names = self._names(origin_of(source)[0], stated.run, _variant(source))
+            run = next(name for name in names if self._free(name, stated))
             if run != stated.run:
-                names = "a model that other files name" if stated.run else "no run"
+                named = "a model that other files name" if stated.run else "no run"
                 self._notes.say(
-                    f"{source.title} names {names},"
+                    f"{source.title} names {named},"
                     f" so its run is {run!r}. Use --run to choose a name, or to pool files."
                 )
         elif not self._job.default_run(keys[0]) and stated._replace(run=run) in self._taken:
@@ -67,13 +78,21 @@ class RunNames:
         self._taken.add(stated._replace(run=run))
         return stated._replace(run=run)
 
-    def known(self, identity: str, stated: Curve) -> Curve:
-        """The curve that an earlier source got."""
-        return stated._replace(run=self._job.default_run(_key(identity, stated)) or stated.run)
+    def known(self, source: Source, identity: str, stated: Curve) -> str | None:
+        """The run that this source got before, or that its fellow seeds and shards did."""
+        runs = map(self._job.default_run, self._keys(source, identity, stated))
+        return next(filter(None, runs), None)
 
     def keep(self, identity: str, stated: Curve, run: str) -> None:
         """A file imported again without --run stays in the run that it was given."""
         self._job.remember_run(_key(identity, stated), run)
+
+    def _keys(self, source: Source, identity: str, stated: Curve) -> list[str]:
+        keys = [_key(identity, stated)]
+        if source.on_disk:
+            place = os.path.relpath(origin_of(source)[0], self._job.db.path.resolve().parent)
+            keys.append(_key(f"{place} {_variant(source)}", stated))
+        return keys
 
     def _free(self, name: str, stated: Curve) -> bool:
         if stated.run:

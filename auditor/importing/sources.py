@@ -1,16 +1,20 @@
 """Where rows come from: files, folders, standard input, or a program's own list."""
 
 import os
+import pickle
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from auditor.importing.attempts import one_for_each_attempt
+from auditor.importing.choices import unpickled
 from auditor.importing.files import (
     SUFFIXES,
     InputFile,
@@ -41,10 +45,14 @@ class Source:
     name: str  # part of the identity of rollouts that have no id
     harness: Harness
     records: Iterable[Record]
-    digest: str | None = None  # tells a moved or renamed file
+    digest: str | None = None  # of a file's bytes. None for a program's rows
     on_disk: bool = False  # so that its path may say which run it is
     has_cots: bool = True
-    original: str | None = None  # the name of the file of which this is a corrected copy
+    is_named_batch: bool = False  # a program's rows, which it has given a name of their own
+
+    @cached_property
+    def location(self) -> str | None:
+        return text(str(self.harness.file.path.resolve())) if self.on_disk else None
 
     @property
     def title(self) -> str:
@@ -69,8 +77,9 @@ def _plain(row: Any) -> Any:
 
 
 def from_rows(
-    rows: Iterable[Mapping[str, Any]], name: str, options: ImportOptions, notes: Notes
+    rows: Iterable[Mapping[str, Any]], given_name: str | None, options: ImportOptions, notes: Notes
 ) -> Source:
+    name = given_name or "rows"
     file = InputFile(Path("/rows"), name)
     placed = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
     records = with_plain_headers(file, one_for_each_attempt(placed, options, notes), options, notes)
@@ -79,7 +88,37 @@ def from_rows(
         recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
     )
     harness.origin = Path(name)
-    return Source(name, harness, chain(head, records))
+    return Source(name, harness, chain(head, records), is_named_batch=bool(given_name))
+
+
+class Copies:
+    """Keeps on disk what comes only once, through a pipe or a generator, for a second reading."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._pipes: dict[Path, Path] = {}
+        self._rows: IO[bytes] | None = None
+
+    def of_pipe(self, path: Path) -> Path:
+        if path not in self._pipes:
+            if path == STANDARD_INPUT:
+                stream = sys.stdin.buffer
+            else:
+                stream = self._stack.enter_context(path.open("rb"))
+            self._pipes[path] = self._stack.enter_context(spooled(stream, "stdin"))
+        return self._pipes[path]
+
+    def of_rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+        """All the rows, each time. A reading must reach their end before the next begins."""
+        if not isinstance(rows, Iterator):
+            yield from rows
+        elif self._rows is None:
+            self._rows = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            for row in rows:
+                pickle.dump(dict(row) if isinstance(row, Mapping) else row, self._rows)
+                yield row
+        else:
+            yield from unpickled(self._rows)
 
 
 def source_name(path: Path, audit: Path) -> str:
@@ -119,8 +158,11 @@ def _tables_in(folder: Path) -> Iterator[Path]:
 class FileSources:
     """Looks at every file before any is read in full, so that most faults show at once."""
 
-    def __init__(self, audit: Path, options: ImportOptions, notes: Notes, stack: ExitStack) -> None:
+    def __init__(
+        self, audit: Path, options: ImportOptions, notes: Notes, stack: ExitStack, copies: Copies
+    ) -> None:
         self._audit = audit
+        self._copies = copies
         self._options, self._notes, self._stack = options, notes, stack
         self._problems = {path.resolve() for path in options.problem_files}
         self._with_one_problem: dict[Path, str] = {}  # by the origin of each such file
@@ -169,10 +211,8 @@ class FileSources:
         title, on_disk = str(path), path != STANDARD_INPUT and path.is_file()
         name = source_name(path, self._audit)
         if not on_disk:
-            piped = path == STANDARD_INPUT
-            stream = sys.stdin.buffer if piped else self._stack.enter_context(path.open("rb"))
-            path = self._stack.enter_context(spooled(stream, "stdin"))
-            title = "standard input" if piped else title
+            title = "standard input" if path == STANDARD_INPUT else title
+            path = self._copies.of_pipe(path)
         given = self._options.fields
         columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
         file = InputFile(path, title, self._options.sheet, columns, containers=HARNESSES)
@@ -187,10 +227,9 @@ class FileSources:
         records = self._records(replace(file, on_bytes=self._advance))
         self._stack.enter_context(closing(records))
         if not on_disk:
-            # A pipe is another model, unless --run says which. Then it is another seed, unless it
-            # starts as before and so has only grown.
+            # A pipe has no path, so it is another model unless --run says which.
             harness.origin = Path("stdin")
-            name = f"stdin {short_id(ascii(head[0])) if self._options.run else digest}"
+            name = f"stdin {digest}"
         return [Source(name, harness, records, digest, on_disk, has_cots)]
 
     def _records(self, file: InputFile) -> Generator[Record, None, None]:

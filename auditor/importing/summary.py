@@ -23,6 +23,8 @@ class ImportSummary:
     added: int = 0
     correct: int = 0
     already_there: int = 0
+    changed: int = 0  # of the stored rollouts, those whose gold or grade is now another
+    replaced: int = 0  # stored rollouts that their file no longer has
     votes: int = 0
     labels: int = 0
     cut_off: int = 0  # stopped by a limit on tokens, or inside the thinking

@@ -1,19 +1,21 @@
 """Counting what an import adds, and finding what deserves a second look."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
-from auditor.importing.golds import CorrectedGolds, differ
+from auditor.importing.golds import CorrectedGolds
 from auditor.importing.summary import CurveSize, ImportSummary, Notes
+from auditor.importing.thinking import CUT_OFF
 from auditor.rowformat.columns import COLUMN_ALIASES, plain_name
 from cot_audit_judge.answers.choices import is_option
+from cot_audit_judge.grading import golds_differ
 from cot_audit_judge.markup import after_thinking
 from cot_audit_judge.tasks import TASKS
 from cot_audit_store import curve_sizes, rollouts
 from cot_audit_store.imports import Import
-from cot_audit_store.records import Curve, Rollout
+from cot_audit_store.records import ENDS_IN_THINKING, Curve, Rollout
 
-CUT_OFF = ("length", "max_tokens", "model_length")
 OF_A_MODEL = frozenset(
     [*COLUMN_ALIASES["run"], *COLUMN_ALIASES["checkpoint"], "policy", "adapter", "temperature"]
 )
@@ -35,19 +37,24 @@ class Survey:
         self._checked, self._unanswered = Counter[Curve](), Counter[Curve]()
         self._endings: dict[Curve, dict[int, str]] = {}
         self._two_golds: set[int] = set()
-        self.other_golds = 0  # new rollouts whose problem came with another gold before
         self._texts: dict[tuple[Curve, str], int | None] = {}
         self._models: dict[tuple[Curve, str], object] = {}  # None once a second was met
 
-    def repeat(self, stored: Rollout, place: str) -> None:
+    def repeat(self, stored: Rollout) -> None:
         self.summary.already_there += 1
         self._touched[stored.curve] = None
-        if _is_disputed(stored) and not stored.corrected:
-            self._notes.count(
-                "Rollouts already there that keep a `correct` from which our check differs (to use"
-                " the check, `remove` the run and import it with --field correct=)",
-                place,
-            )
+
+    def changed(self, changed: Sequence[Rollout]) -> None:
+        """Stored rollouts whose gold or grade is now another."""
+        self.summary.changed = len(changed)
+        for rollout in changed:
+            self._touched[rollout.curve] = None
+            if _is_disputed(rollout) and rollout.person_correct is None:
+                self._notes.count(
+                    "Changed rollouts that keep their own `correct` although our check differs (to"
+                    " use the check, import them with `--update --field correct=`)",
+                    rollout.id,
+                )
 
     def unchanged(self, title: str, counts: dict[Curve, int]) -> None:
         self.summary.already_there += sum(counts.values())
@@ -62,6 +69,7 @@ class Survey:
         summary.correct += rollout.correct is True
         is_cut_off = (
             rollout.extra.get("finish_reason") in CUT_OFF
+            or ENDS_IN_THINKING in rollout.extra
             or after_thinking(rollout.response) is None
         )
         summary.cut_off += is_cut_off
@@ -95,7 +103,7 @@ class Survey:
                 cut = "…" * (len(rollout.response) > ENDING)
                 endings.setdefault(rollout.problem_key, f"\n  {place}: {cut + ending!r}")
 
-    def _unanswered_note(self) -> str | None:
+    def unanswered_note(self) -> str | None:
         """An answer in a form that we do not know looks like a wrong one."""
         for curve, count in self._unanswered.most_common():
             if count >= max(ENDINGS_SHOWN, MOST_UNANSWERED * self._checked[curve]):
@@ -134,35 +142,36 @@ class Survey:
 
     def _watch_gold(self, rollout: Rollout, place: str) -> None:
         gold, key = rollout.gold, rollout.problem_key
-        first = self._golds.now(key, self._job.first_gold(rollout))
-        if not (differ(first, gold) and TASKS[rollout.task].has_gold):
+        first = self._golds.now(key, self._job.first_gold(key))
+        if not (golds_differ(first, gold) and TASKS[rollout.task].has_gold):
             return
-        self.other_golds += 1
         if key not in self._two_golds:
             self._two_golds.add(key)
             self._notes.count(
                 "Problems with more than one gold", f"{first!r} and {gold!r} in {place}"
             )
 
-    def finish(self, gained: Counter[Curve]) -> ImportSummary:
-        """`gained` are the correct answers that corrections are about to add."""
+    def finish(self) -> ImportSummary:
+        """Call it once the import is published, and its changes are in the file."""
         partial = self._job.partial
-        held = curve_sizes.contents(self._job, self._touched | gained)
+        held = curve_sizes.contents(self._job, self._touched)
         for curve, one in held.items():
+            if not one.problems:  # its rollouts have returned to the curve that they had left
+                continue
             counts, total = one.problems.values(), one.problems.total()
             size = CurveSize(
                 len(counts),
                 total,
                 min(counts),
                 max(counts),
-                one.correct + gained[curve],
+                one.correct,
                 total - len(one.digests),
             )
             self.summary.curves[curve] = size
             if curve not in partial:
                 self._look_at(curve, size, TASKS[self._job.tasks[curve]].answers != "none")
         self._compare({curve: set(one.problems) for curve, one in held.items()}, partial)
-        self.summary.unanswered = self._unanswered_note()
+        self.summary.unanswered = self.unanswered_note()
         if self.summary.unanswered:
             self._notes.say(self.summary.unanswered)
         self.summary.notes = self._notes.sentences()

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from auditor.importing.id_assigner import Entry
 from auditor.importing.summary import Notes
-from cot_audit_judge.answers import AnswerChecker
 from cot_audit_judge.answers.choices import options_in
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
 from cot_audit_store.errors import AuditError
@@ -22,8 +21,23 @@ class CurveTasks:
 
     def __init__(self, job: Import, notes: Notes, *, drawn: bool) -> None:
         """Code that `sample` has just `drawn` waits for the results of its tests."""
-        self._job, self._notes, self._drawn = job, notes, drawn
+        self._job = job
+        self._notes = notes
+        self._drawn = drawn
+        self._before = dict(job.tasks)
         self._settled: dict[Curve, str] = {}
+
+    @property
+    def changed(self) -> dict[Curve, str]:
+        """The stored curves that the rows give another task."""
+        now = self._job.tasks
+        return {curve: now[curve] for curve, task in self._before.items() if now[curve] != task}
+
+    def differences(self) -> list[str]:
+        return [
+            f"The task of {curve} would change from {self._before[curve]} to {task}."
+            for curve, task in self.changed.items()
+        ]
 
     def settle(self, batch: Sequence[Entry], of_harness: str | None) -> None:
         """Gives each rollout its curve's task."""
@@ -38,14 +52,14 @@ class CurveTasks:
                 _apply(self._settled[curve], entry, may_wait=self._drawn or entry.row.exported)
 
     def _task_of(self, curve: Curve, entries: list[Entry], of_harness: str | None) -> str:
-        row, stored = entries[0].row, self._job.tasks
-        if row.exported:
-            return stored.get(curve) or row.task or DEFAULT_TASK
+        row = entries[0].row
+        stored = self._job.tasks
         if row.task:
-            if stored.get(curve, row.task) != row.task:
+            if curve in stored:
                 stored[curve] = row.task
-                self._notes.count(f"Curves whose task is now {row.task}", str(curve))
             return row.task
+        if row.exported:
+            return stored.get(curve, DEFAULT_TASK)
         known = stored | self._settled
         same = (known[one] for one in known if curve.benchmark and one.benchmark == curve.benchmark)
         if task := known.get(curve) or next(same, None):
@@ -73,31 +87,20 @@ def _apply(task: str, entry: Entry, *, may_wait: bool) -> None:
             f"{entry.place}: field 'task' is {row.task!r}, but other rows of {rollout.curve} are"
             f" {task}. A benchmark has one task. Give --field benchmark=task to keep them apart."
         )
-    rollout.task = task
-    if task == DEFAULT_TASK:
-        return
-    if "task" in rollout.extra:  # an export has one column for both
-        rollout.extra["source_task"] = rollout.extra.pop("task")
-    if TASKS[task].answers == "none" and not row.exported:
-        if rollout.correct is not None:
-            rollout.extra["source_correct"] = rollout.correct
-        rollout.correct = True
-    elif TASKS[task].answers == "flagged" and rollout.correct is None and not may_wait:
+    set_task(rollout, task)
+    if TASKS[task].answers == "flagged" and rollout.harness_correct is None and not may_wait:
         raise AuditError(
             f"{entry.place}: field 'correct' is missing. No code is run here, so a {task} task"
             " needs the result of the tests. Name its column with --field correct=COLUMN."
         )
 
 
-def check_answers(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> None:
-    """Fills in the answer check of those that are due one, and `correct` where it is open."""
-    due: dict[str, list[Rollout]] = defaultdict(list)
-    for rollout in rollouts:
-        if rollout.gold is not None and rollout.answer_check is None:
-            due[rollout.task].append(rollout)
-    for task, each in due.items():
-        checks = TASKS[task].check(checker, each) if TASKS[task].has_gold else ()
-        for rollout, check in zip(each, checks, strict=False):
-            rollout.answer, rollout.answer_check = check.answer, check.outcome
-            if rollout.correct is None and check.outcome != "timed out":
-                rollout.correct = check.outcome == "correct"
+def set_task(rollout: Rollout, task: str) -> None:
+    """An answer that was checked for another task is left to be checked anew."""
+    if rollout.number and rollout.task != task:
+        rollout.answer = None
+        rollout.answer_check = None
+    rollout.task = task
+    if task != DEFAULT_TASK and "task" in rollout.extra:  # an export has one column for both
+        rollout.extra = dict(rollout.extra)
+        rollout.extra["source_task"] = rollout.extra.pop("task")

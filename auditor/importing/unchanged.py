@@ -23,7 +23,7 @@ class LastReading:
         self._stamp = [source.digest, job.db.last_id("corrections")]
         self._rollouts: Counter[Curve] = Counter()
         self._may_skip = source.on_disk and source.harness.file.path.stat().st_size >= SMALLEST
-        self._may_skip &= not (options.problems or source.original)
+        self._may_skip &= not (options.problems or options.update)
 
     def rollouts(self) -> dict[Curve, int]:
         """How many the source gave each curve. Empty if it must be read."""
@@ -33,12 +33,19 @@ class LastReading:
         return found if has_same_tasks else {}
 
     def see(self, matches: list[Match]) -> None:
-        """What a label or an export's row adds depends on what else the audit has by then."""
+        """What a label or an export's row adds depends on what else the audit has by then.
+
+        So does the option that an index for a gold stands for.
+        """
         if self._may_skip:
             self._rollouts.update(match.rollout.curve for match in matches)
             rows = (match.entry.row for match in matches)
             self._may_skip = not any(
-                row.labels or row.has_verdict_cell or row.exported or row.only_attaches
+                row.labels
+                or row.has_verdict_cell
+                or row.exported
+                or row.only_attaches
+                or "source_gold" in row.extra
                 for row in rows
             )
 

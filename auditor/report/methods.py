@@ -62,7 +62,10 @@ def provenance(analysis: Analysis) -> Provenance:
         "draws": soundness.draws if soundness and not soundness.is_exact else 0,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
         "version": version("cot-audit"),
-        "partial_curves": len(analysis.snapshot.partial & {*analysis.snapshot.curves}),
+        "partial_curves": sum(
+            curve in analysis.snapshot.partial and not curve.replaced_in
+            for curve in analysis.snapshot.curves
+        ),
     }
 
 

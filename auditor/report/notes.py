@@ -24,16 +24,21 @@ def _with_answers(report: Report) -> list[Summary]:
 
 
 def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
-    if partial := [
-        name(one) for one in analysis.snapshot.curves if one in analysis.snapshot.partial
-    ]:
+    partial = [curve for curve in analysis.snapshot.curves if curve in analysis.snapshot.partial]
+    if filtered := [name(curve) for curve in partial if not curve.replaced_in]:
         yield (
-            f"No curves for {listing(partial)}: a filtered export lacks some of the rollouts."
+            f"No curves for {listing(filtered)}: a filtered export lacks some of the rollouts."
             " The rates describe only the rollouts that it kept."
+        )
+    if replaced := [name(curve) for curve in partial if curve.replaced_in]:
+        yield (
+            f"No curves for {listing(replaced)}: an import has replaced these rollouts. Their"
+            " votes and labels still count towards the judge's error rates."
         )
     for _, curve, groups, _ in shown_curves(analysis):
         if groups.size.min() < groups.size.max():
-            smallest = rollouts.problem_name(db, int(groups.problem[np.argmin(groups.size)]))
+            problem = analysis.snapshot.problem_numbers[groups.problem[np.argmin(groups.size)]]
+            smallest = rollouts.problem_name(db, int(problem))
             yield (
                 f"{name(curve)} stops at K = {groups.size.min()}, the G of problem"
                 f" {name(smallest)}; other problems have up to {groups.size.max()} rollouts."

@@ -5,6 +5,8 @@ from dataclasses import replace
 from auditor.rowformat import fields as kinds
 from auditor.rowformat.fields import FieldError
 from cot_audit_judge.answers import AnswerChecker, same_gold
+from cot_audit_judge.answers.choices import gold_in_any_order
+from cot_audit_judge.grading import grade, is_correct
 from cot_audit_judge.tasks import task_named
 from cot_audit_store import corrections, rollouts
 from cot_audit_store.corrections import Correction
@@ -12,41 +14,36 @@ from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Rollout, timestamp
 
-
-def _change(
-    rollout: Rollout,
-    annotator: str,
-    at: str,
-    note: str | None,
-    gold: str | None,
-    correct: bool | None,
-) -> Correction:
-    return Correction(
-        rollout.number, annotator, at, note, rollout.gold, gold, rollout.correct, correct
-    )
+Change = tuple[Rollout, Rollout]  # a rollout before and after
 
 
-def _with_new_gold(
-    db: Database, reported: Rollout, annotator: str, note: str | None, gold: str
-) -> list[Correction]:
+def _with_ruling(rollout: Rollout, correct: bool) -> Rollout:
+    """To reverse an earlier ruling, and so agree with the harness or the check, takes it back."""
+    unruled = replace(rollout, person_gold=None, person_correct=None)
+    if rollout.correct != correct and is_correct(unruled) == correct:
+        return replace(unruled, correct=correct)
+    return replace(rollout, person_gold=rollout.gold, person_correct=correct, correct=correct)
+
+
+def _with_new_gold(db: Database, reported: Rollout, given: str) -> list[Change]:
     """Checks again each rollout of the problem that had the reported gold."""
-    numbers, changes, outcomes = corrections.same_problem(db, reported.number), [], []
-    at = timestamp()  # they are one report
+    if not task_named(reported.task).has_gold:
+        raise AuditError(f"A {reported.task} task has no gold to correct.")
+    gold = gold_in_any_order(given, reported)
+    if gold is None:
+        raise AuditError(f"The gold {given!r:.80} is none of this case's options.")
+    changes: list[Change] = []
     with AnswerChecker() as checker:
-        for start in range(0, len(numbers), rollouts.PAGE):
-            page = rollouts.by_numbers(db, numbers[start : start + rollouts.PAGE])
-            page = [one for one in page if one.task == reported.task]
-            page = [one for one in page if same_gold(one.gold or "", reported.gold or "")]
-            checks = task_named(reported.task).check(
-                checker, [replace(one, gold=gold) for one in page]
-            )
-            for one, check in zip(page, checks, strict=True):
-                correct = None if check.outcome == "timed out" else check.outcome == "correct"
-                changes.append(_change(one, annotator, at, note, gold, correct))
-                outcomes.append((check.outcome, one.number))
-    with db.write():
-        corrections.apply(db, changes)
-        corrections.set_checks(db, outcomes)
+        for page in rollouts.pages(db, corrections.same_problem(db, reported.number)):
+            before = [
+                rollout
+                for rollout in page
+                if task_named(rollout.task).has_gold
+                and same_gold(rollout.gold or "", reported.gold or "")
+            ]
+            after = [replace(rollout, gold=gold, answer_check=None) for rollout in before]
+            grade(checker, after)
+            changes += zip(before, after, strict=True)
     return changes
 
 
@@ -67,12 +64,18 @@ def report_answer(
         raise AuditError(f"The report's {error}.") from None
     if gold is not None and correct is not None:
         raise AuditError("Give either a new gold, or whether the answer is correct.")
-    if gold is not None and not task_named(rollout.task).has_gold:
-        raise AuditError(f"A {rollout.task} task has no gold to correct.")
-    if gold is None:
-        after = rollout.correct if correct is None else correct
-        changes = [_change(rollout, annotator, timestamp(), note, rollout.gold, after)]
-        corrections.apply(db, changes)
+    if gold is not None:
+        changes = _with_new_gold(db, rollout, gold)
+    elif correct is not None:
+        changes = [(rollout, _with_ruling(rollout, correct))]
     else:
-        changes = _with_new_gold(db, rollout, annotator, note, gold)
-    return sum(change.correct_before != change.correct_after for change in changes)
+        changes = [(rollout, rollout)]
+    at = timestamp()  # the entries are one report
+    log = [
+        Correction(old.number, annotator, at, note, old.gold, new.gold, old.correct, new.correct)
+        for old, new in changes
+    ]
+    with db.write():
+        corrections.log(db, log)
+        corrections.save_grades(db, [new for _, new in changes])
+    return sum(old.correct != new.correct for old, new in changes)

@@ -48,6 +48,7 @@ LIST_FIELDS = (
     "answer_reports",
     "sightings",
     "removed_votes",
+    "gradings",
     "cot_audit",
 )
 EXPORT_FIELDS = (

@@ -13,7 +13,7 @@ from cot_audit_store import judges, labels
 from cot_audit_store.database import FORMAT_VERSION, Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
-from cot_audit_store.records import Judge
+from cot_audit_store.records import Curve, Judge
 
 MOST_VOTES = 1000
 _JUDGE = dict.fromkeys(("name", "model", "prompt", "settings"), "text")
@@ -25,6 +25,7 @@ COLUMNS = {
     "rubric": "text",
     "removed_judges": [_JUDGE | {"former_name": "text"}],
     "format": "integer",
+    "curves": [{"run": "text", "benchmark": "text", "checkpoint": "integer"}],
 }
 
 
@@ -35,14 +36,14 @@ class Header:
     rubrics: dict[str, str] = field(default_factory=dict)
     rubric: str | None = None  # the version in force, unless that is the default
     format: int = FORMAT_VERSION
+    curves: list[Curve] = field(default_factory=list)  # their order decides the baseline
 
     @classmethod
-    def of(cls, db: Database) -> Self:
+    def of(cls, db: Database, curves: list[Curve]) -> Self:
         primary = judges.named(db, None)
         every = judges.listed(db) + judges.removed(db)
-        return cls(
-            every, primary.name if primary else None, labels.rubrics(db), db.setting("rubric")
-        )
+        primary_name = primary.name if primary else None
+        return cls(every, primary_name, labels.rubrics(db), db.setting("rubric"), curves=curves)
 
 
 def _write_judge(judge: Judge) -> dict[str, Any]:
@@ -59,6 +60,7 @@ def write_header(header: Header) -> dict[str, Any]:
         "rubric": header.rubric,
         "removed_judges": [_write_judge(one) for one in header.judges if one.role == "removed"],
         "format": header.format,
+        "curves": [curve._asdict() for curve in header.curves],
     }
 
 
@@ -72,6 +74,14 @@ def _read_judge(values: Fields) -> Judge:
         bool(values.optional("simulated", kinds.flag)),
         values.optional("threshold", lambda value: float(kinds.scalar(value))),
         rule=values.optional("rule", kinds.word_among(["majority"])),
+    )
+
+
+def _read_curve(values: Fields) -> Curve:
+    return Curve(
+        values.required("run", kinds.name),
+        values.optional("benchmark", kinds.name),
+        values.optional("checkpoint", kinds.whole),
     )
 
 
@@ -91,7 +101,9 @@ def read_header(value: Any) -> Header:
     rubric = values.optional("rubric", kinds.name) if version > 2 else next(reversed(rubrics), None)
     if rubric is not None and rubric not in rubrics:
         raise values.error("rubric", "is not among the rubrics")
-    return Header(listed, values.optional("primary_judge", kinds.name), rubrics, rubric, version)
+    primary_judge = values.optional("primary_judge", kinds.name)
+    curves = [_read_curve(curve) for curve in values.objects("curves")]
+    return Header(listed, primary_judge, rubrics, rubric, version, curves)
 
 
 def _is_same_judge(known: Judge, given: Judge) -> bool:

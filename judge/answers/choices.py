@@ -10,9 +10,8 @@ from cot_audit_judge.answers.checker import AnswerChecker, Check
 from cot_audit_judge.answers.notation import normalise, spelling, without_text_commands
 from cot_audit_judge.answers.plain import same_gold
 from cot_audit_judge.markup import after_thinking
-from cot_audit_store.records import Rollout
+from cot_audit_store.records import ENDS_IN_THINKING, FIRST_INDEX, Rollout
 
-FIRST_INDEX = "first_option_index"  # in a rollout's own fields, if its file counts options from 1
 LETTERS = tuple("ABCDEFGHIJ")  # stand for options that the problem does not list in a known way
 LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought
 # Around the options at the start of a response, if they were shuffled for each rollout.
@@ -85,6 +84,19 @@ def _as_asked(rollout: Rollout) -> Rollout:
     return replace(rollout, problem=listed, response=response, gold=gold)
 
 
+def gold_in_any_order(gold: str, rollout: Rollout) -> str | None:
+    """A gold that was given for this rollout, as the problem's other rollouts can share it.
+
+    Where the options were shuffled, a letter means another option in each rollout, so the gold
+    must be the option's text. None means that it names none of them.
+    """
+    if not rollout.response.startswith(ORDER_OPENS):
+        return gold
+    options = options_in(_as_asked(rollout).problem)
+    named = _named(gold, options) or _worded(gold, options)
+    return options[named[0]] if named else None
+
+
 def is_option(rollout: Rollout) -> bool:
     """Whether its gold names one."""
     asked = _as_asked(rollout)
@@ -96,11 +108,17 @@ def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[
     asked = list(map(_as_asked, rollouts))
     checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in asked])
     return [
-        _among(options, rollout, check, checker)
-        if (options := options_in(rollout.problem) or (LETTERS if rollout.task == "choice" else ()))
-        else check
-        for rollout, check in zip(asked, checks, strict=True)
+        _with_options(rollout, check, checker) for rollout, check in zip(asked, checks, strict=True)
     ]
+
+
+def _with_options(rollout: Rollout, plain: Check, checker: AnswerChecker) -> Check:
+    if rollout.extra.get(ENDS_IN_THINKING):
+        return Check(None, "no answer")
+    options = options_in(rollout.problem)
+    if not options and rollout.task == "choice":
+        options = LETTERS
+    return _among(options, rollout, plain, checker) if options else plain
 
 
 def _among(

@@ -99,6 +99,7 @@ def test_every_reader_sees_an_import_once_it_is_published_and_not_before(db):
     with importing(db) as job:
         write_all(job)
         assert read_all(db) == before
+        job.publish()
     assert [name for name, found in read_all(db).items() if found == before[name]] == []
 
 
@@ -107,8 +108,8 @@ def test_a_failed_import_does_not_appear_with_the_next(db):
     with pytest.raises(KeyboardInterrupt), importing(db) as job:
         write_all(job)
         raise KeyboardInterrupt
-    with importing(db):
-        pass
+    with importing(db) as job:
+        job.publish()
     assert read_all(db) == before
 
 

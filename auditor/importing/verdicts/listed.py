@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from auditor.importing.verdicts.scores import is_gap, number, read_scores
 from auditor.rowformat import fields as kinds
-from auditor.rowformat.exported import TALLY, VoteView
+from auditor.rowformat.exported import GRADINGS, TALLY, Grading, VoteView
 from auditor.rowformat.fields import Fields, each_object, own_fields
 from auditor.rowformat.header import MOST_VOTES
 from cot_audit_judge.verdicts import parse_verdict
@@ -170,6 +170,17 @@ def read_sightings(items: Any) -> list[VoteView]:
     return [
         VoteView(values.required("annotator", kinds.name), values.required("at", kinds.moment))
         for values in each_object(items, "sightings")
+    ]
+
+
+def read_gradings(items: Any) -> list[Grading]:
+    return [
+        Grading(
+            item.required("by", kinds.word_among(["harness", "person"])),
+            item.optional("gold", kinds.gold),
+            item.optional("correct", kinds.flag),
+        )
+        for item in each_object(items, GRADINGS)
     ]
 
 

@@ -40,7 +40,7 @@ class VerdictWriter:
         self._latest: dict[tuple[int, str], Label] = {}  # not yet published, by rollout and person
         self._has_own_labels = self._has_unlabelled = self._is_filtered = False
 
-    def start_source(self, source: Source, seen_before: bool = False) -> None:
+    def start_source(self, source: Source) -> None:
         self._occurrences: Counter[str] = Counter()
         self._now = timestamp()
         self._dated: list[tuple[int, Label]] = []  # they wait until the source shows who is who

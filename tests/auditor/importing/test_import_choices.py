@@ -164,7 +164,7 @@ def test_options_in_a_sheet(audit, tmp_path, columns):
 def test_the_row_format_takes_its_options_unless_the_audit_has_the_problem_without(audit):
     row = {"id": "x", "problem": "Where?", "gold": 1, "response": boxed("B")}
     audit.add([row, row | {"id": "y", "problem": "Whence?", "choices": CITIES}])
-    assert audit.add([row | {"choices": CITIES}]).added == 0
+    assert audit.add([row | {"choices": CITIES}], update=True).added == 0
     assert [(r.problem[:12], r.correct) for r in stored(audit)] == [
         ("Where?", True),
         ("Whence?\n\nA) ", True),

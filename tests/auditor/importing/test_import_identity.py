@@ -40,7 +40,7 @@ def test_a_file_again_adds_nothing_and_a_grown_one_its_new_rows(audit, tmp_path)
 def test_a_file_that_was_overwritten_does_not_join_the_old_run(audit, tmp_path):
     audit.import_files(write(tmp_path / "out.jsonl", RIGHT))
     path = write(tmp_path / "out.jsonl", WRONG)
-    with pytest.raises(AuditError, match="imported before with other rows"):
+    with pytest.raises(AuditError, match="no longer has 1 rollout of out"):
         audit.import_files(path)
     assert sizes(audit.import_files(path, run="second")) == {"second": (1, 1, 0)}
 
@@ -99,8 +99,10 @@ def test_run_does_not_pool_files_that_name_two_models(audit, tmp_path):
 def test_one_id_with_two_contents_is_an_error(audit):
     audit.add([RIGHT | {"id": "x"}])
     assert audit.add([RIGHT | {"id": "x", "gold": "043"}]).already_there == 1
-    with pytest.raises(AuditError, match="row 1: field 'id' repeats 'x' with another 'response'"):
+    with pytest.raises(AuditError, match="no longer has 1 rollout"):
         audit.add([WRONG | {"id": "x"}])
+    with pytest.raises(AuditError, match="row 2: field 'id' repeats 'y' with another 'response'"):
+        audit.add([WRONG | {"id": "y"}, RIGHT | {"id": "y"}])
 
 
 def test_an_id_outside_the_row_format_names_what_the_table_shows_it_to(audit):

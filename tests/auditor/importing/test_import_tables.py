@@ -131,7 +131,8 @@ def test_standard_input(cli, name):
 
 def test_piped_seeds_are_draws_and_a_grown_pipe_adds_its_new_rows(cli):
     first, second = JSONL.splitlines(keepends=True)
-    for piped, added in [(first, 1), (first + second, 1), (second + first, 2)]:
+    third = second.replace(b"So the", b"Hence the")
+    for piped, added in [(first, 1), (first + second, 1), (first, 0), (third, 1)]:
         assert f"Added {added} " in cli("import", "-", "--run=r", input=piped).stdout
 
 

@@ -96,7 +96,9 @@ def test_an_index_is_a_letter_where_the_user_says_choice(audit):
 def test_a_benchmark_keeps_its_task_until_another_is_named(audit):
     rows = [CODE | {"correct": True, "benchmark": "b"}]
     audit.add(rows, "base")
-    assert noted(audit.add(rows, "base", task="code"), "task is now code")
+    with pytest.raises(AuditError, match="task of base on b would change from maths to code"):
+        audit.add(rows, "base", task="code")
+    audit.add(rows, "base", task="code", update=True)
     audit.add(rows, "rlvr")
     assert [r.task for r in stored(audit)] == ["code", "code"]
 

@@ -34,7 +34,7 @@ CHANGES = {
     "run": lambda audit, path: audit.remove_run("base"),
     "judge": lambda audit, path: audit.remove_judge("j"),
     "gold": lambda audit, path: audit.report_answer("a0", "ana", gold="2"),
-    "task": lambda audit, path: audit.import_files(path, task="code"),
+    "task": lambda audit, path: audit.import_files(path, task="code", update=True),
 }
 
 
@@ -42,7 +42,11 @@ CHANGES = {
 def test_a_file_is_read_again_after_a_change(audit, path, change):
     audit.import_files(path, task="maths")
     CHANGES[change](audit, path)
-    assert not was_skipped(audit.import_files(path, task="maths"))
+    if change in ("file", "task"):
+        with pytest.raises(AuditError, match="disagrees"):
+            audit.import_files(path, task="maths")
+    else:
+        assert not was_skipped(audit.import_files(path, task="maths"))
 
 
 def test_a_failed_import_is_not_taken_for_done(audit, path):

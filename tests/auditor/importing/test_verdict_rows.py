@@ -2,6 +2,7 @@
 
 import pytest
 
+from auditor.importing.choices import GoldStyle
 from auditor.importing.files import SheetRow
 from auditor.importing.options import ImportOptions
 from auditor.importing.row_expander import RowExpander
@@ -37,7 +38,7 @@ EXPORTED = {"answer_check": "correct", "human_verdict": None, "judge_verdict": N
 )
 def test_a_row_knows_whether_it_is_from_a_table_of_verdicts(cells, options, expected):
     source = from_rows([ROLLOUT | cells], "rows", ImportOptions(**options), Notes())
-    [(_, values)] = RowExpander(source.harness, None).rows(source.records)
+    [(_, values)] = RowExpander(source.harness, None, GoldStyle()).rows(source.records)
     row = read_row(values)
     assert row.is_verdict_row is expected
     assert not any("verdict row" in column for column in row.extra)

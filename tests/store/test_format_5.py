@@ -1,0 +1,93 @@
+"""Audits, packs, sheets and exports that the release of format 5 wrote open whole."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from auditor import Audit, AuditError
+from tests.store.test_formats import as_far_as, lines, select, structure
+
+
+@pytest.fixture
+def old(tmp_path):
+    """The folder that formats/make_5.py wrote."""
+    with ZipFile(Path(__file__).with_name("formats") / "5.zip") as archive:
+        archive.extractall(tmp_path / "old")
+    return tmp_path / "old"
+
+
+@pytest.fixture(params=["audit.db", "export.jsonl", "export.csv", "export.parquet"])
+def opened(request, old):
+    """The old audit, or a new one that has imported its export."""
+    is_export = request.param != "audit.db"
+    with Audit(old / ("restored.db" if is_export else "audit.db")) as audit:
+        if is_export:
+            audit.import_files(old / request.param)
+        yield audit
+
+
+def rounded(value):
+    """Another processor or version of numpy may differ in the last digits."""
+    return json.loads(json.dumps(value), parse_float=lambda text: round(float(text), 6))
+
+
+def correct_ids(audit):
+    return {
+        row["id"] for row in select(audit.path, "SELECT id FROM audited_rollouts WHERE correct")
+    }
+
+
+def test_it_holds_all_that_it_held_and_gives_the_same_report(opened, old):
+    opened.export(old / "now.jsonl")
+    known = rounded(lines(old / "export.jsonl"))
+    del known[0]["cot_audit"]["format"]
+    for row in known:
+        row.pop("passed", None)  # an own field, which CSV gives back as text
+    assert as_far_as(rounded(lines(old / "now.jsonl")), known) == known
+    then = rounded(json.loads((old / "report.json").read_text()))
+    del then["provenance"]["version"]
+    assert as_far_as(rounded(opened.report()), then) == then
+
+
+def test_an_upgraded_audit_has_its_views_and_the_structure_of_a_new_one(audit, old):
+    Audit(old / "audit.db").close()
+    for view, known in json.loads((old / "views.json").read_text()).items():
+        now = select(old / "audit.db", f"SELECT {', '.join(known[0])} FROM {view}")
+        assert Counter(map(str, now)) == Counter(map(str, known)), view
+    assert structure(old / "audit.db") == structure(audit.path)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_an_export_adds_nothing_to_its_upgraded_audit(old, suffix):
+    with Audit(old / "audit.db") as audit:
+        again = audit.import_files(old / f"export.{suffix}")
+        assert (again.added, again.changed, again.votes, again.labels) == (0, 0, 0, 0)
+
+
+def test_a_pack_and_a_sheet_that_were_out_merge(old):
+    with Audit(old / "audit.db") as audit:
+        assert (audit.merge(old / "pack.db"), audit.merge(old / "sheet.csv")) == (1, 2)
+
+
+def test_its_files_change_nothing_and_its_corrections_can_be_taken_back(opened, old):
+    opened.import_files(*sorted(old.glob("base_seed*")), benchmark="sums", run="base")
+    again = opened.import_files(old / "rlvr.jsonl")
+    assert (again.added, again.changed, opened.report()["counts"]["rollouts"]) == (0, 0, 77)
+    opened.report_answer("rlvr/0", "first", gold="3")
+    opened.report_answer("rlvr/7", "first", correct=False)
+    flagged = {row["id"] for row in lines(old / "rlvr.jsonl") if row["correct"]}
+    assert {name for name in correct_ids(opened) if name.startswith("rlvr/")} == flagged
+
+
+def test_an_upgraded_audit_knows_a_file_that_was_written_again_or_has_moved(old):
+    seed = (old / "base_seed1.jsonl").read_text()
+    with Audit(old / "audit.db") as audit:
+        (old / "moved").mkdir()
+        (old / "moved" / "gen.jsonl").write_text(seed + seed.replace("Seed 1", "Seed 9"))
+        assert audit.import_files(old / "moved", benchmark="sums").added == 24
+        (old / "base_seed0.jsonl").write_text(seed.replace("Seed 1", "Seed 8"))
+        with pytest.raises(AuditError, match="no longer has 24 rollouts of base on sums"):
+            audit.import_files(old / "base_seed0.jsonl", benchmark="sums")
