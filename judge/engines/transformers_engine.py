@@ -10,6 +10,7 @@ from cot_audit_judge.engines.tokens import Tokenizer, room_for_reply
 from cot_audit_store.errors import AuditError
 
 BATCH = 8
+MOST_WIDENED = 400_000_000  # parameters, so that widening takes under 1 GB more
 
 
 @dataclass(eq=False)
@@ -19,6 +20,21 @@ class Waiting:
     room: int
     reply: "asyncio.Future[Reply]"
     ended: bool = False
+
+
+def _is_better_widened(model: Any) -> bool:
+    """With only AVX2, torch multiplies 16-bit matrices several times slower than 32-bit ones.
+
+    A large model is left as it is, because twice its memory may be more than a job is allowed.
+    """
+    import torch
+
+    return (
+        torch.backends.cpu.get_cpu_capability() == "AVX2"
+        and all(weights.device.type == "cpu" for weights in model.parameters())
+        and not getattr(model, "is_quantized", False)
+        and model.num_parameters() <= MOST_WIDENED
+    )
 
 
 class TransformersEngine:
@@ -34,6 +50,8 @@ class TransformersEngine:
             self._model = AutoModelForCausalLM.from_pretrained(model, **given)
         except (TypeError, ValueError, RuntimeError, OSError) as error:
             raise AuditError(f"transformers could not load {model!r}: {error}") from error
+        if not {"dtype", "torch_dtype"} & {*arguments} and _is_better_widened(self._model):
+            self._model.float()
         ends = self._model.generation_config.eos_token_id
         self._ends = {
             *(ends if isinstance(ends, list) else [ends]),

@@ -27,6 +27,24 @@ def test_a_batch_says_what_single_requests_say(audit, exported):
     assert all(one["votes"][0]["text"] == one["votes"][1]["text"] != "" for one in exported())
 
 
+@pytest.mark.parametrize(
+    ("processor", "arguments", "most", "dtype"),
+    [
+        ("AVX2", {}, 10**9, "float32"),
+        ("AVX2", {}, 10**8, "bfloat16"),
+        ("AVX2", {"dtype": "auto"}, 10**9, "bfloat16"),
+        ("AVX512", {}, 10**9, "bfloat16"),
+    ],
+)
+def test_a_small_model_is_widened_where_that_is_quicker(
+    processor, arguments, most, dtype, monkeypatch
+):
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: processor)
+    monkeypatch.setattr("cot_audit_judge.engines.transformers_engine.MOST_WIDENED", most)
+    engine = TransformersEngine(MODEL, arguments | {"device_map": "cpu"}, 1)
+    assert str(engine._model.dtype) == f"torch.{dtype}"
+
+
 def test_a_dry_run_counts_with_the_tokenizer(sums):
     cost = sums.judging_cost(**OPTIONS, **SHORT)
     assert (cost.counted, cost.requests, cost.prompt_tokens) == (True, 9, 9 * cost.longest_prompt)
