@@ -8,6 +8,8 @@ import pytest
 from benchmarks.real_vllm import MODEL
 from tests.rows import row
 
+pytest.register_assert_rewrite("tests.models.vllm_setup")
+
 
 @pytest.fixture
 def sums(audit):
@@ -15,6 +17,12 @@ def sums(audit):
         [row(f"{n} + 1", response=f"{n} + 1 = \\boxed{{{n + 1}}}", id=str(n)) for n in range(3)]
     )
     return audit
+
+
+@pytest.fixture
+def cots(sums):
+    sums.add([row(response="word " * 3000)])
+    return sums
 
 
 @pytest.fixture(scope="session")

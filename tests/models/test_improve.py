@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from benchmarks.real_vllm import ARGUMENTS, MODEL
-from tests.models.test_vllm import ONE_CORE
+from benchmarks.real_vllm import MODEL
+from tests.models.vllm_setup import ENGINE_ARGUMENTS, NO_WORKER
 from tests.rows import row
 
 pytestmark = pytest.mark.model
@@ -16,8 +16,8 @@ def test_a_real_model_writes_guidelines_that_are_then_scored(audit, tmp_path):
     (tmp_path / "prompt.txt").write_text("{problem} {solution}\nIs that right?")
     command = [sys.executable, "-m", "auditor", "improve", "--db", audit.path, "--model", MODEL]
     command += ["--prompt", tmp_path / "prompt.txt", "--max-tokens", "96"]
-    command += [f"--engine-arg={name}={value}" for name, value in ARGUMENTS.items()]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_CORE)
+    command += ENGINE_ARGUMENTS
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | NO_WORKER)
     assert done.returncode == 0, done.stderr[-2000:]
     # So small a model may write no list at all.
     assert ("Guidelines from" in done.stdout) == (len(audit.judges()) == 2)
