@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from cot_audit_store import rollouts
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.records import REPEAT, Assignment, reading_sql
 
@@ -84,8 +85,11 @@ def count(db: Database, queue: str) -> int:
 def first_unread(db: Database, drawn: Sequence[int]) -> tuple[int, float] | None:
     """The first correct rollout whose CoT nobody has read or holds, and the share of all such
     rollouts that have its CoT."""
+    curves = rollouts.curves(db, db.setting("published"))
+    replaced = ", ".join(str(number) for number, curve in curves.items() if curve.replaced_in)
     unread = (
-        f"FROM rollouts WHERE correct AND import_id <= {PUBLISHED} AND digest NOT IN ("
+        f"FROM rollouts WHERE correct AND import_id <= {PUBLISHED}"
+        f" AND curve_id NOT IN ({replaced}) AND digest NOT IN ("
         f" SELECT digest FROM labels WHERE import_id <= {PUBLISHED}"
         f" UNION SELECT digest FROM rollouts WHERE id IN {EACH})"
     )

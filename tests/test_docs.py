@@ -109,7 +109,8 @@ def test_the_commands_run(page, cli, tmp_path, serve, demo_key, monkeypatch):
         elif words[0] == "sample":  # each starts an audit of its own
             words += ["--db", "drawn.db"]
         result = cli(*as_run_here(words, tmp_path, serve))
-        assert result.exit_code == 0, f"{words}\n{result.output}"
+        is_refused = shown is not None and shown.startswith("Error: ")
+        assert result.exit_code == int(is_refused), f"{words}\n{result.output}"
         assert shown is None or manual.shows(shown, result.output), f"{words}\n{result.output}"
 
 

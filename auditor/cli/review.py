@@ -189,7 +189,7 @@ def pack(file: Path, db: Path, annotator: str, **options: Any) -> None:
 @main.command()
 @click.argument("packs", nargs=-1, required=True, type=FILE)
 @click.option(
-    "--replace", is_flag=True, help="Take a sheet as the newest copy, where its labels differ."
+    "--replace", is_flag=True, help="Take a sheet's labels where they disagree with earlier ones."
 )
 @db_option
 def merge(packs: tuple[Path, ...], replace: bool, db: Path) -> None:

@@ -159,6 +159,17 @@ class Snapshot:
                 votes[decide(judge.rule, votes[:, column]) != UNDECIDED, column, 2] = 0
         return disputed(votes)[self.population.original]
 
+    @cached_property
+    def replaced(self) -> list[int]:
+        """The originals of the CoTs that are left only in curves whose rollouts were replaced."""
+        is_replaced = np.array([bool(curve.replaced_in) for curve in self.curves], bool)
+        if not is_replaced.any():
+            return []
+        original = self.population.original
+        is_current = ~is_replaced[self.population.curve]
+        positions: list[int] = np.setdiff1d(original, original[is_current]).tolist()
+        return positions
+
     def design(self, ignored: Flags) -> Design:
         """`ignored` are the judges that follow the labels."""
         if (key := ignored.tobytes()) not in self._designs:

@@ -1,7 +1,8 @@
 """Replacing people's names with annotator-1, annotator-2 and so on, where they stand for people.
 
 That is where a record says whose it is, in what people wrote as notes, in a field of the user's
-that holds just a name, and in the name of a home folder. All else is data, and stays as it is.
+that holds just a name or a full one such as maria.keller, and in the name of a home folder. All
+else is data, and stays as it is.
 """
 
 from collections.abc import Sequence
@@ -98,7 +99,7 @@ class Anonymizer:
             }
         if not isinstance(value, str):
             return value
-        rename = self._aliases.in_note if in_note else self._aliases.if_a_name
+        rename = self._aliases.in_note if in_note else self._aliases.in_data
         text = self._aliases.in_path(rename(value))
         self._watch(field, text)
         return text

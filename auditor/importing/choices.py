@@ -241,6 +241,9 @@ class GoldStyles:
         self._in_use.append(style)
         return style
 
+    def shows_from_1(self, group: object) -> bool:
+        return any(FROM_1 in style.only for style in self._groups[group])
+
     def counts_from_1(self, group: object) -> None:
         """Records that the rollouts which the audit already has of this group do."""
         style = GoldStyle()

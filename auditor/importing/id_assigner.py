@@ -80,8 +80,7 @@ class IdAssigner:
     def _is_verdict_on_stored(self, entry: Entry) -> bool:
         """Such a row's other cells matter only if they show that its id means another CoT."""
         row = entry.row
-        is_filled_in = row.exported and entry.from_sheet and self.options.annotator
-        if not (row.id and (row.is_verdict_row or is_filled_in)):
+        if not (row.id and row.is_verdict_row):
             return False
         stored = rollouts.by_ids(self._job.db, [row.id]).get(row.id)
         if stored is None:

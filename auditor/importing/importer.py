@@ -91,6 +91,7 @@ class Importer:
         self._activity = Activity()
         self.survey = Survey(job, notes, self._golds)
         self._met = Met()
+        self._read_from_0: dict[object, Curve] = {}  # stored curves, by their set of problems
         self._overridden: dict[str, Any] = {}
         self._seed: int = job.db.setting("seed") or 0
         hindsight.must_read_again = False
@@ -156,6 +157,8 @@ class Importer:
         ]
         if differences:
             self._ask_to_apply(differences, replaces=bool(going))
+        else:
+            self._point_out_indexes()
         self._verdicts.finish()
         unanswered = self.survey.unanswered_note()
         if unanswered and self._options.confirm and not self._options.confirm(unanswered):
@@ -190,6 +193,14 @@ class Importer:
             f" add --update. {otherwise}"
         )
 
+    def _point_out_indexes(self) -> None:
+        for group, curve in self._read_from_0.items():
+            if self._hindsight.gold_styles.shows_from_1(group):
+                self._notes.say(
+                    f"These golds count the options from 1, but those stored for {curve} were read"
+                    " from 0. If they are of one set, import all its files in one command."
+                )
+
     def _known_name(self, source: Source) -> str:
         """A file that was moved, copied or compressed keeps the name that it first had."""
         earlier = self._job.earlier_sources
@@ -217,6 +228,8 @@ class Importer:
         earlier = rollouts.earliest(self._job.db, stored[0], STORED_ASKED) if stored else []
         if any(FIRST_INDEX in rollout.extra for rollout in earlier):
             self._hindsight.gold_styles.counts_from_1(group)
+        elif any(str(rollout.extra.get("source_gold")).isdigit() for rollout in earlier):
+            self._read_from_0[group] = stored[0]
         return group
 
     def _store(self, matches: list[Match]) -> None:

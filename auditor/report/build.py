@@ -1,6 +1,5 @@
 """The report, from its sections. Every form of it is drawn from this one object."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -113,11 +112,8 @@ def dashboard(analysis: Analysis) -> Dashboard:
     }
 
 
-def with_prose(
-    db: Database, analysis: Analysis, report: Report, name: Callable[[object], str] = str
-) -> Report:
-    """`name` spells the names that the sentences take from the file and not from `report`."""
-    judge = analysis.judge and replace(analysis.judge, name=name(analysis.judge.name))
+def with_prose(db: Database, analysis: Analysis, report: Report) -> Report:
+    judge = analysis.judge
     counts, outlook = report["counts"], forecast(widths(analysis))
     # An export does not say whether judging stopped on purpose, and must give the same report.
     enough, is_new = counts["judged"] > 0, awaits_judge(db, analysis.judge, counts)
@@ -128,7 +124,7 @@ def with_prose(
         "answer": answer(report, command, outlook),
         "findings": findings(report, command, outlook),
         "methods": methods(report),
-        "notes": notes(db, analysis, report, name),
+        "notes": notes(db, analysis, report),
     }
 
 

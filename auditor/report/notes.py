@@ -1,7 +1,7 @@
 """What a reader must know to use the figures, and why any of them is null."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,21 +16,20 @@ from cot_audit_store import rollouts, totals
 from cot_audit_store.database import Database
 
 ENOUGH_UNANIMOUS = 25
-Name = Callable[[object], str]
 
 
 def _with_answers(report: Report) -> list[Summary]:
     return [row for row in report["summaries"] if words_for([row["task"]]).has_answers]
 
 
-def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -> Iterator[str]:
+def _on_rollouts(db: Database, analysis: Analysis, report: Report) -> Iterator[str]:
     partial = [curve for curve in analysis.snapshot.curves if curve in analysis.snapshot.partial]
-    if filtered := [name(curve) for curve in partial if not curve.replaced_in]:
+    if filtered := [str(curve) for curve in partial if not curve.replaced_in]:
         yield (
             f"No curves for {listing(filtered)}: a filtered export lacks some of the rollouts."
             " The rates describe only the rollouts that it kept."
         )
-    if replaced := [name(curve) for curve in partial if curve.replaced_in]:
+    if replaced := [str(curve) for curve in partial if curve.replaced_in]:
         yield (
             f"No curves for {listing(replaced)}: an import has replaced these rollouts. Their"
             " votes and labels still count towards the judge's error rates."
@@ -40,8 +39,8 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
             problem = analysis.snapshot.problem_numbers[groups.problem[np.argmin(groups.size)]]
             smallest = rollouts.problem_name(db, int(problem))
             yield (
-                f"{name(curve)} stops at K = {groups.size.min()}, the G of problem"
-                f" {name(smallest)}; other problems have up to {groups.size.max()} rollouts."
+                f"{curve} stops at K = {groups.size.min()}, the G of problem"
+                f" {smallest}; other problems have up to {groups.size.max()} rollouts."
             )
     flawless = [curve_of(row) for row in _with_answers(report) if row["correct"] == row["rollouts"]]
     if flawless:
@@ -51,7 +50,7 @@ def _on_rollouts(db: Database, analysis: Analysis, report: Report, name: Name) -
         )
     sizes = {one.curve: int(one.groups.size.sum()) for one in shown_curves(analysis)}
     if unanswered := [
-        f"{count:,} of {sizes[curve]:,} in {name(curve)}"
+        f"{count:,} of {sizes[curve]:,} in {curve}"
         for curve, count in totals.unanswered(db).items()
         if curve in sizes and count >= max(3, sizes[curve] / 10)
     ]:
@@ -214,11 +213,11 @@ def _on_sections(analysis: Analysis, report: Report) -> Iterator[str]:
         )
 
 
-def notes(db: Database, analysis: Analysis, report: Report, name: Name) -> list[str]:
+def notes(db: Database, analysis: Analysis, report: Report) -> list[str]:
     if not analysis.snapshot.curves:
         return ["The file has no rollouts. Run `cot-audit import FILE`."]
     return [
-        *_on_rollouts(db, analysis, report, name),
+        *_on_rollouts(db, analysis, report),
         *_on_votes(analysis, report),
         *_on_labels(analysis, report),
         *_on_sections(analysis, report),

@@ -111,6 +111,7 @@ def _plan(
     analysis = Analysis(snapshot, labels.all_logs(db), judge, order.trust_labels)
     held = assignments.held(db)
     passed = analysis.population.original[list(snapshot.positions(skipped).values())].tolist()
+    passed += snapshot.replaced  # nobody's hours should go to a curve that is not reported
     request = Request(
         count,
         snapshot.column_of(judge),

@@ -50,6 +50,8 @@ class Aliases:
         anyone = _any_of(self._spellings)
         self._anywhere = re.compile(rf"(?<!{_LETTER})(?:{anyone})(?!{_LETTER})", re.IGNORECASE)
         self._as_a_word = re.compile(rf"{_STARTS_WORD}(?:{anyone}){_ENDS_WORD}", re.IGNORECASE)
+        unmistakable = _any_of(name for name in self._spellings if not name.isalpha())
+        self._in_full = re.compile(rf"(?<!{_LETTER})(?:{unmistakable})(?!{_LETTER})", re.IGNORECASE)
 
     def of(self, name: str) -> str:
         """A name that was not listed gets the next number."""
@@ -59,6 +61,10 @@ class Aliases:
         """Replaces a text that is a person's name and nothing else."""
         name = text.strip()
         return self._spellings.get(name) or self._spellings.get(name.lower(), text)
+
+    def in_data(self, text: str) -> str:
+        """Replaces a text that is a name, and within a text, a name that cannot be a mere word."""
+        return self._in_full.sub(self._alias_of_match, self.if_a_name(text))
 
     def in_note(self, note: str) -> str:
         """Replaces each name that stands as a word of its own."""

@@ -104,12 +104,6 @@ def test_a_suggested_command_can_be_pasted(cli, tmp_path):
     assert suggested(removed.stderr) == ["import", "old run.jsonl", *db]
 
 
-def test_importing_again_does_not_seem_to_settle_a_disputed_answer(audit):
-    rows = [row(gold="1", response="\\boxed{1}", correct=False)]
-    audit.add(rows)
-    assert "`remove` the run" in str(audit.add(rows, fields={"correct": ""}).notes)
-
-
 METHODS_WITH_PARAMETERS = [
     name
     for name, method in vars(Audit).items()

@@ -45,7 +45,8 @@ def test_it_holds_all_that_it_held_and_gives_the_same_report(opened, old):
     known = rounded(lines(old / "export.jsonl"))
     del known[0]["cot_audit"]["format"]
     for row in known:
-        row.pop("passed", None)  # an own field, which CSV gives back as text
+        for own in ("passed", "source_correct"):  # CSV gives these flags back as text
+            row.pop(own, None)
     assert as_far_as(rounded(lines(old / "now.jsonl")), known) == known
     then = rounded(json.loads((old / "report.json").read_text()))
     del then["provenance"]["version"]

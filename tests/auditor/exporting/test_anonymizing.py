@@ -173,3 +173,16 @@ def entry(annotator, verdict="sound", uid=None):
 )
 def test_who_is_who(cots, expected):
     assert names_here(cots, "secret") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("max", "annotator-1"),
+        ("the max of three", "the max of three"),
+        ("drawn by Maria.Keller at noon", "drawn by annotator-2 at noon"),
+        ("runs/maria.keller/3", "runs/annotator-2/3"),
+    ],
+)
+def test_data_loses_only_what_must_be_a_name(text, expected):
+    assert Aliases(["max", "maria.keller"], IN_AN_EXPORT).in_data(text) == expected

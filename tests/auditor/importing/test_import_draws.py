@@ -10,7 +10,8 @@ import pytest
 
 from auditor import Audit, AuditError
 from auditor.importing.paths import are_other_draws
-from cot_audit_store import locks, totals
+from auditor.review.assigning import Order, serve_at_once
+from cot_audit_store import locks, rollouts, totals
 from tests.auditor.importing.test_import_support import exported, noted, sizes, stored, write
 
 
@@ -237,3 +238,14 @@ def test_nothing_is_replaced_under_a_running_job(audit, tmp_path):
     with locks.exclusive(audit._db, "judge", ""), pytest.raises(AuditError, match="while a job"):
         audit.import_files(step_file(tmp_path, "second", None), update=True)
     assert all("first" in rollout.response for rollout in stored(audit))
+
+
+@pytest.mark.parametrize("queue", ["auto", "random"])
+def test_nobody_is_given_a_replaced_rollout_to_read(audit, tmp_path, queue):
+    for policy in ("first", "second"):
+        audit.import_files(step_file(tmp_path, policy, None), update=True)
+        audit.judge(function=lambda _: True)
+    at_once = [serve_at_once(audit._db, Order(f"reader {n}", queue)) for n in range(3)]
+    served = rollouts.by_numbers(audit._db, [number for (number,) in at_once])
+    responses = [case.response for case in [*served, *audit.next_cases(50, "ana", queue)]]
+    assert ["second" in response for response in responses] == [True] * 6

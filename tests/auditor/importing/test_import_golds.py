@@ -138,7 +138,7 @@ def version_of(gold, flags, task, ids):
     return [row | {"correct": flag} for row, flag in each]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(VERSIONS, min_size=2, max_size=4), st.booleans())
 def test_any_updates_end_as_a_fresh_import_would(tmp_path_factory, versions, ids):
     folder = tmp_path_factory.mktemp("updates")

@@ -4,7 +4,7 @@ import pytest
 
 from auditor import Audit, AuditError
 from auditor.importing import importer
-from tests.auditor.importing.test_import_support import boxed, exported, sizes, stored, write
+from tests.auditor.importing.test_import_support import boxed, exported, noted, sizes, stored, write
 
 GASES = ["oxygen", "nitrogen", "argon", "neon"]
 
@@ -36,7 +36,8 @@ def test_a_later_shard_counts_as_the_stored_one_does(audit, tmp_path, options):
 
 def test_a_shard_that_was_misread_alone_is_put_right_with_the_others(audit, tmp_path):
     audit.import_files(write(tmp_path / "out" / "m_shard0.jsonl", *shard([2, 3])))
-    write(tmp_path / "out" / "m_shard1.jsonl", *shard([1, 4], 2))
+    later = audit.import_files(write(tmp_path / "out" / "m_shard1.jsonl", *shard([1, 4], 2)))
+    assert noted(later, "all its files in one command")
     with pytest.raises(AuditError, match="the gold 'C' becomes 'B'"):
         audit.import_files(tmp_path / "out")
     assert sizes(audit.import_files(tmp_path / "out", update=True)) == {"m": (4, 4, 4)}
