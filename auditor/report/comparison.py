@@ -29,7 +29,7 @@ MOST_CASES = 200
 
 def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
     """For each group. Halves go by a digest of the problem, so they never change or leak."""
-    problems = analysis.population.groups.problem
+    problems = analysis.snapshot.problem_numbers[analysis.population.groups.problem]
     if half is None:
         return np.ones(len(problems), bool)
     if half not in HALVES:

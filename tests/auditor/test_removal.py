@@ -7,7 +7,7 @@ import pytest
 
 from auditor import Audit, AuditError
 from auditor.review.recording import labels_on
-from cot_audit_store import corrections, imports, locks
+from cot_audit_store import corrections, imports, locks, rollouts
 from cot_audit_store.database import Database
 from tests.rows import row
 
@@ -283,3 +283,14 @@ def test_it_counts_the_votes_that_a_restoring_import_does(audit, serve, tmp_path
     audit.probe(servers=[serve().url], limit=2)
     said = audit.remove_run("base", save=tmp_path / "base.jsonl")
     assert f" {audit.import_files(tmp_path / 'base.jsonl').votes} votes" in said
+
+
+def test_halves_stay_with_their_problems_when_earlier_ones_are_removed(audit):
+    audit.add([row(f"gone {n}", run="gone") for n in range(3)])
+    rows = [row(f"p{n}", "y") for n in range(12) for _ in range(n + 1)]
+    audit.add(rows, "kept")
+    audit.judge(function=lambda _: True, name="other")
+    audit.remove_run("gone")
+    stored = rollouts.by_numbers(audit._db, list(range(4, 4 + len(rows))))
+    in_tune = sum(rollout.half == "tune" for rollout in stored)
+    assert audit.compare(half="tune")["rollouts"] == in_tune
