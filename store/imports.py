@@ -223,7 +223,7 @@ def discard_unpublished(db: Database) -> None:
     # Children go first, so the key checks, which would scan whole tables, have nothing to find.
     db.rows("PRAGMA foreign_keys = OFF")
     try:
-        listings.drop_hidden(db)
+        listings.drop_unpublished(db)
         db.run(
             "DELETE FROM corrected_answers"
             f" WHERE (SELECT import_id FROM rollouts WHERE id = rollout_id) > {PUBLISHED}"

@@ -1,7 +1,7 @@
 """Which rollouts each source listed when it was last imported, curve by curve.
 
 A later import compares a source's content with these, to know a file that has moved, grown or
-been written again.
+been written again. They outlast the removal of their run, and hold again if it is restored.
 """
 
 import json
@@ -12,6 +12,7 @@ from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.records import Curve
 
 PAGE = 50_000
+CURVE = "(SELECT id FROM curves WHERE run = ? AND benchmark IS ? AND checkpoint IS ?)"
 
 
 class Listing(NamedTuple):
@@ -45,7 +46,7 @@ def add(db: Database, import_number: int, listing: Listing, rollouts: Sequence[i
         number = db.last_id("listings")
     for start in range(0, len(rollouts), PAGE):
         page = json.dumps(list(rollouts[start : start + PAGE]))
-        sql = "INSERT OR IGNORE INTO listed_rollouts SELECT ?, value FROM json_each(?)"
+        sql = f"INSERT INTO listed_rollouts SELECT ?, id, digest FROM rollouts WHERE id IN {EACH}"
         db.run(sql, number, page)
     return listing._replace(number=number)
 
@@ -54,7 +55,8 @@ def members(db: Database, listing: Listing, page: int = PAGE) -> Iterator[tuple[
     """The number and the digest of each of its rollouts, in the order of their import."""
     sql = (
         "SELECT r.id, r.digest FROM listed_rollouts l CROSS JOIN rollouts r ON r.id = l.rollout_id"
-        " WHERE l.listing_id = ? AND l.rollout_id > ? ORDER BY l.rollout_id LIMIT ?"
+        " WHERE l.listing_id = ? AND l.rollout_id > ? AND l.digest = r.digest"
+        " ORDER BY l.rollout_id LIMIT ?"
     )
     last = 0
     while rows := db.rows(sql, listing.number, last, page):
@@ -69,11 +71,34 @@ def drop(db: Database, numbers: Collection[int]) -> None:
         db.run(f"DELETE FROM listings WHERE id IN {EACH}", chosen)
 
 
-def drop_hidden(db: Database) -> None:
-    """Drops those of an import that failed, and those of curves that are being removed."""
-    rows = db.rows(
-        f"SELECT id FROM listings WHERE import_id > {PUBLISHED}"
-        f" OR curve_id NOT IN (SELECT id FROM curves WHERE import_id <= {PUBLISHED})"
-    )
-    for (number,) in rows:
+def drop_unpublished(db: Database) -> None:
+    for (number,) in db.rows(f"SELECT id FROM listings WHERE import_id > {PUBLISHED}"):
         drop(db, [number])
+
+
+def listed_among(db: Database, curve: Curve, rollouts: Sequence[int]) -> set[int]:
+    """Those of the curve's rollouts that some listing has."""
+    sql = (
+        "SELECT r.id FROM listings CROSS JOIN listed_rollouts l ON l.listing_id = listings.id"
+        " CROSS JOIN rollouts r ON r.id = l.rollout_id AND r.digest = l.digest"
+        f" WHERE listings.curve_id = {CURVE} AND l.rollout_id IN {EACH}"
+    )
+    listed: set[int] = set()
+    for start in range(0, len(rollouts), PAGE):
+        page = json.dumps(list(rollouts[start : start + PAGE]))
+        listed.update(number for (number,) in db.rows(sql, *curve, page))
+    return listed
+
+
+def note_replaced(db: Database, rollouts: Collection[int]) -> None:
+    """Remembers their CoTs, so that an older export cannot bring them back unasked."""
+    db.run(
+        "INSERT OR IGNORE INTO replaced_cots SELECT curve_id, digest FROM rollouts"
+        f" WHERE id IN {EACH}",
+        json.dumps(list(rollouts)),
+    )
+
+
+def replaced_cots(db: Database, curve: Curve) -> set[int]:
+    sql = f"SELECT digest FROM replaced_cots WHERE curve_id = {CURVE}"
+    return {digest for (digest,) in db.rows(sql, *curve)}

@@ -31,7 +31,13 @@ CREATE TABLE listings (
 CREATE TABLE listed_rollouts (
     listing_id INTEGER NOT NULL,
     rollout_id INTEGER NOT NULL,
+    digest INTEGER NOT NULL,  -- a removed rollout's number may go to another
     PRIMARY KEY (listing_id, rollout_id)
+) WITHOUT ROWID;
+CREATE TABLE replaced_cots (
+    curve_id INTEGER NOT NULL,
+    digest INTEGER NOT NULL,
+    PRIMARY KEY (curve_id, digest)
 ) WITHOUT ROWID;
 DELETE FROM cache;
 """
@@ -74,7 +80,8 @@ def fill_listings(db: Database) -> None:
         for rollout, key in _sources_of_rollouts(db):
             yield numbers.setdefault(key, len(numbers) + 1), rollout
 
-    db.conn.executemany("INSERT INTO listed_rollouts VALUES (?, ?)", listed())
+    sql = "INSERT INTO listed_rollouts SELECT ?, id, digest FROM rollouts WHERE id = ?"
+    db.conn.executemany(sql, listed())
     for key, number in numbers.items():
         db.execute("INSERT INTO listings VALUES (?, ?, ?, ?, '', NULL)", [number, *key])
 

@@ -11,7 +11,7 @@ from functools import reduce
 from operator import xor
 from typing import NamedTuple
 
-from cot_audit_store import cache, imports, judges, labels, listings, locks, rollouts, totals
+from cot_audit_store import cache, imports, judges, labels, locks, rollouts, totals
 from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.digests import digest, short_id
 from cot_audit_store.errors import AuditError
@@ -211,6 +211,7 @@ def hide_curves(
             hidden,
         )
         _forget_sources(db, emptied)
+        db.run(f"DELETE FROM replaced_cots WHERE curve_id IN {EACH}", chosen)
         sql = f"SELECT 1 FROM votes WHERE judge_id = ? AND import_id <= {PUBLISHED} LIMIT 1"
         # An imported judge is nothing but its votes. One with a model can vote again.
         for judge in judges.listed(db) + judges.removed(db):
@@ -271,7 +272,6 @@ def drop_empty_replies(db: Database, ids: Collection[str]) -> int:
         going = {name: n for name, n in rollouts.empty_replies(db).items() if name in ids}
         delete_rollouts(db, list(going.values()))
         delete_unused(db)
-        listings.drop_hidden(db)
     return len(going)
 
 

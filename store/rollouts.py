@@ -186,6 +186,15 @@ def problem_ids(db: Database, problem_key: int, curve: Curve) -> set[str | None]
     return {name for (name,) in rows}
 
 
+def count_on_same_problems(db: Database, numbers: Sequence[int]) -> int:
+    """How many published rollouts share a curve and a problem with any of these."""
+    sql = (
+        f"SELECT count(*) FROM rollouts WHERE import_id <= {PUBLISHED} AND (curve_id, problem_id)"
+        f" IN (SELECT curve_id, problem_id FROM rollouts WHERE id IN {EACH})"
+    )
+    return int(db.value(sql, json.dumps(list(numbers))))
+
+
 def set_curve(db: Database, numbers: Sequence[int], curve_number: int) -> None:
     sql = f"UPDATE rollouts SET curve_id = ? WHERE id IN {EACH}"
     db.run(sql, curve_number, json.dumps(list(numbers)))

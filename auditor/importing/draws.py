@@ -16,7 +16,7 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -80,7 +80,10 @@ class Listed:
 class Listings:
     """Those of the audit, and those that this import has added so far."""
 
-    def __init__(self, job: Import, sources: Iterable[Source]) -> None:
+    def __init__(
+        self, job: Import, sources: Iterable[Source], known_names: Mapping[str, str]
+    ) -> None:
+        """`known_names` has, for each source, the name under which its bytes first came."""
         self._job = job
         self._by_curve: dict[Curve, list[Listed]] = defaultdict(list)
         for listing in listings.published(job.db):
@@ -88,6 +91,9 @@ class Listings:
         files = [source for source in sources if source.on_disk]
         self._given = {source.name for source in files} | {source.location for source in files}
         self._digests = {source.name: source.digest for source in files}
+        moves = [(old, new) for new, old in known_names.items() if old != new]
+        self._renamed = {old for old, _ in moves}
+        self._moved_folders = {(Path(old).parent, Path(new).parent) for old, new in moves}
         self._outdated: list[int] = []
         job.on_publish.append(lambda db: listings.drop(db, self._outdated))
 
@@ -106,6 +112,28 @@ class Listings:
         """Whether its file is among this import's."""
         names = {listed.listing.source, listed.listing.location} - {None}
         return not names.isdisjoint(self._given)
+
+    def was_renamed(self, name: str) -> bool:
+        """Whether this import brings what that file held under another name."""
+        return name in self._renamed
+
+    def has_other_bytes(self, name: str | None, renamed: Source) -> bool:
+        """Whether a file that was renamed has left its old name to another of this import."""
+        return (
+            name in self._renamed and self._digests.get(str(name), renamed.digest) != renamed.digest
+        )
+
+    def has_moved_to(self, listed: Listed, source: Source) -> bool:
+        """Whether its file is the source, as one of that name in a folder that has moved."""
+        old = Path(listed.listing.source or "")
+        new = Path(source.name)
+        if old.name != new.name or self.is_given(listed):
+            return False
+        if are_other_draws(str(old), source.name, together=False):
+            return False
+        location = listed.listing.location
+        is_gone = location is not None and not Path(location).exists()
+        return is_gone or (old.parent, new.parent) in self._moved_folders
 
     def is_another_evaluation(self, listed: Listed, source: Source) -> bool:
         """Whether its file is given beside the source, and is no copy or conversion of that."""
@@ -132,6 +160,7 @@ class CurveRows:
     met: array[int] = field(default_factory=_integers)  # the stored rollouts that it has
     added: array[int] = field(default_factory=_integers)
     new_digests: array[int] = field(default_factory=_integers)  # of added rows without an id
+    named_digests: array[int] = field(default_factory=_integers)  # of those with an id
     has_rollouts: bool = False  # rows that are more than verdicts or an export's
 
     @cached_property
@@ -165,6 +194,7 @@ class Draws:
         self._hindsight = hindsight
         self._curves: dict[Curve, CurveRows] = {}
         self._is_export = False
+        self._is_seen = (known_name, source.digest) in job.earlier_sources
 
     def recognise(self, batch: Sequence[Entry]) -> None:
         """Gives each row without an id that of the stored rollout which it is, if there is one."""
@@ -184,16 +214,20 @@ class Draws:
     def see(self, matches: Sequence[Match]) -> None:
         for entry, rollout, is_new in matches:
             row = entry.row
-            rows = self._rows(entry.rollout.curve if entry.rollout else rollout.curve)
+            curve = entry.rollout.curve if entry.rollout else rollout.curve
+            rows = self._rows(curve)
             self._is_export |= row.exported
-            if entry.rollout and not (row.is_verdict_row or row.exported):
-                rows.has_rollouts = True
-            if not is_new and (entry.rollout is None or entry.rollout.curve == rollout.curve):
+            is_rollout = entry.rollout is not None and not (row.is_verdict_row or row.exported)
+            rows.has_rollouts |= is_rollout
+            is_returning = is_rollout and curve != rollout.curve
+            if not (is_new or is_returning):
                 rows.met.append(rollout.number)
                 continue
-            rows.added.append(rollout.number)  # it is new, or returns after it was replaced
+            rows.added.append(rollout.number)
             if is_new and row.id is None:
                 rows.new_digests.append(rollout.digest)
+            elif is_new:
+                rows.named_digests.append(rollout.digest)
 
     def finish(self, named_by_us: dict[Curve, Curve]) -> dict[Curve, set[int]]:
         """Returns the stored rollouts that this version of the source no longer has.
@@ -208,6 +242,8 @@ class Draws:
                 self._look_for_run(curve, named_by_us[curve], rows)
             if rows.new_digests:
                 self._look_for_repeats(curve, rows)
+            if rows.named_digests and self._source.on_disk:
+                self._check_no_new_ids(curve, rows)
             lacking[curve] = self._record(curve, rows)
         return lacking
 
@@ -219,7 +255,8 @@ class Draws:
             repeated = [
                 listed
                 for listed in earlier
-                if listed not in own and (listed.name in learned or self._is_copied(listed))
+                if listed not in own
+                if listed.name in learned or (not own and self._is_copied(listed))
             ]
             self._curves[curve] = CurveRows(own, repeated)
         return self._curves[curve]
@@ -230,13 +267,16 @@ class Draws:
         if not (source.on_disk and listed.is_stored) or listing.selection != source.selection:
             return False
         if listing.source == source.name or listing.location == source.location:
+            return self._is_seen or not self._listings.was_renamed(source.name)
+        if self._listings.has_moved_to(listed, source):
             return True
         is_packed_anew = without_packing(listing.source or "") == without_packing(source.name)
         return is_packed_anew and not self._listings.is_given(listed)
 
     def _is_copied(self, listed: Listed) -> bool:
         listing = listed.listing
-        has_same_bytes = self._source.digest is not None and listing.source == self._known_name
+        has_same_bytes = self._source.digest is not None and self._is_seen
+        has_same_bytes &= listing.source == self._known_name
         return has_same_bytes and listing.selection == self._source.selection
 
     def _may_repeat(self, listed: Listed) -> bool:
@@ -247,7 +287,7 @@ class Draws:
             return name == source.name
         if name is None or not source.on_disk:
             return True
-        if name == source.name:  # another sheet or column of this file
+        if listed.listing.selection != source.selection and name == source.name:
             return False
         return not are_other_draws(name, source.name, together=self._listings.is_given(listed))
 
@@ -269,7 +309,8 @@ class Draws:
             run = listed.listing.curve.run
             if not run.startswith(stated.run) or listed.listing.curve.replaced_in:
                 continue
-            if self._is_own(listed) or is_repeated(listed):
+            is_at_same_path = listed.listing.location == self._source.location
+            if (is_at_same_path and self._is_own(listed)) or is_repeated(listed):
                 self._hindsight.runs[self._source.name, stated] = run
                 self._hindsight.must_read_again = True
                 return
@@ -296,7 +337,7 @@ class Draws:
             ):
                 continue
             if shared == free:
-                self._check_no_chance(listed, candidates)
+                self._check_no_chance(listed)
                 self._learn(curve, listed, is_new_version=False)
             elif rows.met or rows.own:
                 continue
@@ -335,14 +376,38 @@ class Draws:
                 self._learn(curve, listed, is_new_version=False)
             return
 
-    def _check_no_chance(self, listed: Listed, candidates: list[Listed]) -> None:
-        """Where a program's batches share responses, two whole batches may be equal by chance."""
+    def _check_no_chance(self, listed: Listed) -> None:
+        """A program's batch may equal an earlier one by chance.
+
+        That is likely if it is a single row, or if the program adds one draw after another.
+        """
         source = self._source
         if source.digest is not None or source.harness.options.update:
             return
-        others = _digests_of(candidates, without=set(listed.numbers))
-        if others.keys() & set(listed.digests):
+        size = len(listed.numbers)
+        if source.is_named_batch or listed.listing.location or listed.listing.source is None:
+            return
+        if size == 1 or rollouts.count_on_same_problems(self._db, listed.numbers) > size:
             raise self._undecided(listed)
+
+    def _check_no_new_ids(self, curve: Curve, rows: CurveRows) -> None:
+        """A file may hold all that an earlier one did, under other ids."""
+        others = [
+            listed
+            for listed in self._listings.of(curve)
+            if listed.is_stored and listed not in rows.own and self._may_repeat(listed)
+        ]
+        digests = Counter(rows.named_digests) if others else Counter[int]()
+        distinct = set(digests)
+        for listed in others:
+            if self._listings.is_given(listed) or not listed.starts_with_one_of(distinct):
+                continue
+            if Counter(listed.digests) <= digests and set(rows.met).isdisjoint(listed.numbers):
+                raise AuditError(
+                    f"{self._source.title} has all the responses that {curve} got from"
+                    f" {listed.title}, under other ids. If they are the same rollouts, give"
+                    f" --field id=. If they are new draws, {self._if_new}."
+                )
 
     @property
     def _if_new(self) -> str:
@@ -361,14 +426,20 @@ class Draws:
         self._hindsight.repeated[self._source.name, curve][listed.name] = is_new_version
         self._hindsight.must_read_again = True
 
+    def _takes_over(self, listed: Listed) -> bool:
+        """Whether the source, which has all its rollouts, is now the only one to have them."""
+        name = listed.listing.source
+        return name == self._source.name or self._listings.has_other_bytes(name, self._source)
+
     def _record(self, curve: Curve, rows: CurveRows) -> set[int]:
         """Writes the source's listing, and returns what its earlier versions had beyond that."""
         source = self._source
         learned = self._hindsight.repeated[source.name, curve]
         versions = rows.own + [listed for listed in rows.repeated if learned.get(listed.name)]
         if self._is_export:
-            if rows.added:
-                self._listings.add(Listing(0, curve, None, "", None), rows.added, [])
+            restored = listings.listed_among(self._db, curve, rows.added)
+            if unlisted := [number for number in rows.added if number not in restored]:
+                self._listings.add(Listing(0, curve, None, "", None), unlisted, [])
             return set()
         met = set(rows.met)
         if rows.has_rollouts and any(
@@ -376,7 +447,8 @@ class Draws:
         ):
             source.harness.notes.count(
                 "Inputs that repeat an earlier one, and whose repeated rows are taken for the same"
-                f" draws (if they are new draws, {self._if_new})",
+                " draws (if they are another model's, give --run, and if new draws,"
+                f" {self._if_new})",
                 source.title,
             )
         held = [listed for listed in rows.repeated if met.issuperset(listed.numbers)]
@@ -385,7 +457,7 @@ class Draws:
         kept = met.intersection(n for listed in (*versions, *held) for n in listed.numbers)
         if rows.added or lacking or (source.on_disk and kept):
             listing = Listing(0, curve, source.name, source.selection, source.location)
-            outgrown = [listed for listed in held if listed.listing.source == source.name]
+            outgrown = [listed for listed in held if self._takes_over(listed)]
             self._listings.add(listing, [*kept, *rows.added], {*versions, *outgrown})
         return lacking
 

@@ -9,6 +9,7 @@ from auditor.importing.id_assigner import Entry
 from auditor.importing.matching import Match
 from auditor.importing.summary import Notes
 from auditor.importing.tasks import set_task
+from auditor.importing.thinking import lacks_its_end
 from auditor.text.wording import plural
 from cot_audit_judge.answers import AnswerChecker
 from cot_audit_judge.grading import golds_differ, grade
@@ -154,18 +155,21 @@ class GradeChanges:
             if (problem_key, gold) not in self._kept_golds:
                 self._given_up[problem_key].append(change)
 
-    def finish(self, new_tasks: Mapping[Curve, str], going: Collection[int]) -> None:
+    def finish(
+        self, new_tasks: Mapping[Curve, str], opened: Collection[Curve], going: Collection[int]
+    ) -> None:
         """Passes the changes on to the rollouts that the rows do not list.
 
-        A problem has one gold in every run, or the runs could not be compared.
+        A corrected gold holds in every run, or the runs could not be compared. `opened` are the
+        curves whose prompt is now known to have opened the thinking.
         """
         db = self._job.db
         numbers = set(rollouts.of_problems(db, self._given_up)) if self._given_up else set()
-        if new_tasks:
+        if curves := {*new_tasks, *opened}:
             every = self._job.every_rollout()
-            numbers.update(number for number, curve, *_ in every if curve in new_tasks)
+            numbers.update(number for number, curve, *_ in every if curve in curves)
         for page in rollouts.pages(db, sorted(numbers.difference(going))):
-            afters = [self._passed_on(stored, new_tasks) for stored in page]
+            afters = [self._passed_on(stored, new_tasks, opened) for stored in page]
             grade(self._checker, afters)
             for stored, after in zip(page, afters, strict=True):
                 pending = self._changes.get(stored.number)
@@ -234,10 +238,15 @@ class GradeChanges:
             after.answer_check = None
         return after
 
-    def _passed_on(self, stored: Rollout, new_tasks: Mapping[Curve, str]) -> Rollout:
+    def _passed_on(
+        self, stored: Rollout, new_tasks: Mapping[Curve, str], opened: Collection[Curve]
+    ) -> Rollout:
         pending = self._changes.get(stored.number)
         after = self._so_far(stored)
         set_task(after, new_tasks.get(stored.curve, after.task))
+        if stored.curve in opened and lacks_its_end(after) and ENDS_IN_THINKING not in after.extra:
+            after.extra = after.extra | {ENDS_IN_THINKING: True}
+            after.answer_check = None
         if (pending and pending.has_new_gold) or not (after.gold and TASKS[after.task].has_gold):
             return after
         for change in self._given_up.get(stored.problem_key, ()):

@@ -33,6 +33,18 @@ class Entry(NamedTuple):
     from_sheet: bool  # a spreadsheet may have changed its cells
     occurrence: int = 0  # of a row without an id: which copy of its response this is, from 1
 
+    def may_be_about(self, stored: Rollout) -> bool:
+        """False if the row's response shows that it means another CoT.
+
+        A spreadsheet may cut a text, change its spaces and signs, or make it a date or an error.
+        """
+        response = self.row.response or ""
+        if not self.from_sheet:
+            return stored.response.endswith(response)
+        if len(response.split()) < 2:
+            return True
+        return _NOT_PLAIN.sub("", response) in _NOT_PLAIN.sub("", stored.response)
+
 
 class IdAssigner:
     """`overridden` is shared by an import's sources: what the rows said in place of each option."""
@@ -45,7 +57,10 @@ class IdAssigner:
         runs: RunNames,
         texts: SharedTexts,
         overridden: dict[str, Any],
+        *,
+        shares_name: bool,
     ) -> None:
+        """A source that `shares_name` with one that has other draws must not share their ids."""
         self.source = source
         self.options = source.harness.options
         self.named_by_us: dict[Curve, Curve] = {}  # each such curve, and what its rows state
@@ -56,8 +71,7 @@ class IdAssigner:
         self._overridden = overridden
         self._identity = source.identity(name)
         self._ids_from = self._identity
-        if source.digest is None and (name, None) in job.earlier_sources:
-            # Each of a program's batches has its own draws, though they share a name.
+        if shares_name:
             self._ids_from += f" after {job.db.last_id('rollouts')}"
         self._is_former: dict[str, bool] = {}  # for each earlier way of reading
         self._curves: dict[tuple[Any, ...], Curve] = {}
@@ -83,12 +97,7 @@ class IdAssigner:
         if not (row.id and row.is_verdict_row):
             return False
         stored = rollouts.by_ids(self._job.db, [row.id]).get(row.id)
-        if stored is None:
-            return False
-        response = row.response or ""
-        if not entry.from_sheet:
-            return stored.response.endswith(response)
-        return _may_be_saved_from(response, stored.response)
+        return stored is not None and entry.may_be_about(stored)
 
     def _as_stored(self, values: dict[str, Any]) -> dict[str, Any]:
         """A source that the audit has as it was formerly read is read so again, and not doubled."""
@@ -195,10 +204,3 @@ class IdAssigner:
         if row.exported:
             restore_grades(rollout, row)
         return Entry(entry.place, row, rollout, entry.from_sheet, occurrence)
-
-
-def _may_be_saved_from(cell: str, response: str) -> bool:
-    """A spreadsheet may cut a text, change its spaces and signs, or make it a date or an error."""
-    if len(cell.split()) < 2:
-        return True
-    return _NOT_PLAIN.sub("", cell) in _NOT_PLAIN.sub("", response)

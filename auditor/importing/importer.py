@@ -78,8 +78,9 @@ class Importer:
         self._hindsight = hindsight
         self._drawn = drawn
         self._given_names = {source.name for source in sources}
+        self._known_names = {source.name: self._known_name(source) for source in sources}
         self._runs = RunNames(job, sources, notes, hindsight)
-        self._listings = Listings(job, sources)
+        self._listings = Listings(job, sources, self._known_names)
         self._shuffles = Shuffles(job, notes, hindsight.shuffled, drawn=drawn)
         self._texts = SharedTexts(job, notes, hindsight)
         self._thinking = OpenThinking(job, notes, hindsight)
@@ -105,11 +106,15 @@ class Importer:
         job = self._job
         summary = self.survey.summary
         added_before = summary.added
-        name = self._known_name(source)
+        name = self._known_names[source.name]
         seen_before = source.digest is not None and (name, source.digest) in job.earlier_sources
+        is_later_batch = source.digest is None and (name, None) in job.earlier_sources
+        shares_name = is_later_batch or (self._listings.was_renamed(name) and not seen_before)
         style = self._hindsight.gold_styles.for_file(partial(self._problem_set, source, name))
         expander = RowExpander(source.harness, problems, style)
-        assigner = IdAssigner(job, source, name, self._runs, self._texts, self._overridden)
+        assigner = IdAssigner(
+            job, source, name, self._runs, self._texts, self._overridden, shares_name=shares_name
+        )
         draws = Draws(job, self._listings, source, name, self._hindsight)
         matcher = Matcher(job, self._replacements, self._met, source.title)
         self._texts.start_source()
@@ -139,17 +144,13 @@ class Importer:
     def finish(self) -> None:
         """Raises unless the import may be published."""
         hindsight = self._hindsight
-        self._thinking.finish()
+        opened = self._thinking.finish()
         is_misread = self._shuffles.were_found_late or hindsight.gold_styles.were_misread
         if hindsight.must_read_again or is_misread:
             raise ReadAgain
+        self._replacements.keep(self._met)
         going = self._replacements.going
-        if any(number in self._met for number in going):
-            raise AuditError(
-                "One of these files has rollouts that another would replace. Import only one of"
-                " them. If their ids name problems, give --field problem_id=id."
-            )
-        self._changes.finish(self._tasks.changed, going)
+        self._changes.finish(self._tasks.changed, opened, going)
         differences = [
             *self._tasks.differences(),
             *self._changes.differences(),
@@ -311,7 +312,7 @@ def import_rows(
 
 def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:
     """One of the many small imports of a sampling run. Returns how many rows are correct."""
-    options = ImportOptions()
+    options = ImportOptions(update=True)  # later draws may show that earlier ones were cut off
     drawn = list(rows)
     hindsight = Hindsight()
     while True:

@@ -30,8 +30,8 @@ class Met:
     def __init__(self) -> None:
         self._flags = bytearray()
 
-    def __contains__(self, number: int) -> bool:
-        return number < len(self._flags) and bool(self._flags[number])
+    def __contains__(self, number: object) -> bool:
+        return isinstance(number, int) and number < len(self._flags) and bool(self._flags[number])
 
     def add(self, number: int) -> bool:
         """Returns whether it was met before."""
@@ -65,6 +65,7 @@ class Matcher:
         stored = rollouts.by_ids(self._job.db, [name for each in names for name in each])
         are_new = []
         for entry, each in zip(batch, names, strict=True):
+            self._check_not_replaced(entry, stored.get(each[0]))
             self._follow_stand_in(entry, each, stored)
             are_new.append(self._is_new(entry, stored))
         return [
@@ -73,6 +74,18 @@ class Matcher:
             for entry, each, is_new in zip(batch, names, are_new, strict=True)
             for copy, name in enumerate(each)
         ]
+
+    def _check_not_replaced(self, entry: Entry, stored: Rollout | None) -> None:
+        """An export or a table of verdicts may be older than a replacement."""
+        given = entry.rollout
+        if given is None or not (entry.row.exported or entry.row.is_verdict_row):
+            return
+        is_stored = stored is not None and stored.digest == given.digest
+        if not is_stored and self._replacements.was_replaced(given):
+            raise AuditError(
+                f"{entry.place}: this rollout of {given.curve} has been replaced since. To keep"
+                " these rows and their labels as a run of their own, give `--field id= --run NAME`."
+            )
 
     def _follow_stand_in(self, entry: Entry, names: list[str], stored: dict[str, Rollout]) -> None:
         """A row with the id of a stored rollout, but another text, takes that rollout's place."""
@@ -128,7 +141,8 @@ class Matcher:
             self._check_sheet_id(entry, rollout, is_new=is_new)
         if not is_new and earlier.curve.replaced_in == rollout.curve:
             self._check_same(entry, replace(earlier, curve=rollout.curve), rollout)
-            self._replacements.bring_back(earlier, rollout.curve)
+            if not (row.exported or row.is_verdict_row):
+                self._replacements.bring_back(earlier, rollout.curve)
         elif not is_new:
             self._check_same(entry, earlier, rollout)
         if not row.partial_export:
@@ -192,8 +206,11 @@ def _votes_only(entry: Entry) -> Entry:
 
 def _unplaced(entry: Entry, sought: str) -> AuditError:
     lack = f" field {entry.row.lacks!r} is missing, and" if entry.row.lacks else ""
+    row = entry.row
+    by_text = " To match by the text alone, give --field id=." if row.id and row.response else ""
     return AuditError(
         f"{entry.place}:{lack} no rollout has {sought} for the row's votes or labels to attach to."
+        f"{by_text}"
     )
 
 
@@ -204,7 +221,7 @@ def _check_target(entry: Entry, stored: dict[str, Rollout]) -> None:
     if row.id not in stored:
         raise _unplaced(entry, f"the id {row.id!r}")
     # Ids that count from 0 in every file would otherwise put a label on the wrong CoT.
-    if row.response and not (entry.from_sheet or stored[row.id].response.endswith(row.response)):
+    if not entry.may_be_about(stored[row.id]):
         raise AuditError(
             f"{entry.place}: field 'response' is not that of the rollout {row.id!r}."
             " To match by the text alone, give --field id=."

@@ -5,11 +5,11 @@ in the report, and the others are deleted.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from itertools import count
 
 from auditor.text.wording import plural
-from cot_audit_store import assignments, locks, removal, rollouts
+from cot_audit_store import assignments, listings, locks, removal, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
@@ -27,6 +27,7 @@ class Replacements:
         # An id is unique, so a rollout that takes over another's has a stand-in until the end.
         self.stand_ins: dict[str, str] = {}
         self._giving_up_id: dict[int, str] = {}
+        self._replaced_cots: dict[Curve, set[int]] = {}  # by earlier imports
 
     @property
     def going(self) -> set[int]:
@@ -41,8 +42,29 @@ class Replacements:
         """The row has the stored rollout's id, but another problem or response."""
         self.take_out(stored.curve, [stored.number], title)
         self._giving_up_id[stored.number] = stored.id
-        given.id = f"{stored.id} [import {self._job.id}]"
+        shelves = [curve for curve in self._job.curves() if curve.replaced_in == stored.curve]
+        shelved_ids = [stored.id + shelf.run.removeprefix(stored.curve.run) for shelf in shelves]
+        shelved = rollouts.by_ids(self._job.db, shelved_ids).values()
+        earlier = [rollout.id for rollout in shelved if rollout.digest == given.digest]
+        given.id = earlier[0] if earlier else f"{stored.id} [import {self._job.id}]"
         self.stand_ins[stored.id] = given.id
+
+    def was_replaced(self, rollout: Rollout) -> bool:
+        if rollout.curve not in self._replaced_cots:
+            self._replaced_cots[rollout.curve] = listings.replaced_cots(self._job.db, rollout.curve)
+        return rollout.digest in self._replaced_cots[rollout.curve]
+
+    def keep(self, met: Container[int]) -> None:
+        """Rollouts that another file of this import has have only moved there."""
+        if any(number in met for number in self._giving_up_id):
+            raise AuditError(
+                "Two of these files give one id to different rollouts. If their ids name problems,"
+                " give --field problem_id=id."
+            )
+        leaving = {
+            curve: {n for n in gone if n not in met} for curve, gone in self._leaving.items()
+        }
+        self._leaving = {curve: numbers for curve, numbers in leaving.items() if numbers}
 
     def bring_back(self, replaced: Rollout, curve: Curve) -> None:
         self._returning[curve].append(replaced.number)
@@ -92,6 +114,7 @@ class Replacements:
         job = self._job
         unworked: list[int] = []
         for curve, numbers in self._leaving.items():
+            listings.note_replaced(db, numbers)
             worked = removal.worked_on(db, list(numbers))
             unworked += numbers - worked
             if not worked:

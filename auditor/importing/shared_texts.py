@@ -20,6 +20,7 @@ class SharedTexts:
         self._job = job
         self._notes = notes
         self._hindsight = hindsight
+        self._stored_curves = job.curves()
         self._owners: dict[int, str | None] = {}  # by a text's key: the id that keeps the text
         self._firsts: dict[int, tuple[str, str | None]] = {}  # its first id and gold in the source
         self._pooled: set[int] = set()  # texts of which a second id was taken for the first
@@ -64,7 +65,15 @@ class SharedTexts:
         if is_shared:
             self._hindsight.shared_texts.add(key)
             self._hindsight.must_read_again |= key in self._pooled
+            self._point_out_stored(key, curve)
         return is_shared
+
+    def _point_out_stored(self, key: int, curve: Curve) -> None:
+        if curve in self._stored_curves and len(rollouts.problem_ids(self._job.db, key, curve)) > 1:
+            self._notes.say(
+                f"An earlier import took several of the ids that share a text in {curve} for one"
+                " problem. To part them, import all its files together with --update."
+            )
 
     def _curve_has_another(self, key: int, problem_id: str, gold: str | None, curve: Curve) -> bool:
         """Other curves say nothing, since each harness has its own ids and its own slips."""

@@ -1,5 +1,6 @@
 """A source is known by its content, wherever it lies and however it is saved."""
 
+import csv
 import gzip
 import json
 import shutil
@@ -249,3 +250,77 @@ def test_nobody_is_given_a_replaced_rollout_to_read(audit, tmp_path, queue):
     served = rollouts.by_numbers(audit._db, [number for (number,) in at_once])
     responses = [case.response for case in [*served, *audit.next_cases(50, "ana", queue)]]
     assert ["second" in response for response in responses] == [True] * 6
+
+
+def test_one_row_for_each_call_is_asked_about_and_not_dropped(audit):
+    audit.add(draws([1])[:1])
+    with pytest.raises(AuditError, match="its own `source`"):
+        audit.add(draws([1])[:1])
+
+
+@pytest.mark.parametrize("ids", [None, "reused", "new"])
+@pytest.mark.parametrize("options", [{}, {"attach": True}])
+def test_a_sheet_from_before_a_replacement_labels_no_other_cot(audit, tmp_path, ids, options):
+    audit.import_files(step_file(tmp_path, "first", ids))
+    audit.export(sheet := tmp_path / "sheet.csv")
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    rows[1]["human_verdict"] = "flawed"
+    with sheet.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    audit.import_files(step_file(tmp_path, "second", ids), update=True)
+    with pytest.raises(AuditError):
+        audit.import_files(sheet, annotator="ana", **options)
+    audit.import_files(sheet, annotator="ana", run="old", fields={"id": ""})
+    labelled = [(row["run"], row["response"]) for row in exported(audit) if row["labels"]]
+    assert labelled == [("old", rows[1]["response"])]
+    assert sum(rollout.curve.run == "grpo" for rollout in stored(audit)) == 9
+
+
+def test_going_back_and_forth_with_ids_multiplies_nothing(audit, tmp_path):
+    for policy in "ababa":
+        audit.import_files(step_file(tmp_path, policy, "reused"), update=True)
+        audit.judge(function=lambda _: True)
+    rows = exported(audit)
+    assert (len(rows), sum(len(row["votes"]) for row in rows)) == (9 + 6, 6 + 6)
+    current = [row for row in rows if row["run"] == "grpo"]
+    assert sorted(row["id"] for row in current) == list("012345678")
+    assert all("of a." in row["response"] for row in current)
+
+
+def test_a_restored_run_knows_its_files_again(audit, tmp_path):
+    for seed in range(2):
+        audit.import_files(save(tmp_path / f"m_seed{seed}.jsonl", draws([seed])))
+    audit.remove_run("m", save=tmp_path / "kept.jsonl")
+    audit.import_files(tmp_path / "kept.jsonl")
+    with pytest.raises(AuditError, match="no longer has 1 rollout"):
+        audit.import_files(save(tmp_path / "m_seed1.jsonl", draws([1], "b")))
+    assert audit.import_files(save(tmp_path / "m_seed2.jsonl", draws([0])), run="m").added == 3
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_step_that_was_written_again_in_a_moved_folder_is_noticed(audit, tmp_path, carry):
+    step_file(tmp_path / "old", "first", None)
+    save(tmp_path / "old" / "10.jsonl", draws([0], run="grpo", checkpoint=10))
+    audit.import_files(tmp_path / "old")
+    carry(tmp_path / "old", tmp_path / "new")
+    step_file(tmp_path / "new", "second", None)
+    with pytest.raises(AuditError, match="no longer has 9 rollouts"):
+        audit.import_files(tmp_path / "new")
+
+
+def test_a_file_that_makes_way_for_another_seed_keeps_its_draws(audit, tmp_path):
+    audit.import_files(save(tmp_path / "out" / "g.jsonl", draws([0])))
+    (tmp_path / "out" / "g.jsonl").rename(tmp_path / "out" / "g_seed0.jsonl")
+    save(tmp_path / "out" / "g.jsonl", draws([1]))
+    for _ in range(2):
+        assert sizes(audit.import_files(tmp_path / "out")) == {"g": (3, 6, 4)}
+
+
+def test_stored_rollouts_that_come_again_with_ids_are_not_doubled(audit, tmp_path):
+    audit.import_files(save(tmp_path / "gen.jsonl", draws(range(2))), run="m")
+    named = [row | {"id": number} for number, row in enumerate(draws(range(2)))]
+    path = save(tmp_path / "named.jsonl", named)
+    with pytest.raises(AuditError, match="under other ids"):
+        audit.import_files(path, run="m")
+    assert audit.import_files(path, run="m", fields={"id": ""}).added == 0

@@ -125,6 +125,8 @@ def attempts(finished, cut, reasons=True):
         ("I add.\n</think>\n\\boxed{4}", 9, True, 4),
         ("I add.\n[/THINK]\\boxed{4}", 3, True, 4),
         ("I add.\n</think>\n\\boxed{4}", 3, False, 4),
+        ("I add.\n</think>\n\\boxed{4}", 12, False, 4),
+        ("I add.\n</think>\n\\boxed{4}", 60, False, 64),  # so few closing tags may be strays
         ("I add. \\boxed{4}", 3, True, 7),  # a base model that runs on after its answer
         ("<think>I add.</think>\\boxed{4}", 3, True, 7),  # the prompt did not open it
     ],
@@ -147,3 +149,11 @@ def test_a_draft_stays_one_in_later_rows_in_an_export_and_under_a_new_gold(audit
         for gold in ("5", "4"):
             restored.report_answer(stored(restored)[0].id, "ana", gold=gold)
         assert [r.answer_check for r in stored(restored)].count("no answer") == 2
+
+
+def test_drafts_that_came_first_are_shown_up_by_later_rows(audit):
+    rows = attempts("I add.\n</think>\n\\boxed{5}", 2)
+    assert audit.add(rows[:2]).correct == 2
+    with pytest.raises(AuditError, match="2 to wrong"):
+        audit.add(rows[2:])
+    assert sizes(audit.add(rows[2:], update=True)) == {"rows": (1, 6, 0)}
