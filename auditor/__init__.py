@@ -8,35 +8,35 @@ _MODULES = {
     "AuditError": "cot_audit_store.errors",
     "Case": "cot_audit_judge.case",
     "Comparison": "auditor.report.types",
-    "Cost": "auditor.inference.dry_run",
-    "ImportSummary": "auditor.importing.summary",
-    "Improvement": "auditor.inference.improving",
+    "Cost": "auditor.judging.dry_run",
+    "ImportSummary": "auditor.rows.importing.summary",
+    "Improvement": "auditor.judging.improving",
     "Judge": "cot_audit_store.records",
-    "JudgingSummary": "auditor.inference.judge_run",
+    "JudgingSummary": "auditor.judging.judge_run",
     "Label": "cot_audit_store.records",
     "ProbeResult": "auditor.report.types",
-    "Progress": "auditor.inference.options",
+    "Progress": "auditor.judging.options",
     "Report": "auditor.report.types",
     "Reveal": "auditor.review.cases",
     "Rubric": "cot_audit_judge.rubrics",
-    "SamplingSummary": "auditor.inference.sampling",
+    "SamplingSummary": "auditor.judging.sampling",
     "Status": "auditor.report.types",
     "Vote": "cot_audit_store.records",
 }
 
 if TYPE_CHECKING:
     from auditor.audit import Audit as Audit
-    from auditor.importing.summary import ImportSummary as ImportSummary
-    from auditor.inference.dry_run import Cost as Cost
-    from auditor.inference.improving import Improvement as Improvement
-    from auditor.inference.judge_run import JudgingSummary as JudgingSummary
-    from auditor.inference.options import Progress as Progress
-    from auditor.inference.sampling import SamplingSummary as SamplingSummary
+    from auditor.judging.dry_run import Cost as Cost
+    from auditor.judging.improving import Improvement as Improvement
+    from auditor.judging.judge_run import JudgingSummary as JudgingSummary
+    from auditor.judging.options import Progress as Progress
+    from auditor.judging.sampling import SamplingSummary as SamplingSummary
     from auditor.report.types import Comparison as Comparison
     from auditor.report.types import ProbeResult as ProbeResult
     from auditor.report.types import Report as Report
     from auditor.report.types import Status as Status
     from auditor.review.cases import Reveal as Reveal
+    from auditor.rows.importing.summary import ImportSummary as ImportSummary
     from cot_audit_judge.case import Case as Case
     from cot_audit_judge.rubrics import Rubric as Rubric
     from cot_audit_store.errors import AuditError as AuditError

@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot, Snapshots
-    from auditor.importing.summary import ImportSummary
-    from auditor.inference.dry_run import Cost
-    from auditor.inference.improving import Improvement
-    from auditor.inference.judge_run import JudgingSummary
-    from auditor.inference.options import Progress
-    from auditor.inference.sampling import SamplingSummary
+    from auditor.judging.dry_run import Cost
+    from auditor.judging.improving import Improvement
+    from auditor.judging.judge_run import JudgingSummary
+    from auditor.judging.options import Progress
+    from auditor.judging.sampling import SamplingSummary
     from auditor.review.session import ReviewSession
+    from auditor.rows.importing.summary import ImportSummary
 
 PathLike = str | os.PathLike[str]
 RolloutId = str | int  # a number is the id that is written with its digits
@@ -96,8 +96,8 @@ class Audit:
         confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """Adds all the rows or none. They are read as a file is, and `source` is its name."""
-        from auditor.importing.importer import import_rows
-        from auditor.importing.options import ImportOptions
+        from auditor.rows.importing.importer import import_rows
+        from auditor.rows.importing.options import ImportOptions
 
         return import_rows(self._db, rows, source, gathered(ImportOptions, locals()))
 
@@ -124,8 +124,8 @@ class Audit:
         confirm: Callable[[str], bool] | None = None,
     ) -> "ImportSummary":
         """As `cot-audit import`. `fields` maps a field of ours to its column, or to "" for none."""
-        from auditor.importing.importer import import_files
-        from auditor.importing.options import ImportOptions
+        from auditor.rows.importing.importer import import_files
+        from auditor.rows.importing.options import ImportOptions
 
         return import_files(self._db, list(map(Path, paths)), gathered(ImportOptions, locals()))
 
@@ -154,8 +154,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "SamplingSummary":
         """Draws the rollouts that are still missing for each problem in the file."""
-        from auditor.inference.options import SampleOptions
-        from auditor.inference.sampling import draw_rollouts
+        from auditor.judging.options import SampleOptions
+        from auditor.judging.sampling import draw_rollouts
 
         return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
 
@@ -171,7 +171,7 @@ class Audit:
         on_note: Callable[[str], None] | None = None,
     ) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""
-        from auditor.exporting.exporter import ExportOptions, export
+        from auditor.rows.exporting.exporter import ExportOptions, export
 
         return export(self._db, Path(path), gathered(ExportOptions, locals()))
 
@@ -234,8 +234,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Casts the votes that are still owed. A setting left out is the named judge's own."""
-        from auditor.inference.judge_run import cast_votes
-        from auditor.inference.options import JudgeOptions
+        from auditor.judging.judge_run import cast_votes
+        from auditor.judging.options import JudgeOptions
 
         return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -270,8 +270,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "Cost":
         """What `judge` would cost with the same keywords."""
-        from auditor.inference.dry_run import cost_of
-        from auditor.inference.options import JudgeOptions
+        from auditor.judging.dry_run import cost_of
+        from auditor.judging.options import JudgeOptions
 
         return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -306,14 +306,14 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> tuple[int, list[Path]]:
         """Writes the votes still owed as requests. Returns their number, and the files."""
-        from auditor.inference.batches import write_requests
-        from auditor.inference.options import JudgeOptions
+        from auditor.judging.batches import write_requests
+        from auditor.judging.options import JudgeOptions
 
         options = gathered(JudgeOptions, locals())
         return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
 
     def read_batch(self, *paths: PathLike) -> "JudgingSummary":
-        from auditor.inference.batches import read_results
+        from auditor.judging.batches import read_results
 
         return read_results(self._db, self._snapshots, [Path(path) for path in paths])
 
@@ -344,8 +344,8 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "JudgingSummary":
         """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
-        from auditor.inference.options import JudgeOptions
-        from auditor.inference.probing import cast_probes
+        from auditor.judging.options import JudgeOptions
+        from auditor.judging.probing import cast_probes
 
         return _run(cast_probes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
@@ -368,14 +368,14 @@ class Audit:
         on_progress: Callable[["Progress"], None] | None = None,
     ) -> "Improvement":
         """Writes guidelines from the cases that the judge got wrong, and scores the new prompt."""
-        from auditor.inference.improving import improve
-        from auditor.inference.options import JudgeOptions
+        from auditor.judging.improving import improve
+        from auditor.judging.options import JudgeOptions
 
         return _run(improve(self._db, self._snapshots, gathered(JudgeOptions, locals())))
 
     def adopt(self, name: str) -> None:
         """Lets a judge that was tried on labelled cases judge every rollout. It keeps its votes."""
-        from auditor.inference.improving import adopt
+        from auditor.judging.improving import adopt
 
         adopt(self._db, name)
 
@@ -524,20 +524,20 @@ class Audit:
         analysis = self._analysis(judge, trust_labels)
         report = build_report(self._db, analysis, options)
         if out is not None:
-            from auditor.render.folder import write_report
+            from auditor.report.write.folder import write_report
 
             write_report(self._db, analysis, report, options)
         return report
 
     def tables(self, report: Report | None = None) -> dict[str, dict[str, list[object]]]:
         """The report as flat tables, for pandas or polars."""
-        from auditor.render.notebook import flat_tables
+        from auditor.report.write.notebook import flat_tables
 
         return flat_tables(report or self.report())
 
     def figures(self, report: Report | None = None, *, columns: int = 2) -> dict[str, "Figure"]:
         """The report's charts, by the names of their files."""
-        from auditor.render.notebook import figures
+        from auditor.report.write.notebook import figures
 
         return figures(report or self.report(), columns)
 

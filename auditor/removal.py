@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from auditor.exporting.lending import lent_labels
+from auditor.rows.exporting.lending import lent_labels
 from auditor.text.wording import listing, plural
 from cot_audit_store import assignments, judges, labels, locks, removal, rollouts
 from cot_audit_store.database import Database
@@ -76,7 +76,7 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
         )
         confirm(what)
         if save:
-            from auditor.exporting.exporter import ExportOptions, export
+            from auditor.rows.exporting.exporter import ExportOptions, export
 
             export(db, save, ExportOptions(runs=[run]), estimates=False)
             with suppress(OSError):  # a file system without permissions

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from auditor import Audit
-from auditor.inference.options import Progress
+from auditor.judging.options import Progress
 from benchmarks.processes import instant_server
 from benchmarks.real_vllm import ARGUMENTS, MODEL, vllm_server
 from benchmarks.tables import print_row, start_table

@@ -15,7 +15,7 @@ from auditor.files import read_text
 from cot_audit_store.errors import AuditError
 
 if TYPE_CHECKING:
-    from auditor.inference.options import Progress
+    from auditor.judging.options import Progress
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 LOG_EVERY = 30  # seconds, where standard error is a file

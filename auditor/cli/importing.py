@@ -16,7 +16,7 @@ from auditor.text.wording import plural
 from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
-    from auditor.importing.summary import ImportSummary
+    from auditor.rows.importing.summary import ImportSummary
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from auditor.cli.engines import engine_options, finish, progress_shown
 from auditor.text.wording import plural
 
 if TYPE_CHECKING:
-    from auditor.inference.improving import Improvement
+    from auditor.judging.improving import Improvement
 
 
 def _adoption(name: str, db: Path, options: dict[str, Any]) -> str:

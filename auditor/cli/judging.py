@@ -24,8 +24,8 @@ from auditor.text.wording import plural
 from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
-    from auditor.inference.dry_run import Cost
-    from auditor.inference.judge_run import JudgingSummary
+    from auditor.judging.dry_run import Cost
+    from auditor.judging.judge_run import JudgingSummary
 
 
 def judge_options(command: Command) -> Command:
@@ -180,8 +180,8 @@ def judge(
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
     """Plant errors in correct CoTs, and see whether the judge notices."""
-    from auditor.render.tables import probes_of
-    from auditor.render.terminal import grid
+    from auditor.report.write.tables import probes_of
+    from auditor.report.write.terminal import grid
 
     with Audit(db, create=False) as audit:
         with progress_shown("votes") as on_progress:
@@ -206,7 +206,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
 @db_option
 def compare(judges: tuple[str, ...], as_json: bool, db: Path, **options: Any) -> None:
     """Set JUDGES side by side on the same labels. Default: all of them."""
-    from auditor.render.terminal import render_comparison
+    from auditor.report.write.terminal import render_comparison
 
     with Audit(db, create=False) as audit:
         found = audit.compare(*judges, **options)

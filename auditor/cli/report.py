@@ -95,7 +95,7 @@ def report(as_json: bool, full: bool, db: Path, **options: Any) -> None:
     if as_json:
         show_json(found)
     else:
-        from auditor.render.terminal import render_report
+        from auditor.report.write.terminal import render_report
 
         show(render_report(found, full=full))
     if options["out"]:

@@ -155,7 +155,7 @@ def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
         session = _review(audit, **options)
-        from auditor.render.terminal import render_brief
+        from auditor.report.write.terminal import render_brief
 
         _when_free(path, session.analysis_to_show)  # the report has the dashboard's figures
         show(render_brief(audit.report()))

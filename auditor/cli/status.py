@@ -16,7 +16,7 @@ from auditor.cli.common import (
     show_json,
     trust_option,
 )
-from auditor.render.facts import status_text
+from auditor.report.write.facts import status_text
 
 
 @main.command()

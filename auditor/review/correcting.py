@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from auditor.rowformat import fields as kinds
-from auditor.rowformat.fields import FieldError
+from auditor.rows.format import fields as kinds
+from auditor.rows.format.fields import FieldError
 from cot_audit_judge.answers import AnswerChecker, same_gold
 from cot_audit_judge.answers.choices import gold_in_any_order
 from cot_audit_judge.grading import grade, is_correct

@@ -54,7 +54,7 @@ def effect_of_row(
     `given` is the row's label, and `merged` the last one taken from any copy of the row.
     `standing` is the same person's label as it stands now, wherever they gave it.
     """
-    from auditor.importing.verdicts.listed import content_of  # loads all the readers
+    from auditor.rows.importing.verdicts.listed import content_of  # loads all the readers
 
     if given is None:
         return "lacks" if merged else "nothing"
@@ -122,7 +122,7 @@ class _Returned:
         return {number: found[name] for number, name, _ in theirs if name in found}
 
     def store(self) -> int:
-        from auditor.importing.verdicts import same_people  # loads all the readers
+        from auditor.rows.importing.verdicts import same_people  # loads all the readers
 
         for version, text in self.rubrics.items():
             labels.save_rubric(self.db, version, text)

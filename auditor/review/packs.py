@@ -109,7 +109,7 @@ def _in_other_packs(
 
 
 def _write_audit(db: Database, file: BinaryIO, order: Order, cases: list[Rollout]) -> None:
-    from auditor.importing.importer import import_rows
+    from auditor.rows.importing.importer import import_rows
     from cot_audit_judge.arithmetic import is_arithmetic
 
     with TemporaryDirectory() as folder:

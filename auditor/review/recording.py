@@ -8,8 +8,8 @@ from typing import Any
 from auditor.estimates.consensus import standing_labels
 from auditor.review import blindness
 from auditor.review.cases import Reveal
-from auditor.rowformat import fields as kinds
-from auditor.rowformat.fields import FieldError, Fields
+from auditor.rows.format import fields as kinds
+from auditor.rows.format.fields import FieldError, Fields
 from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts, search

@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from auditor.importing.files import InputFile, read_table
-from auditor.importing.verdicts.columns import PACKED_CASE, columns_by_field, only_question
-from auditor.importing.verdicts.listed import content_of, read_label
-from auditor.importing.verdicts.scores import is_gap
-from auditor.importing.verdicts.table_rows import plain_person
-from auditor.rowformat.csv_writer import write_csv
-from auditor.rowformat.fields import FieldError, Fields
+from auditor.rows.format.csv_writer import write_csv
+from auditor.rows.format.fields import FieldError, Fields
+from auditor.rows.importing.files import InputFile, read_table
+from auditor.rows.importing.verdicts.columns import PACKED_CASE, columns_by_field, only_question
+from auditor.rows.importing.verdicts.listed import content_of, read_label
+from auditor.rows.importing.verdicts.scores import is_gap
+from auditor.rows.importing.verdicts.table_rows import plain_person
 from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric
 from cot_audit_store.digests import short_id

@@ -12,11 +12,11 @@ import pytest
 import auditor
 from auditor import Audit, AuditError
 from auditor.cli import main
-from auditor.exporting.exporter import ExportOptions
-from auditor.importing.options import ImportOptions
-from auditor.inference.options import JudgeOptions, SampleOptions
+from auditor.judging.options import JudgeOptions, SampleOptions
 from auditor.keywords import respelled
 from auditor.report.selection import ReportOptions
+from auditor.rows.exporting.exporter import ExportOptions
+from auditor.rows.importing.options import ImportOptions
 from tests.rows import row
 
 ROOT = Path(__file__).parents[2]

@@ -11,11 +11,11 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
 
-from auditor.render.tables import confusion_of, rates_of
-from auditor.render.terminal import grid
 from auditor.report.build import dashboard
 from auditor.report.lookup import by_curve, pooled
 from auditor.report.types import Dashboard
+from auditor.report.write.tables import confusion_of, rates_of
+from auditor.report.write.terminal import grid
 from auditor.review.session import ReviewSession
 from auditor.tui.keys import key
 from auditor.tui.phrases import line

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from auditor import AuditError
-from auditor.render.charts.errors import roc_points
 from auditor.report.findings import findings
 from auditor.report.lookup import pooled
 from auditor.report.wording import sign, signed
+from auditor.report.write.charts.errors import roc_points
 from tests.rows import VERDICTS, row
 
 # votes, truth, rollouts

@@ -1,0 +1,165 @@
+"""Casting a judge's votes on an engine and storing them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from auditor.estimates.snapshot import Snapshots
+from auditor.judging.definition import define, stored_definition
+from auditor.judging.options import JudgeOptions, Progress
+from auditor.judging.pending_votes import OwedVote, PendingVotes, Work, copy_of
+from auditor.stats.arrays import Integers
+from cot_audit_judge import arithmetic, holdings
+from cot_audit_judge.engines.base import Engine, RequestFailed
+from cot_audit_judge.engines.opening import EngineOptions, Launcher, launching
+from cot_audit_judge.functions import DEFAULT_THRESHOLD, FunctionEngine, by_arithmetic
+from cot_audit_judge.runner import Runner
+from cot_audit_store import judges, locks, probes, vote_parts
+from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge, Vote
+
+Cast = tuple[OwedVote, Vote]
+
+
+@dataclass
+class JudgingSummary:
+    judge: str
+    votes: int  # stored by this run
+    tokens: int
+    outcomes: dict[str, int]  # of those votes: sound, flawed, or why there is no verdict
+    failures: list[str]  # requests that got no reply; the next run tries them again
+    half_width: float | None = None  # the widest point of the curves, if a precision was asked
+    passed_over: int = 0  # results in batch files that fit no vote still owed
+    unfinished: int = 0  # rollouts whose vote in steps needs another round of batch files
+    without_rollout: int = 0  # results in batch files on rollouts that the audit does not have
+
+
+class JudgeRun:
+    """Gets votes, stores them, and keeps count."""
+
+    def __init__(self, pending: PendingVotes, total: int = 0) -> None:
+        self.pending, self.progress = pending, Progress(total)
+        self.failures, self.passed_over = list[str](), 0
+        self._under_way: dict[Work, asyncio.Task[Vote]] = {}
+
+    async def run(self, launcher: Launcher, numbers: Integers, work: Iterator[OwedVote]) -> None:
+        """`numbers` are the rollouts that the engine must have room for."""
+        pending = self.pending
+        engine = (
+            FunctionEngine(pending.options.function, pending.options.concurrency)
+            if pending.options.function
+            else launcher.start(pending.judge.settings, pending.longest(numbers))
+        )
+        jobs = (partial(self._cast, engine, owed) for owed in work)
+        await Runner(self.save, self.count, self.failures).run(jobs, engine.capacity)
+
+    async def _vote(self, engine: Engine | FunctionEngine, owed: OwedVote) -> Vote:
+        if isinstance(engine, FunctionEngine):
+            return await engine.vote(owed.case, owed.judge, owed.slot)
+        if not owed.in_steps:
+            return await owed.cast(engine, owed.so_far, self.failures.append)
+        checks, failures = owed.checks(self.pending.db), list[str]()
+        while questions := checks.open():
+            name, asker, so_far, _ = questions[0]
+            reply = checks.replies[name] = await asker.cast(engine, so_far, failures.append)
+            await asyncio.to_thread(self.save_part, owed, name, reply)
+            if failures:
+                raise RequestFailed(failures[0])
+        return checks.vote()
+
+    def save_part(self, owed: OwedVote, name: str, reply: Vote) -> None:
+        if owed.probe:  # or the judge would seem to have begun its own vote on that rollout
+            reply = replace(reply, judge=probes.title(reply.judge, owed.probe))
+        vote_parts.put(self.pending.db, owed.parts_key, name, owed.rollout, reply)
+
+    async def _cast(self, engine: Engine | FunctionEngine, owed: OwedVote) -> Cast:
+        if owed.work in self._under_way:
+            return owed, copy_of(await self._under_way[owed.work])
+        if vote := self.pending.finished_duplicate(owed):
+            return owed, vote
+        casting = self._vote(engine, owed)
+        if not self.pending.duplicates_of(owed.digest):
+            return owed, await casting
+        self._under_way[owed.work] = asyncio.create_task(casting)
+        return owed, await self._under_way[owed.work]
+
+    def save(self, cast: list[Cast]) -> None:
+        db, judge = self.pending.db, self.pending.recorded
+        own = [(owed.rollout, vote) for owed, vote in cast if not owed.probe]
+        probed = [(owed.rollout, owed.probe, vote) for owed, vote in cast if owed.probe]
+        with db.write():
+            for owed, _ in cast:
+                if owed.in_steps:
+                    vote_parts.clear(db, owed.parts_key)
+            if any(vote.score is not None for _, vote in cast):
+                judge = replace(judge, threshold=judge.settings.get("threshold", DEFAULT_THRESHOLD))
+            if own:
+                judges.save(db, judge)
+                judges.put_votes(db, own)
+            if probed:  # which asks the judge for no votes of its own
+                judges.save(db, replace(judge, votes=0))
+                probes.put(db, probed)
+        self.pending.landed.extend((number, vote.slot, vote.verdict) for number, vote in own)
+
+    def count(self, saved: list[Cast]) -> None:
+        for owed, vote in saved:
+            self._under_way.pop(owed.work, None)
+            self.progress.outcomes[vote.outcome or str(vote.verdict)] += 1
+            before = (owed.so_far.tokens or 0) if owed.so_far else 0
+            self.progress.tokens += max(0, (vote.tokens or 0) - before)
+        self.progress.done += len(saved)
+        self.pending.options.on_progress(self.progress)
+
+    def summary(self) -> JudgingSummary:
+        name, so_far = self.pending.judge.name, self.progress
+        counts = so_far.done, so_far.tokens, dict(so_far.outcomes)
+        return JudgingSummary(name, *counts, self.failures, passed_over=self.passed_over)
+
+
+def sole_writer(db: Database, judge: Judge) -> locks.Lock:
+    busy = f"{judge.name} is already judging this file. To go faster, give one run more --server."
+    return locks.exclusive(db, f"judge-{short_id(judge.name)[-8:]}", busy)
+
+
+@asynccontextmanager
+async def prepared(
+    db: Database, snapshots: Snapshots, options: JudgeOptions, *, batch: bool = False
+) -> AsyncIterator[tuple[Launcher, PendingVotes]]:
+    if not snapshots.current().curves:
+        raise AuditError("There is no rollout to judge. Run `cot-audit import FILE` first.")
+    if not len(snapshots.current().numbers) and not options.wrong:
+        raise AuditError("No rollout has a correct answer, so none needs judging. Check the golds.")
+    stored = stored_definition(db, options.name)
+    engine = options.engine or (stored and stored.settings.get("engine"))
+    if engine == arithmetic.NAME and not options.function:
+        options = replace(options, engine=None, function=by_arithmetic)
+    if batch and options.function:
+        raise AuditError("This judge is no model, so it has no requests to write.")
+    for_engine = EngineOptions() if options.function else options
+    async with launching(for_engine, stored.model if stored else None) as launcher:
+        in_process = not (batch or launcher.engine)
+        with holdings.digest_of(options.function, str(db.path)) as holds:
+            judge = define(db, launcher.model, options, in_process, holds)
+            with sole_writer(db, judge):
+                yield launcher, PendingVotes(db, snapshots, judge, options)
+
+
+async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
+    async with prepared(db, snapshots, options) as (launcher, pending):
+        every = np.concatenate([pending.begun, pending.wrong, pending.untouched])
+        pending.check_prompt(every)
+        left = sum(1 for _ in pending.unfinished())
+        judge_run = JudgeRun(pending, left + pending.expected * pending.judge.votes)
+        work = pending.planned(pending.unfinished())
+        # The plan ends while votes are still on their way, and they may widen a curve again.
+        while (first := next(work, None)) is not None:
+            await judge_run.run(launcher, every, chain([first], work))
+            work = pending.planned()
+        return replace(judge_run.summary(), half_width=pending.conclude())

@@ -1,0 +1,1 @@
+"""Rows as files hold them: their `format`, `importing` them and `exporting` them."""

@@ -1,0 +1,162 @@
+"""The audit as a file of rows, written a page at a time."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from auditor.files import replacing
+from auditor.rows.exporting.anonymizing import Anonymizer
+from auditor.rows.exporting.records import FILTERS, records
+from auditor.rows.exporting.shapes import SHAPES, Columns, Row
+from auditor.rows.format.csv_writer import write_csv
+from auditor.rows.format.exported import CHARACTERS, HEADER, PARTIAL, characters
+from auditor.rows.format.header import Header, write_header
+from auditor.stats.terms import PANEL
+from auditor.text.wording import plural
+from cot_audit_store import exports, judges, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge
+
+COLUMN_TYPES = {
+    "text": {"text"},
+    "flag": {"true", "false"},
+    "integer": {"integer"},
+    "real": {"integer", "real"},
+}
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    judge: str | None = None  # whose majority is `judge_verdict`
+    runs: Collection[str] | None = None  # None: every run
+    only: str | None = None  # one of FILTERS
+    layout: str = "rollouts"  # one of SHAPES
+    anonymize: bool = False
+    on_note: Callable[[str], object] = str
+
+
+def _check_choice(option: str, given: str | None, choices: Collection[str]) -> None:
+    if given is not None and given not in choices:
+        raise AuditError(f"`{option}` is one of {', '.join(choices)}, not {given!r}.")
+
+
+def _curves_of(db: Database, runs: Collection[str] | None) -> list[int]:
+    curves = rollouts.curves(db, db.setting("published"))
+    runs = [runs] if isinstance(runs, str) else runs
+    known = sorted({curve.run for curve in curves.values()})
+    if runs is not None and not runs:
+        raise AuditError("`runs` is empty. For every run, leave it out.")
+    for run in runs or ():
+        if run not in known:
+            raise AuditError(f"No run is named {run!r}. The runs: {', '.join(known) or 'none'}.")
+    return [number for number, curve in curves.items() if runs is None or curve.run in runs]
+
+
+def _judge(db: Database, name: str | None) -> Judge | None:
+    if name != PANEL:
+        return judges.named(db, name)
+    from auditor.estimates.analysis import judge_named  # scipy is slow to import
+
+    return judge_named(db, name)
+
+
+class _Export:
+    def __init__(self, db: Database, options: ExportOptions, estimates: bool) -> None:
+        _check_choice("only", options.only, FILTERS)
+        _check_choice("layout", options.layout, SHAPES)
+        self.db, self.only, self.written, self.left_out = db, options.only, 0, 0
+        self.curves = _curves_of(db, options.runs)
+        self.importable = options.layout == "rollouts"
+        self.estimates = estimates
+        self.judge = _judge(db, options.judge)
+        if self.judge is None and self.only not in (None, "reviewed"):
+            raise AuditError(f"No judge has voted, so there are no {self.only}.")
+        self.anonymizer: Anonymizer | None = None
+        header = Header.of(db, exports.curve_order(db, self.curves))
+        if options.anonymize:
+            self.anonymizer = Anonymizer(exports.people(db), db.setting("secret"))
+            header = self.anonymizer.header(header)
+        self.shape = SHAPES[options.layout](header, self.judge, self._own_columns)
+
+    def _own_columns(self, table: str) -> Columns:
+        return {
+            name: next(
+                (kind for kind, holds in COLUMN_TYPES.items() if types - {"null"} <= holds), "json"
+            )
+            for name, types in exports.own_fields(self.db, table).items()
+        }
+
+    def _rows(self, *, is_sheet: bool = False) -> Iterator[Row]:
+        filtered = self.only is not None or not self.importable
+        partial = rollouts.partial_curves(self.db)
+        header = {HEADER: write_header(self.shape.header)} if self.importable else {}
+        found = records(self.db, self.curves, self.judge, labelled=filtered, chances=self.estimates)
+        for record in found:
+            if self.only and not FILTERS[self.only](record):
+                continue
+            marks: Row = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
+            if is_sheet:
+                marks["label_entries"] = len(record.shared_log)
+                marks[CHARACTERS] = characters(record.rollout.problem, record.rollout.response)
+            shown = self.anonymizer.record(record) if self.anonymizer else record
+            rows = list(self.shape.rows(shown))
+            self.left_out += not rows
+            self.written += len(rows)
+            for row in rows:
+                yield row | marks | header if marks or header else row
+                header = {}
+
+    def write_jsonl(self, file: BinaryIO) -> None:
+        encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+        for line in map(encode, self._rows()):
+            if not line.isascii():  # str.splitlines would end a line at these
+                for mark in "\x85\u2028\u2029":
+                    line = line.replace(mark, f"\\u{ord(mark):04x}")
+            file.write(line.encode() + b"\n")
+
+    def write_csv(self, file: BinaryIO) -> None:
+        columns = list(self.shape.columns())
+        if self.importable:
+            columns.insert(columns.index("votes"), "label_entries")
+            columns.insert(columns.index("votes"), CHARACTERS)
+        write_csv(self._rows(is_sheet=True), columns, file)
+
+    def write_parquet(self, file: BinaryIO) -> None:
+        from auditor.rows.exporting.parquet import write_parquet  # pyarrow is slow to import
+
+        write_parquet(self._rows(), self.shape.columns(), file)
+
+
+WRITERS = {
+    ".jsonl": _Export.write_jsonl,
+    ".csv": _Export.write_csv,
+    ".parquet": _Export.write_parquet,
+}
+
+
+def export(db: Database, path: Path, options: ExportOptions, *, estimates: bool = True) -> int:
+    """Returns the number of rows written. Without `estimates`, `p_sound` is left empty."""
+    if (write := WRITERS.get(path.suffix.lower())) is None:
+        raise AuditError(f"Cannot tell the format of {path}. End its name in {', '.join(WRITERS)}.")
+    job = _Export(db, options, estimates)
+    if path.is_file():
+        from auditor.rows.exporting.overwriting import check_replaceable  # loads all the readers
+
+        check_replaceable(db, path)
+    with replacing(path) as file:
+        write(job, file)
+    if job.left_out:
+        options.on_note(
+            f"Left out {plural(job.left_out, 'labelled rollout')}: ProcessBench's layout needs a"
+            " verdict, and for a flawed CoT its first wrong step. `--layout labels` has them all."
+        )
+    if job.anonymizer and job.anonymizer.in_doubt:
+        fields = ", ".join(map(repr, sorted(job.anonymizer.in_doubt)))
+        options.on_note(
+            f"An annotator's name is part of {fields}, where it may not mean a person and so was"
+            " left as it is. Check that before you publish."
+        )
+    return job.written

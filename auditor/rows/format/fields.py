@@ -1,0 +1,253 @@
+"""Reading one field of a row, as people write it, or saying what is wrong with it."""
+
+import json
+import math
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import starmap
+from numbers import Real
+from typing import Any, TypeVar, get_args
+
+from auditor.rows.format import limits
+from auditor.rows.format.columns import unpacked
+from cot_audit_store.records import LabelVerdict, Verdict, timestamp
+
+T = TypeVar("T")
+Readers = Mapping[str, Callable[[Any], Any]]  # for each field, what converts its value
+FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+FLAGS |= {"1.0": True, "0.0": False}
+LARGEST = 2**63 - 1
+
+
+class FieldError(Exception):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"field {field!r} {problem}")
+        self.field, self.problem = field, problem
+
+
+def _unexpected(field: str, value: Any, expected: Exception) -> FieldError:
+    kind, _, remedy = str(expected).partition(". ")
+    return FieldError(field, f"must be {kind}, not {reprlib.repr(value)}. {remedy}".rstrip(". "))
+
+
+def converted(field: str, value: Any, convert: Callable[[Any], T]) -> T:
+    try:
+        return convert(value)
+    except ValueError as expected:
+        raise _unexpected(field, value, expected) from None
+    except RecursionError:
+        raise FieldError(field, limits.TOO_DEEP) from None
+
+
+class Fields:
+    """A JSON object whose fields are taken one by one. What remains is the user's own."""
+
+    def __init__(self, values: Any, path: str = "") -> None:
+        if type(values) is not dict and not isinstance(values, Mapping):
+            raise FieldError(path or "(the row)", f"must be an object, not {reprlib.repr(values)}")
+        self.rest = dict(values)
+        self._prefix = f"{path}." if path else ""
+
+    def error(self, name: str, problem: str) -> FieldError:
+        return FieldError(self._prefix + name, problem)
+
+    def optional(self, name: str, convert: Callable[[Any], T]) -> T | None:
+        """None for a field that is absent or null, or blank unless it is free text."""
+        value = self.rest.pop(name, None)
+        if value is None:
+            return None
+        if isinstance(value, str):
+            if convert is not text and not value.strip():
+                return None
+        elif value != value:  # NaN is how pandas writes a gap
+            return None
+        try:
+            return convert(value)
+        except (ValueError, OverflowError) as expected:
+            raise _unexpected(self._prefix + name, value, expected) from None
+
+    def present(self, readers: Readers) -> dict[str, Any]:
+        """`optional` for each of these fields that has a value. The absent ones cost nothing."""
+        found = {}
+        for name, value in [*self.rest.items()]:
+            if name not in readers:
+                continue
+            if value is None:
+                del self.rest[name]
+            elif (value := self.optional(name, readers[name])) is not None:
+                found[name] = value
+        return found
+
+    def required(self, name: str, convert: Callable[[Any], T]) -> T:
+        value = self.optional(name, convert)
+        if value is None:
+            raise self.error(name, "is missing")
+        return value
+
+    def objects(self, name: str) -> list["Fields"]:
+        items = self.optional(name, listed) if name in self.rest else None
+        return each_object(items, self._prefix + name) if items else []
+
+
+def each_object(items: Any, path: str) -> list[Fields]:
+    return [Fields(item, f"{path}[{place}]") for place, item in enumerate(listed(items))]
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    if value.isascii():
+        return value
+    # A generation cut inside an emoji leaves half a surrogate pair, which UTF-8 cannot hold.
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def scalar(value: Any) -> str:
+    """Text, or a number as it prints."""
+    if isinstance(value, str):
+        return text(value).strip()
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise ValueError("text or a number")
+    return str(value)
+
+
+def gold(value: Any) -> str:
+    """Harnesses often keep a single gold in a list."""
+    inner = unpacked(value) if isinstance(value, str) and value.startswith(('["', "['")) else value
+    if isinstance(inner, (list, tuple)) and len(set(map(str, inner))) == 1:
+        value = inner[0]
+    if isinstance(value, str) and value.strip():
+        return scalar(value)
+    if isinstance(value, date | time | timedelta):
+        raise ValueError("text. A spreadsheet turned it into a date; format the column as text")
+    if isinstance(value, float) and math.isfinite(value):
+        value = Decimal(str(value))
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, Real):
+        return str(value)
+    raise ValueError("text or a number")
+
+
+def name(value: Any) -> str:
+    """A table with gaps turns 7 into 7.0, which is the same name."""
+    if isinstance(value, str):
+        return (value if value.isascii() else text(value)).strip()
+    return scalar(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def whole(value: Any) -> int:
+    if type(value) is int and 0 <= value < LARGEST:
+        return value
+    try:
+        number = float(scalar(value))
+    except ValueError:
+        number = math.nan
+    if not (number.is_integer() and 0 <= number < LARGEST):
+        raise ValueError("a whole number")
+    return int(number)
+
+
+def step(value: Any) -> int:
+    try:
+        if whole(value) >= 1:
+            return whole(value)
+    except ValueError:
+        pass
+    raise ValueError("a step number, counted from 1")
+
+
+def duration(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ValueError("a number of seconds")
+    return float(value)
+
+
+def moment(value: Any) -> str:
+    try:
+        parsed = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("an ISO 8601 time") from None
+    return timestamp(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+
+
+def listed(value: Any) -> list[Any]:
+    if not isinstance(value, (list, tuple)):
+        raise ValueError("a list")
+    return list(value)
+
+
+def texts(value: Any) -> list[str]:
+    if not isinstance(value, (list, tuple)) or not all(isinstance(item, str) for item in value):
+        raise ValueError("a list of texts")
+    return [text(item) for item in value]
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError("an object")
+    return dict(value)
+
+
+def one_of(choices: Mapping[str, T], expected: str | None = None) -> Callable[[Any], T]:
+    def convert(value: Any) -> T:
+        word = value if type(value) is str and value in choices else str(value).strip().lower()
+        if word not in choices:
+            raise ValueError(expected or " or ".join(map(repr, choices)))
+        return choices[word]
+
+    return convert
+
+
+def word_among(words: Iterable[T]) -> Callable[[Any], T]:
+    return one_of({str(word): word for word in words})
+
+
+flag = one_of(FLAGS, "true or false")
+verdict: Callable[[Any], Verdict] = word_among(get_args(Verdict))
+label_verdict: Callable[[Any], LabelVerdict] = word_among(get_args(LabelVerdict))
+# In a sheet, people also type the review screen's keys.
+_TYPED: dict[str, LabelVerdict] = {"y": "sound", "yes": "sound", "n": "flawed", "no": "flawed"}
+_TYPED["s"] = "unsure"
+_TYPED |= {word: word for word in get_args(LabelVerdict)}
+typed_verdict = one_of(_TYPED, "'sound', 'flawed' or 'unsure'")
+
+
+_WITHOUT_NAN = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.DEEPEST_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
+        if not level:
+            return False
+    return True
+
+
+def _is_plain(name: Any, value: Any) -> bool:
+    if not (isinstance(name, str) and name.isascii()):
+        return False
+    return value is None or type(value) in (int, bool) or (type(value) is str and value.isascii())
+
+
+def own_fields(values: Fields) -> dict[str, Any]:
+    """The user's own fields as plain JSON: NaN becomes null, and a date its text."""
+    if not values.rest or all(starmap(_is_plain, values.rest.items())):
+        return values.rest
+    for name, value in values.rest.items():
+        if isinstance(value, dict | list | tuple) and _is_too_deep(value):
+            raise values.error(str(name), limits.TOO_DEEP)
+    try:
+        written = text(json.dumps(values.rest, ensure_ascii=False, default=_as_json))
+    except (TypeError, ValueError) as error:
+        raise values.error(", ".join(map(str, values.rest)), f"is not JSON: {error}") from None
+    result: dict[str, Any] = _WITHOUT_NAN.decode(written)
+    return result
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

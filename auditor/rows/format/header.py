@@ -1,0 +1,135 @@
+"""What an export says of the whole audit, on its first row: written, read, and taken in."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+from auditor.rows.format import fields as kinds
+from auditor.rows.format.exported import HEADER
+from auditor.rows.format.fields import Fields
+from auditor.text.aliases import IN_AN_EXPORT, without_home_folder
+from cot_audit_store import judges, labels
+from cot_audit_store.database import FORMAT_VERSION, Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve, Judge
+
+MOST_VOTES = 1000
+_JUDGE = dict.fromkeys(("name", "model", "prompt", "settings"), "text")
+_JUDGE |= {"votes": "integer", "simulated": "flag", "threshold": "real", "rule": "text"}
+COLUMNS = {
+    "judges": [_JUDGE],
+    "primary_judge": "text",
+    "rubrics": [{"version": "text", "text": "text"}],
+    "rubric": "text",
+    "removed_judges": [_JUDGE | {"former_name": "text"}],
+    "format": "integer",
+    "curves": [{"run": "text", "benchmark": "text", "checkpoint": "integer"}],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    judges: list[Judge] = field(default_factory=list)  # the removed ones too
+    primary_judge: str | None = None
+    rubrics: dict[str, str] = field(default_factory=dict)
+    rubric: str | None = None  # the version in force, unless that is the default
+    format: int = FORMAT_VERSION
+    curves: list[Curve] = field(default_factory=list)  # their order decides the baseline
+
+    @classmethod
+    def of(cls, db: Database, curves: list[Curve]) -> Self:
+        primary = judges.named(db, None)
+        every = judges.listed(db) + judges.removed(db)
+        primary_name = primary.name if primary else None
+        return cls(every, primary_name, labels.rubrics(db), db.setting("rubric"), curves=curves)
+
+
+def _write_judge(judge: Judge) -> dict[str, Any]:
+    written = {name: getattr(judge, name) for name in _JUDGE}
+    former = {"former_name": judge.former_name} if judge.former_name else {}
+    return written | {"settings": json.dumps(judge.settings)} | former
+
+
+def write_header(header: Header) -> dict[str, Any]:
+    return {
+        "judges": [_write_judge(one) for one in header.judges if one.role != "removed"],
+        "primary_judge": header.primary_judge,
+        "rubrics": [{"version": version, "text": text} for version, text in header.rubrics.items()],
+        "rubric": header.rubric,
+        "removed_judges": [_write_judge(one) for one in header.judges if one.role == "removed"],
+        "format": header.format,
+        "curves": [curve._asdict() for curve in header.curves],
+    }
+
+
+def _read_judge(values: Fields) -> Judge:
+    return Judge(
+        values.required("name", kinds.name),
+        values.optional("model", kinds.text),
+        values.optional("prompt", kinds.text),
+        values.optional("settings", lambda text: kinds.mapping(json.loads(kinds.text(text)))) or {},
+        min(values.optional("votes", kinds.whole) or 0, MOST_VOTES),
+        bool(values.optional("simulated", kinds.flag)),
+        values.optional("threshold", lambda value: float(kinds.scalar(value))),
+        rule=values.optional("rule", kinds.word_among(["majority"])),
+    )
+
+
+def _read_curve(values: Fields) -> Curve:
+    return Curve(
+        values.required("run", kinds.name),
+        values.optional("benchmark", kinds.name),
+        values.optional("checkpoint", kinds.whole),
+    )
+
+
+def read_header(value: Any) -> Header:
+    values = Fields(value, HEADER)
+    # Format 2 listed each kind of probe as a judge.
+    listed = [j for j in map(_read_judge, values.objects("judges")) if "probe" not in j.settings]
+    for judge in values.objects("removed_judges"):
+        former_name = judge.required("former_name", kinds.name)
+        listed.append(replace(_read_judge(judge), role="removed", former_name=former_name))
+    rubrics = {
+        rubric.required("version", kinds.name): rubric.required("text", kinds.text)
+        for rubric in values.objects("rubrics")
+    }
+    version = values.optional("format", kinds.whole) or 2
+    # Format 2 did not say which rubric was in force, but listed them in the order set.
+    rubric = values.optional("rubric", kinds.name) if version > 2 else next(reversed(rubrics), None)
+    if rubric is not None and rubric not in rubrics:
+        raise values.error("rubric", "is not among the rubrics")
+    primary_judge = values.optional("primary_judge", kinds.name)
+    curves = [_read_curve(curve) for curve in values.objects("curves")]
+    return Header(listed, primary_judge, rubrics, rubric, version, curves)
+
+
+def _is_same_judge(known: Judge, given: Judge) -> bool:
+    """An anonymized export has an alias for the home folder in a model's path."""
+    has_alias = any(IN_AN_EXPORT.format("") in str(judge.model) for judge in (known, given))
+    if has_alias and without_home_folder(known.model) == without_home_folder(given.model):
+        given = replace(given, model=known.model)
+    return known.is_same_as(given)
+
+
+def take_in(job: Import, header: Header, place: str) -> None:
+    """The audit keeps the primary judge and the rubric that it already works by."""
+    db = job.db
+    if header.primary_judge and not any(one.role == "voter" for one in job.judges.values()):
+        job.settings["primary_judge"] = header.primary_judge
+    if header.rubric and db.setting("rubric") is None and not labels.annotators(db):
+        job.settings.setdefault("rubric", header.rubric)
+    for version, text in header.rubrics.items():
+        job.on_publish.append(partial(labels.save_rubric, version=version, text=text))
+    for judge in header.judges:
+        known = job.judges.get(judge.name)
+        if known and known.model and judge.model and not _is_same_judge(known, judge):
+            raise AuditError(
+                f"{place}: field '{HEADER}' defines the judge {judge.name!r} otherwise"
+                " than this audit does. Rename one of them."
+            )
+        if known is None and judge.model and header.format == 2:
+            job.on_publish.append(partial(judges.lower_to_usual_votes, name=judge.name))
+        job.define_judge(judge)

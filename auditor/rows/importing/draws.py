@@ -1,0 +1,473 @@
+"""Knowing a source by its content: which of its rows are draws that the audit already has.
+
+Two identical responses are two draws, so one row alone cannot tell. The whole source can, when it
+is compared with what each earlier source listed for the same curve:
+
+- It is a new version of a file at the same path, or of one whose rollouts it mostly repeats.
+- It holds all of an earlier source. That one has moved, has grown, or was joined to others.
+- It is a stretch of an earlier source, such as an older copy or a shard.
+
+In these cases the rows that repeat are the same draws, unless the names of the two say otherwise.
+If all its rows repeat but none of the cases holds, the import asks. Otherwise they are new draws.
+"""
+
+from __future__ import annotations
+
+from array import array
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+from auditor.rows.importing.files.input_file import stem_of
+from auditor.rows.importing.hindsight import Hindsight, ListingName
+from auditor.rows.importing.id_assigner import Entry
+from auditor.rows.importing.matching import Match
+from auditor.rows.importing.paths import are_other_draws, without_packing
+from auditor.rows.importing.sources import Source
+from cot_audit_store import listings, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import
+from cot_audit_store.listings import Listing
+from cot_audit_store.records import Curve
+
+NUMBER_BITS = 40  # a digest and a rollout's number share one integer, to keep a million small
+
+_integers = partial(array, "q")
+
+
+class Listed:
+    """A listing, whose rollouts are loaded when they are first needed."""
+
+    def __init__(self, db: Database, listing: Listing, *, is_stored: bool) -> None:
+        self._db = db
+        self.listing = listing
+        self.is_stored = is_stored  # by an earlier import
+
+    @property
+    def name(self) -> ListingName:
+        return self.listing.number if self.is_stored else self.listing.source
+
+    @property
+    def title(self) -> str:
+        return self.listing.source or "an export"
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        return self._members[0]
+
+    @property
+    def digests(self) -> array[int]:
+        return self._members[1]
+
+    @cached_property
+    def _members(self) -> tuple[array[int], array[int]]:
+        numbers = _integers()
+        digests = _integers()
+        for number, digest in listings.members(self._db, self.listing):
+            numbers.append(number)
+            digests.append(digest)
+        return numbers, digests
+
+    def starts_with_one_of(self, digests: set[int]) -> bool:
+        first = next(listings.members(self._db, self.listing, page=1), None)
+        return first is not None and first[1] in digests
+
+
+class Listings:
+    """Those of the audit, and those that this import has added so far."""
+
+    def __init__(
+        self, job: Import, sources: Iterable[Source], known_names: Mapping[str, str]
+    ) -> None:
+        """`known_names` has, for each source, the name under which its bytes first came."""
+        self._job = job
+        self._by_curve: dict[Curve, list[Listed]] = defaultdict(list)
+        for listing in listings.published(job.db):
+            self._by_curve[listing.curve].append(Listed(job.db, listing, is_stored=True))
+        files = [source for source in sources if source.on_disk]
+        self._given = {source.name for source in files} | {source.location for source in files}
+        self._digests = {source.name: source.digest for source in files}
+        moves = [(old, new) for new, old in known_names.items() if old != new]
+        self._renamed = {old for old, _ in moves}
+        self._moved_folders = {(Path(old).parent, Path(new).parent) for old, new in moves}
+        self._outdated: list[int] = []
+        job.on_publish.append(lambda db: listings.drop(db, self._outdated))
+
+    def of(self, curve: Curve) -> list[Listed]:
+        return self._by_curve.get(curve, [])
+
+    def of_other_runs(self, curve: Curve) -> list[Listed]:
+        return [
+            listed
+            for other, of_curve in self._by_curve.items()
+            if other != curve and other._replace(run=curve.run) == curve
+            for listed in of_curve
+        ]
+
+    def is_given(self, listed: Listed) -> bool:
+        """Whether its file is among this import's."""
+        names = {listed.listing.source, listed.listing.location} - {None}
+        return not names.isdisjoint(self._given)
+
+    def was_renamed(self, name: str) -> bool:
+        """Whether this import brings what that file held under another name."""
+        return name in self._renamed
+
+    def has_other_bytes(self, name: str | None, renamed: Source) -> bool:
+        """Whether a file that was renamed has left its old name to another of this import."""
+        return (
+            name in self._renamed and self._digests.get(str(name), renamed.digest) != renamed.digest
+        )
+
+    def has_moved_to(self, listed: Listed, source: Source) -> bool:
+        """Whether its file is the source, as one of that name in a folder that has moved."""
+        old = Path(listed.listing.source or "")
+        new = Path(source.name)
+        if old.name != new.name or self.is_given(listed):
+            return False
+        if are_other_draws(str(old), source.name, together=False):
+            return False
+        location = listed.listing.location
+        is_gone = location is not None and not Path(location).exists()
+        return is_gone or (old.parent, new.parent) in self._moved_folders
+
+    def is_another_evaluation(self, listed: Listed, source: Source) -> bool:
+        """Whether its file is given beside the source, and is no copy or conversion of that."""
+        name = listed.listing.source
+        if name not in self._digests or self._digests[name] == source.digest:
+            return False
+        return stem_of(Path(name)) != stem_of(Path(source.name))
+
+    def add(self, listing: Listing, numbers: Sequence[int], outdated: Iterable[Listed]) -> None:
+        of_curve = self._by_curve[listing.curve]
+        for listed in outdated:
+            of_curve.remove(listed)
+            self._outdated.append(listed.listing.number)
+        listing = listings.add(self._job.db, self._job.id, listing, numbers)
+        of_curve.append(Listed(self._job.db, listing, is_stored=False))
+
+
+@dataclass
+class CurveRows:
+    """One source's rows in one curve."""
+
+    own: list[Listed]  # what a file at the same path listed
+    repeated: list[Listed]  # other listings whose rollouts its rows are known to repeat
+    met: array[int] = field(default_factory=_integers)  # the stored rollouts that it has
+    added: array[int] = field(default_factory=_integers)
+    new_digests: array[int] = field(default_factory=_integers)  # of added rows without an id
+    named_digests: array[int] = field(default_factory=_integers)  # of those with an id
+    has_rollouts: bool = False  # rows that are more than verdicts or an export's
+
+    @cached_property
+    def _known(self) -> list[int]:
+        both = {
+            digest << NUMBER_BITS | number
+            for listed in (*self.own, *self.repeated)
+            for number, digest in zip(listed.numbers, listed.digests, strict=True)
+        }
+        return sorted(both)
+
+    def stored_number(self, digest: int, occurrence: int) -> int | None:
+        """The stored rollout that is the first, second or later copy of this response."""
+        place = bisect_left(self._known, digest << NUMBER_BITS) + occurrence - 1
+        if place >= len(self._known):
+            return None
+        stored_digest, number = divmod(self._known[place], 1 << NUMBER_BITS)
+        return number if stored_digest == digest else None
+
+
+class Draws:
+    """Those of one source. `known_name` is that of an earlier file with the very same bytes."""
+
+    def __init__(
+        self, job: Import, known: Listings, source: Source, known_name: str, hindsight: Hindsight
+    ) -> None:
+        self._db = job.db
+        self._listings = known
+        self._source = source
+        self._known_name = known_name
+        self._hindsight = hindsight
+        self._curves: dict[Curve, CurveRows] = {}
+        self._is_export = False
+        self._is_seen = (known_name, source.digest) in job.earlier_sources
+
+    def recognise(self, batch: Sequence[Entry]) -> None:
+        """Gives each row without an id that of the stored rollout which it is, if there is one."""
+        stored = []
+        for entry in batch:
+            if entry.rollout is None or entry.row.id is not None:
+                continue
+            rows = self._rows(entry.rollout.curve)
+            if rows.own or rows.repeated:
+                number = rows.stored_number(entry.rollout.digest, entry.occurrence)
+                if number is not None:
+                    stored.append((entry.rollout, number))
+        ids = rollouts.ids_of(self._db, [number for _, number in stored])
+        for rollout, number in stored:
+            rollout.id = ids[number]
+
+    def see(self, matches: Sequence[Match]) -> None:
+        for entry, rollout, is_new in matches:
+            row = entry.row
+            curve = entry.rollout.curve if entry.rollout else rollout.curve
+            rows = self._rows(curve)
+            self._is_export |= row.exported
+            is_rollout = entry.rollout is not None and not (row.is_verdict_row or row.exported)
+            rows.has_rollouts |= is_rollout
+            is_returning = is_rollout and curve != rollout.curve
+            if not (is_new or is_returning):
+                rows.met.append(rollout.number)
+                continue
+            rows.added.append(rollout.number)
+            if is_new and row.id is None:
+                rows.new_digests.append(rollout.digest)
+            elif is_new:
+                rows.named_digests.append(rollout.digest)
+
+    def finish(self, named_by_us: dict[Curve, Curve]) -> dict[Curve, set[int]]:
+        """Returns the stored rollouts that this version of the source no longer has.
+
+        `named_by_us` has the curves whose run we chose, each with what its rows state.
+        """
+        lacking = {}
+        for curve, rows in self._curves.items():
+            if not (rows.added or rows.has_rollouts):
+                continue
+            if curve in named_by_us and self._source.on_disk and not self._listings.of(curve):
+                self._look_for_run(curve, named_by_us[curve], rows)
+            if rows.new_digests:
+                self._look_for_repeats(curve, rows)
+            if rows.named_digests and self._source.on_disk:
+                self._check_no_new_ids(curve, rows)
+            lacking[curve] = self._record(curve, rows)
+        return lacking
+
+    def _rows(self, curve: Curve) -> CurveRows:
+        if curve not in self._curves:
+            earlier = self._listings.of(curve)
+            own = [listed for listed in earlier if self._is_own(listed)]
+            learned = self._hindsight.repeated[self._source.name, curve]
+            repeated = [
+                listed
+                for listed in earlier
+                if listed not in own
+                if listed.name in learned or (not own and self._is_copied(listed))
+            ]
+            self._curves[curve] = CurveRows(own, repeated)
+        return self._curves[curve]
+
+    def _is_own(self, listed: Listed) -> bool:
+        source = self._source
+        listing = listed.listing
+        if not (source.on_disk and listed.is_stored) or listing.selection != source.selection:
+            return False
+        if listing.source == source.name or listing.location == source.location:
+            return self._is_seen or not self._listings.was_renamed(source.name)
+        if self._listings.has_moved_to(listed, source):
+            return True
+        is_packed_anew = without_packing(listing.source or "") == without_packing(source.name)
+        return is_packed_anew and not self._listings.is_given(listed)
+
+    def _is_copied(self, listed: Listed) -> bool:
+        listing = listed.listing
+        has_same_bytes = self._source.digest is not None and self._is_seen
+        has_same_bytes &= listing.source == self._known_name
+        return has_same_bytes and listing.selection == self._source.selection
+
+    def _may_repeat(self, listed: Listed) -> bool:
+        """False where the user has said that these are other draws, by the name of the source."""
+        source = self._source
+        name = listed.listing.source
+        if source.is_named_batch:
+            return name == source.name
+        if name is None or not source.on_disk:
+            return True
+        if listed.listing.selection != source.selection and name == source.name:
+            return False
+        return not are_other_draws(name, source.name, together=self._listings.is_given(listed))
+
+    def _look_for_run(self, curve: Curve, stated: Curve, rows: CurveRows) -> None:
+        """A file that has moved stays in its run, although its new path would name another."""
+        if (self._source.name, stated) in self._hindsight.runs:
+            return
+        digests = Counter(rows.new_digests)
+        distinct = set(digests)
+
+        def is_repeated(listed: Listed) -> bool:
+            if self._listings.is_given(listed) or not self._may_repeat(listed):
+                return False
+            if not listed.starts_with_one_of(distinct):  # which spares loading all the others
+                return False
+            return Counter(listed.digests) <= digests or self._is_cut_from(listed, rows)
+
+        for listed in self._listings.of_other_runs(curve):
+            run = listed.listing.curve.run
+            if not run.startswith(stated.run) or listed.listing.curve.replaced_in:
+                continue
+            is_at_same_path = listed.listing.location == self._source.location
+            if (is_at_same_path and self._is_own(listed)) or is_repeated(listed):
+                self._hindsight.runs[self._source.name, stated] = run
+                self._hindsight.must_read_again = True
+                return
+
+    def _look_for_repeats(self, curve: Curve, rows: CurveRows) -> None:
+        candidates = [
+            listed
+            for listed in self._listings.of(curve)
+            if listed not in rows.own and listed not in rows.repeated and self._may_repeat(listed)
+        ]
+        if not candidates:
+            return
+        unexplained = Counter(rows.new_digests)
+        distinct = set(unexplained)
+        candidates = [listed for listed in candidates if not distinct.isdisjoint(listed.digests)]
+        candidates.sort(key=lambda listed: len(listed.numbers), reverse=True)
+        taken = set(rows.met)
+        for listed in candidates:
+            free = _digests_of([listed], without=taken)
+            shared = free & unexplained
+            is_equal = shared == free and free.total() == len(rows.new_digests)
+            if not shared or (
+                is_equal and self._listings.is_another_evaluation(listed, self._source)
+            ):
+                continue
+            if shared == free:
+                self._check_no_chance(listed)
+                self._learn(curve, listed, is_new_version=False)
+            elif rows.met or rows.own:
+                continue
+            elif self._is_cut_from(listed, rows):
+                self._learn(curve, listed, is_new_version=False)
+            elif shared != unexplained and self._may_be_version(listed, shared):
+                self._learn(curve, listed, is_new_version=True)
+            else:
+                continue
+            unexplained -= shared
+            taken.update(listed.numbers)
+        if unexplained.total() == len(rows.new_digests) and not (rows.met or rows.own):
+            self._check_no_part(curve, rows, candidates)
+
+    def _is_cut_from(self, listed: Listed, rows: CurveRows) -> bool:
+        """A file may be any stretch of another. A batch is too small for that to say much."""
+        start = listed.digests.tobytes().find(rows.new_digests.tobytes())
+        return bool(rows.new_digests) and (start >= 0 if self._source.on_disk else start == 0)
+
+    def _may_be_version(self, listed: Listed, shared: Counter[int]) -> bool:
+        """An export may hold many sources, and a file that is given too has not been replaced."""
+        if not self._source.on_disk or listed.listing.source is None:
+            return False
+        return not self._listings.is_given(listed) and 2 * shared.total() > len(listed.numbers)
+
+    def _check_no_part(self, curve: Curve, rows: CurveRows, candidates: list[Listed]) -> None:
+        """Rows that are all among the stored ones may be a part of those, or short new draws."""
+        apart = [listed for listed in candidates if not self._listings.is_given(listed)]
+        groups = [apart] if self._source.on_disk else [[listed] for listed in apart]
+        for group in groups:
+            if not Counter(rows.new_digests) <= _digests_of(group, without=set()):
+                continue
+            if rows.has_rollouts and not self._source.harness.options.update:
+                raise self._undecided(group[0])
+            for listed in group:
+                self._learn(curve, listed, is_new_version=False)
+            return
+
+    def _check_no_chance(self, listed: Listed) -> None:
+        """A program's batch may equal an earlier one by chance.
+
+        That is likely if it is a single row, or if the program adds one draw after another.
+        """
+        source = self._source
+        if source.digest is not None or source.harness.options.update:
+            return
+        size = len(listed.numbers)
+        if source.is_named_batch or listed.listing.location or listed.listing.source is None:
+            return
+        if size == 1 or rollouts.count_on_same_problems(self._db, listed.numbers) > size:
+            raise self._undecided(listed)
+
+    def _check_no_new_ids(self, curve: Curve, rows: CurveRows) -> None:
+        """A file may hold all that an earlier one did, under other ids."""
+        others = [
+            listed
+            for listed in self._listings.of(curve)
+            if listed.is_stored and listed not in rows.own and self._may_repeat(listed)
+        ]
+        digests = Counter(rows.named_digests) if others else Counter[int]()
+        distinct = set(digests)
+        for listed in others:
+            if self._listings.is_given(listed) or not listed.starts_with_one_of(distinct):
+                continue
+            if Counter(listed.digests) <= digests and set(rows.met).isdisjoint(listed.numbers):
+                raise AuditError(
+                    f"{self._source.title} has all the responses that {curve} got from"
+                    f" {listed.title}, under other ids. If they are the same rollouts, give"
+                    f" --field id=. If they are new draws, {self._if_new}."
+                )
+
+    @property
+    def _if_new(self) -> str:
+        if self._source.digest is None:
+            return "give each batch its own `source`"
+        return "put each file's seed in its name, as in gen_seed1.jsonl"
+
+    def _undecided(self, listed: Listed) -> AuditError:
+        return AuditError(
+            f"{self._source.title} repeats responses that {listed.listing.curve} already has, from"
+            f" {listed.title}. Without ids, there is no telling whether they are new draws. If they"
+            f" are, {self._if_new}. If they are the stored rollouts, add --update."
+        )
+
+    def _learn(self, curve: Curve, listed: Listed, *, is_new_version: bool) -> None:
+        self._hindsight.repeated[self._source.name, curve][listed.name] = is_new_version
+        self._hindsight.must_read_again = True
+
+    def _takes_over(self, listed: Listed) -> bool:
+        """Whether the source, which has all its rollouts, is now the only one to have them."""
+        name = listed.listing.source
+        return name == self._source.name or self._listings.has_other_bytes(name, self._source)
+
+    def _record(self, curve: Curve, rows: CurveRows) -> set[int]:
+        """Writes the source's listing, and returns what its earlier versions had beyond that."""
+        source = self._source
+        learned = self._hindsight.repeated[source.name, curve]
+        versions = rows.own + [listed for listed in rows.repeated if learned.get(listed.name)]
+        if self._is_export:
+            restored = listings.listed_among(self._db, curve, rows.added)
+            if unlisted := [number for number in rows.added if number not in restored]:
+                self._listings.add(Listing(0, curve, None, "", None), unlisted, [])
+            return set()
+        met = set(rows.met)
+        if rows.has_rollouts and any(
+            not met.isdisjoint(listed.numbers) for listed in rows.repeated
+        ):
+            source.harness.notes.count(
+                "Inputs that repeat an earlier one, and whose repeated rows are taken for the same"
+                " draws (if they are another model's, give --run, and if new draws,"
+                f" {self._if_new})",
+                source.title,
+            )
+        held = [listed for listed in rows.repeated if met.issuperset(listed.numbers)]
+        lacking = {number for listed in versions for number in listed.numbers} - met
+        # A file that only names some of another source's rollouts does not own them.
+        kept = met.intersection(n for listed in (*versions, *held) for n in listed.numbers)
+        if rows.added or lacking or (source.on_disk and kept):
+            listing = Listing(0, curve, source.name, source.selection, source.location)
+            outgrown = [listed for listed in held if self._takes_over(listed)]
+            self._listings.add(listing, [*kept, *rows.added], {*versions, *outgrown})
+        return lacking
+
+
+def _digests_of(group: Iterable[Listed], without: set[int]) -> Counter[int]:
+    """A rollout that several of the listings have counts once."""
+    by_number = {
+        number: digest
+        for listed in group
+        for number, digest in zip(listed.numbers, listed.digests, strict=True)
+        if number not in without
+    }
+    return Counter(by_number.values())

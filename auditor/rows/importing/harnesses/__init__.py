@@ -1,0 +1,51 @@
+"""Where each harness keeps the problem, the response and the rest."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping, Sequence
+
+from auditor.rows.format.columns import is_export, plain_name, some_columns
+from auditor.rows.importing.files import InputFile, NoRollouts, Record
+from auditor.rows.importing.harnesses.harness import Harness
+from auditor.rows.importing.harnesses.plain import PlainTable
+from auditor.rows.importing.options import ImportOptions
+from auditor.rows.importing.summary import Notes
+
+__all__ = ["HARNESSES", "Harness", "recognise"]
+
+HARNESSES: list[type[Harness]] = [
+    found
+    for module in pkgutil.iter_modules(__path__, f"{__name__}.")
+    for found in vars(importlib.import_module(module.name)).values()
+    if isinstance(found, type) and issubclass(found, Harness) and found.__module__ == module.name
+    if found not in (Harness, PlainTable)
+]
+
+
+def recognise(
+    file: InputFile, head: Sequence[Record], options: ImportOptions, notes: Notes
+) -> Harness:
+    """The harness of a file that starts with these records."""
+    records = [record for _, record in head if isinstance(record, Mapping)]
+    if not records:
+        problem = f", {head[0][0]}: each row must be an object" if head else " has no rows"
+        raise NoRollouts(f"{file.title}{problem}.")
+    first = records[0]
+    for name, path in options.fields.items():
+        column = plain_name(path.partition(".")[0])
+        if path and not any(path in one or column in map(plain_name, one) for one in records):
+            raise NoRollouts(
+                f"{file.title} has no {path!r} for --field {name}; there are {some_columns(first)}."
+            )
+    if is_export(first) and {"uid", "history"} <= first.keys():
+        raise NoRollouts(
+            f"{file.title} is an export with a row for each label, which is for analysis."
+            " Import one made without --layout."
+        )
+    if not (is_export(first) or {"problem", "response"} <= first.keys()):
+        for harness in HARNESSES:
+            if harness.recognises(first, file):
+                return harness(file, records, options, notes)
+    table = PlainTable(file, records, options, notes)
+    table.check_has_rollouts(head[0][0])
+    return table

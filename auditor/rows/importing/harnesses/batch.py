@@ -1,0 +1,37 @@
+"""The output of OpenAI's Batch API, and of `vllm run-batch`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from auditor.rows.format.columns import dig
+from auditor.rows.importing.files import InputFile
+from auditor.rows.importing.harnesses.harness import Harness, Values
+
+
+class BatchOutput(Harness):
+    name = "batch"
+    keys = frozenset({"custom_id", "response"})
+    paths: ClassVar = {
+        "problem_id": "custom_id",
+        "response": "response.body.choices",
+        "run": "response.body.model",
+    }
+
+    @classmethod
+    def recognises(cls, record: Values, file: InputFile) -> bool:
+        answer = record.get("response")
+        is_reply = isinstance(answer, dict) and bool(answer.keys() & {"body", "status_code"})
+        return "custom_id" in record and (is_reply or (not answer and bool(record.get("error"))))
+
+    def draft(self, record: Values, place: str) -> dict[str, Any] | None:
+        if record.get("error") or not dig(record, "response.body.choices"):
+            self.failed(place)
+            return None
+        return self.mapped(record, "id")
+
+
+class BatchInput(Harness):
+    keys = frozenset({"custom_id", "url", "body"})
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        raise self.no_cots("it is a batch's input. Import the output, with this as --problems")

@@ -1,0 +1,67 @@
+"""EvalScope: `reviews/<model>/<benchmark>_<subset>.jsonl`, beside `predictions/`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from auditor.rows.format.columns import COLUMN_ALIASES, dig
+from auditor.rows.importing.choices import OPTIONS, options_of
+from auditor.rows.importing.files import InputFile
+from auditor.rows.importing.harnesses.harness import Harness, Values
+
+
+class EvalScope(Harness):
+    name = "EvalScope"
+    keys = frozenset({"index", "sample_score"})
+    paths: ClassVar = {"gold": "target", "response": "sample_score.score.prediction"}
+    dataset_row = "sample_score.sample_metadata"
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        folder = self.file.path.absolute().parent
+        if folder.parent.name == "reviews":
+            self.origin, self.benchmark = folder, self.file.stem
+
+    def draft(self, record: Values, place: str) -> dict[str, Any]:
+        messages = record.get("messages")
+        draft = self.mapped(record, "input") | {
+            "problem": messages or record.get("input"),
+            "correct": self.chosen_score(dig(record, "sample_score.score.value"), place),
+        }
+        if dig(messages, "-1.role") == "assistant":  # which, unlike the score, has the thinking
+            draft["response"] = messages
+        return draft
+
+
+class OlderEvalScope(EvalScope):
+    """Before version 1.0, a row was the chat completion with a review in each choice."""
+
+    keys = frozenset({"choices", "raw_input", "reviewed"})
+    paths: ClassVar = {"response": "choices", "gold": "choices.0.review.gold"}
+    dataset_row = "raw_input"
+
+    def draft(self, record: Values, place: str) -> dict[str, Any]:
+        row, results = record["raw_input"], dig(record, "choices.review.result") or []
+        prompts = (dig(record, f"origin_prompt.{path}") for path in ("data.0", "messages"))
+        prompt = next(filter(None, prompts), None)
+        question = next(filter(None, (dig(row, name) for name in COLUMN_ALIASES["problem"])), None)
+        draft = self.mapped(record, "id", "object", "created") | {
+            "problem": question or prompt,
+            "correct": [self.grade(result, place) for result in results],
+        }
+        if isinstance(row, dict) and (options := options_of(row)):
+            draft[OPTIONS] = options
+        return draft
+
+
+class EvalScopePredictions(Harness):
+    @classmethod
+    def recognises(cls, record: Values, file: InputFile) -> bool:
+        is_older = {"choices", "raw_input"} <= record.keys() and "reviewed" not in record
+        is_newer = record.keys() >= {"index", "model", "model_output", "messages", "metadata"}
+        return is_older or is_newer
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        folder = self.file.path.absolute().parent
+        raise self.no_cots(
+            "it lacks the golds. Import the file of this name that EvalScope wrote under reviews/",
+            companion=(folder.parent.parent / "reviews" / folder.name).is_dir(),
+        )

@@ -1,0 +1,206 @@
+"""Giving each row of a source its curve, its problem and its id."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from auditor.rows.format.columns import FORMERLY
+from auditor.rows.format.fields import FieldError
+from auditor.rows.importing.exported_grades import restore_grades
+from auditor.rows.importing.files import SheetRow
+from auditor.rows.importing.harnesses.columns import whole_solution
+from auditor.rows.importing.paths import split_checkpoint
+from auditor.rows.importing.prompts import identify
+from auditor.rows.importing.row_expander import RowExpander
+from auditor.rows.importing.rows import Row, read_row
+from auditor.rows.importing.runs import RunNames, origin_of
+from auditor.rows.importing.shared_texts import SharedTexts
+from auditor.rows.importing.shuffles import LETTERED, Shuffles
+from auditor.rows.importing.sources import Source
+from cot_audit_judge.answers import gold_answer
+from cot_audit_store import rollouts
+from cot_audit_store.digests import digest, made_id
+from cot_audit_store.imports import Import
+from cot_audit_store.records import Curve, Rollout
+
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9]")
+
+
+class Entry(NamedTuple):
+    place: str
+    row: Row
+    rollout: Rollout | None  # None: the row only brings votes or labels
+    from_sheet: bool  # a spreadsheet may have changed its cells
+    occurrence: int = 0  # of a row without an id: which copy of its response this is, from 1
+
+    def may_be_about(self, stored: Rollout) -> bool:
+        """False if the row's response shows that it means another CoT.
+
+        A spreadsheet may cut a text, change its spaces and signs, or make it a date or an error.
+        """
+        response = self.row.response or ""
+        if not self.from_sheet:
+            return stored.response.endswith(response)
+        if len(response.split()) < 2:
+            return True
+        return _NOT_PLAIN.sub("", response) in _NOT_PLAIN.sub("", stored.response)
+
+
+class IdAssigner:
+    """`overridden` is shared by an import's sources: what the rows said in place of each option."""
+
+    def __init__(
+        self,
+        job: Import,
+        source: Source,
+        name: str,
+        runs: RunNames,
+        texts: SharedTexts,
+        overridden: dict[str, Any],
+        *,
+        shares_name: bool,
+    ) -> None:
+        """A source that `shares_name` with one that has other draws must not share their ids."""
+        self.source = source
+        self.options = source.harness.options
+        self.named_by_us: dict[Curve, Curve] = {}  # each such curve, and what its rows state
+        self._job = job
+        self._name = name
+        self._runs = runs
+        self._texts = texts
+        self._overridden = overridden
+        self._identity = source.identity(name)
+        self._ids_from = self._identity
+        if shares_name:
+            self._ids_from += f" after {job.db.last_id('rollouts')}"
+        self._is_former: dict[str, bool] = {}  # for each earlier way of reading
+        self._curves: dict[tuple[Any, ...], Curve] = {}
+        self._occurrences: dict[int, int] = {}
+
+    def read(self, expander: RowExpander, shuffles: Shuffles) -> Iterator[Entry]:
+        title = self.source.title
+        for place, values in shuffles.rows(expander.rows(self.source.records), title):
+            try:
+                if FORMERLY in values or LETTERED in values:
+                    values = self._as_stored(values)
+                row = read_row(values, attach=self.options.attach, task=self.options.task)
+                entry = Entry(f"{title}, {place}", row, None, isinstance(values, SheetRow))
+                if not (row.only_attaches or self._is_verdict_on_stored(entry)):
+                    entry = self._with_rollout(entry)
+            except FieldError as error:
+                raise expander.explained(place, error) from None
+            yield entry
+
+    def _is_verdict_on_stored(self, entry: Entry) -> bool:
+        """Such a row's other cells matter only if they show that its id means another CoT."""
+        row = entry.row
+        if not (row.id and row.is_verdict_row):
+            return False
+        stored = rollouts.by_ids(self._job.db, [row.id]).get(row.id)
+        return stored is not None and entry.may_be_about(stored)
+
+    def _as_stored(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A source that the audit has as it was formerly read is read so again, and not doubled."""
+        lettered: dict[str, Any] = values.pop(LETTERED, {})
+        oldest: dict[str, Any] = values.pop(FORMERLY, {})
+        for way, fields in ((FORMERLY, oldest and lettered | oldest), (LETTERED, lettered)):
+            if fields and way not in self._is_former:
+                self._is_former[way] = self._is_stored(values | fields)
+                if self._is_former[way]:
+                    self.source.harness.notes.say(
+                        f"The audit has {self.source.title} with another {' and '.join(fields)}"
+                        " than it would get now, and keeps that. To read it anew, `remove` the run"
+                        " first."
+                    )
+            if fields and self._is_former[way]:
+                return values | fields
+        return values
+
+    def _is_stored(self, values: dict[str, Any]) -> bool:
+        row = read_row(values, attach=True)
+        if not (row.problem and row.response is not None):
+            return False
+        if not (row.id or any(name == self._name for name, _ in self._job.earlier_sources)):
+            return False
+        curve, key = self._curve(row), identify(row.problem)[1]
+        content = digest(key, row.response)
+        name = row.id or made_id(self._identity, curve, key, content, 1)
+        stored = rollouts.by_ids(self._job.db, [name]).get(name)
+        is_former = stored and (stored.digest, stored.curve.benchmark) == (content, curve.benchmark)
+        return bool(is_former)
+
+    def _setting(self, name: str, own: Any) -> Any:
+        given = getattr(self.options, name)
+        if given is None or own is None:
+            return own if given is None else given
+        if (first := self._overridden.setdefault(name, own)) != own:
+            raise FieldError(
+                name,
+                f"is {own!r} here and {first!r} before, and --{name} would pool them."
+                f" If they are one, add --field {name}=",
+            )
+        return given
+
+    def _curve(self, row: Row) -> Curve:
+        harness, ignored = self.source.harness, self.options.fields
+        run, benchmark, checkpoint = row.run, row.benchmark, row.checkpoint
+        is_model_name = bool(harness.name) and "run" not in ignored
+        if checkpoint is None and not row.exported and "checkpoint" not in ignored:
+            if run and is_model_name:
+                name, checkpoint = split_checkpoint(run)
+                run = name or run
+            if checkpoint is None:
+                checkpoint = origin_of(self.source)[1]
+        curve = Curve(
+            self._setting("run", run) or "",
+            self._setting("benchmark", benchmark),
+            self._setting("checkpoint", checkpoint),
+        )
+        if run and not is_model_name:
+            return curve
+        if self.options.run:
+            if self.source.on_disk:
+                self._runs.keep(self._identity, curve._replace(run=run or ""), curve.run)
+            return curve
+        named = self._runs.curve(self.source, self._identity, curve)
+        self.named_by_us[named] = curve
+        return named
+
+    def _with_rollout(self, entry: Entry) -> Entry:
+        row = entry.row
+        assert row.response is not None
+        stated = (row.run, row.benchmark, row.checkpoint, row.exported)
+        if stated not in self._curves:
+            self._curves[stated] = self._curve(row)
+        curve = self._curves[stated]
+        gold = row.gold if row.exported or not row.gold else gold_answer(row.gold)
+        problem, key = self._texts.problem_of(row, gold, curve)
+        content = digest(key, row.response)
+        name = row.id
+        occurrence = 0
+        if name is None:
+            draw = hash((curve, content))
+            occurrence = self._occurrences.get(draw, 0) + 1
+            self._occurrences[draw] = occurrence
+            name = made_id(self._ids_from, curve, key, content, occurrence)
+        rollout = Rollout(
+            name,
+            curve,
+            problem,
+            key,
+            row.response,
+            content,
+            problem_id=row.problem_id,
+            gold=gold,
+            steps=row.steps,
+            correct=row.correct,
+            answer=row.extracted_answer,
+            answer_check=row.answer_check,
+            extra=row.extra,
+            reference=row.reference or whole_solution(row.gold, gold),
+            harness_gold=gold,
+            harness_correct=row.correct,
+        )
+        if row.exported:
+            restore_grades(rollout, row)
+        return Entry(entry.place, row, rollout, entry.from_sheet, occurrence)

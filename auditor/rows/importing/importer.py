@@ -1,0 +1,327 @@
+"""From sources to stored rollouts, a batch at a time: all of them, once, or none."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from auditor.rows.importing.draws import Draws, Listings
+from auditor.rows.importing.exported_grades import take_test_results
+from auditor.rows.importing.golds import CorrectedGolds, GradeChanges
+from auditor.rows.importing.hindsight import Hindsight, ReadAgain
+from auditor.rows.importing.id_assigner import Entry, IdAssigner
+from auditor.rows.importing.matching import Match, Matcher, Met
+from auditor.rows.importing.options import ImportOptions
+from auditor.rows.importing.paths import are_other_draws
+from auditor.rows.importing.problem_lists import ProblemIndex
+from auditor.rows.importing.replacing import Replacements
+from auditor.rows.importing.row_expander import RowExpander
+from auditor.rows.importing.runs import RunNames, origin_of
+from auditor.rows.importing.shared_texts import SharedTexts
+from auditor.rows.importing.shuffles import Shuffles
+from auditor.rows.importing.sources import Copies, FileSources, Source, from_rows
+from auditor.rows.importing.summary import ImportSummary, Notes
+from auditor.rows.importing.survey import Survey
+from auditor.rows.importing.tasks import CurveTasks
+from auditor.rows.importing.thinking import OpenThinking
+from auditor.rows.importing.unchanged import LastReading
+from auditor.rows.importing.verdicts.writer import Activity, VerdictWriter
+from cot_audit_judge.answers import AnswerChecker
+from cot_audit_judge.grading import grade
+from cot_audit_store import cache, rollouts
+from cot_audit_store.database import Database
+from cot_audit_store.digests import digest
+from cot_audit_store.errors import AuditError
+from cot_audit_store.imports import Import, importing
+from cot_audit_store.records import FIRST_INDEX, Curve
+
+BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
+PATIENCE = 3600  # seconds that drawn rollouts, which are costly, wait for another import
+DIFFERENCES_SHOWN = 20  # lines
+STORED_ASKED = 20  # rollouts of a curve, to see whether its golds count the options from 1
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch, characters = [], 0
+    for entry in entries:
+        batch.append(entry)
+        characters += len(entry.row.response or "") + len(entry.row.problem or "")
+        for vote in entry.row.votes:
+            characters += len(vote.text or "")
+        if len(batch) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class Importer:
+    """One reading of an import's sources."""
+
+    def __init__(
+        self,
+        job: Import,
+        checker: AnswerChecker,
+        sources: Sequence[Source],
+        options: ImportOptions,
+        notes: Notes,
+        hindsight: Hindsight,
+        *,
+        drawn: bool = False,
+    ) -> None:
+        """Rows that `sample` has `drawn` come a few at a time, and have ids of their own."""
+        self._job = job
+        self._checker = checker
+        self._options = options
+        self._notes = notes
+        self._hindsight = hindsight
+        self._drawn = drawn
+        self._given_names = {source.name for source in sources}
+        self._known_names = {source.name: self._known_name(source) for source in sources}
+        self._runs = RunNames(job, sources, notes, hindsight)
+        self._listings = Listings(job, sources, self._known_names)
+        self._shuffles = Shuffles(job, notes, hindsight.shuffled, drawn=drawn)
+        self._texts = SharedTexts(job, notes, hindsight)
+        self._thinking = OpenThinking(job, notes, hindsight)
+        self._tasks = CurveTasks(job, notes, drawn=drawn)
+        self._golds = CorrectedGolds(job.db)
+        self._changes = GradeChanges(job, checker, notes, update=options.update)
+        self._replacements = Replacements(job)
+        self._verdicts = VerdictWriter(job, notes)
+        self._activity = Activity()
+        self.survey = Survey(job, notes, self._golds)
+        self._met = Met()
+        self._read_from_0: dict[object, Curve] = {}  # stored curves, by their set of problems
+        self._overridden: dict[str, Any] = {}
+        self._seed: int = job.db.setting("seed") or 0
+        hindsight.must_read_again = False
+        hindsight.gold_styles.start_reading()
+
+    def read(self, source: Source, problems: ProblemIndex | None) -> None:
+        last = LastReading(self._job, source)
+        if known := last.rollouts():
+            self.survey.unchanged(source.title, known)
+            return
+        job = self._job
+        summary = self.survey.summary
+        added_before = summary.added
+        name = self._known_names[source.name]
+        seen_before = source.digest is not None and (name, source.digest) in job.earlier_sources
+        is_later_batch = source.digest is None and (name, None) in job.earlier_sources
+        shares_name = is_later_batch or (self._listings.was_renamed(name) and not seen_before)
+        style = self._hindsight.gold_styles.for_file(partial(self._problem_set, source, name))
+        expander = RowExpander(source.harness, problems, style)
+        assigner = IdAssigner(
+            job, source, name, self._runs, self._texts, self._overridden, shares_name=shares_name
+        )
+        draws = Draws(job, self._listings, source, name, self._hindsight)
+        matcher = Matcher(job, self._replacements, self._met, source.title)
+        self._texts.start_source()
+        self._changes.start_source(source.name)
+        self._verdicts.start_source(source)
+        for batch in _batches(assigner.read(expander, self._shuffles)):
+            self._tasks.settle(batch, source.harness.task)
+            self._thinking.mark(batch)
+            draws.recognise(batch)
+            matches = matcher.match(batch)
+            self._store(matches)
+            draws.see(matches)
+            last.see(matches)
+        summary.labels += self._verdicts.end_source()
+        self._changes.end_source()
+        job.partial = (job.partial | matcher.partial) - matcher.completed
+        if not self._drawn:
+            for curve, lacking in draws.finish(assigner.named_by_us).items():
+                self._replacements.take_out(curve, lacking, source.title)
+        if seen_before and summary.added > added_before and not source.selection:
+            self._notes.say(f"{source.title} was imported before, under another run or curve.")
+        job.add_source(name, source.digest)
+        last.keep()
+        if source.harness.name:
+            self._notes.count(f"Files read as {source.harness.name} output", source.title)
+
+    def finish(self) -> None:
+        """Raises unless the import may be published."""
+        hindsight = self._hindsight
+        opened = self._thinking.finish()
+        is_misread = self._shuffles.were_found_late or hindsight.gold_styles.were_misread
+        if hindsight.must_read_again or is_misread:
+            raise ReadAgain
+        self._replacements.keep(self._met)
+        going = self._replacements.going
+        self._changes.finish(self._tasks.changed, opened, going)
+        differences = [
+            *self._tasks.differences(),
+            *self._changes.differences(),
+            *self._replacements.differences(),
+        ]
+        if differences:
+            self._ask_to_apply(differences, replaces=bool(going))
+        else:
+            self._point_out_indexes()
+        self._verdicts.finish()
+        unanswered = self.survey.unanswered_note()
+        if unanswered and self._options.confirm and not self._options.confirm(unanswered):
+            raise AuditError("Nothing was imported.")
+        self.survey.changed(self._changes.changed())
+        self.survey.summary.replaced = len(going)
+        self._job.on_publish += [self._activity.store, lambda db: db.set("seed", self._seed)]
+        self._replacements.prepare()
+        if differences:
+            self._job.has_changed_curves = True
+            self._job.on_publish.append(cache.clear)  # it says which files need not be read again
+
+    def _ask_to_apply(self, differences: list[str], *, replaces: bool) -> None:
+        lines = differences[:DIFFERENCES_SHOWN]
+        if len(differences) > len(lines):
+            lines.append(f"There are {len(differences) - len(lines):,} more such lines.")
+        shown = "\n".join(["This import disagrees with the audit.", *lines])
+        if self._options.update:
+            return
+        confirm = self._options.confirm
+        if confirm and confirm(f"{shown}\nEvery vote and label would be kept."):
+            return
+        if replaces:
+            otherwise = (
+                "If the rows are another model's, give --run. If they are further draws, put their"
+                " seed in the file's name, as in gen_seed1.jsonl, and leave out ids that repeat."
+            )
+        else:
+            otherwise = "To take only the rows' votes and labels, add --attach."
+        raise AuditError(
+            f"{shown}\nNothing was imported. To apply these changes and keep every vote and label,"
+            f" add --update. {otherwise}"
+        )
+
+    def _point_out_indexes(self) -> None:
+        for group, curve in self._read_from_0.items():
+            if self._hindsight.gold_styles.shows_from_1(group):
+                self._notes.say(
+                    f"These golds count the options from 1, but those stored for {curve} were read"
+                    " from 0. If they are of one set, import all its files in one command."
+                )
+
+    def _known_name(self, source: Source) -> str:
+        """A file that was moved, copied or compressed keeps the name that it first had."""
+        earlier = self._job.earlier_sources
+        if source.digest is None or (source.name, source.digest) in earlier:
+            return source.name
+        for name, content in earlier:
+            together = name in self._given_names
+            if content == source.digest and not are_other_draws(
+                name, source.name, together=together
+            ):
+                return name
+        return source.name
+
+    def _problem_set(self, source: Source, name: str, row: Mapping[str, Any]) -> object:
+        """What the files share that must write their golds alike: a benchmark, or else a run."""
+        benchmark = self._options.benchmark or row.get("benchmark")
+        run = self._options.run or row.get("run")
+        run = run or self._runs.known(source, source.identity(name), Curve("", None, None))
+        if benchmark:
+            group = ("benchmark", str(benchmark))
+            stored = [curve for curve in self._job.tasks if curve.benchmark == benchmark]
+        else:
+            group = ("run", str(self._options.run or row.get("run") or origin_of(source)[0]))
+            stored = [c for c in self._job.tasks if (c.run, c.benchmark) == (run, None)]
+        earlier = rollouts.earliest(self._job.db, stored[0], STORED_ASKED) if stored else []
+        if any(FIRST_INDEX in rollout.extra for rollout in earlier):
+            self._hindsight.gold_styles.counts_from_1(group)
+        elif any(str(rollout.extra.get("source_gold")).isdigit() for rollout in earlier):
+            self._read_from_0[group] = stored[0]
+        return group
+
+    def _store(self, matches: list[Match]) -> None:
+        for entry, stored, is_new in matches:
+            if entry.row.cot_audit:
+                self._job.number_curves(entry.row.cot_audit.curves)
+            if entry.rollout and entry.row.exported and not is_new:
+                take_test_results(entry.rollout, stored)
+        new = [match for match in matches if match.is_new]
+        inherited = [(match, self._golds.correct(match.rollout)) for match in new]
+        grade(self._checker, [match.rollout for match in new])
+        with self._job.db.write():
+            self._job.add([match.rollout for match in new])
+            votes, labels = self._verdicts.store(matches)
+        for match, correction in inherited:
+            if correction:
+                self._activity.add_correction(correction, match.rollout)
+                remark = "Rollouts given a gold that was corrected earlier"
+                self._notes.count(remark, match.entry.place)
+        self.survey.summary.votes += votes
+        self.survey.summary.labels += labels
+        were_met = []
+        for entry, rollout, is_new in matches:
+            were_met.append(entry.rollout is not None and self._met.add(rollout.number))
+            if is_new:
+                self.survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
+                self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
+            elif entry.rollout:
+                if entry.rollout.reference and not rollout.reference:
+                    self._job.add_reference(rollout.problem_key, entry.rollout.reference)
+                self.survey.repeat(rollout)
+            if entry.row.answer_reports or entry.row.sightings:
+                self._activity.add(entry.row, rollout.number)
+        self._changes.see(matches, were_met)
+
+
+FindSources = Callable[[Notes, ExitStack, Copies], list[Source]]
+
+
+def _import(db: Database, find: FindSources, options: ImportOptions) -> ImportSummary:
+    hindsight = Hindsight()
+    with ExitStack() as lasting:
+        copies = Copies(lasting)
+        checker = lasting.enter_context(AnswerChecker())
+        while True:
+            with suppress(ReadAgain), ExitStack() as stack:
+                notes = Notes()
+                sources = find(notes, stack, copies)
+                problems = ProblemIndex(options.problem_files, notes) if options.problems else None
+                with importing(db) as job:
+                    importer = Importer(job, checker, sources, options, notes, hindsight)
+                    for source in sources:
+                        importer.read(source, problems)
+                    importer.finish()
+                    job.publish()
+                    return importer.survey.finish()
+
+
+def import_files(db: Database, paths: list[Path], options: ImportOptions) -> ImportSummary:
+    def find(notes: Notes, stack: ExitStack, copies: Copies) -> list[Source]:
+        return FileSources(db.path, options, notes, stack, copies).find(paths)
+
+    return _import(db, find, options)
+
+
+def import_rows(
+    db: Database,
+    rows: Iterable[Mapping[str, Any]],
+    source: str | None,
+    options: ImportOptions | None = None,
+) -> ImportSummary:
+    options = options or ImportOptions()
+
+    def find(notes: Notes, _: ExitStack, copies: Copies) -> list[Source]:
+        return [from_rows(copies.of_rows(rows), source, options, notes)]
+
+    return _import(db, find, options)
+
+
+def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:
+    """One of the many small imports of a sampling run. Returns how many rows are correct."""
+    options = ImportOptions(update=True)  # later draws may show that earlier ones were cut off
+    drawn = list(rows)
+    hindsight = Hindsight()
+    while True:
+        notes = Notes()
+        source = from_rows(drawn, "sample", options, notes)
+        with suppress(ReadAgain), importing(db, PATIENCE) as job:
+            importer = Importer(job, checker, [source], options, notes, hindsight, drawn=True)
+            importer.read(source, None)
+            importer.finish()
+            job.publish()
+            # The sizes of curves take a pass over them, too much for each few rows.
+            return importer.survey.summary.correct

@@ -1,0 +1,222 @@
+"""The row format, one rollout with its votes and labels, as it is read."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from auditor.rows.format import fields as kinds
+from auditor.rows.format import limits
+from auditor.rows.format.columns import DAMAGED, VERDICT_ROW, is_export, own_name, shows_votes
+from auditor.rows.format.exported import GRADINGS, HEADER, Grading, VoteView
+from auditor.rows.format.fields import FieldError, Fields, own_fields
+from auditor.rows.format.header import Header, read_header
+from auditor.rows.importing.files import SheetRow
+from auditor.rows.importing.harnesses.columns import task_in
+from auditor.rows.importing.verdicts.listed import (
+    read_answer_reports,
+    read_gradings,
+    read_labels,
+    read_sightings,
+    read_votes,
+)
+from cot_audit_judge.answers.checker import Outcome as CheckOutcome
+from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
+from cot_audit_store.corrections import Correction
+from cot_audit_store.records import Label, LabelVerdict, Verdict, Vote
+from cot_audit_store.rollouts import STEP_BREAK
+
+
+@dataclass(slots=True)
+class Row:
+    """What one row says."""
+
+    response: str | None
+    steps: list[str] | None
+    votes: Sequence[Vote]
+    simulated: Set[str]  # the judges whose votes no model cast
+    labels: list[Label]
+    lists_labels: bool  # even if none
+    exported: bool
+    extra: dict[str, Any]
+    id: str | None = None
+    run: str | None = None
+    benchmark: str | None = None
+    checkpoint: int | None = None
+    problem_id: str | None = None
+    problem: str | None = None
+    gold: str | None = None
+    correct: bool | None = None
+    task: str | None = None
+    reference: str | None = None
+    shared_verdict: Verdict | None = None
+    extracted_answer: str | None = None
+    answer_check: str | None = None
+    human_verdict: LabelVerdict | None = None
+    judge_verdict: Verdict | None = None
+    answer_reports: list[Correction] | None = None
+    sightings: list[VoteView] | None = None
+    gradings: list[Grading] | None = None
+    partial_export: bool | None = None
+    cot_audit: Header | None = None
+    label_entries: int | None = None  # how long the log was when a sheet was exported
+    shows_votes: bool = False  # so that a verdict typed into the row is not blind
+    verdict_cell: object = None  # `human_verdict` as it was typed
+    has_verdict_cell: bool = False
+    # A row of a table of verdicts. To a stored rollout it brings its verdicts and nothing else.
+    is_verdict_row: bool = False
+    only_attaches: bool = False  # it brings votes or labels to a stored rollout
+    lacks: str | None = None  # the field that keeps such a row from being a rollout
+    damaged: tuple[str, ...] = ()  # the cells that could not be read, and were left out
+
+
+def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
+    response = values.optional("response", kinds.text)
+    given = values.rest.get("steps")
+    are_texts = isinstance(given, list) and all(isinstance(step, str) for step in given)
+    if response is not None and not are_texts:
+        return response, None  # a `steps` of another kind, such as a count, is the user's own
+    steps = values.optional("steps", kinds.texts)
+    if steps is None or response in (None, STEP_BREAK.join(steps)):
+        return (response, None) if steps is None else (STEP_BREAK.join(steps), steps or None)
+    values.rest["steps"] = given
+    return response, None
+
+
+_SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("id", "run", "benchmark", "problem_id"), kinds.name),
+    "checkpoint": kinds.whole,
+    "problem": kinds.text,
+    "gold": kinds.gold,
+    "correct": kinds.flag,
+    "human_verdict": kinds.typed_verdict,
+    "judge_verdict": kinds.verdict,
+    "partial_export": kinds.flag,
+    "label_entries": kinds.whole,
+    HEADER: read_header,
+}
+# Outside an export, columns of these names are the user's own.
+_ONLY_IN_AN_EXPORT: dict[str, Callable[[Any], Any]] = {
+    "extracted_answer": kinds.scalar,
+    "answer_check": kinds.word_among(get_args(CheckOutcome)),
+    "answer_reports": read_answer_reports,
+    "sightings": read_sightings,
+    GRADINGS: read_gradings,
+}
+_SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
+
+
+def _take_shared_names(
+    given: dict[str, Any], *, exported: bool, has_flag: bool, has_verdict_cell: bool
+) -> dict[str, Any]:
+    """Fields whose names people also use for their own. The value tells whose it is."""
+    taken: dict[str, Any] = {}
+    if task := task_in(given):
+        taken["task"] = task
+        del given["task"]
+    if isinstance(given.get("reference", 0), str | None):
+        taken["reference"] = kinds.text(given.pop("reference") or "").strip() or None
+    if exported:  # these are worked out anew
+        given.pop("p_sound", None)
+        if "passed" in given and not has_flag:  # added to code that `sample` drew
+            taken["correct"] = Fields(given).optional("passed", kinds.flag)
+            del given["passed"]
+        if given.get("half", "") in (None, "tune", "test"):
+            del given["half"]
+    if exported or has_verdict_cell:
+        shared = given.pop("shared_verdict", None)
+        taken["shared_verdict"] = shared if shared in get_args(Verdict) else None
+    return taken
+
+
+def read_row(source: Any, *, attach: bool = False, task: str | None = None) -> Row:
+    """With `attach`, even a whole rollout only says which stored one its verdicts are on.
+
+    A row with an id and a verdict needs nothing else. A cell of it that cannot be read is left out,
+    and the row then only brings its verdicts to a stored rollout.
+    """
+    try:
+        return _read_row(source, attach, task)
+    except FieldError as error:
+        if not _can_do_without(source, error.field):
+            raise
+        rest = type(source)(source)
+        del rest[error.field]
+        rest[DAMAGED] = (*source.get(DAMAGED, ()), error.field)
+    return read_row(rest, attach=attach, task=task)
+
+
+def _needs_only_its_verdict(source: Any) -> bool:
+    if not (isinstance(source, dict) and source.get("id") not in (None, "")):
+        return False
+    return VERDICT_ROW in source or (isinstance(source, SheetRow) and "human_verdict" in source)
+
+
+def _can_do_without(source: Any, field: str) -> bool:
+    if not _needs_only_its_verdict(source) or field not in source:
+        return False
+    return field not in ("id", "human_verdict") and not isinstance(source[field], list)
+
+
+def _read_row(source: Any, attach: bool, task: str | None) -> Row:
+    values = Fields(source)
+    given, exported = values.rest, is_export(source)
+    is_marked = given.pop(VERDICT_ROW, False)
+    damaged = tuple(given.pop(DAMAGED, ()))
+    if damaged and not (attach or _needs_only_its_verdict(source)):
+        raise FieldError(damaged[0], "was cut or changed by a spreadsheet")
+    attach = attach or bool(damaged)
+    # A sheet whose columns were deleted brings only its verdicts.
+    attach = attach or (exported and "run" not in source and "human_verdict" in source)
+    lists_labels = "labels" in given
+    brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
+    response, steps = _read_response(values)
+    votes, simulated = read_votes(values)
+    labels = read_labels(values) if lists_labels else []
+    single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
+    if given:
+        single |= _take_shared_names(
+            given,
+            exported=exported,
+            has_flag="correct" in single,
+            has_verdict_cell="human_verdict" in source,
+        )
+        values.rest = {own_name(k) if k in _ONLY_IN_AN_EXPORT else k: v for k, v in given.items()}
+    extra = own_fields(values)
+    row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    if task and not exported:
+        row.task = task
+    if "human_verdict" in source:
+        row.verdict_cell = source["human_verdict"]
+        row.has_verdict_cell = True
+        row.shows_votes = shows_votes(source)
+    row.damaged = damaged
+    row.is_verdict_row = is_marked or (row.has_verdict_cell and not exported)
+    if row.correct is None and row.answer_check != "timed out":
+        row.answer_check = None
+    if len(response or "") > limits.LARGEST_ROW:
+        raise FieldError("response", limits.TOO_LARGE)
+    if (lack := _lack(row)) or attach:
+        names_one = row.id or (row.problem and response is not None)
+        has_verdicts = votes or labels or row.has_verdict_cell or row.is_verdict_row
+        has_verdicts = has_verdicts or (response is None and brings_verdicts)
+        row.only_attaches = bool(names_one and (attach or has_verdicts))
+        if lack and not row.only_attaches:
+            raise lack
+        row.lacks = lack.field if lack else next(iter(damaged), None)
+    return row
+
+
+def _lack(row: Row) -> FieldError | None:
+    """What keeps a row from being a rollout."""
+    if not row.problem or row.problem.isspace():
+        remedy = ". Give a file that lists the problems with --problems" if row.problem_id else ""
+        return FieldError("problem", f"is missing{remedy}")
+    if row.response is None:
+        return FieldError("response", "is missing. Give it, or 'steps'")
+    if row.gold is None and row.correct is None and TASKS[row.task or DEFAULT_TASK].has_gold:
+        return FieldError(
+            "gold",
+            "is missing. Give it or 'correct', by --field or --problems."
+            " For proofs, which have no final answer, give `--task proof`",
+        )
+    return None
