@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from auditor.planning.forecast import labels_needed
-from benchmarks.simulation import Score, Simulation, covered, error, population_of, width
 from benchmarks.tables import print_row, start_table
-from benchmarks.worlds import HARD_SETTINGS, SETTINGS, Setting, make_world
+from tests.helpers.simulation import Score, Simulation, covered, error, population_of, width
+from tests.helpers.worlds import HARD_SETTINGS, SETTINGS, Setting, make_world
 
 COLUMNS = ("curve error", "width", "curves covered", "worst K", "FPR covered", "FNR covered")
 BUDGETS = (50, 200, 400)

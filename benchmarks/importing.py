@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.made_up import write_rows
-from benchmarks.processes import COT_AUDIT, measured
 from benchmarks.tables import print_row, start_table
+from tests.helpers.made_up import write_rows
+from tests.helpers.processes import COT_AUDIT, measured
 
 USERS_SCRIPT = """
 import json, sys

@@ -22,11 +22,11 @@ from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import curve_figures
 from auditor.stats.imputation import Cells, judged_successes
 from auditor.stats.population import Population
-from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Rule
-from benchmarks.simulation import beside, covered, population_of
 from benchmarks.tables import print_row, start_table
-from benchmarks.worlds import SETTINGS, Group, Setting, make_world
+from tests.helpers.simulation import beside, covered, population_of
+from tests.helpers.tallies import tallies
+from tests.helpers.worlds import SETTINGS, Group, Setting, make_world
 
 PRECISION = 0.01
 EARLY, LOST = 0.1, 0.165
@@ -67,15 +67,6 @@ def real(path: Path, seed: int) -> World:
     tables = [rng.permuted(table, axis=1) for table in judges[seed % len(judges)]]
     groups = [Group("base", 0, n, table[:, 0], table) for n, table in enumerate(tables)]
     return groups, max(map(len, tables))
-
-
-def tallies(votes: Flags, rule: Rule | None) -> Integers:
-    """Of the votes that a run casts on each rollout."""
-    tally = np.tile([0, 0, votes.shape[1]], (len(votes), 1))
-    for vote in votes.T:
-        open_ = decide(rule, tally) == UNDECIDED if rule else np.ones(len(votes), bool)
-        tally += np.column_stack([vote, ~vote, -np.ones(len(votes), int)]) * open_[:, None]
-    return tally
 
 
 def points(population: Population, votes: Integers, rules: Sequence[Rule]) -> Floats:

@@ -18,7 +18,7 @@ from textual.widgets import Markdown
 
 from auditor import Audit
 from benchmarks.tables import print_row, start_table
-from benchmarks.terminal import Terminal
+from tests.helpers.terminal import Terminal
 
 CHARACTERS, CASES, MARKDOWN_CASES = 130_000, 100, 3
 PAUSE = 0.5  # between keys: far quicker than anyone reads, so the planner is often at work

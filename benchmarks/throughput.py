@@ -19,14 +19,14 @@ from typing import Any
 
 from auditor import Audit
 from auditor.judging.options import Progress
-from benchmarks.processes import instant_server
-from benchmarks.real_vllm import ARGUMENTS, MODEL, vllm_server
 from benchmarks.tables import print_row, start_table
 from cot_audit_judge.engines.base import Reply
 from cot_audit_judge.engines.servers import ServerEngine
 from cot_audit_judge.prompts import fill
 from cot_audit_judge.voting import VoteRequest
 from cot_audit_store.records import Judge
+from tests.helpers.processes import instant_server
+from tests.helpers.real_vllm import ARGUMENTS, MODEL, vllm_server
 
 # The model writes on until the limit, so both sides generate about the same tokens.
 PROMPT = "{problem}\n{solution}\nNow write a very long essay on every step of this."

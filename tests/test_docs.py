@@ -16,9 +16,9 @@ import pytest
 from auditor import Audit
 from auditor.cli import main
 from auditor.tui.app import ReviewApp
-from benchmarks import made_up
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
 from tests import manual
+from tests.helpers import made_up
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/*.md")])

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import made_up
-from benchmarks.processes import Usage, instant_server
 from benchmarks.scale import commands, screens
 from benchmarks.tables import print_row, start_table
+from tests.helpers import made_up
+from tests.helpers.processes import Usage, instant_server
 
 
 def _calls(folder: Path, url: str) -> Iterator[tuple[str, Usage]]:

@@ -14,7 +14,7 @@ from statistics import median
 from typing import TypeVar
 
 from auditor import Audit, Case
-from benchmarks import made_up
+from tests.helpers import made_up
 
 T = TypeVar("T")
 LABELS = 200

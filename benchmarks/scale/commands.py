@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import made_up
-from benchmarks.processes import COT_AUDIT, Usage, measured
+from tests.helpers import made_up
+from tests.helpers.processes import COT_AUDIT, Usage, measured
 
 Timings = Iterator[tuple[str, Usage]]
 

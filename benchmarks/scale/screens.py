@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.processes import Usage
-from benchmarks.terminal import Terminal
+from tests.helpers.processes import Usage
+from tests.helpers.terminal import Terminal
 
 SIZE, ESCAPE = (120, 40), b"\x1b"
 CASE = re.compile(rb"step 1 of")

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from benchmarks.real_vllm import MODEL
+from tests.helpers.real_vllm import MODEL
 from tests.rows import row
 
 pytest.register_assert_rewrite("tests.models.vllm_setup")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from benchmarks.real_vllm import MODEL
+from tests.helpers.real_vllm import MODEL
 from tests.models.vllm_setup import ENGINE_ARGUMENTS, NO_WORKER
 from tests.rows import row
 

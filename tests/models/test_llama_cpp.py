@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from benchmarks.real_vllm import MODEL, started
+from tests.helpers.real_vllm import MODEL, started
 from tests.rows import row
 
 pytestmark = [

@@ -1,8 +1,8 @@
 import pytest
 
-from benchmarks.real_vllm import MODEL
 from cot_audit_judge.engines.base import Request, Sampling
 from cot_audit_judge.engines.tokens import Tokenizer
+from tests.helpers.real_vllm import MODEL
 
 pytestmark = pytest.mark.model
 TEMPLATE = "{{ messages[0]['content'] }}{% if enable_thinking %}<think>\n{% endif %}"

@@ -1,11 +1,11 @@
 import pytest
 
 from auditor import AuditError
-from benchmarks.real_vllm import MODEL
 from cot_audit_judge.engines.base import Request, Sampling
 from cot_audit_judge.engines.overrides import recorded
 from cot_audit_judge.engines.tokens import Tokenizer
 from cot_audit_judge.engines.transformers_engine import TransformersEngine
+from tests.helpers.real_vllm import MODEL
 from tests.rows import row
 
 pytestmark = pytest.mark.model

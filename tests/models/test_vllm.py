@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from benchmarks.real_vllm import MODEL, flags
 from cot_audit_judge.engines.overrides import attention_fix
+from tests.helpers.real_vllm import MODEL, flags
 from tests.models.vllm_setup import (
     ARGUMENTS,
     ENGINE_ARGUMENTS,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.real_vllm import MODEL, vllm_server
+from tests.helpers.real_vllm import MODEL, vllm_server
 from tests.models.vllm_setup import ARGUMENTS, NO_WORKER, SHORT, check_votes
 from tests.rows import row
 

@@ -1,7 +1,7 @@
 """Settings with which vLLM starts and answers soonest on a CPU, and what its tests share."""
 
-from benchmarks import real_vllm
 from cot_audit_judge.voting import LEAD_IN
+from tests.helpers import real_vllm
 
 ARGUMENTS = real_vllm.ARGUMENTS | {
     "dtype": "float32",  # without AVX-512, bfloat16 reads a prompt several times slower

@@ -152,7 +152,7 @@ def test_two_users_share_a_file_once_its_owner_allows(audit, folder_mode):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits on a process")
 def test_a_command_that_is_killed_or_runs_out_of_room_can_be_run_again(tmp_path):
-    from benchmarks.hardships import Trial, prepare
+    from tests.helpers.hardships import Trial, prepare
 
     prepare(tmp_path / "prepared", 300)
     for name in ("import", "remove --judge"):

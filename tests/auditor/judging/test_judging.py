@@ -11,10 +11,10 @@ from unittest.mock import Mock
 import pytest
 
 from auditor import AuditError
-from benchmarks.worlds import Setting, make_world, rows
 from cot_audit_judge.engines import opening
 from cot_audit_store import judges
 from cot_audit_store.records import Vote
+from tests.helpers.worlds import Setting, make_world, rows
 from tests.rows import row
 from tests.scripted import DROP, NO, YES, completion, error, in_turn, prompt_of
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from auditor.planning.judging import JudgingPlan
-from benchmarks.simulation import population_of
-from benchmarks.worlds import Group
+from tests.helpers.simulation import population_of
+from tests.helpers.worlds import Group
 
 NONE = np.zeros(0, int)
 

@@ -13,8 +13,8 @@ from auditor.planning.value import Candidates, LabelValues
 from auditor.stats.curves import Successes
 from auditor.stats.metrics import PassAtK
 from auditor.stats.posterior import Posterior
-from benchmarks.simulation import Simulation
 from tests.auditor.stats.test_model import after_reading, flat
+from tests.helpers.simulation import Simulation
 
 
 def picks(sim, request, queue="auto"):

@@ -8,8 +8,8 @@ import pytest
 from auditor import AuditError
 from auditor.stats.advantages import WrongAnswers, theorem_draws
 from auditor.stats.flaws import kinds_among
-from benchmarks.reporting import audited_and_true, beside_truth
-from benchmarks.simulation import covered, error
+from tests.helpers.planted import audited_and_true, beside_truth
+from tests.helpers.simulation import covered, error
 from tests.rows import row
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from auditor import Audit
 from auditor.stats.metrics import PassAtK
-from benchmarks.simulation import Simulation, covered, error, population_of
-from benchmarks.worlds import SETTINGS, Setting, make_world, rows, truth_by_id
+from tests.helpers.simulation import Simulation, covered, error, population_of
+from tests.helpers.worlds import SETTINGS, Setting, make_world, rows, truth_by_id
 from tests.rows import row
 
 

@@ -8,9 +8,9 @@ from auditor.stats.mixture import Mixture
 from auditor.stats.rules import decide
 from auditor.stats.terms import RULES
 from auditor.stats.vote_kinds import vote_kinds
-from benchmarks.precision import tallies
-from benchmarks.simulation import population_of
-from benchmarks.worlds import Group
+from tests.helpers.simulation import population_of
+from tests.helpers.tallies import tallies
+from tests.helpers.worlds import Group
 
 
 def world(votes):

@@ -16,7 +16,7 @@ from auditor.stats.population import Groups, Population
 from auditor.stats.posterior import Posterior
 from auditor.stats.priors import PRIORS
 from auditor.stats.sampler import draw_parameters, laplace
-from benchmarks.simulation import Simulation
+from tests.helpers.simulation import Simulation
 
 
 def flat(problems, size, runs=1, accepted=True, seed=0):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="drives a Linux 
 
 
 def test_no_label_shown_as_saved_is_lost_to_a_kill(tmp_path):
-    from benchmarks.crashes import crash
+    from tests.helpers.crashes import crash
 
     outcome = crash(tmp_path, 3)
     assert outcome.shown_as_saved >= 3
@@ -21,7 +21,7 @@ def test_no_label_shown_as_saved_is_lost_to_a_kill(tmp_path):
 
 
 def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeypatch):
-    from benchmarks.terminal import Terminal
+    from tests.helpers.terminal import Terminal
 
     monkeypatch.setenv("COT_AUDIT_DB", str(tmp_path / "mine.db"))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -44,7 +44,7 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
 
 @pytest.mark.parametrize("gives_up", [False, True])
 def test_a_file_that_is_locked_at_the_start_is_waited_for_aloud(demo, gives_up):
-    from benchmarks.terminal import Terminal
+    from tests.helpers.terminal import Terminal
 
     with closing(sqlite3.connect(demo.path, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")

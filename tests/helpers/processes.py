@@ -38,7 +38,7 @@ def measured(*command: object, folder: Path | None = None) -> Usage:
 @contextmanager
 def instant_server() -> Iterator[str]:
     """The URL of a simulated judge on loopback, which answers at once."""
-    command = [sys.executable, "-m", "benchmarks.instant"]
+    command = [sys.executable, "-m", "tests.helpers.instant"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout

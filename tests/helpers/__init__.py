@@ -1,0 +1,1 @@
+"""What the tests share with the benchmarks. Nothing here imports from `benchmarks`."""
