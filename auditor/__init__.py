@@ -14,6 +14,7 @@ _MODULES = {
     "Judge": "cot_audit_store.records",
     "JudgingSummary": "auditor.judging.judge_run",
     "Label": "cot_audit_store.records",
+    "Option": "cot_audit_store.errors",
     "ProbeResult": "auditor.report.types",
     "Progress": "auditor.judging.options",
     "Report": "auditor.report.types",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from cot_audit_judge.case import Case as Case
     from cot_audit_judge.rubrics import Rubric as Rubric
     from cot_audit_store.errors import AuditError as AuditError
+    from cot_audit_store.errors import Option as Option
     from cot_audit_store.records import Judge as Judge
     from cot_audit_store.records import Label as Label
     from cot_audit_store.records import Vote as Vote

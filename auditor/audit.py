@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar
 
-from auditor.keywords import errors_name_keywords, gathered, types_checked
+from auditor.keywords import gathered, types_checked
 from auditor.report import status
 from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review import recording
@@ -45,7 +45,6 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     return run_to_end(work)
 
 
-@errors_name_keywords
 @types_checked
 class Audit:
     """One audit file. Safe to use from several threads, and beside other processes."""

@@ -1,7 +1,6 @@
-"""The keywords of `Audit`: checking their types, and naming them in errors in place of flags."""
+"""The keywords of `Audit`: checking their types."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
@@ -10,7 +9,7 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, SupportsFloat, TypeVar, Union, get_args, get_origin, is_typeddict
 
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 T = TypeVar("T")
 
@@ -23,26 +22,6 @@ _IN_WORDS = {
     Mapping: "a dict",
     SupportsFloat: "a number",
 }
-# The flags that are not simply a keyword with hyphens.
-_RENAMED = {
-    "db": "path",
-    "engine_arg": "engine_arguments",
-    "field": "fields",
-    "n": "votes",
-    "request_arg": "request_arguments",
-    "server": "servers",
-    "dry_run": "judging_cost()",
-    "primary": "set_primary_judge()",
-    "read_batch": "read_batch()",
-    "write_batch": "write_batch()",
-}
-# A flag alone in backticks with any value, or a bare flag with a value that cannot be prose.
-# Other commands in backticks, and the user's own text in quotes, are matched only to be skipped.
-_FLAG = re.compile(
-    r"`--(?P<quoted>[a-z-]+)(?: (?P<word>[^` ]+))?`|`[^`]*`|(?<!\w)'[^']*'"
-    r"|(?<![^\s(])(?:--|-(?=n\b))(?P<bare>[a-z][\w-]*)"
-    r"(?: (?P<value>[\w.]+=(?:\S*\w)?|\d[\d.]*\b|[A-Z]{3,}[\w.]*\b|\S+/\S*\w))?"
-)
 
 
 class _WrongType(Exception):
@@ -110,7 +89,7 @@ def _checked_value(parameter: Parameter, value: Any) -> Any:
         wanted = _in_words(parameter.annotation)
         raise TypeError(f"The option {name!r} takes {wanted}, not {value!r:.80}.") from None
     if parameter.annotation in (int, int | None) and value is not None and value < 0:
-        raise AuditError(f"`--{name.replace('_', '-')}` is 0 or more, not {value}.")
+        raise AuditError(Option(name, quoted=True), f" is 0 or more, not {value}.")
     return value
 
 
@@ -153,47 +132,3 @@ def gathered(options: type[T], arguments: Mapping[str, Any]) -> T:
     """An options class, filled from a method's arguments. None leaves the class's default."""
     names = [name for base in options.__mro__ for name in get_annotations(base)]
     return options(**{name: arguments[name] for name in names if arguments.get(name) is not None})
-
-
-def _literal(value: str) -> str:
-    return value if re.fullmatch(r"[\d.]+", value) else f'"{value}"'
-
-
-def respelled(message: str, keywords: set[str]) -> str:
-    """`--field gold=answer` becomes `fields={"gold": "answer"}`. Other programs' flags stay."""
-
-    def keyword(found: re.Match[str]) -> str:
-        name = (found["quoted"] or found["bare"] or "").replace("-", "_")
-        if name not in keywords and name not in _RENAMED:
-            return found[0]
-        name, value = _RENAMED.get(name, name), found["word"] or found["value"]
-        if not value or name.endswith("()"):
-            return f"`{name}`"
-        if name in ("fields", "engine_arguments", "request_arguments"):
-            key, _, value = value.partition("=")
-            return f'`{name}={{"{key}": {_literal(value)}}}`'
-        return f'`servers=["{value}"]`' if name == "servers" else f"`{name}={_literal(value)}`"
-
-    return _FLAG.sub(keyword, message)
-
-
-def errors_name_keywords(facade: type[T]) -> type[T]:
-    """Messages are written once, for the command line. They leave these methods with keywords."""
-    methods = _public_methods(facade)
-    keywords = {name for method in methods.values() for name in get_annotations(method)}
-
-    def wrapped(method: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(method)
-        def call(*arguments: Any, **options: Any) -> Any:
-            try:
-                return method(*arguments, **options)
-            except AuditError as error:
-                error.with_flags = error.with_flags or str(error)
-                error.args = (respelled(error.with_flags, keywords),)
-                raise
-
-        return call
-
-    for name, method in methods.items():
-        setattr(facade, name, wrapped(method))
-    return facade

@@ -10,7 +10,7 @@ from auditor.rows.exporting.lending import lent_labels
 from auditor.text.wording import listing, plural
 from cot_audit_store import assignments, judges, labels, locks, removal, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Curve
 
 Confirm = Callable[[str], object]  # is told what would go, and raises to keep it
@@ -67,8 +67,10 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
             work = {"label": held.entries, "answer report": held.reports, "packed case": packed}
             raise AuditError(
                 f"Nothing was removed: {listing(curves)} has"
-                f" {listing([plural(count, kind) for kind, count in work.items() if count])}."
-                " To go on, keep the run in a file that `import` can restore: --save FILE.jsonl."
+                f" {listing([plural(count, kind) for kind, count in work.items() if count])}. To"
+                " go on, keep the run in a file that `import` can restore: ",
+                Option("save", "FILE.jsonl"),
+                ".",
             )
         what = (
             f"{listing(curves)}: {plural(len(held.rollouts), 'rollout')},"

@@ -16,7 +16,7 @@ from cot_audit_judge.holdings import compiled
 from cot_audit_judge.tasks import task_named
 from cot_audit_judge.verdicts import VERDICTS, Issue, listed_issues
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge, Verdict, Vote
 
 Function = Callable[[Case], Any]
@@ -42,7 +42,9 @@ def identity(function: Function) -> tuple[str, dict[str, Any]]:
     if function is by_arithmetic:
         return arithmetic.NAME, {"engine": arithmetic.NAME, "version": arithmetic.VERSION}
     if not callable(function):
-        raise AuditError(f"--function takes a function of one case, not {function!r:.80}.")
+        raise AuditError(
+            Option("function"), f" takes a function of one case, not {function!r:.80}."
+        )
     arguments = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).items()]
     inner = getattr(function, "func", function)  # of a functools.partial
     named = inner if hasattr(inner, "__name__") else type(inner)
@@ -85,8 +87,9 @@ def vote_from(result: Any, judge: Judge, slot: int) -> Vote:
     if score is not None and not verdict:
         if "threshold" not in judge.settings and not 0 <= score <= 1:
             raise AuditError(
-                f"The score {score:g} is not between 0 and 1. Say with --threshold which is the"
-                " lowest score of a sound CoT."
+                f"The score {score:g} is not between 0 and 1. Say with ",
+                Option("threshold"),
+                " which is the lowest score of a sound CoT.",
             )
         verdict = (
             "sound" if score >= judge.settings.get("threshold", DEFAULT_THRESHOLD) else "flawed"

@@ -45,10 +45,12 @@ class Runner(Generic[T]):
             try:
                 result = await job()
             except RequestFailed as failure:
-                self.failures.append(str(failure))
+                self.failures.append(failure.with_flags())
                 self._in_a_row += 1
                 if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
-                    raise AuditError(f"Request after request fails. The last: {failure}") from None
+                    raise AuditError(
+                        "Request after request fails. The last: ", *failure.parts
+                    ) from None
                 continue
             self._in_a_row = 0
             self._unsaved.append(result)

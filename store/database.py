@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 from urllib.parse import quote
 
-from cot_audit_store.errors import AuditError, Busy
+from cot_audit_store.errors import AuditError, Busy, Option, Part
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
 FORMAT_VERSION = 6
 OLDEST_SQLITE = (3, 32)
 BUSY_SECONDS = 120
-WAY_IN = "Start with `cot-audit import FILE`, or check --db."
+WAY_IN: list[Part] = ["Start with `cot-audit import FILE`, or check ", Option("path"), "."]
 
 # Imports are serial and numbered, and 0 marks a row that no import wrote, so one number
 # separates what is visible from what an unfinished import has written.
@@ -94,7 +94,7 @@ class Database:
         try:
             if not path.exists():
                 if not create:
-                    raise AuditError(f"{path} does not exist. {WAY_IN}")
+                    raise AuditError(f"{path} does not exist. ", *WAY_IN)
                 path.touch()  # by the umask, whereas SQLite would never let a group write
         except OSError as error:
             raise AuditError(f"Cannot open {path}: {error.strerror}.") from error
@@ -222,7 +222,7 @@ class Database:
         if not found and self.location.stat().st_size == 1:
             raise AuditError(f"{self.path}: {CAUSES[sqlite3.SQLITE_NOTADB]}.")
         if not found and not create:
-            raise AuditError(f"{self.path} is empty. {WAY_IN}")
+            raise AuditError(f"{self.path} is empty. ", *WAY_IN)
         if found == 1:
             raise AuditError(f"{self.path} is from before cot-audit's first release.")
         if found and self.read_only:

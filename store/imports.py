@@ -258,7 +258,7 @@ def _discard_rows(db: Database, table: str, texts: str | None) -> None:
 def importing(db: Database, wait: float = 0) -> Iterator[Import]:
     """The block ends by publishing. What a failed or killed import left is cleared."""
     busy = f"Another import into {db.path} is running. Wait for it."
-    with locks.exclusive(db, "import", busy, wait):
+    with locks.exclusive(db, "import", busy, wait=wait):
         discard_unpublished(db)
         try:
             job = Import(db)

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from cot_audit_store import totals
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.numbering import Numbers
 from cot_audit_store.records import Judge, Role, Vote
 
@@ -177,7 +177,9 @@ def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 
         if hidden := {vote.judge for _, vote in votes} - numbers.keys():
             raise AuditError(
                 f"An import or a removal that has not finished holds the name {min(hidden)!r}."
-                " Finish it, or choose another --name."
+                " Finish it, or choose another ",
+                Option("name"),
+                ".",
             )
         rows = list(enumerate(votes, db.last_id("votes") + 1))
         db.run_many(

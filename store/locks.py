@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from cot_audit_store.database import Database, connect
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Part
 
 Seat = sqlite3.Connection
 Lock = AbstractContextManager[None]
@@ -47,11 +47,11 @@ def _take_if_free(db: Database, path: Path, wait: float) -> sqlite3.Connection |
 
 
 @contextmanager
-def _holding(db: Database, paths: set[Path], if_busy: str, wait: float = 0) -> Iterator[None]:
+def _holding(db: Database, paths: set[Path], *if_busy: Part, wait: float = 0) -> Iterator[None]:
     with ExitStack() as stack:
         for path in paths:
             if (lock := _take_if_free(db, path, wait)) is None:
-                raise AuditError(if_busy)
+                raise AuditError(*if_busy)
             stack.callback(lock.close)
         yield
 
@@ -65,8 +65,8 @@ def no_screens(db: Database, if_busy: str) -> Lock:
     return _holding(db, _existing(db, ".seat"), if_busy)
 
 
-def exclusive(db: Database, job: str, if_busy: str, wait: float = 0) -> Lock:
-    return _holding(db, {_path(db.location, job)}, if_busy, wait)
+def exclusive(db: Database, job: str, *if_busy: Part, wait: float = 0) -> Lock:
+    return _holding(db, {_path(db.location, job)}, *if_busy, wait=wait)
 
 
 def _existing(db: Database, suffix: str) -> set[Path]:

@@ -53,7 +53,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AuditError as error:
-            raise click.ClickException(visible(error.with_flags or str(error))) from None
+            raise click.ClickException(visible(error.with_flags())) from None
         except KeyboardInterrupt:
             note("\nStopped. Stored votes and labels are kept; run the same command to finish.")
             ctx.exit(130)

@@ -30,7 +30,7 @@ from cot_audit_judge.step_checks import Question
 from cot_audit_store import judges, rollouts, vote_parts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge, Vote
 
 PAGE = 200
@@ -125,8 +125,11 @@ def _check_sampling(judge: Judge, options: JudgeOptions) -> None:
     may_reason = OPENAI_MODEL.match(model) and not OLDER_OPENAI_MODEL.match(model)
     if may_reason and not is_stored and None in (options.temperature, options.top_p):
         raise AuditError(
-            f"If {model} reasons, OpenAI refuses our usual sampling. Give"
-            " --temperature 1 --top-p 1, or two values that it takes."
+            f"If {model} reasons, OpenAI refuses our usual sampling. Give ",
+            Option("temperature", 1),
+            " ",
+            Option("top_p", 1),
+            ", or two values that it takes.",
         )
 
 
@@ -164,7 +167,9 @@ def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
                 lack = "field 'response' is missing. Give the results, not the requests"
                 raise file.error(place, lack)
             if not CUSTOM_ID.match(custom_id := str(row.get("custom_id"))):
-                raise file.error(place, "field 'custom_id' is not one that --write-batch wrote")
+                raise file.error(
+                    place, "field 'custom_id' is not one that ", Option("write_batch"), " wrote"
+                )
             yield Result(f"{path}, {place}", custom_id, row)
 
 

@@ -11,7 +11,7 @@ from cot_audit_judge.rubrics import TASKS_OWN
 from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge
 
 PAPER_SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 32768, "thinking": True}
@@ -38,10 +38,11 @@ def _function_judge(options: JudgeOptions, holds: str | None) -> Judge:
     assert options.function
     for_models = ("model", "servers", "engine", "prompt", "protocol", "temperature", "max_tokens")
     if given := [name for name in for_models if getattr(options, name)]:
-        flag = given[0].replace("_", "-").replace("servers", "server")
-        raise AuditError(f"This judge runs no model, so it takes no --{flag}.")
+        raise AuditError("This judge runs no model, so it takes no ", Option(given[0]), ".")
     if options.request_arguments:
-        raise AuditError("This judge runs no model, so it takes no --request-arg.")
+        raise AuditError(
+            "This judge runs no model, so it takes no ", Option("request_arguments"), "."
+        )
     model, settings = functions.identity(options.function)
     settings |= {"threshold": options.threshold, "labelled_only": options.labelled or None}
     settings[holdings.SETTING] = holds
@@ -107,8 +108,11 @@ def _named_by_the_user(wanted: Judge, known: list[Judge], options: JudgeOptions)
     if alike and not options.name:
         raise AuditError(
             f"The judge {alike[0].name!r} has this function's code, but its object, closure or"
-            " arguments may have been others. If it is the same judge, give that as the --name."
-            " If it is another, give a new --name."
+            " arguments may have been others. If it is the same judge, give that as the ",
+            Option("name"),
+            ". If it is another, give a new ",
+            Option("name"),
+            ".",
         )
     if alike:
         options.say(
@@ -149,19 +153,25 @@ def define(
         same = _named_by_the_user(wanted, known, options)
     if options.name and known and not same:
         raise AuditError(
-            f"The judge {options.name!r} was made with another model, function, prompt, settings or"
-            " attention scaling, or imported. A changed judge is another judge:"
-            " give it another --name."
+            f"The judge {options.name!r} was made with another model, function, prompt, settings"
+            " or attention scaling, or imported. A changed judge is another judge: give it another"
+            " ",
+            Option("name"),
+            ".",
         )
     judge = same[0] if same else wanted
     needs_one = options.function or judge.settings.get("protocol")
     votes = options.votes or judge.votes or (1 if needs_one else VOTES)
     if votes < judge.votes:
-        raise AuditError(f"{judge.name} casts {judge.votes} votes. For fewer, give another --name.")
+        raise AuditError(
+            f"{judge.name} casts {judge.votes} votes. For fewer, give another ", Option("name"), "."
+        )
     if options.rule and 0 < judge.votes < votes:
-        raise AuditError(f"{judge.name} casts {judge.votes} votes. To add more, leave out --rule.")
+        raise AuditError(
+            f"{judge.name} casts {judge.votes} votes. To add more, leave out ", Option("rule"), "."
+        )
     if votes > 1 and judge.settings.get("temperature") == 0:
-        raise AuditError("At temperature 0 every vote is the same. Use --votes 1.")
+        raise AuditError("At temperature 0 every vote is the same. Use ", Option("votes", 1), ".")
     if not same and (alike := [one.name for one in known if one.model == model]):
         options.say(
             f"{judge.name} is a new judge: it differs from {alike[0]} in its"

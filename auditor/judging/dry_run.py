@@ -35,7 +35,7 @@ def _exact_count(pending: PendingVotes) -> Callable[[Request], int] | None:
     try:
         tokenizer = Tokenizer(str(pending.judge.model), pending.options.engine_arguments)
     except AuditError as error:
-        pending.options.say(str(error))
+        pending.options.say(error.with_flags())
         return None
     return lambda request: len(tokenizer.encode(request))
 

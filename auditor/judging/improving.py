@@ -31,7 +31,7 @@ from cot_audit_judge.markup import after_thinking
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge, Label, Rollout
 
 MOST_LESSONS = 16
@@ -326,7 +326,9 @@ async def improve(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
     if old is None:
         raise AuditError("There is no judge to improve. Run `cot-audit judge` and `review` first.")
     if "engine" in old.settings:
-        raise AuditError(f"{old.name} is no model, so it has no prompt. Choose another --name.")
+        raise AuditError(
+            f"{old.name} is no model, so it has no prompt. Choose another ", Option("name"), "."
+        )
     return await Trial(db, snapshots, old, replace(options, name=old.name)).run()
 
 

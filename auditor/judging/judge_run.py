@@ -22,7 +22,7 @@ from cot_audit_judge.runner import Runner
 from cot_audit_store import judges, locks, probes, vote_parts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge, Vote
 
 Cast = tuple[OwedVote, Vote]
@@ -124,8 +124,8 @@ class JudgeRun:
 
 
 def sole_writer(db: Database, judge: Judge) -> locks.Lock:
-    busy = f"{judge.name} is already judging this file. To go faster, give one run more --server."
-    return locks.exclusive(db, f"judge-{short_id(judge.name)[-8:]}", busy)
+    busy = f"{judge.name} is already judging this file. To go faster, give one run more "
+    return locks.exclusive(db, f"judge-{short_id(judge.name)[-8:]}", busy, Option("servers"), ".")
 
 
 @asynccontextmanager

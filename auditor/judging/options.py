@@ -11,7 +11,7 @@ from cot_audit_judge.engines import request_fields
 from cot_audit_judge.engines.opening import EngineOptions
 from cot_audit_judge.functions import Function
 from cot_audit_judge.voting import REDRAWS
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 MOST_VOTES = 1000
 PROTOCOLS = ("whole", "steps")
@@ -67,17 +67,28 @@ class JudgeOptions(RunOptions):
 
     def __post_init__(self) -> None:
         if self.protocol not in (None, *PROTOCOLS):
-            raise AuditError(f"--protocol is {' or '.join(PROTOCOLS)}, not {self.protocol!r}.")
+            raise AuditError(
+                Option("protocol"), f" is {' or '.join(PROTOCOLS)}, not {self.protocol!r}."
+            )
         if self.threshold is not None and not (self.function and math.isfinite(self.threshold)):
-            raise AuditError("--threshold is a finite number, for the scores of a --function.")
+            raise AuditError(
+                Option("threshold"),
+                " is a finite number, for the scores of a ",
+                Option("function"),
+                ".",
+            )
         if self.precision is not None and not 0 < self.precision < 0.5:
-            raise AuditError(f"--precision is a half-width, such as 0.01, not {self.precision}.")
+            raise AuditError(
+                Option("precision"), f" is a half-width, such as 0.01, not {self.precision}."
+            )
         if self.rule not in (None, MAJORITY):
             raise AuditError(
-                f"The only --rule is {MAJORITY}. For every rule's curve, leave it out."
+                "The only ",
+                Option("rule"),
+                f" is {MAJORITY}. For every rule's curve, leave it out.",
             )
         if self.votes is not None and not 1 <= self.votes <= MOST_VOTES:
-            raise AuditError(f"--votes is from 1 to {MOST_VOTES}, not {self.votes}.")
+            raise AuditError(Option("votes"), f" is from 1 to {MOST_VOTES}, not {self.votes}.")
 
 
 @dataclass(frozen=True)
@@ -92,5 +103,6 @@ class SampleOptions(RunOptions):
     def __post_init__(self) -> None:
         if self.base and request_fields.TEMPLATE_FIELD in self.request_arguments:
             raise AuditError(
-                f"--base uses no chat template, so it takes no {request_fields.TEMPLATE_FIELD}."
+                Option("base", True),
+                f" uses no chat template, so it takes no {request_fields.TEMPLATE_FIELD}.",
             )

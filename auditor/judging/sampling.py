@@ -23,7 +23,7 @@ from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import locks, removal, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Curve
 
 SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 16384}
@@ -58,7 +58,9 @@ class Sampler:
             self.request(problem)  # a placeholder that cannot be filled stops it here
             if problem.gold is None and self.task(problem).has_gold:
                 raise AuditError(
-                    f"{path}: {_named(problem)} has no gold answer. Is it `--task proof`?"
+                    f"{path}: {_named(problem)} has no gold answer. Is it ",
+                    Option("task", "proof", quoted=True),
+                    "?",
                 )
 
     def _as_begun(self, settings: dict[str, Any], curve: Curve, task: Task) -> dict[str, Any]:
@@ -67,7 +69,9 @@ class Sampler:
             settings = overrides.as_begun(settings, begun, self.options.engine_arguments)
             if (settings | {"prompt": self.template(task)}, task.name) != (begun, first.task):
                 raise AuditError(
-                    f"{curve} has another model, task, prompt or settings. Choose another --run."
+                    f"{curve} has another model, task, prompt or settings. Choose another ",
+                    Option("run"),
+                    ".",
                 )
         return settings
 
@@ -117,8 +121,9 @@ class Sampler:
             reply = await engine.generate(self.request(problem))
         except TooLong:
             raise RequestFailed(
-                f"{_named(problem)} and a reply do not fit the model's context."
-                " A lower --max-tokens may."
+                f"{_named(problem)} and a reply do not fit the model's context. A lower ",
+                Option("max_tokens"),
+                " may.",
             ) from None
         task = self.task(problem)
         made_with = self.settings | {"prompt": self.template(task)}
@@ -153,7 +158,13 @@ def _named(problem: ListedProblem) -> str:
 
 async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> SamplingSummary:
     if not (options.model or options.servers):
-        raise AuditError("Name the model to draw from: --model, or a --server that has one.")
+        raise AuditError(
+            "Name the model to draw from: ",
+            Option("model"),
+            ", or a ",
+            Option("servers"),
+            " that has one.",
+        )
     async with launching(options) as launcher:
         sampler = Sampler(db, path, launcher.model, options)
         sampler.drop_empty_replies()

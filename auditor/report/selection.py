@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from auditor.estimates.analysis import Analysis
 from auditor.stats.metrics import PassAtK, k_values
 from auditor.stats.population import Groups
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Curve
 
 T = TypeVar("T")
@@ -77,7 +77,9 @@ def shown_curves(analysis: Analysis, options: ReportOptions | None = None) -> li
             most = int(groups.size.min())
             ks = sorted({int(k) for k in wanted if k <= most}) if wanted else k_values(most)
             if not ks:
-                raise AuditError(f"{curve} stops at K = {most}. Add a smaller `--k`.")
+                raise AuditError(
+                    f"{curve} stops at K = {most}. Add a smaller ", Option("k", quoted=True), "."
+                )
             shown.append(ShownCurve(number, curve, groups, ks))
     if (runs or benchmarks) and not shown:
         raise AuditError("No whole curve has both one of these runs and one of these benchmarks.")

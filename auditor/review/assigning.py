@@ -11,7 +11,7 @@ from auditor.review import second_look
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import QUEUES, REPEAT, Assignment, Label
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Order:
         if self.queue not in QUEUES:
             raise AuditError(f"There is no queue {self.queue!r}. Choose from {', '.join(QUEUES)}.")
         if not 0 <= self.overlap <= 1:
-            raise AuditError(f"--overlap is a share between 0 and 1, not {self.overlap}.")
+            raise AuditError(Option("overlap"), f" is a share between 0 and 1, not {self.overlap}.")
 
 
 def _own(log: list[Label], annotator: str) -> list[Label]:

@@ -61,7 +61,7 @@ def report_answer(
         gold = None if gold is None else kinds.converted("gold", gold, kinds.gold)
         correct = None if correct is None else kinds.converted("correct", correct, kinds.flag)
     except FieldError as error:
-        raise AuditError(f"The report's {error}.") from None
+        raise AuditError("The report's ", *error.parts, ".") from None
     if gold is not None and correct is not None:
         raise AuditError("Give either a new gold, or whether the answer is correct.")
     if gold is not None:

@@ -15,7 +15,7 @@ from auditor.text.wording import plural
 from cot_audit_store import assignments, corrections, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import REPEAT, Label, timestamp
 
 if TYPE_CHECKING:
@@ -239,7 +239,9 @@ def merge(db: Database, paths: list[Path], say: Say, *, are_newest: bool) -> int
     A pack's unread cases go back to the queues; labels given to them later still merge.
     """
     if db.setting("packed_for"):
-        raise AuditError(f"{db.path} is itself a pack. --db names the audit that it came from.")
+        raise AuditError(
+            f"{db.path} is itself a pack. ", Option("path"), " names the audit that it came from."
+        )
     returned = [_read(db, path, say, are_newest) for path in paths]
     with db.write():
         return sum(one.store() for one in returned)

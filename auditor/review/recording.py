@@ -14,7 +14,7 @@ from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts, search
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import (
     IMPORTED,
     PICKED,
@@ -36,7 +36,7 @@ def annotator_name(db: Database, given: str | None) -> str:
     except (KeyError, OSError):  # a container whose user has no name
         name = ""
     if not name:
-        raise AuditError("The annotator needs a name. Give one with --annotator.")
+        raise AuditError("The annotator needs a name. Give one with ", Option("annotator"), ".")
     return name
 
 
@@ -46,8 +46,9 @@ def one_spelling(db: Database, given: str | None) -> str:
     alike = [other for other in labels.annotators(db) if other.casefold() == name.casefold()]
     if alike and name not in alike:
         raise AuditError(
-            f"This file has labels by {alike[0]!r}. Give that name to --annotator or, for another"
-            f" person, one that differs from it more than {name!r} does."
+            f"This file has labels by {alike[0]!r}. Give that name to ",
+            Option("annotator"),
+            f" or, for another person, one that differs from it more than {name!r} does.",
         )
     return name
 
@@ -129,7 +130,7 @@ def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
             seconds=values.optional("seconds", kinds.duration),
         )
     except FieldError as error:
-        raise AuditError(f"The label's {error}.") from None
+        raise AuditError("The label's ", *error.parts, ".") from None
     steps = (
         len(step_spans(rollout.response, rollout.steps, rollout.task)) if label.error_step else 0
     )

@@ -88,8 +88,7 @@ def read_sheet(path: Path) -> list[Row]:
                 row = _read_row(cells if isinstance(cells, dict) else {}, path, place)
             except FieldError as error:
                 column = columns_by_field(cells).get(error.field, [error.field])[0]
-                said = str(error).replace(repr(error.field), repr(column), 1)
-                raise file.error(place, said) from None
+                raise file.error(place, f"field {column!r} ", *error.problem) from None
             if row is None:
                 continue
             first = rows.setdefault(row.uid_start, row)

@@ -6,6 +6,7 @@ from textual.content import Content
 
 from auditor.text.controls import visible
 from auditor.text.maths import readable
+from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Label
 
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
@@ -13,6 +14,8 @@ STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-wa
 
 
 def one_line(text: object) -> str:
+    if isinstance(text, AuditError):
+        text = text.with_flags()
     return visible(str(text)).replace("\n", " ")
 
 

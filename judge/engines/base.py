@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, Protocol
 
 from cot_audit_judge.engines import request_fields
+from cot_audit_store.errors import WordedError
 
 _SEEDS = count(secrets.randbits(31))
 
@@ -55,7 +56,7 @@ class TooLong(Exception):
     """The prompt leaves no room for a reply in the model's context."""
 
 
-class RequestFailed(Exception):
+class RequestFailed(WordedError):
     """This request got no reply, though others may."""
 
 

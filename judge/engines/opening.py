@@ -16,7 +16,7 @@ from cot_audit_judge.engines.overrides import DEFAULT_MODEL, MODEL_ARGUMENTS, mo
 from cot_audit_judge.engines.tokens import with_margin
 from cot_audit_judge.engines.transformers_engine import TransformersEngine
 from cot_audit_judge.engines.vllm_engine import VllmEngine
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part
 
 if TYPE_CHECKING:
     from cot_audit_judge.engines.servers import ServerEngine
@@ -30,7 +30,10 @@ for card in range(cuda.device_count()): print(cuda.get_device_properties(card).t
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
 LOCAL_ENGINES = ("vllm", "transformers")
 SERVER_FACTS = (*MODEL_ARGUMENTS, "max_model_len")
-USE_A_SERVER = "use a model served elsewhere: --server http://HOST:8000/v1"
+USE_A_SERVER: list[Part] = [
+    "use a model served elsewhere: ",
+    Option("servers", ["http://HOST:8000/v1"]),
+]
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,18 @@ def _local_engine(chosen: str | None, stored: str | None = None) -> str:
             return name
     if stored and not chosen:
         raise AuditError(
-            f"The audit does not keep the address of a server. If {stored} runs on one, add"
-            " --server http://HOST:8000/v1\n"
-            "To run it here, `pip install '.[vllm]'` or '.[transformers]' in your clone of"
-            " cot-audit."
+            f"The audit does not keep the address of a server. If {stored} runs on one, add ",
+            Option("servers", ["http://HOST:8000/v1"]),
+            "\nTo run it here, `pip install '.[vllm]'` or '.[transformers]' in your clone of"
+            " cot-audit.",
         )
     raise AuditError(
         f"{chosen or 'vllm'} is not installed. In your clone of cot-audit, either\n"
         "  - run `pip install '.[vllm]'`, on Linux with a GPU\n"
-        "  - run `pip install '.[transformers]'` and choose a small --model\n"
-        f"or {USE_A_SERVER}"
+        "  - run `pip install '.[transformers]'` and choose a small ",
+        Option("model"),
+        "\nor ",
+        *USE_A_SERVER,
     )
 
 
@@ -96,11 +101,16 @@ def _check_default_model_fits(
             f"The default judge is a 16 GB download, and needs about {needed / GIB:.1f} GiB of GPU"
             f" memory for these CoTs; {found}."
             " Nothing was downloaded. You can\n"
-            f"  - {USE_A_SERVER}\n"
-            "  - choose a smaller model with --model\n"
-            "  - shorten its replies with --max-tokens\n"
-            "  - spread it over several GPUs: --engine-arg tensor_parallel_size=2\n"
-            f"  - try it all the same: --model {DEFAULT_MODEL}"
+            "  - ",
+            *USE_A_SERVER,
+            "\n  - choose a smaller model with ",
+            Option("model"),
+            "\n  - shorten its replies with ",
+            Option("max_tokens"),
+            "\n  - spread it over several GPUs: ",
+            Option("engine_arguments", {"tensor_parallel_size": 2}),
+            "\n  - try it all the same: ",
+            Option("model", DEFAULT_MODEL),
         )
 
 
@@ -120,11 +130,20 @@ def _connect(options: EngineOptions) -> "ServerEngine":
 
     if options.engine or {*options.engine_arguments} - {*SERVER_FACTS}:
         raise AuditError(
-            "--engine and --engine-arg do not reach a --server. You can only record how it was"
-            f" started, with {', '.join(SERVER_FACTS)}. To send a field, use --request-arg."
+            Option("engine"),
+            " and ",
+            Option("engine_arguments"),
+            " do not reach a ",
+            Option("servers"),
+            f". You can only record how it was started, with {', '.join(SERVER_FACTS)}. To send a"
+            " field, use ",
+            Option("request_arguments"),
+            ".",
         )
     if options.key_env and options.key_env not in os.environ:
-        raise AuditError("--key-env takes the name of a variable that is set, not the key.")
+        raise AuditError(
+            Option("key_env"), " takes the name of a variable that is set, not the key."
+        )
     addresses = [options.servers] if isinstance(options.servers, str) else options.servers
     context = options.engine_arguments.get("max_model_len")
     if not isinstance(context, int | None):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 SETTING = "request_fields"
 TEMPLATE_FIELD = "chat_template_kwargs"
@@ -22,13 +22,13 @@ _LIMITS = (
     "num_predict",
 )
 _HAS_AN_OPTION = {
-    "model": "--model",
-    "messages": "--prompt",
-    "prompt": "--prompt",
-    "temperature": "--temperature",
-    "top_p": "--top-p",
-    "n": "-n",
-    **dict.fromkeys(_LIMITS, "--max-tokens"),
+    "model": Option("model"),
+    "messages": Option("prompt"),
+    "prompt": Option("prompt"),
+    "temperature": Option("temperature"),
+    "top_p": Option("top_p"),
+    "n": Option("votes", flag="-n"),
+    **dict.fromkeys(_LIMITS, Option("max_tokens")),
 }
 _OURS_IN_A_TEMPLATE = {"messages", "tokenize", "add_generation_prompt", "continue_final_message"}
 # With any of these, a vote would not be one whole, fresh reply to the whole prompt.
@@ -60,11 +60,17 @@ def _names_in(value: object) -> Iterator[str]:
 
 def _check_name(name: str) -> None:
     if name in _HAS_AN_OPTION:
-        raise AuditError(f"--request-arg cannot set {name!r}. Use {_HAS_AN_OPTION[name]}.")
+        raise AuditError(
+            Option("request_arguments"), f" cannot set {name!r}. Use ", _HAS_AN_OPTION[name], "."
+        )
     if name in _OURS:
-        raise AuditError(f"--request-arg cannot set {name!r}, which cot-audit must control.")
+        raise AuditError(
+            Option("request_arguments"), f" cannot set {name!r}, which cot-audit must control."
+        )
     if name == "extra_body":  # an argument of OpenAI's client library, which servers ignore
-        raise AuditError("Give each field of 'extra_body' to --request-arg by its own name.")
+        raise AuditError(
+            "Give each field of 'extra_body' to ", Option("request_arguments"), " by its own name."
+        )
 
 
 def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
@@ -72,14 +78,17 @@ def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
     try:
         text = json.dumps(dict(given), sort_keys=True, allow_nan=False)
     except (TypeError, ValueError) as error:
-        raise AuditError(f"--request-arg takes values that JSON can hold: {error}.") from None
+        raise AuditError(
+            Option("request_arguments"), f" takes values that JSON can hold: {error}."
+        ) from None
     fields: dict[str, Any] = json.loads(text)
     # A short key is a placeholder such as "none", and may be an ordinary value too.
     holds_key = key is not None and len(key.strip()) >= 8 and key.strip() in text
     if holds_key or any(map(_SECRET.search, _names_in(fields))):
         raise AuditError(
-            "--request-arg is stored in the audit, so it takes no key, password or header."
-            " Put a server's key in COT_AUDIT_API_KEY."
+            Option("request_arguments"),
+            " is stored in the audit, so it takes no key, password or header. Put a server's key"
+            " in COT_AUDIT_API_KEY.",
         )
     for name in fields:
         _check_name(name)
@@ -104,6 +113,9 @@ def check_in_process(settings: Mapping[str, Any]) -> None:
     unread = sorted(settings.get(SETTING, {}).keys() - {TEMPLATE_FIELD})
     if unread:
         raise AuditError(
-            f"The request field {unread[0]!r} needs a --server or batch files. In this process,"
-            f" --request-arg can set only {TEMPLATE_FIELD}."
+            f"The request field {unread[0]!r} needs a ",
+            Option("servers"),
+            " or batch files. In this process, ",
+            Option("request_arguments"),
+            f" can set only {TEMPLATE_FIELD}.",
         )

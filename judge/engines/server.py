@@ -23,7 +23,7 @@ from cot_audit_judge.engines.openai_format import (
     read_reply,
     request_body,
 )
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part
 
 # A reply comes in one piece, after as long as it takes to write.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=2 * 3600)
@@ -32,8 +32,16 @@ LONGEST_WAIT = 3600
 FIRST_SILENCE = 30.0  # seconds without a reply before the user is told
 FEWEST_CALM_ROUNDS, MOST_CALM_ROUNDS = 2, 64  # replies for each slot, before it gets more slots
 OLLAMA_CONTEXT = 4096  # its smallest default
-WRONG_KEY = "Put the key in COT_AUDIT_API_KEY, or name its variable with --key-env."
-HINTS = {401: WRONG_KEY, 403: WRONG_KEY, 404: "Check the model, and that the URL ends in /v1."}
+WRONG_KEY: list[Part] = [
+    " Put the key in COT_AUDIT_API_KEY, or name its variable with ",
+    Option("key_env"),
+    ".",
+]
+HINTS: dict[int, list[Part]] = {
+    401: WRONG_KEY,
+    403: WRONG_KEY,
+    404: [" Check the model, and that the URL ends in /v1."],
+}
 
 
 class Response(NamedTuple):
@@ -92,7 +100,7 @@ def base_url(address: str) -> URL:
         if url.scheme in ("http", "https") and url.host:
             path = url.path.rstrip("/").removesuffix("/chat/completions")
             return url.with_path(path).with_query(url.query)
-    raise AuditError("--server takes a base URL, such as http://127.0.0.1:8000/v1.")
+    raise AuditError(Option("servers"), " takes a base URL, such as http://127.0.0.1:8000/v1.")
 
 
 def _proxy_for(url: URL) -> URL | None:
@@ -210,7 +218,13 @@ class Server:
         elif neutral := [name for name in named if name != "max_tokens" and sent[name] == 1]:
             self._own_names[neutral[-1]] = None
         elif named and "max_tokens" not in named:
-            raise AuditError(f"{self.describe(refusal)} Try --temperature 1 --top-p 1.")
+            raise AuditError(
+                f"{self.describe(refusal)} Try ",
+                Option("temperature", 1),
+                " ",
+                Option("top_p", 1),
+                ".",
+            )
         else:
             return False
         return True
@@ -220,7 +234,9 @@ class Server:
         reply = read_reply(completion)
         if completion.get("system_fingerprint") == "fp_ollama":
             if not request.chat:
-                raise AuditError(f"{self} is Ollama, which wraps a --base prompt as a chat.")
+                raise AuditError(
+                    f"{self} is Ollama, which wraps a ", Option("base", True), " prompt as a chat."
+                )
             sent = [message["content"] for message in request_body(model, request)["messages"]]
             if faults.lost_by_ollama(
                 sent, completion, await self._ollama_context(model, completion)
@@ -262,8 +278,8 @@ class Server:
         return f"{self}: {said[:300].rstrip('.')}."
 
     def fatal(self, response: Response) -> AuditError:
-        hint = HINTS.get(response.status, "")
-        return AuditError(f"{self.describe(response)} {hint}{self.also_listed}".strip())
+        hint = HINTS.get(response.status, [])
+        return AuditError(self.describe(response), *hint, self.also_listed)
 
     def failure(self, response: Response) -> Exception:
         """For a refusal that no retry will change."""

@@ -14,7 +14,7 @@ from cot_audit_judge.engines.server import (
     Server,
     base_url,
 )
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 SLOTS = 64
 FIRST_REST, LONGEST_REST = 0.25, 30.0
@@ -97,9 +97,10 @@ class ServerEngine:
                 self._say(
                     f"{server} does not list {model!r}; asking all the same.{server.also_listed}"
                 )
+            elif model:
+                raise AuditError(f"{server} has no model {model!r}. It serves: {names}.")
             else:
-                wanted = f"has no model {model!r}" if model else "needs a --model"
-                raise AuditError(f"{server} {wanted}. It serves: {names}.")
+                raise AuditError(f"{server} needs a ", Option("model"), f". It serves: {names}.")
         if model is None or len(down) == len(self._servers):
             raise AuditError(f"No server answers. {' '.join(down)}")
         for line in down:

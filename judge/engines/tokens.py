@@ -10,7 +10,7 @@ from typing import Any
 from cot_audit_judge.engines.base import Request, TooLong
 from cot_audit_judge.engines.request_fields import TEMPLATE_FIELD
 from cot_audit_judge.markup import THINKING, is_part_of_marker
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 ROUND_TRIP = "Let x = 2, so \\frac{x^2}{4} = 1.\nDone"
 SMALLEST_REPLY = 64
@@ -77,7 +77,9 @@ class Tokenizer:
         if not self.inner.chat_template:
             raise AuditError(
                 f"transformers finds no chat template for {self.model!r}. Sample from a base model"
-                " with --base, and serve one in Mistral's format with `vllm serve`."
+                " with ",
+                Option("base", True),
+                ", and serve one in Mistral's format with `vllm serve`.",
             )
         check_variables(variables, str(self.inner.chat_template), self.model)
         messages = [{"role": "user", "content": prompt}]

@@ -7,7 +7,7 @@ from typing import Any
 
 from cot_audit_judge.engines.base import Reply, Request, new_seed
 from cot_audit_judge.engines.tokens import Tokenizer, room_for_reply
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 BATCH = 8
 MOST_WIDENED = 400_000_000  # parameters, so that widening takes under 1 GB more
@@ -81,7 +81,9 @@ class TransformersEngine:
             try:
                 await asyncio.to_thread(self._generate, batch)
             except Exception as error:  # such as running out of memory
-                failure = AuditError(f"transformers failed: {error}\nTry a lower --concurrency.")
+                failure = AuditError(
+                    f"transformers failed: {error}\nTry a lower ", Option("concurrency"), "."
+                )
                 for one in batch:
                     _settle(one.reply, failure)
 

@@ -10,7 +10,7 @@ from typing import Any
 from cot_audit_judge.engines.base import Reply, Request, RequestFailed, new_seed
 from cot_audit_judge.engines.tokens import Tokenizer, room_for_reply
 from cot_audit_judge.engines.watchdog import Watchdog
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 QUIET = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -48,8 +48,9 @@ class VllmEngine:
         except Exception as error:  # from vLLM, pydantic, torch or the hub
             self._watchdog.close()
             raise AuditError(
-                f"vLLM could not start: {error}\nPass its settings with --engine-arg, such as"
-                " tensor_parallel_size=2 or max_model_len=32768."
+                f"vLLM could not start: {error}\nPass its settings with ",
+                Option("engine_arguments"),
+                ", such as tensor_parallel_size=2 or max_model_len=32768.",
             ) from error
         self._watchdog.stop_looking()
         self._context: int = self._llm.model_config.max_model_len

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pickle
 import re
 import subprocess
 import sys
@@ -10,10 +11,9 @@ from pathlib import Path
 import pytest
 
 import auditor
-from auditor import Audit, AuditError
+from auditor import Audit, AuditError, Option
 from auditor.cli import main
 from auditor.judging.options import JudgeOptions, SampleOptions
-from auditor.keywords import respelled
 from auditor.report.selection import ReportOptions
 from auditor.rows.exporting.exporter import ExportOptions
 from auditor.rows.importing.options import ImportOptions
@@ -63,47 +63,53 @@ def test_every_keyword_reaches_its_option(method, options, exceptions):
 
 
 @pytest.mark.parametrize(
-    ("written", "raised"),
+    ("option", "flag", "keyword"),
     [
-        ("A lower --max-tokens may.", "A lower `max_tokens` may."),
-        ("Use --field problem=COLUMN.", 'Use `fields={"problem": "COLUMN"}`.'),
-        ("Use -n 1.", "Use `votes=1`."),
-        ("Give --field id=.", 'Give `fields={"id": ""}`.'),
-        ("Try --temperature 1 --top-p 0.5.", "Try `temperature=1` `top_p=0.5`."),
-        ("Try --engine-arg seed=2", 'Try `engine_arguments={"seed": 2}`'),
-        ("Use --server http://HOST:8000/v1", 'Use `servers=["http://HOST:8000/v1"]`'),
-        ("`--layout labels` has them all.", '`layout="labels"` has them all.'),
-        ("Keep it: --save FILE.jsonl.", 'Keep it: `save="FILE.jsonl"`.'),
-        ("The run's name (--run says which)", "The run's name (`run` says which)"),
-        ("Run lighteval with --save-details.", None),
-        ("Run `cot-audit review --queue auto`.", None),
-        ("There is no run 'try --limit 5'.", None),
+        (Option("max_tokens"), "--max-tokens", "`max_tokens`"),
+        (Option("update", True), "--update", "`update=True`"),
+        (Option("top_p", 0.5), "--top-p 0.5", "`top_p=0.5`"),
+        (Option("votes", 1, flag="-n"), "-n 1", "`votes=1`"),
+        (Option("fields", {"id": ""}), "--field id=", '`fields={"id": ""}`'),
+        (Option("servers", ["http://a/v1"]), "--server http://a/v1", '`servers=["http://a/v1"]`'),
+        (Option("run", "a b", quoted=True), "`--run 'a b'`", '`run="a b"`'),
     ],
 )
-def test_a_flag_becomes_a_keyword(written, raised):
-    assert respelled(written, KEYWORDS) == (raised or written)
+def test_an_option_is_a_flag_in_a_shell_and_a_keyword_in_python(option, flag, keyword):
+    error = pickle.loads(pickle.dumps(AuditError("Give ", option, ".")))
+    assert error.options == [option]
+    assert error.with_flags() == f"Give {flag}."
+    assert str(error) == f"Give {keyword}."
 
 
-def test_no_message_is_left_with_a_flag():
-    flags = {
-        flag for command in main.commands.values() for one in command.params for flag in one.opts
-    }
-    left = []
-    for path in (
-        path for top in ("auditor", "judge", "store") for path in (ROOT / top).rglob("*.py")
-    ):
-        if {"cli", "tui", "notes.py", "render", "keywords.py"} & set(path.relative_to(ROOT).parts):
-            continue  # they print for the command line
-        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        for node in nodes:
-            if isinstance(node, ast.Constant) and node not in docstrings:
-                prose = re.sub(r"`[^`]*`?", "", respelled(str(node.value), KEYWORDS))
-                left += [
-                    (path.name, flag)
-                    for flag in flags & set(re.findall(r"(?<![^\s(])--?[a-z][\w-]*", prose))
-                ]
-    assert not left
+def test_a_users_text_is_never_rewritten(audit):
+    with pytest.raises(AuditError, match="There is no run try --limit 5"):
+        audit.remove_run("try --limit 5")
+
+
+def calls_of(names):
+    for top in ("auditor", "judge", "store"):
+        for path in (ROOT / top).rglob("*.py"):
+            if "cli" in path.relative_to(ROOT).parts:
+                continue  # it prints for the command line
+            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+                if isinstance(node, ast.Call) and ast.unparse(node.func) in names:
+                    yield node
+
+
+def test_no_error_spells_a_flag_in_its_text():
+    flags = set()
+    for command in main.commands.values():
+        for parameter in command.params:
+            flags.update(flag for flag in parameter.opts if flag.startswith("--"))
+    for call in calls_of({"AuditError", "FieldError", "NoRollouts", "file.error", "self.no_cots"}):
+        prose = re.sub(r"`[^`]*`", "", ast.unparse(call))
+        assert not flags.intersection(re.findall(r"--[\w-]+", prose)), prose
+
+
+def test_every_option_in_an_error_is_a_keyword():
+    for call in calls_of({"Option"}):
+        if isinstance(call.args[0], ast.Constant):
+            assert call.args[0].value in KEYWORDS | METHODS.keys()
 
 
 def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(audit, cli, tmp_path):

@@ -17,7 +17,7 @@ from auditor.stats.terms import PANEL
 from auditor.text.wording import plural
 from cot_audit_store import exports, judges, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge
 
 COLUMN_TYPES = {
@@ -40,7 +40,7 @@ class ExportOptions:
 
 def _check_choice(option: str, given: str | None, choices: Collection[str]) -> None:
     if given is not None and given not in choices:
-        raise AuditError(f"`{option}` is one of {', '.join(choices)}, not {given!r}.")
+        raise AuditError(Option(option), f" is one of {', '.join(choices)}, not {given!r}.")
 
 
 def _curves_of(db: Database, runs: Collection[str] | None) -> list[int]:

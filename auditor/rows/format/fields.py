@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args
 
 from auditor.rows.format import limits
 from auditor.rows.format.columns import unpacked
+from cot_audit_store.errors import Part, WordedError
 from cot_audit_store.records import LabelVerdict, Verdict, timestamp
 
 T = TypeVar("T")
@@ -21,13 +22,28 @@ FLAGS |= {"1.0": True, "0.0": False}
 LARGEST = 2**63 - 1
 
 
-class FieldError(Exception):
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(f"field {field!r} {problem}")
-        self.field, self.problem = field, problem
+class FieldError(WordedError):
+    """A field of a row is wrong. Whoever catches this adds the file and the place."""
+
+    def __init__(self, field: str, *problem: Part) -> None:
+        super().__init__(f"field {field!r} ", *problem)
+        self.field = field
+        self.problem = problem
+
+
+class Unexpected(ValueError):
+    """A value is not of the kind that its field takes, and the remedy names an option."""
+
+    def __init__(self, kind: str, *remedy: Part) -> None:
+        super().__init__(kind)
+        self.kind = kind
+        self.remedy = remedy
 
 
 def _unexpected(field: str, value: Any, expected: Exception) -> FieldError:
+    if isinstance(expected, Unexpected):
+        fault = f"must be {expected.kind}, not {reprlib.repr(value)}. "
+        return FieldError(field, fault, *expected.remedy)
     kind, _, remedy = str(expected).partition(". ")
     return FieldError(field, f"must be {kind}, not {reprlib.repr(value)}. {remedy}".rstrip(". "))
 

@@ -14,6 +14,7 @@ from auditor.rows.format.fields import FieldError
 from auditor.rows.importing.files import Record
 from auditor.rows.importing.options import ImportOptions
 from auditor.rows.importing.summary import Notes
+from cot_audit_store.errors import Option
 from cot_audit_store.rollouts import STEP_BREAK
 
 ATTEMPT_LISTS = ("attempts", "samples", "trials", "runs", "results", "solutions", "candidates")
@@ -115,4 +116,8 @@ def _step_text(step: Any) -> Any:
     texts = texts or [v for v in step.values() if isinstance(v, str) and " " in v.strip()][:1]
     if texts:
         return "\n".join(texts)
-    raise FieldError("steps", "holds an object with no text. Name it with --field steps=steps.KEY")
+    raise FieldError(
+        "steps",
+        "holds an object with no text. Name it with ",
+        Option("fields", {"steps": "steps.KEY"}),
+    )

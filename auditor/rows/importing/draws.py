@@ -29,7 +29,7 @@ from auditor.rows.importing.paths import are_other_draws, without_packing
 from auditor.rows.importing.sources import Source
 from cot_audit_store import listings, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
 from cot_audit_store.listings import Listing
 from cot_audit_store.records import Curve
@@ -405,8 +405,9 @@ class Draws:
             if Counter(listed.digests) <= digests and set(rows.met).isdisjoint(listed.numbers):
                 raise AuditError(
                     f"{self._source.title} has all the responses that {curve} got from"
-                    f" {listed.title}, under other ids. If they are the same rollouts, give"
-                    f" --field id=. If they are new draws, {self._if_new}."
+                    f" {listed.title}, under other ids. If they are the same rollouts, give ",
+                    Option("fields", {"id": ""}),
+                    f". If they are new draws, {self._if_new}.",
                 )
 
     @property
@@ -418,8 +419,10 @@ class Draws:
     def _undecided(self, listed: Listed) -> AuditError:
         return AuditError(
             f"{self._source.title} repeats responses that {listed.listing.curve} already has, from"
-            f" {listed.title}. Without ids, there is no telling whether they are new draws. If they"
-            f" are, {self._if_new}. If they are the stored rollouts, add --update."
+            f" {listed.title}. Without ids, there is no telling whether they are new draws. If"
+            f" they are, {self._if_new}. If they are the stored rollouts, add ",
+            Option("update", True),
+            ".",
         )
 
     def _learn(self, curve: Curve, listed: Listed, *, is_new_version: bool) -> None:

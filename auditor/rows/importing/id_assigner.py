@@ -20,6 +20,7 @@ from auditor.rows.importing.sources import Source
 from cot_audit_judge.answers import gold_answer
 from cot_audit_store import rollouts
 from cot_audit_store.digests import digest, made_id
+from cot_audit_store.errors import Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
 
@@ -136,8 +137,10 @@ class IdAssigner:
         if (first := self._overridden.setdefault(name, own)) != own:
             raise FieldError(
                 name,
-                f"is {own!r} here and {first!r} before, and --{name} would pool them."
-                f" If they are one, add --field {name}=",
+                f"is {own!r} here and {first!r} before, and ",
+                Option(name),
+                " would pool them. If they are one, add ",
+                Option("fields", {name: ""}),
             )
         return given
 

@@ -32,7 +32,7 @@ from cot_audit_judge.grading import grade
 from cot_audit_store import cache, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import digest
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part
 from cot_audit_store.imports import Import, importing
 from cot_audit_store.records import FIRST_INDEX, Curve
 
@@ -183,15 +183,24 @@ class Importer:
         if confirm and confirm(f"{shown}\nEvery vote and label would be kept."):
             return
         if replaces:
-            otherwise = (
-                "If the rows are another model's, give --run. If they are further draws, put their"
-                " seed in the file's name, as in gen_seed1.jsonl, and leave out ids that repeat."
-            )
+            otherwise: list[Part] = [
+                "If the rows are another model's, give ",
+                Option("run"),
+                ". If they are further draws, put their seed in the file's name, as in"
+                " gen_seed1.jsonl, and leave out ids that repeat.",
+            ]
         else:
-            otherwise = "To take only the rows' votes and labels, add --attach."
+            otherwise = [
+                "To take only the rows' votes and labels, add ",
+                Option("attach", True),
+                ".",
+            ]
         raise AuditError(
-            f"{shown}\nNothing was imported. To apply these changes and keep every vote and label,"
-            f" add --update. {otherwise}"
+            f"{shown}\n"
+            "Nothing was imported. To apply these changes and keep every vote and label, add ",
+            Option("update", True),
+            ". ",
+            *otherwise,
         )
 
     def _point_out_indexes(self) -> None:

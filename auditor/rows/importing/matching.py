@@ -1,7 +1,6 @@
 """Finding the rollout that each row is about: a new one, or one that the audit already has."""
 
 import re
-import shlex
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from auditor.rows.importing.prompts import identify
 from auditor.rows.importing.replacing import Replacements
 from cot_audit_store import rollouts
 from cot_audit_store.digests import digest
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
 
@@ -84,7 +83,11 @@ class Matcher:
         if not is_stored and self._replacements.was_replaced(given):
             raise AuditError(
                 f"{entry.place}: this rollout of {given.curve} has been replaced since. To keep"
-                " these rows and their labels as a run of their own, give `--field id= --run NAME`."
+                " these rows and their labels as a run of their own, give ",
+                Option("fields", {"id": ""}),
+                " ",
+                Option("run", "NAME"),
+                ".",
             )
 
     def _follow_stand_in(self, entry: Entry, names: list[str], stored: dict[str, Rollout]) -> None:
@@ -160,14 +163,21 @@ class Matcher:
             return
         if name in Curve._fields and stored.digest == given.digest:
             value = getattr(stored.curve, name)
-            flag = f"--field {name}=" if value is None else f"--{name} {shlex.quote(str(value))}"
-            remedy = f"If these are the same rollouts, give `{flag}`"
+            if value is None:
+                remedy = Option("fields", {name: ""}, quoted=True)
+            else:
+                remedy = Option(name, value, quoted=True)
+            condition = "If these are the same rollouts"
         else:
-            remedy = "If these ids name problems, give --field problem_id=id"
+            remedy = Option("fields", {"problem_id": "id"})
+            condition = "If these ids name problems"
         raise AuditError(
             f"{entry.place}: field 'id' repeats {entry.row.id or given.id!r} with another {name!r}."
-            f" An id names one rollout in the whole audit. {remedy};"
-            " for only the votes and labels, give --attach."
+            f" An id names one rollout in the whole audit. {condition}, give ",
+            remedy,
+            "; for only the votes and labels, give ",
+            Option("attach", True),
+            ".",
         )
 
     def _check_sheet_id(self, entry: Entry, rollout: Rollout, *, is_new: bool) -> None:
@@ -182,8 +192,11 @@ class Matcher:
                 raise AuditError(
                     f"{entry.place}: field 'id' is {rollout.id!r}, but the row repeats the rollout"
                     f" {duplicate.id!r}, as if a spreadsheet had changed the id. Restore the"
-                    " column, or match by the text with --field id= --attach. If these are new"
-                    " draws, import them as JSONL."
+                    " column, or match by the text with ",
+                    Option("fields", {"id": ""}),
+                    " ",
+                    Option("attach", True),
+                    ". If these are new draws, import them as JSONL.",
                 )
 
 
@@ -207,10 +220,12 @@ def _votes_only(entry: Entry) -> Entry:
 def _unplaced(entry: Entry, sought: str) -> AuditError:
     lack = f" field {entry.row.lacks!r} is missing, and" if entry.row.lacks else ""
     row = entry.row
-    by_text = " To match by the text alone, give --field id=." if row.id and row.response else ""
+    by_text: list[Part] = []
+    if row.id and row.response:
+        by_text = [" To match by the text alone, give ", Option("fields", {"id": ""}), "."]
     return AuditError(
-        f"{entry.place}:{lack} no rollout has {sought} for the row's votes or labels to attach to."
-        f"{by_text}"
+        f"{entry.place}:{lack} no rollout has {sought} for the row's votes or labels to attach to.",
+        *by_text,
     )
 
 
@@ -223,6 +238,8 @@ def _check_target(entry: Entry, stored: dict[str, Rollout]) -> None:
     # Ids that count from 0 in every file would otherwise put a label on the wrong CoT.
     if not entry.may_be_about(stored[row.id]):
         raise AuditError(
-            f"{entry.place}: field 'response' is not that of the rollout {row.id!r}."
-            " To match by the text alone, give --field id=."
+            f"{entry.place}: field 'response' is not that of the rollout {row.id!r}. To match by"
+            " the text alone, give ",
+            Option("fields", {"id": ""}),
+            ".",
         )

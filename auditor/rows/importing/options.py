@@ -9,7 +9,7 @@ from pathlib import Path
 from auditor.rows.format.columns import MAPPABLE
 from auditor.rows.format.fields import LARGEST
 from cot_audit_judge.tasks import task_named
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,20 @@ class ImportOptions:
             task_named(self.task)
         if unknown := self.fields.keys() - MAPPABLE:
             raise AuditError(
-                f"--field cannot set {min(unknown)!r}. It can set: {', '.join(MAPPABLE)}."
+                Option("fields"),
+                f" cannot set {min(unknown)!r}. It can set: {', '.join(MAPPABLE)}.",
             )
         if self.template and self.template.count("{problem}") != 1:
-            raise AuditError("--template must hold {problem} once, where the problem stands.")
+            raise AuditError(
+                Option("template"), " must hold {problem} once, where the problem stands."
+            )
         for name in ("run", "benchmark", "annotator", "judge"):
             if not str(getattr(self, name)).strip():
-                raise AuditError(f"--{name} needs a name.")
+                raise AuditError(Option(name), " needs a name.")
         if (self.checkpoint or 0) >= LARGEST:
-            raise AuditError("--checkpoint must be a training step.")
+            raise AuditError(Option("checkpoint"), " must be a training step.")
         if not math.isfinite(self.threshold or 0):
-            raise AuditError("--threshold must be a number.")
+            raise AuditError(Option("threshold"), " must be a number.")
 
     @property
     def problem_files(self) -> list[Path]:

@@ -10,7 +10,7 @@ from typing import Any
 from auditor.rows.format.columns import COLUMN_ALIASES, plain_name
 from auditor.rows.importing.harnesses import Harness
 from auditor.rows.importing.prompts import identify
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part, with_flags
 
 FEWEST_VALUES = 3
 
@@ -47,13 +47,16 @@ class ProblemColumnCheck:
         if not (others or (varied and is_guess)):
             return
         name = (others or varied)[0]
-        finding = (
+        column_to_give = others[0] if others else "COLUMN"
+        finding: list[Part] = [
             f"{harness.file.title} has {len(self._values[name]):,} values of"
             f" {harness.read_from.get(name, name)!r} for {len(self._problems):,} of"
-            f" {column or 'problem'!r}, so different problems would count as one."
-            f" Say where the problem is with --field problem={others[0] if others else 'COLUMN'}"
-        )
+            f" {column or 'problem'!r}, so different problems would count as one. Say where the"
+            " problem is with ",
+            Option("fields", {"problem": column_to_give}),
+        ]
         if is_guess:
-            or_gold = "" if others else ", or where the gold is with --field gold=COLUMN"
-            raise AuditError(f"{finding}{or_gold}.")
-        harness.notes.say(f"{finding}, in a new audit.")
+            if not others:
+                finding += [", or where the gold is with ", Option("fields", {"gold": "COLUMN"})]
+            raise AuditError(*finding, ".")
+        harness.notes.say(with_flags(*finding, ", in a new audit."))

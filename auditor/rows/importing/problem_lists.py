@@ -29,7 +29,7 @@ from auditor.rows.importing.prompts.messages import prompt_text, with_input, wit
 from auditor.rows.importing.summary import Notes
 from cot_audit_judge.answers import gold_answer, same_gold
 from cot_audit_judge.answers.choices import options_in
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option, Part
 from cot_audit_store.records import FIRST_INDEX
 
 _PATHS = {
@@ -118,7 +118,7 @@ def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
                 listed = replace(listed, gold=row["gold"], extra=extra)
             yield place, listed
     except FieldError as error:
-        raise file.error(last, str(error)) from None
+        raise file.error(last, *error.parts) from None
     if not last:
         raise AuditError(f"{path} has no rows.")
 
@@ -169,7 +169,9 @@ class ProblemIndex:
         elif name := name or values.optional("id", kinds.name):
             listed = self._named(name, gold and gold_answer(gold), count)
         else:
-            raise FieldError("problem_id", "is missing, so --problems cannot supply the text")
+            raise FieldError(
+                "problem_id", "is missing, so ", Option("problems"), " cannot supply the text"
+            )
         draft["problem"] = listed.text
         if gold is None:
             draft["gold"] = listed.gold or self._by_key[identify(listed.text)[1]].gold
@@ -187,7 +189,10 @@ class ProblemIndex:
         keys = self._by_stem.get(identify(text)[1], set())
         if len(keys) > 1:
             raise FieldError(
-                "problem", f"fits {len(keys)} problems in --problems. Give the rows the list's ids"
+                "problem",
+                f"fits {len(keys)} problems in ",
+                Option("problems"),
+                ". Give the rows the list's ids",
             )
         return next((self._by_key[key] for key in keys), None)
 
@@ -224,7 +229,9 @@ class ProblemIndex:
         if not candidates:
             example = next(iter(self._by_id), None)
             ids = f"whose ids look like {example!r}" if example else "which has no 'id' column"
-            raise FieldError("problem_id", f"is {name!r}, which is not in --problems, {ids}")
+            raise FieldError(
+                "problem_id", f"is {name!r}, which is not in ", Option("problems"), f", {ids}"
+            )
         fitting = {
             identify(problem.text)[1]: problem
             for problem in candidates
@@ -232,9 +239,12 @@ class ProblemIndex:
         }
         if len(fitting) == 1:
             return fitting.popitem()[1]
-        cause = (
-            f"which fits {len(fitting)} problems in --problems"
-            if fitting
-            else f"with the gold {gold!r}, but --problems has {candidates[0].gold!r} there"
-        )
-        raise FieldError("problem_id", f"is {name!r}, {cause}. Give the list the same ids")
+        if fitting:
+            cause: list[Part] = [f"which fits {len(fitting)} problems in ", Option("problems")]
+        else:
+            cause = [
+                f"with the gold {gold!r}, but ",
+                Option("problems"),
+                f" has {candidates[0].gold!r} there",
+            ]
+        raise FieldError("problem_id", f"is {name!r}, ", *cause, ". Give the list the same ids")

@@ -11,7 +11,7 @@ from itertools import count
 from auditor.text.wording import plural
 from cot_audit_store import assignments, listings, locks, removal, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout, replaced_name
 
@@ -59,7 +59,9 @@ class Replacements:
         if any(number in met for number in self._giving_up_id):
             raise AuditError(
                 "Two of these files give one id to different rollouts. If their ids name problems,"
-                " give --field problem_id=id."
+                " give ",
+                Option("fields", {"problem_id": "id"}),
+                ".",
             )
         leaving = {
             curve: {n for n in gone if n not in met} for curve, gone in self._leaving.items()
@@ -99,7 +101,9 @@ class Replacements:
         if not assignments.packed(job.db).isdisjoint(self._giving_up_id):
             raise AuditError(
                 "Some of the rollouts whose ids this file takes over are out in a pack. Merge it"
-                " first, or import the file without its ids, with --field id=."
+                " first, or import the file without its ids, with ",
+                Option("fields", {"id": ""}),
+                ".",
             )
         job.has_changed_curves = True
         job.on_publish.append(self._store)

@@ -30,7 +30,7 @@ from auditor.rows.importing.prompts.messages import Reply, prompt_text, replies,
 from auditor.rows.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
 from cot_audit_judge.answers.choices import LETTERS, options_in
 from cot_audit_judge.markup import THINKING
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 Draft = dict[str, Any]
 FOR_EACH_RESPONSE = ("correct", "reasoning", "finish_reason")
@@ -71,7 +71,7 @@ class RowExpander:
             error.field, error.field
         )
         origin = f" (from {column!r})" if column != error.field else ""
-        return self.harness.file.error(place, f"field {error.field!r}{origin} {error.problem}")
+        return self.harness.file.error(place, f"field {error.field!r}{origin} ", *error.problem)
 
     def _rows_of(self, place: str, record: Any) -> Iterator[Record]:
         if not isinstance(record, dict):
@@ -212,8 +212,9 @@ def _share_out(draft: Draft, count: int) -> None:
     if correct not in (None, "") and not (isinstance(correct, list) and len(correct) == count):
         raise FieldError(
             "correct",
-            f"must list one value for each of the {count} responses. To leave it out and check"
-            " the answers here, give --field correct=",
+            f"must list one value for each of the {count} responses. To leave it out and check the"
+            " answers here, give ",
+            Option("fields", {"correct": ""}),
         )
     for name in ("votes", "labels"):
         if draft.get(name):
@@ -235,5 +236,5 @@ def _within(template: str, prompt: str) -> str:
     start = prompt.find(before) + len(before) if before in prompt else None
     end = prompt.rfind(after) if after in prompt else None
     if start is None or end is None or start >= end:
-        raise FieldError("problem", "does not fit --template")
+        raise FieldError("problem", "does not fit ", Option("template"))
     return prompt[start:end]

@@ -22,6 +22,7 @@ from auditor.rows.importing.verdicts.listed import (
 from cot_audit_judge.answers.checker import Outcome as CheckOutcome
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
 from cot_audit_store.corrections import Correction
+from cot_audit_store.errors import Option
 from cot_audit_store.records import Label, LabelVerdict, Verdict, Vote
 from cot_audit_store.rollouts import STEP_BREAK
 
@@ -209,14 +210,21 @@ def _read_row(source: Any, attach: bool, task: str | None) -> Row:
 def _lack(row: Row) -> FieldError | None:
     """What keeps a row from being a rollout."""
     if not row.problem or row.problem.isspace():
-        remedy = ". Give a file that lists the problems with --problems" if row.problem_id else ""
-        return FieldError("problem", f"is missing{remedy}")
+        if not row.problem_id:
+            return FieldError("problem", "is missing")
+        return FieldError(
+            "problem", "is missing. Give a file that lists the problems with ", Option("problems")
+        )
     if row.response is None:
         return FieldError("response", "is missing. Give it, or 'steps'")
     if row.gold is None and row.correct is None and TASKS[row.task or DEFAULT_TASK].has_gold:
         return FieldError(
             "gold",
-            "is missing. Give it or 'correct', by --field or --problems."
-            " For proofs, which have no final answer, give `--task proof`",
+            "is missing. Give it or 'correct', by ",
+            Option("fields"),
+            " or ",
+            Option("problems"),
+            ". For proofs, which have no final answer, give ",
+            Option("task", "proof", quoted=True),
         )
     return None

@@ -33,7 +33,7 @@ from auditor.rows.importing.paths import shared_by_problems
 from auditor.rows.importing.summary import Notes
 from auditor.rows.importing.verdicts.columns import with_plain_headers
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Part
 
 HEAD = 32  # records by which a harness is recognised
 STANDARD_INPUT = Path("-")
@@ -197,11 +197,13 @@ class FileSources:
             except NoRollouts as cause:
                 passed.append(cause)
         if not sources:
-            causes = "".join(f"\n{cause}" for cause in passed[:5])
-            raise AuditError(f"No file in {folder} has rollouts.{causes}")
+            causes: list[Part] = []
+            for left_out in passed[:5]:
+                causes += ["\n", *left_out.parts]
+            raise AuditError(f"No file in {folder} has rollouts.", *causes)
         for left_out in passed:
             if not left_out.companion:
-                self._notes.say(f"Left out: {left_out}")
+                self._notes.say(f"Left out: {left_out.with_flags()}")
         return sources
 
     def _source(self, path: Path) -> list[Source]:

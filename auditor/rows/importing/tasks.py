@@ -8,7 +8,7 @@ from auditor.rows.importing.id_assigner import Entry
 from auditor.rows.importing.summary import Notes
 from cot_audit_judge.answers.choices import options_in
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Curve, Rollout
 
@@ -85,13 +85,17 @@ def _apply(task: str, entry: Entry, *, may_wait: bool) -> None:
     if row.task not in (None, task) and not row.exported:
         raise AuditError(
             f"{entry.place}: field 'task' is {row.task!r}, but other rows of {rollout.curve} are"
-            f" {task}. A benchmark has one task. Give --field benchmark=task to keep them apart."
+            f" {task}. A benchmark has one task. Give ",
+            Option("fields", {"benchmark": "task"}),
+            " to keep them apart.",
         )
     set_task(rollout, task)
     if TASKS[task].answers == "flagged" and rollout.harness_correct is None and not may_wait:
         raise AuditError(
             f"{entry.place}: field 'correct' is missing. No code is run here, so a {task} task"
-            " needs the result of the tests. Name its column with --field correct=COLUMN."
+            " needs the result of the tests. Name its column with ",
+            Option("fields", {"correct": "COLUMN"}),
+            ".",
         )
 
 

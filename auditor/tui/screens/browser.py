@@ -161,7 +161,7 @@ class BrowserScreen(Screen[Listed | None]):
                     state = "paused"
                     break
         except AuditError as error:
-            state = str(error)
+            state = error.with_flags()
         self.post_message(self.Fetched(pages, [], state))
 
     def on_browser_screen_fetched(self, fetched: Fetched) -> None:

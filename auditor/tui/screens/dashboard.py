@@ -82,7 +82,7 @@ class DashboardScreen(Screen[None]):
 
     def on_dashboard_screen_failed(self, failed: Failed) -> None:
         self._version = None
-        self._say(failed.error)
+        self._say(failed.error.with_flags())
 
     async def on_dashboard_screen_estimated(self, estimated: Estimated) -> None:
         self._version, figures = estimated.version, estimated.figures

@@ -21,7 +21,7 @@ from auditor.rows.importing.files.input_file import (
 )
 from auditor.rows.importing.files.json_text import read_json_document, read_json_lines
 from auditor.rows.importing.files.sheets import SheetRow
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 __all__ = [
     "FULL_CELL",
@@ -63,8 +63,9 @@ def read_table(
         if on_cut is None:
             raise file.error(
                 f"line {cut}",
-                "the file ends in the middle of this row, as after a crash."
-                " Use --skip-cut-line to import the rest",
+                "the file ends in the middle of this row, as after a crash. Use ",
+                Option("skip_cut_line", True),
+                " to import the rest",
             ) from None
         on_cut(f"{file.title}, line {cut}")
 

@@ -13,7 +13,7 @@ from typing import IO, Any, Protocol, TypeVar, cast
 from xopen import xopen
 
 from auditor.rows.format import limits
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Part, with_flags
 
 T = TypeVar("T")
 Record = tuple[str, Any]  # a place in the file, such as "line 7", and what stands there
@@ -38,8 +38,8 @@ class CutShort(Exception):
 class NoRollouts(AuditError):
     """The file is sound but holds something else, so a folder's import passes over it."""
 
-    def __init__(self, message: str, companion: bool = False) -> None:
-        super().__init__(message)
+    def __init__(self, *parts: Part, companion: bool = False) -> None:
+        super().__init__(*parts)
         self.companion = companion  # a harness wrote it beside the file with the CoTs
 
 
@@ -70,8 +70,10 @@ class InputFile:
     def stem(self) -> str:
         return stem_of(self.path)
 
-    def error(self, place: str, problem: str) -> AuditError:
-        return AuditError(f"{self.title}, {place}: {problem}" + "." * ("\n" not in problem))
+    def error(self, place: str, *problem: Part) -> AuditError:
+        ends_in_a_list = "\n" in with_flags(*problem)
+        full_stop = "" if ends_in_a_list else "."
+        return AuditError(f"{self.title}, {place}: ", *problem, full_stop)
 
     def check_unpacked(self, size: int) -> None:
         if size > limits.LARGEST_ROW and size > limits.most_unpacked(self.path.stat().st_size):

@@ -8,7 +8,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from auditor.rows.importing.files.input_file import InputFile, Record, unreadable
 from auditor.rows.importing.files.sheets import ROWS_ABOVE_HEADER, header_score, read_sheet
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 
 def _cell(value: Any) -> Any:
@@ -41,8 +41,9 @@ def read_workbook(file: InputFile) -> Iterator[Record]:
     ]
     if len(tables) > 1:
         raise AuditError(
-            f"{file.title} has a table on several sheets ({', '.join(tables)})."
-            " Choose one with --sheet."
+            f"{file.title} has a table on several sheets ({', '.join(tables)}). Choose one with ",
+            Option("sheet"),
+            ".",
         )
     rows = sheets[(tables or list(sheets))[0]]
     placed = ((f"row {n}", list(map(_cell, row))) for n, row in enumerate(rows, 1))

@@ -10,6 +10,7 @@ from auditor.rows.importing.harnesses.harness import Harness
 from auditor.rows.importing.harnesses.plain import PlainTable
 from auditor.rows.importing.options import ImportOptions
 from auditor.rows.importing.summary import Notes
+from cot_audit_store.errors import Option
 
 __all__ = ["HARNESSES", "Harness", "recognise"]
 
@@ -35,12 +36,16 @@ def recognise(
         column = plain_name(path.partition(".")[0])
         if path and not any(path in one or column in map(plain_name, one) for one in records):
             raise NoRollouts(
-                f"{file.title} has no {path!r} for --field {name}; there are {some_columns(first)}."
+                f"{file.title} has no {path!r} for ",
+                Option("fields"),
+                f" {name}; there are {some_columns(first)}.",
             )
     if is_export(first) and {"uid", "history"} <= first.keys():
         raise NoRollouts(
-            f"{file.title} is an export with a row for each label, which is for analysis."
-            " Import one made without --layout."
+            f"{file.title} is an export with a row for each label, which is for analysis. Import"
+            " one made without ",
+            Option("layout"),
+            ".",
         )
     if not (is_export(first) or {"problem", "response"} <= first.keys()):
         for harness in HARNESSES:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from auditor.rows.format.columns import dig
 from auditor.rows.importing.files import InputFile
 from auditor.rows.importing.harnesses.harness import Harness, Values
+from cot_audit_store.errors import Option
 
 
 class BatchOutput(Harness):
@@ -34,4 +35,6 @@ class BatchInput(Harness):
     keys = frozenset({"custom_id", "url", "body"})
 
     def prepare(self, head: Sequence[Values]) -> None:
-        raise self.no_cots("it is a batch's input. Import the output, with this as --problems")
+        raise self.no_cots(
+            "it is a batch's input. Import the output, with this as ", Option("problems")
+        )

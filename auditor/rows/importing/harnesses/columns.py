@@ -8,6 +8,7 @@ from auditor.rows.format.fields import FLAGS
 from cot_audit_judge.answers import gold_answer
 from cot_audit_judge.answers.notation import normalise, spelling
 from cot_audit_judge.tasks import TASKS
+from cot_audit_store.errors import Option, Part
 
 Head = Sequence[Mapping[str, Any]]
 FEWEST_WORDS = 3  # in a text that is more than an answer or a name
@@ -89,15 +90,27 @@ def shown(head: Head, paths: Iterable[str], marked: Iterable[str] = ()) -> str:
     return "".join(lines)
 
 
-def advice(field: str, head: Head, taken: Mapping[str, str]) -> str:
+def advice(field: str, head: Head, taken: Mapping[str, str]) -> list[Part]:
     """Names a column only if there is one, and nothing suggests that it is the reference."""
     paths = text_columns(head, taken.values())
     whose = "the model's reasoning" if field == "response" else "the problem"
     if not paths:
-        return f"There are {some_columns(head[0])}. Name its column with --field {field}=COLUMN."
+        return [
+            f"There are {some_columns(head[0])}. Name its column with ",
+            Option("fields", {field: "COLUMN"}),
+            ".",
+        ]
     marked = [p for p in paths if field == "response" and _has_the_gold(head, p, taken.get("gold"))]
     if len(paths) == 1 and not marked and paths[0].replace(".", "").isidentifier():
-        ask = f"If this column holds {whose}, give --field {field}={paths[0]} to import it:"
+        ask: list[Part] = [
+            f"If this column holds {whose}, give ",
+            Option("fields", {field: paths[0]}),
+            " to import it:",
+        ]
     else:
-        ask = f"If one of these columns holds {whose}, give --field {field}=COLUMN to import it:"
-    return ask + shown(head, paths, marked)
+        ask = [
+            f"If one of these columns holds {whose}, give ",
+            Option("fields", {field: "COLUMN"}),
+            " to import it:",
+        ]
+    return [*ask, shown(head, paths, marked)]

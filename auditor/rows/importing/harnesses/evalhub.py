@@ -12,7 +12,7 @@ from auditor.rows.format.fields import FieldError, Fields, converted
 from auditor.rows.importing.files import InputFile, read_table
 from auditor.rows.importing.harnesses.harness import Harness, Values
 from auditor.rows.importing.prompts.messages import replies
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 
 MOST_MISFITS = 0.05
 _MARKS = re.compile(r"\W+")
@@ -64,7 +64,7 @@ class EvalHub(Harness):
                     values.optional("solutions", kinds.listed) or [],
                 )
             except FieldError as error:
-                raise file.error(place, str(error)) from None
+                raise file.error(place, *error.parts) from None
         return results
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
@@ -91,8 +91,10 @@ class EvalHub(Harness):
         if are_used and self._misfits > MOST_MISFITS * self._taken.total():
             raise AuditError(
                 f"{self.benchmark}_results.jsonl seems to score other responses than those in"
-                f" {self.file.title}: {self._misfits:,} of its answers are not in theirs."
-                " Run EvalHub's evaluation again, or use our answer check with --field correct=."
+                f" {self.file.title}: {self._misfits:,} of its answers are not in theirs. Run"
+                " EvalHub's evaluation again, or use our answer check with ",
+                Option("fields", {"correct": ""}),
+                ".",
             )
 
 
@@ -112,6 +114,8 @@ class EvalHubScores(Harness):
     def prepare(self, head: Sequence[Values]) -> None:
         task = self.file.stem.removesuffix("_results").removesuffix("_summary")
         raise self.no_cots(
-            f"EvalHub writes them to {task}_raw.jsonl. Import that, with --problems for the text",
+            f"EvalHub writes them to {task}_raw.jsonl. Import that, with ",
+            Option("problems"),
+            " for the text",
             companion=bool(self.beside(f"{task}_raw.jsonl")),
         )

@@ -21,6 +21,7 @@ from auditor.rows.importing.harnesses.columns import is_prose
 from auditor.rows.importing.options import ImportOptions
 from auditor.rows.importing.paths import above_eval_folder, without_shard
 from auditor.rows.importing.summary import Notes
+from cot_audit_store.errors import Option, Part
 
 Values = Mapping[str, Any]
 _GRADES = FLAGS | dict.fromkeys(("-1", "-1.0", "fail", "failed", "incorrect", "wrong"), False)
@@ -105,8 +106,8 @@ class Harness:
             fields["reference"] = row[column]
         return details | fields
 
-    def no_cots(self, why: str, *, companion: bool = False) -> NoRollouts:
-        return NoRollouts(f"{self.file.title} has no CoTs: {why}.", companion)
+    def no_cots(self, *why: Part, companion: bool = False) -> NoRollouts:
+        return NoRollouts(f"{self.file.title} has no CoTs: ", *why, ".", companion=companion)
 
     def beside(self, start: str, end: str = "") -> Path | None:
         """A file in the same folder, compressed or not."""
@@ -129,7 +130,9 @@ class Harness:
     def choose(self, names: Sequence[str], kind: str) -> str:
         wanted = self.options.scorer
         if wanted and wanted not in names:
-            raise FieldError(kind, f"has no {wanted!r} for --scorer. It has: {', '.join(names)}")
+            raise FieldError(
+                kind, f"has no {wanted!r} for ", Option("scorer"), f". It has: {', '.join(names)}"
+            )
         if not wanted and len(names) > 1:
             self.notes.say(
                 f"{self.name} gives the {kind}s {', '.join(names)}; `correct` follows"

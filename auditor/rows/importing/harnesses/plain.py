@@ -33,6 +33,7 @@ from auditor.rows.importing.harnesses.harness import UNSEEN, Harness, Values, re
 from auditor.rows.importing.prompts.messages import has_reply, with_input, with_passage
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
 from cot_audit_store.digests import short_id
+from cot_audit_store.errors import Option
 
 CONVERSATIONS = ("messages", "conversations")
 AS_THEY_ARE = ("steps", "votes", "labels", "human_verdict", "judge_verdict")
@@ -99,8 +100,8 @@ class PlainTable(Harness):
         if "gold" not in taken and holds_golds(self._head, "correct"):
             taken["gold"] = "correct"
         raise NoRollouts(
-            f"{self.file.title}, {place}: field {missing!r} is missing."
-            f" {advice(missing, self._head, taken | dict(self._given))}"
+            f"{self.file.title}, {place}: field {missing!r} is missing. ",
+            *advice(missing, self._head, taken | dict(self._given)),
         )
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
@@ -215,9 +216,10 @@ class PlainTable(Harness):
         if len(found) > 1 and field in ("response", "gold"):
             raise FieldError(
                 field,
-                f"could be {' or '.join(repr(columns[name]) for name in found)}."
-                f" Give --field {field}=COLUMN to choose:"
-                + shown(self._head, [columns[name] for name in found]),
+                f"could be {' or '.join(repr(columns[name]) for name in found)}. Give ",
+                Option("fields", {field: "COLUMN"}),
+                " to choose:",
+                shown(self._head, [columns[name] for name in found]),
             )
         name = found[0] if found else self._by_content(field, columns)
         return columns[name] if name else None

@@ -10,6 +10,7 @@ from cot_audit_judge.answers import same_gold
 from cot_audit_judge.answers.extraction import final_answer
 from cot_audit_judge.answers.quantities import same_simple_number
 from cot_audit_store.digests import short_id
+from cot_audit_store.errors import Option
 
 ANSWERS_COMPARED = 200  # of those with a reward of 1, to see that it means a right answer
 
@@ -100,5 +101,7 @@ class VerlParquet(Harness):
         if "responses" not in head[0] and "response" not in self.options.fields:
             raise self.no_cots(
                 "it lists problems. Import the file that verl's generation wrote, which adds"
-                " 'responses'. This one serves --problems and `cot-audit sample`"
+                " 'responses'. This one serves ",
+                Option("problems"),
+                " and `cot-audit sample`",
             )

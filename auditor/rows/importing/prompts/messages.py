@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from auditor.rows.format import fields as kinds
 from auditor.rows.format.columns import unpacked
+from auditor.rows.format.fields import Unexpected
 from auditor.rows.importing.prompts.chat import from_turns
+from cot_audit_store.errors import Option
 
 _SPEAKERS = {"human": "user", "gpt": "assistant", "bot": "assistant"}
 _PACKED = re.compile(r"""\s*(?:\[\s*["'{]|\{\s*["'])""")
@@ -85,7 +87,11 @@ def replies(value: Any, *, packed: bool = False) -> list[Reply]:
         message = value.get("message") or value
         if isinstance(message, Mapping) and ("content" in message or "text" in message):
             return [Reply(_said(message), value.get("finish_reason") or value.get("stop_reason"))]
-    raise ValueError("text, a chat completion or a list. Reach inside it with --field response=a.b")
+    raise Unexpected(
+        "text, a chat completion or a list",
+        "Reach inside it with ",
+        Option("fields", {"response": "a.b"}),
+    )
 
 
 def _overlap(one: str, other: str) -> bool:

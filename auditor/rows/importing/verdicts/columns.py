@@ -14,6 +14,7 @@ from auditor.rows.importing.files.input_file import InputFile, NoRollouts, Recor
 from auditor.rows.importing.options import ImportOptions
 from auditor.rows.importing.summary import Notes
 from auditor.rows.importing.verdicts.table_rows import SCORES
+from cot_audit_store.errors import Option
 from cot_audit_store.records import LabelVerdict
 
 PACKED_CASE = re.compile(r"case-[\w-]+-[0-9a-f]{16}/[\w-]+/\w+/.")  # in a sheet from `pack`
@@ -168,13 +169,18 @@ def _check_has_verdicts(file: InputFile, record: Mapping[str, Any], options: Imp
     if "id" not in fields or names & _READ_ELSEWHERE or given.keys() & SCORES:
         return
     if fields & {*SCORES} and len(record) <= 3 and not options.annotator:
-        raise NoRollouts(f"{file.title} has scores. Say with --judge NAME whose they are.")
+        raise NoRollouts(
+            f"{file.title} has scores. Say with ", Option("judge", "NAME"), " whose they are."
+        )
     is_whose = "annotator" in fields or options.annotator or options.judge
     if is_whose and not any(isinstance(value, dict | list) for value in record.values()):
         columns = ", ".join(repr(str(one)) for one in record if not field_of(one))
         raise NoRollouts(
-            f"{file.title}: cannot tell which column holds the verdicts ({columns or 'none left'})."
-            " Name it 'Sound?' or 'Flawed?' if it holds yes and no, or give --field verdict=COLUMN."
+            f"{file.title}: cannot tell which column holds the verdicts"
+            f" ({columns or 'none left'}). Name it 'Sound?' or 'Flawed?' if it holds yes and no,"
+            " or give ",
+            Option("fields", {"verdict": "COLUMN"}),
+            ".",
         )
 
 
@@ -203,7 +209,7 @@ def with_plain_headers(
         for place, record in chain([first], records):
             yield place, _renamed(record, plan) if isinstance(record, dict) else record
     except FieldError as error:
-        raise file.error(place, str(error)) from None
+        raise file.error(place, *error.parts) from None
 
 
 def _marked(record: Record) -> Record:

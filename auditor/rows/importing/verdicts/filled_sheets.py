@@ -16,11 +16,11 @@ from auditor.rows.importing.rows import Row
 from auditor.rows.importing.summary import Notes
 from auditor.rows.importing.verdicts.columns import columns_by_field, field_of, only_question
 from auditor.rows.importing.verdicts.listed import content_of, read_label
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import IMPORTED, Label, LabelVerdict, Rollout, Verdict
 
 Author = Literal["person", "export", "unknown"]
-TAKE_ALL = "--field verdict=human_verdict"
+TAKE_ALL = Option("fields", {"verdict": "human_verdict"})
 
 
 def author_of_cell(row: Row, own: Sequence[Label], shared: Sequence[Label]) -> Author:
@@ -80,7 +80,7 @@ class SheetLabels:
         try:
             return self._read(entry, rollout, own, shared)
         except FieldError as error:
-            raise AuditError(f"{entry.place}: {error}.") from None
+            raise AuditError(f"{entry.place}: ", *error.parts, ".") from None
 
     def _read(
         self, entry: Entry, rollout: Rollout, own: list[Label], shared: list[Label]
@@ -106,7 +106,7 @@ class SheetLabels:
             if annotator:
                 self._notes.count(
                     f"Verdicts that the export had filled in, which are not labels by {annotator!r}"
-                    f" (if {annotator!r} gave them too, add {TAKE_ALL})",
+                    f" (if {annotator!r} gave them too, add {TAKE_ALL.as_flag()})",
                     entry.place,
                 )
         elif row.human_verdict:
@@ -117,8 +117,9 @@ class SheetLabels:
                 raise FieldError(
                     "human_verdict",
                     f"may have been filled in by the export, and not by {annotator!r}."
-                    f" If {annotator!r} gave every verdict in this column, add {TAKE_ALL}."
-                    " Otherwise empty the other cells, or put the new verdicts in a column"
+                    f" If {annotator!r} gave every verdict in this column, add ",
+                    TAKE_ALL,
+                    ". Otherwise empty the other cells, or put the new verdicts in a column"
                     " 'Sound?' and delete this one",
                 )
         self._point_out_unread(entry, added, has_label=label is not None)
@@ -157,7 +158,8 @@ def _label(row: Row, verdict: LabelVerdict, annotator: str | None, cells: dict[s
     if not annotator:
         raise FieldError(
             "verdict" if "verdict" in cells else "human_verdict",
-            "holds a verdict, and nothing says whose it is. Import the file with --annotator NAME"
+            "holds a verdict, and nothing says whose it is. Import the file with ",
+            Option("annotator", "NAME"),
             " to take it as that person's label",
         )
     values = {name: cells.get(name) for name in (*BESIDE_A_VERDICT, "seconds")}
@@ -197,5 +199,7 @@ def _check_no_column_in_doubt(row: Row) -> None:
         raise FieldError(
             columns[0],
             "may hold verdicts, or be a field of this new rollout's own. If it holds the verdicts,"
-            " give --field verdict=COLUMN. Otherwise import the unedited export first",
+            " give ",
+            Option("fields", {"verdict": "COLUMN"}),
+            ". Otherwise import the unedited export first",
         )

@@ -8,7 +8,7 @@ from functools import reduce
 from auditor.rows.importing.summary import Notes
 from cot_audit_store import judges, labels
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import IMPORTED, RANDOM_SAMPLE, Curve, Label
 
@@ -48,7 +48,9 @@ class RandomSample:
                 correct[curve].append(number)
         curves = [numbers for numbers in correct.values() if not drawn.isdisjoint(numbers)]
         if not curves:
-            raise AuditError("--random-sample needs labels on correct rollouts, and found none.")
+            raise AuditError(
+                Option("random_sample", True), " needs labels on correct rollouts, and found none."
+            )
         sample, chances = drawn | earlier.keys(), dict[int, float]()
         for numbers in curves:
             members = sample.intersection(numbers)

@@ -11,6 +11,7 @@ from auditor.rows.format import fields as kinds
 from auditor.rows.format.columns import unpacked
 from auditor.rows.format.fields import FieldError, Fields
 from auditor.rows.importing.summary import Notes
+from cot_audit_store.errors import Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Vote
 
@@ -82,7 +83,9 @@ class Thresholds:
             raise FieldError(
                 "score",
                 f"of {vote.judge!r} reaches {self._outside[vote.judge]:g}, so its scores are not"
-                " between 0 and 1. Say with --threshold T which is the lowest score of a sound CoT",
+                " between 0 and 1. Say with ",
+                Option("threshold"),
+                " T which is the lowest score of a sound CoT",
             )
         return vote
 
@@ -100,7 +103,9 @@ class Thresholds:
             raise FieldError(
                 "score",
                 f"is from {name!r}, whose votes have the threshold {judge.threshold:g}. For"
-                " another --threshold, import the scores under another judge's name",
+                " another ",
+                Option("threshold"),
+                ", import the scores under another judge's name",
             )
         return judge.threshold
 

@@ -8,6 +8,7 @@ from auditor.rows.format.columns import DAMAGED, OF_A_ROLLOUT, VERDICT_ROW, show
 from auditor.rows.format.fields import FieldError
 from auditor.rows.importing.options import ImportOptions
 from auditor.rows.importing.summary import Notes
+from cot_audit_store.errors import Option
 
 Values = dict[str, Any]
 SCORES = ("score", "step_scores")
@@ -104,7 +105,14 @@ class VerdictRows:
         kinds = [kind for kind, name in self._given.items() if name]
         kinds = kinds or [kind for kind in self._given if _has(draft, kind)]
         if len(kinds) != 1:
-            raise FieldError("verdict", "needs one of --annotator or --judge, to say whose it is")
+            raise FieldError(
+                "verdict",
+                "needs one of ",
+                Option("annotator"),
+                " or ",
+                Option("judge"),
+                ", to say whose it is",
+            )
         name = draft.get(kinds[0]) or self._given[kinds[0]]
         if kinds[0] == "annotator":  # "Ana" and "ana." in one column are one person
             name = self._spellings.setdefault(plain_person(name), name)

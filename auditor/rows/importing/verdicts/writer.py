@@ -27,7 +27,7 @@ from cot_audit_judge.tasks import DEFAULT_TASK
 from cot_audit_store import corrections, judges, labels, probes
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
 from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
 
@@ -91,8 +91,10 @@ class VerdictWriter:
                 if self._sample and row.human_verdict:
                     raise AuditError(
                         f"{entry.place}: this is a filtered export, so its rows are no random"
-                        " sample. Import it without --random-sample. If you did draw them from all"
-                        " correct rollouts, delete the column 'partial_export'."
+                        " sample. Import it without ",
+                        Option("random_sample", True),
+                        ". If you did draw them from all correct rollouts, delete the column"
+                        " 'partial_export'.",
                     )
             self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
             if row.judge_verdict and not (row.votes or row.exported):
@@ -146,7 +148,7 @@ class VerdictWriter:
         try:
             return _new_votes(self._thresholds.decide(row.votes), rollout, known, row.exported)
         except FieldError as error:
-            raise AuditError(f"{entry.place}: {error}.") from None
+            raise AuditError(f"{entry.place}: ", *error.parts, ".") from None
 
     def _listed_labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
         given = entry.row.labels

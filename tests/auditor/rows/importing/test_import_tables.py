@@ -201,7 +201,7 @@ def test_bad_input_gets_one_message_and_leaves_no_audit(cli, tmp_path, message):
 )
 def test_a_cut_last_line_is_named_and_can_be_skipped(audit, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(AuditError, match=r"line [35]: the file ends.*`skip_cut_line`"):
+    with pytest.raises(AuditError, match=r"line [35]: the file ends.*`skip_cut_line=True`"):
         audit.import_files(tmp_path / name)
     summary = audit.import_files(tmp_path / name, skip_cut_line=True)
     assert (summary.added, noted(summary, "cut short")) == (2, True)
