@@ -10,10 +10,10 @@ import numpy as np
 
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, run_starts
 from auditor.stats.curves import Successes, curve_figures
-from auditor.stats.imputation import Cells, curves_with_a_verdict, judged_successes
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Population
 from auditor.stats.terms import RULES, Rule
+from auditor.stats.votes.imputation import Cells, curves_with_a_verdict, judged_successes
 
 PRIOR_ROLLOUTS = 2
 FOCUS = 6  # how strongly the widest points outweigh the rest

@@ -14,10 +14,10 @@ import numpy as np
 
 from auditor.planning.value import Candidates, LabelValues
 from auditor.stats.arrays import Flags, Floats, distinct_rows
-from auditor.stats.design import Design
 from auditor.stats.population import Population, Readings
-from auditor.stats.posterior import Posterior
 from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.soundness.design import Design
+from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.terms import MAJORITY
 
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one

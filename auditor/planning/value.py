@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, sigmoid
-from auditor.stats.likelihood import GRID, Likelihood, Sample
 from auditor.stats.metrics import k_values
-from auditor.stats.posterior import Posterior
 from auditor.stats.rules import acceptances
+from auditor.stats.soundness.likelihood import GRID, Likelihood, Sample
+from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.sums import Nesting
 from auditor.stats.terms import MAJORITY
 

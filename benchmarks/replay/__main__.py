@@ -19,7 +19,7 @@ def _sets(data: Path) -> list[Path]:
 
 
 def _leave_out(data: Path, path: Path) -> None:
-    from auditor.stats.priors import PRIORS
+    from auditor.stats.soundness.priors import PRIORS
     from benchmarks.replay.learning import learned_from
 
     PRIORS.update(learned_from([other for other in _sets(data) if other != path]))

@@ -13,10 +13,11 @@ from scipy.special import softmax
 from auditor import Audit
 from auditor.estimates.snapshot import Snapshot
 from auditor.stats.arrays import Flags, Floats
-from auditor.stats.likelihood import Model, Sample
 from auditor.stats.population import Population
-from auditor.stats.priors import PRIORS, VAGUE, Prior
-from auditor.stats.sampler import laplace
+from auditor.stats.soundness.likelihood import Sample
+from auditor.stats.soundness.parameters import Model
+from auditor.stats.soundness.priors import PRIORS, VAGUE, Prior
+from auditor.stats.soundness.sampler import laplace
 from benchmarks.replay.sets import TOGETHER_EVERY, Replay
 from benchmarks.simulation import Simulation
 from cot_audit_store.database import Database

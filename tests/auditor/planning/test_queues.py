@@ -12,7 +12,7 @@ from auditor.planning.queues import Request, model_picks, random_picks
 from auditor.planning.value import Candidates, LabelValues
 from auditor.stats.curves import Successes
 from auditor.stats.metrics import PassAtK
-from auditor.stats.posterior import Posterior
+from auditor.stats.soundness.posterior import Posterior
 from tests.auditor.stats.test_model import after_reading, flat
 from tests.helpers.simulation import Simulation
 
@@ -140,7 +140,7 @@ def values_of(sim):
 
 
 def test_a_labels_value_is_the_variance_that_it_takes_from_the_curve(monkeypatch):
-    monkeypatch.setattr("auditor.stats.soundness.draws_for", lambda _: 20_000)
+    monkeypatch.setattr("auditor.stats.soundness.draws.draws_for", lambda _: 20_000)
     population = flat(8, 4, accepted=np.random.default_rng(0).random(32) < 0.5)
     sim = after_reading(population, np.arange(32) < 8, [0, 4, 8, 12, 13], trust=True)
     soundness = sim.soundness()

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from auditor.stats.curves import curve_figures
-from auditor.stats.imputation import Cells, judged_successes
 from auditor.stats.metrics import PassAtK
-from auditor.stats.mixture import Mixture
 from auditor.stats.rules import decide
 from auditor.stats.terms import RULES
-from auditor.stats.vote_kinds import vote_kinds
+from auditor.stats.votes.imputation import Cells, judged_successes
+from auditor.stats.votes.kinds import vote_kinds
+from auditor.stats.votes.mixture import Mixture
 from tests.helpers.simulation import population_of
 from tests.helpers.tallies import tallies
 from tests.helpers.worlds import Group

@@ -9,13 +9,14 @@ from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
-from auditor.stats import sampler
+from auditor.stats import hamiltonian
 from auditor.stats.figures import interval_around, summarise
-from auditor.stats.likelihood import GRID, GRID_WEIGHT, Likelihood, Model, Sample
 from auditor.stats.population import Groups, Population
-from auditor.stats.posterior import Posterior
-from auditor.stats.priors import PRIORS
-from auditor.stats.sampler import draw_parameters, laplace
+from auditor.stats.soundness.likelihood import GRID, GRID_WEIGHT, Likelihood, Sample
+from auditor.stats.soundness.parameters import Model
+from auditor.stats.soundness.posterior import Posterior
+from auditor.stats.soundness.priors import PRIORS
+from auditor.stats.soundness.sampler import draw_parameters, laplace
 from tests.helpers.simulation import Simulation
 
 
@@ -190,7 +191,7 @@ def test_a_score_counts_by_its_rank_alone():
 
 
 def test_steps_that_are_too_long_are_refused(monkeypatch):
-    monkeypatch.setattr(sampler, "STEP", 3)
+    monkeypatch.setattr(hamiltonian, "STEP", 3)
     sample = sample_of(after_reading(flat(12, 1), [0, 1] * 6, range(12)))
     assert draw_parameters(sample, 96, np.random.default_rng(0)).std() < 1.2
 

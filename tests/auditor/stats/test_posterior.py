@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from auditor.stats import sampler
 from auditor.stats.population import Readings
-from auditor.stats.posterior import CERTAIN, Posterior, odds_after_labels
+from auditor.stats.soundness import sampler
+from auditor.stats.soundness.posterior import CERTAIN, Posterior, odds_after_labels
 from auditor.stats.terms import UNREAD
 from tests.auditor.stats.test_model import after_reading, flat, sample_of
 
