@@ -2,9 +2,12 @@
 
 The order among groups follows the votes so far. Within a group it is the seeded random order,
 so the judged rollouts of every group are a random sample of it whenever the run stops.
+
+A point is one curve's CoT-Pass@K under one rule at one K.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +18,41 @@ from auditor.stats.population import Population
 from auditor.stats.terms import RULES, Rule
 from auditor.stats.votes.imputation import Cells, curves_with_a_verdict, judged_successes
 
-PRIOR_ROLLOUTS = 2
+
+class _Pace(NamedTuple):
+    """How large a curve's round is, and what it aims at."""
+
+    step: float  # the share that it takes of the rollouts that the curve still seems to need
+    least: float  # as a share of those judged
+    most: float
+    aim: float  # as a share of the precision
+
+
+FINE = _Pace(step=0.3, least=0.02, most=0.12, aim=1)
+# Where planning is slow, rounds are few and may overshoot.
+COARSE = _Pace(step=0.9, least=0.1, most=1.5, aim=0.92)
+SLOW_FROM = 2500  # cells
+FIRST_ROUND = 24  # rollouts of one curve
+SMALLEST_ROUND = 8
+
+ROUGH_VALUES = 600_000  # cells x draws that are enough to steer by
+FEWEST_ROUGH_DRAWS = 64
+ROUGH_NOISE = 1.5  # a width from n draws may be off by this share of itself, over sqrt(n)
+UNKNOWN_HALF_WIDTH = 0.5
+
+PRIOR_ROLLOUTS = 2  # what the model knows of a group before any of it is judged
 FOCUS = 6  # how strongly the widest points outweigh the rest
-FEWEST_ROUGH_DRAWS, ROUGH_VALUES, SLOW_FROM = 64, 600_000, 2500  # the last is in cells
 SHARED = 2  # from here on, a point's variance is mostly that of the model, and not of its groups
-FIRST_ROUND, SMALLEST_ROUND = 24, 8  # rollouts of one curve
-# A round takes a share of the rollouts that a curve still seems to need, within a least and a most
-# share of those judged. Where planning is slow, rounds are few and may overshoot.
-FINE_STEPS, COARSE_STEPS = (0.3, 0.02, 0.12), (0.9, 0.1, 1.5)
-AIM = 0.92  # of the precision, in such rounds
 # Some rollouts are random, or a model that is wrongly sure of some problems would stay so.
-# Their share halves by the time that a curve has this many judged.
-RANDOM_SHARE, RANDOM_HALVES = 0.4, 80
+RANDOM_SHARE = 0.4
+RANDOM_HALVES = 80  # that share halves by the time that a curve has this many judged
 AT_A_TIME = 2  # rollouts of a group, before any verdict is in
+BEFORE_ALL = 1e9  # a gain that no real one reaches
 
 
 class JudgingPlan:
+    """The widths of a judge's curves after the votes so far, and the rollouts that narrow them."""
+
     def __init__(
         self,
         population: Population,
@@ -40,40 +62,51 @@ class JudgingPlan:
         more_to_come: bool = False,
     ) -> None:
         """`votes` is the judge's tally on each correct rollout. `rules` name the curves wanted."""
-        self.population, self.precision = population, precision or 0
-        cells, curves = Cells.of(population, votes), len(population.curve_groups)
+        self.population = population
+        self.precision = precision or 0
         self.unjudged: Flags = np.asarray(~votes.any(axis=1))
+        cells = Cells.of(population, votes)
+        self._curve_count = len(population.curve_groups)
         self._has_verdict = curves_with_a_verdict(population, cells)
-        # A few draws can steer. Only those that the report will use may stop the run.
-        full = cells.draws
-        self._rough = min(max(ROUGH_VALUES // max(1, len(cells.size)), FEWEST_ROUGH_DRAWS), full)
-        self._is_slow = len(cells.size) > SLOW_FROM
-        self._aim = self.precision * (AIM if self._is_slow else 1)
-        for draws in (self._rough, full):
-            self._successes = judged_successes(population, cells, draws, rules)
-            self._half_widths = {
-                (rule, curve): self._half_width(self._successes[rule], curve)
-                for rule in rules
-                for curve in range(curves)
-            }
-            self._widest = np.array(
-                [max(self._half_widths[r, curve].max() for r in rules) for curve in range(curves)]
-            )
-            noise = 1.5 / np.sqrt(draws) * (draws < full)
-            self._is_wide = self._widest > (1 + noise) * self.precision
-            self.is_final = draws == full
-            if self.is_final or self._is_wide.any() or (more_to_come and self._is_slow):
-                break
-        if self._is_slow:  # or the noise of the draws would push one curve after another back
-            self._is_wide |= self._is_wide.any() & (self._widest > self._aim)
+        is_slow = len(cells.size) > SLOW_FROM
+        self._pace = COARSE if is_slow else FINE
+        self._aim = self.precision * self._pace.aim
 
-    def _half_width(self, successes: Successes, curve: int) -> Floats:
+        # A few draws can steer. Only those that the report will use may stop the run.
+        affordable = max(ROUGH_VALUES // max(1, len(cells.size)), FEWEST_ROUGH_DRAWS)
+        self._rough_draws = min(affordable, cells.draws)
+        self._measure(cells, rules, self._rough_draws)
+        may_stop = not self._is_wide.any() and not (more_to_come and is_slow)
+        if may_stop and not self.is_final:
+            self._measure(cells, rules, cells.draws)
+        if is_slow and self._is_wide.any():
+            # Otherwise the noise of the draws would push one curve after another back.
+            self._is_wide |= self._widest > self._aim
+
+    def _measure(self, cells: Cells, rules: Sequence[Rule], draws: int) -> None:
+        """Finds the half-width of every point, and which curves are too wide."""
+        self._successes = judged_successes(self.population, cells, draws, rules)
+        self._half_widths: dict[tuple[Rule, int], Floats] = {}
+        self._widest = np.zeros(self._curve_count)
+        for rule in rules:
+            for curve in range(self._curve_count):
+                half_widths = self._half_widths_by_k(self._successes[rule], curve)
+                self._half_widths[rule, curve] = half_widths
+                self._widest[curve] = max(self._widest[curve], half_widths.max())
+        self.is_final = draws == cells.draws
+        noise = 0 if self.is_final else ROUGH_NOISE / np.sqrt(draws)
+        self._is_wide: Flags = self._widest > (1 + noise) * self.precision
+
+    def _half_widths_by_k(self, successes: Successes, curve: int) -> Floats:
         span = self.population.curve_groups[curve]
         groups = self.population.groups[span]
+        half_widths = np.full(len(PassAtK(groups.size).ks), UNKNOWN_HALF_WIDTH)
         if not self._has_verdict[curve] and groups.correct.any():
-            return np.full(len(PassAtK(groups.size).ks), 0.5)
-        figures = curve_figures(groups, successes[span]).values()
-        return np.array([(f["high"] - f["low"]) / 2 if f else 0.5 for f in figures])
+            return half_widths
+        for row, figure in enumerate(curve_figures(groups, successes[span]).values()):
+            if figure:
+                half_widths[row] = (figure["high"] - figure["low"]) / 2
+        return half_widths
 
     @property
     def widest(self) -> float:
@@ -82,83 +115,118 @@ class JudgingPlan:
 
     @property
     def is_precise(self) -> bool:
+        """Whether the run may stop."""
         return bool(self.precision) and self.is_final and self.widest <= self.precision
 
+    def _variance_shares(self, rule: Rule, curve: int, is_wide: Flags) -> Floats:
+        """Shares out the variance of a curve's wide points among its groups: points x groups."""
+        span = self.population.curve_groups[curve]
+        sizes = self.population.groups.size[span]
+        drawn = self._successes[rule].drawn[span, : self._rough_draws]
+        ks = np.array(PassAtK(sizes).ks)[is_wide].tolist()
+        parts = [
+            PassAtK(sizes[rows], ks).each(drawn[rows]).var(axis=2)
+            for rows in chunks(len(sizes), len(ks) * self._rough_draws)
+        ]
+        variances = np.hstack(parts)
+
+        # The variance of the groups' sum exceeds the sum of their variances by the model's doubt.
+        if_independent = variances.sum(axis=1, keepdims=True) + 1e-18
+        of_sum = PassAtK(sizes, ks).mean(drawn).var(axis=1, keepdims=True) * len(sizes) ** 2
+        model_doubt = np.clip(1 - SHARED * if_independent / (of_sum + 1e-18), 0, 1)
+        # The model learns what a problem's rollouts have in common only from groups that have
+        # several votes, so where it is in doubt, a few random groups get many.
+        random_rank = 1 + self.population.rng("groups", curve).permutation(len(sizes))
+        shares: Floats = variances ** (1 - model_doubt) * random_rank**-model_doubt
+        shares /= shares.sum(axis=1, keepdims=True) + 1e-18
+        return shares
+
     def _stakes(self) -> Floats:
-        """Each group's part in the variance of the widest points."""
-        population = self.population
-        stakes = np.full(len(population.groups.size), 1e-12)
-        for (rule, curve), widths in self._half_widths.items():
-            span = population.curve_groups[curve]
-            if self._has_verdict[curve] and (wide := widths > self._aim).any():
-                sizes = population.groups.size[span]
-                drawn = self._successes[rule].drawn[span, : self._rough]
-                ks = np.array(PassAtK(sizes).ks)[wide].tolist()
-                parts = [
-                    PassAtK(sizes[rows], ks).each(drawn[rows]).var(axis=2)
-                    for rows in chunks(len(sizes), len(ks) * self._rough)
-                ]
-                variances = np.hstack(parts)
-                own = variances.sum(axis=1, keepdims=True) + 1e-18
-                # The model learns what a problem's rollouts have in common only from groups that
-                # have several votes, so where it is in doubt, a few random groups get many.
-                whole = PassAtK(sizes, ks).mean(drawn).var(axis=1, keepdims=True) * len(sizes) ** 2
-                depth = np.clip(1 - SHARED * own / (whole + 1e-18), 0, 1)
-                place = 1 + population.rng("groups", curve).permutation(len(sizes))
-                shares = variances ** (1 - depth) * place**-depth
-                shares /= shares.sum(axis=1, keepdims=True) + 1e-18
-                stakes[span] += (widths[wide] / self.widest) ** FOCUS @ shares
+        """Returns each group's part in the variance of the widest points."""
+        stakes = np.full(len(self.population.groups.size), 1e-12)
+        for (rule, curve), half_widths in self._half_widths.items():
+            is_wide = half_widths > self._aim
+            if self._has_verdict[curve] and is_wide.any():
+                weights = (half_widths[is_wide] / self.widest) ** FOCUS
+                span = self.population.curve_groups[curve]
+                stakes[span] += weights @ self._variance_shares(rule, curve, is_wide)
         return stakes
 
-    def ranked(self, asked: Flags) -> Integers:
-        """Positions among the correct rollouts, the most useful first. `asked` are left out."""
-        population, order = self.population, self.population.draw_order
-        size = len(population.groups.size)
-        waiting = order[(self.unjudged & ~asked)[order]]
-        at_random = np.argsort(population.group[waiting], kind="stable")
-        waiting = waiting[at_random]
-        group = population.group[waiting]
-        starts = run_starts(group)
-        first = np.repeat(starts, np.diff(starts, append=len(group)))
-        rank = np.arange(len(group)) - first
-        rank += np.bincount(population.group[self.unjudged & asked], minlength=size)[group]
-        left = np.bincount(population.group[self.unjudged], minlength=size)[group]
-        seen = population.groups.correct[group] - left + PRIOR_ROLLOUTS
+    def _count_by_group(self, rollouts: Flags) -> Integers:
+        population = self.population
+        return np.bincount(population.group[rollouts], minlength=len(population.groups.size))
+
+    def _gains(self, group: Integers, ahead: Integers) -> Floats:
+        """Returns the variance that each rollout removes, after those ahead in its group."""
+        groups = self.population.groups
+        unjudged = self._count_by_group(self.unjudged)[group]
+        seen = groups.correct[group] - unjudged + PRIOR_ROLLOUTS
 
         def variance_after(more: Integers) -> Floats:
-            """As a share of what it is now, when sampling without replacement."""
-            return np.asarray(seen / (seen + more) * (left - more) / left)
+            """Returns it as a share of what it is now, when sampling without replacement."""
+            return np.asarray(seen / (seen + more) * (unjudged - more) / unjudged)
 
-        gain = self._stakes()[group] * (variance_after(rank) - variance_after(rank + 1))
+        gain = self._stakes()[group] * (variance_after(ahead) - variance_after(ahead + 1))
         # A curve with no verdict comes first. Single rollouts could not show how groups differ.
-        blind = 1e9 / (1 + rank // AT_A_TIME)
-        gain = np.where(self._has_verdict[population.groups.curve[group]], gain, blind)
-        by_gain = np.empty(len(gain), np.float32)
-        by_gain[np.lexsort([at_random[first], -gain])] = np.arange(len(gain))
-        judged = np.count_nonzero(~self.unjudged) / max(1, len(self._widest))
-        share = RANDOM_SHARE / (1 + judged / RANDOM_HALVES)
-        turn = np.minimum(by_gain * share, at_random * (1 - share))
+        blind_gain = BEFORE_ALL / (1 + ahead // AT_A_TIME)
+        return np.where(self._has_verdict[groups.curve[group]], gain, blind_gain)
+
+    def ranked(self, asked: Flags) -> Integers:
+        """Returns positions among the correct rollouts, the most useful first, less those asked."""
+        population = self.population
+        order = population.draw_order
+        shuffled = order[(self.unjudged & ~asked)[order]]
+        # The waiting rollouts are sorted by group, and keep their random order within it.
+        random_rank = np.argsort(population.group[shuffled], kind="stable")
+        waiting = shuffled[random_rank]
+        group = population.group[waiting]
+        starts = run_starts(group)
+        group_start = np.repeat(starts, np.diff(starts, append=len(group)))
+        ahead = np.arange(len(group)) - group_start
+        ahead += self._count_by_group(self.unjudged & asked)[group]
+
+        # Groups with equal gains go in the random order of their first rollouts.
+        best_first = np.lexsort([random_rank[group_start], -self._gains(group, ahead)])
+        gain_rank = np.empty(len(waiting), np.float32)
+        gain_rank[best_first] = np.arange(len(waiting))
+
+        # The two orders are interleaved, so that `share` of the turns go to the random one.
+        judged_per_curve = np.count_nonzero(~self.unjudged) / max(1, self._curve_count)
+        share = RANDOM_SHARE / (1 + judged_per_curve / RANDOM_HALVES)
+        turn = np.minimum(gain_rank * share, random_rank * (1 - share))
         return waiting[np.argsort(turn, kind="stable")]
 
+    def _quotas(self, judged: Integers, coming: Integers) -> Floats:
+        """Returns how many rollouts each curve should add, from those judged and on their way."""
+        pace = self._pace
+        total = np.bincount(self.population.curve, minlength=self._curve_count)
+        # With n of N rollouts judged, a variance goes as 1/n - 1/N. Solve for the n that divides
+        # it by `excess`.
+        excess = (self._widest / self._aim) ** 2
+        enough = excess * judged * total / np.maximum(total + (excess - 1) * judged, 1)
+
+        fewest = np.maximum(pace.least * judged, SMALLEST_ROUND)
+        most = np.maximum(pace.most * (judged + coming), FIRST_ROUND)
+        step = np.maximum(pace.step * (enough - judged), fewest)
+        step = np.where(self._has_verdict, step, total)
+        not_yet_asked = step / pace.step - coming
+        quota = np.minimum(np.minimum(step, most), not_yet_asked)
+        return np.where(self._is_wide, quota, 0)
+
     def next_round(self, asked: Flags, on_their_way: Integers) -> Integers:
-        """The rollouts to judge before planning again. None, if those on their way may do."""
-        ranked, curve = self.ranked(asked), self.population.curve
-        judged, coming = (
-            np.bincount(curve[rows], minlength=len(self._widest))
-            for rows in (~self.unjudged, on_their_way[self.unjudged[on_their_way]])
-        )
+        """Returns what to judge before planning again: nothing, if those on their way may do."""
+        ranked = self.ranked(asked)
+        curve = self.population.curve
+        still_coming = on_their_way[self.unjudged[on_their_way]]
+        judged = np.bincount(curve[~self.unjudged], minlength=self._curve_count)
+        coming = np.bincount(curve[still_coming], minlength=self._curve_count)
         if not self.precision:
-            return ranked[: max(2 * FIRST_ROUND, int(judged.sum() + coming.sum()) // 2)]
-        # A width falls with the root of the sample, and faster as the sample nears the whole.
-        every = np.bincount(curve, minlength=len(judged))
-        growth = (self._widest / self._aim) ** 2
-        needed = growth * judged * every / np.maximum(every + (growth - 1) * judged, 1) - judged
-        step, least, most = COARSE_STEPS if self._is_slow else FINE_STEPS
-        fewest = np.maximum(least * judged, SMALLEST_ROUND)
-        needed = np.where(self._has_verdict, np.maximum(step * needed, fewest), every)
-        quota = np.minimum(needed, np.maximum(most * (judged + coming), FIRST_ROUND))
-        quota = np.minimum(quota, needed / min(step, 1) - coming) * self._is_wide
-        chosen = np.zeros(len(ranked), bool)
-        for number in np.flatnonzero(quota > 0):
-            chosen[np.flatnonzero(curve[ranked] == number)[: int(np.ceil(quota[number]))]] = True
-        return ranked[chosen]
+            so_far = int(judged.sum() + coming.sum())
+            return ranked[: max(2 * FIRST_ROUND, so_far // 2)]
+
+        quotas = self._quotas(judged, coming)
+        is_chosen = np.zeros(len(ranked), bool)
+        for number in np.flatnonzero(quotas > 0):
+            on_curve = np.flatnonzero(curve[ranked] == number)
+            is_chosen[on_curve[: int(np.ceil(quotas[number]))]] = True
+        return ranked[is_chosen]

@@ -5,31 +5,42 @@ That is what keeps the estimates valid under any mix of queues.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from auditor.planning.value import Candidates, LabelValues
-from auditor.stats.arrays import Flags, Floats, distinct_rows
+from auditor.stats.arrays import Flags, Floats, Integers, distinct_rows
 from auditor.stats.population import Population, Readings
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.soundness.design import Design
+from auditor.stats.soundness.parameters import FLAWED, SOUND
 from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.terms import MAJORITY
 
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 # In a team, a share of the cases are a colleague's, to measure agreement: less once it is known.
-LATER_OVERLAP, AGREEMENT_KNOWN = 0.05, 50
-CHECK_EVERY, CHECKS_UNTIL = 10, 130  # at first, every tenth is read again, to measure the readers
+AGREEMENT_KNOWN = 50  # CoTs read twice
+LATER_OVERLAP = 0.05
+# At first, every tenth case is read again, to measure the readers.
+CHECK_EVERY = 10
+CHECKS_UNTIL = 130
+ANY_VERDICT_EVERY = 3  # checks; the others are of CoTs that were found flawed
 REPEAT_AFTER = 30  # labels of a person's own, by when they should have forgotten a case
 UNANIMOUS_WANTED = 12  # after labels on disputed cases alone
 MOST_READINGS = 3
+
 DRAWS = 48
-MOST_CANDIDATES, MOST_ROLLOUTS = 2400, 60_000  # past either, a sample of the groups is weighed
+# Past either of these, only a sample of the groups is weighed.
+MOST_CANDIDATES = 2400
+MOST_ROLLOUTS = 60_000
+CANDIDATES_IN_A_GROUP = 5  # about the most that one has
+READ_GROUPS_SHARE = 0.5  # of that sample, at most
 LIKE_WITHIN = 0.5  # log-odds
+
+# These are added to the logarithm of a label's value.
 NOISE = 0.2  # always to take the very best would pile the labels onto a few odd corners
 # To rule a problem out takes a string of labels, whose worth one step ahead is underrated.
 DIGGING = 1.0
@@ -40,6 +51,8 @@ SAME_PROBLEM = 1.3
 
 
 class Pick(NamedTuple):
+    """A case that a queue has chosen, and why."""
+
     rollout: int
     reason: str
     probability: float | None = None  # that a random draw would take this CoT
@@ -47,7 +60,10 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """Rollouts are positions among the correct ones, and each stands for its duplicates."""
+    """One person's request for cases.
+
+    Rollouts are positions among the correct ones, and each stands for its duplicates.
+    """
 
     count: int
     judge: int | None = None
@@ -56,83 +72,137 @@ class Request:
     held: list[int] = field(default_factory=list)  # being read now, by anyone
     closed: list[int] = field(default_factory=list)  # not for this person: read or passed over
     repeatable: list[int] = field(default_factory=list)  # read long ago, and fit to read again
-    overlap: float = 0
+    overlap: float = 0  # the share of cases that should be a colleague's
     in_hand: list[int] = field(default_factory=list)  # of those held: this person's
 
 
 def overlap_share(wanted: float, read_twice: int) -> float:
-    """The share of a person's cases that are a colleague's, once so many CoTs are read twice."""
+    """Returns the share of cases that are a colleague's, once so many CoTs are read twice."""
     return wanted if read_twice < AGREEMENT_KNOWN else min(wanted, LATER_OVERLAP)
 
 
+def unanimous_wanted(readings: Readings, disputed: Flags) -> int:
+    """Returns how many unanimous cases should follow the labels on disputed ones."""
+    if not readings.as_disputed.any():
+        return 0
+    read = np.count_nonzero(readings.sampled & ~disputed[readings.rollout])
+    return max(0, UNANIMOUS_WANTED - int(read))
+
+
 class _Pool:
-    """The originals that this person may still be given."""
+    """The originals that this person may still be given. Flags are for each correct rollout."""
 
     def __init__(self, population: Population, readings: Readings, request: Request) -> None:
         self.population = population
         self.rng = population.rng("queue", request.served + len(readings.rollout))
         self.row = population.rows_in(readings)
         self.unread: Flags = self.row < 0
+        self.decided = np.zeros_like(self.unread)
+        self.decided[readings.rollout] = readings.verdict >= 0
+
         self.free: Flags = population.copies > 0
         self.free[population.original[request.closed]] = False
+        # A person reads a CoT again only while there are new ones left for them.
         self.repeat = np.zeros_like(self.free)
-        self.repeat[population.original[request.repeatable]] = (self.free & self.unread).any()
+        if (self.free & self.unread).any():
+            self.repeat[population.original[request.repeatable]] = True
         self.free |= self.repeat
         self.free[population.original[request.held]] = False
+
         # Two readings that agree settle a CoT, and two that do not are for adjudication.
         tally = readings.tally
-        read_twice = tally[:, :2].sum(axis=1) > 1
+        read_twice = tally[:, FLAWED] + tally[:, SOUND] > 1
         settled = read_twice | (tally.sum(axis=1) >= MOST_READINGS)
         self.free[readings.rollout[settled | readings.certain | ~readings.sampled]] = False
-        self.decided = np.zeros_like(self.free)
-        self.decided[readings.rollout] = readings.verdict >= 0
         self._overlap = overlap_share(request.overlap, int(read_twice.sum()))
 
-    def overlapping(self, turn: int, among: Flags | bool = True) -> Iterator[Pick]:
-        """A case that a colleague has read, if one is due on this turn."""
-        if int((turn + 1) * self._overlap + 1e-9) > int(turn * self._overlap + 1e-9):
-            theirs = np.flatnonzero(self.free & self.decided & ~self.repeat & among)
-            yield from (self.take(int(one), "overlap") for one in self.rng.permutation(theirs))
-
-    def at_random(self, count: int) -> Iterator[Pick]:
-        """Each draw is uniform over the unread rollouts, so a CoT's chance goes by its copies."""
-        population, open_ = self.population, self.free & self.unread
-        rollouts = population.original[open_[population.original]]
-        left = len(rollouts)
-        for _ in range(count):
-            if not left:
-                return
-            while not self.free[rollout := int(self.rng.choice(rollouts))]:
-                if 2 * left < len(rollouts):
-                    rollouts = rollouts[self.free[rollouts]]
-            copies = int(population.copies[rollout])
-            yield self.take(rollout, "random")._replace(probability=copies / left)
-            left -= copies
-
-    def take(self, rollout: int, reason: str) -> Pick:
+    def take(self, rollout: int, reason: str, probability: float | None = None) -> Pick:
         self.free[rollout] = False
-        return Pick(rollout, reason)
+        return Pick(rollout, reason, probability)
+
+    def _overlaps_in(self, turns: int) -> int:
+        return int(turns * self._overlap + 1e-9)
+
+    def overlapping(self, turn: int, among: Flags | bool = True) -> Pick | None:
+        """Takes a case that a colleague has read, if one is due on this turn."""
+        is_due = self._overlaps_in(turn + 1) > self._overlaps_in(turn)
+        if not is_due:
+            return None
+        theirs = np.flatnonzero(self.free & self.decided & ~self.repeat & among)
+        if not len(theirs):
+            return None
+        return self.take(int(self.rng.permutation(theirs)[0]), "overlap")
 
 
-def _first_choices(
-    population: Population, request: Request, choices: Callable[[int], Iterator[Pick]]
-) -> list[Pick]:
-    """One for each turn. A problem's cases come together, so that a person solves it once."""
-    by_problem = defaultdict[int, list[Pick]](list)
-    for turn in range(request.served, request.served + request.count):
-        if (pick := next(choices(turn), None)) is None:
-            break
-        by_problem[int(population.problem[pick.rollout])].append(pick)
-    return list(chain.from_iterable(by_problem.values()))
+class _Urn:
+    """Draws uniformly from a pool's unread rollouts, so a CoT's chance goes by its copies.
+
+    While it is in use, nothing else may take an unread CoT from the pool.
+    """
+
+    def __init__(self, pool: _Pool) -> None:
+        self._pool = pool
+        original = pool.population.original
+        self._originals = original[(pool.free & pool.unread)[original]]  # once for each copy
+        self._left = len(self._originals)
+
+    def draw(self) -> Pick | None:
+        if not self._left:
+            return None
+        pool = self._pool
+        rollout = int(pool.rng.choice(self._originals))
+        while not pool.free[rollout]:
+            # Those taken are cleared out only once they are the majority, which is cheaper.
+            if 2 * self._left < len(self._originals):
+                self._originals = self._originals[pool.free[self._originals]]
+            rollout = int(pool.rng.choice(self._originals))
+        copies = int(pool.population.copies[rollout])
+        probability = copies / self._left
+        self._left -= copies
+        return pool.take(rollout, "random", probability)
 
 
-def random_picks(population: Population, readings: Readings, request: Request) -> list[Pick]:
-    pool = _Pool(population, readings, request)
-    drawn = pool.at_random(request.count)
-    return _first_choices(population, request, lambda turn: chain(pool.overlapping(turn), drawn))
+def _group_weights(pool: _Pool, readings: Readings, wanted: Flags) -> Floats:
+    """Returns how many groups each stands for. On a large file most are left out, and get 0."""
+    population = pool.population
+    correct = population.groups.correct
+    size = len(correct)
+    # Each group's share of the work that one request may take.
+    candidates = np.minimum(correct, CANDIDATES_IN_A_GROUP)
+    cost = np.maximum(candidates / MOST_CANDIDATES, correct / MOST_ROLLOUTS)
+    if cost.sum() <= 1:
+        return np.ones(size)
+
+    servable = np.bincount(population.group[wanted & pool.free], minlength=size) > 0
+    read = np.bincount(population.group[readings.rollout], minlength=size) > 0
+    weight = np.zeros(size)
+    room = 1.0
+    for stratum, share in ((servable & read, READ_GROUPS_SHARE), (servable & ~read, 1)):
+        groups = pool.rng.permutation(np.flatnonzero(stratum))
+        fitting = np.searchsorted(np.cumsum(cost[groups]), max(room * share, 0))
+        chosen = groups[: fitting + 1]
+        weight[chosen] = len(groups) / max(1, len(chosen))
+        room -= cost[chosen].sum()
+    return weight
+
+
+def _digging(population: Population, readings: Readings) -> Floats:
+    """Returns the bonus for each group, which goes to those with only flawed verdicts so far."""
+    group = population.group[readings.rollout]
+    size = len(population.groups.size)
+    has_flawed = np.bincount(group[readings.verdict == FLAWED], minlength=size) > 0
+    has_sound = np.bincount(group[readings.verdict == SOUND], minlength=size) > 0
+    # It grows from nothing on a curve that ends at K = 4 to all on one that ends at 16.
+    reach = np.clip(np.log2(population.largest_k / 4) / 2, 0, 1)
+    return np.where(has_flawed & ~has_sound, DIGGING * reach, 0)
 
 
 class _Greedy:
+    """Takes the cases whose labels are worth most, one after another.
+
+    Originals that the model hardly tells apart make one candidate, which is weighed once.
+    """
+
     def __init__(
         self,
         pool: _Pool,
@@ -142,120 +212,159 @@ class _Greedy:
         wanted: Flags,
         disputed: Flags,
     ) -> None:
-        self.pool, population = pool, pool.population
+        self._pool = pool
+        population = pool.population
         posterior = Posterior(design, readings, DRAWS, pool.rng)
-        weight = self._weighed_groups(readings, wanted)
-        order = population.draw_order
-        self.order = order = order[
-            ((population.copies > 0) & (weight > 0)[population.group])[order]
-        ]
-        odds = design.sound.at(order, posterior.parameters.sound.mean(axis=1, keepdims=True))[:, 0]
-        traits = [
-            population.group[order],
+        weight = _group_weights(pool, readings, wanted)
+
+        # The originals that are weighed, in the seeded random order, and the candidate of each.
+        is_weighed = (population.copies > 0) & (weight > 0)[population.group]
+        self._originals = population.draw_order[is_weighed[population.draw_order]]
+        self._candidate = self._sort_into_candidates(posterior, request.judge, disputed)
+
+        # From here on, arrays have a row for each candidate.
+        _, first, like = np.unique(self._candidate, return_index=True, return_counts=True)
+        self._example = self._originals[first]
+        group = population.group[self._example]
+        candidates = Candidates(self._example, like, weight[group])
+        self._values = LabelValues(posterior, candidates, request.judge, request.reader)
+        self._left = np.bincount(self._candidate[pool.free[self._originals]], minlength=len(first))
+        digging = _digging(population, readings)[group]
+        self._bonus = np.where(pool.unread[self._example], digging, -REREADING)
+        self._problem = population.problem[self._example]
+        self._in_hand = np.isin(self._problem, population.problem[request.in_hand])
+
+        is_being_read = np.isin(self._originals, population.original[request.held])
+        for candidate in self._candidate[is_being_read]:
+            self._values.assume_read(int(candidate))
+
+    def _sort_into_candidates(
+        self, posterior: Posterior, judge: int | None, disputed: Flags
+    ) -> Integers:
+        population = self._pool.population
+        originals = self._originals
+        mean_parameters = posterior.parameters.sound.mean(axis=1, keepdims=True)
+        odds = posterior.design.sound.at(originals, mean_parameters)[:, 0]
+        traits = [  # none may be negative
+            population.group[originals],
             ((odds - odds.min()) / LIKE_WITHIN).astype(int),
-            decide(MAJORITY, population.held_out_votes(request.judge)[order]) - UNDECIDED,
-            np.log2(population.copies[order]).round().astype(int),
-            disputed[order],
-            pool.row[order] + 1,
+            decide(MAJORITY, population.held_out_votes(judge)[originals]) - UNDECIDED,
+            np.log2(population.copies[originals]).round().astype(int),
+            disputed[originals],
+            self._pool.row[originals] + 1,  # a CoT that has been read is like no other
         ]
-        _, self.kind = distinct_rows(np.column_stack(traits))
-        _, first, like = np.unique(self.kind, return_index=True, return_counts=True)
-        self.rollout, group = order[first], population.group[order[first]]
-        candidates = Candidates(self.rollout, like, weight[group])
-        self.values = LabelValues(posterior, candidates, request.judge, request.reader)
-        self.left = np.bincount(self.kind[pool.free[order]], minlength=len(first))
-        read_in, size = population.group[readings.rollout], len(weight)
-        flawed, sound = (np.bincount(read_in, readings.verdict == one, size) for one in (0, 1))
-        digging = ((flawed > 0) & (sound == 0)) * np.clip(
-            np.log2(population.largest_k / 4) / 2, 0, 1
-        )
-        self.bonus = np.where(pool.unread[self.rollout], DIGGING * digging[group], -REREADING)
-        self.problem = population.problem[self.rollout]
-        self.in_hand = np.isin(self.problem, population.problem[request.in_hand])
-        for kind in self.kind[np.isin(order, population.original[request.held])]:
-            self.values.assume_read(int(kind))
+        _, candidate = distinct_rows(np.column_stack(traits))
+        return candidate
 
-    def _weighed_groups(self, readings: Readings, wanted: Flags) -> Floats:
-        """For each group, how many it stands for. On a large file most are left out, and get 0."""
-        population, rng = self.pool.population, self.pool.rng
-        correct = population.groups.correct
-        cost = np.maximum(np.minimum(correct, 5) / MOST_CANDIDATES, correct / MOST_ROLLOUTS)
-        if cost.sum() <= 1:
-            return np.ones(len(cost))
-        servable = np.bincount(population.group[wanted & self.pool.free], minlength=len(cost)) > 0
-        read = np.bincount(population.group[readings.rollout], minlength=len(cost)) > 0
-        weight, room = np.zeros(len(cost)), 1.0
-        for among, share in ((servable & read, 0.5), (servable & ~read, 1)):
-            groups = rng.permutation(np.flatnonzero(among))
-            chosen = groups[: np.searchsorted(np.cumsum(cost[groups]), max(room * share, 0)) + 1]
-            weight[chosen], room = len(groups) / max(1, len(chosen)), room - cost[chosen].sum()
-        return weight
-
-    def best(self, among: Flags, reason: str | None = None) -> Iterator[Pick]:
-        """One pick or none. `among` has a flag for each rollout, alike within a candidate."""
-        pool, open_ = self.pool, among[self.rollout] & (self.left > 0)
-        if not open_.any():
-            return
-        merit = np.log(self.values.scores() + 1e-30) + self.bonus + SAME_PROBLEM * self.in_hand
-        merit += NOISE * self.pool.rng.gumbel(size=len(merit))
-        members = self.order[self.kind == np.argmax(np.where(open_, merit, -np.inf))]
+    def best(self, among: Flags, reason: str | None = None) -> Pick | None:
+        """Takes the best case. `among` has a flag for each rollout, alike within a candidate."""
+        pool = self._pool
+        is_open = among[self._example] & (self._left > 0)
+        if not is_open.any():
+            return None
+        merit = np.log(self._values.scores() + 1e-30) + self._bonus
+        merit[self._in_hand] += SAME_PROBLEM
+        merit += NOISE * pool.rng.gumbel(size=len(merit))
+        winner = np.argmax(np.where(is_open, merit, -np.inf))
+        members = self._originals[self._candidate == winner]
         rollout = int(members[pool.free[members]][0])
-        again = "repeat" if pool.repeat[rollout] else "second reading"
-        yield pool.take(rollout, reason or ("decisive" if pool.unread[rollout] else again))
+        return pool.take(rollout, reason or self._reason_for(rollout))
 
-    def note(self, pick: Pick) -> Pick:
-        self.in_hand |= self.problem == self.pool.population.problem[pick.rollout]
-        for kind in self.kind[self.order == pick.rollout]:
-            self.left[kind] -= 1
-            self.values.assume_read(int(kind))
-        return pick
+    def _reason_for(self, rollout: int) -> str:
+        if self._pool.unread[rollout]:
+            return "decisive"
+        return "repeat" if self._pool.repeat[rollout] else "second reading"
+
+    def note(self, pick: Pick) -> None:
+        """Allows for a case that has just been taken, by whatever rule."""
+        self._in_hand |= self._problem == self._pool.population.problem[pick.rollout]
+        for candidate in self._candidate[self._originals == pick.rollout]:
+            self._left[candidate] -= 1
+            self._values.assume_read(int(candidate))
 
 
 class _Auto:
-    def __init__(self, greedy: _Greedy, readings: Readings, unanimous: Flags) -> None:
-        self.greedy, self.pool, self.unanimous = greedy, greedy.pool, unanimous & greedy.pool.unread
-        self.flawed = np.zeros_like(self.unanimous)
-        self.flawed[readings.rollout] = readings.verdict == 0
-        self.owed = unanimous_wanted(readings, ~unanimous)
+    """The `auto` queue: mostly the best cases, with some for other needs at fixed turns."""
 
-    def choices(self, turn: int) -> Iterator[Pick]:
-        """The kinds of case to try on this turn, in order. Only the first is taken."""
-        pool = self.pool
-        if self.owed > 0:
-            self.owed -= 1
-            yield from self.greedy.best(self.unanimous, "unanimous")
-        if turn % RANDOM_EVERY == 0:
-            yield from pool.at_random(1)
-        yield from pool.overlapping(turn)
-        if turn % CHECK_EVERY == CHECK_EVERY - 1 and turn < CHECKS_UNTIL:
-            # Flaws are missed more often than invented, and only a flawed CoT can show a miss.
-            if turn // CHECK_EVERY % 3:
-                yield from self.greedy.best(self.flawed)
-            yield from self.greedy.best(pool.decided)
-        yield from self.greedy.best(np.ones_like(pool.free))
-        yield from pool.at_random(1)
+    def __init__(self, pool: _Pool, greedy: _Greedy, readings: Readings, disputed: Flags) -> None:
+        self._pool = pool
+        self._greedy = greedy
+        self._unanimous = ~disputed & pool.unread
+        self._unanimous_owed = unanimous_wanted(readings, disputed)
+        self._flawed = np.zeros_like(disputed)
+        self._flawed[readings.rollout] = readings.verdict == FLAWED
+
+    def choose(self, turn: int) -> Pick | None:
+        """Tries each kind of case in order, and takes the first that is due and to be had."""
+        return (
+            self._owed_unanimous()
+            or self._random(turn)
+            or self._pool.overlapping(turn)
+            or self._check(turn)
+            or self._greedy.best(np.ones_like(self._pool.free))
+            or _Urn(self._pool).draw()
+        )
+
+    def _owed_unanimous(self) -> Pick | None:
+        if not self._unanimous_owed:
+            return None
+        self._unanimous_owed -= 1
+        return self._greedy.best(self._unanimous, "unanimous")
+
+    def _random(self, turn: int) -> Pick | None:
+        if turn % RANDOM_EVERY != 0:
+            return None
+        return _Urn(self._pool).draw()
+
+    def _check(self, turn: int) -> Pick | None:
+        """Takes a CoT to be read again."""
+        checks_before, position = divmod(turn, CHECK_EVERY)
+        if position != CHECK_EVERY - 1 or turn >= CHECKS_UNTIL:
+            return None
+        if checks_before % ANY_VERDICT_EVERY == 0:
+            return self._greedy.best(self._pool.decided)
+        # Flaws are missed more often than invented, and only a flawed CoT can show a miss.
+        return self._greedy.best(self._flawed) or self._greedy.best(self._pool.decided)
 
 
-def unanimous_wanted(readings: Readings, disputed: Flags) -> int:
-    """How many unanimous cases should follow the labels on disputed ones."""
-    read = np.count_nonzero(readings.sampled & ~disputed[readings.rollout])
-    return max(0, UNANIMOUS_WANTED - int(read)) if readings.as_disputed.any() else 0
+def _batch(
+    population: Population, request: Request, choose: Callable[[int], Pick | None]
+) -> list[Pick]:
+    """Chooses a case for each turn. A problem's cases come together, so it is solved only once."""
+    by_problem = defaultdict[int, list[Pick]](list)
+    for turn in range(request.served, request.served + request.count):
+        pick = choose(turn)
+        if pick is None:
+            break
+        by_problem[int(population.problem[pick.rollout])].append(pick)
+    return [pick for picks in by_problem.values() for pick in picks]
+
+
+def random_picks(population: Population, readings: Readings, request: Request) -> list[Pick]:
+    """Returns the next cases of `random`."""
+    pool = _Pool(population, readings, request)
+    urn = _Urn(pool)
+    return _batch(population, request, lambda turn: pool.overlapping(turn) or urn.draw())
 
 
 def model_picks(
     queue: str, design: Design, readings: Readings, disputed: Flags, request: Request
 ) -> list[Pick]:
-    """The next cases of `auto` or `disagreements`."""
+    """Returns the next cases of `auto` or `disagreements`."""
     pool = _Pool(design.population, readings, request)
     wanted = np.ones_like(disputed) if queue == "auto" else disputed & pool.unread
     if not (wanted & pool.free).any():
         return []
     greedy = _Greedy(pool, design, readings, request, wanted, disputed)
-    auto = _Auto(greedy, readings, ~disputed)
+    auto = _Auto(pool, greedy, readings, disputed)
 
-    def choices(turn: int) -> Iterator[Pick]:
+    def choose(turn: int) -> Pick | None:
         if queue == "auto":
-            return auto.choices(turn)
-        return chain(pool.overlapping(turn, disputed), greedy.best(wanted, "disputed"))
+            pick = auto.choose(turn)
+        else:
+            pick = pool.overlapping(turn, disputed) or greedy.best(wanted, "disputed")
+        if pick is not None:
+            greedy.note(pick)
+        return pick
 
-    return _first_choices(design.population, request, lambda turn: map(greedy.note, choices(turn)))
+    return _batch(design.population, request, choose)

@@ -1,8 +1,9 @@
 """How much one more label on each candidate would narrow the curves and the rates.
 
-A label y reduces the variance of a figure T by about cov(y, T)^2 / var(y). The covariance has two
-parts. A label tells of its own group, which is summed exactly over the group's effect. It also
-tells of the parameters, and so of every other group, which their draws show.
+A label y reduces the variance of a figure T by about cov(y, T)^2 / var(y). By the law of total
+covariance, that covariance has two parts. A label tells of its own group, which is summed exactly
+over the group's effect. It also tells of the parameters, and so of every other group, which their
+draws show.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from auditor.stats.terms import MAJORITY
 RATES_WEIGHT = 0.04  # of a rate's variance against the curves', each as a share of what it is now
 KS_WEIGHED = 4
 SAME_GROUP = 0.3  # a second case of a group is better chosen once the first is read
+LEAST_VARIANCE = 2e-3  # of a label
 NEARLY_1 = np.float32(0.999)
 
 
@@ -32,139 +34,214 @@ class Candidates(NamedTuple):
     weight: Floats  # how many groups its own stands for, where only a sample of them is weighed
 
 
+class _Parts(NamedTuple):
+    """A figure as a sum over the groups, given the parameters and each group's effect."""
+
+    of_group: Floats  # groups x grid x draws
+    covariance: Floats  # candidates x draws: with the candidate's truth, averaged over the grid
+
+
 class _Figures(NamedTuple):
+    """Some figures, with the effects summed out."""
+
     draws: Floats  # figures x draws: what each is expected to be, given the parameters
     direct: Floats  # candidates x figures: the covariance within the candidate's group
-    variance: float
+    variance: float  # of all the figures together
+
+    def weighted(self, weight: float) -> "_Figures":
+        """Rescales the figures so that their variances add up to `weight`."""
+        scale = np.float32(weight / (self.variance + 1e-18)) ** 0.5
+        return _Figures(self.draws * scale, self.direct * scale, weight)
 
 
-class LabelValues:
-    def __init__(
-        self, posterior: Posterior, candidates: Candidates, judge: int | None, reader: int | None
-    ) -> None:
-        self._population = population = posterior.design.population
-        given, known, rollout = posterior.parameters, posterior.sample, candidates.rollout
-        self._groups, first, self._member = np.unique(
+def _weighed_ks(count: int) -> tuple[Integers, Integers]:
+    """Picks a few of so many values of K, and counts the neighbours that each stands for."""
+    chosen = np.unique(np.linspace(0, count - 1, KS_WEIGHED).round().astype(int))
+    nearest = np.abs(np.arange(count)[:, None] - chosen).argmin(axis=1)
+    return chosen, np.bincount(nearest)
+
+
+class _Beliefs:
+    """What the posterior says of the candidates' truths, and of how the figures move with them."""
+
+    def __init__(self, posterior: Posterior, candidates: Candidates) -> None:
+        population = posterior.design.population
+        rollout = candidates.rollout
+        self._population = population
+        # `member` is the place of each candidate's group among `groups`.
+        self.groups, first, self.member = np.unique(
             population.group[rollout], return_index=True, return_inverse=True
         )
-        inside = np.isin(population.group[known.readings.rollout], self._groups)
-        sample = Sample(known.model, known.readings[inside], self._groups)
-        self._states = Likelihood(sample, posterior.normal).group_states  # groups x grid x draws
-        self._chance = sigmoid(posterior.odds(rollout)[:, None] + GRID * given.spread)
-        self._sound = self._states[self._member] * self._chance
-        self._doubt = self._sound * (1 - self._chance)
-        self._mean = self._sound.sum(axis=1)
-        self._by_group = Nesting(self._member, len(self._groups))
-        self._weight = candidates.weight[first].astype(np.float32)[:, None]
+        self._by_group = Nesting(self.member, len(self.groups))
+        self._weight = candidates.weight[first].astype(np.float32)[:, None]  # groups x 1
         self._like = candidates.like.astype(np.float32)
         self._copies = population.copies[rollout].astype(np.float32)
 
-        found = [(self._curves(), 1.0)]
-        if judge is not None:
-            found += [
-                (rate, RATES_WEIGHT)
-                for rate in self._rates(population.held_out_votes(judge)[rollout])
-            ]
-        scales = [np.float32(weight / (one.variance + 1e-18)) ** 0.5 for one, weight in found]
-        draws = np.vstack([one.draws * by for (one, _), by in zip(found, scales, strict=True)])
-        direct = np.hstack([one.direct * by for (one, _), by in zip(found, scales, strict=True)])
+        readings = posterior.sample.readings
+        is_inside = np.isin(population.group[readings.rollout], self.groups)
+        sample = Sample(posterior.sample.model, readings[is_inside], self.groups)
+        self._states = Likelihood(sample, posterior.normal).group_states  # groups x grid x draws
 
-        errors = given.errors[:-1] if reader is None else given.errors[[reader]]
-        miss, false_alarm = errors.sum(axis=0) / max(1, len(errors))
-        clear = 1 - miss - false_alarm
-        says = miss + clear * self._mean  # the chance of a sound label
-        self._label = (says - says.mean(axis=1, keepdims=True)) / posterior.draws**0.5
-        draws = (draws - draws.mean(axis=1, keepdims=True)) / posterior.draws**0.5
-        self._covariance = direct * clear.mean() + self._label @ draws.T
-        self._variance = says.mean(axis=1) * (1 - says.mean(axis=1)) + 2e-3
-        self._factors: list[Floats] = []
-        self._patience = np.ones(len(self._groups))
+        # Candidates x grid x draws. With p for P(sound | effect), these are p, P(effect) p, and
+        # P(effect) p (1 - p).
+        effect = GRID * posterior.parameters.spread
+        self._chance = sigmoid(posterior.odds(rollout)[:, None] + effect)
+        self._sound = self._states[self.member] * self._chance
+        self._doubt = self._sound * (1 - self._chance)
+        # Candidates x draws: the truth's mean, and the variance left once the effect is known.
+        self.mean = self._sound.sum(axis=1)
+        self._own_variance = self._doubt.sum(axis=1)
 
-    def _through_group(self, part: Floats, own: Floats) -> tuple[Floats, Floats, float]:
-        """From each group's `part` of a figure at each grid point, and a rollout's `own` covariance
-        with it there: the groups' expected parts, the whole covariance, and the variance left.
+    def _sum_out_effects(self, parts: _Parts) -> _Figures:
+        """Returns each group's part as a figure, and their variance given the parameters.
+
+        `direct` has one value for each candidate: its covariance with its own group's part.
         """
-        expected = (self._states * part).sum(axis=1)
-        shared = (self._sound * part[self._member]).sum(axis=1) - self._mean * expected[
-            self._member
-        ]
-        between = self._weight * ((self._states * part**2).sum(axis=1) - expected**2)
-        own = own.mean(axis=1)
-        within = own**2 / (self._doubt.sum(axis=1).mean(axis=1) + 1e-6) * self._like
-        variance = between.mean(axis=1).sum() + within @ self._weight[self._member, 0]
-        return expected * self._weight, own + shared.mean(axis=1), float(variance)
+        member = self.member
+        expected = (self._states * parts.of_group).sum(axis=1)  # groups x draws
+        mean_product = (self._sound * parts.of_group[member]).sum(axis=1)
+        through_effect = mean_product - self.mean * expected[member]
+        through_truth = parts.covariance.mean(axis=1)
+        covariance = through_truth + through_effect.mean(axis=1)
 
-    def _passing(self, k: Floats, size: Floats, sound: Floats) -> tuple[Floats, Floats]:
-        """Pass@K of each group, and a rollout's covariance with it.
+        mean_square = (self._states * parts.of_group**2).sum(axis=1)
+        from_effects = self._weight * (mean_square - expected**2)
+        from_truths = through_truth**2 / (self._own_variance.mean(axis=1) + 1e-6) * self._like
+        variance = from_effects.mean(axis=1).sum() + from_truths @ self._weight[member, 0]
+        return _Figures(expected * self._weight, covariance, float(variance))
 
-        This is exact where K is G, or a group's rollouts are alike, and close in between.
+    def _pass_at_1(self, size: Floats, sound: Floats) -> _Parts:
+        covariance = self._own_variance * self._copies[:, None] / size[self.member, 0]
+        return _Parts(sound / size, covariance)
+
+    def _pass_at_k(self, k: Floats, size: Floats, sound: Floats) -> _Parts:
+        """Approximates each group's CoT-Pass@K, from its expected number of sound rollouts.
+
+        Each rollout is taken to be among the K independently, with the chance K / G, and a second
+        term corrects for their number being exactly K. This is exact where K is G, or a group's
+        rollouts are alike, and close in between.
         """
-        member, copies = self._member, self._copies[:, None, None]
+        member = self.member
+        copies = self._copies[:, None, None]
         share = np.minimum(k / size, NEARLY_1)
-        drawn = np.minimum(1 - (1 - share[member]) ** copies, NEARLY_1)
-        logs = self._by_group.total(self._like[:, None, None] * np.log1p(-drawn * self._chance))
-        logs += k * np.log1p(-sound / size) - size * np.log1p(-share * sound / size)
-        fails = np.exp(np.clip(logs, -30, 0))
+        is_drawn = np.minimum(1 - (1 - share[member]) ** copies, NEARLY_1)
+        log_misses = self._like[:, None, None] * np.log1p(-is_drawn * self._chance)
+        log_fails = self._by_group.total(log_misses)
+        log_fails += k * np.log1p(-sound / size) - size * np.log1p(-share * sound / size)
+        fails = np.exp(np.clip(log_fails, -30, 0))
+        # The share of the group's failures that the candidate would prevent by being sound.
         pull = np.minimum((k / (size - sound))[member] * copies, NEARLY_1)
-        return 1 - fails, (self._doubt * pull * fails[member] / (1 - pull * self._chance)).sum(1)
+        covariance = self._doubt * pull * fails[member] / (1 - pull * self._chance)
+        return _Parts(1 - fails, covariance.sum(axis=1))
 
-    def _curves(self) -> _Figures:
-        groups, member = self._population.groups, self._member
-        size = groups.size[self._groups].astype(np.float32)[:, None, None]
-        sound = self._by_group.total(self._chance * (self._like * self._copies)[:, None, None])
+    def curves(self) -> _Figures:
+        """Returns CoT-Pass@K on every curve, at a few values of K."""
+        groups = self._population.groups
+        member = self.member
+        size = groups.size[self.groups].astype(np.float32)[:, None, None]
+        rollouts = self._like * self._copies
+        sound = self._by_group.total(self._chance * rollouts[:, None, None])
         sound = np.minimum(sound, size * NEARLY_1)
-        problems = np.bincount(groups.curve)[groups.curve[self._groups]][:, None, None]
-        curves, curve = np.unique(groups.curve[self._groups], return_inverse=True)
-        by_curve = Nesting(curve, len(curves))
+        problems = np.bincount(groups.curve)[groups.curve[self.groups]][:, None, None]
+        curves, curve_of_group = np.unique(groups.curve[self.groups], return_inverse=True)
+        by_curve = Nesting(curve_of_group, len(curves))
 
-        # A few values of K stand for their neighbours.
-        largest = self._population.largest_k[self._groups].astype(np.float32)[:, None, None]
-        ks = k_values(int(np.median(largest)))
-        chosen = np.unique(np.linspace(0, len(ks) - 1, KS_WEIGHED).round().astype(int))
-        nearest = np.abs(np.arange(len(ks))[:, None] - chosen).argmin(axis=1)
-        weights = np.bincount(nearest)
-        draws, variance = [], 0.0
-        direct = np.zeros((len(member), len(chosen), len(curves)), np.float32)
-        for column, (place, weight) in enumerate(zip(chosen, weights, strict=True)):
-            if place == 0:
-                part = sound / size
-                own = self._doubt.sum(axis=1) * self._copies[:, None] / size[member, 0]
+        largest_k = self._population.largest_k[self.groups].astype(np.float32)[:, None, None]
+        ks = k_values(int(np.median(largest_k)))
+        positions, weights = _weighed_ks(len(ks))
+        draws = []
+        direct = np.zeros((len(member), len(positions), len(curves)), np.float32)
+        variance = 0.0
+        for column, (position, weight) in enumerate(zip(positions, weights, strict=True)):
+            if position == 0:
+                parts = self._pass_at_1(size, sound)
+            elif position == len(ks) - 1:
+                parts = self._pass_at_k(largest_k, size, sound)
             else:
-                k = largest if place == len(ks) - 1 else np.minimum(largest, ks[place])
-                part, own = self._passing(k, size, sound)
+                parts = self._pass_at_k(np.minimum(largest_k, ks[position]), size, sound)
             scale = (weight**0.5 / problems).astype(np.float32)
-            expected, covariance, left = self._through_group(part * scale, own * scale[member, 0])
-            direct[np.arange(len(member)), column, curve[member]] = covariance
-            draws.append(by_curve.total(expected))
-            variance += left + draws[-1].var(axis=1).sum()
+            parts = _Parts(parts.of_group * scale, parts.covariance * scale[member, 0])
+            of_groups = self._sum_out_effects(parts)
+            of_curves = by_curve.total(of_groups.draws)
+            draws.append(of_curves)
+            direct[np.arange(len(member)), column, curve_of_group[member]] = of_groups.direct
+            variance += of_groups.variance + of_curves.var(axis=1).sum()
         return _Figures(np.vstack(draws), direct.reshape(len(member), -1), variance)
 
-    def _rates(self, votes: Integers) -> Iterator[_Figures]:
-        """Each rate is taken as linear in the rollouts that are sound."""
+    def rates(self, votes: Integers) -> Iterator[_Figures]:
+        """Yields the FPR and then the FNR, each up to a factor, from the candidates' tallies.
+
+        By the delta method, each rate is taken as linear in the rollouts that are sound.
+        """
         accepted, rejected = acceptances(MAJORITY, votes)
-        rollouts, sound = self._like * self._copies, self._mean.mean(axis=1)
-        for errors, among in ((accepted, 1 - sound), (rejected, sound)):
-            among = among * rollouts * self._weight[self._member, 0]
-            rate = errors @ among / max((accepted + rejected) @ among, 1e-9)
-            slope = (errors - rate * (accepted + rejected)).astype(np.float32)
-            part = self._by_group.total(self._chance * (slope * rollouts)[:, None, None])
-            own = self._doubt.sum(axis=1) * (slope * self._copies)[:, None]
-            expected, covariance, left = self._through_group(part, own)
-            total = expected.sum(axis=0, keepdims=True)
-            yield _Figures(total, covariance[:, None], left + float(total.var()))
+        decided = accepted + rejected
+        rollouts = self._like * self._copies
+        sound = self.mean.mean(axis=1)
+        for errors, chance in ((accepted, 1 - sound), (rejected, sound)):
+            at_risk = chance * rollouts * self._weight[self.member, 0]
+            rate = errors @ at_risk / max(decided @ at_risk, 1e-9)
+            slope = (errors - rate * decided).astype(np.float32)
+            parts = _Parts(
+                self._by_group.total(self._chance * (slope * rollouts)[:, None, None]),
+                self._own_variance * (slope * self._copies)[:, None],
+            )
+            of_groups = self._sum_out_effects(parts)
+            total = of_groups.draws.sum(axis=0, keepdims=True)
+            variance = of_groups.variance + float(total.var())
+            yield _Figures(total, of_groups.direct[:, None], variance)
+
+
+def _deviations(draws: Floats) -> Floats:
+    """Centres and scales rows x draws, so that the product of two rows is their covariance."""
+    return np.asarray((draws - draws.mean(axis=1, keepdims=True)) / draws.shape[1] ** 0.5)
+
+
+class LabelValues:
+    """Scores the candidates, and updates the scores as some of them are handed out."""
+
+    def __init__(
+        self, posterior: Posterior, candidates: Candidates, judge: int | None, reader: int | None
+    ) -> None:
+        """The rates are those of `judge`. A `reader` of None is like the average reader."""
+        beliefs = _Beliefs(posterior, candidates)
+        figures = [beliefs.curves().weighted(1.0)]
+        if judge is not None:
+            votes = posterior.design.population.held_out_votes(judge)[candidates.rollout]
+            figures += [rate.weighted(RATES_WEIGHT) for rate in beliefs.rates(votes)]
+        draws = np.vstack([part.draws for part in figures])
+        direct = np.hstack([part.direct for part in figures])
+
+        errors = posterior.parameters.errors
+        errors = errors[:-1] if reader is None else errors[[reader]]
+        miss, false_alarm = errors.sum(axis=0) / max(1, len(errors))
+        clarity = 1 - miss - false_alarm
+        says_sound = miss + clarity * beliefs.mean  # candidates x draws
+        label_mean = says_sound.mean(axis=1)
+
+        self._label = _deviations(says_sound)
+        # Candidates x figures: cov(y, T), within the group and through the parameters.
+        self._covariance = direct * clarity.mean() + self._label @ _deviations(draws).T
+        self._variance = label_mean * (1 - label_mean) + LEAST_VARIANCE
+        self._factors: list[Floats] = []
+        self._member = beliefs.member
+        self._group_discount = np.ones(len(beliefs.groups))
 
     def scores(self) -> Floats:
+        """Returns the variance that a label on each candidate would take from the figures."""
         gain = np.einsum("cf,cf->c", self._covariance, self._covariance) / self._variance
-        return np.asarray(gain * self._patience[self._member])
+        return np.asarray(gain * self._group_discount[self._member])
 
     def assume_read(self, candidate: int) -> None:
-        """Discounts what a label now on its way will already have told."""
-        shared = self._label @ self._label[candidate]
-        for factor in self._factors:
-            shared -= factor * factor[candidate]
+        """Discounts what a label now on its way will already have told.
+
+        This conditions on the label as if all were normal: one step of a Cholesky factorisation.
+        """
+        with_other_labels = self._label @ self._label[candidate]
+        for earlier in self._factors:
+            with_other_labels -= earlier * earlier[candidate]
         spread = self._variance[candidate] ** 0.5
-        factor = shared / spread
+        factor = with_other_labels / spread
         self._covariance -= np.outer(factor, self._covariance[candidate] / spread)
-        self._variance = np.maximum(self._variance - factor**2, 2e-3)
+        self._variance = np.maximum(self._variance - factor**2, LEAST_VARIANCE)
         self._factors.append(factor)
-        self._patience[self._member[candidate]] *= SAME_GROUP
+        self._group_discount[self._member[candidate]] *= SAME_GROUP

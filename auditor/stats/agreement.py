@@ -12,48 +12,70 @@ from auditor.stats.rates import Confusion, ratio
 from auditor.stats.terms import Figure
 
 SAMPLES = 4000
+HALF = 0.5  # of a rollout
 
 
 def cohen_kappa(first: Integers, second: Integers, rng: np.random.Generator) -> Figure | None:
-    """None where both gave one and the same verdict throughout, which leaves it undefined."""
+    """Estimates Cohen's kappa from two people's verdicts on the same rollouts.
+
+    It is undefined, and None, where both gave one and the same verdict throughout.
+    """
     if len({*first, *second}) < 2:
         return None
-    table = np.bincount(3 - 2 * first - second, minlength=4)
+    # In the order of `Confusion`: both say sound, only the first, only the second, and neither.
+    table = np.bincount(2 * (1 - first) + (1 - second), minlength=4)
     table[1:3].sort()  # kappa is symmetric, and its draws must not depend on who is first
-    samples = Confusion(*rng.dirichlet(table + 0.5, SAMPLES).T).kappa
-    return interval_around(float(Confusion(*table[:, None].astype(float)).kappa[0]), samples)
+    observed = Confusion(*table[:, None].astype(float))
+    resampled = Confusion(*rng.dirichlet(table + HALF, SAMPLES).T)
+    return interval_around(float(observed.kappa[0]), resampled.kappa)
 
 
 def _alpha(tallies: Integers, rollouts: Integers) -> Floats:
-    """For two nominal values. Each row of `rollouts` says how often each tally occurs."""
+    """Computes alpha for two nominal values. `rollouts` is samples x tallies.
+
+    With s sound and f flawed labels on a rollout, and S and F on all of them,
+
+        alpha = 1 - (S + F - 1) * sum of [s f / (s + f - 1)] / (S F)
+    """
     sound, flawed = tallies.T.astype(float)
     clashes = rollouts @ (sound * flawed / (sound + flawed - 1))
-    sound, flawed = rollouts @ sound, rollouts @ flawed
-    return 1 - ratio((sound + flawed - 1) * clashes, sound * flawed)
+    all_sound = rollouts @ sound
+    all_flawed = rollouts @ flawed
+    return 1 - ratio((all_sound + all_flawed - 1) * clashes, all_sound * all_flawed)
 
 
 def krippendorff_alpha(tallies: Integers, rng: np.random.Generator) -> Figure | None:
-    """From the sound and flawed labels on each rollout. None if all labels are the same."""
-    kinds, rollouts = np.unique(tallies, axis=0, return_counts=True)
-    if np.isnan(estimate := _alpha(kinds, rollouts[None])[0]):
+    """Estimates Krippendorff's alpha from rollouts x (sound labels, flawed labels).
+
+    It is None if all labels are the same.
+    """
+    distinct, rollouts = np.unique(tallies, axis=0, return_counts=True)
+    estimate = _alpha(distinct, rollouts[None])[0]
+    if np.isnan(estimate):
         return None
-    padded = np.vstack([kinds, [[2, 0], [1, 1], [0, 2]]])
-    weights = np.concatenate([rollouts, [0.5, 1, 0.5]])
-    drawn = rng.multinomial(len(tallies) + 2, weights / weights.sum(), SAMPLES)
-    return interval_around(estimate, _alpha(padded, drawn))
+    # Two readers have four outcomes, of which two are the same clash. Their halves make 2 rollouts.
+    padded = np.vstack([distinct, [[2, 0], [1, 1], [0, 2]]])
+    weights = np.concatenate([rollouts, [HALF, 2 * HALF, HALF]])
+    resampled = rng.multinomial(len(tallies) + 2, weights / weights.sum(), SAMPLES)
+    return interval_around(estimate, _alpha(padded, resampled))
 
 
 def stratified_difference(
     first: Integers, second: Integers, rng: np.random.Generator
 ) -> Figure | None:
-    """Mantel and Haenszel's difference in the share of column 0, from two strata x 2 tables."""
-    shared = first.any(axis=1) & second.any(axis=1)
-    if not shared.any():
+    """Estimates the difference in the share of column 0 between two tables of strata x 2.
+
+    The strata that both have are averaged with Mantel and Haenszel's weights, n1 n2 / (n1 + n2).
+    """
+    is_shared = first.any(axis=1) & second.any(axis=1)
+    if not is_shared.any():
         return None
-    tables = np.array([first[shared], second[shared]])
-    sizes, prior = tables.sum(axis=2), 0.5 / shared.sum()
+    tables = np.array([first[is_shared], second[is_shared]])
+    sizes = tables.sum(axis=2)  # tables x strata
     weights = sizes.prod(axis=0) / sizes.sum(axis=0)
     weights /= weights.sum()
-    drawn = rng.beta(tables[..., 0] + prior, tables[..., 1] + prior, (SAMPLES, *sizes.shape))
-    one, other = tables[..., 0] / sizes @ weights
-    return interval_around(one - other, (drawn[:, 0] - drawn[:, 1]) @ weights)
+    first_share, second_share = tables[..., 0] / sizes @ weights
+
+    prior = HALF / is_shared.sum()
+    shares = rng.beta(tables[..., 0] + prior, tables[..., 1] + prior, (SAMPLES, *sizes.shape))
+    return interval_around(first_share - second_share, (shares[:, 0] - shares[:, 1]) @ weights)

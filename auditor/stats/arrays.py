@@ -11,11 +11,13 @@ Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
 CHUNK_VALUES = 1_000_000
-MOST_DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 960, 192, 12_000_000
+DRAWN_VALUES = 12_000_000  # rows x draws
+FEWEST_DRAWS = 192
+MOST_DRAWS = 960
 
 
 def sigmoid(x: Floats) -> Floats:
-    """Through tanh, which cannot overflow and which numpy vectorises."""
+    """Returns 1 / (1 + exp(-x)) through tanh, which cannot overflow and is vectorised."""
     result: Floats = 0.5 + 0.5 * np.tanh(0.5 * x)
     return result
 
@@ -26,37 +28,48 @@ def logit(p: Any) -> Floats:
 
 
 def run_starts(keys: Integers) -> Integers:
-    """Where each stretch of equal keys begins."""
+    """Returns where each stretch of equal keys begins."""
     return np.flatnonzero(np.diff(keys, prepend=-1))
 
 
+def _row_keys(table: Integers) -> tuple[Integers, int]:
+    """Reads each row as the digits of one number, and returns those and a bound on them."""
+    key = np.zeros(len(table), np.int64)
+    bound = 1
+    for column in table.T:
+        radix = int(column.max(initial=0)) + 1
+        if bound * radix >= 2**62:  # the keys would overflow, so their ranks take their place
+            _, key = np.unique(key, return_inverse=True)
+            bound = len(table)
+        key *= radix
+        key += column
+        bound *= radix
+    return key, bound
+
+
 def distinct_rows(table: Integers) -> tuple[Integers, Integers]:
-    """One position for each distinct row of non-negative numbers, and each row's kind.
+    """Returns one position for each distinct row of non-negative numbers, and each row's kind.
 
     Kinds are numbered in the rows' sorted order. np.unique(axis=0) is 20 times slower.
     """
-    key, size = np.zeros(len(table), np.int64), 1
-    for column in table.T:
-        radix = int(column.max(initial=0)) + 1
-        if size * radix >= 2**62:
-            key, size = np.unique(key, return_inverse=True)[1], len(table)
-        key *= radix
-        key += column
-        size *= radix
-    if size > 4 * len(table):
+    key, bound = _row_keys(table)
+    if bound > 4 * len(table):
         _, first, kind = np.unique(key, return_index=True, return_inverse=True)
         return first, kind
-    holder = np.full(size, -1, np.int32)  # few possible keys: a table does instead of a sort
-    holder[key] = np.arange(len(key), dtype=np.int32)
-    return holder[holder >= 0], (np.cumsum(holder >= 0, dtype=np.int32) - 1)[key]
+    # There are few possible keys, so a table does instead of a sort.
+    row_of_key = np.full(bound, -1, np.int32)
+    row_of_key[key] = np.arange(len(key), dtype=np.int32)
+    is_used = row_of_key >= 0
+    kind_of_key = np.cumsum(is_used, dtype=np.int32) - 1
+    return row_of_key[is_used], kind_of_key[key]
 
 
 def chunks(length: int, width: int) -> Iterator[slice]:
-    """Slices of rows that keep temporary arrays small."""
+    """Cuts rows of `width` values into slices that keep temporary arrays small."""
     step = max(1, CHUNK_VALUES // max(1, width))
     return (slice(start, start + step) for start in range(0, length, step))
 
 
 def draws_for(rows: int) -> int:
-    """Large audits take fewer: their figures are sums of many parts, and close to normal."""
+    """Returns how many draws to take. A large audit's figures are near normal, and need fewer."""
     return int(np.clip(DRAWN_VALUES // max(1, rows), FEWEST_DRAWS, MOST_DRAWS))

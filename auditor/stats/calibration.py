@@ -13,36 +13,53 @@ from auditor.stats.sums import total_by
 
 
 def brier(share: Floats, sound: Integers, flawed: Integers) -> Floats:
-    return ratio((1 - share) ** 2 @ sound + share**2 @ flawed, (sound + flawed).sum(axis=0))
+    """Returns the Brier score of `share` as a forecast: the mean of (truth - share)^2."""
+    squared_error = (1 - share) ** 2 @ sound + share**2 @ flawed
+    return ratio(squared_error, (sound + flawed).sum(axis=0))
 
 
 def area_under_roc(score: Floats, sound: Integers, flawed: Integers) -> Floats:
-    """The chance that a sound CoT outscores a flawed one, with a tie as half."""
+    """Returns the chance that a sound CoT outscores a flawed one, with a tie as half."""
     values, level = np.unique(score, return_inverse=True)
-    sound, flawed = (total_by(level, len(values), part).astype(float) for part in (sound, flawed))
-    wins = sound * (flawed.cumsum(axis=0) - flawed / 2)
-    return ratio(wins.sum(axis=0), sound.sum(axis=0) * flawed.sum(axis=0))
+    sound_at = total_by(level, len(values), sound).astype(float)
+    flawed_at = total_by(level, len(values), flawed).astype(float)
+    flawed_below = flawed_at.cumsum(axis=0) - flawed_at / 2
+    wins = (sound_at * flawed_below).sum(axis=0)
+    return ratio(wins, sound_at.sum(axis=0) * flawed_at.sum(axis=0))
 
 
 def errors_by_threshold(sound: Floats, flawed: Floats) -> tuple[Floats, Floats]:
-    """FPR and FNR of accepting each row and those after it. Rows rise in score."""
-    rejected = [part.cumsum(axis=0) - part for part in (flawed, sound)]
-    return 1 - ratio(rejected[0], flawed.sum(axis=0)), ratio(rejected[1], sound.sum(axis=0))
+    """Returns the FPR and FNR of accepting each row and those after it. Rows rise in score."""
+    flawed_rejected = flawed.cumsum(axis=0) - flawed
+    sound_rejected = sound.cumsum(axis=0) - sound
+    fpr = 1 - ratio(flawed_rejected, flawed.sum(axis=0))
+    fnr = ratio(sound_rejected, sound.sum(axis=0))
+    return fpr, fnr
 
 
 def _accepting(rule: str, votes: int) -> Integers:
-    return np.arange(int(votes_needed(rule, np.array(votes))), votes + 1)[:, None]
+    """Returns, as a column, the numbers of sound votes that the rule accepts."""
+    needed = int(votes_needed(rule, np.array(votes)))
+    return np.arange(needed, votes + 1)[:, None]
 
 
 def accepts_with_fewer(rule: str, votes: int, tally: Integers) -> Floats:
-    """For each tally, the share of its subsets of `votes` verdicts that the rule accepts."""
-    sound, flawed, wanted = tally[:, 0], tally[:, 1], _accepting(rule, votes)
-    ways = (comb(sound, wanted) * comb(flawed, votes - wanted)).sum(axis=0)
+    """Returns, for each tally, the share of its subsets of `votes` verdicts that the rule accepts.
+
+    This is the tail of a hypergeometric distribution.
+    """
+    sound = tally[:, 0]
+    flawed = tally[:, 1]
+    accepting = _accepting(rule, votes)
+    ways = (comb(sound, accepting) * comb(flawed, votes - accepting)).sum(axis=0)
     return np.asarray(ways / comb(sound + flawed, votes))
 
 
 def accepts_if_independent(rule: str, votes: int, chance: Floats) -> Floats:
-    """The same where each vote is sound with this chance: p^n for `all` (the paper's A.3)."""
-    wanted = _accepting(rule, votes)
-    terms = comb(votes, wanted) * chance**wanted * (1 - chance) ** (votes - wanted)
+    """Returns the chance that the rule accepts, if each vote is sound with this chance.
+
+    This is the tail of a binomial distribution: p^n for `all`, as in the paper's section A.3.
+    """
+    accepting = _accepting(rule, votes)
+    terms = comb(votes, accepting) * chance**accepting * (1 - chance) ** (votes - accepting)
     return np.asarray(terms.sum(axis=0))

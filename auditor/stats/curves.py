@@ -12,63 +12,85 @@ from auditor.stats.referee import whole_band, widened
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import Figure
 
-BOOTSTRAPS = 2000
+BOOTSTRAP_VALUES = 4_000_000  # problems x samples
+FEWEST_BOOTSTRAPS = 200
+MOST_BOOTSTRAPS = 2000
 
 
 @dataclass(frozen=True)
 class Successes(Columns):
-    """The rollouts of each group that count: a column for each draw, or one column."""
+    """The rollouts of each group that count towards a curve."""
 
-    drawn: Integers
+    drawn: Integers  # groups x draws, or groups x 1 where nothing is in doubt
+    # The rest are groups x 1.
     least: Integers
     most: Integers
     unsampled: Integers  # not among `drawn`: they may all count, or none
 
     @classmethod
     def between(cls, drawn: Integers, least: Integers, most: Integers) -> "Successes":
+        """Wraps draws that leave no rollout unsampled."""
         return cls(drawn, least.reshape(-1, 1), most.reshape(-1, 1), np.zeros_like(drawn[:, :1]))
 
     @classmethod
     def exactly(cls, counts: Integers) -> "Successes":
+        """Wraps counts that are known."""
         return cls.between(counts[:, None], counts, counts)
 
     @classmethod
     def sound(cls, soundness: SoundnessDraws) -> "Successes":
+        """Counts the rollouts that are correct and sound, which is the paper's D."""
         population = soundness.population
-        found = soundness.total_by(population.group, len(population.groups.size))
-        return cls(found.sound, *(n[:, None] for n in (found.least, found.most, found.unsampled)))
+        counts = soundness.total_by(population.group, len(population.groups.size))
+        return cls(
+            drawn=counts.sound,
+            least=counts.least[:, None],
+            most=counts.most[:, None],
+            unsampled=counts.unsampled[:, None],
+        )
 
 
 def curve_figures(
     groups: Groups, successes: Successes, metric: PassAtK | None = None
 ) -> dict[int, Figure | None]:
-    """One curve, by K. Answers whose check timed out raise the upper end alone."""
-    metric, unchecked = metric or PassAtK(groups.size), groups.unchecked[:, None]
-    scenarios = [metric.mean(successes.drawn)]
-    if (slack := successes.unsampled + unchecked).any():
-        scenarios.append(metric.mean(successes.drawn + slack))
-    least, most = metric.mean(successes.least), metric.mean(successes.most + unchecked)
-    ranged = metric.mean(successes.least + successes.unsampled) > least + 1e-12
-    return {
-        k: summarise(np.array(draws), least[row, 0], most[row, 0], ranged=ranged[row, 0])
-        for row, (k, *draws) in enumerate(zip(metric.ks, *scenarios, strict=True))
-    }
+    """Returns one curve, by K. Answers whose check timed out raise the upper end alone."""
+    metric = metric or PassAtK(groups.size)
+    unchecked = groups.unchecked[:, None]
+    scenarios = [metric.mean(successes.drawn)]  # each is K x draws
+    unknown = successes.unsampled + unchecked
+    if unknown.any():
+        scenarios.append(metric.mean(successes.drawn + unknown))
+    least = metric.mean(successes.least)[:, 0]
+    most = metric.mean(successes.most + unchecked)[:, 0]
+    with_unsampled = metric.mean(successes.least + successes.unsampled)[:, 0]
+    is_ranged = with_unsampled > least + 1e-12
+
+    figures = {}
+    for row, k in enumerate(metric.ks):
+        draws = np.array([scenario[row] for scenario in scenarios])
+        figures[k] = summarise(draws, least[row], most[row], ranged=is_ranged[row])
+    return figures
 
 
 def sound_share_figure(groups: Groups, successes: Successes) -> Figure | None:
-    """P(CC|CA) for one curve."""
+    """Returns P(CC|CA) for one curve."""
     if not groups.correct.any():
         return None
-    least, most, *scenarios = (
-        sound_given_correct(counts, groups.correct)
-        for counts in (
-            successes.least,
-            successes.most,
-            successes.drawn,
-            successes.drawn + successes.unsampled,
-        )
-    )
-    return summarise(np.array(scenarios), least[0], most[0], ranged=bool(successes.unsampled.any()))
+    least = sound_given_correct(successes.least, groups.correct)[0]
+    most = sound_given_correct(successes.most, groups.correct)[0]
+    scenarios = [
+        sound_given_correct(successes.drawn, groups.correct),
+        sound_given_correct(successes.drawn + successes.unsampled, groups.correct),
+    ]
+    return summarise(np.array(scenarios), least, most, ranged=bool(successes.unsampled.any()))
+
+
+def _bootstrap_weights(problems: int, rng: np.random.Generator) -> Floats:
+    """Resamples the problems with replacement, and returns their shares: problems x samples."""
+    samples = int(np.clip(BOOTSTRAP_VALUES // problems, FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS))
+    drawn = rng.integers(problems, size=(samples, problems), dtype=np.int32)
+    times = [np.bincount(sample, minlength=problems) for sample in drawn]
+    return np.array(times).T / problems
 
 
 class Pairing:
@@ -77,56 +99,66 @@ class Pairing:
     def __init__(
         self, first: Groups, second: Groups, rng: np.random.Generator, ks: list[int] | None = None
     ) -> None:
-        _, *self._rows = np.intersect1d(first.problem, second.problem, True, return_indices=True)
-        self.problems = len(self._rows[0])
-        self._sizes = first.size[self._rows[0]], second.size[self._rows[1]]
+        shared, self._first_rows, self._second_rows = np.intersect1d(
+            first.problem, second.problem, assume_unique=True, return_indices=True
+        )
+        self.problems = len(shared)
+        self._first_sizes = first.size[self._first_rows]
+        self._second_sizes = second.size[self._second_rows]
         self.ks: list[int] = []
         if self.problems:
-            self.ks = ks or sorted({*PassAtK(first.size).ks} & {*PassAtK(second.size).ks})
-            samples = int(np.clip(4_000_000 // self.problems, 200, BOOTSTRAPS))
-            drawn = rng.integers(self.problems, size=(samples, self.problems), dtype=np.int32)
-            times = [np.bincount(sample, minlength=self.problems) for sample in drawn]
-            self._weights = np.array(times).T / self.problems
+            self.ks = ks or sorted(set(PassAtK(first.size).ks) & set(PassAtK(second.size).ks))
+            self._weights = _bootstrap_weights(self.problems, rng)
 
     def _difference(self, first: Integers, second: Integers, rows: slice = slice(None)) -> Floats:
-        """K x problems x draws."""
-        one, other = (
-            PassAtK(sizes[rows], self.ks).each(counts[shared[rows]])
-            for sizes, shared, counts in zip(self._sizes, self._rows, (first, second), strict=True)
-        )
-        return one - other
+        """Returns first minus second on some of the shared problems: K x problems x draws."""
+        of_first = PassAtK(self._first_sizes[rows], self.ks).each(first[self._first_rows[rows]])
+        of_second = PassAtK(self._second_sizes[rows], self.ks).each(second[self._second_rows[rows]])
+        return of_first - of_second
+
+    def _resampled_figure(self, samples: Floats, estimate: float) -> Figure | None:
+        if self.problems < 2:
+            return None
+        interval = summarise(samples, -1, 1)
+        if interval is None:
+            return None
+        # Resampling cannot show a kind of problem that these few happen to lack. After n problems
+        # without it, Agresti and Coull's estimate of its share is 2 / (n + 4).
+        unseen = 2 / (self.problems + 4)
+        low = min(interval["low"], max(-1, estimate - unseen))
+        high = max(interval["high"], min(1, estimate + unseen))
+        return figure(estimate, low, high)
 
     def figures(self, first: Successes, second: Successes) -> dict[int, dict[str, Figure | None]]:
-        """First minus second, by K: uncertain through unread rollouts, few problems, and both.
+        """Returns first minus second, by K, with four intervals.
 
-        The `band` has both doubts, and holds at every K at once.
+        `labels` has the doubt about unread rollouts, `problems` the doubt from having few problems,
+        and `both` has both. So does `band`, which holds at every K at once.
         """
         samples = self._weights.shape[1]
         draws = max(first.drawn.shape[1], second.drawn.shape[1])
-        unread = np.zeros((len(self.ks), draws))
-        problems, both = np.zeros((2, len(self.ks), samples))
+        draw_of_sample = np.arange(samples) % draws
+        by_labels = np.zeros((len(self.ks), draws))
+        by_problems = np.zeros((len(self.ks), samples))
+        by_both = np.zeros((len(self.ks), samples))
         for rows in chunks(self.problems, len(self.ks) * samples):
-            each, weights = self._difference(first.drawn, second.drawn, rows), self._weights[rows]
-            unread += each.sum(axis=1) / self.problems
-            problems += each.mean(axis=2) @ weights
-            both += np.einsum("kps,ps->ks", each[:, :, np.arange(samples) % draws], weights)
+            difference = self._difference(first.drawn, second.drawn, rows)
+            weights = self._weights[rows]
+            by_labels += difference.sum(axis=1) / self.problems
+            by_problems += difference.mean(axis=2) @ weights
+            by_both += np.einsum("kps,ps->ks", difference[:, :, draw_of_sample], weights)
         least = self._difference(first.least, second.most).mean(axis=(1, 2))
         most = self._difference(first.most, second.least).mean(axis=(1, 2))
+        band_low, band_high = whole_band(by_both)
 
-        def resampled(values: Floats, centre: float) -> Figure | None:
-            found = summarise(values, -1, 1) if self.problems > 1 else None
-            # Resampling cannot show a kind of problem that these few happen to lack.
-            unseen = 2 / (self.problems + 4)
-            low, high = max(-1, centre - unseen), min(1, centre + unseen)
-            return found and figure(centre, min(found["low"], low), max(found["high"], high))
-
-        band = np.column_stack(whole_band(both))
-        return {
-            k: {
-                "labels": summarise(unread[row], least[row], most[row]),
-                "problems": resampled(problems[row], unread[row].mean()),
-                "both": (each_k := resampled(both[row], unread[row].mean())),
-                "band": each_k and widened(each_k, *band[row]),
+        figures = {}
+        for row, k in enumerate(self.ks):
+            estimate = by_labels[row].mean()
+            both = self._resampled_figure(by_both[row], estimate)
+            figures[k] = {
+                "labels": summarise(by_labels[row], least[row], most[row]),
+                "problems": self._resampled_figure(by_problems[row], estimate),
+                "both": both,
+                "band": widened(both, band_low[row], band_high[row]) if both else None,
             }
-            for row, k in enumerate(self.ks)
-        }
+        return figures

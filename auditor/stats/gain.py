@@ -20,6 +20,8 @@ ACCEPTING = 3  # the first of `vote_strata` in which the majority accepts
 
 
 class Cases(NamedTuple):
+    """The labelled cases that both prompts have judged, with a row for each."""
+
     problem: Integers
     stratum: Integers  # by `vote_strata`
     is_sound: Flags
@@ -43,38 +45,64 @@ class Gain(NamedTuple):
 
 
 def risk_of(trial: int) -> float:
-    """Some prompt would pass by chance, on some set of labels, so the trials share one risk."""
+    """Returns this trial's share of RISK. The shares 1 / (n (n + 1)) add up to 1.
+
+    Some prompt would pass by chance, on some set of labels, so the trials share one risk.
+    """
     return RISK / (trial * (trial + 1))
 
 
-def _rates(cells: Floats) -> Floats:
-    """From weights by truth, old error and new error, to FPR and FNR by prompt."""
-    total = np.maximum(cells.sum(axis=(-1, -2)), 1e-12)
-    return np.stack([cells[..., 1, :].sum(-1) / total, cells[..., 1].sum(-1) / total], axis=-2)
+def _rates(cells: Floats, sizes: Integers) -> Floats:
+    """Returns ... x (old, new) x (FPR, FNR), with each stratum scaled up to its size.
+
+    `cells` has the cases' weights: ... x strata x is_sound x old_errs x new_errs.
+    """
+    shares = cells / np.maximum(cells.sum(axis=(-1, -2, -3), keepdims=True), 1e-12)
+    pooled = np.einsum("...stab,s->...tab", shares, sizes)
+    total = np.maximum(pooled.sum(axis=(-1, -2)), 1e-12)
+    old = pooled[..., 1, :].sum(axis=-1) / total
+    new = pooled[..., :, 1].sum(axis=-1) / total
+    return np.stack([old, new], axis=-2)
+
+
+def _imagined(strata: int, *, new_is_better: bool) -> Floats:
+    """Returns cells in which only the worse prompt errs. The old one votes as its stratum says."""
+    cells = np.zeros((strata, 2, 2, 2))
+    old_errs = new_is_better
+    new_errs = not new_is_better
+    for stratum in range(strata):
+        old_accepts = stratum >= ACCEPTING
+        is_sound = old_accepts != old_errs
+        cells[stratum, int(is_sound), int(old_errs), int(new_errs)] = IMAGINED
+    return cells
+
+
+def _draw_gains(
+    counts: Floats, imagined: Floats, sizes: Integers, rng: np.random.Generator
+) -> Floats:
+    """Bootstraps the fall in the mean of the two rates. `counts` has the cells of each problem."""
+    problem_weights = rng.exponential(size=(DRAWS, len(counts)))
+    seen = np.tensordot(problem_weights, counts, 1)
+    rates = _rates(seen + rng.gamma(imagined, size=seen.shape), sizes)
+    return np.asarray((rates[:, 0] - rates[:, 1]).mean(axis=-1))
 
 
 def gain(cases: Cases, sizes: Integers, trial: int, rng: np.random.Generator) -> Gain:
-    """`sizes` counts all rollouts in each stratum. Each later `trial` gets a wider interval."""
+    """Estimates how much less the new prompt errs.
+
+    `sizes` counts all rollouts in each stratum. Each later `trial` gets a wider interval.
+    """
     problems, problem = np.unique(cases.problem, return_inverse=True)
     counts = np.zeros((len(problems), len(sizes), 2, 2, 2))
-    np.add.at(counts, (problem, *(np.asarray(one, int) for one in cases[1:])), 1)
-
-    def pooled(cells: Floats) -> Floats:
-        share = cells / np.maximum(cells.sum(axis=(-1, -2, -3), keepdims=True), 1e-12)
-        return _rates(np.einsum("...stab,s->...tab", share, sizes))
-
-    def falls(new_is_better: bool) -> Floats:
-        imagined = np.zeros(counts.shape[1:])
-        for stratum in range(len(sizes)):
-            truth = (stratum >= ACCEPTING) != new_is_better
-            imagined[stratum, int(truth), int(new_is_better), int(not new_is_better)] = IMAGINED
-        seen = np.tensordot(rng.exponential(size=(DRAWS, len(problems))), counts, 1)
-        rates = pooled(seen + rng.gamma(imagined, size=seen.shape))
-        return np.asarray((rates[:, 0] - rates[:, 1]).mean(axis=-1))
-
-    # Few problems say little about how problems vary.
-    tail = ndtr(stdtrit(max(len(problems) - 1, 1), risk_of(trial)))
-    old, new = pooled(counts.sum(axis=0)).tolist()
+    cell = np.array([cases.stratum, cases.is_sound, cases.old_errs, cases.new_errs], int)
+    np.add.at(counts, (problem, *cell), 1)
+    old, new = _rates(counts.sum(axis=0), sizes).tolist()
     value = (sum(old) - sum(new)) / 2
-    low, high = np.quantile(falls(False), tail), np.quantile(falls(True), 1 - tail)
-    return Gain(value, min(float(low), value), max(float(high), value), tuple(old), tuple(new))
+
+    # Few problems say little about how problems vary, so the tails are those of Student's t.
+    tail = ndtr(stdtrit(max(len(problems) - 1, 1), risk_of(trial)))
+    at_worst = _draw_gains(counts, _imagined(len(sizes), new_is_better=False), sizes, rng)
+    at_best = _draw_gains(counts, _imagined(len(sizes), new_is_better=True), sizes, rng)
+    low = min(float(np.quantile(at_worst, tail)), value)
+    high = max(float(np.quantile(at_best, 1 - tail)), value)
+    return Gain(value, low, high, tuple(old), tuple(new))

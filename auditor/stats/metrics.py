@@ -6,12 +6,12 @@ from auditor.stats.arrays import Floats, Integers, chunks
 
 
 def k_values(size: int) -> list[int]:
-    """Powers of two, and G itself."""
+    """Returns the K at which a curve is reported: the powers of two, and G itself."""
     return sorted({2**power for power in range(size.bit_length())} | {size})
 
 
 def pass_at_k_table(size: int, ks: list[int]) -> Floats:
-    """1 - binom(G - C, K) / binom(G, K), with a row for each K and a column for C = 0 ... G.
+    """Returns equation 20, 1 - binom(G - C, K) / binom(G, K), for each K and C = 0 ... G.
 
     One more success multiplies the ratio by 1 - K / (G - C), so a running sum of logarithms
     gives every column without forming a binomial coefficient.
@@ -27,19 +27,29 @@ class PassAtK:
 
     def __init__(self, sizes: Integers, ks: list[int] | None = None) -> None:
         self.ks = ks or k_values(int(sizes.min()))
-        distinct, which = np.unique(sizes, return_inverse=True)
-        self._table = np.hstack([pass_at_k_table(int(size), self.ks) for size in distinct])
-        self._start = (np.cumsum(distinct + 1) - distinct - 1)[which, None]
+        distinct, size_of_problem = np.unique(sizes, return_inverse=True)
+        # The tables of all sizes stand side by side, and each problem knows where its own starts.
+        self._table = np.hstack([self._table_for(size) for size in distinct.tolist()])
+        widths = distinct + 1
+        self._start = (np.cumsum(widths) - widths)[size_of_problem, None]
+
+    def _table_for(self, size: int) -> Floats:
+        return pass_at_k_table(size, self.ks)
 
     def each(self, successes: Integers) -> Floats:
-        """From problems x draws to K x problems x draws."""
+        """Returns each problem's value, from problems x draws to K x problems x draws."""
         return self._table.take(self._start + successes, axis=1)
 
     def mean(self, successes: Integers, weights: Floats | None = None) -> Floats:
-        """From problems x draws to K x draws. Weights, like successes, sum to 1 in each draw."""
+        """Returns the curve (equation 24), from problems x draws to K x draws.
+
+        Weights have the shape of the successes, and sum to 1 in each draw.
+        """
         if weights is None:
             weights = np.broadcast_to(1 / len(successes), successes.shape)
-        width, draws = self._table.shape[1], successes.shape[1]
+        width = self._table.shape[1]
+        draws = successes.shape[1]
+        # Summing the weight on each column of the table avoids an array of K x problems x draws.
         shares = np.zeros(width * draws)
         for rows in chunks(len(successes), draws):
             place = (self._start[rows] + successes[rows]) * draws + np.arange(draws)
@@ -48,6 +58,6 @@ class PassAtK:
 
 
 def sound_given_correct(sound: Integers, correct: Integers) -> Floats:
-    """P(CC|CA) in each draw: the mean of D / C over the problems with C > 0."""
+    """Returns P(CC|CA) in each draw (equation 27): the mean of D / C where C > 0."""
     weights = np.divide(1, correct, out=np.zeros(len(correct)), where=correct > 0)
     return np.asarray(weights @ sound / max(1, int(np.count_nonzero(correct))))

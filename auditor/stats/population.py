@@ -24,7 +24,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Groups(Columns):
-    """Sorted by curve, then problem."""
+    """The groups, sorted by curve and then by problem."""
 
     curve: Integers
     problem: Integers
@@ -43,9 +43,9 @@ class Readings(Columns):
     """What people said of some CoTs, one row each."""
 
     rollout: Integers  # the first correct rollout that has this CoT
-    said: (
-        sparse.csr_array
-    )  # how often flawed, sound and unsure: by each reader, then on second looks
+    # How often they said flawed, sound and unsure: three columns for each reader, and then three
+    # for second looks.
+    said: sparse.csr_array
     verdict: Integers  # what the labels come to: 1 sound, 0 flawed, or UNREAD
     certain: Flags  # the verdict is taken as true
     sampled: Flags  # it was chosen by nothing but what the model knows, so it trains the model
@@ -53,17 +53,19 @@ class Readings(Columns):
 
     @property
     def readers(self) -> int:
+        """The number of people who have columns in `said`."""
         return int(self.said.shape[1]) // 3 - 1
 
     @property
     def tally(self) -> Integers:
-        """The flawed, sound and unsure readings of all readers together."""
-        return np.asarray(self.said @ np.tile(np.eye(3, dtype=np.int64), (self.readers + 1, 1)))
+        """The flawed, sound and unsure labels of all readers together: CoTs x 3."""
+        label_of_column = np.tile(np.eye(3, dtype=np.int64), (self.readers + 1, 1))
+        return np.asarray(self.said @ label_of_column)
 
 
 @dataclass(frozen=True)
 class Labels(Columns):
-    """The same for each correct rollout. A CoT's label counts for its duplicates too."""
+    """`Readings` with a row for each correct rollout. A label counts for duplicates too."""
 
     verdict: Integers
     certain: Flags
@@ -73,23 +75,26 @@ class Labels(Columns):
     @classmethod
     def of(cls, population: "Population", readings: Readings) -> "Labels":
         row = population.rows_in(readings)[population.original]
+        # An unread rollout has the row -1, and so gets the value that is appended.
         return cls(
-            np.append(readings.verdict, UNREAD).astype(np.int8)[row],
-            np.append(readings.certain, False)[row],
-            np.append(readings.sampled, False)[row],
-            row >= 0,
+            verdict=np.append(readings.verdict, UNREAD).astype(np.int8)[row],
+            certain=np.append(readings.certain, False)[row],
+            sampled=np.append(readings.sampled, False)[row],
+            read=row >= 0,
         )
 
 
 @dataclass(frozen=True)
 class Population:
+    """All that the models know before any label."""
+
     groups: Groups
-    curve_run: Integers
-    curve_benchmark: Integers
+    curve_run: Integers  # for each curve
+    curve_benchmark: Integers  # for each curve
     seed: int
     # The rest has a row for each correct rollout.
     group: Integers
-    votes: Integers  # rollouts x judges x tally
+    votes: Integers  # rollouts x judges x (sound, flawed, missing)
     scores: Floats  # rollouts x judges; NaN where there is none
     length: Integers
     original: Integers  # the first rollout with the same problem and CoT
@@ -98,6 +103,7 @@ class Population:
 
     @cached_property
     def curve_groups(self) -> list[slice]:
+        """The rows of `groups` that belong to each curve."""
         edges = np.searchsorted(self.groups.curve, np.arange(len(self.curve_run) + 1))
         return [slice(start, end) for start, end in pairwise(edges)]
 
@@ -126,20 +132,24 @@ class Population:
         return self.rng("order").permutation(len(self.group))
 
     def votes_of(self, judge: int | None) -> Integers:
-        return np.zeros((len(self.group), 3), np.int16) if judge is None else self.votes[:, judge]
+        """Returns a judge's tally on each correct rollout. With no judge, all are empty."""
+        if judge is None:
+            return np.zeros((len(self.group), 3), np.int16)
+        return self.votes[:, judge]
 
     def held_out_votes(self, judge: int | None) -> Integers:
-        """Without those where it was taught, which may only echo the labels."""
+        """Returns its tallies, emptied where it was taught and may only echo the labels."""
         votes = self.votes_of(judge)
         if judge is None or judge not in self.taught:
             return votes
         return np.asarray(votes * ~self.taught[judge][self.group, None])
 
     def rows_in(self, readings: Readings) -> Integers:
-        """Each original's row, or -1 where nobody has read it."""
+        """Returns each original's row in the readings, or -1 where nobody has read it."""
         row = np.full(len(self.group), -1, np.int32)
         row[readings.rollout] = np.arange(len(readings.rollout))
         return row
 
     def rng(self, purpose: str, step: int = 0) -> np.random.Generator:
+        """Returns a generator seeded from the file, with a stream for each purpose and step."""
         return np.random.default_rng([self.seed, step, *purpose.encode()])

@@ -14,17 +14,18 @@ from auditor.stats.rules import UNDECIDED, acceptances, decide
 from auditor.stats.soundness import SoundCounts, SoundnessDraws
 from auditor.stats.terms import Figure
 
-FILLING_ROUNDS = 12
+FILLING_ROUNDS = 12  # of Gibbs sampling
+JEFFREYS = 0.5  # the prior's rollouts with each number of sound votes
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
-    """NaN in the draws where there is nothing to divide by."""
+    """Divides, and gives NaN in the draws where there is nothing to divide by."""
     result: Floats = np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
     return result
 
 
 class Confusion(NamedTuple):
-    """One value for each draw. Rollouts without any verdict are in none of the four."""
+    """Counts of rollouts in each draw. Those without any verdict are in none of the four."""
 
     sound_accepted: Floats
     sound_rejected: Floats
@@ -33,14 +34,17 @@ class Confusion(NamedTuple):
 
     @classmethod
     def of(cls, rule: str, votes: Integers, count: Integers, sound: Integers) -> "Confusion":
-        """Row by row: a tally of votes, its rollouts, and how many are sound in each draw."""
-        accepted, rejected = (times.astype(float) for times in acceptances(rule, votes))
-        sound_accepted, sound_rejected = accepted @ sound, rejected @ sound
+        """A row has a tally of votes, its rollouts, and how many are sound in each draw."""
+        accepted, rejected = acceptances(rule, votes)
+        accepted_weight = accepted.astype(float)
+        rejected_weight = rejected.astype(float)
+        sound_accepted = accepted_weight @ sound
+        sound_rejected = rejected_weight @ sound
         return cls(
             sound_accepted,
             sound_rejected,
-            accepted @ count - sound_accepted,
-            rejected @ count - sound_rejected,
+            accepted_weight @ count - sound_accepted,
+            rejected_weight @ count - sound_rejected,
         )
 
     @property
@@ -69,30 +73,46 @@ class Confusion(NamedTuple):
 
     @property
     def kappa(self) -> Floats:
-        """Cohen's, in its closed form for two classes, so that it runs over all draws at once."""
-        hit, miss, false_alarm, catch = self
-        chance = (hit + false_alarm) * self.flawed + (miss + catch) * self.sound
-        return ratio(2 * (hit * catch - miss * false_alarm), chance)
+        """Cohen's kappa, in its closed form for two classes."""
+        accepted = self.sound_accepted + self.flawed_accepted
+        rejected = self.sound_rejected + self.flawed_rejected
+        agreeing = self.sound_accepted * self.flawed_rejected
+        clashing = self.sound_rejected * self.flawed_accepted
+        return ratio(2 * (agreeing - clashing), accepted * self.flawed + rejected * self.sound)
 
 
-def _filled(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Generator) -> Integers:
-    """Tallies x draws x (0 ... `votes` sound votes): the rollouts, with missing votes drawn.
+def _fill_in(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Generator) -> Integers:
+    """Draws the missing votes of rollouts (tallies x draws) that have the same truth.
 
-    They are drawn like the votes of rollouts with the same truth, which are those given here.
+    The result is tallies x draws x (0 ... `votes` sound votes). A Gibbs sampler alternates between
+    the missing votes and the shares of each number of sound votes, under Jeffreys' prior.
     """
     sound_votes = np.arange(votes + 1)
+    # The hypergeometric chance of the votes that were cast, up to a factor.
     fits = (comb(sound_votes, tally[:, :1]) * comb(votes - sound_votes, tally[:, 1:2]))[:, None]
-    filled = rollouts[..., None] * (fits > 0) * (tally[:, 2] == 0)[:, None, None]
-    open_ = tally[:, 2] > 0
-    weights = fits[open_] * np.ones(filled.shape[1:])  # the whole ones may be only the split ones
+    is_incomplete = tally[:, 2] > 0
+    filled = np.where(fits > 0, rollouts[..., None], 0)
+    # The shares start even, because the complete tallies may be only the split ones.
+    shares = np.ones(filled.shape[1:])
     for _ in range(FILLING_ROUNDS):
-        filled[open_] = rng.multinomial(rollouts[open_], weights / weights.sum(2, keepdims=True))
-        weights = fits[open_] * (rng.standard_gamma(filled.sum(axis=0) + 0.5) + 1e-12)
-    return np.asarray(filled)
+        weights = fits[is_incomplete] * shares
+        chances = weights / weights.sum(axis=2, keepdims=True)
+        filled[is_incomplete] = rng.multinomial(rollouts[is_incomplete], chances)
+        shares = rng.standard_gamma(filled.sum(axis=0) + JEFFREYS) + 1e-12
+    return filled
+
+
+class _Filled(NamedTuple):
+    """The rows with one number of votes, and their rollouts as `_fill_in` returns them."""
+
+    votes: int
+    rows: Flags
+    sound: Integers
+    flawed: Integers
 
 
 class ByVotes:
-    """Correct rollouts, summed by one judge's tally: a row for each."""
+    """Correct rollouts, summed by one judge's tally, with a row for each tally."""
 
     def __init__(
         self,
@@ -102,7 +122,9 @@ class ByVotes:
         stops_early: bool = False,
     ) -> None:
         """A judge that `stops_early` gave split rollouts more votes, which would bias `vote`."""
-        self.tally, self.counts, self._rng = tally, counts, rng
+        self.tally = tally
+        self.counts = counts
+        self._rng = rng
         self._stops_early = stops_early
         self.has_verdict: Flags = tally[:, 0] + tally[:, 1] > 0
 
@@ -114,84 +136,110 @@ class ByVotes:
         rows: Flags | None = None,
         stops_early: bool = False,
     ) -> "ByVotes":
-        first, kind = distinct_rows(votes)
-        counts = soundness.total_by(kind, len(first), rows)
-        return cls(
-            votes[first].astype(np.int64), counts, soundness.population.rng("filling"), stops_early
-        )
+        """`votes` has each correct rollout's tally, and `rows` marks those that count."""
+        examples, row_of_rollout = distinct_rows(votes)
+        counts = soundness.total_by(row_of_rollout, len(examples), rows)
+        rng = soundness.population.rng("filling")
+        return cls(votes[examples].astype(np.int64), counts, rng, stops_early)
 
     def if_missing_were(self, side: int) -> "ByVotes":
-        """With 0 every missing vote is sound, and with 1 flawed."""
+        """Moves the missing votes to a column of the tally: 0 for sound, or 1 for flawed."""
         tally = self.tally.copy()
         tally[:, side] += tally[:, 2]
         tally[:, 2] = 0
         return ByVotes(tally, self.counts, self._rng)
 
-    def _open(self, rule: str) -> Flags:
-        """The rows that have a verdict, and whose missing votes could change the rule's word."""
+    def _open_rows(self, rule: str) -> Flags:
+        """Marks the rows that have a verdict, and whose missing votes could change the result."""
         if rule == "vote":
             return np.asarray(self.has_verdict & (self.tally[:, 2] > 0) & self._stops_early)
         undecided = decide(rule, self.tally) == UNDECIDED
         return np.asarray(undecided & self.has_verdict & (self.counts.count > 0))
 
+    @property
+    def filling_draws(self) -> int:
+        """The draws of missing votes, which are many even where every truth is known."""
+        draws = int(self.counts.sound.shape[1])
+        return draws if draws > 1 else MOST_DRAWS
+
     @cached_property
-    def _filled(self) -> dict[int, tuple[Flags, list[Integers]]]:
-        """For each number of votes: its rows, and their sound and their flawed rollouts.
+    def _filled(self) -> list[_Filled]:
+        """The rollouts with their missing votes drawn.
 
         To leave the undecided rollouts out would select on the outcome: one flawed vote decides
         `all`, while to accept takes every vote.
         """
-        sound, votes, found = self.counts.sound, self.tally.sum(axis=1), {}
-        if sound.shape[1] == 1:
-            sound = np.repeat(sound, MOST_DRAWS, axis=1)
-        for total in np.unique(votes[self.has_verdict & (self.tally[:, 2] > 0)]).tolist():
+        every_draw = np.ones(self.filling_draws, np.int64)
+        sound = self.counts.sound * every_draw
+        flawed = self.counts.flawed * every_draw
+        votes = self.tally.sum(axis=1)
+        is_incomplete = self.has_verdict & (self.tally[:, 2] > 0)
+        filled = []
+        for total in np.unique(votes[is_incomplete]).tolist():
             rows = self.has_verdict & (votes == total)
-            sides = (sound[rows], self.counts.count[rows, None] - sound[rows])
-            found[total] = rows, [_filled(self.tally[rows], n, total, self._rng) for n in sides]
-        return found
+            filled_sound = _fill_in(self.tally[rows], sound[rows], total, self._rng)
+            filled_flawed = _fill_in(self.tally[rows], flawed[rows], total, self._rng)
+            filled.append(_Filled(total, rows, filled_sound, filled_flawed))
+        return filled
 
-    def by_row(self, rule: str) -> list[Floats]:
-        """The four cells of the confusion matrix, each as rows x draws."""
-        sound, open_ = self.counts.sound, self._open(rule)
-        calls = acceptances(rule, self.tally)
-        cells = [
-            n * call[:, None] for n in (sound, self.counts.count[:, None] - sound) for call in calls
-        ]
-        if open_.any():
-            draws = sound.shape[1] if sound.shape[1] > 1 else MOST_DRAWS
-            cells = [cell * np.ones(draws, np.int64) for cell in cells]
-            for total, (rows, sides) in self._filled.items():
-                whole = np.array([[n, total - n, 0] for n in range(total + 1)])
-                for place, (filled, call) in enumerate(product(sides, acceptances(rule, whole))):
-                    cells[place][rows] = filled @ call
-        return [cell.astype(float) for cell in cells]
+    def by_row(self, rule: str) -> Confusion:
+        """Returns the confusion matrix of every row: each of its four counts is rows x draws."""
+        accepted, rejected = acceptances(rule, self.tally)
+        is_filled = self._open_rows(rule).any()
+        every_draw = np.ones(self.filling_draws if is_filled else 1)
+        sound = self.counts.sound * every_draw
+        flawed = self.counts.flawed * every_draw
+        cells = Confusion(
+            sound_accepted=sound * accepted[:, None],
+            sound_rejected=sound * rejected[:, None],
+            flawed_accepted=flawed * accepted[:, None],
+            flawed_rejected=flawed * rejected[:, None],
+        )
+        if not is_filled:
+            return cells
+        for filled in self._filled:
+            complete = np.array([[n, filled.votes - n, 0] for n in range(filled.votes + 1)])
+            accepted, rejected = acceptances(rule, complete)
+            cells.sound_accepted[filled.rows] = filled.sound @ accepted
+            cells.sound_rejected[filled.rows] = filled.sound @ rejected
+            cells.flawed_accepted[filled.rows] = filled.flawed @ accepted
+            cells.flawed_rejected[filled.rows] = filled.flawed @ rejected
+        return cells
 
     def confusion(self, rule: str) -> Confusion:
+        """Returns the confusion matrix of all the rows together."""
         return Confusion(*(cell.sum(axis=0) for cell in self.by_row(rule)))
 
     def _extremes(self, rule: str, base: Integers, free: Integers) -> list[Confusion]:
-        """The free rollouts all flawed, or sound from the most or the least accepted onward.
+        """Returns the matrices among which any rate has its least and its most.
 
-        A rate's extremes lie among these, because each is a ratio of sums. Undecided rollouts
-        go each way, the sound and the flawed ones apart.
+        `base` (rows x draws) counts the rollouts that are sound, and `free` those that may be.
+        A rate is a ratio of sums, so at an extreme the free rollouts are sound just on one side of
+        some cut in how often they are accepted. Undecided rollouts go each way, the sound and the
+        flawed ones apart.
         """
         accepted, rejected = acceptances(rule, self.tally)
-        share, open_ = accepted / np.maximum(accepted + rejected, 1), self._open(rule)
-        sides = [share >= cut for cut in np.unique(share)]
-        sides += [side ^ open_ for side in sides] if open_.any() else []
-        ways = [(accepted + open_, rejected), (accepted, rejected + open_)][: 1 + open_.any()]
-        found = []
-        for side in [*sides, *(~side for side in sides)]:
-            sound = (base + (free * side)[:, None]).astype(float)
+        share = accepted / np.maximum(accepted + rejected, 1)
+        sound_rows = [share >= cut for cut in np.unique(share)]
+        outcomes = [(accepted, rejected)]
+        is_open = self._open_rows(rule)
+        if is_open.any():
+            sound_rows += [rows ^ is_open for rows in sound_rows]
+            outcomes = [(accepted + is_open, rejected), (accepted, rejected + is_open)]
+        sound_rows += [~rows for rows in sound_rows]
+
+        extremes = []
+        for rows in sound_rows:
+            sound = (base + np.where(rows, free, 0)[:, None]).astype(float)
             flawed = self.counts.count[:, None] - sound
-            found += [
-                Confusion(*(call @ sound for call in one), *(call @ flawed for call in other))
-                for one in ways
-                for other in ways
-            ]
-        return found
+            of_sound = [(accepts @ sound, rejects @ sound) for accepts, rejects in outcomes]
+            of_flawed = [(accepts @ flawed, rejects @ flawed) for accepts, rejects in outcomes]
+            for sound_cells, flawed_cells in product(of_sound, of_flawed):
+                extremes.append(Confusion(*sound_cells, *flawed_cells))
+        return extremes
 
     def figure(self, rule: str, measure: Callable[[Confusion], Floats]) -> Figure | None:
+        """Estimates a rate. Where some rollouts are unsampled, it gives only a range."""
         counts = self.counts
         if not counts.count.any():
             return None

@@ -1,4 +1,4 @@
-"""Summing rows by key. Apart from `arrays`, which must load without scipy."""
+"""Summing rows by key. This is not in `arrays`, which must load without scipy."""
 
 from math import prod
 from typing import Any
@@ -20,6 +20,7 @@ class Nesting:
         self._sums = sparse.csr_array((ones, (parent[chosen], chosen)), (parents, len(parent)))
 
     def total(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Sums the first axis, from rows x ... to parents x ..."""
         flat = self._sums @ values.reshape(len(values), prod(values.shape[1:]))
         return np.asarray(flat).reshape(len(flat), *values.shape[1:])
 

@@ -13,27 +13,26 @@ Demand = tuple[int | None, float]  # how many rollouts are drawn (None: all), an
 
 
 def chance_of_enough(size: int, k: int, tau: float) -> Floats:
-    """That ceil(tau k) or more of k rollouts succeed, for 0 ... `size` successes among all.
+    """Returns the chance that j = ceil(tau k) or more of k rollouts succeed.
 
+    There is a value for each of 0 ... `size` successes among all the rollouts.
     With the successes in front, the j-th of the k places drawn must be one of theirs.
     """
     j = math.ceil(round(tau * k, 9))
     place = np.arange(j, size - k + j + 1)
-    # The logarithm of binom(place - 1, j - 1) binom(size - place, k - j).
-    ways = -betaln(j, place - j + 1) - np.log(place)
-    ways -= betaln(k - j + 1, size - place - k + j + 1) + np.log(size - place + 1)
-    return np.concatenate([np.zeros(j), softmax(ways).cumsum().clip(max=1), np.ones(k - j)])
+    # The logarithm of binom(place - 1, j - 1) binom(size - place, k - j), up to a constant.
+    log_ways = -betaln(j, place - j + 1) - np.log(place)
+    log_ways -= betaln(k - j + 1, size - place - k + j + 1) + np.log(size - place + 1)
+    at_or_before = softmax(log_ways).cumsum().clip(max=1)
+    return np.concatenate([np.zeros(j), at_or_before, np.ones(k - j)])
 
 
 class AtThreshold(PassAtK):
-    """Its `ks` are places in `demands`."""
+    """The same as `PassAtK`, with a row for each demand. Its `ks` are positions in `demands`."""
 
     def __init__(self, sizes: Integers, demands: Sequence[Demand]) -> None:
-        super().__init__(sizes, [1])
-        self.ks = list(range(len(demands)))
-        self._table = np.hstack(
-            [
-                [chance_of_enough(size, k or size, tau) for k, tau in demands]
-                for size in np.unique(sizes).tolist()
-            ]
-        )
+        self._demands = demands
+        super().__init__(sizes, list(range(len(demands))))
+
+    def _table_for(self, size: int) -> Floats:
+        return np.array([chance_of_enough(size, k or size, tau) for k, tau in self._demands])

@@ -191,7 +191,10 @@ def _features(
 
 
 def vote_kinds(pooled: Floats, accuracy: Floats) -> VoteKinds:
-    """`pooled` counts the judged rollouts of each class, and `accuracy` has each band's log-odds."""
+    """Builds the kinds and their prior.
+
+    `pooled` counts the judged rollouts of each class, and `accuracy` has each band's log-odds.
+    """
     votes = len(pooled) - 1
     sound = np.arange(votes + 1)
     needed = np.unique([votes_needed(rule, np.array(votes)) for rule in RULES])
