@@ -140,7 +140,7 @@ class RandomDraws(NamedTuple):
         count = is_drawn.sum()
         if count:
             labels_before = np.searchsorted(turn[read], drawn_at[is_drawn])
-            share = np.average(verdict[is_drawn], weights=weight[is_drawn])
+            share = float(np.average(verdict[is_drawn], weights=weight[is_drawn]))
         else:
             labels_before = np.searchsorted(turn[read], [np.inf])
             share = guess

@@ -116,10 +116,9 @@ class Design:
         opinion = self._pooled_opinion(judges)
         self.accepted: Flags = opinion.lean > 0
 
-        groups = population.groups
-        group_votes = np.bincount(population.group, opinion.signal, len(groups.size))
-        group_judged = np.bincount(population.group, opinion.has_verdict, len(groups.size))
-        accuracy = self._centred(groups.accuracy_odds[population.group] / 2)
+        group_votes = self._group_sums(opinion.signal)
+        group_judged = self._group_sums(opinion.has_verdict)
+        accuracy = self._centred(population.groups.accuracy_odds[population.group] / 2)
 
         terms = self._sound_terms(opinion, group_votes, group_judged, accuracy)
         never_terms = _useful(
@@ -274,9 +273,12 @@ class Design:
         problem = self.population.groups.problem
         return np.bincount(problem, by_group)[problem] - by_group
 
-    def _group_means(self, values: Any) -> Floats:
+    def _group_sums(self, values: Floats | Flags) -> Floats:
         size = len(self.population.groups.size)
-        return np.bincount(self.population.group, self._weight * values, size).astype(np.float32)
+        return np.asarray(np.bincount(self.population.group, values, size))
+
+    def _group_means(self, values: Any) -> Floats:
+        return self._group_sums(self._weight * values).astype(np.float32)
 
     def _mean(self, values: Floats, among: Flags | bool = True) -> float:
         weight = self._weight * among

@@ -58,7 +58,7 @@ class Parameters(NamedTuple):
         chances[:, truth] = (1 - wrong) * (1 - unsure)
         chances[:, 1 - truth] = wrong * (1 - unsure)
         chances[:, UNSURE] = unsure
-        return np.log(chances + TINY).reshape(-1, draws)
+        return np.asarray(np.log(chances + TINY)).reshape(-1, draws)
 
 
 class _Block(NamedTuple):

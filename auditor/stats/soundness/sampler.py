@@ -50,8 +50,9 @@ def laplace(sample: Sample) -> tuple[Floats, Floats]:
 
     width = sample.model.width
     # The tolerance is relative, and the log-density grows with the sample.
-    options = {"ftol": min(1e-4, 0.01 / len(sample))}
-    best = minimize(objective, np.zeros(width), jac=True, method="L-BFGS-B", options=options)
+    tolerance = min(1e-4, 0.01 / len(sample))
+    start = np.zeros(width)
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": tolerance})
     mode = best.x[:, None].astype(np.float32)
 
     # The first column is the mode, and each of the others is nudged along one axis.
