@@ -3,16 +3,28 @@
 Methods import what they need, so that each command loads only its own libraries.
 """
 
-import os
-from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, Unpack
 
-from auditor.keywords import gathered, types_checked
+from auditor.keywords import types_checked
+from auditor.options import (
+    BatchKeywords,
+    CostKeywords,
+    ExportKeywords,
+    ImportKeywords,
+    ImproveKeywords,
+    JudgeKeywords,
+    PathLike,
+    ProbeKeywords,
+    RemovalKeywords,
+    ReportKeywords,
+    RowKeywords,
+    SampleKeywords,
+)
 from auditor.report import status
-from auditor.report.types import Comparison, ProbeResult, Report, Status
 from auditor.review import recording
 from auditor.review.assigning import OVERLAP, Order, serve
 from auditor.review.cases import Case, Reveal, cases_of
@@ -29,14 +41,19 @@ if TYPE_CHECKING:
     from auditor.judging.dry_run import Cost
     from auditor.judging.improving import Improvement
     from auditor.judging.judge_run import JudgingSummary
-    from auditor.judging.options import Progress
     from auditor.judging.sampling import SamplingSummary
+    from auditor.report.types import Comparison, ProbeResult, Report, Status
     from auditor.review.session import ReviewSession
     from auditor.rows.importing.summary import ImportSummary
+else:
+    Report = dict  # which is all that `types_checked` can check of it
 
-PathLike = str | os.PathLike[str]
 RolloutId = str | int  # a number is the id that is written with its digits
 T = TypeVar("T")
+
+
+def _ignore(message: str) -> None:
+    """Stands in for a callback that was left out."""
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
@@ -57,10 +74,13 @@ class Audit:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        (self._db.close if failure else self.close)()
+        if failure:
+            self._db.close()
+        else:
+            self.close()
 
     def close(self) -> None:
-        """After writing, first works out what `status` cannot afford to."""
+        """Closes the file. After judging or labelling, it first updates `status`'s intervals."""
         try:
             has_planned = "_snapshots" in vars(self)  # it has served cases or judged
             if has_planned and self._db.has_written:
@@ -74,119 +94,45 @@ class Audit:
         self,
         rows: Iterable[Mapping[str, Any]],
         source: str | None = None,
-        *,
-        run: str | None = None,
-        benchmark: str | None = None,
-        checkpoint: int | None = None,
-        problems: PathLike | Sequence[PathLike] | None = None,
-        fields: Mapping[str, str] | None = None,
-        template: str | None = None,
-        scorer: str | None = None,
-        sheet: str | None = None,
-        skip_cut_line: bool = False,
-        attach: bool = False,
-        update: bool = False,
-        threshold: float | None = None,
-        random_sample: bool = False,
-        task: str | None = None,
-        annotator: str | None = None,
-        judge: str | None = None,
-        on_progress: Callable[[int, int], None] | None = None,
-        confirm: Callable[[str], bool] | None = None,
+        **options: Unpack[RowKeywords],
     ) -> "ImportSummary":
         """Adds all the rows or none. They are read as a file is, and `source` is its name."""
         from auditor.rows.importing.importer import import_rows
         from auditor.rows.importing.options import ImportOptions
 
-        return import_rows(self._db, rows, source, gathered(ImportOptions, locals()))
+        return import_rows(self._db, rows, source, ImportOptions(**options))
 
-    def import_files(
-        self,
-        *paths: PathLike,
-        run: str | None = None,
-        benchmark: str | None = None,
-        checkpoint: int | None = None,
-        problems: PathLike | Sequence[PathLike] | None = None,
-        fields: Mapping[str, str] | None = None,
-        template: str | None = None,
-        scorer: str | None = None,
-        sheet: str | None = None,
-        skip_cut_line: bool = False,
-        attach: bool = False,
-        update: bool = False,
-        threshold: float | None = None,
-        random_sample: bool = False,
-        task: str | None = None,
-        annotator: str | None = None,
-        judge: str | None = None,
-        on_progress: Callable[[int, int], None] | None = None,
-        confirm: Callable[[str], bool] | None = None,
-    ) -> "ImportSummary":
-        """As `cot-audit import`. `fields` maps a field of ours to its column, or to "" for none."""
+    def import_files(self, *paths: PathLike, **options: Unpack[ImportKeywords]) -> "ImportSummary":
+        """Imports files. `fields` maps a field of ours to its column, or to "" for none."""
         from auditor.rows.importing.importer import import_files
         from auditor.rows.importing.options import ImportOptions
 
-        return import_files(self._db, list(map(Path, paths)), gathered(ImportOptions, locals()))
+        return import_files(self._db, list(map(Path, paths)), ImportOptions(**options))
 
-    def sample(
-        self,
-        problems: PathLike,
-        *,
-        count: int = 64,
-        run: str | None = None,
-        benchmark: str | None = None,
-        checkpoint: int | None = None,
-        task: str | None = None,
-        base: bool = False,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
-    ) -> "SamplingSummary":
+    def sample(self, problems: PathLike, **options: Unpack[SampleKeywords]) -> "SamplingSummary":
         """Draws the rollouts that are still missing for each problem in the file."""
         from auditor.judging.options import SampleOptions
         from auditor.judging.sampling import draw_rollouts
 
-        return _run(draw_rollouts(self._db, Path(problems), gathered(SampleOptions, locals())))
+        return _run(draw_rollouts(self._db, Path(problems), SampleOptions(**options)))
 
-    def export(
-        self,
-        path: PathLike,
-        *,
-        judge: str | None = None,
-        runs: Collection[str] | None = None,
-        only: str | None = None,
-        layout: str | None = None,
-        anonymize: bool = False,
-        on_note: Callable[[str], None] | None = None,
-    ) -> int:
+    def export(self, path: PathLike, **options: Unpack[ExportKeywords]) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""
         from auditor.rows.exporting.exporter import ExportOptions, export
 
-        return export(self._db, Path(path), gathered(ExportOptions, locals()))
+        return export(self._db, Path(path), ExportOptions(**options))
 
     def remove_run(
         self,
         run: str,
         *,
-        benchmark: str | None = None,
-        checkpoint: int | None = None,
-        save: PathLike | None = None,
-        confirm: Callable[[str], object] | None = None,
+        confirm: Callable[[str], object] = _ignore,
+        **options: Unpack[RemovalKeywords],
     ) -> str:
-        """Refuses a run that people have worked on, unless it may `save` the run first."""
+        """Removes a run. If people have worked on it, it must be given a file to `save` it in."""
         from auditor.removal import RemovalOptions, remove_run
 
-        return remove_run(self._db, run, gathered(RemovalOptions, locals()), confirm or str)
+        return remove_run(self._db, run, RemovalOptions(**options), confirm)
 
     # Judges
 
@@ -196,181 +142,54 @@ class Audit:
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
 
-    def remove_judge(self, name: str, *, confirm: Callable[[str], object] | None = None) -> str:
-        """Removes its votes and probes. Every label stays."""
+    def remove_judge(self, name: str, *, confirm: Callable[[str], object] = _ignore) -> str:
+        """Removes a judge with its votes and probes. Every label stays."""
         from auditor.removal import remove_judge
 
-        return remove_judge(self._db, name, confirm or str)
+        return remove_judge(self._db, name, confirm)
 
-    def judge(
-        self,
-        *,
-        name: str | None = None,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        function: Callable[[Case], object] | None = None,
-        threshold: float | None = None,
-        protocol: str | None = None,
-        votes: int | None = None,
-        thinking: bool | None = None,
-        force_verdict: bool | None = None,
-        redraws: int | None = None,
-        limit: int | None = None,
-        precision: float | None = None,
-        rule: str | None = None,
-        wrong: int | None = None,
-        labelled: bool = False,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
-    ) -> "JudgingSummary":
+    def judge(self, **options: Unpack[JudgeKeywords]) -> "JudgingSummary":
         """Casts the votes that are still owed. A setting left out is the named judge's own."""
         from auditor.judging.judge_run import cast_votes
         from auditor.judging.options import JudgeOptions
 
-        return _run(cast_votes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+        return _run(cast_votes(self._db, self._snapshots, JudgeOptions(**options)))
 
-    def judging_cost(
-        self,
-        *,
-        name: str | None = None,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        function: Callable[[Case], object] | None = None,
-        threshold: float | None = None,
-        protocol: str | None = None,
-        votes: int | None = None,
-        thinking: bool | None = None,
-        force_verdict: bool | None = None,
-        redraws: int | None = None,
-        limit: int | None = None,
-        precision: float | None = None,
-        rule: str | None = None,
-        wrong: int | None = None,
-        labelled: bool = False,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
-    ) -> "Cost":
-        """What `judge` would cost with the same keywords."""
+    def judging_cost(self, **options: Unpack[CostKeywords]) -> "Cost":
+        """Returns what `judge` would cost with these keywords, and sends no request for a vote."""
         from auditor.judging.dry_run import cost_of
         from auditor.judging.options import JudgeOptions
 
-        return _run(cost_of(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+        return _run(cost_of(self._db, self._snapshots, JudgeOptions(**options)))
 
     def write_batch(
-        self,
-        folder: PathLike,
-        shards: int = 1,
-        *,
-        name: str | None = None,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        protocol: str | None = None,
-        votes: int | None = None,
-        thinking: bool | None = None,
-        force_verdict: bool | None = None,
-        redraws: int | None = None,
-        limit: int | None = None,
-        precision: float | None = None,
-        rule: str | None = None,
-        wrong: int | None = None,
-        labelled: bool = False,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
+        self, folder: PathLike, shards: int = 1, **options: Unpack[BatchKeywords]
     ) -> tuple[int, list[Path]]:
         """Writes the votes still owed as requests. Returns their number, and the files."""
         from auditor.judging.batches import write_requests
         from auditor.judging.options import JudgeOptions
 
-        options = gathered(JudgeOptions, locals())
-        return _run(write_requests(self._db, self._snapshots, Path(folder), shards, options))
+        chosen = JudgeOptions(**options)
+        return _run(write_requests(self._db, self._snapshots, Path(folder), shards, chosen))
 
     def read_batch(self, *paths: PathLike) -> "JudgingSummary":
         from auditor.judging.batches import read_results
 
         return read_results(self._db, self._snapshots, [Path(path) for path in paths])
 
-    def probe(
-        self,
-        *,
-        name: str | None = None,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        function: Callable[[Case], object] | None = None,
-        threshold: float | None = None,
-        protocol: str | None = None,
-        votes: int | None = None,
-        thinking: bool | None = None,
-        force_verdict: bool | None = None,
-        redraws: int | None = None,
-        limit: int | None = None,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
-    ) -> "JudgingSummary":
+    def probe(self, **options: Unpack[ProbeKeywords]) -> "JudgingSummary":
         """Has a judge vote on CoTs with planted errors. The report's `probes` has the result."""
         from auditor.judging.options import JudgeOptions
         from auditor.judging.probing import cast_probes
 
-        return _run(cast_probes(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+        return _run(cast_probes(self._db, self._snapshots, JudgeOptions(**options)))
 
-    def improve(
-        self,
-        *,
-        name: str | None = None,
-        model: str | None = None,
-        servers: Sequence[str] = (),
-        engine: str | None = None,
-        engine_arguments: Mapping[str, Any] | None = None,
-        concurrency: int | None = None,
-        key_env: str | None = None,
-        prompt: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        request_arguments: Mapping[str, Any] | None = None,
-        say: Callable[[str], None] | None = None,
-        on_progress: Callable[["Progress"], None] | None = None,
-    ) -> "Improvement":
+    def improve(self, **options: Unpack[ImproveKeywords]) -> "Improvement":
         """Writes guidelines from the cases that the judge got wrong, and scores the new prompt."""
         from auditor.judging.improving import improve
         from auditor.judging.options import JudgeOptions
 
-        return _run(improve(self._db, self._snapshots, gathered(JudgeOptions, locals())))
+        return _run(improve(self._db, self._snapshots, JudgeOptions(**options)))
 
     def adopt(self, name: str) -> None:
         """Lets a judge that was tried on labelled cases judge every rollout. It keeps its votes."""
@@ -378,7 +197,7 @@ class Audit:
 
         adopt(self._db, name)
 
-    def probe_results(self, judge: str | None = None) -> list[ProbeResult]:
+    def probe_results(self, judge: str | None = None) -> list["ProbeResult"]:
         from auditor.report.votes import probes
 
         return probes(self._db, self._analysis(judge, False))
@@ -389,12 +208,13 @@ class Audit:
         judge: str | None = None,
         trust_labels: bool = False,
         half: str | None = None,
-    ) -> Comparison:
-        """What `cot-audit compare --json` prints."""
+    ) -> "Comparison":
+        """Returns what `cot-audit compare --json` prints."""
         from auditor.report.comparison import compare
 
-        chosen = [judge, *names] if judge and names else names
-        return compare(self._db, self._analysis(judge, trust_labels), chosen, half)
+        if judge and names:
+            names = (judge, *names)
+        return compare(self._db, self._analysis(judge, trust_labels), names, half)
 
     # Labels
 
@@ -415,12 +235,14 @@ class Audit:
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
         order = Order(self._person(annotator), queue, judge, trust_labels, overlap)
-        ids = [skip] if isinstance(skip, str | int) else skip
-        skipped = {rollouts.number_of(self._db, str(rollout_id)) for rollout_id in ids}
-        return cases_of(self._db, serve(self._db, self._snapshot, order, count, skipped))
+        if isinstance(skip, str | int):
+            skip = [skip]
+        skipped = {self._number_of(rollout_id) for rollout_id in skip}
+        served = serve(self._db, self._snapshot, order, count, skipped)
+        return cases_of(self._db, served)
 
     def case(self, rollout_id: RolloutId) -> Case:
-        return cases_of(self._db, [rollouts.number_of(self._db, str(rollout_id))])[0]
+        return cases_of(self._db, [self._number_of(rollout_id)])[0]
 
     def label(
         self,
@@ -433,22 +255,29 @@ class Audit:
         note: str | None = None,
         seconds: float | None = None,
     ) -> Label:
-        """The label is on disk when this returns."""
-        details = {"error_step": error_step, "error_kind": error_kind, "note": note}
-        given = {"verdict": verdict, "seconds": seconds, **details}
+        """Records a label, which is on disk when this returns."""
+        given = {
+            "verdict": verdict,
+            "seconds": seconds,
+            "error_step": error_step,
+            "error_kind": error_kind,
+            "note": note,
+        }
         return recording.record(self._db, str(rollout_id), self._person(annotator), given)
 
     def undo(self, annotator: str | None = None) -> Case | None:
         """Takes back this person's last label, by a new entry, and returns its case."""
         rollout = recording.undo(self._db, self._person(annotator))
-        return None if rollout is None else cases_of(self._db, [rollout])[0]
+        if rollout is None:
+            return None
+        return cases_of(self._db, [rollout])[0]
 
     def reveal(self, rollout_id: RolloutId, annotator: str | None = None) -> Reveal:
-        """The votes, the run and colleagues' labels. Records that this person has seen them."""
+        """Returns the votes, the run and others' labels, and records that the person saw them."""
         return recording.reveal(self._db, str(rollout_id), self._person(annotator))
 
     def annotators(self) -> list[str]:
-        """Everyone who has given a label."""
+        """Returns everyone who has given a label."""
         return labels.annotators(self._db)
 
     def report_answer(
@@ -484,12 +313,12 @@ class Audit:
         return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(
-        self, *paths: PathLike, replace: bool = False, say: Callable[[str], None] | None = None
+        self, *paths: PathLike, replace: bool = False, say: Callable[[str], None] = _ignore
     ) -> int:
-        """With `replace`, a sheet's labels replace those that its reader gave earlier."""
+        """Takes labels back. With `replace`, a sheet's labels replace its reader's earlier ones."""
         from auditor.review.merging import merge
 
-        return merge(self._db, list(map(Path, paths)), say or str, are_newest=replace)
+        return merge(self._db, list(map(Path, paths)), say, are_newest=replace)
 
     def rubric(self, task: str = "maths") -> Rubric:
         return current_rubric(self._db, task)
@@ -504,38 +333,29 @@ class Audit:
         judge: str | None = None,
         *,
         trust_labels: bool = False,
-        baseline: str | None = None,
-        easy_by: str | None = None,
-        cases: int | None = None,
-        run: str | Sequence[str] | None = None,
-        benchmark: str | Sequence[str] | None = None,
-        k: int | Sequence[int] | None = None,
-        tau: float | Sequence[float] | None = None,
-        columns: int | None = None,
-        out: PathLike | None = None,
-        names: bool = False,
-    ) -> Report:
-        """What `cot-audit report --json` prints."""
+        **options: Unpack[ReportKeywords],
+    ) -> "Report":
+        """Returns what `cot-audit report --json` prints."""
         from auditor.report.build import build_report
         from auditor.report.selection import ReportOptions
 
-        options = gathered(ReportOptions, locals())
+        chosen = ReportOptions(**options)
         analysis = self._analysis(judge, trust_labels)
-        report = build_report(self._db, analysis, options)
-        if out is not None:
+        report = build_report(self._db, analysis, chosen)
+        if chosen.out is not None:
             from auditor.report.write.folder import write_report
 
-            write_report(self._db, analysis, report, options)
+            write_report(self._db, analysis, report, chosen)
         return report
 
     def tables(self, report: Report | None = None) -> dict[str, dict[str, list[object]]]:
-        """The report as flat tables, for pandas or polars."""
+        """Returns the report as flat tables, for pandas or polars."""
         from auditor.report.write.notebook import flat_tables
 
         return flat_tables(report or self.report())
 
     def figures(self, report: Report | None = None, *, columns: int = 2) -> dict[str, "Figure"]:
-        """The report's charts, by the names of their files."""
+        """Returns the report's charts, by the names of their files."""
         from auditor.report.write.notebook import figures
 
         return figures(report or self.report(), columns)
@@ -547,7 +367,7 @@ class Audit:
         refresh: bool = False,
         trust_labels: bool = False,
         width: float | None = None,
-    ) -> Status:
+    ) -> "Status":
         """Answers at once, with the intervals last worked out. Any option but `judge` fits anew."""
         chosen = self._find_judge(judge)
         return status.build_status(self._db, chosen, self._analysis, refresh, trust_labels, width)
@@ -560,8 +380,11 @@ class Audit:
         return delete_if_empty(self._db)
 
     def _find_judge(self, name: str | None = None) -> Judge | None:
-        """The judge of that name, or the primary one."""
+        """Returns the judge of that name, or the primary one."""
         return judges.named(self._db, name)
+
+    def _number_of(self, rollout_id: RolloutId) -> int:
+        return rollouts.number_of(self._db, str(rollout_id))
 
     def _person(self, given: str | None) -> str:
         return recording.annotator_name(self._db, given)
@@ -577,8 +400,17 @@ class Audit:
     ) -> "ReviewSession":
         from auditor.review.session import ReviewSession
 
-        choices = (annotator, queue, judge, show_judge, trust_labels, overlap)
-        return ReviewSession(self._db, self._snapshot, self._analysis, *choices)
+        return ReviewSession(
+            self._db,
+            self._snapshot,
+            self._analysis,
+            annotator,
+            queue,
+            judge,
+            show_judge,
+            trust_labels,
+            overlap,
+        )
 
     @cached_property
     def _snapshots(self) -> "Snapshots":

@@ -57,14 +57,19 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
     """Returns what went, in words."""
     save = Path(options.save) if options.save else None
     with removal.alone(db):
-        curves, before = _chosen(db, run, options), labels.last_entries(db)
+        curves = _chosen(db, run, options)
+        before = labels.last_entries(db)
         _check_no_screen(db)
-        held = removal.holdings(db, curves)
-        packed = len(assignments.packed(db).intersection(held.rollouts))
+        holdings = removal.holdings(db, curves)
+        packed = len(assignments.packed(db).intersection(holdings.rollouts))
         if save:
             _check_new(save)
-        elif held.entries or held.reports or packed:
-            work = {"label": held.entries, "answer report": held.reports, "packed case": packed}
+        elif holdings.entries or holdings.reports or packed:
+            work = {
+                "label": holdings.entries,
+                "answer report": holdings.reports,
+                "packed case": packed,
+            }
             raise AuditError(
                 f"Nothing was removed: {listing(curves)} has"
                 f" {listing([plural(count, kind) for kind, count in work.items() if count])}. To"
@@ -73,8 +78,8 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
                 ".",
             )
         what = (
-            f"{listing(curves)}: {plural(len(held.rollouts), 'rollout')},"
-            f" {plural(held.votes, 'vote')} and {plural(held.entries, 'label')}"
+            f"{listing(curves)}: {plural(len(holdings.rollouts), 'rollout')},"
+            f" {plural(holdings.votes, 'vote')} and {plural(holdings.entries, 'label')}"
         )
         confirm(what)
         if save:
@@ -86,12 +91,12 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
 
         def last_check() -> labels.Logs:
             _check_no_screen(db)
-            if labels.last_entries(db) != before and removal.holdings(db, curves) != held:
+            if labels.last_entries(db) != before and removal.holdings(db, curves) != holdings:
                 raise AuditError(f"Someone labelled {run} just now, so nothing was removed.")
             known = rollouts.curves(db, db.setting("published"))
             return lent_labels(db, [n for n in known if known[n] not in curves], exact=True)
 
-        removal.hide_curves(db, curves, held.rollouts, last_check)
+        removal.hide_curves(db, curves, holdings.rollouts, last_check)
     return what
 
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-DEFAULT_DB, DB_VARIABLE = "audit.db", "COT_AUDIT_DB"
+FOLDER = click.Path(file_okay=False, path_type=Path)
+DEFAULT_DB = "audit.db"
+DB_VARIABLE = "COT_AUDIT_DB"
+LOG_WIDTH = 110  # the fewest columns for output that goes to a file
 
 db_option = click.option(
     "--db",
@@ -35,12 +38,14 @@ annotator_option = click.option("--annotator", metavar="NAME", help="Default: yo
 
 
 class Commands(click.Group):
+    """Lists the commands in the order of their use, and turns our errors into messages."""
+
     ORDER = ("demo", "import", "sample", "judge", "review", "status", "report", "export")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [
-            name for name in dict.fromkeys([*self.ORDER, *self.commands]) if name in self.commands
-        ]
+        first = [name for name in self.ORDER if name in self.commands]
+        rest = [name for name in self.commands if name not in self.ORDER]
+        return first + rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -74,7 +79,7 @@ def with_db(command: str, db: Path) -> str:
 
 
 def on_file(command: str, db: Path) -> str:
-    """A command to paste, with `--db` unless that is the default."""
+    """Returns a command to paste, with `--db` unless that is the default."""
     is_default = db == Path(os.environ.get(DB_VARIABLE) or DEFAULT_DB)
     return command if is_default else with_db(command, db)
 
@@ -92,7 +97,7 @@ def show(renderable: "RenderableType") -> None:
 
     console = Console()
     if not console.is_terminal:
-        console.width = max(console.width, 110)
+        console.width = max(console.width, LOG_WIDTH)
     console.print(renderable)
 
 

@@ -6,28 +6,18 @@ from typing import Any
 import click
 
 from auditor.audit import Audit
-from auditor.cli.common import FILE, db_option, judge_option, main, note, say
+from auditor.cli.common import FILE, db_option, main, note, say
+from auditor.cli.flags import options_of
+from auditor.options import ExportKeywords
 from auditor.text.wording import plural
 
 
 @main.command()
 @click.argument("file", type=FILE)
-@click.option(
-    "--layout",
-    type=click.Choice(["rollouts", "labels", "processbench"]),
-    help="What a row is. Default: rollouts, which `import` reads back.",
-)
-@click.option(
-    "--only",
-    type=click.Choice(["reviewed", "false-positives", "false-negatives"]),
-    help="Keep only these rollouts. The export is marked partial.",
-)
-@click.option("--run", "runs", multiple=True, help="Keep only this run. May be repeated.")
-@click.option("--anonymize", is_flag=True, help="Replace annotators' names with annotator-1 ...")
-@judge_option
+@options_of(ExportKeywords)
 @db_option
-def export(file: Path, db: Path, runs: tuple[str, ...], **options: Any) -> None:
+def export(file: Path, db: Path, **options: Any) -> None:
     """Write the audited rows to FILE: .jsonl, .csv or .parquet."""
     with Audit(db, create=False) as audit:
-        written = audit.export(file, runs=runs or None, on_note=note, **options)
+        written = audit.export(file, on_note=note, **options)
     say(f"Wrote {plural(written, 'row')} to {file}.")

@@ -10,29 +10,36 @@ import click
 
 from auditor.audit import Audit
 from auditor.cli.common import db_option, json_option, main, note, on_file, say, show_json
-from auditor.cli.engines import engine_options, finish, progress_shown
+from auditor.cli.flags import options_of
+from auditor.cli.progress import finish, progress_shown
+from auditor.options import ImproveKeywords
 from auditor.text.wording import plural
+from cot_audit_store.errors import flag_of
 
 if TYPE_CHECKING:
     from auditor.judging.improving import Improvement
 
 
 def _adoption(name: str, db: Path, options: dict[str, Any]) -> str:
-    """The command, with the options that say where the model runs."""
+    """Returns the command that adopts a judge, with the options that say where the model runs."""
     words = ["cot-audit", "improve", "--adopt", name]
-    words += [word for url in options["servers"] for word in ("--server", url)]
-    words += [f"--engine-arg={k}={json.dumps(v)}" for k, v in options["engine_arguments"].items()]
-    for flag in ("model", "engine", "concurrency", "key_env"):
-        words += [f"--{flag.replace('_', '-')}", str(options[flag])] * bool(options[flag])
+    for url in options["servers"] or ():
+        words += ["--server", url]
+    engine_arguments = options["engine_arguments"] or {}
+    for argument, value in engine_arguments.items():
+        words.append(f"--engine-arg={argument}={json.dumps(value)}")
+    for keyword in ("model", "engine", "concurrency", "key_env"):
+        if options[keyword]:
+            words += [flag_of(keyword), str(options[keyword])]
     return on_file(shlex.join(words), db)
 
 
-def _more_labels(found: "Improvement", gain: str) -> str:
-    if (found.more_labels or 0) <= found.unlabelled:
-        return f"About {found.more_labels:,} more labels could show {gain}."
+def _more_labels(result: "Improvement", gain: str) -> str:
+    if (result.more_labels or 0) <= result.unlabelled:
+        return f"About {result.more_labels:,} more labels could show {gain}."
     return (
-        f"This audit is too small to show {gain}. That would take about {found.more_labels:,} more"
-        f" labels, and only {found.unlabelled:,} of its correct rollouts have none."
+        f"This audit is too small to show {gain}. That would take about {result.more_labels:,} more"
+        f" labels, and only {result.unlabelled:,} of its correct rollouts have none."
     )
 
 
@@ -40,39 +47,53 @@ def _tokens(total: int, in_prompts: int) -> str:
     return f"{total:,} tokens ({in_prompts:,} in prompts and {total - in_prompts:,} in replies)"
 
 
-def _print(found: "Improvement", adoption: str) -> None:
-    took = f"This took {_tokens(found.tokens, found.prompt_tokens)}."
-    if not (found.gain and found.new):
-        say(f"A gain is not shown: {found.reason}. {_more_labels(found, 'one')}")
-        if found.tokens:
+def _print(result: "Improvement", adoption: str) -> None:
+    took = f"This took {_tokens(result.tokens, result.prompt_tokens)}."
+    if not (result.gain and result.new):
+        say(f"A gain is not shown: {result.reason}. {_more_labels(result, 'one')}")
+        if result.tokens:
             say(took)
         return
-    say(f"Guidelines from {plural(found.taught_by, 'case')} that {found.old} got wrong:")
-    for line in found.guidelines:
+    say(f"Guidelines from {plural(result.taught_by, 'case')} that {result.old} got wrong:")
+    for line in result.guidelines:
         say(f"- {line}")
-    say(f"\nOn {plural(found.scored_on, 'labelled case')} of other problems:")
-    value, low, high, *rates = found.gain
-    for (name, tokens), (fpr, fnr) in zip(found.tokens_per_vote.items(), rates, strict=True):
-        cost = f", at {tokens:,.0f} reply tokens a vote" if tokens else ""
-        say(f"{name} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones{cost}.")
+    say(f"\nOn {plural(result.scored_on, 'labelled case')} of other problems:")
+    gain, low, high, *rates = result.gain
+    for (name, tokens), (fpr, fnr) in zip(result.tokens_per_vote.items(), rates, strict=True):
+        line = f"{name} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones"
+        if tokens:
+            line += f", at {tokens:,.0f} reply tokens a vote"
+        say(f"{line}.")
+    direction = "falls" if gain >= 0 else "rises"
     say(
-        f"The mean of the two errors {'falls' if value >= 0 else 'rises'} by {100 * abs(value):.1f}"
-        f" points ({100 * found.level:.3g}% interval of the gain: {100 * low:+.1f} to"
-        f" {100 * high:+.1f}).\n{took}\n"
+        f"The mean of the two errors {direction} by {100 * abs(gain):.1f} points"
+        f" ({100 * result.level:.3g}% interval of the gain: {100 * low:+.1f} to {100 * high:+.1f})."
     )
-    if found.recommended:
-        votes = plural(found.votes_to_adopt, "more vote")
-        price = _tokens(found.tokens_to_adopt, found.prompt_tokens_to_adopt)
+    say(f"{took}\n")
+    if result.recommended:
+        votes = plural(result.votes_to_adopt, "more vote")
+        price = _tokens(result.tokens_to_adopt, result.prompt_tokens_to_adopt)
         say(f"The gain is clear. To adopt the new prompt, for at most {votes}")
         say(f"and about {price}:\n  {adoption}")
     else:
-        size = "one of this size" if value > 0 else "one of 5 points"
-        say(f"A gain is not shown. {_more_labels(found, size)}")
+        size = "one of this size" if gain > 0 else "one of 5 points"
+        say(f"A gain is not shown. {_more_labels(result, size)}")
+
+
+def _adopt(audit: Audit, name: str, options: dict[str, Any]) -> None:
+    """Has the judge vote on every rollout, and makes it the primary one if no request fails."""
+    audit.adopt(name)
+    rule = next(judge.rule for judge in audit.judges() if judge.name == name)
+    options = {**options, "name": name, "rule": rule}
+    summary = audit.judge(**options)
+    stored = f"{name}: stored {plural(summary.votes, 'vote')}"
+    finish(stored, summary.tokens, summary.outcomes, summary.failures)
+    audit.set_primary_judge(name)
+    say(f"{name} is now the primary judge.")
 
 
 @main.command()
-@engine_options
-@click.option("--name", "--judge", "name", help="The judge to improve. Default: the primary one.")
+@options_of(ImproveKeywords)
 @click.option(
     "--adopt", metavar="NAME", help="Have this judge vote on the rest, and make it the primary one."
 )
@@ -83,18 +104,15 @@ def improve(db: Path, adopt: str | None, as_json: bool, **options: Any) -> None:
     if adopt and (as_json or options["name"]):
         raise click.UsageError("--adopt names its own judge, and takes neither --name nor --json.")
     with Audit(db, create=False) as audit, progress_shown("votes") as on_progress:
+        options |= {"say": note, "on_progress": on_progress}
         if adopt:
-            audit.adopt(adopt)
-            rule = next(judge.rule for judge in audit.judges() if judge.name == adopt)
-            options |= {"name": adopt, "rule": rule}
-            done = audit.judge(say=note, on_progress=on_progress, **options)
-            stored = f"{adopt}: stored {plural(done.votes, 'vote')}"
-            finish(stored, done.tokens, done.outcomes, done.failures)
-            audit.set_primary_judge(adopt)
-            say(f"{adopt} is now the primary judge.")
+            _adopt(audit, adopt, options)
             return
-        found = audit.improve(say=note, on_progress=on_progress, **options)
+        result = audit.improve(**options)
     if as_json:
-        show_json(asdict(found) | {"gain": found.gain and found.gain._asdict()})
+        fields = asdict(result)
+        if result.gain:
+            fields["gain"] = result.gain._asdict()
+        show_json(fields)
     else:
-        _print(found, _adoption(found.new or "", db, options))
+        _print(result, _adoption(result.new or "", db, options))

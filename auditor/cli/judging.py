@@ -8,6 +8,7 @@ import click
 from auditor.audit import Audit
 from auditor.cli.common import (
     FILE,
+    FOLDER,
     db_option,
     json_option,
     main,
@@ -17,46 +18,21 @@ from auditor.cli.common import (
     show_json,
     trust_option,
 )
-from auditor.cli.engines import Command, engine_options, fail_if, finish, progress_shown, together
+from auditor.cli.flags import only_those_of, options_of
 from auditor.cli.importing import created_on_success
-from auditor.stats.terms import MAJORITY
+from auditor.cli.progress import fail_if, finish, progress_shown
+from auditor.options import (
+    BatchKeywords,
+    CostKeywords,
+    JudgeKeywords,
+    ProbeKeywords,
+    SampleKeywords,
+)
 from auditor.text.wording import plural
-from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
     from auditor.judging.dry_run import Cost
     from auditor.judging.judge_run import JudgingSummary
-
-
-def judge_options(command: Command) -> Command:
-    return together(
-        engine_options,
-        click.option(
-            "--name", "--judge", "name", help="A new judge's name, or a stored one to go on with."
-        ),
-        click.option("-n", "--votes", type=int, help="Votes on each rollout. Default: 3."),
-        click.option(
-            "--protocol",
-            type=click.Choice(["whole", "steps"]),
-            help="steps also checks each part of a long CoT, and casts one vote. Default: whole.",
-        ),
-        click.option(
-            "--thinking/--no-thinking",
-            default=None,
-            help="Show the judge a CoT's thinking. Default: yes.",
-        ),
-        click.option(
-            "--redraws",
-            type=click.IntRange(0),
-            help="New draws for a reply that is cut off. Default: 2.",
-        ),
-        click.option(
-            "--force-verdict",
-            is_flag=True,
-            default=None,
-            help="Ask for a verdict even if the last draw is cut off.",
-        ),
-    )(command)
 
 
 def _print_cost(cost: "Cost") -> None:
@@ -90,28 +66,54 @@ def _print_votes(summary: "JudgingSummary") -> None:
     finish(done, summary.tokens, summary.outcomes, summary.failures)
 
 
+def _dry_run(audit: Audit, options: dict[str, Any]) -> None:
+    _print_cost(audit.judging_cost(say=note, **only_those_of(CostKeywords, options)))
+    if options["rule"]:
+        note("Where these votes disagree, --rule majority adds as many as decide.")
+    if options["precision"]:
+        note("That is for every rollout. --precision stops sooner, as the votes allow.")
+
+
+def _may_stop_early(options: dict[str, Any]) -> bool:
+    return bool(options["precision"] or options["rule"])
+
+
+def _write_batch(audit: Audit, folder: Path, shards: int, options: dict[str, Any]) -> None:
+    if options["concurrency"]:
+        note("--concurrency does not apply to a batch. Set it in the program that runs the batch.")
+    for_batch = only_those_of(BatchKeywords, options)
+    count, files = audit.write_batch(folder, shards, say=note, **for_batch)
+    say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {folder}.")
+    if count and _may_stop_early(options):
+        note(
+            "Another round may follow. After --read-batch, repeat this command with a new"
+            " folder, until it writes no request."
+        )
+
+
+def _cast_votes(audit: Audit, options: dict[str, Any]) -> "JudgingSummary":
+    with progress_shown("votes", _may_stop_early(options)) as on_progress:
+        return audit.judge(say=note, on_progress=on_progress, **options)
+
+
+def _conclude(audit: Audit, summary: "JudgingSummary", make_primary: bool) -> None:
+    if make_primary:
+        audit.set_primary_judge(summary.judge)
+    primary = audit._find_judge()
+    if primary and primary.name != summary.judge:
+        note(f"The primary judge is still {primary.name}. Change it with --primary.")
+    _print_votes(summary)
+
+
 @main.command()
-@judge_options
-@click.option(
-    "--precision", type=float, help="Stop when every 95% half-width is this small, e.g. 0.01."
-)
-@click.option(
-    "--rule",
-    type=click.Choice([MAJORITY]),
-    help="Stop a rollout's votes once they decide this rule, the only one for --precision.",
-)
-@click.option("--limit", type=click.IntRange(0), help="Start on no more than this many rollouts.")
-@click.option(
-    "--wrong", type=click.IntRange(0), help="Also judge this many wrong answers of each curve."
-)
-@click.option("--labelled", is_flag=True, help="Judge only labelled rollouts, for `compare`.")
+@options_of(JudgeKeywords)
 @click.option(
     "--primary", is_flag=True, help="Make this the default judge. With --name alone, do only that."
 )
 @click.option("--dry-run", is_flag=True, help="Count requests and tokens, and run nothing.")
 @click.option(
     "--write-batch",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Write requests for `vllm run-batch` or OpenAI's Batch API into this folder.",
 )
 @click.option("--shards", type=click.IntRange(1, 500), default=1, help="Files for --write-batch.")
@@ -131,7 +133,8 @@ def judge(
     **options: Any,
 ) -> None:
     """Have a model vote on each correct rollout. The same command carries on after a stop."""
-    if read_batch != bool(results) or dry_run + read_batch + bool(write_batch) > 1:
+    modes = [mode for mode in (dry_run, write_batch, read_batch) if mode]
+    if len(modes) > 1 or read_batch != bool(results):
         raise click.UsageError(
             "Give one of --dry-run, --write-batch DIR and --read-batch RESULTS..."
         )
@@ -145,37 +148,17 @@ def judge(
             audit.set_primary_judge(options["name"])
             say(f"{options['name']} is now the primary judge.")
         elif dry_run:
-            _print_cost(audit.judging_cost(say=note, **options))
-            if options["rule"]:
-                note("Where these votes disagree, --rule majority adds as many as decide.")
-            if options["precision"]:
-                note("That is for every rollout. --precision stops sooner, as the votes allow.")
+            _dry_run(audit, options)
         elif write_batch:
-            count, files = audit.write_batch(write_batch, shards, say=note, **options)
-            say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {write_batch}.")
-            if count and (options["precision"] or options["rule"]):
-                note(
-                    "Another round may follow. After --read-batch, repeat this command with a new"
-                    " folder, until it writes no request."
-                )
+            _write_batch(audit, write_batch, shards, options)
+        elif read_batch:
+            _conclude(audit, audit.read_batch(*results), primary)
         else:
-            if read_batch:
-                summary = audit.read_batch(*results)
-            else:
-                with progress_shown(
-                    "votes", bool(options["precision"] or options["rule"])
-                ) as on_progress:
-                    summary = audit.judge(say=note, on_progress=on_progress, **options)
-            if primary:
-                audit.set_primary_judge(summary.judge)
-            elif (first := audit._find_judge()) and first.name != summary.judge:
-                note(f"The primary judge is still {first.name}. Change it with --primary.")
-            _print_votes(summary)
+            _conclude(audit, _cast_votes(audit, options), primary)
 
 
 @main.command()
-@judge_options
-@click.option("--limit", type=click.IntRange(1), help="CoTs to plant errors in. Default: 100.")
+@options_of(ProbeKeywords)
 @json_option
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
@@ -209,29 +192,16 @@ def compare(judges: tuple[str, ...], as_json: bool, db: Path, **options: Any) ->
     from auditor.report.write.terminal import render_comparison
 
     with Audit(db, create=False) as audit:
-        found = audit.compare(*judges, **options)
+        comparison = audit.compare(*judges, **options)
     if as_json:
-        show_json(found)
+        show_json(comparison)
     else:
-        show(render_comparison(found))
+        show(render_comparison(comparison))
 
 
 @main.command()
 @click.argument("problems", type=click.Path(path_type=Path))
-@engine_options
-@click.option(
-    "-n",
-    "count",
-    type=click.IntRange(1),
-    default=64,
-    show_default=True,
-    help="Rollouts for each problem.",
-)
-@click.option("--run", help="Default: the model's name.")
-@click.option("--benchmark", help="Default: the file's name.")
-@click.option("--checkpoint", type=click.IntRange(0), help="The training step.")
-@click.option("--task", type=click.Choice(list(TASKS)), help="Default: each row's, or maths.")
-@click.option("--base", is_flag=True, help="For a base model: use no chat template.")
+@options_of(SampleKeywords)
 @db_option
 def sample(problems: Path, db: Path, **options: Any) -> None:
     """Draw rollouts for the PROBLEMS in a file. The same command carries on after a stop."""

@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from auditor.audit import Audit
-from auditor.cli.common import FILE, db_option, main, note, on_file, say
+from auditor.cli.common import db_option, main, note, on_file, say
+from auditor.cli.flags import options_of
+from auditor.options import RemovalKeywords
 from auditor.text.controls import visible
 from cot_audit_store.errors import AuditError
 
@@ -21,9 +23,7 @@ def _ask(what: str) -> None:
 
 @main.command()
 @click.option("--run", help="Remove this run's rollouts, with their votes.")
-@click.option("--benchmark", help="Only the run's rollouts on this benchmark.")
-@click.option("--checkpoint", type=int, metavar="N", help="Only those of this checkpoint.")
-@click.option("--save", type=FILE, help="First export the run here. Needed if it has labels.")
+@options_of(RemovalKeywords)
 @click.option("--judge", metavar="NAME", help="Remove this judge and its votes. Labels stay.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @db_option
@@ -33,11 +33,16 @@ def remove(run: str | None, judge: str | None, yes: bool, db: Path, **options: A
         raise click.UsageError("Give either --run or --judge.")
     if judge is not None and any(value is not None for value in options.values()):
         raise click.UsageError("--benchmark, --checkpoint and --save go with --run.")
-    confirm = None if yes else _ask
+
+    def confirm(what: str) -> None:
+        if not yes:
+            _ask(what)
+
     with Audit(db, create=False) as audit:
         if run is not None:
             say(f"Removed {audit.remove_run(run, confirm=confirm, **options)}.")
         elif judge is not None:
             say(f"Removed {audit.remove_judge(judge, confirm=confirm)}.")
     if options["save"]:
-        note("To restore it: " + on_file(f"cot-audit import {quote(str(options['save']))}", db))
+        command = f"cot-audit import {quote(str(options['save']))}"
+        note(f"To restore it: {on_file(command, db)}")

@@ -78,8 +78,9 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSessi
     from auditor.tui.app import run_review
 
     session = _when_free(audit.path, partial(audit._review_session, annotator, **options))
-    if status := run_review(session):
-        sys.exit(status)
+    exit_status = run_review(session)
+    if exit_status:
+        sys.exit(exit_status)
     command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
     with suppress(AuditError):
         if session.offers_second_look():
@@ -88,7 +89,8 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSessi
                 " judge faults:"
                 f" {with_db(f'{command} --queue second-look', audit.path)}"
             )
-        if wanted := session.unanimous_wanted():
+        wanted = session.unanimous_wanted()
+        if wanted:
             note(
                 f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on"
                 f" which the votes agree, will give estimates: {with_db(command, audit.path)}"
@@ -198,5 +200,7 @@ def merge(packs: tuple[Path, ...], replace: bool, db: Path) -> None:
         before = audit.status()["counts"]["labels"]["labels"]
         entries = audit.merge(*packs, replace=replace, say=note)
         gained = max(0, audit.status()["counts"]["labels"]["labels"] - before)
-    others = f" and {plural(entries - gained, 'other change')}, such as edits" * (entries > gained)
-    say(f"Merged {plural(min(gained, entries), 'new label')}{others}.")
+    merged = f"Merged {plural(min(gained, entries), 'new label')}"
+    if entries > gained:
+        merged += f" and {plural(entries - gained, 'other change')}, such as edits"
+    say(f"{merged}.")

@@ -33,9 +33,11 @@ from auditor.report.write.facts import status_text
 def status(as_json: bool, db: Path, **options: Any) -> None:
     """Show what is in the file, and the next useful command."""
     with Audit(db, create=False) as audit:
-        found = audit.status(**options)
+        result = audit.status(**options)
     if as_json:
-        show_json(found)
-    else:
-        probe = found["probe_first"] and on_file(found["probe_first"], db)
-        say(status_text({**found, "probe_first": probe, "next": on_file(found["next"], db)}))
+        show_json(result)
+        return
+    result["next"] = on_file(result["next"], db)
+    if result["probe_first"]:
+        result["probe_first"] = on_file(result["probe_first"], db)
+    say(status_text(result))

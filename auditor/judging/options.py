@@ -27,6 +27,10 @@ class Progress:
     outcomes: Counter[str] = field(default_factory=Counter)
 
 
+def _ignore(progress: Progress) -> None:
+    """Stands in for a callback that was left out."""
+
+
 @dataclass(frozen=True)
 class RunOptions(EngineOptions):
     prompt: str | None = None
@@ -34,7 +38,7 @@ class RunOptions(EngineOptions):
     top_p: float | None = None
     max_tokens: int | None = None
     request_arguments: Mapping[str, Any] = field(default_factory=dict)
-    on_progress: Callable[[Progress], object] = id
+    on_progress: Callable[[Progress], object] = _ignore
 
     def in_place_of(self, usual: dict[str, Any]) -> dict[str, Any]:
         """These settings, but for those that were given."""
@@ -93,7 +97,7 @@ class JudgeOptions(RunOptions):
 
 @dataclass(frozen=True)
 class SampleOptions(RunOptions):
-    count: int = 64
+    count: int = field(kw_only=True)
     run: str | None = None
     benchmark: str | None = None
     checkpoint: int | None = None

@@ -52,39 +52,61 @@ def _check_names(kind: str, given: Iterable[str | None], known: Iterable[str | N
             )
 
 
-def shown_curves(analysis: Analysis, options: ReportOptions | None = None) -> list[ShownCurve]:
-    """A curve from a filtered export lacks rollouts, and is left out."""
-    options, population, curves = (
-        options or ReportOptions(),
-        analysis.population,
-        analysis.snapshot.curves,
-    )
+def _checkpoint_name(curve: Curve) -> str:
+    """Returns the run and its training step, such as rl@100."""
+    return str(curve._replace(benchmark=None))
+
+
+def _check_selection(curves: Sequence[Curve], options: ReportOptions) -> None:
+    checkpoints = {_checkpoint_name(curve) for curve in curves}
+    runs: list[str] = one_or_many(options.run)
+    whole_runs = [run for run in runs if run not in checkpoints]
+    known_runs = [curve.run for curve in curves]
+    _check_names("run", [*whole_runs, options.baseline, options.easy_by], known_runs)
+    benchmarks: list[str] = one_or_many(options.benchmark)
+    _check_names("benchmark", benchmarks, [curve.benchmark for curve in curves])
+    wanted_ks: list[int] = one_or_many(options.k)
+    if any(k != int(k) or k < 1 for k in wanted_ks):
+        raise AuditError(f"K is a whole number from 1 up, not {wanted_ks}.")
+
+
+def _is_chosen(curve: Curve, options: ReportOptions) -> bool:
+    """The baseline is shown beside whichever runs are chosen."""
     runs: list[str] = one_or_many(options.run)
     benchmarks: list[str] = one_or_many(options.benchmark)
-    wanted: list[int] = one_or_many(options.k)
-    steps = {curve: str(curve._replace(benchmark=None)) for curve in curves}  # such as rl@100
-    named = [run for run in runs if run not in steps.values()]
-    _check_names("run", [*named, options.baseline, options.easy_by], (c.run for c in curves))
-    _check_names("benchmark", benchmarks, (curve.benchmark for curve in curves))
-    if any(k != int(k) or k < 1 for k in wanted):
-        raise AuditError(f"K is a whole number from 1 up, not {wanted}.")
+    if benchmarks and curve.benchmark not in benchmarks:
+        return False
+    if not runs or curve.run == options.baseline:
+        return True
+    return curve.run in runs or _checkpoint_name(curve) in runs
+
+
+def _ks_of(curve: Curve, largest_k: int, wanted_ks: list[int]) -> list[int]:
+    ks = sorted({int(k) for k in wanted_ks if k <= largest_k}) if wanted_ks else k_values(largest_k)
+    if not ks:
+        raise AuditError(
+            f"{curve} stops at K = {largest_k}. Add a smaller ", Option("k", quoted=True), "."
+        )
+    return ks
+
+
+def shown_curves(analysis: Analysis, options: ReportOptions | None = None) -> list[ShownCurve]:
+    """Returns the chosen curves. One from a filtered export lacks rollouts, and is left out."""
+    options = options or ReportOptions()
+    population = analysis.population
+    _check_selection(analysis.snapshot.curves, options)
+    wanted_ks: list[int] = one_or_many(options.k)
     shown = []
-    for number, curve in enumerate(curves):
-        is_chosen = not runs or curve.run in (*runs, options.baseline) or steps[curve] in runs
-        is_chosen &= not benchmarks or curve.benchmark in benchmarks
-        if is_chosen and curve not in analysis.snapshot.partial:
-            groups = population.groups[population.curve_groups[number]]
-            most = int(groups.size.min())
-            ks = sorted({int(k) for k in wanted if k <= most}) if wanted else k_values(most)
-            if not ks:
-                raise AuditError(
-                    f"{curve} stops at K = {most}. Add a smaller ", Option("k", quoted=True), "."
-                )
-            shown.append(ShownCurve(number, curve, groups, ks))
-    if (runs or benchmarks) and not shown:
+    longest = 0
+    for number, curve in enumerate(analysis.snapshot.curves):
+        if curve in analysis.snapshot.partial or not _is_chosen(curve, options):
+            continue
+        groups = population.groups[population.curve_groups[number]]
+        largest_k = int(groups.size.min())
+        longest = max(longest, largest_k)
+        shown.append(ShownCurve(number, curve, groups, _ks_of(curve, largest_k, wanted_ks)))
+    if (options.run or options.benchmark) and not shown:
         raise AuditError("No whole curve has both one of these runs and one of these benchmarks.")
-    if shown and max(wanted, default=0) > (
-        most := max(int(one.groups.size.min()) for one in shown)
-    ):
-        raise AuditError(f"No curve reaches K = {max(wanted)}. The longest stops at {most}.")
+    if shown and max(wanted_ks, default=0) > longest:
+        raise AuditError(f"No curve reaches K = {max(wanted_ks)}. The longest stops at {longest}.")
     return shown

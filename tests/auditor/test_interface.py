@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+import os
 import pickle
+import pydoc
 import re
 import subprocess
 import sys
@@ -44,12 +46,12 @@ def test_every_returned_type_can_be_imported():
 @pytest.mark.parametrize(
     ("method", "options", "exceptions"),
     [
-        ("add", ImportOptions, set()),
+        ("add", ImportOptions, {"sheet", "skip_cut_line", "on_progress"}),
         ("import_files", ImportOptions, set()),
         ("sample", SampleOptions, set()),
         ("judge", JudgeOptions, set()),
-        ("judging_cost", JudgeOptions, set()),
-        ("write_batch", JudgeOptions, {"function", "threshold"}),
+        ("judging_cost", JudgeOptions, {"concurrency", "on_progress"}),
+        ("write_batch", JudgeOptions, {"function", "threshold", "concurrency", "on_progress"}),
         ("probe", JudgeOptions, {"precision", "rule", "wrong", "labelled"}),
         ("export", ExportOptions, set()),
         ("report", ReportOptions, {"trust_labels"}),
@@ -117,6 +119,28 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(audit, cli
         audit.add([row()], template="x")
     (tmp_path / "rows.jsonl").write_text("{}")
     assert "Error: --template must hold" in cli("import", "rows.jsonl", "--template", "x").stderr
+
+
+def test_help_lists_each_keyword_with_its_text():
+    page = pydoc.render_doc(Audit.sample, renderer=pydoc.plaintext)
+    assert "count: int = 64" in page
+    assert "max_tokens: The longest reply." in page
+
+
+def test_mypy_rejects_a_wrong_keyword_or_type(tmp_path):
+    """Only the facade and its options are read, because the whole package takes mypy too long."""
+    program = tmp_path / "program.py"
+    program.write_text(
+        "from auditor.audit import Audit\n"
+        "Audit().judge(votes=3, servers=['url'])\n"
+        "Audit().judge(vote=3)\n"
+        "Audit().import_files('a', 'b', update='no')\n"
+    )
+    command = [sys.executable, "-m", "mypy", "--follow-imports=skip", f"--cache-dir={os.devnull}"]
+    command += ["auditor/audit.py", "auditor/options.py", program]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    errors = re.findall(r"program.py:(\d+): error.*\[(.*)\]", printed)
+    assert errors == [("3", "call-arg"), ("4", "arg-type")]
 
 
 def test_modules_beside_a_script_do_not_shadow_ours(tmp_path):

@@ -28,6 +28,10 @@ COLUMN_TYPES = {
 }
 
 
+def _ignore(note: str) -> None:
+    """Stands in for a callback that was left out."""
+
+
 @dataclass(frozen=True)
 class ExportOptions:
     judge: str | None = None  # whose majority is `judge_verdict`
@@ -35,7 +39,7 @@ class ExportOptions:
     only: str | None = None  # one of FILTERS
     layout: str = "rollouts"  # one of SHAPES
     anonymize: bool = False
-    on_note: Callable[[str], object] = str
+    on_note: Callable[[str], object] = _ignore
 
 
 def _check_choice(option: str, given: str | None, choices: Collection[str]) -> None:
