@@ -280,7 +280,8 @@ def test_a_larger_n_changes_no_rollout_that_it_has_not_reached(audit, serve, tmp
     if how == "pilot":
         assert audit.judge(votes=5, limit=1, **options).votes == 2
     elif how == "batch":
-        assert audit.write_batch(tmp_path / "more", votes=5, **options)[0] == 18
+        for_batch = {name: value for name, value in options.items() if name != "concurrency"}
+        assert audit.write_batch(tmp_path / "more", votes=5, **for_batch)[0] == 18
     else:
         with pytest.raises(AuditError, match="No credit"):
             audit.judge(
