@@ -3,7 +3,7 @@
 In the order of the work:
 - `tokens` and `sides` find the numbers around each relation, and `values` computes them.
 - `checking` compares the two sides, unless `readings` finds another meaning.
-- `following` compares a line with the one before, and `facts` reads claims made in words.
+- `following` compares a line with the one before.
 - `excuses` tells a mistake from a test, a contradiction or a slip that is put right.
 """
 
@@ -13,7 +13,6 @@ from itertools import accumulate, islice
 
 from cot_audit_judge.arithmetic.checking import Claim, checked
 from cot_audit_judge.arithmetic.excuses import standing
-from cot_audit_judge.arithmetic.facts import fact
 from cot_audit_judge.arithmetic.following import restated, solved
 from cot_audit_judge.arithmetic.sides import relations
 from cot_audit_judge.arithmetic.tokens import EDGE, tokens
@@ -23,7 +22,7 @@ from cot_audit_store.records import Judge
 __all__ = ["NAME", "VERSION", "Claim", "claims", "is_arithmetic", "objections"]
 
 NAME = "arithmetic"
-VERSION = 3  # part of the judge's identity: raise it whenever a verdict can change
+VERSION = 4  # part of the judge's identity: raise it whenever a verdict can change
 MOST_OBJECTIONS = 10
 
 
@@ -35,7 +34,7 @@ def claims(text: str, problem: str = "") -> list[Claim]:
     """The statements in the text that can be computed, in order."""
     row = [EDGE, *tokens(text), EDGE]
     found = relations(row)
-    single = (fact(row, one) or checked(one, text, problem) for one in found)
+    single = (checked(one, text, problem) for one in found)
     derived = [*restated(row, found, text, problem), *solved(row, found, text, problem)]
     return sorted({one[:2]: one for one in (*derived, *filter(None, single))}.values())
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from auditor import AuditError
+from cot_audit_judge import arithmetic
 from cot_audit_store import judges
 from tests.rows import row
 from tests.scripted import NO, YES, prompt_of
@@ -200,3 +201,15 @@ def test_a_stored_judge_with_no_record_of_what_it_held_resumes_by_name(audit):
     with pytest.raises(AuditError, match="'old' has this function's code"):
         audit.judge(function=closure(1))
     assert audit.judge(function=closure(1), name="old").votes == 2
+
+
+def test_votes_by_earlier_rules_of_arithmetic_are_kept_apart(audit, monkeypatch):
+    audit.add([row()])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(arithmetic, "VERSION", arithmetic.VERSION - 1)
+        audit.judge(engine="arithmetic")
+    with pytest.raises(AuditError, match="another judge"):
+        audit.judge(name="arithmetic")
+    assert audit.judge(engine="arithmetic").votes == 1
+    assert [judge.name for judge in audit.judges()] == ["arithmetic", "arithmetic-2"]
+    assert audit.report(judge="arithmetic")
