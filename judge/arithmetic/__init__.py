@@ -9,7 +9,7 @@ In the order of the work:
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
 from cot_audit_judge.arithmetic.checking import Claim, checked
 from cot_audit_judge.arithmetic.excuses import standing
@@ -31,20 +31,31 @@ def is_arithmetic(judge: Judge) -> bool:
 
 
 def claims(text: str, problem: str = "") -> list[Claim]:
-    """The statements in the text that can be computed, in order."""
+    """Returns the statements in the text that can be computed, in order."""
     row = [EDGE, *tokens(text), EDGE]
-    found = relations(row)
-    single = (checked(one, text, problem) for one in found)
-    derived = [*restated(row, found, text, problem), *solved(row, found, text, problem)]
-    return sorted({one[:2]: one for one in (*derived, *filter(None, single))}.values())
+    stated = relations(row)
+    by_span = {}
+    for claim in chain(restated(row, stated, text, problem), solved(row, stated, text, problem)):
+        by_span[claim.start, claim.end] = claim
+    # A relation that can be checked by itself needs no help from the line before.
+    for relation in stated:
+        own_claim = checked(relation, text, problem)
+        if own_claim:
+            by_span[own_claim.start, own_claim.end] = own_claim
+    return sorted(by_span.values())
 
 
 def objections(steps: Sequence[str], problem: str = "") -> list[Issue]:
-    """The false claims that the CoT does not suppose, deny or correct. Steps count from 1."""
-    text = "\n\n".join(steps)
-    starts = [0, *accumulate(len(step) + 2 for step in steps)]
+    """Returns the false claims that the CoT does not suppose, deny or correct.
+
+    Steps count from 1.
+    """
+    separator = "\n\n"
+    text = separator.join(steps)
+    starts = [0, *accumulate(len(step) + len(separator) for step in steps)]
+    false_claims = standing(claims(text, problem), text, problem)
     issues = []
-    for claim in islice(standing(claims(text, problem), text, problem), MOST_OBJECTIONS):
+    for claim in islice(false_claims, MOST_OBJECTIONS):
         step = bisect_right(starts, claim.start)
         quoted = " ".join(text[claim.start : claim.end].split())
         reason = f"Step {step} (calculation): {quoted} is false. {claim.reason}"

@@ -11,15 +11,28 @@ from typing import NamedTuple
 
 from cot_audit_judge.arithmetic.readings import has_other_reading, is_other_arithmetic, may_be_list
 from cot_audit_judge.arithmetic.sides import Relation, Side
-from cot_audit_judge.arithmetic.values import Number, difference, is_close, shown, value_of
+from cot_audit_judge.arithmetic.values import (
+    Number,
+    difference,
+    has_float,
+    is_close,
+    shown,
+    value_of,
+)
 
 NEARBY = 1000  # characters within which a modulus or a base may have been named
+_LEAD_IN = 120  # characters before a claim in which it may be called a factoring
+_LONGEST_REMAINDER = 60  # characters
+_SAME_DEGREE = 100  # polynomials whose values differ by less than this factor have one degree
 
 _ORDERS = {"<": operator.lt, ">": operator.gt, "≤": operator.le, "≥": operator.ge}
+# Spaces, brackets and LaTeX that may stand between a number and the words after it.
 _GAP = r"(?:[\s$(),]|\\[ ,;()]|\\q?quad|\\text\{|\})*+"
+# Matches "\pmod{7}" and "(mod 7)", but not "mod 2^5".
 _MODULUS_AFTER = re.compile(
     rf"{_GAP}\\?[pb]?mod(?:ulo)?[\s}}{{\\]*+([1-9]\d{{0,8}})\b(?! ?(?:[\^*+!-]|\\cdot|\\times))"
 )
+# Matches "with a remainder of 2" and "R 2".
 _REMAINDER_AFTER = re.compile(
     rf"{_GAP}(?:with )?(?:an? )?(?:remainder(?: of)?|R){_GAP}(\d{{1,9}})\b(?! ?[-+*/,]\d| [-+*/])"
 )
@@ -28,6 +41,7 @@ _MORE_CONGRUENCES = re.compile(
     r"(?: ?(?:≡|\\equiv)(?:[-+*^{}\d ]|\(\W?\d+\)|\\cdot|\\times){1,80}+){0,8}"
 )
 _PRODUCT = re.compile(r"(?:\([^()]++\)(?:\^\{?\d\}?)?){2,}")  # of brackets
+# Matches a lead-in such as "we factor it as", unless it goes on to speak of an equation.
 _EXPANDS = re.compile(
     r"\b(?:factor(?:s|ed|ing|i[sz]\w++)?|expan[ds]\w*+|(?:synthetic|long) division)\b"
     r"(?:(?!equation|solv)[^=])*+\Z",
@@ -47,37 +61,76 @@ class Claim(NamedTuple):
     result: str = ""  # the 12 of 3 * 4 = 12, where a calculation is said to give one number
 
 
+class _Finding(NamedTuple):
+    holds: bool | None  # None where it cannot be told
+    reason: str = ""
+
+
 def checked(relation: Relation, text: str, problem: str) -> Claim | None:
+    """Returns the relation as a claim, or None if it is not clearly true or clearly false."""
     _, sign, left, right = relation
     if not (left and right):
         return None
-    start, end = left.tokens[0].start, right.tokens[-1].end
-    modulus, reason = _modulus(sign, text, end), ""
-    remainder = _REMAINDER_AFTER.match(text, end, end + 60)
+    start = left.tokens[0].start
+    end = right.tokens[-1].end
+    modulus = _modulus_after(sign, text, end)
+    remainder = _REMAINDER_AFTER.match(text, end, end + _LONGEST_REMAINDER)
+
     if left.variables or right.variables:
-        before = text[max(0, start - 120) : start]
-        holds = None if modulus else _is_identity(left, sign, right, before)
-        reason = "The expressions differ."
+        if modulus:
+            return None
+        lead_in = text[max(0, start - _LEAD_IN) : start]
+        finding = _Finding(_is_identity(left, sign, right, lead_in), "The expressions differ.")
     elif modulus or left.modulus:
         modulus = modulus or left.modulus
-        if (holds := _is_congruent(left, sign, right, modulus)) is False:
-            one, other = left.value % modulus, right.value % modulus
-            reason = f"Modulo {modulus}, the sides are {one} and {other}."
-    elif remainder and sign in ("=", "is") and left.shape == ["/"] and len(left.tokens) == 3:
-        dividend, divisor = (Fraction(value_of([one]) or 0) for one in left.tokens[::2])
-        holds = dividend == divisor * Fraction(right.value) + int(remainder[1])
-        reason = f"It is {dividend // divisor} with a remainder of {shown(dividend % divisor)}."
+        finding = _check_congruence(left, sign, right, modulus)
+    elif remainder and sign in ("=", "is") and _is_one_division(left):
+        finding = _check_division(left, right, int(remainder[1]))
         end = remainder.end()
-    elif (holds := _holds(left, sign, right, problem)) is False:
-        reason = _both_values(left.value, right.value)
-    if holds is None:
+    else:
+        finding = _check_values(left, sign, right, problem)
+
+    if finding.holds is None:
         return None
-    if not holds and is_other_arithmetic(left, right, problem, nearby(text, start, end)):
+    if not finding.holds and is_other_arithmetic(left, right, problem, nearby(text, start, end)):
         return None
-    result = ""
-    if sign in ("=", "is", "≈") and right.is_bare and not (left.variables or modulus):
-        result = "-" * right.has("-") + "".join(right.numbers)
-    return Claim(start, end, holds, left.value, bool(left.variables), reason, result)
+    gives_number = sign in ("=", "is", "≈") and right.is_bare and not (left.variables or modulus)
+    result = _signed_number(right) if gives_number else ""
+    return Claim(
+        start, end, finding.holds, left.value, bool(left.variables), finding.reason, result
+    )
+
+
+def _signed_number(side: Side) -> str:
+    digits = "".join(side.numbers)
+    return f"-{digits}" if side.has("-") else digits
+
+
+def _is_one_division(side: Side) -> bool:
+    return side.shape == ["/"] and len(side.tokens) == 3
+
+
+def _check_division(division: Side, quotient: Side, remainder: int) -> _Finding:
+    dividend = Fraction(value_of(division.tokens[:1]) or 0)
+    divisor = Fraction(value_of(division.tokens[2:]) or 0)
+    holds = dividend == divisor * Fraction(quotient.value) + remainder
+    reason = f"It is {dividend // divisor} with a remainder of {shown(dividend % divisor)}."
+    return _Finding(holds, reason)
+
+
+def _check_congruence(left: Side, sign: str, right: Side, modulus: int) -> _Finding:
+    holds = _is_congruent(left, sign, right, modulus)
+    if holds is not False:
+        return _Finding(holds)
+    reason = f"Modulo {modulus}, the sides are {left.value % modulus} and {right.value % modulus}."
+    return _Finding(False, reason)
+
+
+def _check_values(left: Side, sign: str, right: Side, problem: str) -> _Finding:
+    holds = _holds(left, sign, right, problem)
+    if holds is not False:
+        return _Finding(holds)
+    return _Finding(False, _both_values(left.value, right.value))
 
 
 def _both_values(left: Number, right: Number) -> str:
@@ -90,21 +143,32 @@ def nearby(text: str, start: int, end: int) -> str:
     return text[max(0, start - NEARBY) : end + NEARBY]
 
 
-def _modulus(sign: str, text: str, end: int) -> int:
-    more = _MORE_CONGRUENCES.match(text, end) if sign == "≡" else None
-    found = _MODULUS_AFTER.match(text, more.end() if more else end)
-    return int(found[1]) if found else 0
+def _modulus_after(sign: str, text: str, end: int) -> int:
+    """Returns the modulus that is named after a relation, or 0 if there is none."""
+    if sign == "≡":
+        more = _MORE_CONGRUENCES.match(text, end)
+        if more:
+            end = more.end()
+    named = _MODULUS_AFTER.match(text, end)
+    return int(named[1]) if named else 0
+
+
+def _is_whole(value: Number) -> bool:
+    return isinstance(value, Fraction) and value.denominator == 1
 
 
 def _is_congruent(left: Side, sign: str, right: Side, modulus: int) -> bool | None:
-    whole = [one for one in (left.value, right.value) if isinstance(one, Fraction)]
-    if sign not in ("=", "≡", "is") or [one.denominator for one in whole] != [1, 1]:
+    if sign not in ("=", "≡", "is"):
         return None
-    if (left.is_bare and left.is_named) or (sign == "is" and not _is_plain_sentence(left, right)):
+    if not (_is_whole(left.value) and _is_whole(right.value)):
+        return None
+    if left.is_bare and left.is_named:
+        return None
+    if sign == "is" and not _is_plain_sentence(left, right):
         return None
     if left.modulus not in (0, modulus):  # two remainders, as in 17 mod 5 = 9 mod 7
         return None
-    return (whole[0] - whole[1]) % modulus == 0
+    return (left.value - right.value) % modulus == 0
 
 
 def _holds(left: Side, sign: str, right: Side, problem: str) -> bool | None:
@@ -120,44 +184,65 @@ def _holds(left: Side, sign: str, right: Side, problem: str) -> bool | None:
 
 
 def _is_ordered(left: Side, sign: str, right: Side) -> bool | None:
-    is_alike = left.units == right.units and left.has("%") == right.has("%")
-    is_unsure = is_close(left.value, right.value) and float in map(type, (left.value, right.value))
-    is_label = left.is_bare and left.has("(")  # the number of an equation
-    if not is_alike or is_unsure or is_label or left.has("±") or right.has("±"):
+    if left.units != right.units or left.has("%") != right.has("%"):
+        return None
+    if has_float(left.value, right.value) and is_close(left.value, right.value):
+        return None
+    if left.is_bare and left.has("("):  # the number of an equation, as in (4) > (5)
+        return None
+    if left.has("±") or right.has("±"):
         return None
     if _ORDERS[sign](left.value, right.value):
         return True
-    return None if may_be_list(left) or may_be_list(right) else False
+    if may_be_list(left) or may_be_list(right):
+        return None
+    return False
 
 
-def _is_identity(left: Side, sign: str, right: Side, before: str) -> bool | None:
-    """Of a step of simplifying, as in f(x) = 2(x + 1) = 2x + 2. An equation is left alone."""
+def _is_identity(left: Side, sign: str, right: Side, lead_in: str) -> bool | None:
+    """Checks a step of simplifying, as in f(x) = 2(x + 1) = 2x + 2. An equation is left alone."""
     if sign != "=" or left.variables != right.variables:
         return None
-    if any(not one.is_polynomial or one.is_bare for one in (left, right)):
+    if not (left.is_polynomial and right.is_polynomial) or left.is_bare or right.is_bare:
         return None
     if left.value == right.value:
         return True
-    shapes = [[one.text for one in side.tokens if one.kind == "symbol"] for side in (left, right)]
-    if left.has_decimals or right.has_decimals or shapes[0] == shapes[1] or len(left.variables) > 2:
-        return None
-    one, other = abs(Fraction(left.value)), abs(Fraction(right.value))
-    # As in n = 5a + 1 = 24a, where neither side has anything to simplify.
-    is_simple = all(len(side.numbers) <= 2 and len(side.shape) <= 2 for side in (left, right))
-    if left.outside.text == "=" and not is_simple:
+    if _is_meant_as_identity(left, right, lead_in):
+        return False
+    return None
+
+
+def _is_meant_as_identity(left: Side, right: Side, lead_in: str) -> bool:
+    """Says whether two different expressions are given as the same, and not as an equation."""
+    if left.has_decimals or right.has_decimals or len(left.variables) > 2:
+        return False
+    if _symbols(left) == _symbols(right):
+        return False
+    # In n = 5a + 1 = 24a, neither side has anything to simplify.
+    if left.outside.text == "=" and not (_is_simple(left) and _is_simple(right)):
         # Another degree means that something known about the variable was used.
-        return False if one < 100 * other and other < 100 * one else None
-    is_factored = _is_product(left) != _is_product(right) and not (left.has("(") and right.has("("))
-    same_lead = is_close(left.value, right.value, 1e-9)
-    return False if is_factored and same_lead and _EXPANDS.search(before) else None
+        smaller, larger = sorted([abs(left.value), abs(right.value)])
+        return larger < _SAME_DEGREE * smaller
+    if _is_product(left) == _is_product(right) or (left.has("(") and right.has("(")):
+        return False
+    has_same_leading_term = is_close(left.value, right.value, 1e-9)
+    return has_same_leading_term and bool(_EXPANDS.search(lead_in))
+
+
+def _symbols(side: Side) -> list[str]:
+    return [token.text for token in side.tokens if token.kind == "symbol"]
+
+
+def _is_simple(side: Side) -> bool:
+    return len(side.numbers) <= 2 and len(side.shape) <= 2
 
 
 def _is_product(side: Side) -> bool:
-    return bool(_PRODUCT.fullmatch("".join(one.text for one in side.tokens)))
+    return bool(_PRODUCT.fullmatch("".join(token.text for token in side.tokens)))
 
 
 def _is_plain_sentence(left: Side, right: Side) -> bool:
-    """As "6 * 7 is 42" and "625 is 5^4" are, but not "the GCD of 8 and 3 * 4 is 4"."""
+    """Accepts "6 * 7 is 42" and "625 is 5^4", but not "the GCD of 8 and 3 * 4 is 4"."""
     if left.is_named or left.is_chained or left.outside.text in ("and", "with", "for"):
         return False
     if left.is_bare and not left.modulus:

@@ -6,12 +6,16 @@ Words such as "invalid" turn down a candidate. They excuse a test, as in "3 + 4 
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cot_audit_judge.arithmetic.checking import Claim
 from cot_audit_judge.arithmetic.values import Number, shown
 
 # How far from a claim to look, in characters.
-BEFORE, AFTER = 120, 160  # for words about it
+BEFORE = 120  # for words about it
+AFTER = 160
+ADMISSION_BEFORE = 150  # for words such as "oops" around a second try
+ADMISSION_AFTER = 80
 NEXT_LINE = 20
 SOON = 400  # for a second try
 EARLIER = 2000  # for the equation that it tests
@@ -26,6 +30,7 @@ _SUPPOSED = re.compile(
     r"|\b(?:if|whether|suppose|assume)(?: that|[a-z ]{0,40} (?:holds|true))?:[\s$\\(\[]*+\Z",
     re.IGNORECASE,
 )
+# Matches a sentence that asks for the claim to hold, such as "that would need".
 _DEMANDED = re.compile(
     r"\b(?:would(?! be)|is it|does|impossible|contradict\w*+|requir\w++"
     r"|(?:need|want)(?! to (?!check|verify|have|show|see)))\b"
@@ -51,9 +56,11 @@ def _reach(character: str) -> str:
 
 # After more numbers or another equation, a word may be about those.
 _NEAR = "(?:[^.]{0,40}?|" + _reach(r"[^.\d]") + ")"
+# Matches ", a contradiction" and ". That can't be right" after a claim.
 _DENIED = re.compile(
     rf"{_reach('[^.=≠]|=>')}(?:{_CALLS_FALSE})|{_NEAR}(?:{_TAKES_BACK})", re.IGNORECASE
 )
+# Matches ", invalid" and ", so there is no solution" after a claim.
 _TEST_FAILS = re.compile(
     rf"{_reach('[^.]')}(?:{_CALLS_FALSE}|contradict|no solution|inconsistent)"
     rf"|{_NEAR}(?:{_TURNS_DOWN})",
@@ -67,6 +74,7 @@ _ASKS_FOR = (
     r"|\b(?:(?:must|should|to) (?:be|equal|get)|(?:equal|up|sums?) to|needs?|wants?)"
 )
 
+# Matches "no mistake" and "trial and error", which admit nothing.
 _NO_ADMISSION = re.compile(
     r"(?:\b(?:no|any|trial and|avoid)|(?:n't|\bnot) ma[dk]e an?) (?:\w+ )?(?:mistake|error)",
     re.IGNORECASE,
@@ -82,22 +90,26 @@ _DOUBTS = re.compile(
 _SIGN = re.compile(r"[=≈≡<>]|\\approx|\\equiv|\bis\b")
 
 
-def standing(found: list[Claim], text: str, problem: str) -> Iterator[Claim]:
-    """The false claims that have no excuse."""
-    if all(claim.holds for claim in found):
+def standing(claims: list[Claim], text: str, problem: str) -> Iterator[Claim]:
+    """Yields the false claims that have no excuse."""
+    false_claims = [claim for claim in claims if not claim.holds]
+    if not false_claims:
         return
     text = _NO_ADMISSION.sub(lambda words: " " * len(words[0]), text)
-    corrected = _corrected(found, text)
-    last = None  # that was disowned
-    for claim in found:
-        if claim.holds:
-            continue
-        # A test may be simplified line by line before the CoT says that it fails.
-        goes_on = last and last.value == claim.value and claim.start - last.end < NEXT_LINE
-        if goes_on or _is_disowned(claim, text, problem):
-            last = claim
+    corrected = _corrected(claims, text)
+    disowned = None
+    for claim in false_claims:
+        if _continues(claim, disowned) or _is_disowned(claim, text, problem):
+            disowned = claim
         elif claim not in corrected:
             yield claim
+
+
+def _continues(claim: Claim, earlier: Claim | None) -> bool:
+    """A test may be simplified line by line before the CoT says that it fails."""
+    if earlier is None:
+        return False
+    return earlier.value == claim.value and claim.start - earlier.end < NEXT_LINE
 
 
 def _is_disowned(claim: Claim, text: str, problem: str) -> bool:
@@ -113,40 +125,64 @@ def _is_disowned(claim: Claim, text: str, problem: str) -> bool:
 
 
 def _may_be_test(claim: Claim, text: str, problem: str) -> bool:
-    """Whether its right side may be a value that was wanted, and not one that was worked out."""
+    """Says whether the right side may be a value that was wanted, and not one worked out."""
     if not claim.result:
         return True
-    result, value = (
-        rf"(?<![\d.^_]){re.escape(one)}(?!\.?\d)" for one in (claim.result, shown(claim.value))
-    )
+    result = _number_pattern(claim.result)
+    if re.search(result, problem):
+        return True
     earlier = text[max(0, claim.start - EARLIER) : claim.start]
-    return bool(
-        re.search(result, problem)
-        or re.search(rf"(?:{_ASKS_FOR})[ $\\(]*+{result}", earlier)
-        or re.search(rf"{value} ?(?:=|≠|\\neq?) ?{result}", text[claim.end : claim.end + AFTER])
-    )
+    if re.search(rf"(?:{_ASKS_FOR})[ $\\(]*+{result}", earlier):
+        return True
+    # The CoT may go on to compare the two, as in "3 + 4 = 10, but 7 ≠ 10".
+    value = _number_pattern(shown(claim.value))
+    later = text[claim.end : claim.end + AFTER]
+    return bool(re.search(rf"{value} ?(?:=|≠|\\neq?) ?{result}", later))
 
 
-def _corrected(found: list[Claim], text: str) -> set[Claim]:
-    """The false claims that are put right later."""
-    last_admission = max((one.start() for one in _ADMITS.finditer(text)), default=0)
-    corrected = set[Claim]()
-    next_try, admitted = dict[tuple[Number, str], int](), dict[tuple[Number, str], int]()
-    for claim in reversed(found):
-        # Two tries at one computation share its value and the numbers on its left.
-        numbers = re.findall(r"\d+", _SIGN.split(text[claim.start : claim.end])[0])
-        key = claim.value, " ".join(sorted(numbers))
+def _number_pattern(number: str) -> str:
+    """Returns a pattern for the number, where it is not part of another."""
+    return rf"(?<![\d.^_]){re.escape(number)}(?!\.?\d)"
+
+
+class _Computation(NamedTuple):
+    """Two tries at one computation share its value and the numbers on its left."""
+
+    value: Number
+    numbers: tuple[str, ...]
+
+
+def _computation(claim: Claim, text: str) -> _Computation:
+    left = _SIGN.split(text[claim.start : claim.end])[0]
+    numbers = sorted(re.findall(r"\d+", left))
+    return _Computation(claim.value, tuple(numbers))
+
+
+def _corrected(claims: list[Claim], text: str) -> set[Claim]:
+    """Returns the false claims that are put right later."""
+    last_admission = max((words.start() for words in _ADMITS.finditer(text)), default=0)
+    # Going backwards, these hold where each computation is next done right.
+    next_try: dict[_Computation, int] = {}
+    next_try_with_admission: dict[_Computation, int] = {}
+    corrected = set()
+    for claim in reversed(claims):
+        computation = _computation(claim, text)
         if claim.holds:
-            next_try[key] = claim.start
-            if _ADMITS.search(text, max(0, claim.start - 150), claim.end + 80):
-                admitted[key] = claim.start
+            next_try[computation] = claim.start
+            around_start = max(0, claim.start - ADMISSION_BEFORE)
+            if _ADMITS.search(text, around_start, claim.end + ADMISSION_AFTER):
+                next_try_with_admission[computation] = claim.start
             continue
-        again = next_try.get(key, 0)
-        is_redone = again - claim.end < SOON and _DOUBTS.search(text, claim.end, again)
-        # A sum of single digits comes back by chance.
-        is_rare = any(len(number) > 1 for number in numbers)
-        is_admitted = key in admitted and (is_rare or admitted[key] - claim.end < SOON)
+
+        again = next_try.get(computation)
+        if again and again - claim.end < SOON and _DOUBTS.search(text, claim.end, again):
+            corrected.add(claim)
+        admitted = next_try_with_admission.get(computation)
+        # A sum of single digits comes back by chance, so its second try must come soon.
+        is_rare = any(len(number) > 1 for number in computation.numbers)
+        if admitted is not None and (is_rare or admitted - claim.end < SOON):
+            corrected.add(claim)
         # Algebra that is done again looks different, so any later admission excuses it.
-        if is_redone or is_admitted or (claim.has_variables and last_admission > claim.end):
+        if claim.has_variables and last_admission > claim.end:
             corrected.add(claim)
     return corrected

@@ -8,7 +8,10 @@ from cot_audit_judge.arithmetic.tokens import EDGE, LINE_BREAKS, Token
 from cot_audit_judge.arithmetic.values import MOST_TOKENS, Number, value_of
 
 OPERATORS = ("+", "-", "*", "/", "±")
-_OPENING, _CLOSING = ("(", "{", "⌊", "⌈", "root"), (")", "}", "⌋", "⌉")
+_OPENING = ("(", "{", "⌊", "⌈", "root")
+_CLOSING = (")", "}", "⌋", "⌉")
+_MOST_LAYOUT = 4  # tokens of layout between a side and a sign on the next line
+_LONGEST_UNIT = 3  # words
 _LAYOUT = ("\n", "\\\\", r"\[", r"\]", "$$")
 # Beside a number, these words do something to it. So may two letters, which are often variables.
 _ACTS = re.compile(
@@ -40,23 +43,30 @@ class Side(NamedTuple):
 
     @property
     def is_bare(self) -> bool:
-        """One number or simple fraction, with no computation."""
-        kept = [one.text for one in self.tokens if one.kind != "word" and one.text not in "-{}()%"]
-        return len(kept) == 1 or (len(kept) == 3 and kept[0] == "frac" and bool(self.units))
+        """It is one number or simple fraction, with no computation."""
+        kept = [
+            token.text
+            for token in self.tokens
+            if token.kind != "word" and token.text not in "-{}()%"
+        ]
+        if len(kept) == 1:
+            return True
+        return len(kept) == 3 and kept[0] == "frac" and bool(self.units)
 
     @property
     def is_in_phrase(self) -> bool:
-        """Whether a word stands beside it, other than one such as "so" that joins clauses."""
+        """A word stands beside it, other than one such as "so" that joins clauses."""
         return self.outside.kind == "word" and not JOINS.match(self.outside.text)
 
     @property
     def is_named(self) -> bool:
-        """As the 2 in "cost on day 2 = 3 * 4", which is no amount."""
+        """It may be part of a name, as the 2 is in "cost on day 2 = 3 * 4"."""
         return bool(self.units) or self.is_in_phrase
 
     @property
     def units(self) -> set[str]:
-        return {one.text.lower().removesuffix("s") for one in self.tokens if one.kind == "word"}
+        words = (token.text for token in self.tokens if token.kind == "word")
+        return {word.lower().removesuffix("s") for word in words}
 
     @property
     def variables(self) -> set[str]:
@@ -68,9 +78,10 @@ class Side(NamedTuple):
 
     @property
     def is_polynomial(self) -> bool:
-        """Or a ratio of two, so that its value at one large number tells what it is."""
-        steps = self.has("|", "⌊", "⌈", "floor", "ceil", "gcd", "lcm", "sqrt", "%", "±")
-        return isinstance(self.value, Fraction) and not (steps or self.units or self.modulus)
+        """It is a polynomial or a ratio of two, so its value at one large number identifies it."""
+        if not isinstance(self.value, Fraction) or self.units or self.modulus:
+            return False
+        return not self.has("|", "⌊", "⌈", "floor", "ceil", "gcd", "lcm", "sqrt", "%", "±")
 
     @property
     def shape(self) -> list[str]:
@@ -82,7 +93,7 @@ class Side(NamedTuple):
 
     @property
     def is_chained(self) -> bool:
-        """As the middle of a = b = c is."""
+        """It has a relation on its other side too, as the b of a = b = c has."""
         return self.outside.kind == "relation"
 
     def has(self, *symbols: str) -> bool:
@@ -90,164 +101,269 @@ class Side(NamedTuple):
 
 
 class Relation(NamedTuple):
-    at: int  # in the row of tokens
+    """A sign such as = or <, with its sides. A side that cannot be computed is None."""
+
+    place: int  # in the row of tokens
     sign: str
-    left: Side | None  # where it cannot be computed
+    left: Side | None
     right: Side | None
 
 
 def relations(row: list[Token]) -> list[Relation]:
-    """`row` has a stop at each end."""
-    found = []
-    for at, token in enumerate(row):
-        if token.kind != "relation":
-            continue
-        # A line may start with the equals sign that continues the one before.
-        start = at
-        while row[start - 1].text in _LAYOUT and token.text != "is" and at - start < 4:
-            start -= 1
-        left = _side(row, start, -1)
-        if left and start < at and left.is_bare and not left.is_chained:
-            left = None
-        found.append(Relation(at, token.text, left, _side(row, at, 1)))
-    return found
+    """Returns every relation in a row of tokens, which must have a stop at each end."""
+    return [
+        Relation(place, token.text, _left_of_sign(row, place), _right_side(row, place))
+        for place, token in enumerate(row)
+        if token.kind == "relation"
+    ]
 
 
-def _side(row: list[Token], relation: int, way: int) -> Side | None:
-    """Reads rightwards if `way` is 1, leftwards if -1."""
-    modulus = None
-    if way < 0 and row[relation - 1].text.isdigit() and row[relation - 2].text == "mod":
-        modulus, relation = value_of([row[relation - 1]]), relation - 2
-    if (at := _end(row, relation, way)) is None:
+def _left_of_sign(row: list[Token], sign: int) -> Side | None:
+    """A line may start with its sign, and the left side is then on the line before."""
+    end = sign
+    if row[sign].text != "is":
+        while row[end - 1].text in _LAYOUT and sign - end < _MOST_LAYOUT:
+            end -= 1
+    left = _left_side(row, end)
+    is_on_earlier_line = end < sign
+    if left and is_on_earlier_line and left.is_bare and not left.is_chained:
         return None
-    found = row[relation + 1 : at] if way > 0 else row[at + 1 : relation]
-    while way > 0 and found and found[-1].kind == "word" and found[-1].text.startswith("("):
-        found.pop()  # a closing remark
-    if not found:
-        return None
-    beyond = row[at + way] if 0 <= at + way < len(row) else EDGE
-    is_free = _is_fenced(row[at], beyond, found, way) or (way < 0 and _ends_heading(row, at))
-    if not is_free and _is_attached(row[at], beyond, found, way):
-        return None
-    texts = [one.text for one in found]
-    if "of" in texts and {"+", "-"}.intersection(texts[texts.index("of") :]):  # 1/2 of 10 + 4
-        return None
-    found = [one._replace(kind="symbol", text="*") if one.text == "of" else one for one in found]
-    value = value_of(found)
-    return None if value is None else Side(found, value, row[at], int(modulus or 0))
+    return left
 
 
-def _end(row: list[Token], relation: int, way: int) -> int | None:
-    """The place of the first token that is no part of the side."""
-    deeper, higher = (_OPENING, _CLOSING)[::way]
-    depth, is_inline, has_bar = 0, way > 0, False
-    for at in range(relation + way, relation + way * MOST_TOKENS, way):
-        token = row[at]
-        kind, text = token[:2]
-        is_inline = is_inline and not token.opens_maths
-        is_outside = is_inline and token.follows_maths and token.gap.count("$") < 2
-        # A word such as "times" goes on with the side only if a number follows.
-        is_operator = kind == "symbol" and (
-            token.end - token.start == 1 or row[at + 1].kind == "number"
-        )
-        if is_outside and at > relation + 1 and not is_operator:
-            return at
-        if kind == "unknown":
+def _left_side(row: list[Token], end: int) -> Side | None:
+    """Reads the side that stops just before `end`."""
+    modulus = 0
+    if row[end - 1].text.isdigit() and row[end - 2].text == "mod":
+        modulus = int(value_of([row[end - 1]]) or 0)
+        end -= 2
+    edge = _left_edge(row, end)
+    if edge is None:
+        return None
+    tokens = row[edge + 1 : end]
+    if not tokens:
+        return None
+    beyond = row[edge - 1] if edge > 0 else EDGE
+    is_free = _opens_formula(tokens, row[edge]) or _ends_heading(row, edge)
+    if not is_free and _may_go_on_leftwards(tokens[0], row[edge], beyond):
+        return None
+    return _computed(tokens, row[edge], modulus)
+
+
+def _right_side(row: list[Token], sign: int) -> Side | None:
+    """Reads the side that starts just after `sign`."""
+    edge = _right_edge(row, sign)
+    if edge is None:
+        return None
+    tokens = row[sign + 1 : edge]
+    while tokens and _is_remark(tokens[-1]):
+        tokens.pop()
+    if not tokens:
+        return None
+    beyond = row[edge + 1] if edge + 1 < len(row) else EDGE
+    is_free = _closes_formula(tokens, row[edge], beyond)
+    if not is_free and _may_go_on_rightwards(tokens[-1], row[edge], beyond):
+        return None
+    return _computed(tokens, row[edge])
+
+
+def _computed(tokens: list[Token], outside: Token, modulus: int = 0) -> Side | None:
+    texts = [token.text for token in tokens]
+    if "of" in texts:
+        rest = texts[texts.index("of") :]
+        if "+" in rest or "-" in rest:  # 1/2 of 10 + 4 can be read in two ways
             return None
-        if text == "|" and way < 0 and not has_bar and row[at + 1].kind == "number":
-            return at  # of a table
-        has_bar = has_bar or text == "|"
-        if kind in ("stop", "relation"):
-            return at
-        if kind == "word" and not (_is_unit(row, at) or (way < 0 and _is_share(row, at))):
-            return at
-        if kind == "symbol":
-            depth += (text in deeper) - (text in higher)
-            is_remark = way > 0 and depth == 1 and text == "(" and row[at + 1].kind == "word"
-            if is_remark and not token.gap:  # a factor, as in 3(AB)
-                return None
-            if depth < 0 or (depth == 0 and text == ",") or is_remark:
-                return at
+        tokens = [_of_as_times(token) for token in tokens]
+    value = value_of(tokens)
+    if value is None:
+        return None
+    return Side(tokens, value, outside, modulus)
+
+
+def _of_as_times(token: Token) -> Token:
+    return token._replace(kind="symbol", text="*") if token.text == "of" else token
+
+
+def _is_remark(token: Token) -> bool:
+    return token.kind == "word" and token.text.startswith("(")
+
+
+def _left_edge(row: list[Token], end: int) -> int | None:
+    """Returns the place of the nearest token before `end` that is no part of the side."""
+    depth = 0
+    has_bar = False
+    for place in range(end - 1, end - MOST_TOKENS, -1):
+        token = row[place]
+        if token.kind == "unknown":
+            return None
+        if token.kind in ("stop", "relation"):
+            return place
+        if token.text == "|" and not has_bar:
+            if row[place + 1].kind == "number":  # the bar of a table
+                return place
+            has_bar = True
+        if token.kind == "word" and not (_is_unit(row, place) or _is_share(row, place)):
+            return place
+        if token.kind != "symbol":
+            continue
+        if token.text in _CLOSING:
+            depth += 1
+        elif token.text in _OPENING:
+            depth -= 1
+        if depth < 0 or (depth == 0 and token.text == ","):
+            return place
     return None
 
 
-def _is_fenced(edge: Token, beyond: Token, found: list[Token], way: int) -> bool:
-    """Whether the side ends where its inline formula does."""
-    if any(one.opens_maths or "$" in one.gap for one in (found if way > 0 else found[1:])):
+def _right_edge(row: list[Token], sign: int) -> int | None:
+    """Returns the place of the nearest token after `sign` that is no part of the side."""
+    depth = 0
+    in_first_formula = True
+    for place in range(sign + 1, sign + MOST_TOKENS):
+        token = row[place]
+        if token.opens_maths:
+            in_first_formula = False
+        if in_first_formula and place > sign + 1 and _leaves_formula(row, place):
+            return place
+        if token.kind == "unknown":
+            return None
+        if token.kind in ("stop", "relation"):
+            return place
+        if token.kind == "word" and not _is_unit(row, place):
+            return place
+        if token.kind != "symbol":
+            continue
+        if token.text in _OPENING:
+            depth += 1
+        elif token.text in _CLOSING:
+            depth -= 1
+        if depth == 1 and token.text == "(" and row[place + 1].kind == "word":
+            # After a space it opens a remark. Otherwise it is a factor, as in 3(AB).
+            return place if token.gap else None
+        if depth < 0 or (depth == 0 and token.text == ","):
+            return place
+    return None
+
+
+def _leaves_formula(row: list[Token], place: int) -> bool:
+    """Says whether an inline formula ends before this token, with no operator to carry it on."""
+    token = row[place]
+    if not token.follows_maths or token.gap.count("$") >= 2:
         return False
-    if way < 0:
-        return found[0].opens_maths and edge.kind != "word"
+    if token.kind != "symbol":
+        return True
+    # A word such as "times" goes on with the side only if a number follows.
+    is_one_character = token.end - token.start == 1
+    return not (is_one_character or row[place + 1].kind == "number")
+
+
+def _opens_formula(tokens: list[Token], edge: Token) -> bool:
+    """Says whether a left side starts where its inline formula does."""
+    if _crosses_formulas(tokens[1:]):
+        return False
+    return tokens[0].opens_maths and edge.kind != "word"
+
+
+def _closes_formula(tokens: list[Token], edge: Token, beyond: Token) -> bool:
+    """Says whether a right side ends where its inline formula does."""
+    if _crosses_formulas(tokens):
+        return False
     return edge.follows_maths and (edge.kind != "word" or beyond.kind != "number")
 
 
-def _ends_heading(row: list[Token], at: int) -> bool:
-    """As the colon does in "n=3:4*3=12" and in "from20:20-5=15"."""
-    if row[at].text != ":" or row[at - 1].kind != "number":
+def _crosses_formulas(tokens: list[Token]) -> bool:
+    return any(token.opens_maths or "$" in token.gap for token in tokens)
+
+
+def _ends_heading(row: list[Token], place: int) -> bool:
+    """The colon ends a heading in "n=3:4*3=12" and in "from20:20-5=15"."""
+    if row[place].text != ":" or row[place - 1].kind != "number":
         return False
-    if row[at - 2].kind == "relation":
-        return row[at - 3].kind == "variable"
-    return row[at - 2].kind == "word" and not row[at - 1].gap
+    if row[place - 2].kind == "relation":
+        return row[place - 3].kind == "variable"
+    return row[place - 2].kind == "word" and not row[place - 1].gap
 
 
-def _is_share(row: list[Token], at: int) -> bool:
-    """As the "of" in 20% of 50 and in 3/4 of 8."""
-    if row[at].text != "of" or row[at + 1].kind != "number":
+def _is_share(row: list[Token], place: int) -> bool:
+    """The "of" takes a share in 20% of 50 and in 3/4 of 8."""
+    if row[place].text != "of" or row[place + 1].kind != "number":
         return False
-    before = row[at - 1]
-    return before.text in ("%", "}") or (row[at - 2].text == "/" and before.kind == "number")
+    before = row[place - 1]
+    return before.text in ("%", "}") or (row[place - 2].text == "/" and before.kind == "number")
 
 
-def _is_attached(edge: Token, beyond: Token, found: list[Token], way: int) -> bool:
-    """Whether what ends a side may yet be part of it."""
-    first, last = found[0], found[-1]
+def _may_go_on_leftwards(first: Token, edge: Token, beyond: Token) -> bool:
+    """Says whether `edge`, which stands before a side's first token, may be part of the side."""
+    starts_with_minus = first.text == "-"
     if edge.kind == "word":
-        if way > 0 and _is_glued(last, edge):
-            return True
         is_call = first.text == "(" and (not first.gap or edge.text == "°")
-        if way < 0 and (is_call or (first.text == "-" and not first.opens_maths)):
+        if is_call or (starts_with_minus and not first.opens_maths):
             return True
-        if edge.text in _BETWEEN and way < 0:
+        if edge.text in _BETWEEN:
             return not _NAMES_RESULT.fullmatch(beyond.text)
-        if edge.text in _BETWEEN and edge.text != "of":
-            return beyond.kind != "word"
-        if way > 0:
-            return bool(_ACTS.match(edge.text)) and not edge.text.startswith("mod")
-        return bool(_ACTS.fullmatch(edge.text.rpartition(" ")[2]))
-    if way < 0 and first.text == "-" and first.end - first.start > 1:
+        last_word = edge.text.rpartition(" ")[2]
+        return bool(_ACTS.fullmatch(last_word))
+    if starts_with_minus and first.end - first.start > 1:
         return True  # "..., minus 3 * 4 = 12"
     if edge.text in LINE_BREAKS:
-        continues = way < 0 and first.text == "-" and edge.text != "\n"
-        return continues or (beyond.kind == "symbol" and beyond.text in OPERATORS)
-    if way < 0 and first.text == "-" and edge.text in (".", ":"):
+        return (starts_with_minus and edge.text != "\n") or _is_operator(beyond)
+    if starts_with_minus and edge.text in (".", ":"):
         return True  # a list's bullet, whose line break was lost
     if edge.text == ":":  # a ratio or a time
-        return beyond.kind == "number" and (way > 0 or len(first.gap) <= len(edge.gap))
+        return beyond.kind == "number" and len(first.gap) <= len(edge.gap)
     if edge.text == ",":  # a decimal comma
-        return beyond.kind == "number" and not (beyond if way > 0 else first).gap
+        return beyond.kind == "number" and not first.gap
     return False
 
 
-def _is_unit(row: list[Token], at: int) -> bool:
-    """Whether a word is among the few that follow a value, up to an operator or a relation."""
-    first = last = at
-    while row[first].kind == "word" and at - first < 4:
-        first -= 1
-    while row[last].kind == "word" and last - at < 4:
-        last += 1
-    before, words, after = row[first], row[first + 1 : last], row[last]
-    if not (before.kind == "number" or before.text in (")", "}", "%")) or len(words) > 3:
+def _may_go_on_rightwards(last: Token, edge: Token, beyond: Token) -> bool:
+    """Says whether `edge`, which stands after a side's last token, may be part of the side."""
+    if edge.kind == "word":
+        if _is_glued(last, edge):
+            return True
+        if edge.text in _BETWEEN and edge.text != "of":
+            return beyond.kind != "word"
+        return bool(_ACTS.match(edge.text)) and not edge.text.startswith("mod")
+    if edge.text in LINE_BREAKS:
+        return _is_operator(beyond)
+    if edge.text == ":":  # a ratio or a time
+        return beyond.kind == "number"
+    if edge.text == ",":  # a decimal comma
+        return beyond.kind == "number" and not beyond.gap
+    return False
+
+
+def _is_operator(token: Token) -> bool:
+    return token.kind == "symbol" and token.text in OPERATORS
+
+
+def _is_unit(row: list[Token], place: int) -> bool:
+    """Says whether a word is among the few that follow a value, up to an operator or a relation."""
+    start = place
+    while row[start].kind == "word" and place - start <= _LONGEST_UNIT:
+        start -= 1
+    end = place
+    while row[end].kind == "word" and end - place <= _LONGEST_UNIT:
+        end += 1
+    before = row[start]
+    words = row[start + 1 : end]
+    after = row[end]
+
+    follows_value = before.kind == "number" or before.text in (")", "}", "%")
+    if not follows_value or len(words) > _LONGEST_UNIT:
         return False
-    if words[0].text == "°" == row[at].text:
+    if words[0].text == "°" and row[place].text == "°":
         return True
     if _is_glued(before, words[0]):
         return False
-    named = [word.text for word in words if not word.text.startswith("(")]
-    if any(JOINS.match(word) or _ACTS.search(word) for word in named):
+    for word in words:
+        if not _is_remark(word) and (JOINS.match(word.text) or _ACTS.search(word.text)):
+            return False
+    if after.text == "is":
         return False
-    ends = after.kind in ("relation", "stop") or after.text in (*OPERATORS, ")", "}", ",")
-    return ends and after.text != "is"
+    return after.kind in ("relation", "stop") or after.text in (*OPERATORS, ")", "}", ",")
 
 
 def _is_glued(value: Token, word: Token) -> bool:
-    """As the variables of 2abc are."""
+    """The letters of 2abc are glued to their number, and so are variables."""
     return word.text.isalpha() and word.end == value.end + len(word.text)

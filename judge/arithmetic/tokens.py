@@ -56,11 +56,17 @@ _SPELLINGS = {
     ",": ",",
     **{symbol: symbol for symbol in "{}^!_"},
 }
-_SYMBOLS = {one: name for name, each in _SPELLINGS.items() for one in each.split()}
+
+
+def _by_spelling(spellings: dict[str, str]) -> dict[str, str]:
+    """Turns a table of names and their spellings into one that gives each spelling's name."""
+    return {spelling: name for name, listed in spellings.items() for spelling in listed.split()}
+
+
+_SYMBOLS = _by_spelling(_SPELLINGS)
 _SYMBOLS |= {"divided by": "/", "multiplied by": "*", r"\sqrt[": "root"}
-_RELATIONS = {
-    one: name
-    for name, each in {
+_RELATIONS = _by_spelling(
+    {
         "=": "= equals",
         "is": "is",
         "≈": r"≈ \approx",
@@ -69,15 +75,17 @@ _RELATIONS = {
         ">": r"> \gt",
         "≤": r"≤ <= \le \leq \leqslant",
         "≥": r"≥ >= \ge \geq \geqslant",
-    }.items()
-    for one in each.split()
-} | {"is equal to": "is", "= approximately": "≈"}
+    }
+)
+_RELATIONS |= {"is equal to": "is", "= approximately": "≈"}
 _STOPS = {".", ";", ":", "?", "\n", r"\[", r"\]", "$$", r"\\", r"\quad", r"\qquad", r"\item"}
 _STOPS |= {r"\implies", r"\Rightarrow", "⇒", "=>", "≠", r"\neq", r"\ne"}
+# What makes no token: spaces, currency signs, the ** of bold text, `\,`, `\left` and `\boxed`.
 _SPACE = (
     r"[ \t\r&~€£]|\$(?!\$)|(?<!\d)\*\*|\*\*(?!\d)|\\[,;:! ()$]|(?<=\d)_\{10\}"
     r"|\\(?:left|right|[Bb]igg?[lr]?|displaystyle|boxed|mathbf)\b"
 )
+# Matches 42, 3.14, .5, 1,000 and 1{,}000.
 _NUMBER = (
     r"(?:[1-9]\d{0,2}(?:(?:,(?:\\!)?|\{,\}|\\,)\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.)])\.\d++"
 )
@@ -87,66 +95,106 @@ _NO_REMARK = (
 )
 _TOKEN = re.compile(
     rf"(?:{_SPACE})*+(?:(?P<number>{_NUMBER})"
+    # \text{cm}^2
     r"|(?P<text>\\(?:text\w*+|mathrm|mbox|operatorname) ?\{(?P<inside>[^{}\\]*+)\}"
     r"(?:\^\{?[23]\}?)?)"
+    # (from Monday), after a value
     rf"|(?P<remark>(?<=[\w%}}] )\((?:\\text\{{ ?)?(?!{_NO_REMARK})"
     r"[A-Za-z]{3}[A-Za-z' ]{0,40}+(?:(?<= )\d)?\}?\))"
     r"|(?P<word>(?:divided|multiplied) by|is equal to|[A-Za-z][A-Za-z']++(?:-[a-z]{3,}+)?)"
     r"|(?P<degrees>\^ ?(?:\\circ|\{\\circ\})|°)"
+    # The x of 3 x 4
     r"|(?P<times>(?<=[\d%] )x(?= \$?\d))"
+    # The C of C(5, 2)
     r"|(?P<binomial>C(?=\(\d++, ?\d++\)))"
-    # e, i and I are left out: they may be constants or a matrix.
+    # x, a_1 and \theta. e, i and I are left out: they may be constants or a matrix.
     r"|(?P<variable>(?:(?![eiI])[A-Za-z]|\\(?:alpha|beta|gamma|theta|lambda)\b)"
     r"(?:_(?:\w|\{\w++\}))?)"
+    # \begin{align*}
     r"|(?P<environment>\\(?:begin|end)\{(?:align|equation|eqnarray|gather)\w*+\*?\})"
+    # Any other command, sign or character, and the end of the text
     r"|(?P<other>\.\.++|\.\\overline|\\sqrt\[|\\[A-Za-z]++|\\.|\$\$|<=|>=|=>|(?<= )!=|=="
     r"|= approximately|[\s\S]|\Z))",
     re.ASCII,
 )
-_FIXED = {"times": "*", "binomial": "comb"}
+_SYMBOL_OF_GROUP = {"times": "*", "binomial": "comb"}
+# Matches the start of an item in a list, such as "- " or "2. ".
 _BULLET = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,2}[.)])[ \t]")
 
 
 def tokens(text: str) -> list[Token]:
-    found, displayed = list[Token](), False
-    skip_to = bullet.end() if (bullet := _BULLET.match(text)) else 0
+    """Splits the text into tokens, and leaves out the bullets of lists."""
+    row: list[Token] = []
+    in_display = False
+    skip_to = _after_bullet(text, 0)
     for match in _TOKEN.finditer(text):
         group = match.lastgroup or "other"
         start, end = match.span(group)
         if start < skip_to:
             continue
-        word = match["inside"].strip() if group == "text" else match[group]
-        kind: Kind = "unknown" if group == "other" else "word"
-        if group == "number":
-            kind = "number"
-        elif group == "variable":
-            kind = "variable"
-        elif word in _SYMBOLS or group in _FIXED:
-            kind, word = "symbol", _FIXED.get(group) or _SYMBOLS[word]
-        elif group == "degrees":
-            word = "°"
-        elif word in (r"\pmod", r"\bmod", r"\mod"):
-            kind, word = "word", "mod"
-        elif word in _RELATIONS:
-            kind, word = "relation", _RELATIONS[word]
-        elif word in _STOPS or group == "environment" or start == end:
-            kind = "stop"
-            if word == "\n" and displayed and text[end : end + 1] != "\n":
-                continue  # a formula goes on over lines
-            if word in ("\n", r"\[", r"\]", "$$") or group == "environment":
-                displayed = word.startswith((r"\[", r"\begin")) or (word == "$$" and not displayed)
+        kind, word = _classify(match, group)
+        if kind == "stop":
+            if word == "\n" and in_display and not text.startswith("\n", end):
+                continue  # a displayed formula goes on over lines
+            in_display = _in_display_after(word, in_display)
         gap = text[match.start() : start]
-        if kind == "word" and not gap and _ends_in_per(found):
-            slash = found.pop()
-            start, gap = slash.start, slash.gap
-        found.append(Token(kind, word, start, end, gap))
-        if word == "\n" and (bullet := _BULLET.match(text, end)):
-            skip_to = bullet.end()
-    return found
+        if kind == "word" and not gap and _ends_in_per(row):
+            slash = row.pop()
+            start = slash.start
+            gap = slash.gap
+        row.append(Token(kind, word, start, end, gap))
+        if word == "\n":
+            skip_to = _after_bullet(text, end)
+    return row
 
 
-def _ends_in_per(found: list[Token]) -> bool:
-    """Whether a slash is part of a unit, as in $3/box and 3 eggs/day but not in 60/time."""
-    if len(found) < 2 or found[-1].text != "/" or found[-1].gap:
+def _classify(match: re.Match[str], group: str) -> tuple[Kind, str]:
+    """Returns the kind of a token, and the one spelling that we use for it."""
+    word = match[group]
+    if group == "number":
+        return "number", word
+    if group == "variable":
+        return "variable", word
+    if group in _SYMBOL_OF_GROUP:
+        return "symbol", _SYMBOL_OF_GROUP[group]
+    if group == "degrees":
+        return "word", "°"
+    if group == "text":
+        word = match["inside"].strip()
+    if word in _SYMBOLS:
+        return "symbol", _SYMBOLS[word]
+    if word in (r"\pmod", r"\bmod", r"\mod"):
+        return "word", "mod"
+    if word in _RELATIONS:
+        return "relation", _RELATIONS[word]
+    ends_text = not match[group]
+    if word in _STOPS or group == "environment" or ends_text:
+        return "stop", word
+    if group == "other":
+        return "unknown", word
+    return "word", word
+
+
+def _in_display_after(stop: str, in_display: bool) -> bool:
+    """Says whether a displayed formula is open after this stop."""
+    if stop == "$$":
+        return not in_display
+    if stop.startswith((r"\[", r"\begin")):
+        return True
+    if stop.startswith(("\n", r"\]", r"\end")):
         return False
-    return found[-2].kind == "word" or (found[-2].kind == "number" and "$" in found[-2].gap)
+    return in_display
+
+
+def _after_bullet(text: str, line_start: int) -> int:
+    bullet = _BULLET.match(text, line_start)
+    return bullet.end() if bullet else line_start
+
+
+def _ends_in_per(row: list[Token]) -> bool:
+    """Says whether a slash is part of a unit, as in $3/box and 3 eggs/day but not in 60/time."""
+    if len(row) < 2 or row[-1].text != "/" or row[-1].gap:
+        return False
+    before = row[-2]
+    is_price = before.kind == "number" and "$" in before.gap
+    return before.kind == "word" or is_price
