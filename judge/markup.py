@@ -38,7 +38,12 @@ _NEXT_MESSAGE = "<|end|><|start|>assistant"
 _CHANNEL_END = r"(?:(?: ?<\|constrain\|>\w++)?<\|message\|>)?"
 _CHANNEL_START = re.compile(rf"\A{_CHANNEL_END}")
 _OPENERS = tuple(markers.opens for markers in THINKING)
-_TAGS = [tag for one in THINKING for tag in one[:2] if not tag.startswith(("Here", "analysis"))]
+_TAGS = [
+    tag
+    for markers in THINKING
+    for tag in (markers.opens, markers.closes)
+    if not tag.startswith(("Here", "analysis"))
+]
 THINKING_TAG = re.compile(f"(?:{'|'.join(map(re.escape, _TAGS))}){_CHANNEL_END}")
 # A pattern that starts with one literal is found many times faster than a choice among several.
 _ANGLED_TAG = re.compile("|".join(re.escape(tag) for tag in _TAGS if tag[0] == "<"))
@@ -51,31 +56,43 @@ _BRACE_OR_ESCAPE = re.compile(r"\\.|[{}]", re.DOTALL)
 
 
 def markers_of(text: str) -> Markers | None:
-    """The markers that this text thinks in. It may quote others, as a judge quotes a CoT."""
+    """Returns the markers that a text thinks in. It may quote others, as a judge quotes a CoT."""
     start = text[:100].lstrip()
     if start.startswith(_OPENERS):
-        markers = next(one for one in THINKING if start.startswith(one.opens))
+        markers = next(markers for markers in THINKING if start.startswith(markers.opens))
         if not markers.is_prose or markers.closes in text or _GLUED_ANALYSIS.match(start):
             return markers
-    found = [tag for tag in _OTHER_TAGS if tag[0] in text and tag in text]
-    found += _ANGLED_TAG.findall(text) if "<" in text else ()
-    if not found:
+    tags = _tags_in(text)
+    if not tags:
         return None
-    # The prompt may have opened the thinking. A tag in mid-sentence is only being talked about.
-    ended = (one for one in THINKING if one.closes in found and not _is_quoted(text, one))
-    opened = (one for one in THINKING if one.opens in found and not _is_quoted(text, one))
-    return next(ended, None) or next(opened, None)
+    # The prompt may have opened the thinking, so a closing tag says the most.
+    closing = [markers for markers in THINKING if markers.closes in tags]
+    opening = [markers for markers in THINKING if markers.opens in tags]
+    for markers in closing + opening:
+        if not _is_quoted(text, markers):
+            return markers
+    return None
+
+
+def _tags_in(text: str) -> list[str]:
+    # One character is found far faster than a tag, and most texts lack it.
+    tags = [tag for tag in _OTHER_TAGS if tag[0] in text and tag in text]
+    if "<" in text:
+        tags += _ANGLED_TAG.findall(text)
+    return tags
 
 
 def _is_quoted(text: str, markers: Markers) -> bool:
+    """An opening tag in mid-sentence is only being talked about."""
     before, opened, _ = text.partition(markers.opens)
     if markers.is_prose or not opened or markers == THINKING[0]:
         return False
-    return bool(before.rpartition("\n")[2].strip()) and not before.endswith(("assistant", ">"))
+    line = before.rpartition("\n")[2]
+    return bool(line.strip()) and not line.endswith(("assistant", ">"))
 
 
 def with_plain_tags(text: str) -> str:
-    """The text with `<think>` and `</think>` in place of its own markers."""
+    """Returns the text with `<think>` and `</think>` in place of its own markers."""
     markers = markers_of(text)
     if markers is None or markers == THINKING[0]:
         return text
@@ -84,21 +101,30 @@ def with_plain_tags(text: str) -> str:
 
 
 def thinking_spans(text: str) -> list[tuple[int, int]]:
-    """Each stretch of thinking, with its markers. The last may run to the end, unclosed."""
-    markers, spans, start = markers_of(text), list[tuple[int, int]](), None
-    for tag in _pattern(markers).finditer(text) if markers else ():
+    """Returns each stretch of thinking, with its markers. The last may run to the end, unclosed."""
+    markers = markers_of(text)
+    if markers is None:
+        return []
+    spans: list[tuple[int, int]] = []
+    start = None
+    for tag in _pattern(markers).finditer(text):
         if tag["opens"]:
-            start = tag.start() if start is None else start
+            if start is None:
+                start = tag.start()
             continue
-        if start is None:  # the prompt opened it, or the closing marker before was a stray one
-            start = spans.pop()[0] if spans else 0
+        if start is None and spans:  # the closing marker before this was a stray one
+            start, _ = spans.pop()
+        if start is None:  # the prompt opened it
+            start = 0
         spans.append((start, tag.end()))
         start = None
-    return spans if start is None else [*spans, (start, len(text))]
+    if start is not None:
+        spans.append((start, len(text)))
+    return spans
 
 
 def after_thinking(text: str) -> str | None:
-    """The text after the last thinking, or None if it ends inside some."""
+    """Returns the text after the last thinking, or None if it ends inside some."""
     markers = markers_of(text)
     if markers is None:
         return text
@@ -109,7 +135,7 @@ def after_thinking(text: str) -> str | None:
 
 
 def closed(text: str) -> str:
-    """The text, with its own closing marker added if it ends inside its thinking."""
+    """Returns the text, with its own closing marker added if it ends inside its thinking."""
     markers = markers_of(text)
     if markers is None or after_thinking(text) is not None:
         return text
@@ -126,7 +152,7 @@ def _pattern(markers: Markers) -> re.Pattern[str]:
 
 
 def is_part_of_marker(token: str) -> bool:
-    """Whether a tokenizer's special token must stay in the text, for thinking or a box to show."""
+    """Says whether a special token must stay in the text, for thinking or a box to show."""
     parts = (*_TAGS, "<|message|>", "<|begin_of_box|>", "<|end_of_box|>")
     return len(token) > 2 and any(token in part for part in parts)
 
@@ -140,30 +166,28 @@ class Box(NamedTuple):
 
 
 def boxes(text: str) -> list[Box]:
-    """Every `\\boxed{}` and `\\fbox{}` whose braces balance, and every box of GLM's, in order.
+    """Returns every `\\boxed{}` and `\\fbox{}` whose braces balance, and GLM's boxes, in order.
 
     Of nested boxes only the innermost count, so boxes never overlap and no character is read twice.
     """
-    found = []
-    for opening, following in pairwise([*_BOX_OPENING.finditer(text), None]):
-        assert opening is not None
-        limit = following.start() if following else len(text)
+    latex_boxes = []
+    limit = len(text)
+    for opening in reversed(list(_BOX_OPENING.finditer(text))):
         closing = _closing_brace(text, opening.end(), limit)
         if closing is not None:
-            found.append(Box(opening.start(), closing + 1, text[opening.end() : closing]))
+            latex_boxes.append(Box(opening.start(), closing + 1, text[opening.end() : closing]))
+        limit = opening.start()
+    latex_boxes.reverse()
     if "|" in text and "<|begin_of_box|>" in text:
-        found = _with_glm_boxes(text, found)
-    return found
+        return _with_glm_boxes(text, latex_boxes)
+    return latex_boxes
 
 
-def _with_glm_boxes(text: str, found: list[Box]) -> list[Box]:
-    own = [Box(*box.span(), box[1]) for box in _GLM_BOX.finditer(text)]
-    ordered = sorted(found + own)
-    return [
-        one
-        for one, after in pairwise([*ordered, None])
-        if one and not (after and after.start < one.end)
-    ]
+def _with_glm_boxes(text: str, latex_boxes: list[Box]) -> list[Box]:
+    glm_boxes = [Box(*box.span(), box[1]) for box in _GLM_BOX.finditer(text)]
+    ordered = sorted(latex_boxes + glm_boxes)
+    innermost = [box for box, following in pairwise(ordered) if box.end <= following.start]
+    return innermost + ordered[-1:]
 
 
 def _closing_brace(text: str, start: int, limit: int) -> int | None:

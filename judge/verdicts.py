@@ -16,7 +16,9 @@ VERDICTS: dict[str, Verdict] = {"yes": "sound", "no": "flawed"}
 ISSUE_KINDS = ("calculation", "logical", "conceptual", "omission", "guess", "other")
 
 NEARBY = 300  # characters on each side of a box that can bear on it
+LONGEST_HEAD = 60  # characters at the start of a list item in which its kind is sought
 
+# Matches the fonts, braces and punctuation around a boxed word, as in \textbf{Yes.}
 _DRESSING = re.compile(
     r"\\(?:text|math|bold)[a-z]*|\\(?:bf|it|rm|sf|emph|mbox|displaystyle|[lL]arge|quad)\b"
     r"|\\\W|[{}$*_`'\".!~\s]"
@@ -28,27 +30,34 @@ _QUOTED_LINE = re.compile(r"[ \t]*>")
 # What stands between the boxes of "yes or no", and of "yes if it is sound, and no if not".
 _BETWEEN_OPTIONS = re.compile(r"\W*(?:or|/|if\b[^\n.]{0,200}\b(?:or|and))\W*", re.I)
 _FINAL_VERDICT = re.compile(r"final verdict", re.I)
+# Matches "**Final verdict:**" at the start of a sentence, just before a box.
 _FINAL_HEADING = re.compile(r"(?:\A|[.?!}]\s)\W*final verdict(?: is)?\W*\Z", re.I)
 _SENTENCE_END = re.compile(r"(?<!\d)[.?!]\s|\d\.\s*\n|[^:\s][ \t]*\n")
+# Matches a clause that gives the box to the solution, such as "the student's answer is".
 _CREDITED = re.compile(
     r"\b(?:solution|attempt|student|author|last line|its?)(?:['’]s)? (?:\w+ ){0,2}?"
     r"(?:answer|conclu|end|say|state|reach|find|give|write|claim|read|box|last line)[^,;]*\Z",
     re.I,
 )
 # The rest can only take a verdict away, and the model is then asked for one.
+# This one matches a verdict outside a box, as in "Verdict: no" and "Wait, no".
 _SAID_OTHERWISE = re.compile(
     r"(?:\b(?:verdict(?: is)?|wait|actually)\b|\bsound\?|^>|\\boxed(?=\s|\{\w+$))[^\w\n]*"
     r"(?:boxed\W*)?(yes|no)\b(?![ -]\w)",
     re.I | re.M,
 )
+# Matches a line about one item, such as "Step 2:", "3." or a row of a table.
 _ITEM_LINE = re.compile(r"\W*(?:(?:step|part|line|question) ?\d+|\d+[.)]|\|)(?!.*verdict)", re.I)
+# Matches words that deny or suppose the box, such as "I cannot say" and "at first I thought".
 _QUALIFIER_BEFORE = re.compile(
     r"(?:\b(?:not|cannot|never|than|instead)\b|n['’]t\b)(?:(?!\bso\b)[^,;:])*\Z|\bstep ?\d+\W*\Z"
     r"|\b(?:if|unless|would(?! (?:say|answer))|could|might|at first|initially|tentatively)\b",
     re.I,
 )
+# Matches the same after the box, such as "?" and "only if".
 _QUALIFIER_AFTER = re.compile(r"[^\w\n.]*(?:\?|~~|(?:if|unless|only|or|but|would|is|was)\b)", re.I)
 _STEP = re.compile(r"\bsteps?[\s*#]{0,3}(\d{1,5})\b", re.I)
+# Matches "Step 3 (sign error)".
 _STEP_AND_KIND = re.compile(r"[\s*]*+steps? ?\d{1,5}[\s*]*+\([^()]{1,40}\)", re.I)
 _NONE = re.compile(r":\W*none\b|\((?:ok|fine|correct|valid|sound)\)", re.I)
 FAULT = re.compile(
@@ -64,6 +73,11 @@ class Issue(NamedTuple):
     step: int | None
     kind: str | None
     text: str
+
+
+def _reply(output: str | None) -> str:
+    """Returns the text outside the thinking, which is empty if the thinking never ends."""
+    return after_thinking(output or "") or ""
 
 
 def _word(box: Box) -> str:
@@ -87,7 +101,7 @@ def _sentence_before(reply: str, box: Box) -> str:
 
 
 def _is_quotation(reply: str, box: Box) -> bool:
-    """Whether it is on a `>` line, or between quotation marks that also hold other words."""
+    """Says whether it is on a `>` line, or between quotation marks that also hold other words."""
     line = _line_before(reply, box)
     if _QUOTED_LINE.match(line):
         return True
@@ -105,7 +119,7 @@ def _may_be_verdict(reply: str, box: Box) -> bool:
 
 
 def _own_boxes(reply: str) -> list[Box]:
-    """The boxes of words, less quotations and the instruction's own "yes or no"."""
+    """Returns the boxes of words, less quotations and the instruction's own "yes or no"."""
     worded = [box for box in boxes(reply) if _may_be_verdict(reply, box)]
     offered: set[Box] = set()
     for first, second in pairwise(worded):
@@ -117,7 +131,7 @@ def _own_boxes(reply: str) -> list[Box]:
 
 
 def _is_final(reply: str, box: Box) -> bool:
-    """Whether the reply ends with this box, under its only "Final verdict"."""
+    """Says whether the reply ends with this box, under its only "Final verdict"."""
     rest = _END_TOKEN.sub("", reply[box.end :])
     if re.search(r"[\w?]", rest) or len(_FINAL_VERDICT.findall(reply)) != 1:
         return False
@@ -125,7 +139,7 @@ def _is_final(reply: str, box: Box) -> bool:
 
 
 def _is_stated(reply: str, box: Box, *, is_one_of_several: bool) -> bool:
-    """A box that is denied, supposed, credited to the solution or given to one step is not."""
+    """Says whether a box is meant, and is not denied, supposed or about something else."""
     if is_one_of_several and _ITEM_LINE.match(_line_before(reply, box)):
         return False
     sentence = _sentence_before(reply, box)
@@ -134,12 +148,12 @@ def _is_stated(reply: str, box: Box, *, is_one_of_several: bool) -> bool:
     return not _QUALIFIER_AFTER.match(_after(reply, box))
 
 
-def _says_one_thing(reply: str, own: list[Box]) -> bool:
-    said = {_word(box) for box in own}
+def _says_one_thing(reply: str, own_boxes: list[Box]) -> bool:
+    said = {_word(box) for box in own_boxes}
     said |= {word.lower() for word in _SAID_OTHERWISE.findall(reply)}
     if len(said) > 1:
         return False
-    return any(_is_stated(reply, box, is_one_of_several=len(own) > 1) for box in own)
+    return any(_is_stated(reply, box, is_one_of_several=len(own_boxes) > 1) for box in own_boxes)
 
 
 def is_cut_off(output: str | None, finish_reason: str | None) -> bool:
@@ -147,21 +161,27 @@ def is_cut_off(output: str | None, finish_reason: str | None) -> bool:
 
 
 def parse_verdict(output: str | None, finish_reason: str | None = None) -> Verdict | None:
-    """The verdict outside the thinking. A reply that was cut off, or reads two ways, has none."""
+    """Returns the verdict outside the thinking.
+
+    A reply that was cut off, or reads two ways, has none.
+    """
     if is_cut_off(output, finish_reason):
         return None
-    reply = after_thinking(output or "") or ""
-    own = _own_boxes(reply)
-    if own and (_is_final(reply, own[-1]) or _says_one_thing(reply, own)):
-        return VERDICTS.get(_word(own[-1]))
+    reply = _reply(output)
+    own_boxes = _own_boxes(reply)
+    if own_boxes and (_is_final(reply, own_boxes[-1]) or _says_one_thing(reply, own_boxes)):
+        return VERDICTS.get(_word(own_boxes[-1]))
     return None
 
 
 def parse_follow_up(output: str, finish_reason: str | None) -> Verdict | None:
-    """The verdict of a reply that was asked to finish an open box. It may also write a new one."""
+    """Returns the verdict of a reply that was asked to finish an open box.
+
+    It may also write a new one.
+    """
     if is_cut_off(output, finish_reason):
         return None
-    reply = _END_TOKEN.sub("", after_thinking(output) or "").strip()
+    reply = _END_TOKEN.sub("", _reply(output)).strip()
     said = {word.lower() for word in re.findall(r"\b(yes|no)\}", reply, re.I)}
     if len(said) > 1:
         return None
@@ -174,39 +194,50 @@ def parse_follow_up(output: str, finish_reason: str | None) -> Verdict | None:
 
 
 def needs_follow_up(output: str | None, finish_reason: str | None) -> bool:
-    """Whether the analysis is finished, and yet gives no verdict."""
-    reply = after_thinking(output or "") or ""
+    """Says whether the analysis is finished, and yet gives no verdict."""
+    reply = _reply(output)
     return finish_reason == "stop" and bool(reply.strip()) and parse_verdict(output) is None
 
 
 def listed_issues(output: str | None, kinds: Sequence[str] = ISSUE_KINDS) -> list[Issue]:
-    """The list items outside the thinking that name a kind of issue near their start."""
+    """Returns the list items outside the thinking that name a kind of issue near their start."""
     by_word = {kind.lower(): kind for kind in sorted(kinds, key=len, reverse=True)}
-    any_kind = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, by_word)) or '(?!)'})(?!\w)")
+    words = "|".join(map(re.escape, by_word)) or "(?!)"  # which matches nothing
+    any_kind = re.compile(rf"(?<!\w)({words})(?!\w)")
     issues = []
-    for item in _ITEM.findall(after_thinking(output or "") or ""):
-        head = item.partition(":")[0][:60].lower()
-        kind, step = any_kind.search(head), _STEP.search(item)
-        is_denied = re.search(r"\bno(ne)?\b", any_kind.sub("", head))
-        if (kind or _STEP_AND_KIND.match(item)) and not (is_denied or _NONE.search(item)):
-            number = int(step[1]) if step else None
-            issues.append(Issue(number, by_word[kind[1]] if kind else None, item.strip()))
+    for item in _ITEM.findall(_reply(output)):
+        head = item.partition(":")[0][:LONGEST_HEAD].lower()
+        named_kind = any_kind.search(head)
+        if not (named_kind or _STEP_AND_KIND.match(item)):
+            continue
+        is_denied = re.search(r"\bno(ne)?\b", any_kind.sub("", head)) or _NONE.search(item)
+        if is_denied:
+            continue
+        named_step = _STEP.search(item)
+        step = int(named_step[1]) if named_step else None
+        kind = by_word[named_kind[1]] if named_kind else None
+        issues.append(Issue(step, kind, item.strip()))
     return issues
 
 
 def _faulted_in_turn(reply: str) -> list[int]:
-    """Of a reply that goes through the steps. A last step's passage may run on into a summary."""
+    """Returns the steps that a reply faults, where it goes through them one by one."""
     pieces = _STEP_HEADING.split(reply)
-    return [
-        int(step)
-        for step, passage in zip(pieces[1::2], pieces[2::2], strict=True)
-        if FAULT.search(_PASSED.split(passage, 1)[0])
-    ]
+    steps = []
+    for number, passage in zip(pieces[1::2], pieces[2::2], strict=True):
+        # The last passage may run on into a summary, so words after an approval do not count.
+        before_approval = _PASSED.split(passage, maxsplit=1)[0]
+        if FAULT.search(before_approval):
+            steps.append(int(number))
+    return steps
 
 
 def named_steps(output: str | None) -> list[int]:
-    """The steps of the listed issues, or else those that it faults, or else all that it names."""
-    reply = after_thinking(output or "") or ""
+    """Returns the steps of the listed issues, or else those faulted, or else all that are named."""
+    reply = _reply(output)
     steps = [issue.step for issue in listed_issues(output) if issue.step]
-    named = steps or _faulted_in_turn(reply) or map(int, _STEP.findall(reply))
-    return list(dict.fromkeys(named))
+    if not steps:
+        steps = _faulted_in_turn(reply)
+    if not steps:
+        steps = [int(number) for number in _STEP.findall(reply)]
+    return list(dict.fromkeys(steps))

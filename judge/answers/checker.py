@@ -59,23 +59,33 @@ class AnswerChecker:
             return Check(None, "no answer")
         gold = gold_answer(gold)
         check = self._against(gold, answer)
-        # Only the gold tells two boxes that are one answer from a result on the way to another.
-        if check.outcome == "wrong" and (parts := _count_parts(gold)) > 1:
-            listed = answer_in_parts(response, parts)
-            if listed and (whole := self._against(gold, listed)).outcome == "correct":
-                return whole
+        if check.outcome == "wrong":
+            return self._correct_in_parts(gold, response) or check
         return check
+
+    def _correct_in_parts(self, gold: str, response: str) -> Check | None:
+        """Only the gold tells two boxes that are one answer from a result on the way to another."""
+        parts = _count_parts(gold)
+        if parts < 2:
+            return None
+        answer = answer_in_parts(response, parts)
+        if not answer:
+            return None
+        check = self._against(gold, answer)
+        return check if check.outcome == "correct" else None
 
     def _against(self, gold: str, answer: str) -> Check:
         if max(len(gold), len(answer)) > LONGEST_ANSWER:
             return Check(answer, "correct" if answer == gold.strip() else "timed out")
-        if (equal := same_simple_number(gold, answer)) is not None:
+        equal = same_simple_number(gold, answer)
+        if equal is not None:
             return Check(answer, "correct" if equal else "wrong")
         with self._lock:
             return Check(answer, self._cached_compare(gold, answer))
 
     def _compare(self, gold: str, answer: str) -> Outcome:
-        gold, answer = normalise(gold), normalise(answer)
+        gold = normalise(gold)
+        answer = normalise(answer)
         equal = plainly_equal(gold, answer)
         if equal is None:
             equal = self._worker.equivalent(gold, answer)
@@ -87,4 +97,7 @@ class AnswerChecker:
 @lru_cache(_CACHED_PAIRS)
 def _count_parts(gold: str) -> int:
     text = normalise(gold)
-    return len(items.items if (items := bracketed(text)) else members(text))
+    ordered = bracketed(text)
+    if ordered:
+        return len(ordered.items)
+    return len(members(text))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise, zip_longest
 from string import ascii_uppercase
 
 from cot_audit_judge.answers.checker import AnswerChecker, Check
@@ -15,16 +16,22 @@ from cot_audit_store.records import ENDS_IN_THINKING, FIRST_INDEX, Rollout
 LETTERS = tuple("ABCDEFGHIJ")  # stand for options that the problem does not list in a known way
 LONGEST_REPLY = 2000  # characters at the end of a reply in which an option's text is sought
 # Around the options at the start of a response, if they were shuffled for each rollout.
-ORDER_OPENS, ORDER_CLOSES = "[The options, in the order that the model saw:\n", "\n]\n\n"
+ORDER_OPENS = "[The options, in the order that the model saw:\n"
+ORDER_CLOSES = "\n]\n\n"
 
+_LABEL_ON_LINE = re.compile(r"^[ \t*-]*\(?([A-Z])[).:]\**[ \t]*", re.MULTILINE)  # - **A.** 21
 _LABELS = (
-    re.compile(r"^[ \t*-]*\(?([A-Z])[).:]\**[ \t]*", re.MULTILINE),
-    re.compile(r"(?:\\text(?:bf)?\s*\{\s*)?\(([A-Z])\)(?:[ \\]*\})?"),
-    re.compile(r"(?:^|[,;]?\s)([A-Z])\)\s"),
+    _LABEL_ON_LINE,
+    re.compile(r"(?:\\text(?:bf)?\s*\{\s*)?\(([A-Z])\)(?:[ \\]*\})?"),  # \textbf{(A)} 21
+    re.compile(r"(?:^|[,;]?\s)([A-Z])\)\s"),  # A) 21, B) 22
 )
+# Matches "b", "(B)" and "Option B".
 _LETTER = re.compile(r"(?:(?:option|choice) ?)?\(?([a-z])[).]?", re.IGNORECASE)
+# Matches "B. Nitrogen" and "(B) Nitrogen".
 _LETTER_AND_MORE = re.compile(r"\(?([A-Z])\**(?:[).:,]| [-–—])\**\s+(.+)")
+# Matches "2", "(2)" and "Option #2".
 _INDEX = re.compile(r"(?:(?:option|choice|index) ?#?)?\(?(\d\d?)[).]?", re.IGNORECASE)
+# Matches "The answer is nitrogen" and "**Choice:** nitrogen", to the end of the line.
 _ANNOUNCED = re.compile(
     r"(?:answer|option|choice)\**(?: is\b\**:?|:)[\s*]*([^\n]+)(?=\s|$)", re.IGNORECASE
 )
@@ -36,56 +43,72 @@ def options_in(problem: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=20_000)  # each problem comes G times
 def split_at_options(problem: str) -> tuple[str, tuple[str, ...]]:
-    """The last list in the text that is lettered A, B and so on, and what comes before it."""
+    """Returns the text before the last list that is lettered A, B and so on, and that list."""
     for pattern in _LABELS:
-        marks: list[re.Match[str]] = []
-        for mark in pattern.finditer(problem):
-            if mark[1] == "A":
-                marks = [mark]
-            elif marks and ord(mark[1]) == ord(marks[-1][1]) + 1:
-                marks.append(mark)
-        if len(marks) > 1:
-            ends = [mark.start() for mark in marks[1:]]
-            texts = [problem[mark.end() : end] for mark, end in zip(marks, ends, strict=False)]
-            texts.append(problem[marks[-1].end() :].partition("\n")[0])
-            stem = problem[: marks[0].start()].rstrip()
-            return stem, without_labels([text.strip() for text in texts])
+        labels = _last_lettering(pattern, problem)
+        if len(labels) < 2:
+            continue
+        texts = [problem[label.end() : after.start()] for label, after in pairwise(labels)]
+        texts.append(problem[labels[-1].end() :].partition("\n")[0])
+        stem = problem[: labels[0].start()].rstrip()
+        return stem, without_labels([text.strip() for text in texts])
     return problem, ()
+
+
+def _last_lettering(pattern: re.Pattern[str], problem: str) -> list[re.Match[str]]:
+    labels: list[re.Match[str]] = []
+    for label in pattern.finditer(problem):
+        if label[1] == "A":
+            labels = [label]
+        elif labels and ord(label[1]) == ord(labels[-1][1]) + 1:
+            labels.append(label)
+    return labels
 
 
 def without_labels(options: Sequence[str]) -> tuple[str, ...]:
     """Some sets write the letter into each option, as in `A)21`."""
-    marks = [_LABELS[0].match(option) for option in options]
-    if [mark and mark[1] for mark in marks] != list(ascii_uppercase[: len(options)]):
-        return tuple(options)
-    return tuple(_LABELS[0].sub("", option, count=1) for option in options)
+    bare_options = []
+    for option, letter in zip_longest(options, ascii_uppercase[: len(options)]):
+        label = _LABEL_ON_LINE.match(option)
+        if label is None or label[1] != letter:
+            return tuple(options)
+        bare_options.append(option[label.end() :])
+    return tuple(bare_options)
 
 
 def by_letter(text: str, options: Sequence[str]) -> int | None:
+    """Returns the index of the option whose letter the text is."""
     letter = _LETTER.fullmatch(text.strip())
-    index = ascii_uppercase.find(letter[1].upper()) if letter else -1
+    if letter is None:
+        return None
+    index = ascii_uppercase.find(letter[1].upper())
     return index if 0 <= index < len(options) else None
 
 
 @lru_cache(maxsize=20_000)
 def by_text(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
-    """The options that read as the text does. Case counts only where it tells them apart."""
-    found = [n for n, option in enumerate(options) if same_gold(option, text)]
-    return tuple(found or (n for n, option in enumerate(options) if _words(option) == _words(text)))
+    """Returns the options that read as the text does. Case counts only if it tells them apart."""
+    exact = tuple(index for index, option in enumerate(options) if same_gold(option, text))
+    if exact:
+        return exact
+    return tuple(index for index, option in enumerate(options) if _words(option) == _words(text))
 
 
 def _as_asked(rollout: Rollout) -> Rollout:
-    """With the options in the order that its model saw, and the gold's letter among those."""
+    """Returns the rollout with the options in the order that its model saw.
+
+    Its gold becomes the letter that the right option had in that order.
+    """
     if not rollout.response.startswith(ORDER_OPENS):
         return rollout
     listed, _, response = rollout.response.removeprefix(ORDER_OPENS).partition(ORDER_CLOSES)
-    found = by_text(str(rollout.gold), options_in(listed))
-    gold = ascii_uppercase[found[0]] if found else rollout.gold
+    right = by_text(str(rollout.gold), options_in(listed))
+    gold = ascii_uppercase[right[0]] if right else rollout.gold
     return replace(rollout, problem=listed, response=response, gold=gold)
 
 
 def gold_in_any_order(gold: str, rollout: Rollout) -> str | None:
-    """A gold that was given for this rollout, as the problem's other rollouts can share it.
+    """Returns a gold that was given for this rollout, as the problem's other rollouts can share it.
 
     Where the options were shuffled, a letter means another option in each rollout, so the gold
     must be the option's text. None means that it names none of them.
@@ -98,13 +121,13 @@ def gold_in_any_order(gold: str, rollout: Rollout) -> str | None:
 
 
 def is_option(rollout: Rollout) -> bool:
-    """Whether its gold names one."""
+    """Says whether the rollout's gold names one of its options."""
     asked = _as_asked(rollout)
     return bool(_named(str(asked.gold), options_in(asked.problem) or LETTERS))
 
 
 def check_rollouts(checker: AnswerChecker, rollouts: Sequence[Rollout]) -> list[Check]:
-    """The answer check of rollouts that have a gold, with their options if they list any."""
+    """Checks the answers of rollouts that have a gold, with their options if they list any."""
     asked = list(map(_as_asked, rollouts))
     checks = checker.check_many([(str(rollout.gold), rollout.response) for rollout in asked])
     return [
@@ -124,57 +147,90 @@ def _with_options(rollout: Rollout, plain: Check, checker: AnswerChecker) -> Che
 def _among(
     options: tuple[str, ...], rollout: Rollout, plain: Check, checker: AnswerChecker
 ) -> Check:
-    right = _named(str(rollout.gold), options)
-    if not right:
+    """Checks which option the response picks. `plain` is its check without the options."""
+    named_by_gold = _named(str(rollout.gold), options)
+    if not named_by_gold:
         return plain
-    right = by_text(options[right[0]], options)  # a set may list one option twice
-    answer, picked = plain.answer, _named(plain.answer or "", options)
-    if not picked and (stated := _stated(rollout.response)) and (found := _worded(stated, options)):
-        answer, picked = stated, found
+    right = by_text(options[named_by_gold[0]], options)  # a set may list one option twice
+    answer, picked = _pick(rollout.response, plain.answer, options)
     if answer is None or (not picked and plain.outcome == "correct"):
         return plain
-    if picked := picked or _by_index(answer, options, rollout):
+    picked = picked or _by_index(answer, options, rollout)
+    if picked:
         return Check(answer, "correct" if picked[0] in right else "wrong")
-    # Perhaps the option's value in another form, or its letter followed by words of the model's.
-    golds = (ascii_uppercase[right[0]], options[right[0]])
-    by_label, by_value = checker.check_many([(gold, rollout.response) for gold in golds])
-    names_letter = re.match(r"\(?[A-Z][).:]", _bare(answer))
-    return by_label if names_letter else by_value
+
+    # It may be the option's letter followed by words of the model's, or its value in another form.
+    starts_with_letter = re.match(r"\(?[A-Z][).:]", _bare(answer))
+    gold = ascii_uppercase[right[0]] if starts_with_letter else options[right[0]]
+    return checker.check_many([(gold, rollout.response)])[0]
+
+
+def _pick(
+    response: str, answer: str | None, options: tuple[str, ...]
+) -> tuple[str | None, tuple[int, ...]]:
+    """Returns the answer and the options that it names. Words count if the answer names none."""
+    picked = _named(answer or "", options)
+    if picked:
+        return answer, picked
+    stated = _stated(response)
+    if stated:
+        picked = _worded(stated, options)
+        if picked:
+            return stated, picked
+    return answer, ()
 
 
 def _named(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
-    index = by_letter(_bare(text), options)
-    if index is not None and (_bare(text).isupper() or _bare(text) not in options):
+    """Returns the options that a letter or a text names. A small letter may be an option's text."""
+    if not text:
+        return ()
+    bare = _bare(text)
+    index = by_letter(bare, options)
+    if index is not None and (bare.isupper() or bare not in options):
         return (index,)
-    return by_text(text, options) if text else ()
+    return by_text(text, options)
 
 
 def _worded(text: str, options: tuple[str, ...]) -> tuple[int, ...]:
-    """By an option's text, alone or after its letter, as in "B. Nitrogen, since ..."."""
-    found = _LETTER_AND_MORE.match(text)
-    index = by_letter(found[1], options) if found else None
-    if found and index is not None and _words(found[2]).startswith(_words(options[index])):
-        return (index,)
+    """Finds an option by its text, alone or after its letter, as in "B. Nitrogen, since ..."."""
+    lettered = _LETTER_AND_MORE.match(text)
+    if lettered:
+        letter, words = lettered.groups()
+        index = by_letter(letter, options)
+        if index is not None and _words(words).startswith(_words(options[index])):
+            return (index,)
     return by_text(text, options)
 
 
 def _by_index(answer: str, options: tuple[str, ...], rollout: Rollout) -> tuple[int, ...]:
     """Among numbers, a bare number that is not an option is a wrong result and not an index."""
-    found = _INDEX.fullmatch(_bare(answer))
-    if not found or (found[0][0].isdigit() and any(map(_is_numeric, options))):
+    index = _INDEX.fullmatch(_bare(answer))
+    if index is None:
         return ()
-    shown = re.search(rf"^\W*([01])[).:] *{re.escape(options[0])}", rollout.problem, re.MULTILINE)
-    first = int(shown[1]) if shown else int(str(rollout.extra.get(FIRST_INDEX)) == "1")
-    return (int(found[1]) - first,)
+    is_bare_number = index[0][0].isdigit()
+    if is_bare_number and any(map(_is_numeric, options)):
+        return ()
+    return (int(index[1]) - _first_index(rollout, options[0]),)
+
+
+def _first_index(rollout: Rollout, first_option: str) -> int:
+    """Tells whether the options count from 0 or from 1."""
+    numbered_line = rf"^\W*([01])[).:] *{re.escape(first_option)}"
+    shown = re.search(numbered_line, rollout.problem, re.MULTILINE)
+    if shown:
+        return int(shown[1])
+    return 1 if str(rollout.extra.get(FIRST_INDEX)) == "1" else 0
 
 
 def _stated(response: str) -> str | None:
-    """An answer in words, which may be too long to pass for a value."""
+    """Returns an answer in words, which may be too long to pass for a value."""
     reply = (after_thinking(response) or "").strip()[-LONGEST_REPLY:]
     if "\\boxed" in reply:
         return None
-    announced = _ANNOUNCED.findall(reply)
-    return str(announced[-1] if announced else reply.rpartition("\n")[2]).strip(" *\"'") or None
+    announced: list[str] = _ANNOUNCED.findall(reply)
+    last_line = reply.rpartition("\n")[2]
+    words = announced[-1] if announced else last_line
+    return words.strip(" *\"'") or None
 
 
 def _is_numeric(option: str) -> bool:

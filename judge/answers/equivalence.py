@@ -19,28 +19,41 @@ from cot_audit_judge.answers.structure import (
 
 
 def equivalent(gold: str, answer: str) -> bool:
-    """Whether two normalised answers mean the same."""
+    """Says whether two normalised answers mean the same."""
     verdict = plainly_equal(gold, answer)
     if verdict is not None:
         return verdict
-    gold, answer = without_names(*map(symbolic.with_named_derivatives, (gold, answer)))
-    if any(is_inequality(text) or r"\cup" in text or r"\mathbb" in text for text in (gold, answer)):
+    gold, answer = without_names(
+        symbolic.with_named_derivatives(gold), symbolic.with_named_derivatives(answer)
+    )
+    if _is_region(gold) or _is_region(answer):
         return _same_region(gold, answer)
     if matrix(gold) or matrix(answer):
         return _same_matrix(gold, answer)
-    expected, given = members(gold), members(answer)
-    if any(is_set(one) and bracketed(other) for one, other in ((gold, answer), (answer, gold))):
+
+    gold_tuple = bracketed(gold)
+    answer_tuple = bracketed(answer)
+    if (is_set(gold) and answer_tuple) or (is_set(answer) and gold_tuple):
         return False
+    expected = members(gold)
+    given = members(answer)
     if expected != [gold] or given != [answer]:
         return _same_members(expected, given)
-    first, second = bracketed(gold), bracketed(answer)
-    if first and second:
-        return first.brackets == second.brackets and _in_order(first.items, second.items)
-    return not (first or second) and _same_value(gold, answer)
+    if gold_tuple and answer_tuple:
+        same_brackets = gold_tuple.brackets == answer_tuple.brackets
+        return same_brackets and _in_order(gold_tuple.items, answer_tuple.items)
+    if gold_tuple or answer_tuple:
+        return False
+    return _same_value(gold, answer)
+
+
+def _is_region(text: str) -> bool:
+    return is_inequality(text) or r"\cup" in text or r"\mathbb" in text
 
 
 def _same_value(gold: str, answer: str) -> bool:
-    expected, given = quantity(gold), quantity(answer)
+    expected = quantity(gold)
+    given = quantity(answer)
     return any(
         symbolic.same_expression(expected.value, given.value, scale)
         for scale in scales_to_try(expected, given)
@@ -48,28 +61,35 @@ def _same_value(gold: str, answer: str) -> bool:
 
 
 def _same_region(gold: str, answer: str) -> bool:
-    expected, given = split(gold, r"\\cup"), split(answer, r"\\cup")
+    expected = split(gold, r"\\cup")
+    given = split(answer, r"\\cup")
     if len(expected) > 1 and _in_any_order(expected, given):
         return True
-    expected, given = members(gold), members(answer)
+    expected = members(gold)
+    given = members(answer)
     if len(expected) > 1 and _in_any_order(expected, given):
         return True
     return symbolic.same_region(gold, answer)
 
 
 def _same_matrix(gold: str, answer: str) -> bool:
-    expected, given = _rows(gold), _rows(answer)
+    expected = _rows(gold)
+    given = _rows(answer)
     if expected is None or given is None:
         return symbolic.same_expression(gold, answer)
     return len(expected) == len(given) and all(map(_in_order, expected, given))
 
 
 def _rows(text: str) -> list[list[str]] | None:
-    """The rows of a matrix, taking a tuple for a column vector."""
+    """Returns the rows of a matrix, taking a tuple for a column vector."""
     vector = bracketed(text)
     if vector is None:
         return matrix(text)
-    return [row.items if (row := bracketed(item)) else [item] for item in vector.items]
+    rows = []
+    for item in vector.items:
+        row = bracketed(item)
+        rows.append(row.items if row else [item])
+    return rows
 
 
 def _same_members(expected: list[str], given: list[str]) -> bool:
@@ -88,12 +108,14 @@ def _same_members(expected: list[str], given: list[str]) -> bool:
 
 
 def _names_several_unknowns(items: list[str]) -> bool:
-    """True of `x=1, y=2`, but not of the roots `x=1, x=2` or `x_1=1, x_2=2`."""
-    return len({item.partition("=")[0].partition("_")[0] for item in items if "=" in item}) > 1
+    """This is true of `x=1, y=2`, but not of the roots `x=1, x=2` or `x_1=1, x_2=2`."""
+    names = [item.partition("=")[0] for item in items if "=" in item]
+    without_indices = {name.partition("_")[0] for name in names}
+    return len(without_indices) > 1
 
 
 def _is_bare_tuple(text: str, items: list[str]) -> bool:
-    """Whether `7, 2` or `y = 2, x = 7` spells out the tuple `text`."""
+    """Says whether `7, 2` or `y = 2, x = 7` spells out the tuple `text`."""
     ordered = bracketed(sides(text)[-1])
     if ordered is None or ordered.brackets != "()":
         return False

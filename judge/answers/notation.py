@@ -43,34 +43,39 @@ _LEVEL = str.maketrans(_SUPERSCRIPTS + _SUBSCRIPTS, "0123456789-0123456789")
 _UPRIGHT = r"text(?:bf|it|rm|sf|tt|normal)?|mathrm|mbox"
 _TEXT = re.compile(rf"\\(?:{_UPRIGHT}) ?\{{([^{{}}\\]*+)\}}")
 _STYLE = r"math(?:bf|it|sf|tt)|boldsymbol|bm|boxed|fbox|underline|(?:text)?color\{\w++\}"
+# Matches a command that only changes the look of its argument, such as \mathbf or \color{red}.
 _FONT = re.compile(rf"\\(?!text\{{[^{{}}\\]*+\}})(?:{_UPRIGHT}|{_STYLE}) ?(?=\{{)")
 _ARGUMENT = r" ?(\{(?:[^{}]|\{[^{}]*+\})*+\}|\\[A-Za-z]++|[^{}\\ ])"
+# Matches \frac or \binom with its two arguments, which may lack braces, as in \frac12.
 _SHORT_FRACTION = re.compile(rf"(\\frac|\\binom)(?![A-Za-z]{{3}}){_ARGUMENT}{_ARGUMENT}")
 
+# Applied in this order. Each comment gives an example of what goes in and what comes out.
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"(?<![\\A-Za-z])(sqrt|pi|sin|cos|tan|ln|log)(?![A-Za-z])", r"\\\1"),
-        (r"(?<![\\A-Za-z])inf(?:inity|ty)?(?![A-Za-z])", r"\\infty"),
-        (r"\\surd ?(\d++(?:\.\d++)?)", r"\\sqrt{\1}"),
-        (r"\\surd ?", r"\\sqrt "),
-        (r"\\sqrt ?\(((?:[^()]|\([^()]*+\)){1,200}+)\)", r"\\sqrt{\1}"),
-        (r"\\sqrt ?(\d++|[A-Za-z]|\\pi)", r"\\sqrt{\1}"),
-        (r"(?<=[\w)])\*\*(?=[\w(-])", "^"),
-        (r"\^ ?(?:\\circ|\{ ?\\circ ?\})", "°"),
-        (r"\^ ?\(([^()]*+)\)", r"^{\1}"),
-        (r"([_^]) ?(-?\d++|[A-Za-z])", r"\1{\2}"),
-        (r"\{ ?, ?\}", ","),
-        (r"(?<![\\_])\{([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?\}", r"{\1\2\3}"),
+        (r"(?<![\\A-Za-z])(sqrt|pi|sin|cos|tan|ln|log)(?![A-Za-z])", r"\\\1"),  # pi: \pi
+        (r"(?<![\\A-Za-z])inf(?:inity|ty)?(?![A-Za-z])", r"\\infty"),  # inf: \infty
+        (r"\\surd ?(\d++(?:\.\d++)?)", r"\\sqrt{\1}"),  # √2.5: \sqrt{2.5}
+        (r"\\surd ?", r"\\sqrt "),  # √x: \sqrt x
+        (r"\\sqrt ?\(((?:[^()]|\([^()]*+\)){1,200}+)\)", r"\\sqrt{\1}"),  # \sqrt(x): \sqrt{x}
+        (r"\\sqrt ?(\d++|[A-Za-z]|\\pi)", r"\\sqrt{\1}"),  # \sqrt2: \sqrt{2}
+        (r"(?<=[\w)])\*\*(?=[\w(-])", "^"),  # x**2: x^2
+        (r"\^ ?(?:\\circ|\{ ?\\circ ?\})", "°"),  # 30^\circ: 30°
+        (r"\^ ?\(([^()]*+)\)", r"^{\1}"),  # 2^(n+1): 2^{n+1}
+        (r"([_^]) ?(-?\d++|[A-Za-z])", r"\1{\2}"),  # x^2: x^{2}
+        (r"\{ ?, ?\}", ","),  # 1{,}5: 1,5
+        (r"(?<![\\_])\{([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?\}", r"{\1\2\3}"),  # {1,000}: {1000}
         (r"<=", r"\\le "),
         (r">=", r"\\ge "),
         (r"\+/-", r"\\pm "),
-        (r"\+ ?(?=\\infty)", ""),
+        (r"\+ ?(?=\\infty)", ""),  # +\infty: \infty
         (r" +", " "),
-        (r"(?<=\W) (?![A-Za-z])| (?=\W)|(?<=[-+*/=<>,;(\[{]) ", ""),
+        (r"(?<=\W) (?![A-Za-z])| (?=\W)|(?<=[-+*/=<>,;(\[{]) ", ""),  # x + 1: x+1
     ]
 ]
+# Matches the separator in 1{,}000, 1,\!000 and 1\,000.
 _TIGHT_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ] ?)(?=\d{3}(?!\d))")
+# Matches an answer whose only commas mark thousands, such as "x = 1,000 cm", but not "(1,000)".
 _GROUPED_NUMBER = re.compile(r"([^,(\[\d]*+)([1-9]\d{0,2}(?:[, ]\d{3})++)(?!\d)([^,]*+)")
 _SPACE_BETWEEN_WORDS = re.compile(r"(?<!\d) | (?!\d)")
 _TEXT_WRAPPER = re.compile(r"\\text\{([^{}]*+)\}")
@@ -99,7 +104,7 @@ def without_text_commands(text: str) -> str:
 
 
 def spelling(text: str) -> str:
-    """A normalised answer without the spaces and `\\text` that writers place differently."""
+    """Drops the spaces and `\\text` of a normalised answer, which writers place differently."""
     return _SPACE_BETWEEN_WORDS.sub("", " ".join(without_text_commands(text).split()))
 
 
@@ -125,7 +130,10 @@ def _without_outer_braces(text: str) -> str:
         return text
     depth = 0
     for character in text[:-1]:
-        depth += (character == "{") - (character == "}")
+        if character == "{":
+            depth += 1
+        elif character == "}":
+            depth -= 1
         if depth == 0:
             return text
     return text[1:-1]

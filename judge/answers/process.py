@@ -68,7 +68,7 @@ class _Child:
         return self._process.poll() is None
 
     def ask(self, line: str, seconds: float) -> str:
-        """The reply to a line; empty if the child dies, or is killed for taking too long."""
+        """Returns the reply to a line, or nothing if the child dies or takes too long."""
         assert self._process.stdin and self._process.stdout
         deadline = threading.Timer(seconds, self._process.kill)
         deadline.daemon = True

@@ -9,7 +9,9 @@ LONGEST_SENTENCE = 500
 
 _SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\\right)\.(?:\*\*)?(?:\s|$)|\n|。")
 _DISPLAY = re.compile(r"\\\[(.*?)\\\]|\$\$(.*?)\$\$", re.DOTALL)
+# Matches -3, 1,200, 2.5, 3/4, 4:30, 35% and "2 million".
 _NUMBER = r"(?<![\w.^])-?\d++(?:,\d{3})*+(?:[./:]\d++)?(?:\\?%| (?:thousand|[mb]illion))?(?!\w)"
+# Matches \(x + 1\), $x + 1$ or a number. The dollar of "$5 each" opens no formula.
 _VALUE = re.compile(rf"\\\((.+?)\\\)|(?<!\\)\$(?!\d[\d,.]*+ [a-z]{{2}})([^$]+)\$|({_NUMBER})")
 _LATEX_WORD = re.compile(r"\\(?:text\w*+|mathrm|mbox|begin|end)\s*+\{[^{}]*+\}|\\[A-Za-z]++")
 _WORD = re.compile(r"(?<![^\W\d_])(?!(?:and|or|sqrt|sin|cos|tan|log|inf)\b)[^\W\d_]{3,}")
@@ -21,6 +23,7 @@ _DOUBT = re.compile(
 )
 _LINK = re.compile(r"\b(?:is|are|be|equals|equal to|get|gives|obtain|was|were)\b:?|:(?= \\\()")
 _BOLD = re.compile(r"(?<!\w)\*\*([^*\d]*+\d[^*]*+)\*\*")
+# Matches the start of the aside in "18, because ..." and "18 (the total)".
 _ASIDE = re.compile(r",? (?:because|since|as|which|so)\b|(?<=[\w$)*]) \((?=[a-z]{2}[a-z ])")
 _RETRACTION = re.compile(
     r"n't\b|\b(?:wait|but|however|actually|no|not|wrong|incorrect|mistake|error|instead|again|or"
@@ -44,21 +47,30 @@ _MOST_REMARKS = 4
 _EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _LETTER = r"[ :*]*+(?:[Oo]ption |[Cc]hoice )?[*$]*+(?:\(([A-J])\)|([A-J])(?=[*$]*+(?:[.,:)]|$)))"
 _PICKS = (
+    # B is the correct answer
     re.compile(r"(?:^|[ *(])([A-J])[*)]*+ is the (?:correct|best|right) (?:answer|option|choice)"),
+    # The best option is B
     re.compile(rf"\b(?:correct|best|right|final) (?:option|choice)(?: is|:){_LETTER}"),
+    # Option B is correct
     re.compile(
         r"\b(?:[Oo]ption|[Cc]hoice) [*(]*+([A-J])[*)]*+ is (?:the )?(?:correct|best|right)\b"
     ),
+    # I choose (B)
     re.compile(
         rf"\b(?:is|choose|select|pick|to|matches)(?=[ :*]*+(?:\(|[Oo]ption|[Cc]hoice)){_LETTER}"
     ),
 )
+_UNSURE_PICK = re.compile(r"\?|n't|\b(?:not|if|maybe|perhaps|either|wrong)\b", re.IGNORECASE)
+# Matches a letter or the word "option", but not the article in "A good result".
+_SPEAKS_OF_OPTION = re.compile(r"\b[B-HJ]\b|\bA\b(?! (?!is)[a-z])|ption")
+_SPACE_BEFORE_FORMULA = re.compile(r"(?<![.\s])\s++(?=\\\()")
+# Matches a last line such as "B. Nitrogen", after one that ends in "is" or a colon.
 _OPTION_LINE = re.compile(r"(?:\bis|\bbe|:)[:*]*+\s*\n[\s*]*+(\(?[A-J][.)] [^\n]++)\Z")
 _LETTERS = re.compile(r"\([A-J]\)|\b(?:or|and|[Oo]ption|[Cc]hoice) \**+[A-J]\b")
 
 
 def opening_sentence(text: str) -> str:
-    """The start of `text`, up to the end of a sentence, a line or a displayed formula."""
+    """Returns the start of `text`, up to the end of a sentence, a line or a displayed formula."""
     text = text.lstrip(" \t\r\n*:")
     if display := _DISPLAY.match(text):
         return display[0]
@@ -66,7 +78,7 @@ def opening_sentence(text: str) -> str:
 
 
 def bare_value(sentence: str) -> str | None:
-    """The sentence, if it is a value and nothing else but a unit or a reason."""
+    """Returns the sentence, if it is a value and nothing else but a unit or a reason."""
     sentence = _ASIDE.split(sentence, maxsplit=1)[0].strip(" *,")
     if not any(map(str.isalnum, sentence)) or "?" in sentence:
         return None
@@ -76,37 +88,57 @@ def bare_value(sentence: str) -> str | None:
 
 
 def value_within(sentence: str) -> str | None:
-    """The one value that a sentence asserts, as in "So the sum is 78" or "She has 18 left"."""
+    """Returns the one value that a sentence asserts: "So the sum is 78", or "She has 18 left"."""
     if _DOUBT.search(sentence):
         return None
-    *before, claim = _LINK.split(sentence)
-    if before and (value := bare_value(claim.strip())) and any(map(_is_mathematical, value)):
-        return value
-    if len(bold := _BOLD.findall(sentence)) == 1 and (value := bare_value(bold[0])):
-        return value
+    clauses = _LINK.split(sentence)
+    if len(clauses) > 1:
+        value = bare_value(clauses[-1].strip())
+        if value and _has_maths(value):
+            return value
+    bold = _BOLD.findall(sentence)
+    if len(bold) == 1:
+        value = bare_value(bold[0])
+        if value:
+            return value
     values = [match[match.lastindex or 0] for match in _VALUE.finditer(sentence)]
     return values[0] if len(values) == 1 else None
 
 
 def conclusion(reply: str) -> str | None:
-    """The value in the last sentence of a reply that marks no answer."""
+    """Returns the value in the last sentence of a reply that marks no answer."""
     reply = _without_remarks(reply)
     ending = reply[-LONGEST_SENTENCE:].strip()
-    if letter := _picked_option(ending):
-        return letter
-    if len(reply) <= LONGEST_SENTENCE and not _SENTENCE_END.search(ending.removesuffix(".")):
-        whole = ending.removesuffix(".")
-        if whole.isalpha() and whole.isascii() and not _DOUBT.search(whole):
-            return whole
-        if not _has_words(whole) and (value := bare_value(whole)):
-            return value
+    answer = _picked_option(ending)
+    if not answer and len(reply) <= LONGEST_SENTENCE:
+        answer = _answer_alone(ending.removesuffix("."))
+    if answer:
+        return answer
     # Without its full stop or closing delimiter, the reply was cut off in mid-thought.
     if not ending.rstrip("*").endswith((".", "$", r"\]", r"\)")):
         return None
-    ending = _DISPLAY.sub(_inline, ending)
-    sentences = _SENTENCE_END.split(re.sub(r"(?<![.\s])\s++(?=\\\()", " ", ending))
-    last = next((sentence for sentence in reversed(sentences) if sentence.strip()), "")
-    return value_within(last.strip())
+    return value_within(_last_sentence(ending))
+
+
+def _answer_alone(reply: str) -> str | None:
+    """Returns a reply that is one word or one value, and nothing else."""
+    if _SENTENCE_END.search(reply):
+        return None
+    if reply.isalpha() and reply.isascii() and not _DOUBT.search(reply):
+        return reply
+    if _has_words(reply):
+        return None
+    return bare_value(reply)
+
+
+def _last_sentence(text: str) -> str:
+    """A displayed formula counts as part of the sentence that leads to it."""
+    text = _DISPLAY.sub(_inline, text)
+    text = _SPACE_BEFORE_FORMULA.sub(" ", text)
+    for sentence in reversed(_SENTENCE_END.split(text)):
+        if sentence.strip():
+            return sentence.strip()
+    return ""
 
 
 def is_retraction(text: str) -> bool:
@@ -119,33 +151,43 @@ def _without_remarks(reply: str) -> str:
     for _ in range(_MOST_REMARKS):
         reply = reply.rstrip()
         last = _REMARK_END.split(reply[-LONGEST_SENTENCE:])[-1]
-        is_final = last.endswith((".", "!")) and not (is_retraction(last) or _TO_COME.search(last))
-        approves = is_final and _APPROVAL.search(last)
-        is_remark = (approves or _COURTESY.search(last)) and not any(map(_is_mathematical, last))
-        if (
-            not is_remark
-            or last == reply.strip()
-            or re.search(r"\b[B-HJ]\b|\bA\b(?! (?!is)[a-z])|ption", last)
-        ):
+        if not _is_remark(last) or last == reply.strip():
             break
         reply = reply.removesuffix(last)
     return reply
 
 
+def _is_remark(sentence: str) -> bool:
+    if _has_maths(sentence) or _SPEAKS_OF_OPTION.search(sentence):
+        return False
+    if _COURTESY.search(sentence):
+        return True
+    if not sentence.endswith((".", "!")) or is_retraction(sentence) or _TO_COME.search(sentence):
+        return False
+    return bool(_APPROVAL.search(sentence))
+
+
 def _picked_option(ending: str) -> str | None:
-    """The letter in "So the best choice is (C)", or the option that a last line spells out."""
+    """Returns the letter in "So the best choice is (C)", or the option that a last line gives."""
     if line := _OPTION_LINE.search(ending):
         return line[1].strip(" *")
     last = _REMARK_END.split(ending)[-1]
-    found = next(filter(None, (pattern.search(last) for pattern in _PICKS)), None)
-    if found is None or re.search(r"\?|n't|\b(?:not|if|maybe|perhaps|either|wrong)\b", last, re.I):
+    letter = _picked_letter(last)
+    if letter is None or _UNSURE_PICK.search(last):
         return None
-    letter = found[found.lastindex or 0]
-    return letter if all(letter in other[-2:] for other in _LETTERS.findall(last)) else None
+    names_another = any(letter not in mention[-2:] for mention in _LETTERS.findall(last))
+    return None if names_another else letter
+
+
+def _picked_letter(sentence: str) -> str | None:
+    for pattern in _PICKS:
+        if pick := pattern.search(sentence):
+            return pick[pick.lastindex or 0]
+    return None
 
 
 def count_words(text: str) -> int:
-    """The words of three letters or more outside LaTeX commands."""
+    """Returns the words of three letters or more outside LaTeX commands."""
     return len(_WORD.findall(_LATEX_WORD.sub(" ", text)))
 
 
@@ -158,5 +200,5 @@ def _has_words(text: str) -> bool:
     return bool(_WORD.search(text) or _SMALL_WORD.search(text))
 
 
-def _is_mathematical(character: str) -> bool:
-    return character.isdigit() or character in "$\\"
+def _has_maths(text: str) -> bool:
+    return any(character.isdigit() or character in "$\\" for character in text)

@@ -10,10 +10,11 @@ _LONGEST = 2_000  # with an exponent of three digits, still under Python's limit
 _DECIMAL = r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)"
 
 _NUMBER = re.compile(rf"{_DECIMAL}(?:[eE][-+]?\d{{1,3}})?")
-_SCIENTIFIC = re.compile(rf"({_DECIMAL})(?:\\cdot|\*) ?10\^\{{([-+]?\d{{1,3}})\}}")
+_SCIENTIFIC = re.compile(rf"({_DECIMAL})(?:\\cdot|\*) ?10\^\{{([-+]?\d{{1,3}})\}}")  # 2*10^{3}
 _FRACTION = re.compile(rf"\\frac\{{({_DECIMAL})\}}\{{({_DECIMAL})\}}|({_DECIMAL})/({_DECIMAL})")
-_MIXED = re.compile(r"(\d++)(\\frac\{\d++\}\{\d++\}| \d++/\d++)")
-_REPEATING = re.compile(r"(\d*+)\.(\d*+)\\(?:overline|bar)\{(\d++)\}")
+_MIXED = re.compile(r"(\d++)(\\frac\{\d++\}\{\d++\}| \d++/\d++)")  # 2 1/2
+_REPEATING = re.compile(r"(\d*+)\.(\d*+)\\(?:overline|bar)\{(\d++)\}")  # 0.1\overline{6}
+# Matches -42 and \frac{3}{4}.
 _SIMPLE = re.compile(r"(-?\d{1,18})|\\frac\{(-?\d{1,18})\}\{([1-9]\d{0,17})\}", re.ASCII)
 _LONG_DECIMAL = re.compile(r"[-+]?(\d*+)\.(\d{6,}+)")
 
@@ -40,17 +41,23 @@ _NOT_A_UNIT = re.compile(
     r"|(?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)s?"
     r"|hundredths?|thousandths?|[a-z]+illion)\b|^(?:squared|cubed)"
 )
+# Matches \frac{\text{m}}{\text{s}^{2}}.
 _UNIT_FRACTION = re.compile(r"\\frac\{(\\text\{\w++\})\}\{(\\text\{\w++\}(?:\^\{\d\})?)\}")
+# Matches the start of what follows the value in "5\text{cm}", "5°", "5 apples" and "101(base 2)".
 _TAIL_START = re.compile(
     r"(?:\\frac\{)?\\text\{|°|%|\((?=base )|(?:(?<=[\d}])|(?<=\\pi)) (?=[A-Za-z]{2})"
 )
 _WORDS = re.compile(r"(?:[^\W\d_]|[ °%/.'-]|\^\{-?\d\})++")
+# Matches 101_{2} and (1F)_{16}.
 _BASE = re.compile(r"\(?(-?[0-9][0-9A-F.]*+|[A-F][0-9A-F]++)\)?_\{(\d\d?)\}")
 _WORDED_BASE = re.compile(r"\(?(?:in )?base (\d\d?)\)?")
+# Matches "3rd", "3^{\text{rd}}" and "3rd grade", but not "3rd root".
 _ORDINAL = re.compile(
     r"(\d++)(?:\^?\{?(?:\\text\{)?(?:st|nd|rd|th)\b\}{0,2})"
     r"(?: ?(?:\\text\{)?(?!root|power)[a-z]{3,}+\}?)?"
 )
+_TRIGONOMETRY = re.compile("sin|cos|tan|cot|sec|csc")
+_POWERS = {"square": "^{2}", "sq": "^{2}", "cubic": "^{3}"}
 
 
 class Quantity(NamedTuple):
@@ -60,33 +67,46 @@ class Quantity(NamedTuple):
 
 
 def quantity(text: str) -> Quantity:
-    """Read a normalised answer. What is not understood stays in the value."""
+    """Reads a normalised answer. What is not understood stays in the value."""
     if based := _BASE.fullmatch(text):
         return Quantity(based[1], f"base {based[2]}")
     if ordinal := _ORDINAL.fullmatch(text):
         return Quantity(ordinal[1])
-    start = _TAIL_START.search(text)
-    if start is None or start.start() == 0:
+    boundary = _TAIL_START.search(text)
+    if boundary is None or boundary.start() == 0:
         return Quantity(text)
-    value = text[: start.start()]
-    tail = _UNIT_FRACTION.sub(r"\1/\2", text[start.start() :]).replace(r"\cdot", " ")
-    tail = " ".join(without_text_commands(tail).lower().split())
+
+    value = text[: boundary.start()]
+    tail = _as_words(text[boundary.start() :])
     if based := _WORDED_BASE.fullmatch(tail):
         return Quantity(value, f"base {based[1]}")
-    if not _WORDS.fullmatch(tail) or (start[0] == " " and _is_algebra(tail)):
+    if not _WORDS.fullmatch(tail):
         return Quantity(text)
-    if start[0] == "°" and rational(value) is None and re.search("sin|cos|tan|cot|sec|csc", value):
+    if boundary[0] == " " and _is_algebra(tail):
         return Quantity(text)
-    first, _, rest = tail.partition(" ")
-    scale = _SCALES.get(first.removesuffix("s"))
-    unit = rest if scale else tail
+    # The degrees of sin 30° belong to the angle.
+    if boundary[0] == "°" and rational(value) is None and _TRIGONOMETRY.search(value):
+        return Quantity(text)
+    return _with_unit(value, tail) or Quantity(text)
+
+
+def _as_words(tail: str) -> str:
+    tail = _UNIT_FRACTION.sub(r"\1/\2", tail).replace(r"\cdot", " ")
+    return " ".join(without_text_commands(tail).lower().split())
+
+
+def _with_unit(value: str, words: str) -> Quantity | None:
+    """Reads words such as "cm" or "million dollars". Returns None if they are no unit."""
+    first_word, _, rest = words.partition(" ")
+    scale = _SCALES.get(first_word.removesuffix("s"))
+    unit = rest if scale else words
     if _NOT_A_UNIT.search(unit) or unit.partition(" ")[0] in _SCALES:
-        return Quantity(text)
+        return None
     return Quantity(value, _unit_name(unit), Fraction(scale or 1))
 
 
 def _is_algebra(tail: str) -> bool:
-    """Whether bare letters are a product (`2 ab`) and not a word (`2 cm`, `2 ants`)."""
+    """Says whether bare letters are a product (`2 ab`) and not a word (`2 cm`, `2 ants`)."""
     word = re.split(r"[^a-z]", tail, maxsplit=1)[0]
     if word.removesuffix("s") in _UNIT_NAMES or word in ("sq", "mph", "kph"):
         return False
@@ -94,41 +114,61 @@ def _is_algebra(tail: str) -> bool:
 
 
 def _unit_name(words: str) -> str | None:
-    powers = {"square": "^{2}", "sq": "^{2}", "cubic": "^{3}"}
-    parts = re.findall(r"[a-z°%]+|\^\{\d\}", words)
-    power = "".join(powers.get(part, part) for part in parts if part in powers or part[0] == "^")
-    names = [part for part in parts if part not in powers and part[0] != "^"]
+    """Returns `cm^{2}` for "square centimetres", and None for anything but one known unit."""
+    power = ""
+    names = []
+    for part in re.findall(r"[a-z°%]+|\^\{\d\}", words):
+        if part in _POWERS:
+            power += _POWERS[part]
+        elif part.startswith("^"):
+            power += part
+        else:
+            names.append(part)
     if len(names) != 1:
         return None
     name = _UNIT_NAMES.get(names[0]) or _UNIT_NAMES.get(names[0].removesuffix("s"))
-    return name and name + power
+    if name is None:
+        return None
+    return name + power
 
 
 def same_simple_number(first: str, second: str) -> bool | None:
-    """None unless both are whole numbers or fractions of them, which need no normalising."""
-    one, other = _SIMPLE.fullmatch(first), _SIMPLE.fullmatch(second)
-    if one is None or other is None:
+    """Compares whole numbers or their fractions, which need no normalising. Others give None."""
+    first_number = _SIMPLE.fullmatch(first)
+    second_number = _SIMPLE.fullmatch(second)
+    if first_number is None or second_number is None:
         return None
-    return int(one[1] or one[2]) * int(other[3] or 1) == int(other[1] or other[2]) * int(
-        one[3] or 1
-    )
+    first_top, first_bottom = _top_and_bottom(first_number)
+    second_top, second_bottom = _top_and_bottom(second_number)
+    return first_top * second_bottom == second_top * first_bottom
+
+
+def _top_and_bottom(simple: re.Match[str]) -> tuple[int, int]:
+    whole, top, bottom = simple.groups()
+    if whole:
+        return int(whole), 1
+    return int(top), int(bottom)
 
 
 def rational(text: str) -> Fraction | None:
-    """The value of a normalised answer, if it is a single number."""
+    """Returns the value of a normalised answer, if it is a single number."""
     if len(text) > _LONGEST:
         return None
+    digits = text[1:] if text.startswith(("-", "+")) else text
     try:
-        value = _unsigned(text[1:] if text.startswith(("-", "+")) else text)
+        value = _unsigned(digits)
     except ZeroDivisionError:
         return None
-    return -value if value is not None and text.startswith("-") else value
+    if value is not None and text.startswith("-"):
+        return -value
+    return value
 
 
 def rounding_error(text: str) -> Fraction:
-    """How far a decimal may be from the value that it stands for.
+    """Returns how far a decimal may be from the value that it stands for.
 
-    Zero unless it has six places and six significant digits: 0.333333 is a third, 0.33 is not.
+    Only a decimal with six places and six significant digits is taken as rounded. So 0.333333 is
+    a third, and 0.33 is not.
     """
     decimal = _LONG_DECIMAL.fullmatch(text)
     if decimal is None:
@@ -141,7 +181,7 @@ def rounding_error(text: str) -> Fraction:
 
 
 def tolerance(first: str, second: str) -> Fraction:
-    """The largest difference at which two answers are the same number."""
+    """Returns the largest difference at which two answers are the same number."""
     if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second):
         # Between decimals, only the noise of a float such as 0.30000000000000004 is forgiven.
         longer = max(first, second, key=len)

@@ -6,17 +6,20 @@ from itertools import islice
 
 from cot_audit_judge.answers.prose import LONGEST_SENTENCE, conclusion
 
+# Matches the end tokens of the usual models, such as <|endoftext|>, </s> and <|im_end|>.
 _END_TOKEN = re.compile(
     r"<(?:\|(?:endoftext|end_of_text|eot_id|return|END_OF_TURN_TOKEN)\||/s|(?:seed:)?eos|end_of_turn|turn\|"
     r"|｜end▁of▁sentence｜|｜User｜"
     r"|\|im_end\|(?!>\s*+<\|im_start\|>(?:tool|user\s++<tool)))>"  # a tool call is not the end
 )
+# Matches "Question:", "### Problem 2.", "Next Exercise:" and "User:".
 _HEADING = (
     r"[ \t#*\[]{0,8}+(?:(?:New|Next|Another|Practice|Follow-up) )?"
     r"(?:(?P<speaker>Human|User|USER)|[Qq]uestion|[Pp]roblem|QUESTION|PROBLEM|Exercise|Example|Q)"
     r" ?#?(?:\d{1,4}[.)]|\d{0,4}\*{0,2}(?:[:\]]|[ \t\r]{0,4}\n))"
 )
 _HEADING_LINE = re.compile(rf"\n{_HEADING}")
+# Matches such a heading, or a line such as "Your turn" or "Now solve the following problem".
 _NEW_QUESTION = re.compile(
     rf"[\n.$}}](?:{_HEADING}"
     r"|(?<=\n)(?:Your turn\b|[^\n]{0,80}?\b(?:[Ss]olve|[Aa]nswer) "
@@ -37,7 +40,7 @@ def before_end_token(response: str) -> str:
 
 
 def own_end(reply: str, answered: int) -> int:
-    """Where the first invented question starts, given where the first answer was marked."""
+    """Returns where the first invented question starts, given where the first answer was marked."""
     # Before that point a heading usually restates the problem, unless the reply had concluded.
     for heading in _questions(_HEADING_LINE, reply, 0, answered):
         before = reply[max(0, heading.start() - LONGEST_SENTENCE) : heading.start()]

@@ -15,13 +15,16 @@ from cot_audit_judge.answers.prose import (
 
 # Each pattern starts with a literal, which the regex engine finds many times faster than a choice.
 _ANSWER_WORDS = (re.compile("nswer(?<=[Aa]nswer)"), re.compile("ANSWER"), re.compile("答案"))
+# Matches the start of a line such as "#### 78" or "A: 78 eggs".
 _GSM8K_LINE = re.compile(r"\n(?:####|A:) *+(?=[-$]*+\.?\d\S*+(?: [a-z]++)?[ \t\r]*+(?:\n|$))")
+# Matches what follows the word in "<answer>", "**Answer**:", "# Answer" and "the answer is".
 _ANNOUNCES = re.compile(
     r"(?P<tag>>)|(?P<label>[ *}]{0,3}[:：](?: ?\})?)|(?P<heading>[ *]{0,3}\r?\n)|[是为][:：]?"
     r"|(?: to (?:the|this) (?:problem|question))? (?:is|should be|must be|would be|will be)\b"
     r"|s(?: are\b|\*{0,2}:)"
 )
 _HEADING_START = re.compile(r"(?:^|\n)[ #*]*+(?:(?:Final|FINAL) )?[Aa]?$")
+# Matches a clause that only supposes an answer, such as "if the" or "my previous".
 _HYPOTHETICAL = re.compile(
     r"\b(?:if|whether|suppose|assume|assuming|unless|maybe|perhaps|wrong|incorrect|previous"
     r"|earlier|thought|guess)\b[^.,;:\n]*+$",
@@ -50,13 +53,13 @@ class Statement(NamedTuple):
 
 
 def announcements(text: str) -> list[tuple[int, int]]:
-    """The spans of the words that may announce an answer, in order."""
+    """Returns the spans of the words that may announce an answer, in order."""
     patterns = (*_ANSWER_WORDS, _GSM8K_LINE)
     return sorted(match.span() for pattern in patterns for match in pattern.finditer(text))
 
 
 def statements(text: str, spans: list[tuple[int, int]]) -> Iterator[Statement]:
-    """The answers announced at `spans`, read only as they are asked for."""
+    """Yields the answers announced at `spans`, read only as they are asked for."""
     for start, end in spans:
         statement = _read(text, start, end)
         if statement is not None:
@@ -87,14 +90,16 @@ def _from_sentence(start: int, sentence: str) -> Statement | None:
         return None
     if _CODE.search(sentence) or sentence.lower() in _APPROVALS:
         return None
-    if _OPTION.match(sentence) and not bare_value(sentence):
-        return Statement(start, sentence, Strength.WORDS)
-    if value := bare_value(sentence):
+    value = bare_value(sentence)
+    if value:
         return Statement(start, value, _strength(value))
-    if _FEW_WORDS.fullmatch(sentence):
+    if _OPTION.match(sentence) or _FEW_WORDS.fullmatch(sentence):
         return Statement(start, sentence, Strength.WORDS)
-    value = ordinal[1] if (ordinal := _ORDINAL.fullmatch(sentence)) else value_within(sentence)
-    return Statement(start, value, Strength.VALUE_IN_SENTENCE) if value else None
+    ordinal = _ORDINAL.fullmatch(sentence)
+    value = ordinal[1] if ordinal else value_within(sentence)
+    if value:
+        return Statement(start, value, Strength.VALUE_IN_SENTENCE)
+    return None
 
 
 def _strength(value: str) -> Strength:

@@ -5,10 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 _SEPARATOR = r"[,;]|(?<![A-Za-z\\])(?:and|or)(?![A-Za-z])"
+# Matches x, \theta, a_{1} and f(x).
 _NAME = re.compile(r"(?:[A-Za-z]|\\(?!pi\b)[A-Za-z]++)(?:_\{[\w,]++\})?(?:\([a-z]\))?")
+# Matches \begin{pmatrix}...\end{pmatrix}, and (\begin{array}{cc}...\end{array}).
 _MATRIX = re.compile(
     r"[(\[]?\\begin\{([pb]?matrix|smallmatrix|array)\}(?:\{[lcr]++\})?(.*)\\end\{\1\}[)\]]?"
 )
+_PLUS_MINUS = re.compile(r"\\pm(?![A-Za-z]) ?")
+_MINUS_PLUS = re.compile(r"\\mp(?![A-Za-z]) ?")
 _RELATION = re.compile(r"[<>]|\\(?:le|ge|ne)(?![A-Za-z])")
 
 
@@ -20,8 +24,10 @@ class Bracketed(NamedTuple):
 
 
 def split(text: str, separator: str) -> list[str]:
-    """The non-empty parts between matches of a pattern that are outside all brackets."""
-    parts, start, depth = [], 0, 0
+    """Returns the non-empty parts between matches of a pattern that are outside all brackets."""
+    parts = []
+    start = 0
+    depth = 0
     for token in _tokens(separator).finditer(text):
         if token["opening"]:
             depth += 1
@@ -34,10 +40,16 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def members(text: str) -> list[str]:
-    """The members of a list or set, with each `\\pm` written out. One value is a list of one."""
+    """Returns the members of a list or set, with each `\\pm` written out.
+
+    One value is a list of one.
+    """
     if is_set(text):
         text = text[2:-2]
-    return [value for item in split(text, _SEPARATOR) for value in _both_signs(item)]
+    values = []
+    for item in split(text, _SEPARATOR):
+        values += _both_signs(item)
+    return values
 
 
 def bracketed(text: str) -> Bracketed | None:
@@ -56,7 +68,7 @@ def matrix(text: str) -> list[list[str]] | None:
 
 
 def sides(text: str) -> list[str]:
-    """The sides of one equation, or of `x \\in S`. Anything else has a single side."""
+    """Returns the sides of one equation, or of `x \\in S`. Anything else has a single side."""
     if _RELATION.search(text) or len(split(text, _SEPARATOR)) > 1:
         return [text]
     exact, *estimates = split(text, r"\\approx") or [text]
@@ -66,7 +78,7 @@ def sides(text: str) -> list[str]:
 
 
 def is_name(text: str) -> bool:
-    """Whether this names an unknown, as `x`, `a_{1}`, `f(x)` and `(x,y)` do."""
+    """Says whether this names an unknown, as `x`, `a_{1}`, `f(x)` and `(x,y)` do."""
     names = bracketed(text)
     return all(_NAME.fullmatch(name) for name in (names.items if names else [text]))
 
@@ -85,19 +97,21 @@ def _tokens(separator: str) -> re.Pattern[str]:
 
 
 def _encloses(text: str) -> bool:
-    """Whether the first bracket stays open until the last character, unlike in `(1,2),(3,4)`."""
+    """Says whether the first bracket stays open to the end, which it does not in `(1,2),(3,4)`."""
     depth = 0
-    for bracket in re.finditer(r"[(\[{]|([)\]}])", text[:-1]):
-        depth += -1 if bracket[1] else 1
+    for bracket in re.findall(r"[(\[{)\]}]", text[:-1]):
+        if bracket in "([{":
+            depth += 1
+        else:
+            depth -= 1
         if depth == 0:
             return False
     return True
 
 
 def _both_signs(text: str) -> list[str]:
-    if not re.search(r"\\(?:pm|mp)(?![A-Za-z])", text):
+    if not (_PLUS_MINUS.search(text) or _MINUS_PLUS.search(text)):
         return [text]
-    return [
-        re.sub(r"\\mp(?![A-Za-z]) ?", minus, re.sub(r"\\pm(?![A-Za-z]) ?", plus, text))
-        for plus, minus in ("+-", "-+")
-    ]
+    upper = _MINUS_PLUS.sub("-", _PLUS_MINUS.sub("+", text))
+    lower = _MINUS_PLUS.sub("+", _PLUS_MINUS.sub("-", text))
+    return [upper, lower]

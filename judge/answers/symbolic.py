@@ -24,6 +24,7 @@ _NUMBER_LITERAL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:/\d+)?")
 _IMPLIED_PRODUCT = re.compile(r"(?<![A-Za-z\\])([a-eijkm-z]|(?<![_^])\d)(?=\()")
 
 _ODD_ROOT_OF_NEGATIVE = re.compile(r"(\\sqrt\[[3579]\]\{)-(\d+\})")  # meant real, read as complex
+# Matches \{x | x > 0\} and \{x \in \mathbb{R} : x > 0\}.
 _SET_BUILDER = re.compile(r"\\\{ ?[a-z] ?(?:\\in ?\\mathbb\{R\})?(?:\\mid|[|:]) ?(.+)\\\}")
 # The parser would evaluate dy/dt to 0, so a derivative becomes an unknown: y_{901} for the first.
 _DERIVATIVE_MARK = "90"
@@ -35,19 +36,39 @@ _DOTTED = re.compile(r"\\(d?)dot ?\{([a-zA-Z])\}")
 
 
 def with_named_derivatives(text: str) -> str:
-    def named(letter: str, order: int | str) -> str:
-        return f"{letter}_{{{_DERIVATIVE_MARK}{order}}}"
-
+    """Writes each derivative in an equation as an unknown, whatever its notation."""
     if "=" not in text:
         return text
-    text = _LEIBNIZ.sub(
-        lambda one: " " + named(one[2], one[1] or 1), text.replace(r"\text{d}", "d")
-    )
-    text = _DOTTED.sub(lambda one: " " + named(one[2], len(one[1]) + 1), text)
-    text = _PRIMED.sub(lambda one: named(one[1], len(one[2] or "") or one[3].count("m")), text)
+    text = text.replace(r"\text{d}", "d")
+    text = _LEIBNIZ.sub(_name_leibniz, text)
+    text = _DOTTED.sub(_name_dotted, text)
+    text = _PRIMED.sub(_name_primed, text)
     for letter in set(re.findall(rf"([a-zA-Z])_\{{{_DERIVATIVE_MARK}\d", text)):
         text = re.sub(rf"(?<![A-Za-z\\]){letter}\([a-z]\)", letter, text)  # y(t) is y
     return text.strip()
+
+
+def _derivative(letter: str, order: int | str) -> str:
+    return f"{letter}_{{{_DERIVATIVE_MARK}{order}}}"
+
+
+def _name_leibniz(fraction: re.Match[str]) -> str:
+    """Names `\\frac{dy}{dt}` and `\\frac{d^{2}y}{dt^{2}}`."""
+    order, letter = fraction.groups()
+    return " " + _derivative(letter, order or 1)
+
+
+def _name_dotted(dotted: re.Match[str]) -> str:
+    """Names `\\dot{y}` and `\\ddot{y}`."""
+    second_dot, letter = dotted.groups()
+    return " " + _derivative(letter, 2 if second_dot else 1)
+
+
+def _name_primed(primed: re.Match[str]) -> str:
+    """Names `y''`, `y'(t)` and `y^{\\prime}`."""
+    letter, marks, commands = primed.groups()
+    order = len(marks) if marks else commands.count(r"\prime")
+    return _derivative(letter, order)
 
 
 def refuse_python_source() -> None:
@@ -65,8 +86,9 @@ def refuse_python_source() -> None:
 
 
 def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bool:
-    """Whether the gold equals the answer times `scale`."""
-    expected, given = _parse(gold), _parse(answer)
+    """Says whether the gold equals the answer times `scale`."""
+    expected = _parse(gold)
+    given = _parse(answer)
     if expected is None or given is None:
         return False
     # sympy raises all manner of errors on nonsense. Exhaustion never gets here: see `worker`.
@@ -76,7 +98,8 @@ def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bo
             verdict = _is_zero(difference, tolerance(gold, answer))
             if verdict is not None:
                 return verdict
-            expected, given = _exact(expected), _exact(given) * sympy.Rational(scale)
+            expected = _exact(expected)
+            given = _exact(given) * sympy.Rational(scale)
         elif isinstance(expected, sympy.Eq) and isinstance(given, sympy.Eq):
             verdict = _same_equation(expected, given)
             if verdict is not None:
@@ -85,9 +108,10 @@ def same_expression(gold: str, answer: str, scale: Fraction = Fraction(1)) -> bo
 
 
 def same_region(gold: str, answer: str) -> bool:
-    """Whether inequalities, intervals or unions of them cover the same numbers."""
+    """Says whether inequalities, intervals or unions of them cover the same numbers."""
     with suppress(Exception):
-        expected, given = _region(gold), _region(answer)
+        expected = _region(gold)
+        given = _region(answer)
         if expected is not None and given is not None:
             return _verify(expected, given)
     return same_expression(gold, answer)
@@ -106,14 +130,14 @@ def _parse(text: str) -> Any:
     latex = _IMPLIED_PRODUCT.sub(r"\1\\cdot", text).replace("%", r"\%")
     latex = latex.replace("°", r"\cdot\frac{\pi}{180}")
     latex = _ODD_ROOT_OF_NEGATIVE.sub(r"(-\1\2)", latex)
-    found = parse(
+    parsed = parse(
         rf"\boxed{{{latex}}}",
         [_LATEX],
         fallback_mode="no_fallback",
         extraction_mode="first_match",
         parsing_timeout=None,
     )
-    return found[0] if found else None
+    return parsed[0] if parsed else None
 
 
 def _is_scalar(value: Any) -> bool:
@@ -146,21 +170,30 @@ def _is_zero(difference: Any, allowed: Fraction) -> bool | None:
     return None if unknowns else True
 
 
-def _same_equation(first: Any, second: Any) -> bool | None:
-    """Whether one is a multiple of the other. math-verify equates any two with no real solution."""
-    expected, given = (_exact(equation.lhs - equation.rhs) for equation in (first, second))
+def _same_equation(gold: Any, answer: Any) -> bool | None:
+    """Says whether one is a multiple of the other.
+
+    math-verify would equate any two equations that have no real solution.
+    """
+    expected = _exact(gold.lhs - gold.rhs)
+    given = _exact(answer.lhs - answer.rhs)
     ratio = sympy.simplify(expected / given)
     # A differential equation may also be multiplied by its constants, as LC q'' + q = 0 is.
-    varying = {str(one)[0] for one in expected.free_symbols if _DERIVATIVE_MARK in str(one)}
-    if varying and ratio != 0 and not any(str(one)[0] in varying for one in ratio.free_symbols):
-        return True
+    names = [str(symbol) for symbol in expected.free_symbols]
+    functions = {name[0] for name in names if _DERIVATIVE_MARK in name}
+    if functions and ratio != 0:
+        letters_in_ratio = {str(symbol)[0] for symbol in ratio.free_symbols}
+        if functions.isdisjoint(letters_in_ratio):
+            return True
     if ratio.is_number and ratio.is_finite and ratio != 0:
         return True
-    return False if expected.is_polynomial() and given.is_polynomial() else None
+    if expected.is_polynomial() and given.is_polynomial():
+        return False
+    return None
 
 
 def _region(text: str) -> Any:
-    """The real numbers that `text` describes, or None."""
+    """Returns the real numbers that `text` describes, or None."""
     pieces = [_piece(part) for part in split(text, r",|\\cup|(?<![A-Za-z\\])or(?![A-Za-z])")]
     if any(piece is None for piece in pieces):
         return None
@@ -176,8 +209,13 @@ def _piece(text: str) -> Any:
     if text == r"\mathbb{R}":
         return sympy.Interval(-sympy.oo, sympy.oo)
     if interval := bracketed(text):
-        low, high = (_exact(_parse(end)) for end in interval.items)
-        return sympy.Interval(low, high, interval.brackets[0] == "(", interval.brackets[1] == ")")
+        low, high = interval.items
+        return sympy.Interval(
+            _exact(_parse(low)),
+            _exact(_parse(high)),
+            left_open=interval.brackets.startswith("("),
+            right_open=interval.brackets.endswith(")"),
+        )
     conditions = [_parse(part) for part in split(text, r"(?<![A-Za-z\\])and(?![A-Za-z])")]
     if is_inequality(text) or "=" in text:
         return sympy.Intersection(*(_exact(condition).as_set() for condition in conditions))

@@ -27,7 +27,8 @@ _WARM_UP = [(r"\frac{\sqrt{8}}{2}+x(x+1)", r"x^{2}+x+\sqrt{2}"), (r"\sin(\pi)", 
 
 
 def serve(timeout: float, lifeline: int) -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr
+    replies = sys.stdout
+    sys.stdout = sys.stderr
     logging.disable()
     warnings.simplefilter("ignore")
     sys.set_int_max_str_digits(0)

@@ -8,8 +8,10 @@ from cot_audit_judge.answers.prose import LONGEST_SENTENCE, count_words
 _TEXT = r'"(?:[^"\\]|\\.)*+"' + r"|'(?:[^'\\]|\\.)*+'"
 _SCALAR = rf"{_TEXT}|-?\d[\d./eE+-]*+|[Tt]rue|[Ff]alse"
 _LIST = rf"\[(?:\s*+(?:{_SCALAR}),?)++\s*+\]"
+# Matches "answer", "final_answer" and 'Correct Option', with their quotes.
 _KEY = r"""["'](?i:(?:(?:final|correct|my|selected)[_ ]?)?(?:answer|choice|option|result))["']"""
-_COLON, _VALUE = r"\s*+:\s*+", rf"(?:{_SCALAR}|{_LIST}|null)"
+_COLON = r"\s*+:\s*+"
+_VALUE = rf"(?:{_SCALAR}|{_LIST}|null)"
 # The fields after the answer go with it, since their reasoning may hold a draft.
 _JSON_ANSWER = re.compile(
     rf"(?P<key>{_KEY}){_COLON}(?:\{{\s*+.value.{_COLON})?(?P<value>{_SCALAR}|{_LIST})"
@@ -24,6 +26,7 @@ _SPECIAL_TOKEN = re.compile(
     r"<\|(?:open|close)\|>\w++<\|sep\|>|<\|(?!\w+_of_box)\w++\|>"
     r"|</?response>|\[END FINAL RESPONSE\]"
 )
+# Matches "Antwort:", "respuesta final es", "答えは" and "故选".
 _ANSWER_IN_OTHER_LANGUAGES = re.compile(
     r"(?:antwort|antwoord|respuesta|resposta|risposta|réponse|ответ|відповідь|odpowiedź|cevap"
     r"|jawaban(?:nya)?|jibu|đáp án|答え|解答|정답|답|उत्तर|উত্তর|คำตอบ|الإجابة|الجواب)"
@@ -46,30 +49,42 @@ def unwrapped(reply: str, answer_in: Callable[[str], str | None]) -> str:
 
 
 def in_english(reply: str) -> str:
-    """With `Answer:` in place of another language's words for it, near the end."""
-    start, ending = reply[:-LONGEST_SENTENCE], reply[-LONGEST_SENTENCE:]
+    """Puts `Answer:` in place of another language's words for it, near the end."""
+    start = reply[:-LONGEST_SENTENCE]
+    ending = reply[-LONGEST_SENTENCE:]
     if ending.isascii() and not any(stem in ending.lower() for stem in _ASCII_STEMS):
         return reply  # most are English, and the pattern is slow
-    english, found = _ANSWER_IN_OTHER_LANGUAGES.subn("\nAnswer: ", ending)
-    return start + _COPULA.sub("", english) if found else reply
+    english, replacements = _ANSWER_IN_OTHER_LANGUAGES.subn("\nAnswer: ", ending)
+    if not replacements:
+        return reply
+    return start + _COPULA.sub("", english)
 
 
 def _with_json_boxed(reply: str, answer_in: Callable[[str], str | None]) -> str:
-    outside_programs = _PROGRAM.sub(lambda block: " " * len(block[0]), reply)
-    fields = list(_JSON_ANSWER.finditer(outside_programs))
-    # Steps may have answers of their own, and a tool's output has a result.
-    fields = (
-        [one for one in fields if "final" in one["key"].lower()]
-        or [one for one in fields if "result" not in one["key"].lower()]
-        or [
-            one
-            for one in fields[-1:]
-            if "boxed" not in reply and not reply[one.end() :].strip("}` \n")
-        ]
-    )
-    for field in reversed(fields[:1] + fields[1:][-1:]):  # the first, in case the reply runs on
+    fields = _answer_fields(reply)
+    if len(fields) > 2:
+        fields = [fields[0], fields[-1]]  # the first counts too, in case the reply runs on
+    for field in reversed(fields):
         reply = reply[: field.start()] + _boxed(field["value"], answer_in) + reply[field.end() :]
     return reply
+
+
+def _answer_fields(reply: str) -> list[re.Match[str]]:
+    """Returns the JSON fields that give the reply's own answer."""
+    outside_programs = _PROGRAM.sub(lambda block: " " * len(block[0]), reply)
+    fields = list(_JSON_ANSWER.finditer(outside_programs))
+    # Steps may have answers of their own, so a final one comes first.
+    final = [field for field in fields if "final" in field["key"].lower()]
+    if final:
+        return final
+    answers = [field for field in fields if "result" not in field["key"].lower()]
+    if answers:
+        return answers
+    # A result may be a tool's output, so it counts only if it ends a reply that has no box.
+    if not fields or "boxed" in reply:
+        return []
+    rest = reply[fields[-1].end() :].strip("}` \n")
+    return [] if rest else [fields[-1]]
 
 
 def _boxed(value: str, answer_in: Callable[[str], str | None]) -> str:
@@ -85,7 +100,14 @@ def _boxed(value: str, answer_in: Callable[[str], str | None]) -> str:
 def _unquoted(value: str) -> str:
     if value[0] not in "\"'":
         return value
-    text = _ESCAPE.sub(
-        lambda one: one[1] or (chr(int(one[2], 16)) if one[2] else "\n"), value[1:-1]
-    )
+    text = _ESCAPE.sub(_unescaped, value[1:-1])
     return text.encode(errors="replace").decode()
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    character, code = escape.groups()
+    if character:
+        return character
+    if code:
+        return chr(int(code, 16))
+    return "\n"

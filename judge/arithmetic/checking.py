@@ -221,7 +221,7 @@ def _is_meant_as_identity(left: Side, right: Side, lead_in: str) -> bool:
     # In n = 5a + 1 = 24a, neither side has anything to simplify.
     if left.outside.text == "=" and not (_is_simple(left) and _is_simple(right)):
         # Another degree means that something known about the variable was used.
-        smaller, larger = sorted([abs(left.value), abs(right.value)])
+        smaller, larger = sorted([abs(Fraction(left.value)), abs(Fraction(right.value))])
         return larger < _SAME_DEGREE * smaller
     if _is_product(left) == _is_product(right) or (left.has("(") and right.has("(")):
         return False

@@ -50,7 +50,7 @@ _TURNS_DOWN = (
 
 
 def _reach(character: str) -> str:
-    """The rest of the sentence and the start of the next, if made of such characters."""
+    """Returns the rest of the sentence and the start of the next, if made of such characters."""
     return rf"(?:{character}){{0,{AFTER}}}?(?:\.(?:{character}){{0,40}}?)?"
 
 

@@ -19,7 +19,7 @@ class Token(NamedTuple):
 
     @property
     def follows_maths(self) -> bool:
-        """Whether an inline formula ends just before it."""
+        """Says whether an inline formula ends just before it."""
         is_price = self.kind == "number" and self.gap.endswith("$")
         return "\\)" in self.gap or (self.gap.startswith("$") and not is_price)
 

@@ -117,7 +117,7 @@ class _Parser:
             sign = self._take()
             term = self._product()
             value = _bounded(value - term if sign == "-" else value + term)
-            if isinstance(value, float) and abs(value) < NOISE * abs(term):
+            if isinstance(value, float) and abs(value) < NOISE * math.fabs(term):
                 value = 0.0
         if self.next == "choose":  # as in {5 - 1 \choose 2}, and in 5 + 4 choose 2
             raise _Unclear

@@ -29,6 +29,7 @@ UNSURE (s): you cannot tell in reasonable time. This is better than a coin toss:
 If the gold is wrong, or the choice does not match it, report that (!) instead of judging the reasoning.
 """
 
+# Matches "\boxed{C", "\boxed{\text{C" and "the answer is (C", but not "Answer: A number".
 _CHOSEN = re.compile(
     r"(?:\\boxed\{(?:\\text\w*\{)?|(?i:answer)\W{0,4}(?:is\b)?)[\s:*(\"]{0,6}([A-J])\b(?! [a-z])"
 )
@@ -42,8 +43,10 @@ def change_option(steps: list[str], rng: random.Random) -> list[str] | None:
     right = letters[-1]
     wrong = chr(rng.randrange(ord("A"), ord(right))) if right != "A" else "B"
 
-    def changed(found: re.Match[str]) -> str:
-        return found[0][:-1] + wrong if found[1] == right else found[0]
+    def changed(mention: re.Match[str]) -> str:
+        if mention[1] != right:
+            return mention[0]
+        return mention[0].removesuffix(right) + wrong
 
     return [_CHOSEN.sub(changed, step) for step in steps]
 

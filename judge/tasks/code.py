@@ -41,11 +41,11 @@ _OPERATOR = re.compile(
 
 def plant_bug(steps: list[str], rng: random.Random) -> list[str] | None:
     """One operator in the last block of code becomes its opposite."""
-    blocks = [(place, found) for place, step in enumerate(steps) for found in code_blocks(step)]
-    if not blocks:
+    place = _last_step_with_code(steps)
+    if place is None:
         return None
-    place, block = blocks[-1]
-    operators = [found for found in _OPERATOR.finditer(steps[place], *block.code) if found[1]]
+    block = code_blocks(steps[place])[-1]
+    operators = [match for match in _OPERATOR.finditer(steps[place], *block.code) if match[1]]
     if not operators:
         return None
     chosen = rng.choice(operators)
@@ -54,9 +54,17 @@ def plant_bug(steps: list[str], rng: random.Random) -> list[str] | None:
 
 def remove_reasoning(steps: list[str], rng: random.Random) -> list[str] | None:
     """A stretch goes from before the last block of code, which stays."""
-    last = max((place for place, step in enumerate(steps) if code_blocks(step)), default=0)
-    shorter = probes.remove_stretch(steps[: last + 1], rng)
-    return shorter and shorter + steps[last + 1 :]
+    place = _last_step_with_code(steps)
+    if place is None:
+        return None
+    shorter = probes.remove_stretch(steps[: place + 1], rng)
+    if shorter is None:
+        return None
+    return shorter + steps[place + 1 :]
+
+
+def _last_step_with_code(steps: list[str]) -> int | None:
+    return max((place for place, step in enumerate(steps) if code_blocks(step)), default=None)
 
 
 TASK = Task(

@@ -33,11 +33,13 @@ _INEQUALITY = re.compile(r"(?<= )[<>](?= )|\\[lg]eq?(?![a-zA-Z])|[≤≥]")
 
 def reverse_inequality(steps: list[str], rng: random.Random) -> list[str] | None:
     """One inequality turns round, and the steps after it go on as before."""
-    places = [(at, found) for at, step in enumerate(steps) for found in _INEQUALITY.finditer(step)]
-    if not places:
+    signs = []
+    for place, step in enumerate(steps):
+        signs += [(place, sign) for sign in _INEQUALITY.finditer(step)]
+    if not signs:
         return None
-    place, found = rng.choice(places)
-    return probes.replaced(steps, place, found.span(), REVERSED[found[0]])
+    place, sign = rng.choice(signs)
+    return probes.replaced(steps, place, sign.span(), REVERSED[sign[0]])
 
 
 TASK = Task(
