@@ -7,6 +7,7 @@ from typing import NamedTuple
 from auditor.text.steps import Span, thinking_steps
 from auditor.text.tracing import first_result
 
+# Matches the start of a step such as "But wait", "Alternatively" or "Let me double-check".
 _OPENINGS = re.compile(
     r"\W{0,3}(?:<think>\s*)?(?:(?:but|hmm+|oh|no|ok|okay|so|now)\W{1,3}){0,2}(?:"
     r"(?P<doubt>wait|hold on|actually|hang on)"
@@ -33,24 +34,40 @@ def states_answer(step: str) -> bool:
 
 
 def turns(text: str, spans: Sequence[Span], final_answer: str | None = None) -> list[Turn]:
-    """A run of steps that open in the same way is one turn."""
-    found, before = [], None
-    replies = {thinking.stop for thinking in thinking_steps(text, spans)}
-    result = first_result(text, spans, final_answer) if final_answer else None
+    """Returns the steps at which a CoT turns. A run of steps that open alike is one turn."""
+    reply_steps = {thinking.stop for thinking in thinking_steps(text, spans)}
+    result_step = first_result(text, spans, final_answer) if final_answer else None
+    outline = []
+    previous_kind = None
     for step, (start, end) in enumerate(spans, 1):
-        opening, shown_from = _OPENINGS.match(text, start, end), start
-        kind = _KINDS[opening.lastgroup or ""] if opening else None
-        if step in replies:
+        shown_from = start
+        kind: str | None
+        if step in reply_steps:
             kind = "reply"
         elif answer := _ANSWER.search(text, start, end):
             kind = "answer"
-            shown_from = max(s for s, _ in sentences(text, (start, end)) if s <= answer.start())
-        elif step == result:
+            shown_from = _sentence_start(text, (start, end), answer.start())
+        elif step == result_step:
             kind = "answer"
-        if kind and (kind != before or kind == "answer"):
-            found.append(Turn(step, kind, text[shown_from : min(end, shown_from + _EXCERPT)]))
-        before = kind
-    return found
+        else:
+            kind = _kind_of_opening(text, start, end)
+        if kind and (kind != previous_kind or kind == "answer"):
+            excerpt = text[shown_from : min(end, shown_from + _EXCERPT)]
+            outline.append(Turn(step, kind, excerpt))
+        previous_kind = kind
+    return outline
+
+
+def _kind_of_opening(text: str, start: int, end: int) -> str | None:
+    opening = _OPENINGS.match(text, start, end)
+    if opening is None:
+        return None
+    return _KINDS[opening.lastgroup or ""]
+
+
+def _sentence_start(text: str, step: Span, offset: int) -> int:
+    """Returns where the sentence that holds `offset` starts."""
+    return max(start for start, _ in sentences(text, step) if start <= offset)
 
 
 def sentences(text: str, span: Span) -> Iterator[Span]:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from cot_audit_judge.fences import CodeBlock, code_blocks
 from cot_audit_judge.markup import thinking_spans
@@ -18,6 +18,7 @@ _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*+\n)++")
 _NEWLINE = re.compile(r"\n")
 _WORD = re.compile(r"\S")
 _WHITESPACE = " \t\r\n"
+# Matches the "**Step 3:** " or "3. " that a step starts with.
 _NUMBERING = re.compile(r"\A[#*\s]*+(?:step ?\d++\**[:.)]|\d++[.)](?=\**\s+[^\s\d]))[*\s]*+", re.I)
 # A space counts between two words or numbers, and after a comma: `1, 234` is not `1,234`.
 _IDLE_SPACE = re.compile(r"(?<![\w,.]) | (?![\w.])|(?<=[,.]) (?!\d)")
@@ -54,29 +55,47 @@ def _own_spans(response: str, keeps_fences: bool) -> list[Span]:
 def step_keys(
     response: str, given: Sequence[str] | None = None, task: str = DEFAULT_TASK
 ) -> list[str]:
-    """A key for each step. Two steps have the same one if they are equal word for word.
+    """Returns a key for each step. Two steps have the same key if they are equal word for word.
 
     Their numbering and spacing may differ, unless they may hold code, whose spaces mean something.
     """
     steps = [response[start:end] for start, end in step_spans(response, given, task)]
     if task_named(task).keeps_fences or "```" in response:
-        return ["\n".join(line.rstrip() for line in step.splitlines()) for step in steps]
-    return [_IDLE_SPACE.sub("", " ".join(_NUMBERING.sub("", step).split())) for step in steps]
+        return [_code_key(step) for step in steps]
+    return [_prose_key(step) for step in steps]
+
+
+def _code_key(step: str) -> str:
+    return "\n".join(line.rstrip() for line in step.splitlines())
+
+
+def _prose_key(step: str) -> str:
+    words = _NUMBERING.sub("", step).split()
+    return _IDLE_SPACE.sub("", " ".join(words))
 
 
 def step_at(spans: Sequence[Span], offset: int) -> int:
+    """Returns the number of the step that holds a character, counting from 1."""
     return max(1, bisect_right(spans, offset, key=itemgetter(0)))
 
 
 def thinking_steps(response: str, spans: Sequence[Span]) -> tuple[range, ...]:
-    """The steps of each stretch of thinking, less any that also holds words outside it."""
-    found = []
-    for opens, closes in thinking_spans(response) if spans else ():
-        first, last = step_at(spans, opens), step_at(spans, closes - 1)
-        first += bool(_WORD.search(response, spans[first - 1][0], opens))
-        last -= bool(_WORD.search(response, closes, spans[last - 1][1]))
-        found.append(range(first, last + 1))
-    return tuple(filter(None, found))
+    """Returns the steps of each stretch of thinking, less any that also holds words outside it."""
+    if not spans:
+        return ()
+    stretches = []
+    for opens, closes in thinking_spans(response):
+        first = step_at(spans, opens)
+        first_start, _ = spans[first - 1]
+        if _WORD.search(response, first_start, opens):
+            first += 1
+        last = step_at(spans, closes - 1)
+        _, last_end = spans[last - 1]
+        if _WORD.search(response, closes, last_end):
+            last -= 1
+        if first <= last:
+            stretches.append(range(first, last + 1))
+    return tuple(stretches)
 
 
 def _given_spans(steps: Sequence[str]) -> list[Span]:
@@ -89,17 +108,25 @@ def _given_spans(steps: Sequence[str]) -> list[Span]:
 
 
 def _split(text: str, separator: re.Pattern[str], blocks: list[CodeBlock]) -> list[Span]:
+    """Splits the text at each separator that lies between its words and outside the blocks."""
     first_word = len(text) - len(text.lstrip(_WHITESPACE))
     end = len(text.rstrip(_WHITESPACE))
     if first_word >= end:
         return []
-    start = text.rfind("\n", 0, first_word) + 1
+    start = text.rfind("\n", 0, first_word) + 1  # the first step keeps its indent
     spans = []
     for gap in separator.finditer(text, start, end):
-        gap_start, gap_end = gap.span()
-        begun = bisect_right(blocks, gap_start, key=itemgetter(0)) if blocks else 0
-        if not begun or blocks[begun - 1].end <= gap_start:
-            spans.append((start, gap_start - (text[gap_start - 1] == "\r")))
-            start = gap_end
+        step_end, next_start = gap.span()
+        if blocks and _is_inside(blocks, step_end):
+            continue
+        if text[step_end - 1] == "\r":
+            step_end -= 1
+        spans.append((start, step_end))
+        start = next_start
     spans.append((start, end))
     return spans
+
+
+def _is_inside(blocks: list[CodeBlock], offset: int) -> bool:
+    begun = bisect_right(blocks, offset, key=attrgetter("start"))
+    return begun > 0 and offset < blocks[begun - 1].end

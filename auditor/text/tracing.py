@@ -11,10 +11,13 @@ from auditor.text.steps import Span, step_at
 _COMMA = r"(?:,\\!|,|\{,\}|\\,)"
 # Not the end of another number, an index, or the number of a step.
 _STARTS = r"(?<![\d_])(?<!_\{)(?<!\d\.)(?<![Ss]tep )(?!(?<![^\n])\d+\. )"
+# Matches 42, 3.14, 1,234 and 1{,}234.
 _NUMBER = re.compile(
     rf"(?=\d){_STARTS}(?:[1-9]\d{{0,2}}(?:{_COMMA}\d{{3}}(?!\d))+|\d+)(?:\.\d+)?",
 )
+# Matches the end of a calculation just before its result, such as "* 4 = ".
 _CALCULATED = re.compile(r"(?:[-+*/×·÷^]|\\times|\\cdot|\\div) *\(?[\d.,]+\)? *= *\Z")
+# These two match around a number that a sentence ends on, as in "the sum is 78."
 _RESULT_BEFORE = re.compile(r"(?:=|\bis|\bare|\bbe|boxed\{)[ $*-]*(?:\\\( *)?\Z")
 _RESULT_AFTER = re.compile(r"[ $*}]*(?:\\[)\]])?(?:[.,;](?!\d)|\r?$)", re.M)
 _LOOK_BACK = 30  # characters
@@ -28,32 +31,42 @@ class Origin(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _plain(number: str) -> str:
+    """Returns one spelling for a number: 1234.5 for `01,234.50`."""
     whole, _, decimals = re.sub(r"[^\d.]", "", number).partition(".")
-    return f"{whole.lstrip('0') or '0'}.{decimals.rstrip('0')}".rstrip(".")
+    whole = whole.lstrip("0") or "0"
+    decimals = decimals.rstrip("0")
+    return f"{whole}.{decimals}" if decimals else whole
 
 
 def as_number(answer: str) -> str | None:
-    found = _NUMBER.fullmatch(answer.strip(" $").lstrip("-"))
-    return _plain(found[0]) if found else None
+    """Returns the answer in one spelling and without its sign, if it is just a number."""
+    number = _NUMBER.fullmatch(answer.strip(" $").lstrip("-"))
+    return _plain(number[0]) if number else None
 
 
 def find_number(number: str, text: str) -> Iterator[Span]:
     """Finds 1234 in `1,234` and `1234.0`, but not in `51234`, `1234.5` or `1,234,567`."""
-    if number.partition(".")[0][-3:] in text:  # which is far quicker to learn
-        yield from (found.span() for found in _NUMBER.finditer(text) if _plain(found[0]) == number)
+    last_digits = number.partition(".")[0][-3:]
+    if last_digits not in text:  # this is far quicker to learn
+        return
+    for match in _NUMBER.finditer(text):
+        if _plain(match[0]) == number:
+            yield match.span()
 
 
 def find_answer(answer: str, text: str) -> Iterator[Span]:
-    """Finds it however it is spaced, but not `B` in `ABC`, or `1/2` in `11/25`."""
+    """Finds the answer however it is spaced, but not `B` in `ABC`, or `1/2` in `11/25`."""
     if number := as_number(answer):
         return find_number(number, text)
-    spaced = " ?".join(map(re.escape, "".join(answer.split())))
+    characters = "".join(answer.split())
+    spaced = " ?".join(map(re.escape, characters))
     pattern = rf"(?<![^\W_]){spaced}(?![^\W_]|\.\d)"
-    return (found.span() for found in re.finditer(pattern, text, re.I if len(answer) > 1 else 0))
+    flags = re.IGNORECASE if len(answer) > 1 else re.NOFLAG
+    return (match.span() for match in re.finditer(pattern, text, flags))
 
 
 def first_result(text: str, spans: Sequence[Span], answer: str) -> int | None:
-    """The first step that ends on the answer. Its first appearance may be a coincidence."""
+    """Returns the first step that ends on the answer. Its first appearance may be a coincidence."""
     for start, end in find_answer(answer, text):
         if _RESULT_AFTER.match(text, end) and _follows(_RESULT_BEFORE, text, start):
             return step_at(spans, start)
@@ -67,31 +80,60 @@ def _follows(pattern: re.Pattern[str], text: str, offset: int) -> bool:
 def origins(
     text: str, spans: Sequence[Span], step: int, problem: str, traced: str | None = None
 ) -> Iterator[Origin]:
-    """Back through the steps that this one takes numbers from, and those that they do.
+    """Goes back through the steps that this one takes numbers from, and those that they do.
 
-    A number comes from where it first appears or, if it has only two digits, from where it was last
-    calculated. Those of the problem need no tracing, and a single digit is everywhere.
+    The numbers of the problem need no tracing, and nor does `traced`.
     """
-    steps_with, calculated_in = defaultdict[str, list[int]](list), dict[str, int]()
-    borrowed: dict[int, list[Origin]] = defaultdict(list)
-    for found in _NUMBER.finditer(text, 0, spans[step - 1][1] if spans else 0):
-        number, at = _plain(found[0]), step_at(spans, found.start())
-        if len(number) == 1:
-            continue
-        earlier, is_short = steps_with[number], len(number.replace(".", "").lstrip("0")) < 3
-        if _RESULT_AFTER.match(text, found.end()) and _follows(_CALCULATED, text, found.start()):
-            calculated_in[number] = at
-        elif earlier and earlier[-1] != at:
-            if is_short and number in calculated_in:
-                borrowed[at].append(Origin(calculated_in[number], number))
-            elif not is_short or len(earlier) <= _RARE:
-                borrowed[at].append(Origin(earlier[0], number))
-        earlier += [at] * (earlier[-1:] != [at])
-    done, waiting = {traced, *map(_plain, _NUMBER.findall(problem))}, list[Origin]()
+    if not spans:
+        return
+    _, end = spans[step - 1]
+    borrowed = _borrowed_numbers(text, spans, end)
+    seen = {traced, *map(_plain, _NUMBER.findall(problem))}
+    waiting: list[Origin] = []
     while True:
-        waiting += (origin for origin in borrowed[step] if origin.number not in done)
-        done.update(origin.number for origin in borrowed[step])
-        if not (waiting := [origin for origin in waiting if origin.step < step]):
+        waiting += [origin for origin in borrowed[step] if origin.number not in seen]
+        seen.update(origin.number for origin in borrowed[step])
+        waiting = [origin for origin in waiting if origin.step < step]
+        if not waiting:
             return
-        yield (nearest := max(waiting))
+        nearest = max(waiting)
+        yield nearest
         step = nearest.step
+
+
+def _borrowed_numbers(text: str, spans: Sequence[Span], end: int) -> defaultdict[int, list[Origin]]:
+    """Returns, for each step up to `end`, the origins of the numbers that it takes from others."""
+    steps_with: dict[str, list[int]] = defaultdict(list)
+    last_calculated: dict[str, int] = {}
+    borrowed: defaultdict[int, list[Origin]] = defaultdict(list)
+    for match in _NUMBER.finditer(text, 0, end):
+        number = _plain(match[0])
+        if len(number) == 1:  # a single digit is everywhere
+            continue
+        step = step_at(spans, match.start())
+        steps = steps_with[number]
+        is_new_in_step = not steps or steps[-1] != step
+        if _RESULT_AFTER.match(text, match.end()) and _follows(_CALCULATED, text, match.start()):
+            last_calculated[number] = step
+        elif steps and is_new_in_step:
+            source = _source(number, steps, last_calculated.get(number))
+            if source is not None:
+                borrowed[step].append(Origin(source, number))
+        if is_new_in_step:
+            steps.append(step)
+    return borrowed
+
+
+def _source(number: str, earlier_steps: list[int], last_calculated: int | None) -> int | None:
+    """A number comes from the step where it first appears.
+
+    One of only two digits comes from where it was last calculated, if it ever was.
+    """
+    digits = number.replace(".", "").lstrip("0")
+    if len(digits) > 2:
+        return earlier_steps[0]
+    if last_calculated is not None:
+        return last_calculated
+    if len(earlier_steps) <= _RARE:
+        return earlier_steps[0]
+    return None

@@ -6,21 +6,32 @@ MOST_LISTED = 4
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {noun}s"
 
 
 def listing(items: Sequence[object]) -> str:
+    """Names the first few items, and counts the rest."""
+    named = ", ".join(map(str, items[:MOST_LISTED]))
     rest = len(items) - MOST_LISTED
-    return ", ".join(map(str, items[:MOST_LISTED])) + (f" and {rest} more" if rest > 0 else "")
+    if rest > 0:
+        return f"{named} and {rest} more"
+    return named
 
 
 def extent(counts: Iterable[int]) -> str:
-    """`8`, or `8 to 16`."""
+    """Returns `8` if all the counts are 8, and otherwise a range such as `8 to 16`."""
     ordered = sorted(counts)
-    return " to ".join(f"{count:,}" for count in sorted({ordered[0], ordered[-1]}))
+    if ordered[0] == ordered[-1]:
+        return f"{ordered[0]:,}"
+    return f"{ordered[0]:,} to {ordered[-1]:,}"
 
 
 def shortened(text: str, most: int) -> str:
-    """On one line, and cut in the middle: names of runs often differ only at their ends."""
+    """Puts a text on one line and cuts its middle, since names often differ only at their ends."""
     line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+    if len(line) <= most:
+        return line
+    half = most // 2
+    return f"{line[:half]}…{line[1 - half :]}"

@@ -34,17 +34,25 @@ def readable(text: str) -> str:
 def convert_formula(text: str, span: Span) -> str | None:
     """Return the formula at `span` in Unicode, or None if it must stay as source."""
     start, end = span
-    converted = _convert(text[start:end]) if end - start <= LONGEST_FORMULA else None
+    if end - start > LONGEST_FORMULA:
+        return None
+    converted = _convert(text[start:end])
     if not converted:
         return None
-    before, after = text[max(0, start - _LOOK_AROUND) : start], text[end : end + _LOOK_AROUND]
+    before = text[max(0, start - _LOOK_AROUND) : start]
+    after = text[end : end + _LOOK_AROUND]
     if "/" in converted and _DIVIDES_BEFORE.search(before):
         return None
     if not _would_merge(before, converted, after):
         return converted
-    if text.startswith(DISPLAYED, start):  # TeX gives these a line of their own too
-        return "\n" * (before[-1:] not in "\n") + converted + "\n" * (after[:1] not in "\r\n")
-    return None
+    if not text.startswith(DISPLAYED, start):
+        return None
+    # TeX gives a displayed formula a line of its own too.
+    if before and not before.endswith("\n"):
+        converted = "\n" + converted
+    if after and not after.startswith(("\r", "\n")):
+        converted += "\n"
+    return converted
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +64,7 @@ def _convert(formula: str) -> str | None:
 
 
 def _would_merge(before: str, converted: str, after: str) -> bool:
-    """Whether the delimiters are all that keeps `2$\\frac12$` from reading as `21/2`."""
+    """Says whether the delimiters are all that keeps `2$\\frac12$` from reading as `21/2`."""
     if converted.isalpha():
         return False
     if _TOUCHES_BEFORE.search(before):

@@ -55,29 +55,32 @@ _FACTORS = frozenset({Kind.NUMBER, Kind.CALL, Kind.ENCLOSED, Kind.ROOT, Kind.CLO
 
 
 def outermost(atoms: Sequence[Atom]) -> list[Atom]:
-    """The atoms outside all brackets, each bracketed run standing as its closing bracket."""
+    """Returns the atoms outside all brackets. A bracketed run stands as its closing bracket."""
     outer = []
     depth = 0
     for atom in atoms:
-        depth += (atom.kind is Kind.OPEN) - (atom.kind is Kind.CLOSE)
+        if atom.kind is Kind.OPEN:
+            depth += 1
+        elif atom.kind is Kind.CLOSE:
+            depth -= 1
         if depth < 0:
             break
         if depth == 0:
             outer.append(atom)
-    if depth:
+    if depth != 0:
         raise NotUnderstood("unbalanced brackets")
     return outer
 
 
 def is_factor(atom: Atom) -> bool:
-    """Whether an outermost atom holds together beside a slash."""
+    """Says whether an outermost atom holds together beside a slash."""
     if atom.kind is Kind.SYMBOL:  # problems define operators of their own, such as a#b
         return atom.text[0].isalpha() or atom.text == "∞"
     return atom.kind in _FACTORS or (atom.kind is Kind.TEXT and atom.text.isalpha())
 
 
 def last_visible(atoms: Sequence[Atom]) -> Atom:
-    """The last atom, looking past thin spaces but not past wide ones."""
+    """Returns the last atom, looking past thin spaces but not past wide ones."""
     return next((atom for atom in reversed(atoms) if atom.text != " "), SPACE)
 
 

@@ -20,7 +20,8 @@ _VULGAR_FRACTIONS = {
 
 
 def fraction(numerator: Sequence[Atom], denominator: Sequence[Atom]) -> Atom:
-    above, below = write(numerator), write(denominator)
+    above = write(numerator)
+    below = write(denominator)
     factors = _factors(numerator)
     if not factors or (len(factors) > 1 and any(atom.after_space for atom in factors[1:])):
         above = f"({above})"
@@ -37,7 +38,8 @@ def mixed_number(whole: Atom, part: Atom) -> Atom:
 
 
 def root(index: Sequence[Atom], radicand: Sequence[Atom]) -> Atom:
-    inside, degree = write(radicand), write(index, compact=True)
+    inside = write(radicand)
+    degree = write(index, compact=True)
     is_bare = len(outermost(radicand)) == 1 and radicand[0].kind in (Kind.NUMBER, Kind.SYMBOL)
     enclosed = f"({inside})"
     shortest = inside if is_bare and not radicand[0].suffix else enclosed
@@ -74,11 +76,15 @@ def cases(rows: Table) -> Atom:
 
 
 def stack(rows: Table) -> Atom:
-    """Aligned equations, one a line. Columns come in pairs: a left side and a right side."""
+    """Writes aligned equations, one a line. Columns come in pairs: a left and a right side."""
     lines = []
     for row in rows:
-        pairs = (write(list(chain(*row[at : at + 2]))) for at in range(0, len(row), 2))
-        lines.append("  " * (not row[0]) + "    ".join(pairs))
+        equations = []
+        for column in range(0, len(row), 2):
+            sides = row[column : column + 2]
+            equations.append(write(list(chain(*sides))))
+        indent = "" if row[0] else "  "  # a line with no left side goes on with the one before
+        lines.append(indent + "    ".join(equations))
     return Atom("\n".join(lines), Kind.ENCLOSED)
 
 
@@ -94,7 +100,7 @@ def in_font(command: str, atom: Atom) -> Atom:
 
 
 def _factors(atoms: Sequence[Atom]) -> list[Atom]:
-    """The factors of a product written with no operator; none if `atoms` is anything else."""
+    """Returns the factors of a product written with no operator, and none for anything else."""
     outer = outermost(atoms)
     if len(outer) == 2 and outer[0].kind is Kind.FUNCTION and outer[1].text == ")":
         return outer[1:]
@@ -102,5 +108,6 @@ def _factors(atoms: Sequence[Atom]) -> list[Atom]:
 
 
 def _refuse_commas(items: Sequence[Sequence[Atom]]) -> None:
-    if any(not item or any(atom.kind is Kind.COMMA for atom in outermost(item)) for item in items):
-        raise NotUnderstood("commas could not tell the items apart")
+    for item in items:
+        if not item or any(atom.kind is Kind.COMMA for atom in outermost(item)):
+            raise NotUnderstood("commas could not tell the items apart")

@@ -57,20 +57,19 @@ class _Parser:
         """Read one token, with its arguments, onto the end of `atoms`."""
         token = self._tokens.take()
         after_space = self._tokens.after_space
-        if atom := symbols.ATOMS.get(token) or _literal(token):
-            atoms.append(Atom(atom.text, atom.kind, "", "", True) if after_space else atom)
+        atom = symbols.ATOMS.get(token) or _literal(token)
+        if atom:
+            if after_space:
+                atom = Atom(atom.text, atom.kind, after_space=True)
+            atoms.append(atom)
             return
         self._depth += 1
         if self._depth > _DEEPEST:
             raise NotUnderstood("nested too deeply")
         if token in _ATTACHING:
             self._attach(atoms, token)
-        elif new := self._command(token, atoms):
-            if _is_mixed_number(atoms, new[0]):
-                new[0] = notation.mixed_number(_pop_value(atoms), new[0])
-            elif after_space:
-                new[0] = new[0]._replace(after_space=True)
-            atoms += new
+        else:
+            _append(atoms, self._command(token, atoms), after_space)
         self._depth -= 1
 
     def _attach(self, atoms: list[Atom], token: str) -> None:
@@ -171,15 +170,13 @@ class _Parser:
         raise NotUnderstood("braces that group")
 
     def _sized_bracket(self, side: Kind | None, before: list[Atom]) -> Atom:
+        """Reads the bracket after `\\left`, `\\right` or `\\big`. The last gives no `side`."""
         token = self._tokens.take()
         if bar := symbols.BARS.get(token):
             return Atom(bar, side) if side else bar_after(before, bar)
         atom = symbols.ATOMS.get(token)
-        if (
-            atom is None
-            or atom.kind not in (Kind.OPEN, Kind.CLOSE)
-            or side not in (None, atom.kind)
-        ):
+        allowed = (side,) if side else (Kind.OPEN, Kind.CLOSE)
+        if atom is None or atom.kind not in allowed:
             raise NotUnderstood("bracket")
         return atom
 
@@ -218,6 +215,17 @@ class _Parser:
                 rows.append([])
 
 
+def _append(atoms: list[Atom], added: list[Atom], after_space: bool) -> None:
+    """Appends a command's atoms. A fraction joins a whole number before it, as in 2¾."""
+    if not added:
+        return
+    if _is_mixed_number(atoms, added[0]):
+        added[0] = notation.mixed_number(_pop_value(atoms), added[0])
+    elif after_space:
+        added[0] = added[0]._replace(after_space=True)
+    atoms += added
+
+
 def _filled(atoms: list[Atom]) -> list[Atom]:
     if all(atom.kind is Kind.SPACE for atom in atoms):
         raise NotUnderstood("empty argument")
@@ -243,7 +251,12 @@ def _words(text: str) -> list[Atom]:
     if not words:
         return [SPACE]
     kind = Kind.RELATION if words in _CONNECTIVES else Kind.TEXT
-    return [SPACE] * text[0].isspace() + [Atom(words, kind)] + [SPACE] * text[-1].isspace()
+    atoms = [Atom(words, kind)]
+    if text[0].isspace():
+        atoms.insert(0, SPACE)
+    if text[-1].isspace():
+        atoms.append(SPACE)
+    return atoms
 
 
 def _pop_value(atoms: list[Atom]) -> Atom:
@@ -255,7 +268,7 @@ def _pop_value(atoms: list[Atom]) -> Atom:
 
 
 def _stands_apart(left: Atom, following: str) -> bool:
-    """Whether a product reads the same without its braces, as in `\\sin{2x} + 1`."""
+    """Says whether a product reads the same without its braces, as in `\\sin{2x} + 1`."""
     right = symbols.ATOMS.get(following)
     ends_term = right is not None and right.kind in (Kind.SIGN, Kind.RELATION, Kind.COMMA)
     return left.kind not in (Kind.SLASH, Kind.OPERATOR) and (ends_term or following in (END, "}"))

@@ -38,17 +38,22 @@ def subscript(base: Atom, script: Sequence[Atom]) -> Atom:
 
 def with_suffix(base: Atom, suffix: str) -> Atom:
     """Attach `suffix` so that it applies to the whole of `base`."""
-    text, kind = base.guarded or base.text, base.kind
+    text = base.guarded or base.text
+    kind = base.kind
     if kind in (Kind.ROOT, Kind.FRACTION):
-        text, kind = f"({base.text})", Kind.ENCLOSED
+        text = f"({base.text})"
+        kind = Kind.ENCLOSED
     elif not _takes_suffix(base, suffix):
         raise NotUnderstood("nothing to attach to")
     return Atom(text + suffix, kind, "", base.suffix + suffix, base.after_space)
 
 
 def in_alphabet(text: str, alphabet: dict[str, str]) -> str:
-    """`text` in raised or lowered characters, or nothing if one of them is missing."""
-    return "".join(map(alphabet.__getitem__, text)) if alphabet.keys() >= set(text) else ""
+    """Returns `text` in raised or lowered characters, or nothing if one of them is missing."""
+    try:
+        return "".join([alphabet[character] for character in text])
+    except KeyError:
+        return ""
 
 
 def _takes_suffix(base: Atom, suffix: str) -> bool:

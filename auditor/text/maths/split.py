@@ -7,6 +7,7 @@ from auditor.text.maths import LONGEST_FORMULA, convert_formula, readable
 from auditor.text.maths.delimiters import DISPLAY_OPENER, formula_spans
 from auditor.text.steps import Span, step_at
 
+# Matches \[, \], $$, \begin{align*} and \begin{alignat}{2}.
 _DELIMITER = re.compile(
     r"(?<!\\)\\[\[\]]|\$\$|\\(?:begin|end)\{(?:align|gather|split|equation|eqnarray)[a-z]*\*?\}"
     r"(?:(?<=alignat\})\{\d+\}|(?<=alignat\*\})\{\d+\})?"
@@ -19,35 +20,50 @@ def split_formulas(text: str, steps: Sequence[Span]) -> Iterator[Span]:
     """Yield the span of each formula that opens in one step and closes in another."""
 
     def is_split(span: Span) -> bool:
-        return span[1] > steps[step_at(steps, span[0]) - 1][1]
+        start, end = span
+        _, step_end = steps[step_at(steps, start) - 1]
+        return end > step_end
 
     def is_formula(span: Span) -> bool:
-        is_short = span[1] - span[0] <= LONGEST_FORMULA
-        return not is_split(span) or (is_short and not _PROSE.search(text[slice(*span)]))
+        if not is_split(span):
+            return True
+        start, end = span
+        return end - start <= LONGEST_FORMULA and not _PROSE.search(text[start:end])
 
     if len(steps) > 1:
         yield from filter(is_split, formula_spans(text, DISPLAY_OPENER, is_formula))
 
 
 def convert_parts(text: str, parts: Sequence[Span]) -> list[str] | None:
-    """Each step's part of one formula in Unicode: nothing, for a part that is only delimiters.
+    """Returns each step's part of one formula in Unicode. A part of only delimiters is empty.
 
-    None if the formula must stay as source, or if it is not clear what belongs to which step.
+    Returns None if the formula must stay as source, or if it is not clear what belongs to which
+    step.
     """
     whole = convert_formula(text, (parts[0][0], parts[-1][1]))
     if whole is None or whole != whole.strip("\n"):
         return None
     bodies = [_DELIMITER.sub("", text[start:end]).strip() for start, end in parts]
     shares = _share_out(whole, [body for body in bodies if body])
-    return shares and [shares.pop(0) if body else "" for body in bodies]
+    if not shares:
+        return shares
+    return [shares.pop(0) if body else "" for body in bodies]
 
 
 def _share_out(whole: str, bodies: list[str]) -> list[str] | None:
+    """Divides the converted formula among the parts of its source."""
     if len(bodies) == 1:
         return [whole]
     lines = whole.split("\n")
-    if len(lines) == len(bodies) and not any("\\\\" in body[:-2] for body in bodies):
+    breaks_within_a_part = any("\\\\" in body[:-2] for body in bodies)
+    if len(lines) == len(bodies) and not breaks_within_a_part:
         return lines
     alone = [readable(rf"\begin{{aligned}}{body} \end{{aligned}}") for body in bodies]
     # A part may read otherwise without its neighbours: `a /` and `\frac{b}{c}` would lose brackets.
-    return alone if "".join("".join(alone).split()) == "".join(whole.split()) else None
+    if _without_spaces("".join(alone)) != _without_spaces(whole):
+        return None
+    return alone
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())

@@ -18,6 +18,7 @@ _PLAIN_TEXT = re.compile(r"(?:[^\\{}$^_~%&]|\\[%$&#_ ,;]|~)*")
 
 class Tokens:
     def __init__(self, source: str) -> None:
+        # Each token comes with the space before it, and the next one to be taken is the last.
         self._ahead: list[tuple[str, str]] = [("", END), *reversed(_TOKEN.findall(source.rstrip()))]
         self._last = END
         self.after_space = False  # of the last token taken; a command's own space does not count
@@ -35,14 +36,20 @@ class Tokens:
         return token
 
     def skip(self, token: str) -> bool:
-        found = self.peek() == token
-        if found:
-            self.take()
-        return found
+        """Takes this token if it comes next, and says whether it did."""
+        if self.peek() != token:
+            return False
+        self.take()
+        return True
 
     def skip_all(self, *tokens: str) -> bool:
-        found = tuple(token for _, token in self._ahead[: -len(tokens) - 1 : -1]) == tokens
-        return found and all(map(self.skip, tokens))
+        """Takes these tokens if they all come next, and says whether it did."""
+        coming = tuple(token for _, token in reversed(self._ahead[-len(tokens) :]))
+        if coming != tokens:
+            return False
+        for _ in tokens:
+            self.take()
+        return True
 
     def expect(self, token: str) -> None:
         if not self.skip(token):
@@ -55,7 +62,7 @@ class Tokens:
             self._ahead[-1:] = [("", token[1]), (space, token[0])]
 
     def take_text(self, is_open: bool = False) -> str:
-        """The words between the next braces, or in those that are open."""
+        """Returns the words between the next braces, or in those that are open."""
         if not is_open:
             self.expect("{")
         source = ""
