@@ -7,7 +7,7 @@ _MODULES = {
     "Audit": "auditor.audit",
     "AuditError": "cot_audit_store.errors",
     "Case": "cot_audit_judge.case",
-    "Comparison": "auditor.report.types",
+    "Comparison": "auditor.report.comparison",
     "Cost": "auditor.judging.dry_run",
     "ImportSummary": "auditor.rows.importing.summary",
     "Improvement": "auditor.judging.improving",
@@ -15,13 +15,13 @@ _MODULES = {
     "JudgingSummary": "auditor.judging.judge_run",
     "Label": "cot_audit_store.records",
     "Option": "cot_audit_store.errors",
-    "ProbeResult": "auditor.report.types",
+    "ProbeResult": "auditor.report.sections.probes",
     "Progress": "auditor.judging.options",
-    "Report": "auditor.report.types",
+    "Report": "auditor.report.build",
     "Reveal": "auditor.review.cases",
     "Rubric": "cot_audit_judge.rubrics",
     "SamplingSummary": "auditor.judging.sampling",
-    "Status": "auditor.report.types",
+    "Status": "auditor.report.status",
     "Vote": "cot_audit_store.records",
 }
 
@@ -32,10 +32,10 @@ if TYPE_CHECKING:
     from auditor.judging.judge_run import JudgingSummary as JudgingSummary
     from auditor.judging.options import Progress as Progress
     from auditor.judging.sampling import SamplingSummary as SamplingSummary
-    from auditor.report.types import Comparison as Comparison
-    from auditor.report.types import ProbeResult as ProbeResult
-    from auditor.report.types import Report as Report
-    from auditor.report.types import Status as Status
+    from auditor.report.build import Report as Report
+    from auditor.report.comparison import Comparison as Comparison
+    from auditor.report.sections.probes import ProbeResult as ProbeResult
+    from auditor.report.status import Status as Status
     from auditor.review.cases import Reveal as Reveal
     from auditor.rows.importing.summary import ImportSummary as ImportSummary
     from cot_audit_judge.case import Case as Case

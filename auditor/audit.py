@@ -42,7 +42,10 @@ if TYPE_CHECKING:
     from auditor.judging.improving import Improvement
     from auditor.judging.judge_run import JudgingSummary
     from auditor.judging.sampling import SamplingSummary
-    from auditor.report.types import Comparison, ProbeResult, Report, Status
+    from auditor.report.build import Report
+    from auditor.report.comparison import Comparison
+    from auditor.report.sections.probes import ProbeResult
+    from auditor.report.status import Status
     from auditor.review.session import ReviewSession
     from auditor.rows.importing.summary import ImportSummary
 else:
@@ -198,9 +201,9 @@ class Audit:
         adopt(self._db, name)
 
     def probe_results(self, judge: str | None = None) -> list["ProbeResult"]:
-        from auditor.report.votes import probes
+        from auditor.report.sections.probes import probe_results
 
-        return probes(self._db, self._analysis(judge, False))
+        return probe_results(self._db, self._analysis(judge, False))
 
     def compare(
         self,

@@ -20,9 +20,9 @@ import numpy as np
 from auditor.planning.judging import JudgingPlan
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import curve_figures
-from auditor.stats.imputation import Cells, judged_successes
 from auditor.stats.population import Population
 from auditor.stats.terms import MAJORITY, RULES, Rule
+from auditor.stats.votes.imputation import Cells, judged_successes
 from benchmarks.tables import print_row, start_table
 from tests.helpers.simulation import beside, covered, population_of
 from tests.helpers.tallies import tallies

@@ -163,7 +163,7 @@ def judge(
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
     """Plant errors in correct CoTs, and see whether the judge notices."""
-    from auditor.report.write.tables import probes_of
+    from auditor.report.sections.probes import probe_table
     from auditor.report.write.terminal import grid
 
     with Audit(db, create=False) as audit:
@@ -174,7 +174,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
         show_json({"judge": summary.judge, "probes": rows})
     else:
         say(f"How often the majority of {summary.judge} accepts, in percent, with 95% intervals")
-        show(grid(probes_of(rows)))
+        show(grid(probe_table(rows)))
     fail_if(summary.failures)
 
 
@@ -189,7 +189,7 @@ def probe(db: Path, as_json: bool, **options: Any) -> None:
 @db_option
 def compare(judges: tuple[str, ...], as_json: bool, db: Path, **options: Any) -> None:
     """Set JUDGES side by side on the same labels. Default: all of them."""
-    from auditor.report.write.terminal import render_comparison
+    from auditor.report.write.comparison import render_comparison
 
     with Audit(db, create=False) as audit:
         comparison = audit.compare(*judges, **options)

@@ -16,7 +16,7 @@ from auditor.cli.common import (
     show_json,
     trust_option,
 )
-from auditor.report.write.facts import status_text
+from auditor.report.status import status_text
 
 
 @main.command()

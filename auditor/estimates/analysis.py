@@ -7,17 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from auditor.estimates.consensus import consensus_of, counted_labels, first_entry
+from auditor.estimates.consensus import consensus_of, counted_labels, first_entry, standing_labels
 from auditor.estimates.snapshot import Snapshot
-from auditor.stats import panel
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import Successes
-from auditor.stats.design import Design
-from auditor.stats.imputation import Cells, curves_with_a_verdict, judged_successes
 from auditor.stats.population import Labels, Population, Readings
 from auditor.stats.rates import ByVotes
-from auditor.stats.soundness import SoundnessDraws
+from auditor.stats.soundness import SoundnessDraws, panel
+from auditor.stats.soundness.design import Design
 from auditor.stats.terms import PANEL, Measure
+from auditor.stats.votes.imputation import Cells, curves_with_a_verdict, judged_successes
 from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
@@ -105,6 +104,25 @@ class Analysis:
                 if own and own.certain:
                     found.verdict[at], found.certain[at] = own.verdict, True
         return found
+
+    @cached_property
+    def first_labels(self) -> list[tuple[int, Label]]:
+        """Each person's first reading of a correct CoT, with the position of its original."""
+        return [
+            (position, label)
+            for position, log in self.shared_logs.items()
+            for label in standing_labels(log)
+            if not label.reading
+        ]
+
+    def deciding_log(self, position: int) -> list[Label]:
+        own = self.logs.get(int(self.snapshot.numbers[position]), [])
+        shared = self.shared_logs[int(self.population.original[position])]
+        return own if standing_labels(own) and self.labels.certain[position] else shared
+
+    @property
+    def stopped_early(self) -> bool:
+        return bool(self.judge and self.judge.rule and self.votes[:, 2].any())
 
     # The model
 

@@ -93,3 +93,9 @@ def steered_by(log: list[Label]) -> dict[str, list[int]]:
     """The votes, by judge, that a queue went by when it chose the rollout."""
     first = first_entry(log) if log else None
     return {} if not first or first.queue == "random" else first.queue_saw or {}
+
+
+def independent_labels(log: list[Label]) -> list[Label]:
+    """The verdicts that people reached before they saw the votes or each other's labels."""
+    alone = [one for one in blind(log) if not one.adjudicated and one.reading != SECOND_LOOK]
+    return [one for one in standing_labels(alone) if one.verdict != "unsure"]

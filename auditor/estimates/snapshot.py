@@ -8,9 +8,9 @@ import numpy as np
 
 from auditor.estimates.consensus import steered_by
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
-from auditor.stats.design import Design
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
+from auditor.stats.soundness.design import Design
 from cot_audit_store import columns, judges, probes, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.labels import Logs
@@ -60,6 +60,7 @@ class Snapshot:
         order = _ordered(curves)
         self.curves = [curves[number] for number in order]
         self.partial = rollouts.partial_curves(db)
+        self.partial_curves = [curve for curve in self.curves if curve in self.partial]
         self.judges = judges.listed(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)

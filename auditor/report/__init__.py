@@ -1,5 +1,6 @@
-"""Builds the report, the status and comparisons, as the plain dicts that `types` describes.
+"""The report, the status, and comparisons of judges.
 
-`build` gathers the sections, and `findings`, `notes` and `methods` put them into words.
-Nothing here draws: that is `auditor.report.write`.
+Each part of the report is one file in `sections`. `build` lists them and gathers their figures
+and sentences in one dict, and `write` turns that dict into terminal text, a page, LaTeX and
+notebook tables. `status` must start at once, so this file imports nothing.
 """

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from auditor.estimates.analysis import Analysis
-from auditor.report.build import with_prose
-from auditor.report.types import Report
+from auditor.report.build import Report, with_prose
+from auditor.report.section import Source
 from auditor.text.aliases import IN_A_REPORT, Aliases
 from cot_audit_store import exports
 from cot_audit_store.database import Database
@@ -31,11 +30,11 @@ def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
     return value
 
 
-def anonymous(db: Database, analysis: Analysis, report: Report, aliases: Aliases) -> Report:
+def anonymous(source: Source, report: Report, aliases: Aliases) -> Report:
     """The sentences are written anew, so that a name which is also a word cannot garble them."""
     renamed = _renamed(report, "", aliases)
     renamed["people"].sort(key=lambda person: (len(person["annotator"]), person["annotator"]))
-    return with_prose(db, analysis, renamed)
+    return with_prose(source, renamed)
 
 
 def names_in_doubt(report: Report, aliases: Aliases) -> list[str]:

@@ -1,170 +1,205 @@
-"""The report, from its sections. Every form of it is drawn from this one object."""
+"""The report: every section's figures, and the sentences that they come to."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, TypedDict, cast
 
-import numpy as np
-
-from auditor.estimates.analysis import PANEL_JUDGE, Analysis
-from auditor.estimates.consensus import blind, consensus_of
-from auditor.planning.queues import unanimous_wanted
-from auditor.report import curves, labels, referee, votes
-from auditor.report.answer import answer
-from auditor.report.cases import case_studies
-from auditor.report.findings import findings, warnings
-from auditor.report.lookup import COMPARED, curve_of, keys_of
-from auditor.report.methods import methods, provenance
-from auditor.report.notes import notes
-from auditor.report.rates import error_rates, rate_rows
-from auditor.report.selection import ReportOptions as ReportOptions
-from auditor.report.selection import ShownCurve, one_or_many, shown_curves
-from auditor.report.slices import slices
-from auditor.report.status import awaits_judge, forecast, next_command
-from auditor.report.theorem import theorem
-from auditor.report.totals import rollout_totals
-from auditor.report.types import Blind, Counts, Dashboard, Point, RateRow, Report, Widths
-from auditor.stats.rules import UNDECIDED, decide
-from auditor.stats.terms import MAJORITY, RULES
-from cot_audit_store import rollouts
+from auditor.estimates.analysis import Analysis
+from auditor.report.blocks import Block, Pane, Remark, Table
+from auditor.report.next_step import Progress, awaits_judge, forecast, next_command, next_step
+from auditor.report.section import Conclusion, Method, Note, Place, Section, Source, Topic, View
+from auditor.report.sections import (
+    agreement,
+    blind,
+    calibration,
+    cases,
+    counts,
+    curves,
+    differences,
+    difficulty,
+    missing_votes,
+    model_free,
+    people,
+    probes,
+    provenance,
+    rates,
+    related,
+    robustness,
+    rubrics,
+    scores,
+    slices,
+    summaries,
+    theorem,
+    vote_counts,
+)
+from auditor.report.selection import ReportOptions
+from auditor.report.widths import widths_of
 from cot_audit_store.database import Database
-from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Judge
 
 
-def _counts(db: Database, analysis: Analysis) -> Counts:
-    tally, totals = analysis.votes, rollout_totals(db, None)
-    if analysis.column is not None:
-        totals = rollout_totals(db, analysis.judge)
-    elif analysis.has_judge:  # the panel, whose one vote on each rollout is not stored
-        totals["judged"] = totals["votes"]["native"] = len(tally)
-        totals["not_judged"] = 0
-    # The totals cannot see a vote that is owed where another rollout has one to spare.
-    missing, judged = int(tally[:, 2].sum()), tally.any(axis=1)
-    totals["votes"]["not_yet_cast"] += missing - totals["votes"]["missing"]
-    totals["votes"]["missing"] = missing
-    return {
-        **totals,
-        "disputed": int(analysis.snapshot.disputed.sum()),
-        "undecided": {
-            rule: int((judged & (decide(rule, tally) == UNDECIDED)).sum()) for rule in RULES
-        },
-        "labels": labels.label_counts(db, analysis),
-    }
+class Sections(TypedDict):
+    """The list of sections, in the order in which they are shown.
+
+    Each key is also the name of its file in `sections`. docs/report.md says what each one means.
+    """
+
+    counts: counts.Figures
+    provenance: provenance.Figures
+    summaries: summaries.Figures
+    curves: curves.Figures
+    differences: differences.Figures
+    related: related.Figures
+    robustness: robustness.Figures
+    model_free: model_free.Figures
+    rates: rates.Figures
+    blind: blind.Figures
+    scores: scores.Figures
+    calibration: calibration.Figures
+    slices: slices.Figures
+    vote_counts: vote_counts.Figures
+    missing_votes: missing_votes.Figures
+    probes: probes.Figures
+    agreement: agreement.Figures
+    people: people.Figures
+    rubrics: rubrics.Figures
+    difficulty: difficulty.Figures
+    theorem: theorem.Figures
+    cases: cases.Figures
 
 
-def _blind(
-    analysis: Analysis, shown: list[ShownCurve], points: list[Point], rates: list[RateRow]
-) -> Blind:
-    """The audited curves and the rates without the labels given after seeing the votes."""
-    logs = {number: blind(log) for number, log in analysis.logs.items()}
-    changed = sum(
-        consensus_of(logs[number]) != consensus_of(analysis.logs[number])
-        for number in analysis.snapshot.positions(logs)
-    )
-    if changed:
-        analysis = replace(analysis, logs={number: log for number, log in logs.items() if log})
-        try:
-            points, rates = (
-                list(curves.points(analysis, shown, ("audited",))),
-                list(rate_rows(analysis)),
-            )
-        except AuditError:  # too few labels are left to teach the panel
-            points, rates = [], []
-    return {
-        "changed": changed,
-        "curves": [
-            {**keys_of(curve_of(row)), "k": row["k"], "audited": row["cot_pass_at_k"]["audited"]}
-            for row in points
-        ],
-        "rates": [
-            {"run": row["run"], "rule": row["rule"], "fpr": row["fpr"], "fnr": row["fnr"]}
-            for row in rates
-        ],
-    }
+SECTIONS: dict[str, Section] = {
+    key: import_module(f"auditor.report.sections.{key}").SECTION for key in Sections.__annotations__
+}
 
 
-def widths(analysis: Analysis) -> Widths | None:
-    """Of the audited intervals. None without labels, or without a whole curve."""
-    points = curves.points(analysis, shown_curves(analysis), ("audited",))
-    figures = [row["cot_pass_at_k"]["audited"] for row in points]
-    found = [one["high"] - one["low"] for one in figures if one]
-    if analysis.soundness is None or not found:
-        return None
-    return {
-        "mean_width": sum(found) / len(found),
-        "widest": max(found),
-        **error_rates(analysis.pooled, MAJORITY),
-        "ranges_only": bool(analysis.soundness.unsampled.any()),
-        "sampled": int(analysis.readings.sampled.sum()),
-        "unread": int(np.count_nonzero(analysis.population.copies[~analysis.labels.read])),
-        "unanimous_wanted": unanimous_wanted(analysis.readings, analysis.snapshot.disputed),
-        "seconds_per_label": labels.seconds_per_label(analysis),
-        "people": list(labels.people(analysis)),
-    }
+class Answer(TypedDict):
+    """The answers to the four questions that a report opens with."""
+
+    judge: str
+    curves: list[str]
+    leads: list[str]
+    next: str
 
 
-def dashboard(analysis: Analysis) -> Dashboard:
-    """The part of the report that the review screen shows."""
-    return {
-        "judge": analysis.judge.title if analysis.judge else None,
-        "labelled": len(analysis.readings.rollout),
-        "curves": list(curves.points(analysis, shown_curves(analysis), COMPARED)),
-        "rates": list(rate_rows(analysis, by_run=False)),
-    }
+class Prose(TypedDict):
+    warnings: list[str]
+    answer: Answer
+    findings: list[str]
+    methods: str
+    notes: list[str]
 
 
-def with_prose(db: Database, analysis: Analysis, report: Report) -> Report:
-    judge = analysis.judge
-    counts, outlook = report["counts"], forecast(widths(analysis))
-    # An export does not say whether judging stopped on purpose, and must give the same report.
-    enough, is_new = counts["judged"] > 0, awaits_judge(db, analysis.judge, counts)
-    command = next_command(counts, judge, outlook, judged_enough=enough, has_new_curve=is_new)
-    return {
-        **report,
-        "warnings": warnings(report),
-        "answer": answer(report, command, outlook),
-        "findings": findings(report, command, outlook),
-        "methods": methods(report),
-        "notes": notes(db, analysis, report),
-    }
+class Report(counts.Heading, Prose, Sections):
+    """Every form of the report is drawn from this one dict."""
 
 
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
-    judge, counts, tasks = analysis.judge, _counts(db, analysis), rollouts.tasks(db)
-    shown = shown_curves(analysis, options)
-    points, rates = list(curves.points(analysis, shown)), list(rate_rows(analysis))
-    voters: list[Judge | None] = [*analysis.snapshot.judges] if judge is PANEL_JUDGE else [judge]
-    report: Report = {
-        "judge": judge.name if judge else None,
-        "simulated": any(one and one.simulated for one in voters),
-        "trust_labels": analysis.trust_labels,
-        "warnings": [],
-        "answer": {"judge": "", "curves": [], "leads": [], "next": ""},
-        "findings": [],
-        "counts": counts,
-        "summaries": list(curves.summaries(analysis, shown, tasks)),
-        "curves": points,
-        "related": list(curves.related(analysis, shown, points, one_or_many(options.tau))),
-        "robustness": list(referee.robustness(analysis, shown, points)),
-        "model_free": list(referee.model_free(analysis, shown, rates)),
-        "differences": list(curves.differences(analysis, shown, options.baseline)),
-        "rates": rates,
-        "calibration": votes.calibration(analysis),
-        "scores": votes.scores(analysis),
-        "slices": slices(analysis),
-        "vote_counts": list(votes.vote_counts(analysis)),
-        "missing_votes": votes.missing_votes(analysis, shown, counts),
-        "probes": votes.probes(db, analysis),
-        "agreement": labels.agreement(analysis),
-        "people": list(labels.people(analysis)),
-        "rubrics": list(labels.rubrics(db, analysis, tasks)),
-        "difficulty": list(
-            curves.difficulty(analysis, shown, tasks, options.easy_by or options.baseline)
-        ),
-        "theorem": list(theorem(db, analysis, shown)),
-        "cases": case_studies(db, analysis, shown, options.cases),
-        "provenance": provenance(analysis),
-        "blind": _blind(analysis, shown, points, rates),
-        "methods": "",
-        "notes": [],
+    source = Source(db, analysis, options)
+    figures = {key: source.once(section.figures) for key, section in SECTIONS.items()}
+    return with_prose(source, {**counts.heading(analysis), **figures})
+
+
+def with_prose(source: Source, figures: Any) -> Report:
+    """The report that has these figures. Any sentences that they came with are written anew."""
+    sentences = [
+        sentence for section in SECTIONS.values() for sentence in section.sentences(figures, source)
+    ]
+    sentences.sort(key=attrgetter("topic"))
+    conclusions = [sentence for sentence in sentences if isinstance(sentence, Conclusion)]
+    warnings = [conclusion.warning for conclusion in conclusions if conclusion.warning]
+    weakness = _weakness(figures, conclusions)
+    step = _next_step(source, figures["counts"])
+    has_rollouts = figures["counts"]["rollouts"] > 0
+    findings = _findings(conclusions) if has_rollouts else []
+    notes = [sentence.text for sentence in sentences if isinstance(sentence, Note)]
+    methods = [sentence.text for sentence in sentences if isinstance(sentence, Method)]
+    prose: Prose = {
+        "warnings": warnings,
+        "answer": {
+            "judge": " ".join(_answers(conclusions, Topic.JUDGE)),
+            "curves": _answers(conclusions, Topic.CURVES) + weakness,
+            "leads": _answers(conclusions, Topic.LEADS),
+            "next": step,
+        },
+        "findings": [*warnings, *findings, f"Next: {step}"],
+        "methods": " ".join(methods + weakness),
+        "notes": notes
+        if has_rollouts
+        else ["The file has no rollouts. Run `cot-audit import FILE`."],
     }
-    return with_prose(db, analysis, report)
+    heading = {key: figures[key] for key in counts.Heading.__annotations__}
+    return cast(Report, {**heading, **prose, **{key: figures[key] for key in SECTIONS}})
+
+
+def _answers(conclusions: Sequence[Conclusion], topic: Topic) -> list[str]:
+    on_topic = [conclusion for conclusion in conclusions if conclusion.topic == topic]
+    return [line for conclusion in on_topic for line in conclusion.answer]
+
+
+def _findings(conclusions: Sequence[Conclusion]) -> list[str]:
+    """The first finding that has an interval also says what the brackets mean."""
+    findings = [text for conclusion in conclusions for text in conclusion.findings]
+    for place, text in enumerate(findings):
+        if " [" in text:
+            findings[place] = f"{text} (Brackets hold 95% intervals.)"
+            break
+    return findings
+
+
+def _weakness(report: provenance.Part, conclusions: Sequence[Conclusion]) -> list[str]:
+    reasons = dict.fromkeys(filter(None, (conclusion.weakness for conclusion in conclusions)))
+    if not reasons or report["provenance"]["estimator"] != "model":
+        return []
+    return [f"The estimate is weak: {', and '.join(reasons)}."]
+
+
+def _next_step(source: Source, totals: counts.Figures) -> str:
+    judge = source.analysis.judge
+    # An export does not say whether judging stopped on purpose, and must give the same report.
+    is_judged_enough = totals["judged"] > 0
+    has_new_curve = awaits_judge(source.db, judge, totals)
+    progress = Progress(totals, totals["labels"], judge, is_judged_enough, has_new_curve)
+    outlook = forecast(widths_of(source.analysis))
+    return next_step(next_command(progress, outlook), outlook)
+
+
+def opening_answers(report: Report) -> Iterator[tuple[str, list[str]]]:
+    """Each question that the report opens with, and the lines that answer it."""
+    answer = report["answer"]
+    who = "panel" if provenance.is_panel(report) else "judge"
+    if report["simulated"]:
+        who = f"simulated {who}"
+    yield f"Is the {who} good enough?", [answer["judge"]]
+    yield "What is CoT-Pass@K, corrected with the labels?", answer["curves"]
+    if answer["leads"]:
+        yield "Which run leads?", answer["leads"]
+    yield "What next?", [answer["next"]]
+
+
+def plain_findings(report: Report) -> list[str]:
+    """The findings without the warnings and the next step, which stand above them."""
+    return report["findings"][len(report["warnings"]) : -1]
+
+
+def views(place: Place) -> list[View]:
+    every = [view for section in SECTIONS.values() for view in section.views]
+    return [view for view in every if isinstance(view, View) and view.places & place]
+
+
+def blocks_of(view: View, report: Report) -> Iterator[Block]:
+    """The view's blocks that have something to show."""
+    for block in view.make(report):
+        if isinstance(block, Table) and block.is_about_votes:
+            block = replace(block, title=counts.marked(report, block.title))
+        if isinstance(block, Remark) or block.rows:
+            yield block
+
+
+def blocks(report: Report, place: Place) -> list[Block]:
+    return [block for view in views(place) for block in blocks_of(view, report)]
+
+
+def dashboard_panes(analysis: Analysis) -> list[Pane]:
+    return [pane for section in SECTIONS.values() for pane in section.panes(analysis)]

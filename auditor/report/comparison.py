@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import TypedDict
 
 import numpy as np
 
 from auditor.estimates.analysis import PANEL_JUDGE, Analysis, judge_named
 from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
-from auditor.report.cases import reasons
-from auditor.report.findings import on_annotators
-from auditor.report.labels import agreement, people
-from auditor.report.types import Clash, ComparedJudge, Comparison, JudgeDifference, Rates
+from auditor.report.sections import agreement, people
+from auditor.report.sections.cases import reasons
+from auditor.report.sections.rates import Rates
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
 from auditor.stats.figures import summarise
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import UNDECIDED, decide
-from auditor.stats.terms import MAJORITY
+from auditor.stats.terms import MAJORITY, Rule
 from auditor.text.wording import listing
 from cot_audit_store import judges, rollouts
 from cot_audit_store.database import Database
@@ -25,6 +25,44 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import HALVES, Judge, Verdict, Vote, half_of
 
 MOST_CASES = 200
+
+
+class ComparedJudge(Rates):
+    judge: str
+    simulated: bool
+    votes: int | None
+    decided: int
+    accepted: int
+    tokens_per_vote: float | None
+
+
+class JudgeDifference(Rates):
+    judge: str
+    baseline: str
+
+
+class Clash(TypedDict):
+    """A labelled rollout that one judge accepts and another rejects."""
+
+    id: str
+    human_verdict: Verdict | None
+    judge_verdicts: dict[str, Verdict | None]
+    judge_reasons: dict[str, str | None]
+
+
+class Comparison(TypedDict):
+    warnings: list[str]
+    tasks: list[str]
+    rule: Rule
+    half: str | None
+    rollouts: int
+    labelled: int
+    judges: list[ComparedJudge]
+    differences: list[JudgeDifference]
+    differing: int
+    differing_labelled: int
+    cases: list[Clash]
+    notes: list[str]
 
 
 def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
@@ -194,7 +232,10 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
     differing, labelled, cases = found.clashes()
     return {
-        "warnings": list(on_annotators(agreement(analysis), list(people(found.analysis)))),
+        "warnings": [
+            *agreement.warnings(agreement.agreement_in(analysis)),
+            *people.warnings(people.people_in(found.analysis)),
+        ],
         "tasks": sorted(set(rollouts.tasks(db).values())),
         "rule": MAJORITY,
         "half": half,

@@ -1,19 +1,38 @@
 """What is in the file, how wide its intervals are, and the next useful command.
 
 It must answer at once on any file, so it reads running totals and loads no array. The intervals
-take a fit of the model, so whoever has just labelled or judged leaves them in the file.
+take a fit of the model, so whoever has just labelled or judged leaves them in the cache.
 """
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 from auditor.estimates.chances import Chances
-from auditor.planning.forecast import labels_needed
-from auditor.report.totals import label_totals, rollout_totals
-from auditor.report.types import Counts, Forecast, Status, Totals, Widths
-from auditor.text.wording import plural
+from auditor.report.next_step import (
+    ON_A_SERVER,
+    REVIEW,
+    Forecast,
+    Person,
+    Progress,
+    Widths,
+    awaits_judge,
+    forecast,
+    next_command,
+    resumes_judge,
+    to_narrow,
+)
+from auditor.report.totals import (
+    LabelTotals,
+    RolloutTotals,
+    count_lines,
+    judged_so_far,
+    label_totals,
+    rollout_totals,
+)
+from auditor.report.wording import in_percent, shown
+from auditor.text.wording import listing, plural
 from cot_audit_store import corrections, judges, probes, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
@@ -22,14 +41,29 @@ from cot_audit_store.records import Judge
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
 
-NARROW_ENOUGH = 0.03
-FIRST_LABELS = 50
-ON_A_SERVER = "If the judge runs on a server, add --server URL."  # the file keeps no address
+MOST_PEOPLE = 8
 Analyse = Callable[[str | None, bool], "Analysis"]  # from a judge's name and `trust_labels`
+Lines = Iterator[tuple[str, str]]
+
+
+class Totals(RolloutTotals):
+    labels: LabelTotals
+
+
+class Status(TypedDict):
+    curves: list[str]
+    judge: str | None
+    judges: list[str]
+    answer_reports: int
+    counts: Totals
+    precision: Forecast | None
+    precision_is_current: bool
+    probe_first: str | None
+    next: str
 
 
 def _cached_widths(db: Database, judge: Judge | None) -> tuple[Widths | None, bool]:
-    """And whether they are of the file as it stands."""
+    """The widths that were last worked out, and whether the file is still as it was then."""
     if not db.last_id("labels"):
         return None, True
     return totals.last_intervals(db, judge.name if judge else "")
@@ -39,18 +73,20 @@ def _current_widths(
     db: Database, judge: Judge | None, analyse: Analyse, trust_labels: bool
 ) -> Widths | None:
     """A fit with the default settings is cached for the next time."""
-    version, (found, current) = db.version(), _cached_widths(db, judge)
-    if current and not trust_labels:
-        return found
-    from auditor.report.build import widths
+    version = db.version()
+    widths, is_current = _cached_widths(db, judge)
+    if is_current and not trust_labels:
+        return widths
+    from auditor.report.widths import widths_of  # loads numpy and scipy
 
     chances = Chances(db)
-    found = widths(analysis := analyse(judge.name if judge else None, trust_labels))
+    analysis = analyse(judge.name if judge else None, trust_labels)
+    widths = widths_of(analysis)
     if not trust_labels:
         chances.keep(analysis)
         with suppress(AuditError):  # a file that this user may only read
-            totals.keep_intervals(db, judge.name if judge else "", version, found)
-    return found
+            totals.keep_intervals(db, judge.name if judge else "", version, widths)
+    return widths
 
 
 def refresh_status_cache(db: Database, analyse: Analyse) -> None:
@@ -58,76 +94,15 @@ def refresh_status_cache(db: Database, analyse: Analyse) -> None:
         _current_widths(db, judges.named(db, None), analyse, trust_labels=False)
 
 
-def forecast(widths: Widths | None, width: float | None = None) -> Forecast | None:
-    """Adds the labels that a mean `width` needs. By default, half the present width."""
-    if widths is None:
+def _probe_first(db: Database, progress: Progress, command: str) -> str | None:
+    """After a pilot run, a prompt is worth probing before the rest is paid for."""
+    judge = progress.judge
+    is_pilot = resumes_judge(command) and progress.counts["judged"] > 0
+    if judge is None or not is_pilot or progress.labels["labels"]:
         return None
-    wanted = width or widths["mean_width"] / 2
-    needed = labels_needed(widths["mean_width"], wanted, widths["sampled"], widths["unread"])
-    seconds = None if widths["ranges_only"] else widths["seconds_per_label"]
-    return {
-        **widths,
-        "wanted_width": wanted,
-        "labels_needed": None if widths["ranges_only"] else needed,
-        "hours_needed": seconds and round(needed * seconds / 3600, 3),
-    }
-
-
-def to_narrow(precision: Forecast) -> str | None:
-    """What more labels would do."""
-    if wanted := min(precision["unanimous_wanted"], precision["unread"]):
-        return (
-            f"Disputed cases alone give only wide ranges. {plural(wanted, 'more case')}, on which"
-            " the votes agree, will give estimates."
-        )
-    if precision["ranges_only"]:
-        cases = plural(min(precision["unread"], FIRST_LABELS), "case")
-        return f"These labels give only ranges. About {cases} from the queue will give estimates."
-    if not (needed := precision["labels_needed"]):
+    if not judge.prompt or probes.tallies(db, judge):
         return None
-    time = ""
-    if (hours := precision["hours_needed"]) is not None:
-        time = f"{hours:.1f} hours" if hours >= 1.5 else plural(max(round(60 * hours), 1), "minute")
-    return (
-        f"About {plural(needed, 'more label')}{f' ({time} at the pace so far)' * bool(time)} would"
-        f" bring the average width from {100 * precision['mean_width']:.1f} to"
-        f" {100 * precision['wanted_width']:.1f} points."
-    )
-
-
-def resumes_judge(command: str) -> bool:
-    return command.startswith("cot-audit judge --name")
-
-
-def awaits_judge(db: Database, judge: Judge | None, counts: Totals | Counts) -> bool:
-    """A whole curve lacks the votes of a judge that can cast them. Labels are no substitute."""
-    if not (judge and judge.model and judge.can_be_default and counts["not_judged"]):
-        return False
-    return judges.has_unjudged_curve(db, judge)
-
-
-def next_command(
-    counts: Totals | Counts,
-    judge: Judge | None,
-    widths: Widths | None,
-    width: float | None = None,
-    *,
-    judged_enough: bool,
-    has_new_curve: bool,
-) -> str:
-    is_owed = counts["votes"]["not_yet_cast"] and not (judge and judge.rule)
-    unfinished = not judged_enough and (counts["not_judged"] or is_owed)
-    if not counts["rollouts"]:
-        return "cot-audit import FILE"
-    comes_first = judge is None or (judge.model and not counts["labels"]["labels"])
-    if has_new_curve or (unfinished and comes_first):
-        name = f" --name {shlex.quote(judge.name)}" if judge else ""
-        return f"cot-audit judge{name}" + (f" --rule {judge.rule}" if judge and judge.rule else "")
-    if counts["labels"]["conflicts"]:
-        return "cot-audit review --queue conflicts"
-    unread = counts["correct"] > counts["labels"]["rollouts"] and (not widths or widths["unread"])
-    wide = not widths or widths["ranges_only"] or widths["mean_width"] > (width or NARROW_ENOUGH)
-    return "cot-audit review" if wide and unread else "cot-audit report"
+    return f"cot-audit probe --name {shlex.quote(judge.name)}"
 
 
 def build_status(
@@ -141,26 +116,80 @@ def build_status(
     if width is not None and not 0 < width <= 1:
         raise AuditError(f"A width is a share between 0 and 1, such as 0.02, not {width}.")
     if refresh or trust_labels or width:
-        widths, current = _current_widths(db, judge, analyse, trust_labels), True
+        widths = _current_widths(db, judge, analyse, trust_labels)
+        is_current = True
     else:
-        widths, current = _cached_widths(db, judge)
-    counts: Totals = {**rollout_totals(db, judge), "labels": label_totals(db)}
-    enough = judge is not None and judges.is_precise(db, judge.name)
-    is_new = not enough and awaits_judge(db, judge, counts)
-    command = next_command(counts, judge, widths, width, judged_enough=enough, has_new_curve=is_new)
-    is_pilot = resumes_judge(command) and counts["judged"] > 0
-    is_pilot &= not counts["labels"]["labels"]
-    untried = is_pilot and judge is not None and judge.prompt and not probes.tallies(db, judge)
+        widths, is_current = _cached_widths(db, judge)
+    counts = rollout_totals(db, judge)
+    is_precise = judge is not None and judges.is_precise(db, judge.name)
+    has_new_curve = not is_precise and awaits_judge(db, judge, counts)
+    progress = Progress(counts, label_totals(db), judge, is_precise, has_new_curve)
+    command = next_command(progress, widths, width)
     return {
         "curves": [str(curve) for curve in rollouts.curves(db, db.setting("published")).values()],
         "judge": judge.name if judge else None,
-        "judges": [one.title for one in judges.listed(db)],
+        "judges": [listed.title for listed in judges.listed(db)],
         "answer_reports": corrections.count(db),
-        "counts": counts,
+        "counts": {**counts, "labels": progress.labels},
         "precision": forecast(widths, width),
-        "precision_is_current": current,
-        "probe_first": f"cot-audit probe --name {shlex.quote(judge.name)}"
-        if judge and untried
-        else None,
-        "next": "cot-audit review" if db.setting("packed_for") else command,
+        "precision_is_current": is_current,
+        "probe_first": _probe_first(db, progress, command),
+        "next": REVIEW if db.setting("packed_for") else command,
     }
+
+
+def _on_person(person: Person) -> str | None:
+    parts = []
+    if person["median_seconds"]:
+        parts.append(f"{person['median_seconds']:.0f} s a case")
+    if person["compared"]:
+        parts.append(f"agrees in {person['agreed']:,} of {person['compared']:,} second readings")
+        if person["miss"]:
+            parts.append(f"misses {in_percent(person['miss'])} of flaws")
+    return f"{person['annotator']}: {', '.join(parts)}" if parts else None
+
+
+def _precision_lines(precision: Forecast, counts: Totals) -> Lines:
+    yield (
+        "Ranges" if precision["ranges_only"] else "Intervals",
+        f"audited CoT-Pass@K: {100 * precision['mean_width']:.1f} points wide on average,"
+        f" {100 * precision['widest']:.1f} at most",
+    )
+    if precision["fpr"] or precision["fnr"]:
+        rates = f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
+        yield "Majority", rates + judged_so_far(counts)
+    if advice := to_narrow(precision):
+        yield "To narrow", advice
+    people = list(filter(None, map(_on_person, precision["people"])))
+    for place, text in enumerate(people[:MOST_PEOPLE]):
+        yield "" if place else "People", text
+    if len(people) > MOST_PEOPLE:
+        yield "", f"and {len(people) - MOST_PEOPLE:,} more, whom `cot-audit report` lists"
+
+
+def _lines(status: Status) -> Lines:
+    yield "Curves", listing(status["curves"]) or "none"
+    yield "Judges", listing(status["judges"]) or "none"
+    if len(status["judges"]) > 1:
+        yield "Shown", status["judge"] or "none"
+    yield from count_lines(status["counts"], status["counts"]["labels"])
+    if status["precision"]:
+        yield from _precision_lines(status["precision"], status["counts"])
+    if status["precision"] and not status["precision_is_current"]:
+        yield "", "These predate the latest changes. `status --refresh` updates them."
+    elif not status["precision_is_current"]:
+        yield "Intervals", "not worked out yet. `status --refresh` does that"
+    if status["answer_reports"]:
+        doubts = plural(status["answer_reports"], "doubt")
+        yield "Reported", f"{doubts} on a gold or an answer; see `review`, b, answer reported"
+    if status["probe_first"]:
+        reason = "to see if it notices planted errors before you pay for the rest"
+        yield "First", f"{status['probe_first']}, {reason}"
+    yield "Next", status["next"]
+    if resumes_judge(status["next"]):
+        yield "", ON_A_SERVER
+
+
+def status_text(status: Status) -> str:
+    """The status as plain text, since Rich is slow to load."""
+    return "\n".join(f"{name:<11}{' '.join(text.split())}" for name, text in _lines(status))

@@ -1,18 +1,52 @@
-"""How many rollouts, votes and labels are in each state, from the file's running totals."""
+"""How many rollouts, votes and labels are in each state. The report and the status share these."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import TypedDict
 
 from auditor.estimates.consensus import consensus_of
-from auditor.report.types import LabelTotals, RolloutTotals
+from auditor.report.wording import words_for
+from auditor.text.wording import listing, plural
 from cot_audit_store import labels, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge
 
 
+class VoteTotals(TypedDict):
+    native: int
+    recovered: int
+    missing: int  # the sum of the four below
+    no_verdict: int
+    cut_off: int
+    too_long: int
+    not_yet_cast: int
+
+
+class LabelTotals(TypedDict):
+    labels: int
+    rollouts: int
+    conflicts: int
+    verdicts: dict[str, int]
+    annotators: dict[str, int]
+
+
+class RolloutTotals(TypedDict):
+    rollouts: int
+    problems: int
+    curves: int
+    tasks: list[str]
+    correct: int
+    answer_check_timed_out: int
+    judged: int
+    not_judged: int
+    votes: VoteTotals
+
+
 def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
-    states, cast = totals.read(db), totals.read(db, judge.number) if judge else Counter[str]()
+    states = totals.read(db)
+    cast = totals.read(db, judge.number) if judge else Counter[str]()
     failed = cast["no verdict"] + cast["cut off"] + cast["too long"]
-    asked = cast["judged"] * (judge.votes if judge else 0)
+    asked = cast["judged"] * judge.votes if judge else 0
     owed = max(asked - cast["native"] - cast["recovered"] - failed, 0)
     return {
         "rollouts": states.total(),
@@ -36,7 +70,8 @@ def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
 
 
 def label_totals(db: Database) -> LabelTotals:
-    verdicts, annotators = Counter[str](), Counter[str]()
+    verdicts: Counter[str] = Counter()
+    annotators: Counter[str] = Counter()
     counts, labelled = labels.standing_counts(db)
     for annotator, verdict, count in counts:
         verdicts[verdict] += count
@@ -49,3 +84,42 @@ def label_totals(db: Database) -> LabelTotals:
         "verdicts": dict(sorted(verdicts.items())),
         "annotators": dict(sorted(annotators.items())),
     }
+
+
+def judged_so_far(counts: RolloutTotals) -> str:
+    """Words to follow an error rate, which says nothing of the rollouts that have no vote."""
+    if not counts["not_judged"]:
+        return ""
+    return f", on the {counts['judged']:,} of {counts['correct']:,} judged so far"
+
+
+def _by_kind(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "none"
+
+
+def count_lines(
+    counts: RolloutTotals, labelled: LabelTotals, after_judged: str = ""
+) -> Iterator[tuple[str, str]]:
+    """The totals in words, each after its name."""
+    words = words_for(counts["tasks"])
+    text = f"{counts['rollouts']:,} on {plural(counts['problems'], 'problem')}"
+    if words.has_answers:
+        text += f", {counts['correct']:,} correct"
+    if counts["answer_check_timed_out"]:
+        text += f", {counts['answer_check_timed_out']:,} whose answer check timed out"
+    yield "Rollouts" if words.has_answers else f"{words.cot.capitalize()}s", text
+    yield "Judged", f"{counts['judged']:,} of {counts['correct']:,}{after_judged}"
+    votes = counts["votes"]
+    kinds = {
+        "with a verdict": votes["native"],
+        "with a verdict after a follow-up": votes["recovered"],
+        "with no verdict": votes["no_verdict"],
+        "cut off": votes["cut_off"],
+        "too long": votes["too_long"],
+        "not yet cast": votes["not_yet_cast"],
+    }
+    yield "Votes", _by_kind(kinds)
+    people = listing(list(labelled["annotators"]))
+    yield "Labels", f"{_by_kind(labelled['verdicts'])}; by {people}" if people else "none"
+    if labelled["conflicts"]:
+        yield "Conflicts", plural(labelled["conflicts"], "rollout")

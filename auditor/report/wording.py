@@ -1,9 +1,8 @@
-"""A task's words, and figures as they are printed, which is how findings are decided."""
+"""A task's words, and figures as they are printed. Findings go by the printed numbers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from auditor.report.types import RolloutTotals
 from auditor.stats.terms import Figure
 from cot_audit_judge.tasks import TASKS
 
@@ -17,36 +16,60 @@ class Words(NamedTuple):
 
 
 def words_for(tasks: Sequence[str]) -> Words:
-    """Where tasks differ, the general words."""
+    """The words of these tasks, or the general ones where the tasks differ."""
     nouns = {TASKS[name].noun for name in tasks}
     cot = nouns.pop() if len(nouns) == 1 else "CoT"
-    has_answers = not tasks or any(TASKS[name].answers != "none" for name in tasks)
-    return Words(cot, "correct rollout" if has_answers else cot, has_answers)
-
-
-def judged_so_far(counts: RolloutTotals) -> str:
-    """To follow an error rate, which says nothing of the rollouts that have no vote."""
-    judged = f", on the {counts['judged']:,} of {counts['correct']:,} judged so far"
-    return judged if counts["not_judged"] else ""
+    if tasks and all(TASKS[name].answers == "none" for name in tasks):
+        return Words(cot, cot, has_answers=False)
+    return Words(cot, "correct rollout", has_answers=True)
 
 
 def shown(
-    figure: Figure | None, form: str = "z.1f", scale: float = 100, *, interval: bool = True
+    figure: Figure | None,
+    form: str = "z.1f",
+    scale: float = 100,
+    *,
+    interval: bool = True,
+    unit: str = "",
 ) -> str:
-    """A figure in percent: `33.0` if known, `33.0 [31.2, 35.1]`, or a range `31.2 to 35.1`."""
+    """A figure in percent: `33.0` if it is known, `33.0 [31.2, 35.1]`, or a range `31.2 to 35.1`.
+
+    Without its `interval`, an estimate is `~33.0`. With a `unit`, the text fits into a sentence.
+    """
     if figure is None:
-        return NO_FIGURE
-    low, high = (format(scale * end, form) for end in (figure["low"], figure["high"]))
+        return NO_FIGURE + unit
+    low = format(scale * figure["low"], form)
+    high = format(scale * figure["high"], form)
     if figure["low"] == figure["high"]:
-        return low
+        return low + unit
     if figure["estimate"] is None:
-        return f"{low} to {high}"
-    estimate = format(scale * figure["estimate"], form)
+        return f"between {low} and {high}{unit}" if unit else f"{low} to {high}"
+    estimate = format(scale * figure["estimate"], form) + unit
     return f"{estimate} [{low}, {high}]" if interval else f"~{estimate}"
+
+
+def bare(figure: Figure | None, form: str = "z.1f", scale: float = 100) -> str:
+    """A figure without its interval, and without the mark of an estimate."""
+    if figure is None or figure["estimate"] is None:
+        return shown(figure, form, scale)
+    return format(scale * figure["estimate"], form)
+
+
+def as_range(figure: Figure | None) -> Figure | None:
+    """The figure without its estimate, so that it is shown as `a to b`."""
+    return None if figure is None else {**figure, "estimate": None}
 
 
 def decimal(figure: Figure | None) -> str:
     return shown(figure, "z.2f", 1)
+
+
+def three_places(figure: Figure | None) -> str:
+    return shown(figure, ".3f", 1)
+
+
+def in_percent(figure: Figure | None) -> str:
+    return shown(figure, unit="%")
 
 
 def percent(share: float) -> float:
@@ -54,39 +77,37 @@ def percent(share: float) -> float:
     return round(100 * share, 1)
 
 
-def apart(one: Figure, other: Figure) -> bool:
-    """The intervals that `shown` prints do not overlap."""
-    return percent(max(one["low"], other["low"])) > percent(min(one["high"], other["high"]))
+def apart(first: Figure, second: Figure) -> bool:
+    """Whether the intervals that `shown` prints do not overlap."""
+    higher_start = max(first["low"], second["low"])
+    lower_end = min(first["high"], second["high"])
+    return percent(higher_start) > percent(lower_end)
 
 
 def _decimals(difference: Figure) -> int:
-    """As many as show on which side of zero each end lies."""
+    """As many places as show on which side of zero each end lies."""
     ends = [100 * end for end in (difference["low"], difference["high"]) if end]
-    return next((places for places in (1, 2, 3) if all(round(end, places) for end in ends)), 1)
+    for places in (1, 2, 3):
+        if all(round(end, places) for end in ends):
+            return places
+    return 1
 
 
-def signed(difference: Figure | None) -> str:
-    """In points."""
-    return shown(difference, f"+z.{_decimals(difference)}f") if difference else NO_FIGURE
+def signed(difference: Figure | None, unit: str = "") -> str:
+    """A difference in points."""
+    places = _decimals(difference) if difference else 1
+    return shown(difference, f"+z.{places}f", unit=unit)
+
+
+def in_points(difference: Figure | None) -> str:
+    return signed(difference, " points")
 
 
 def sign(difference: Figure) -> int:
     """1 or -1 where the interval that `signed` prints lies above or below zero, and else 0."""
     places = _decimals(difference)
-    low, high = (round(100 * end, places) for end in (difference["low"], difference["high"]))
-    return (low > 0) - (high < 0)
-
-
-def with_unit(text: str, unit: str) -> str:
-    """`33.0%`, `33.0% [31.2, 35.1]`, or `between 31.2 and 35.1%`."""
-    if " to " in text:
-        return f"between {text.replace(' to ', ' and ')}{unit}"
-    return text.replace(" [", f"{unit} [") if " [" in text else text + unit
-
-
-def in_percent(figure: Figure | None) -> str:
-    return with_unit(shown(figure), "%")
-
-
-def in_points(difference: Figure | None) -> str:
-    return with_unit(signed(difference), " points")
+    if round(100 * difference["low"], places) > 0:
+        return 1
+    if round(100 * difference["high"], places) < 0:
+        return -1
+    return 0

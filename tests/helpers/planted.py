@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from auditor import Audit
-from auditor.report.types import Report
+from auditor.report.build import Report
 from tests.helpers import worlds
 
 Row = dict[str, Any]

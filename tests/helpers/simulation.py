@@ -9,13 +9,13 @@ from auditor.planning.queues import REPEAT_AFTER, Request, model_picks, random_p
 from auditor.review.assigning import OVERLAP
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import Successes, curve_figures
-from auditor.stats.design import Design
 from auditor.stats.figures import summarise
 from auditor.stats.metrics import PassAtK
 from auditor.stats.population import Groups, Labels, Population, Readings
 from auditor.stats.rates import ByVotes, Confusion
 from auditor.stats.rules import disputed
 from auditor.stats.soundness import SoundnessDraws
+from auditor.stats.soundness.design import Design
 from auditor.stats.terms import MAJORITY, UNREAD, Figure
 from tests.helpers.worlds import Group
 

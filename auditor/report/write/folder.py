@@ -18,12 +18,13 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.files import replacing
 from auditor.report.anonymous import aliases_of, anonymous, names_in_doubt
+from auditor.report.blocks import Table
+from auditor.report.build import Report, blocks_of, views
+from auditor.report.section import Place, Source
 from auditor.report.selection import ReportOptions
-from auditor.report.types import Report
 from auditor.report.write import latex
 from auditor.report.write.charts import draw_charts
 from auditor.report.write.page import page
-from auditor.report.write.tables import MAKERS, tables
 from auditor.rows.format.csv_writer import write_csv
 from auditor.text.controls import visible
 from auditor.text.wording import listing
@@ -37,16 +38,27 @@ PACKAGES = ("cot-audit", "numpy", "scipy", "matplotlib")
 
 
 def _csv(rows: Sequence[Mapping[str, object]]) -> bytes:
-    write_csv(rows, list(dict.fromkeys(name for row in rows for name in row)), file := BytesIO())
+    columns = dict.fromkeys(name for row in rows for name in row)
+    file = BytesIO()
+    write_csv(rows, list(columns), file)
     return file.getvalue()
+
+
+def paper_tables(report: Report) -> dict[str, list[Table]]:
+    """The tables of each LaTeX file. Views that have the same name share a file."""
+    files: dict[str, list[Table]] = {}
+    for view in views(Place.PAPER):
+        for block in blocks_of(view, report):
+            if isinstance(block, Table):
+                files.setdefault(view.name, []).append(block)
+    return files
 
 
 def contents(report: Report, columns: int = 2) -> dict[str, bytes]:
     charts = draw_charts(report, columns)
     texts = {"methods.tex": latex.escaped(report["methods"]) + "\n"}
-    for name in MAKERS:
-        if found := tables(report, name):
-            texts[f"tables/{name}.tex"] = latex.tables_source(found)
+    for name, tables in paper_tables(report).items():
+        texts[f"tables/{name}.tex"] = latex.tables_source(tables)
     figures = [(f"figures/{chart.name}.pdf", chart.caption, chart.inches) for chart in charts]
     texts["report.tex"] = latex.document(report["warnings"], list(texts), figures)
     captions = (f"{chart.name}: {visible(chart.caption)}\n" for chart in charts)
@@ -95,17 +107,16 @@ def _put(path: Path, data: bytes) -> None:
 
 def _write(folder: Path, files: dict[str, bytes], manifest: dict[str, object]) -> None:
     earlier = _untouched(folder)
-    if theirs := [
-        name
-        for name, data in files.items()
-        if name not in earlier and (folder / name).exists() and (folder / name).read_bytes() != data
-    ]:
+    in_the_way = [name for name in files if name not in earlier and (folder / name).exists()]
+    theirs = [name for name in in_the_way if (folder / name).read_bytes() != files[name]]
+    if theirs:
         raise AuditError(
             f"{folder} has files that no report wrote, or that were edited since:"
             f" {listing(theirs)}. Move them, or choose another folder. Nothing was written."
         )
     # All are written before any is moved, so that a full disk leaves no mix of two reports.
-    stage, listed = folder / STAGE, json.dumps(manifest, indent=1).encode() + b"\n"
+    stage = folder / STAGE
+    listed = json.dumps(manifest, indent=1).encode() + b"\n"
     shutil.rmtree(stage, ignore_errors=True)
     try:
         for name, data in (files | {MANIFEST: listed}).items():
@@ -130,8 +141,9 @@ def write_report(db: Database, analysis: Analysis, report: Report, options: Repo
     if not options.names:
         aliases = aliases_of(db)
         warnings = report["warnings"]  # those that the caller sees, and the folder does not hold
-        report = anonymous(db, analysis, report, aliases)
-        if doubtful := names_in_doubt(report, aliases):
+        report = anonymous(Source(db, analysis, options), report, aliases)
+        doubtful = names_in_doubt(report, aliases)
+        if doubtful:
             warnings.append(
                 f"The folder keeps {listing(list(map(repr, doubtful)))} unchanged, though an"
                 " annotator's name occurs there. Check that before you publish."

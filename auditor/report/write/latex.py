@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from auditor.report.write.tables import Table
+from auditor.report.blocks import Table
 
 MOST_ROWS = 40  # that fit on a page
 MATHS = {
@@ -42,21 +42,26 @@ PREAMBLE = r"""\documentclass{article}
 
 
 def _token(match: re.Match[str]) -> str:
-    text, before = match[0], match.string[match.start() - 1 : match.start()]
+    text = match[0]
+    before = match.string[match.start() - 1 : match.start()]
     after = match.string[match.end() : match.end() + 1]
-    if text == "-" and after == "-":
+    if text == "-" and after == "-":  # two hyphens would become a dash
         return "-{}"
     if text == "-" and after.isdigit() and before in " [\n":
         return "$-$"
-    if text == "'" and after.isalnum() and before in " \n":
+    if text == "'" and after.isalnum() and before in " \n":  # an opening quote
         return "`"
-    if found := PHRASES.get(text) or ESCAPES.get(text):
-        return found
+    if text in PHRASES:
+        return PHRASES[text]
+    if text in ESCAPES:
+        return ESCAPES[text]
     if " " <= text <= "~":
         return text
-    parts = unicodedata.normalize("NFD", text)
-    if parts[0].isascii() and parts[0].isalpha() and parts[1:] in ACCENTS:
-        return f"\\{ACCENTS[parts[1:]]}{{{parts[0]}}}"
+    decomposed = unicodedata.normalize("NFD", text)
+    letter = decomposed[0]
+    accent = decomposed[1:]
+    if letter.isascii() and letter.isalpha() and accent in ACCENTS:
+        return f"\\{ACCENTS[accent]}{{{letter}}}"
     return f"{{[U+{ord(text):04X}]}}"
 
 

@@ -1,24 +1,47 @@
 """The report as one HTML page that loads nothing and runs no script."""
 
-import operator
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from auditor.report.types import CaseStudy, Report
+from auditor.report import build
+from auditor.report.blocks import Block, Exhibit
+from auditor.report.section import Chapter, Charts, Place
+from auditor.report.sections.counts import judge_title
 from auditor.report.write.charts import Drawn
-from auditor.report.write.facts import answer_lines, consequence, details, opening_facts
 from auditor.report.write.mathml import with_maths
-from auditor.report.write.tables import marked, tables
 from auditor.text.controls import visible
 from cot_audit_judge.fences import code_blocks
 from cot_audit_judge.tasks import TASKS
 
 
+@dataclass
+class _Contents:
+    """What stands under one heading."""
+
+    shown: list[Block | Drawn] = field(default_factory=list)
+    folded: list[Block] = field(default_factory=list)
+
+
+def _chapters(report: build.Report, charts: Sequence[Drawn]) -> dict[Chapter, _Contents]:
+    chapters = {chapter: _Contents() for chapter in Chapter}
+    for section in build.SECTIONS.values():
+        for view in section.views:
+            if isinstance(view, Charts):
+                own = [chart for chart in charts if chart.view is view]
+                chapters[view.chapter or section.chapter].shown += own
+            elif Place.PAGE in view.places:
+                chapters[section.chapter].shown += build.blocks_of(view, report)
+            elif Place.FOLDED in view.places:
+                chapters[section.chapter].folded += build.blocks_of(view, report)
+    return {chapter: under for chapter, under in chapters.items() if under.shown or under.folded}
+
+
 def _with_commands(sentence: str) -> Markup:
+    """Sets what stands between backticks as code, if the backticks pair up."""
     parts = visible(sentence).split("`")
     if len(parts) % 2 == 0:
         return Markup.escape(visible(sentence))
@@ -28,26 +51,29 @@ def _with_commands(sentence: str) -> Markup:
 
 def _set_for(text: str, task: str) -> Markup:
     """Code keeps its spacing, and a dollar sign in it starts no formula."""
-    code, blocks = Markup('<code class="block">{}</code>'), code_blocks(text)
-    plain = Markup.escape if TASKS[task].keeps_fences else with_maths
-    parts, done = [], 0
-    for block in blocks:
-        parts += [plain(visible(text[done : block.start]))]
-        parts += [code.format(visible(text[slice(*block.code)]))]
+    as_code = Markup('<code class="block">{}</code>').format
+    as_prose = Markup.escape if TASKS[task].keeps_fences else with_maths
+    parts = []
+    done = 0
+    for block in code_blocks(text):
+        parts.append(as_prose(visible(text[done : block.start])))
+        parts.append(as_code(visible(text[slice(*block.code)])))
         done = block.end
-    return Markup().join([*parts, plain(visible(text[done:]))])
+    parts.append(as_prose(visible(text[done:])))
+    return Markup().join(parts)
 
 
-def _is_unfenced_code(case: CaseStudy) -> bool:
-    """A bare completion, as HumanEval has them."""
-    return TASKS[case["task"]].keeps_fences and not any(map(code_blocks, case["steps"]))
+def _is_unfenced_code(exhibit: Exhibit) -> bool:
+    """Whether it is a bare completion, as HumanEval has them."""
+    has_fences = any(code_blocks(step.text) for step in exhibit.steps)
+    return TASKS[exhibit.task].keeps_fences and not has_fences
 
 
 def _printable(value: object) -> object:
     return visible(value) if type(value) is str else value
 
 
-def page(report: Report, charts: Sequence[Drawn]) -> str:
+def page(report: build.Report, charts: Sequence[Drawn]) -> str:
     environment = Environment(
         loader=PackageLoader("auditor.report.write"),
         autoescape=True,
@@ -58,18 +84,16 @@ def page(report: Report, charts: Sequence[Drawn]) -> str:
     )
     environment.filters |= {
         "set_for": _set_for,
-        "visible": visible,
         "commands": _with_commands,
-        "consequence": consequence,
+        "kind": lambda block: type(block).__name__,
         "base64": lambda data: b64encode(data).decode(),
     }
-    environment.tests |= {"holding": operator.contains, "unfenced_code": _is_unfenced_code}
+    environment.tests["unfenced_code"] = _is_unfenced_code
     return environment.get_template("page.html").render(
         report=report,
-        facts=list(opening_facts(report)),
-        answer=answer_lines(report),
-        findings=details(report),
-        charts=charts,
-        tables=partial(tables, report),
-        marked=partial(marked, report),
+        judge=judge_title(report),
+        answers=build.opening_answers(report),
+        opening=build.blocks(report, Place.OPENING),
+        findings=build.plain_findings(report),
+        chapters=_chapters(report, charts),
     )

@@ -9,12 +9,11 @@ from textual.binding import BindingType
 from textual.containers import Grid, VerticalScroll
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
-from auditor.report.build import dashboard
-from auditor.report.lookup import by_curve, pooled
-from auditor.report.types import Dashboard
-from auditor.report.write.tables import confusion_of, rates_of
+from auditor.report.blocks import Pane, Plot, Table
+from auditor.report.build import dashboard_panes
 from auditor.report.write.terminal import grid
 from auditor.review.session import ReviewSession
 from auditor.tui.keys import key
@@ -28,13 +27,21 @@ MOST_CHARTS = 24
 SEEN = "Your labels so far stay blind. If you change one now, the change is not."
 
 
+def _pane(table: Table) -> Static:
+    pane = Static(grid(table), classes="pane")
+    pane.border_title = line(table.title)
+    return pane
+
+
 class DashboardScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [key("escape,d", "dismiss", "Back", "Back")]
 
     @dataclass
     class Estimated(Message):
         version: object
-        figures: Dashboard
+        judge: str
+        labelled: int
+        panes: list[Pane]
 
     @dataclass
     class Failed(Message):
@@ -42,7 +49,8 @@ class DashboardScreen(Screen[None]):
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.session, self.bar = session, Bar(classes="title")
+        self.session = session
+        self.bar = Bar(classes="title")
         self._version: object = None
 
     def compose(self) -> ComposeResult:
@@ -51,16 +59,11 @@ class DashboardScreen(Screen[None]):
             yield Bar(LEGEND)
             yield Bar(line(SEEN, "dim"))
             yield Grid(id="charts")
-            with Grid(id="tables"):
-                yield Static(id="rates", classes="pane")
-                yield Static(id="confusion", classes="pane")
+            yield Grid(id="tables")
         yield Keys()
 
     def on_mount(self) -> None:
         self._say("estimating…")
-        self.query_one("#tables").display = False
-        self.query_one("#rates").border_title = "The judge's errors, in percent"
-        self.query_one("#confusion").border_title = "Confusion matrix of the majority"
         self.call_after_refresh(self.poll)
         self.set_interval(POLL_SECONDS, self.poll)
 
@@ -74,9 +77,13 @@ class DashboardScreen(Screen[None]):
     @work(thread=True)
     def _estimate(self, shown: object) -> None:
         try:
-            if (version := self.session.version()) != shown:
-                figures = dashboard(self.session.analysis_to_show())
-                self.post_message(self.Estimated(version, figures))
+            version = self.session.version()
+            if version == shown:
+                return
+            analysis = self.session.analysis_to_show()
+            judge = analysis.judge.title if analysis.judge else "none"
+            labelled = len(analysis.readings.rollout)
+            self.post_message(self.Estimated(version, judge, labelled, dashboard_panes(analysis)))
         except AuditError as error:
             self.post_message(self.Failed(error))
 
@@ -85,17 +92,20 @@ class DashboardScreen(Screen[None]):
         self._say(failed.error.with_flags())
 
     async def on_dashboard_screen_estimated(self, estimated: Estimated) -> None:
-        self._version, figures = estimated.version, estimated.figures
-        curves, rates = list(by_curve(figures["curves"]).items()), figures["rates"]
-        more = f" · first {MOST_CHARTS} of {len(curves)} curves" * (len(curves) > MOST_CHARTS)
-        self._say(f"judge {figures['judge'] or 'none'} · {figures['labelled']:,} labelled{more}")
-        if not curves and not rates:
-            self._say("nothing to estimate: a pack or a filtered export has no curves")
-        self.query_one("#tables").display = bool(rates)
-        if rates:
-            self.query_one("#rates", Static).update(grid(rates_of(rates)))
-            self.query_one("#confusion", Static).update(grid(confusion_of(pooled(rates))))
-        charts = self.query_one("#charts")
-        async with charts.batch():
-            await charts.remove_children()
-            await charts.mount_all(Chart(str(name), rows) for name, rows in curves[:MOST_CHARTS])
+        self._version = estimated.version
+        plots = [pane for pane in estimated.panes if isinstance(pane, Plot)]
+        tables = [pane for pane in estimated.panes if isinstance(pane, Table)]
+        title = f"judge {estimated.judge} · {estimated.labelled:,} labelled"
+        if len(plots) > MOST_CHARTS:
+            title += f" · first {MOST_CHARTS} of {len(plots)} curves"
+        if not estimated.panes:
+            title = "nothing to estimate: a pack or a filtered export has no curves"
+        self._say(title)
+        await self._fill("#tables", [_pane(table) for table in tables])
+        await self._fill("#charts", [Chart(plot) for plot in plots[:MOST_CHARTS]])
+
+    async def _fill(self, selector: str, widgets: list[Widget]) -> None:
+        container = self.query_one(selector)
+        async with container.batch():
+            await container.remove_children()
+            await container.mount_all(widgets)

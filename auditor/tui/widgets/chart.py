@@ -1,16 +1,18 @@
 """One curve drawn in characters: each line has its own glyph, and the interval is a band."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal
 
 import numpy as np
 from textual.content import Content
+from textual.geometry import Size
 from textual.widget import Widget
 
-from auditor.report.types import Point
+from auditor.report.blocks import Plot
 from auditor.report.wording import shown
 from auditor.stats.arrays import Floats
-from auditor.stats.terms import MAJORITY, Figure
+from auditor.stats.terms import Figure
 from auditor.tui.phrases import line
 
 LEGEND = Content.assemble(
@@ -20,7 +22,9 @@ LEGEND = Content.assemble(
     line("░ its 95% interval", "$text-primary"),
 )
 STYLES = {"·": "$text-muted", "×": "$text-warning", "●": "$text-primary", "░": "$text-primary"}
-AXIS = 5
+AXIS = 5  # columns
+
+End = Literal["estimate", "low", "high"]
 
 
 def _styled(glyphs: list[str]) -> Content:
@@ -28,50 +32,60 @@ def _styled(glyphs: list[str]) -> Content:
     return Content.assemble(*runs)
 
 
+def _levels(figures: Sequence[Figure | None], end: End, places: Floats, size: Size) -> list[int]:
+    """The row on which the line stands in each column. It is not drawn if a figure is null."""
+    values = [figure[end] if figure else None for figure in figures]
+    if None in values:
+        return []
+    shares = np.interp(np.arange(size.width), places, np.array(values, float))
+    return [round((1 - share) * (size.height - 1)) for share in shares]
+
+
+def _k_labels(ks: Sequence[int], places: Floats, width: int) -> str:
+    """The line under the chart. A label that would touch the one before it is left out."""
+    text = "   K "
+    for k, place in zip(ks, places, strict=True):
+        label = str(k)
+        start = AXIS + min(round(place), width - len(label))
+        if start > len(text) or len(text) == AXIS:
+            text = text.ljust(start) + label
+    return text
+
+
+def _ticks(height: int) -> dict[int, str]:
+    ticks = {0: "100%", height - 1: "0%"}
+    if height % 2:
+        ticks[height // 2] = "50%"
+    return ticks
+
+
 class Chart(Widget):
     DEFAULT_CSS = "Chart { height: 15; }"
 
-    def __init__(self, title: str, rows: list[Point]) -> None:
+    def __init__(self, plot: Plot) -> None:
         super().__init__(classes="pane")
-        self.rows, self.border_title = rows, line(title)
-        last = rows[-1]
-        self.border_subtitle = line(f"● K = {last['k']}: {shown(last['cot_pass_at_k']['audited'])}")
+        self.plot = plot
+        self.border_title = line(plot.title)
+        self.border_subtitle = line(f"● K = {plot.ks[-1]}: {shown(plot.audited[-1])}")
 
     def render(self) -> Content:
-        width, height = max(8, self.size.width - AXIS - 1), max(3, self.size.height - 1)
-        logs = np.log2([row["k"] for row in self.rows])
-        places = logs / max(logs[-1], 1) * (width - 1)
-        grid = np.full((height, width), " ")
+        plot = self.plot
+        size = Size(max(8, self.size.width - AXIS - 1), max(3, self.size.height - 1))
+        logs = np.log2(plot.ks)
+        places = logs / max(logs[-1], 1) * (size.width - 1)
+        grid = np.full((size.height, size.width), " ")
 
-        def levels(
-            figures: list[Figure | None], end: Literal["estimate", "low", "high"]
-        ) -> list[int]:
-            known = [at for figure in figures if figure and (at := figure[end]) is not None]
-            if len(known) < len(figures):
-                return []
-            values = np.interp(np.arange(width), places, known)
-            return [round((1 - value) * (height - 1)) for value in values]
-
-        majority = [row["cot_pass_at_k"][MAJORITY] for row in self.rows]
-        audited = [row["cot_pass_at_k"]["audited"] for row in self.rows]
-        for x, (top, bottom) in enumerate(
-            zip(levels(audited, "high"), levels(audited, "low"), strict=True)
-        ):
+        tops = _levels(plot.audited, "high", places, size)
+        bottoms = _levels(plot.audited, "low", places, size)
+        for x, (top, bottom) in enumerate(zip(tops, bottoms, strict=True)):
             grid[top : bottom + 1, x] = "░"
-        lines = {"·": [row["pass_at_k"] for row in self.rows], "×": majority, "●": audited}
+        lines = {"·": plot.passes, "×": plot.judged, "●": plot.audited}
         for turn, (glyph, figures) in enumerate(lines.items()):
+            levels = _levels(figures, "estimate", places, size)
             # The lines take turns, so that none hides another where they run together.
-            for x, y in list(enumerate(levels(figures, "estimate")))[turn::3]:
-                grid[y, x] = glyph
-        ticks = {0: "100%", (height - 1) // 2: "50%" * (height % 2), height - 1: "0%"}
-        drawn = [f"{ticks.get(y, ''):>4}│" + _styled(row) for y, row in enumerate(grid.tolist())]
-        return Content("\n").join([*drawn, Content(self._k_labels(places, width))])
+            for x in range(turn, len(levels), len(lines)):
+                grid[levels[x], x] = glyph
 
-    def _k_labels(self, places: Floats, width: int) -> str:
-        text = "   K "
-        for row, place in zip(self.rows, places, strict=True):
-            label = str(row["k"])
-            start = AXIS + min(round(place), width - len(label))
-            if start > len(text) or len(text) == AXIS:
-                text = text.ljust(start) + label
-        return text
+        ticks = _ticks(size.height)
+        drawn = [f"{ticks.get(y, ''):>4}│" + _styled(row) for y, row in enumerate(grid.tolist())]
+        return Content("\n").join([*drawn, Content(_k_labels(plot.ks, places, size.width))])

@@ -90,7 +90,9 @@ def test_an_imported_random_sample_is_counted_described_and_checked(audit):
 def test_a_model_that_the_random_cases_contradict_sets_off_the_alarm(audit, monkeypatch):
     sampled(audit)
     wrong = {"estimate": 0.9, "low": 0.88, "high": 0.92}
-    monkeypatch.setattr("auditor.report.referee.pooled", lambda _: {"fpr": wrong, "fnr": None})
+    monkeypatch.setattr(
+        "auditor.report.sections.rates.pooled", lambda _: {"fpr": wrong, "fnr": None}
+    )
     report = audit.report()
     assert [check["apart"] for check in report["model_free"]] == [False, True]
     assert report["findings"][0].startswith("The cases drawn at random contradict the model")

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from auditor import AuditError
-from auditor.report.findings import findings
-from auditor.report.lookup import pooled
+from auditor.report.sections.calibration import roc_points
+from auditor.report.sections.rates import conclusions, pooled
 from auditor.report.wording import sign, signed
-from auditor.report.write.charts.errors import roc_points
 from tests.rows import VERDICTS, row
 
 # votes, truth, rollouts
@@ -292,9 +291,12 @@ def test_a_miss_is_clear_only_if_it_shows_in_the_printed_numbers(report):
         "majority": dict.fromkeys(("estimate", "low", "high"), 0.6004),
         "audited": {"estimate": 0.5496, "low": 0.5, "high": 0.6001},
     }
-    assert "do not show" in findings(report, "", None)[1]
+    assert "do not show" in list(conclusions(report))[1].findings[0]
     report["curves"][0]["cot_pass_at_k"]["audited"]["high"] = 0.59
-    assert "5.0 points too high, for base at K = 1: 60.0% by" in findings(report, "", None)[1]
+    assert (
+        "5.0 points too high, for base at K = 1: 60.0% by"
+        in list(conclusions(report))[1].findings[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ import pytest
 from rich.console import Console
 
 from auditor import Audit
+from auditor.report.sections.summaries import looks
 from auditor.report.write import folder as contents
 from auditor.report.write import latex
-from auditor.report.write.charts.drawing import looks
+from auditor.report.write.comparison import render_comparison
 from auditor.report.write.mathml import with_maths
 from auditor.report.write.page import page
-from auditor.report.write.tables import MAKERS, tables
-from auditor.report.write.terminal import render_comparison, render_report
+from auditor.report.write.terminal import render_report
 from tests.rows import VERDICTS, row
 
 NASTY = "_<script>x</script>[/b]$\\frac{$&%#~^\x1b[2J/../é模"
@@ -108,7 +108,9 @@ def test_simulated_votes_are_called_so_everywhere(written):
     ]:
         assert "simulated" in path.read_text("utf-8").lower(), path.name
     assert all(row["simulated"] == "true" for row in chart_rows(folder, "slices"))
-    assert all("simulated" in table.title for table in tables(report, *MAKERS))
+    tables = [table for file in contents.paper_tables(report).values() for table in file]
+    assert len(tables) > 5
+    assert all("simulated" in table.title for table in tables)
     assert "simulated" in report["findings"][0]
 
 

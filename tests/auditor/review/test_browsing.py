@@ -2,7 +2,7 @@
 
 import pytest
 
-from auditor.report.lookup import pooled
+from auditor.report.sections.rates import pooled
 from tests.auditor.review.test_labelling import listed
 from tests.rows import row
 

@@ -1,0 +1,84 @@
+"""What a section can show. Each writer knows how to set these, and knows no section."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from auditor.stats.terms import Figure
+
+UNITS = "In percent; [a, b] is a 95% interval."
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+    names: int = 1  # so many columns at the left are words, and the rest are numbers
+    is_about_votes: bool = True  # so that its title must say if they are simulated
+
+    def without(self, *columns: str) -> "Table":
+        kept = [place for place, name in enumerate(self.columns) if name not in columns]
+        rows = [[row[place] for place in kept] for row in self.rows]
+        return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Short texts, each after its name."""
+
+    rows: Sequence[tuple[str, str]]
+    title: str = ""
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    text: str
+
+
+class Step(NamedTuple):
+    text: str
+    is_first_flawed: bool
+    is_named_by_judge: bool
+
+
+class Comment(NamedTuple):
+    heading: str
+    text: str | None
+    is_vote: bool
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A whole CoT, with what people and the judge said beside it."""
+
+    name: str
+    caption: str
+    task: str
+    problem: str
+    gold: str | None
+    steps: Sequence[Step]
+    comments: Sequence[Comment]
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    title: str
+    rows: Sequence[Exhibit]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """One curve over K, for the dashboard."""
+
+    title: str
+    ks: Sequence[int]
+    passes: Sequence[Figure | None]
+    judged: Sequence[Figure | None]
+    audited: Sequence[Figure | None]
+
+
+Block = Table | Facts | Remark | Exhibits
+Pane = Table | Plot

@@ -1,0 +1,53 @@
+"""Rows of the report that belong to a curve, and finding one's way among them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict, TypeVar
+
+from auditor.stats.terms import MAJORITY, Measure
+from cot_audit_store.records import Curve
+
+COMPARED: tuple[Measure, ...] = (MAJORITY, "audited")
+
+
+class CurveKeys(TypedDict):
+    run: str
+    benchmark: str | None
+    checkpoint: int | None
+
+
+Row = TypeVar("Row", bound=CurveKeys)
+
+
+def keys_of(curve: Curve) -> CurveKeys:
+    return {"run": curve.run, "benchmark": curve.benchmark, "checkpoint": curve.checkpoint}
+
+
+def curve_of(row: CurveKeys) -> Curve:
+    return Curve(row["run"], row["benchmark"], row["checkpoint"])
+
+
+def by_curve(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
+    grouped: dict[Curve, list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(curve_of(row), []).append(row)
+    return grouped
+
+
+def latest(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
+    """The rows by curve, with only each run's last checkpoint on each benchmark."""
+    grouped = by_curve(rows)
+    last_curves = {(curve.run, curve.benchmark): curve for curve in grouped}
+    return {curve: grouped[curve] for curve in last_curves.values()}
+
+
+def ends(rows: Sequence[Row]) -> list[Row]:
+    """A curve's first and last point."""
+    return [rows[0], rows[-1]] if len(rows) > 1 else list(rows)
+
+
+def best_measure(figures: Sequence[Mapping[Measure, object]]) -> Measure | None:
+    """`audited` if all of these have it, or else the majority if they all have that."""
+    for measure in reversed(COMPARED):
+        if all(by_measure[measure] for by_measure in figures):
+            return measure
+    return None

@@ -1,0 +1,159 @@
+"""How wide the intervals are, and what the user should do next. The status shares this."""
+
+import shlex
+from typing import NamedTuple, TypedDict
+
+from auditor.planning.forecast import labels_needed
+from auditor.report.totals import LabelTotals, RolloutTotals
+from auditor.stats.terms import Figure
+from auditor.text.wording import plural
+from cot_audit_store import judges
+from cot_audit_store.database import Database
+from cot_audit_store.records import Judge
+
+NARROW_ENOUGH = 0.03
+FIRST_LABELS = 50
+ON_A_SERVER = "If the judge runs on a server, add --server URL."  # the file keeps no address
+REVIEW = "cot-audit review"
+REPORT = "cot-audit report"
+
+
+class Person(TypedDict):
+    annotator: str
+    labels: int
+    median_seconds: float | None
+    compared: int
+    agreed: int
+    miss: Figure | None
+    false_alarm: Figure | None
+
+
+class Widths(TypedDict):
+    """Of the audited intervals, with all that a forecast needs."""
+
+    mean_width: float
+    widest: float
+    fpr: Figure | None
+    fnr: Figure | None
+    ranges_only: bool
+    sampled: int
+    unread: int
+    unanimous_wanted: int
+    seconds_per_label: float | None
+    people: list[Person]
+
+
+class Forecast(Widths):
+    wanted_width: float
+    labels_needed: int | None
+    hours_needed: float | None
+
+
+class Progress(NamedTuple):
+    """How far the audit has come."""
+
+    counts: RolloutTotals
+    labels: LabelTotals
+    judge: Judge | None
+    is_judged_enough: bool
+    has_new_curve: bool  # with no vote of a judge that could cast some
+
+
+def forecast(widths: Widths | None, width: float | None = None) -> Forecast | None:
+    """Adds the labels that a mean `width` needs. The default is half of the present width."""
+    if widths is None:
+        return None
+    wanted = width or widths["mean_width"] / 2
+    if widths["ranges_only"]:
+        return {**widths, "wanted_width": wanted, "labels_needed": None, "hours_needed": None}
+    needed = labels_needed(widths["mean_width"], wanted, widths["sampled"], widths["unread"])
+    seconds = widths["seconds_per_label"]
+    hours = None if seconds is None else round(needed * seconds / 3600, 3)
+    return {**widths, "wanted_width": wanted, "labels_needed": needed, "hours_needed": hours}
+
+
+def _duration(hours: float) -> str:
+    if hours >= 1.5:
+        return f"{hours:.1f} hours"
+    return plural(max(round(60 * hours), 1), "minute")
+
+
+def to_narrow(outlook: Forecast) -> str | None:
+    """What more labels would do."""
+    unanimous = min(outlook["unanimous_wanted"], outlook["unread"])
+    if unanimous:
+        return (
+            f"Disputed cases alone give only wide ranges. {plural(unanimous, 'more case')}, on"
+            " which the votes agree, will give estimates."
+        )
+    if outlook["ranges_only"]:
+        cases = plural(min(outlook["unread"], FIRST_LABELS), "case")
+        return f"These labels give only ranges. About {cases} from the queue will give estimates."
+    if not outlook["labels_needed"]:
+        return None
+    effort = plural(outlook["labels_needed"], "more label")
+    if outlook["hours_needed"] is not None:
+        effort += f" ({_duration(outlook['hours_needed'])} at the pace so far)"
+    return (
+        f"About {effort} would bring the average width from {100 * outlook['mean_width']:.1f} to"
+        f" {100 * outlook['wanted_width']:.1f} points."
+    )
+
+
+def awaits_judge(db: Database, judge: Judge | None, counts: RolloutTotals) -> bool:
+    """Whether a whole curve lacks the votes of a judge that can cast them."""
+    if not (judge and judge.model and judge.can_be_default and counts["not_judged"]):
+        return False
+    return judges.has_unjudged_curve(db, judge)
+
+
+def _needs_judging(progress: Progress) -> bool:
+    judge = progress.judge
+    counts = progress.counts
+    if progress.has_new_curve:
+        return True
+    if progress.is_judged_enough:
+        return False
+    if judge is None:
+        return counts["not_judged"] > 0
+    owes_votes = counts["votes"]["not_yet_cast"] and not judge.rule
+    is_unfinished = bool(counts["not_judged"] or owes_votes)
+    # Once people have begun, their labels matter more than the judge's last votes.
+    return is_unfinished and bool(judge.model) and not progress.labels["labels"]
+
+
+def _needs_labels(progress: Progress, widths: Widths | None, width: float | None) -> bool:
+    if progress.counts["correct"] <= progress.labels["rollouts"]:
+        return False
+    if widths is None:
+        return True
+    is_wide = widths["ranges_only"] or widths["mean_width"] > (width or NARROW_ENOUGH)
+    return is_wide and widths["unread"] > 0
+
+
+def next_command(progress: Progress, widths: Widths | None, width: float | None = None) -> str:
+    judge = progress.judge
+    if not progress.counts["rollouts"]:
+        return "cot-audit import FILE"
+    if _needs_judging(progress):
+        if judge is None:
+            return "cot-audit judge"
+        command = f"cot-audit judge --name {shlex.quote(judge.name)}"
+        return f"{command} --rule {judge.rule}" if judge.rule else command
+    if progress.labels["conflicts"]:
+        return f"{REVIEW} --queue conflicts"
+    return REVIEW if _needs_labels(progress, widths, width) else REPORT
+
+
+def resumes_judge(command: str) -> bool:
+    return command.startswith("cot-audit judge --name")
+
+
+def next_step(command: str, outlook: Forecast | None) -> str:
+    """The command, with what the user should know before running it."""
+    if command == REPORT:
+        return f"`{REPORT} --out DIR` writes the figures and tables for a paper."
+    if resumes_judge(command):
+        return f"`{command}`. {ON_A_SERVER}"
+    advice = to_narrow(outlook) if outlook and command == REVIEW else None
+    return f"`{command}`. {advice}" if advice else f"`{command}`."

@@ -1,0 +1,161 @@
+"""How well the annotators agree with each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from typing import TypedDict
+
+import numpy as np
+
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.consensus import independent_labels
+from auditor.report.blocks import Table
+from auditor.report.section import (
+    Chapter,
+    Conclusion,
+    Method,
+    Rows,
+    Section,
+    Sentence,
+    Source,
+    Topic,
+    View,
+    methods,
+)
+from auditor.report.sections import counts
+from auditor.report.wording import decimal
+from auditor.stats.agreement import cohen_kappa, krippendorff_alpha
+from auditor.stats.terms import Figure
+from auditor.text.wording import plural
+
+LEAST_ALPHA = 0.67  # Krippendorff's own, for tentative conclusions
+FEWEST_SPLIT = 3  # where flaws are rare, one slip is enough to sink alpha
+
+
+class AnnotatorPair(TypedDict):
+    annotators: list[str]
+    rollouts: int
+    agreed: int
+    kappa: Figure | None
+
+
+class Agreement(TypedDict):
+    rollouts: int
+    split: int
+    alpha: Figure | None
+    pairs: list[AnnotatorPair]
+
+
+Figures = Agreement | None
+
+
+class Part(counts.Part):
+    agreement: Figures
+
+
+def _pair(analysis: Analysis, names: tuple[str, str], verdicts: list[list[int]]) -> AnnotatorPair:
+    first, second = np.array(verdicts).T
+    rng = analysis.population.rng("agreement")  # afresh for each pair, so that names do not matter
+    return {
+        "annotators": list(names),
+        "rollouts": len(verdicts),
+        "agreed": int((first == second).sum()),
+        "kappa": cohen_kappa(first, second, rng),
+    }
+
+
+def agreement_in(analysis: Analysis) -> Figures:
+    """None until two people have decided the same rollout without having seen the votes."""
+    tallies = []  # of sound and flawed verdicts, for each CoT
+    by_pair = defaultdict(list)
+    for log in analysis.shared_logs.values():
+        firsts = [label for label in independent_labels(log) if not label.reading]
+        said = {label.annotator: int(label.verdict == "sound") for label in firsts}
+        if len(said) < 2:
+            continue
+        sound = sum(said.values())
+        tallies.append([sound, len(said) - sound])
+        for first, second in combinations(sorted(said), 2):
+            by_pair[first, second].append([said[first], said[second]])
+    if not tallies:
+        return None
+    return {
+        "rollouts": len(tallies),
+        "split": sum(all(tally) for tally in tallies),
+        "alpha": krippendorff_alpha(np.array(tallies), analysis.population.rng("agreement")),
+        "pairs": [_pair(analysis, names, verdicts) for names, verdicts in sorted(by_pair.items())],
+    }
+
+
+def figures(source: Source) -> Figures:
+    return agreement_in(source.analysis)
+
+
+def table(report: Part) -> Iterator[Table]:
+    agreement = report["agreement"]
+    if agreement is None:
+        return
+    yield Table(
+        "Agreement between annotators",
+        ["annotators", "rollouts", "agreed", "Cohen's kappa"],
+        [
+            [
+                " and ".join(pair["annotators"]),
+                pair["rollouts"],
+                pair["agreed"],
+                decimal(pair["kappa"]),
+            ]
+            for pair in agreement["pairs"]
+        ],
+        f"Krippendorff's alpha is {decimal(agreement['alpha'])}, on"
+        f" {plural(agreement['rollouts'], 'rollout')}.",
+        is_about_votes=False,
+    )
+
+
+def flat(report: Part) -> dict[str, Rows]:
+    return {"agreement": report["agreement"]["pairs"] if report["agreement"] else []}
+
+
+def warnings(agreement: Figures) -> Iterator[str]:
+    if agreement is None or agreement["alpha"] is None:
+        return
+    alpha = agreement["alpha"]
+    is_poor = round(alpha["high"], 2) < LEAST_ALPHA
+    is_low = round(alpha["estimate"] or 0, 2) < LEAST_ALPHA
+    if is_poor or (is_low and agreement["split"] >= FEWEST_SPLIT):
+        yield (
+            f"Agreement between annotators {'is' if is_poor else 'looks'} poor: they disagree on"
+            f" {agreement['split']:,} of the {plural(agreement['rollouts'], 'rollout')} read by two"
+            f" or more. Krippendorff's alpha is {decimal(alpha)}, and {LEAST_ALPHA} is the usual"
+            " minimum. Every audited figure rests on these labels."
+        )
+
+
+def warned_of(warning: str) -> Iterator[Sentence]:
+    """A doubt about the annotators is a warning, weakens the estimate, and opens the methods."""
+    yield Conclusion(Topic.ANNOTATORS, warning=warning, weakness="the annotators agree poorly")
+    yield Method(Topic.ANNOTATORS, warning)
+
+
+def _methods(report: Part) -> Iterator[str]:
+    agreement = report["agreement"]
+    if agreement is None:
+        yield "No rollout has two independent verdicts, so agreement was not measured."
+    elif agreement["alpha"]:
+        yield (
+            f"On the {plural(agreement['rollouts'], 'rollout')} with two or more verdicts,"
+            f" Krippendorff's alpha was {decimal(agreement['alpha'])}."
+        )
+    if conflicts := report["counts"]["labels"]["conflicts"]:
+        yield f"Conflicts remain open on {plural(conflicts, 'rollout')}."
+
+
+def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+    for warning in warnings(report["agreement"]):
+        yield from warned_of(warning)
+    if report["counts"]["labels"]["labels"]:
+        yield from methods(Topic.AGREEMENT, _methods(report))
+
+
+SECTION = Section(figures, Chapter.ANNOTATORS, [View("agreement", table)], sentences, flat)

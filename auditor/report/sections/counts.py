@@ -1,0 +1,284 @@
+"""How many rollouts, votes and labels the figures rest on, and where the labels came from."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TypedDict
+
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis
+from auditor.estimates.consensus import consensus_of, standing_labels
+from auditor.report.blocks import Facts
+from auditor.report.section import Place, Section, Sentence, Source, Topic, View, methods, notes
+from auditor.report.totals import (
+    LabelTotals,
+    RolloutTotals,
+    count_lines,
+    label_totals,
+    rollout_totals,
+)
+from auditor.report.wording import Words, words_for
+from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.terms import RULES, Rule
+from auditor.text.wording import listing, plural
+from cot_audit_judge.rubrics import TASKS_OWN
+from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, SECOND_LOOK, Label
+
+ENOUGH_UNANIMOUS = 25
+CHOSEN = {
+    "auto": "chosen by a queue that mixes random cases with those expected to narrow the intervals",
+    "random": "drawn at random",
+    "disagreements": "chosen because the votes were split or incomplete",
+    "conflicts": "to settle conflicts between annotators",
+    PICKED: "picked outside any queue",
+    IMPORTED: "imported, with no record of how they were chosen",
+}
+
+
+class LabelCounts(LabelTotals):
+    on_other_rollouts: int
+    sampled: int
+    taken_as_true: int
+    duplicates: int
+    repeats: int
+    second_looks: int
+    blind: int
+    not_blind: int
+    adjudicated: int
+    rubrics: list[str]
+    queues: dict[str, int]
+    declared_queues: dict[str, int]
+    random_sample: int
+
+
+class Figures(RolloutTotals):
+    disputed: int
+    undecided: dict[Rule, int]
+    labels: LabelCounts
+
+
+class Heading(TypedDict):
+    judge: str | None
+    simulated: bool
+    trust_labels: bool
+
+
+class Part(Heading):
+    counts: Figures
+
+
+def words_of(report: Part) -> Words:
+    return words_for(report["counts"]["tasks"])
+
+
+def marked(report: Heading, title: str) -> str:
+    """A table or a figure may be copied alone, so each says if the votes are simulated."""
+    return f"{title} (simulated votes)" if report["simulated"] else title
+
+
+# Figures
+
+
+def heading(analysis: Analysis) -> Heading:
+    judge = analysis.judge
+    if judge is None:
+        return {"judge": None, "simulated": False, "trust_labels": analysis.trust_labels}
+    voters = analysis.snapshot.judges if judge is PANEL_JUDGE else [judge]
+    is_simulated = any(voter.simulated for voter in voters)
+    return {"judge": judge.name, "simulated": is_simulated, "trust_labels": analysis.trust_labels}
+
+
+def figures(source: Source) -> Figures:
+    analysis = source.analysis
+    tally = analysis.votes
+    has_stored_votes = analysis.column is not None
+    totals = rollout_totals(source.db, analysis.judge if has_stored_votes else None)
+    if analysis.has_judge and not has_stored_votes:  # the panel has one vote on each rollout
+        totals["judged"] = len(tally)
+        totals["votes"]["native"] = len(tally)
+        totals["not_judged"] = 0
+    # The totals cannot see a vote that is owed where another rollout has one to spare.
+    missing = int(tally[:, 2].sum())
+    totals["votes"]["not_yet_cast"] += missing - totals["votes"]["missing"]
+    totals["votes"]["missing"] = missing
+    judged = tally[tally.any(axis=1)]
+    return {
+        **totals,
+        "disputed": int(analysis.snapshot.disputed.sum()),
+        "undecided": {rule: int((decide(rule, judged) == UNDECIDED).sum()) for rule in RULES},
+        "labels": _label_counts(source),
+    }
+
+
+def _was_observed(label: Label) -> bool:
+    """Whether it was given in this tool, which records the rubric and a queue's reason."""
+    if label.queue == IMPORTED or not label.rubric:
+        return False
+    return bool(label.reason) or label.queue == PICKED
+
+
+def _tally(words: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(words).items()))
+
+
+def _label_counts(source: Source) -> LabelCounts:
+    analysis = source.analysis
+    labels = [label for _, label in analysis.first_labels]
+    logs = analysis.logs
+    positions = analysis.snapshot.positions(logs)
+    labelled = [
+        position
+        for number, position in positions.items()
+        if any(not label.reading for label in standing_labels(logs[number]))
+    ]
+    reasons = Counter(
+        label.reason for log in analysis.shared_logs.values() for label in standing_labels(log)
+    )
+    not_correct = [logs[number] for number in logs.keys() - positions]
+    declared = [label for label in labels if label.queue != IMPORTED and not _was_observed(label)]
+    return {
+        **label_totals(source.db),
+        "on_other_rollouts": sum(consensus_of(log) is not None for log in not_correct),
+        "sampled": int(analysis.labels.sampled[labelled].sum()),
+        "taken_as_true": int(analysis.labels.certain[labelled].sum()),
+        "duplicates": int(analysis.labels.read.sum()) - len(labelled),
+        "repeats": reasons[REPEAT],
+        "second_looks": reasons[SECOND_LOOK],
+        "not_blind": sum(label.saw_votes for label in labels),
+        "blind": sum(not label.saw_votes and _was_observed(label) for label in labels),
+        "adjudicated": sum(label.adjudicated for label in labels),
+        "rubrics": sorted({label.rubric for label in labels if label.rubric}),
+        "queues": _tally(label.queue for label in labels),
+        "random_sample": sum(
+            label.queue == IMPORTED and label.reason == RANDOM_SAMPLE for label in labels
+        ),
+        "declared_queues": _tally(label.queue for label in declared),
+    }
+
+
+# Views
+
+
+def judge_title(report: Heading) -> str:
+    name = report["judge"] or "none"
+    return f"{name} (simulated)" if report["simulated"] else name
+
+
+def opening_facts(report: Part) -> Iterator[Facts]:
+    counts = report["counts"]
+    disputed = f", {counts['disputed']:,} on which the file's votes disagree"
+    yield Facts([("Judge", judge_title(report)), *count_lines(counts, counts["labels"], disputed)])
+
+
+# Sentences
+
+
+def _origins(labels: LabelCounts) -> str:
+    """A queue's name in an imported file is that file's claim, and not our record."""
+    told_apart = labels["declared_queues"] | {IMPORTED: labels["random_sample"]}
+    parts = [
+        (count - told_apart.get(queue, 0), CHOSEN[queue])
+        for queue, count in labels["queues"].items()
+    ]
+    sample = "imported, and declared to be a uniform sample of their curves"
+    parts.append((labels["random_sample"], sample))
+    for queue, count in labels["declared_queues"].items():
+        parts.append((count, f"imported from a file that gives '{queue}' as how they were chosen"))
+    texts = []
+    for count, text in parts:
+        if count == labels["labels"]:
+            texts.append(f"all {text}")
+        elif count:
+            texts.append(f"{count:,} {text}")
+    return "; ".join(texts)
+
+
+def _blindness(labels: LabelCounts) -> str:
+    unknown = labels["labels"] - labels["blind"] - labels["not_blind"]
+    parts = [
+        (labels["blind"], "came before the review tool had shown the annotator any votes"),
+        (labels["not_blind"], "came after the annotator could see the votes"),
+        (unknown, "came with no record of whether they were blind"),
+    ]
+    return f"Of these, {', and '.join(f'{count:,} {text}' for count, text in parts if count)}."
+
+
+def _methods(report: Part) -> Iterator[str]:
+    labels = report["counts"]["labels"]
+    candidate = words_of(report).candidate
+    if not labels["labels"]:
+        yield f"No {candidate} was labelled, so the judge's error rates were not measured."
+        return
+    yield (
+        f"We used {plural(labels['labels'], 'label')} on {plural(labels['rollouts'], candidate)},"
+        f" from {plural(len(labels['annotators']), 'annotator')} ({_origins(labels)})."
+    )
+    yield _blindness(labels)
+    if labels["repeats"]:
+        yield f"Annotators read {plural(labels['repeats'], 'case')} again, after other cases."
+    if labels["second_looks"]:
+        cases = plural(labels["second_looks"], "case")
+        yield f"They looked again at {cases}, with a judge's reasons shown."
+    if labels["duplicates"]:
+        yield f"The labels also count for {plural(labels['duplicates'], 'identical rollout')}."
+    if "unsure" in labels["verdicts"]:
+        yield f"The annotator was unsure in {labels['verdicts']['unsure']:,}."
+
+
+def _on_sample(labels: LabelCounts, analysis: Analysis) -> Iterator[str]:
+    assert analysis.soundness is not None
+    unsampled = int(analysis.soundness.unsampled.sum())
+    unanimous = analysis.soundness.unanimous_labels
+    if unsampled and not labels["sampled"]:
+        yield (
+            f"No label came from a queue, so the labels say nothing of the {unsampled:,} unread"
+            " rollouts: `audited` and the rates are ranges. Run `cot-audit review` for estimates"
+            " or, if they are a random sample, import them with --random-sample."
+        )
+    elif unsampled:
+        yield (
+            f"Only disagreements have been read, which says nothing of the {unsampled:,} other"
+            " rollouts: `audited` and the rates are ranges. `cot-audit review` now serves the"
+            " few unanimous cases that give estimates."
+        )
+    elif unanimous < ENOUGH_UNANIMOUS and not analysis.labels.read.all():
+        yield (
+            f"Only {plural(unanimous, 'label')} on cases with unanimous votes so far, so `audited`"
+            " and the rates still lean on the model's priors."
+        )
+    if unexplained := analysis.snapshot.unexplained(analysis.logs):
+        yield (
+            "Votes that the file no longer has helped to choose"
+            f" {plural(len(unexplained), 'case')}. Their labels count as hand-picked, and say"
+            " nothing of unread rollouts."
+        )
+
+
+def _notes(labels: LabelCounts, analysis: Analysis) -> Iterator[str]:
+    if labels["on_other_rollouts"]:
+        count = plural(labels["on_other_rollouts"], "rollout")
+        yield f"Labels on {count} without a correct answer are kept, and enter no figure."
+    if analysis.soundness is None:
+        yield "With no labels, `audited` and the rates are null. Run `cot-audit review`."
+        return
+    yield from _on_sample(labels, analysis)
+    if labels["taken_as_true"] < labels["rollouts"] and not analysis.trust_labels:
+        yield "The intervals allow for annotators' mistakes. --trust-labels takes labels as true."
+    judges_rubric = analysis.judge.settings.get("rubric") if analysis.judge else None
+    if judges_rubric not in (None, TASKS_OWN) and set(labels["rubrics"]) - {judges_rubric}:
+        yield (
+            f"The judge was given rubric {judges_rubric}, and people used"
+            f" {listing(labels['rubrics'])}. Some of its errors may only be answers to another"
+            " question."
+        )
+    if labels["conflicts"]:
+        count = plural(labels["conflicts"], "rollout")
+        yield f"Annotators disagree on {count}. Run `cot-audit review --queue conflicts`."
+
+
+def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    yield from methods(Topic.LABELS, _methods(report))
+    yield from notes(Topic.LABELS, _notes(report["counts"]["labels"], source.analysis))
+
+
+SECTION = Section(
+    figures, views=[View("counts", opening_facts, Place.OPENING)], sentences=sentences
+)

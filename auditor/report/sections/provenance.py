@@ -1,0 +1,280 @@
+"""How the figures were made: by which judge, with which estimator, and from which seed."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from hashlib import sha256
+from importlib.metadata import version
+from typing import Literal, TypedDict
+
+from auditor.estimates.analysis import PANEL_JUDGE, Analysis
+from auditor.report.section import Conclusion, Section, Sentence, Source, Topic, methods, notes
+from auditor.report.sections import counts
+from auditor.report.sections.counts import words_of
+from auditor.stats.terms import MAJORITY, PANEL
+from auditor.stats.votes.imputation import usual_votes
+from auditor.text.wording import plural
+
+FEWEST_LABELS = 50  # below this, the model's priors still show
+TOLD_APART = ("engine", "protocol", "taught_by", "lessons", "holds")
+KINDS_OF_JUDGE = {
+    "function": "It is a Python function.",
+    "arithmetic": "It uses no model, and rejects on a false calculation that is left standing.",
+    "steps": "It checked the whole and then the parts, and confirmed each objection.",
+}
+Estimator = Literal["exact", "ranges", "model"]
+
+
+class VotesCast(TypedDict):
+    usual: int
+    fewest: int
+    most: int
+
+
+class Figures(TypedDict):
+    model: str | None
+    prompt_sha256: str | None
+    settings: dict[str, object]
+    votes: VotesCast | None
+    stopped_early: bool
+    panel_of: list[str] | None
+    estimator: Estimator | None
+    draws: int
+    seed: str
+    version: str
+    partial_curves: int
+
+
+class Part(counts.Part):
+    provenance: Figures
+
+
+def is_panel(report: Part) -> bool:
+    return report["provenance"]["panel_of"] is not None
+
+
+def decider(report: Part) -> str:
+    """Whose verdict the report sets beside the labels."""
+    return PANEL if is_panel(report) else MAJORITY
+
+
+def name_of(report: Part, measure: str) -> str:
+    """A rule or a measure as a table calls it. The panel stands in the majority's place."""
+    if measure == "overridden":
+        return f"{decider(report)},\nlabels put in"
+    return decider(report) if measure == MAJORITY else measure
+
+
+def has_one_vote(report: Part) -> bool:
+    """All the rules are then the same."""
+    votes = report["provenance"]["votes"]
+    return votes is not None and votes["most"] == 1
+
+
+def has_own_votes(report: Part) -> bool:
+    """Whether the figures rest on one judge's votes, which the methods then describe."""
+    return report["provenance"]["votes"] is not None and not is_panel(report)
+
+
+def is_taught(report: Part) -> bool:
+    return "taught_by" in report["provenance"]["settings"]
+
+
+# Figures
+
+
+def _votes_cast(analysis: Analysis) -> VotesCast | None:
+    cast = analysis.votes.sum(axis=1)
+    if not cast.any():
+        return None
+    usual = usual_votes(analysis.votes)
+    return {"usual": usual, "fewest": int(cast[cast > 0].min()), "most": int(cast.max())}
+
+
+def _members(analysis: Analysis) -> list[str]:
+    """The panel leaves out a judge that has voted only on labelled cases."""
+    judges = enumerate(analysis.snapshot.judges)
+    return [judge.name for column, judge in judges if not analysis.following[column]]
+
+
+def _estimator(analysis: Analysis) -> Estimator | None:
+    if analysis.soundness is None:
+        return None
+    if analysis.soundness.is_exact:
+        return "exact"
+    return "ranges" if analysis.soundness.unsampled.any() else "model"
+
+
+def figures(source: Source) -> Figures:
+    analysis = source.analysis
+    judge = analysis.judge
+    soundness = analysis.soundness
+    prompt = judge.prompt if judge else None
+    filtered = [curve for curve in analysis.snapshot.partial_curves if not curve.replaced_in]
+    return {
+        "model": judge.model if judge else None,
+        "prompt_sha256": sha256(prompt.encode()).hexdigest() if prompt else None,
+        "settings": dict(sorted(judge.settings.items())) if judge else {},
+        "votes": _votes_cast(analysis),
+        "stopped_early": analysis.stopped_early,
+        "panel_of": _members(analysis) if judge is PANEL_JUDGE else None,
+        "estimator": _estimator(analysis),
+        "draws": soundness.draws if soundness and not soundness.is_exact else 0,
+        "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
+        "version": version("cot-audit"),
+        "partial_curves": len(filtered),
+    }
+
+
+# Sentences
+
+
+def _on_rollouts(report: Part) -> str:
+    totals = report["counts"]
+    words = words_of(report)
+    start = f"With cot-audit {report['provenance']['version']}, we audited"
+    problems = plural(totals["problems"], "problem")
+    if not words.has_answers:
+        return f"{start} {plural(totals['rollouts'], words.cot)} on {problems}."
+    rollouts = plural(totals["rollouts"], "rollout")
+    return f"{start} {rollouts} on {problems}; {totals['correct']:,} had a correct answer."
+
+
+def _details(made: Figures) -> list[str]:
+    details = []
+    if made["model"] not in (None, made["settings"].get("engine")):
+        details.append(f"model {made['model']}")
+    if made["prompt_sha256"]:
+        details.append(f"prompt SHA-256 {made['prompt_sha256'][:12]}")
+    for name, value in made["settings"].items():
+        if name not in TOLD_APART:
+            details.append(f"{name} {json.dumps(value)}")
+    return details
+
+
+def _on_panel(report: Part, members: list[str]) -> Iterator[str]:
+    yield (
+        "The verdicts are those of a panel, which the labels taught to weigh the votes of"
+        f" {plural(len(members), 'judge')}. It accepts at a probability of 0.5. Its verdict on"
+        " a labelled rollout comes from a fit without that label, and its error rates come from"
+        " those verdicts."
+    )
+    if report["simulated"]:
+        yield "Some of the votes are simulated: no model cast them."
+
+
+def _on_judge(report: Part) -> Iterator[str]:
+    made = report["provenance"]
+    if made["votes"] is None:
+        return
+    if made["panel_of"] is not None:
+        yield from _on_panel(report, made["panel_of"])
+        return
+    details = _details(made)
+    who = f"The {'simulated judge' if report['simulated'] else 'judge'} {report['judge']}"
+    if details:
+        who += f" ({', '.join(details)})"
+    votes = plural(made["votes"]["most"], "vote")
+    if made["votes"]["fewest"] < made["votes"]["most"]:
+        votes = f"{made['votes']['fewest']} to {made['votes']['most']} votes"
+    judged = plural(report["counts"]["judged"], words_of(report).candidate)
+    yield f"{who} {'was asked for' if made['model'] else 'has'} {votes} on each of {judged}."
+    if report["simulated"]:
+        yield "Its votes are simulated: no model cast them."
+    elif not details:
+        yield "Its votes were imported, with no record of the model or the prompt."
+    settings = made["settings"]
+    kinds = str(settings.get("engine")), str(settings.get("protocol"))
+    yield from (KINDS_OF_JUDGE[kind] for kind in kinds if kind in KINDS_OF_JUDGE)
+    if isinstance(taught := settings.get("taught_by"), list):
+        yield (
+            f"Its prompt was improved with the labels on {plural(len(taught), 'problem')}, all in"
+            " one fixed half of the problems. The error rates and the audited figures use only its"
+            " votes on the other half."
+        )
+
+
+def _on_estimator(report: Part) -> Iterator[str]:
+    estimator = report["provenance"]["estimator"]
+    labels = report["counts"]["labels"]
+    words = words_of(report)
+    if estimator is None:
+        return
+    if estimator == "exact":
+        yield (
+            f"Every {words.candidate} has a label taken as true, so the audited figures are counts."
+        )
+        return
+    if estimator == "ranges":
+        yield (
+            "The labels do not speak for all unread rollouts, so audited figures are given as"
+            " ranges, in which those rollouts may all be sound or all flawed."
+        )
+    else:
+        yield (
+            "Audited figures are posterior means with pointwise 95% intervals, from"
+            f" {report['provenance']['draws']:,} draws of a Bayesian logistic model of each"
+            f" {words.cot}'s soundness given what was known before it was read, such as the votes,"
+            " the run and the problem. It was fitted to the labels of the"
+            f" {plural(labels['sampled'], 'rollout')} that count as sampled."
+        )
+    if labels["taken_as_true"]:
+        yield f"The labels of {plural(labels['taken_as_true'], 'rollout')} were taken as true."
+    if labels["taken_as_true"] < labels["rollouts"] and not report["trust_labels"]:
+        which = "other labels" if labels["taken_as_true"] else "labels"
+        yield f"The model estimates each annotator's mistakes in the {which}."
+
+
+def _notes(report: Part, analysis: Analysis) -> Iterator[str]:
+    totals = report["counts"]
+    judge = report["judge"]
+    if judge is None:
+        yield "No judge has voted, so the judge's curves and rates are null. Run `cot-audit judge`."
+        return
+    if analysis.follows_labels:
+        yield (
+            f"{judge} has voted on little else than labelled cases, which are no random"
+            " sample, so its votes are left out here. `cot-audit compare` gives its rates beside"
+            " another judge's."
+        )
+        return
+    if is_panel(report):
+        yield (
+            "The panel's curve counts only what it accepts, and so misses the few sound rollouts of"
+            " hard problems. Quote the audited curve."
+        )
+    elif report["simulated"]:
+        yield f"The votes of {judge} are simulated: no model cast them."
+    if is_taught(report):
+        yield (
+            f"Labels of the tune half taught {judge}, so its error rates and their counts are for"
+            " the test half of the problems."
+        )
+    if totals["not_judged"]:
+        yield (
+            f"{totals['not_judged']:,} of {totals['correct']:,} {words_of(report).candidate}s are"
+            " not judged. The judge's curves take them to be like the judged ones on the same"
+            " problem, and the rates leave them out."
+        )
+    if report["provenance"]["stopped_early"]:
+        yield (
+            "The votes stopped once they had decided the majority. So `any` and `all` are"
+            " estimates, and their `labelled` counts lack the undecided cases. The calibration"
+            " (vote shares, Brier score and AUC), the ROC curve of any scores, and the errors by"
+            " number of votes are null."
+            f" `cot-audit judge --name {shlex.quote(judge)}` casts the rest."
+        )
+
+
+def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    sampled = report["counts"]["labels"]["sampled"]
+    if sampled < FEWEST_LABELS:
+        weakness = f"it rests on only {plural(sampled, 'labelled case')}"
+        yield Conclusion(Topic.SAMPLE, weakness=weakness)
+    yield from methods(Topic.ROLLOUTS, [_on_rollouts(report)])
+    yield from methods(Topic.VOTES, _on_judge(report))
+    yield from methods(Topic.ESTIMATOR, _on_estimator(report))
+    yield from notes(Topic.VOTES, _notes(report, source.analysis))
+
+
+SECTION = Section(figures, sentences=sentences)

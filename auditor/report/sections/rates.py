@@ -1,0 +1,390 @@
+"""How often the judge errs, and whether that moves CoT-Pass@K."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar, get_args
+
+import numpy as np
+
+from auditor.estimates.analysis import Analysis
+from auditor.report import drawing
+from auditor.report.blocks import UNITS, Table
+from auditor.report.curve_rows import by_curve, curve_of
+from auditor.report.drawing import CsvRow
+from auditor.report.section import (
+    Chapter,
+    Conclusion,
+    Place,
+    Section,
+    Sentence,
+    Source,
+    Topic,
+    View,
+)
+from auditor.report.sections import curves
+from auditor.report.sections.counts import words_of
+from auditor.report.sections.provenance import decider, has_one_vote, is_panel, is_taught, name_of
+from auditor.report.sections.summaries import short_name
+from auditor.report.totals import judged_so_far
+from auditor.report.wording import apart, decimal, in_percent, percent, shown
+from auditor.stats.arrays import Flags, Floats
+from auditor.stats.figures import summarise
+from auditor.stats.rates import ByVotes, Confusion, ratio
+from auditor.stats.terms import MAJORITY, RATE_RULES, Figure, RateRule
+from auditor.text.wording import listing, plural
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TOLERANCE = 3  # points of CoT-Pass@K by which a good judge may be off
+Rate = Literal["fpr", "fnr"]
+RATES: tuple[Rate, ...] = get_args(Rate)
+AXIS_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (%)"}
+Outcome = Literal["sound_accepted", "sound_rejected", "flawed_accepted", "flawed_rejected"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+
+
+class Rates(TypedDict):
+    fpr: Figure | None
+    fnr: Figure | None
+
+
+class RuleRates(Rates):
+    run: str | None  # None: all runs together
+    rule: RateRule
+
+
+class RateRow(RuleRates):
+    precision: Figure | None
+    balanced_accuracy: Figure | None
+    kappa: Figure | None
+    confusion: dict[Outcome, Figure | None]
+    labelled: dict[Outcome, int]
+
+
+Figures = list[RateRow]
+Row = TypeVar("Row", bound=RuleRates)
+
+
+class Part(curves.Part):
+    rates: Figures
+    calibration: object  # None unless there are verdicts, and labels to hold them against
+
+
+def can_rate(report: Part) -> bool:
+    return report["calibration"] is not None
+
+
+def pooled(rows: Sequence[RateRow], rule: RateRule = MAJORITY) -> RateRow:
+    return next(row for row in rows if row["run"] is None and row["rule"] == rule)
+
+
+# Figures
+
+
+def audited_figure(draws: Floats, *, exact: bool) -> Figure | None:
+    """A share from its draws. It is exact where every label behind it is taken as true."""
+    return summarise(draws, 0, 0 if exact else 1)
+
+
+class Tallies:
+    """The correct rollouts by their tally of votes, where the judge gave enough verdicts."""
+
+    def __init__(self, by_votes: ByVotes, least_verdicts: int) -> None:
+        has_enough = by_votes.tally[:, :2].sum(axis=1) >= least_verdicts
+        counts = by_votes.counts[has_enough]
+        self.tally = by_votes.tally[has_enough]
+        self.count = counts.count
+        self.sound = counts.sound  # tallies x draws, as is `flawed`
+        self.flawed = self.count[:, None] - self.sound
+        self.share = self.tally[:, 0] / self.tally[:, :2].sum(axis=1)  # of the votes, sound
+        self._unsampled = counts.unsampled
+        self._in_doubt = counts.most - counts.least
+
+    def figure(self, draws: Floats, rows: Flags | slice = slice(None)) -> Figure | None:
+        if self._unsampled[rows].any():
+            return None
+        return audited_figure(draws, exact=not self._in_doubt[rows].any())
+
+    def errors(self, accepts: Floats) -> tuple[Floats, Floats]:
+        """Draws of the FPR and the FNR of a rule that accepts each tally with this chance."""
+        fpr = ratio(accepts @ self.flawed, self.flawed.sum(axis=0))
+        fnr = ratio((1 - accepts) @ self.sound, self.sound.sum(axis=0))
+        return fpr, fnr
+
+
+def _figure(by_votes: ByVotes | None, rule: RateRule, name: str) -> Figure | None:
+    """`name` is an attribute of the rule's `Confusion`."""
+    return by_votes.figure(rule, attrgetter(name)) if by_votes else None
+
+
+def error_rates(by_votes: ByVotes | None, rule: RateRule) -> Rates:
+    return {"fpr": _figure(by_votes, rule, "fpr"), "fnr": _figure(by_votes, rule, "fnr")}
+
+
+def _counted(analysis: Analysis, rule: RateRule, chosen: Flags) -> dict[Outcome, int]:
+    """The confusion matrix of the labelled rollouts alone, however they were chosen."""
+    labelled = chosen & (analysis.labels.verdict >= 0)
+    sound = analysis.labels.verdict[labelled, None]
+    counts = Confusion.of(rule, analysis.rated_votes[labelled], np.ones(len(sound), int), sound)
+    return {name: int(getattr(counts, name)[0]) for name in OUTCOMES}
+
+
+def _rows_on(analysis: Analysis, run: str | None, chosen: Flags) -> Iterator[RateRow]:
+    by_votes = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
+    for rule in RATE_RULES:
+        yield {
+            "run": run,
+            "rule": rule,
+            **error_rates(by_votes, rule),
+            "precision": _figure(by_votes, rule, "precision"),
+            "balanced_accuracy": _figure(by_votes, rule, "balanced_accuracy"),
+            "kappa": _figure(by_votes, rule, "kappa"),
+            "confusion": {name: _figure(by_votes, rule, name) for name in OUTCOMES},
+            "labelled": _counted(analysis, rule, chosen),
+        }
+
+
+def rate_rows(analysis: Analysis, *, by_run: bool = True) -> Figures:
+    if not analysis.has_judge:
+        return []
+    run_of = analysis.population.curve_run[analysis.population.curve]
+    rows = list(_rows_on(analysis, None, np.ones(len(run_of), bool)))
+    if by_run:
+        runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
+        for number, run in enumerate(runs):
+            rows += _rows_on(analysis, run, run_of == number)
+    return rows
+
+
+def figures(source: Source) -> Figures:
+    return rate_rows(source.analysis)
+
+
+# Views
+
+
+def both_rates(row: Rates) -> list[str]:
+    return [shown(row["fpr"]), shown(row["fnr"])]
+
+
+def distinct(report: Part, rows: list[Row]) -> list[Row]:
+    """The rows for all runs together. Rules that cannot differ are shown once."""
+    rows = [row for row in rows if row["run"] is None and can_rate(report)]
+    if has_one_vote(report):
+        return [row for row in rows if row["rule"] == MAJORITY]
+    return rows
+
+
+def rates_table(title: str, rows: Sequence[tuple[str, Rates]], caption: str = "") -> Table:
+    lines = [[rule, *both_rates(rates)] for rule, rates in rows]
+    return Table(title, ["rule", "FPR: flawed, accepted", "FNR: sound, rejected"], lines, caption)
+
+
+def _rated(report: Part) -> str:
+    """A prompt that was improved with some labels is rated on the others."""
+    rollouts = f"{words_of(report).candidate}s"
+    return f"{rollouts} in the test half" if is_taught(report) else rollouts
+
+
+def tables(report: Part) -> Iterator[Table]:
+    named = [(name_of(report, row["rule"]), row) for row in distinct(report, report["rates"])]
+    single = "; 'vote' is a single vote" if len(named) > 1 else ""
+    caption = f"Over the {_rated(report)} that have a verdict{single}. {UNITS}"
+    yield rates_table("The judge's errors", named, caption)
+    yield Table(
+        "Other measures of the judge",
+        ["rule", "precision", "balanced accuracy", "kappa"],
+        [
+            [rule, shown(row["precision"]), shown(row["balanced_accuracy"]), decimal(row["kappa"])]
+            for rule, row in named
+        ],
+        f"Precision is the share of accepted {words_of(report).cot}s that are sound. Only kappa is"
+        " not in percent.",
+    )
+
+
+CONFUSION_COLUMNS = [
+    "truth",
+    "labelled:\naccepted",
+    "labelled:\nrejected",
+    "audited:\naccepted",
+    "audited:\nrejected",
+]
+
+
+def _confusion_lines(row: RateRow) -> list[list[str]]:
+    labelled = [f"{row['labelled'][name]:,}" for name in OUTCOMES]
+    audited = [shown(row["confusion"][name], ",.0f", 1) for name in OUTCOMES]
+    return [["sound", *labelled[:2], *audited[:2]], ["flawed", *labelled[2:], *audited[2:]]]
+
+
+def confusion(report: Part) -> Iterator[Table]:
+    rows = distinct(report, report["rates"])
+    lines = []
+    for row in rows:
+        sound, flawed = _confusion_lines(row)
+        lines += [[name_of(report, row["rule"]), *sound], ["", *flawed]]
+    caption = (
+        "The labelled cases are no random sample, so rates come from the audited counts, of all"
+        f" {_rated(report)}."
+    )
+    if len(rows) > 1:
+        caption += " 'vote' counts votes."
+    yield Table("Confusion matrices", ["rule", *CONFUSION_COLUMNS], lines, caption, names=2)
+
+
+def panes(analysis: Analysis) -> Iterator[Table]:
+    rows = rate_rows(analysis, by_run=False)
+    if rows:
+        yield rates_table("The judge's errors, in percent", [(row["rule"], row) for row in rows])
+        lines = _confusion_lines(pooled(rows))
+        yield Table("Confusion matrix of the majority", CONFUSION_COLUMNS, lines)
+
+
+def start_roc(axes: "Axes", area: str) -> None:
+    drawing.square(axes, f"ROC, area {area}", AXIS_NAMES["fpr"], "sound, accepted (%)")
+
+
+def mark_on_roc(axes: "Axes", rates: Rates, look: drawing.Look, **place: object) -> list[CsvRow]:
+    """Draws one pair of rates with its error bars, and returns it as data."""
+    fnr = drawing.percents([rates["fnr"]])
+    accepted = drawing.Percents(100 - fnr.estimate, 100 - fnr.low, 100 - fnr.high)
+    fpr = drawing.percents([rates["fpr"]])
+    drawing.error_bars(
+        axes, fpr, accepted, look.colour, marker=look.marker, ms=5.5, label=look.name
+    )
+    return drawing.flattened({rate: rates[rate] for rate in RATES}, **place)
+
+
+# Sentences
+
+
+class _Miss(NamedTuple):
+    """The majority beside the audited figure at one point, by the numbers as they are printed."""
+
+    is_clear: bool  # their intervals do not overlap
+    points: float  # by which the majority is too high
+    point: curves.Point
+
+
+def _misses(report: Part) -> Iterator[_Miss]:
+    for point in report["curves"]:
+        judged = point["cot_pass_at_k"][MAJORITY]
+        audited = point["cot_pass_at_k"]["audited"]
+        if not judged or not audited or judged["estimate"] is None or audited["estimate"] is None:
+            continue
+        gap = percent(judged["estimate"]) - percent(audited["estimate"])
+        yield _Miss(apart(judged, audited), gap, point)
+
+
+def _furthest(point: curves.Point) -> float:
+    """The most by which the judge's figure could be off, in points."""
+    judged = point["cot_pass_at_k"][MAJORITY]
+    audited = point["cot_pass_at_k"]["audited"]
+    if not judged or not audited:
+        return 100
+    too_high = percent(judged["high"]) - percent(audited["low"])
+    too_low = percent(audited["high"]) - percent(judged["low"])
+    return round(max(too_high, too_low), 1)
+
+
+def _on_errors(report: Part) -> Iterator[str]:
+    words = words_of(report)
+    if report["provenance"]["partial_curves"]:
+        yield (
+            "This file holds a filtered export. The rates below describe the rollouts that the"
+            " filter kept, and can be far from the judge's."
+        )
+    rates = pooled(report["rates"])
+    judge = "simulated judge" if report["simulated"] else "judge"
+    errors = []
+    if rates["fpr"]:
+        errors.append(f"accepts {in_percent(rates['fpr'])} of the flawed ones")
+    if rates["fnr"]:
+        errors.append(f"rejects {in_percent(rates['fnr'])} of the sound ones")
+    if not errors:
+        yield f"How often the {judge} errs is not known: no label checks its verdicts yet."
+        return
+    which = f"{words.cot}s with a correct answer" if words.has_answers else f"the {words.cot}s"
+    who = "panel" if is_panel(report) else f"{judge}'s majority"
+    yield f"Of {which}, the {who} {' and '.join(errors)}{judged_so_far(report['counts'])}."
+
+
+def _verdict(report: Part, misses: list[_Miss]) -> Iterator[str]:
+    """Whether the judge is good enough."""
+    judged = [point for point in report["curves"] if point["cot_pass_at_k"][MAJORITY]]
+    covered = by_curve(judged)
+    silent = [curve for curve in by_curve(report["curves"]) if curve not in covered]
+    shown_off = round(max((abs(miss.points) for miss in misses if miss.is_clear), default=0), 1)
+    may_be_off = max(map(_furthest, judged))
+    if shown_off > TOLERANCE:
+        yield f"No. Its CoT-Pass@K is off by as much as {shown_off:.1f} points."
+    elif may_be_off <= TOLERANCE:
+        which = "the curves that it has judged" if silent else "these curves"
+        yield f"Yes, for {which}. Its CoT-Pass@K is within {may_be_off:.1f} points."
+    else:
+        yield f"Not yet shown. Its CoT-Pass@K could be off by {may_be_off:.1f} points."
+    rates = pooled(report["rates"])
+    if rates["fpr"] and rates["fnr"]:
+        yield (
+            f"It accepts {in_percent(rates['fpr'])} of the flawed and rejects"
+            f" {in_percent(rates['fnr'])} of the sound{judged_so_far(report['counts'])}."
+        )
+    if silent:
+        names = listing([short_name(report, curve) for curve in silent])
+        yield f"This leaves out {names}, where it has given no verdict."
+
+
+def _largest_miss(report: Part, misses: list[_Miss]) -> str:
+    worst = max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
+    by_measure = worst.point["cot_pass_at_k"]
+    who = decider(report)
+    where = (
+        f"for {short_name(report, curve_of(worst.point))} at K = {worst.point['k']}:"
+        f" {in_percent(by_measure[MAJORITY])} by the {who},"
+        f" {in_percent(by_measure['audited'])} audited."
+    )
+    if worst.is_clear:
+        return (
+            f"The {who}'s CoT-Pass@K lies wholly outside the audited interval at"
+            f" {sum(miss.is_clear for miss in misses)} of the {plural(len(misses), 'point')} on the"
+            f" curves. The largest such miss is {abs(worst.points):.1f} points too"
+            f" {'high' if worst.points > 0 else 'low'}, {where}"
+        )
+    if worst.points:
+        return (
+            f"The labels do not show that the judge's errors move CoT-Pass@K: the {who}'s"
+            f" intervals and the audited ones overlap at every K. The widest gap is {where}"
+        )
+    return f"The audited CoT-Pass@K equals the {who}'s at every K, to a tenth of a point."
+
+
+def conclusions(report: Part) -> Iterator[Conclusion]:
+    if not report["counts"]["judged"]:
+        text = f"No judge has voted on a {words_of(report).candidate} yet."
+        if report["judge"]:
+            text = f"{report['judge']} has no votes that figures can rest on; see the notes."
+        yield Conclusion(Topic.JUDGE, [text], [text])
+        return
+    yield Conclusion(Topic.ERRORS, findings=list(_on_errors(report)))
+    misses = list(_misses(report))
+    if misses:
+        answer = list(_verdict(report, misses))
+        yield Conclusion(Topic.JUDGE, answer, [_largest_miss(report, misses)])
+    else:
+        unknown = "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
+        yield Conclusion(Topic.JUDGE, ["Not known yet."], [unknown] if report["curves"] else [])
+
+
+def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+    return conclusions(report)
+
+
+SECTION = Section(
+    figures,
+    Chapter.ERRORS,
+    views=[View("rates", tables, Place.USUAL | Place.CLOSING), View("confusion", confusion)],
+    sentences=sentences,
+    panes=panes,
+)

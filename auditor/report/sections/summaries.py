@@ -1,0 +1,219 @@
+"""One row for each curve: its size, P(CA) and P(CC|CA). Other sections name curves by these."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from auditor.estimates.analysis import Analysis
+from auditor.report import drawing
+from auditor.report.curve_rows import CurveKeys, Row, by_curve, curve_of, ends, keys_of
+from auditor.report.section import Section, Sentence, Source, Topic, methods, notes
+from auditor.report.sections import provenance
+from auditor.report.sections.counts import words_of
+from auditor.report.selection import ShownCurve, shown_curves
+from auditor.report.wording import words_for
+from auditor.stats.curves import Successes, curve_figures, sound_share_figure
+from auditor.stats.terms import MEASURES, Figure, Measure
+from auditor.text.wording import extent, listing, plural
+from cot_audit_store import rollouts, totals
+from cot_audit_store.database import Database
+from cot_audit_store.records import Curve
+
+FEWEST_UNANSWERED = 3
+MOST_UNANSWERED = 0.1  # of a curve's rollouts, before it is pointed out
+
+
+class Summary(CurveKeys):
+    task: str
+    problems: int
+    problems_with_correct: int
+    rollouts: int
+    correct: int
+    smallest_g: int
+    largest_g: int
+    p_ca: Figure | None
+    p_cc_given_ca: dict[Measure, Figure | None]
+
+
+Figures = list[Summary]
+
+
+class Part(provenance.Part):
+    summaries: Figures
+
+
+def has_answers(report: Part, row: CurveKeys) -> bool:
+    """A curve of proofs has none, and so no Pass@K worth showing."""
+    curve = curve_of(row)
+    task = next(summary["task"] for summary in report["summaries"] if curve_of(summary) == curve)
+    return words_for([task]).has_answers
+
+
+def with_answers(report: Part) -> list[Summary]:
+    return [row for row in report["summaries"] if words_for([row["task"]]).has_answers]
+
+
+def short_name(report: Part, curve: Curve, *, benchmark: bool = True) -> str:
+    """The name without its checkpoint or benchmark, where the report has no other of those."""
+    summaries = report["summaries"]
+    if len({row["checkpoint"] for row in summaries if row["run"] == curve.run}) < 2:
+        curve = curve._replace(checkpoint=None)
+    if not benchmark or len({row["benchmark"] for row in summaries}) < 2:
+        curve = curve._replace(benchmark=None)
+    return str(curve)
+
+
+def named_rows(report: Part, rows: Sequence[Row], *, every_k: bool) -> Iterator[tuple[str, Row]]:
+    """The rows for a table, with each curve's name beside its first one."""
+    for curve, points in by_curve(rows).items():
+        name = short_name(report, curve)
+        for row in points if every_k else ends(points):
+            yield name, row
+            name = ""
+
+
+def looks(report: Part) -> dict[Curve, drawing.Look]:
+    curves = map(curve_of, report["summaries"])
+    return drawing.looks({curve: short_name(report, curve, benchmark=False) for curve in curves})
+
+
+# Figures
+
+
+def _summary(analysis: Analysis, shown: ShownCurve, task: str) -> Summary:
+    groups = shown.groups
+    sound_shares: dict[Measure, Figure | None] = {}
+    for measure in MEASURES:
+        successes = analysis.successes_in(shown.number, measure)
+        sound_shares[measure] = sound_share_figure(groups, successes) if successes else None
+    return {
+        **keys_of(shown.curve),
+        "task": task,
+        "problems": len(groups.size),
+        "problems_with_correct": int(np.count_nonzero(groups.correct)),
+        "rollouts": int(groups.size.sum()),
+        "correct": int(groups.correct.sum()),
+        "smallest_g": int(groups.size.min()),
+        "largest_g": int(groups.size.max()),
+        "p_ca": curve_figures(groups, Successes.exactly(groups.correct))[1],
+        "p_cc_given_ca": sound_shares,
+    }
+
+
+def figures(source: Source) -> Figures:
+    return [_summary(source.analysis, shown, source.tasks[shown.curve]) for shown in source.curves]
+
+
+# Sentences
+
+
+def _on_names(summaries: Figures) -> str:
+    checkpoints: dict[str, set[int | None]] = defaultdict(set)
+    for row in summaries:
+        checkpoints[row["run"]].add(row["checkpoint"])
+    runs = []
+    for run, of_run in checkpoints.items():
+        steps = sorted(step for step in of_run if step is not None)
+        word = "checkpoints" if len(steps) > 1 else "checkpoint"
+        runs.append(f"{run} ({word} {', '.join(map(str, steps))})" if steps else run)
+    benchmarks = dict.fromkeys(filter(None, (row["benchmark"] for row in summaries)))
+    where = f", on {', '.join(benchmarks)}" if benchmarks else ""
+    return f"The curves are of the {'runs' if len(runs) > 1 else 'run'} {', '.join(runs)}{where}."
+
+
+def _methods(report: Part) -> Iterator[str]:
+    summaries = report["summaries"]
+    any_answers = words_of(report).has_answers
+    unchecked = sum(row["correct"] for row in summaries)
+    unchecked -= sum(row["correct"] for row in with_answers(report))
+    if unchecked and any_answers:
+        yield f"With no final answer to check, {unchecked:,} of them count as correct."
+    if summaries:
+        yield _on_names(summaries)
+        metrics = "CoT-Pass@K follows equation 21"
+        if any_answers:
+            metrics = "Pass@K and CoT-Pass@K follow equations 20 and 21"
+        sizes = extent(row[end] for row in summaries for end in ("smallest_g", "largest_g"))
+        yield f"{metrics} of arXiv:2506.14245, with G = {sizes} for each problem and model."
+    if report["provenance"]["partial_curves"]:
+        yield (
+            "Some rollouts came from a filtered export, "
+            "so they enter no curve, and the error rates describe only the rollouts kept."
+        )
+    if timed_out := report["counts"]["answer_check_timed_out"]:
+        yield f"The answer check timed out on {timed_out:,}, which the estimates count as wrong."
+
+
+def _on_partial_curves(partial: list[Curve]) -> Iterator[str]:
+    if filtered := [curve for curve in partial if not curve.replaced_in]:
+        yield (
+            f"No curves for {listing(filtered)}: a filtered export lacks some of the rollouts."
+            " The rates describe only the rollouts that it kept."
+        )
+    if replaced := [curve for curve in partial if curve.replaced_in]:
+        yield (
+            f"No curves for {listing(replaced)}: an import has replaced these rollouts. Their"
+            " votes and labels still count towards the judge's error rates."
+        )
+
+
+def _on_uneven_sizes(db: Database, analysis: Analysis) -> Iterator[str]:
+    for shown in shown_curves(analysis):
+        sizes = shown.groups.size
+        if sizes.min() < sizes.max():
+            problem = analysis.snapshot.problem_numbers[shown.groups.problem[np.argmin(sizes)]]
+            yield (
+                f"{shown.curve} stops at K = {sizes.min()}, the G of problem"
+                f" {rollouts.problem_name(db, int(problem))}; other problems have up to"
+                f" {sizes.max()} rollouts."
+            )
+
+
+def _on_unanswered(db: Database, analysis: Analysis) -> Iterator[str]:
+    sizes = {shown.curve: int(shown.groups.size.sum()) for shown in shown_curves(analysis)}
+    many = [
+        f"{count:,} of {sizes[curve]:,} in {curve}"
+        for curve, count in totals.unanswered(db).items()
+        if curve in sizes and count >= max(FEWEST_UNANSWERED, MOST_UNANSWERED * sizes[curve])
+    ]
+    if many:
+        yield (
+            "Many responses have no final answer that we could find, and count as wrong:"
+            f" {listing(many)}. If they were not cut off, and do give one, Pass@K is too low."
+        )
+
+
+def _notes(report: Part, source: Source) -> Iterator[str]:
+    partial = source.analysis.snapshot.partial_curves
+    yield from _on_partial_curves(partial)
+    yield from _on_uneven_sizes(source.db, source.analysis)
+    flawless = [curve_of(row) for row in with_answers(report) if row["correct"] == row["rollouts"]]
+    if flawless:
+        yield (
+            f"No wrong answer at all in {listing(flawless)}. If wrong answers were filtered out"
+            " before the import, Pass@K and CoT-Pass@K are too high."
+        )
+    yield from _on_unanswered(source.db, source.analysis)
+    if failed := len(rollouts.empty_replies(source.db)):
+        yield (
+            f"Pass@K is too low: `sample` of 0.1.0 stored {plural(failed, 'failed request')} as"
+            " wrong. Run the same `sample` command again to replace them."
+        )
+    if len(report["summaries"]) + len(partial) < report["counts"]["curves"]:
+        yield "Only some curves are shown. The counts and the judge's rates are of the whole file."
+    if timed_out := report["counts"]["answer_check_timed_out"]:
+        yield (
+            f"The answer check timed out on {plural(timed_out, 'rollout')}. Curves count them as"
+            " wrong in the estimate and as right at the upper end; differences count them as wrong."
+        )
+    if unsolved := [curve_of(row) for row in report["summaries"] if not row["correct"]]:
+        yield f"P(CC|CA) is undefined for {listing(unsolved)}: no answer is correct."
+
+
+def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    yield from methods(Topic.ROLLOUTS, _methods(report))
+    yield from notes(Topic.ROLLOUTS, _notes(report, source))
+
+
+SECTION = Section(figures, sentences=sentences)
