@@ -12,8 +12,8 @@ from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.population import Population
 from benchmarks.replay.learning import as_arrays
 from benchmarks.replay.sets import Replay, text_of
-from benchmarks.simulation import Simulation
 from benchmarks.tables import print_row, start_table
+from tests.helpers.simulation import Simulation
 
 LABELS, ORDERS = 200, 8
 

@@ -19,8 +19,8 @@ from auditor.stats.soundness.parameters import Model
 from auditor.stats.soundness.priors import PRIORS, VAGUE, Prior
 from auditor.stats.soundness.sampler import laplace
 from benchmarks.replay.sets import TOGETHER_EVERY, Replay
-from benchmarks.simulation import Simulation
 from cot_audit_store.database import Database
+from tests.helpers.simulation import Simulation
 
 ORDERS = range(100, 100 + TOGETHER_EVERY)  # none of them is published
 OF_ONE_JUDGE = ("score", "missing")

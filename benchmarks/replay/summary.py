@@ -9,8 +9,8 @@ import numpy as np
 from auditor.planning.forecast import labels_needed
 from auditor.stats.arrays import Floats
 from benchmarks.replay.sets import Row
-from benchmarks.simulation import covered, error, width
 from benchmarks.tables import print_row, start_table
+from tests.helpers.simulation import covered, error, width
 
 HELD_OUT = "false-positives"  # never used to choose anything, and left out of the totals
 BUDGETS = ("100", "200", "400")
