@@ -41,8 +41,12 @@ VERDICTS = frozenset({"votes", "labels", "human_verdict", "verdict", "judge", "a
 CODE_COLUMNS = frozenset({"passed", "graded_list", "entry_point", "test_list"})
 IMAGE_COLUMNS = ("image", "image_path", "image_url", "image_file", "image_id")
 
+LONGEST_PATH = 200  # a longer cell holds the picture itself
+
 
 class Plan(NamedTuple):
+    """How to make a draft of any record that has the same columns."""
+
     renamed: dict[str, str]  # each column, and its name in the draft
     copied: dict[str, str]  # our field, and the column that also keeps its own name
     problem: str | None  # its column, where others may add to it. None in the row format
@@ -50,15 +54,19 @@ class Plan(NamedTuple):
 
 
 class PlainTable(Harness):
+    """Finds our fields among a table's columns, by their names and by the first records.
+
+    Below, a *name* is a column's plain name, and `columns` gives the column of each name.
+    """
+
     def prepare(self, head: Sequence[Values]) -> None:
         self._given = self.options.fields
         self._plans: dict[tuple[str, ...], Plan] = {}
-        self._sample = {k: v for record in reversed(head) for k, v in record.items() if v}
-        self._head, self._ids_name_rollouts = head, _ids_name_rollouts(head)
+        self._head = head
+        self._examples = _first_values(head)
         self._names = {*self._given, *map(plain_name, self.columns)}
-        if CODE_COLUMNS & self._names and not self._names & {*COLUMN_ALIASES["gold"]} - {
-            "reference"
-        }:
+        gold_names = self._names.intersection(COLUMN_ALIASES["gold"]) - {"reference"}
+        if CODE_COLUMNS & self._names and not gold_names:
             self.task = "code"
 
     @cached_property
@@ -68,55 +76,71 @@ class PlainTable(Harness):
 
     @cached_property
     def _like_responses(self) -> list[str]:
+        """Lists the names that sound like a response's, of columns that hold prose."""
+        proof_names = ["model_proof", "generated_proof"]
         # A bare `proof` may be the data set's own, unless another column has that or names a model.
-        is_drawn = self._names & {*COLUMN_ALIASES["run"], *REFERENCE_ALIASES} - {"solution"}
-        proofs = ("model_proof", "generated_proof", *(("proof", "proofs") if is_drawn else ()))
-        return [
-            plain_name(column)
-            for column in self.columns
-            if (sounds_like_response(plain_name(column)) or plain_name(column) in proofs)
-            and any(is_prose(row.get(column)) for row in self._head)
-        ]
+        signs_of_a_model = {*COLUMN_ALIASES["run"], *REFERENCE_ALIASES} - {"solution"}
+        if self._names & signs_of_a_model:
+            proof_names += ["proof", "proofs"]
+        names = []
+        for column in self.columns:
+            name = plain_name(column)
+            is_likely = sounds_like_response(name) or name in proof_names
+            if is_likely and any(is_prose(record.get(column)) for record in self._head):
+                names.append(name)
+        return names
 
     def check_has_rollouts(self, place: str) -> None:
+        """Refuses a table that has neither rollouts nor verdicts, with advice on its columns."""
+        missing = self._missing_field()
+        if missing:
+            raise NoRollouts(
+                f"{self.file.title}, {place}: field {missing!r} is missing. ",
+                *advice(missing, self._head, self._recognised_columns()),
+            )
+
+    def _missing_field(self) -> str | None:
         names = self._names
         has_verdicts = names & VERDICTS or {"id", "label"} <= names or self.options.judge
-        tells = (
-            name for field in ("problem", "problem_id", "id") for name in COLUMN_ALIASES[field]
-        )
         if not (self.has_cots or has_verdicts):
-            missing = "response"
-        elif names.isdisjoint([*tells, *CONVERSATIONS]) and not self._conversation(names):
-            missing = "problem"
-        else:
-            return
+            return "response"
+        for field in ("problem", "problem_id", "id"):
+            if names.intersection(COLUMN_ALIASES[field]):
+                return None
+        if names.intersection(CONVERSATIONS) or self._conversation(names):
+            return None
+        return "problem"
+
+    def _recognised_columns(self) -> dict[str, str]:
         columns = {plain_name(column): column for column in self.columns}
-        taken = {
-            field: columns[name]
-            for field, aliases in COLUMN_ALIASES.items()
-            for name in reversed(aliases)
-            if name in columns and field != "reasoning"
-        }
-        if "gold" not in taken and holds_golds(self._head, "correct"):
-            taken["gold"] = "correct"
-        raise NoRollouts(
-            f"{self.file.title}, {place}: field {missing!r} is missing. ",
-            *advice(missing, self._head, taken | dict(self._given)),
-        )
+        recognised = {}
+        for field, aliases in COLUMN_ALIASES.items():
+            column = _first_column(aliases, columns)
+            if column and field != "reasoning":
+                recognised[field] = column
+        if "gold" not in recognised and holds_golds(self._head, "correct"):
+            recognised["gold"] = "correct"
+        return recognised | dict(self._given)
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         columns = tuple(record)
-        plan = self._plans.get(columns) or self._plans.setdefault(columns, self._plan(record))
+        plan = self._plans.get(columns)
+        if plan is None:
+            plan = self._plan(record)
+            self._plans[columns] = plan
         draft = dict(zip(plan.renamed.values(), record.values(), strict=True))
-        for name, column in plan.copied.items():
-            draft[name] = record[column]
+        for field, column in plan.copied.items():
+            draft[field] = record[column]
         if plan.problem:
             draft["problem"] = self._whole_problem(draft, plan.problem)
-        if plan.image and isinstance(image := record[plan.image], str) and image:
-            draft[UNSEEN] = f"image {PurePath(image).name if len(image) < 200 else short_id(image)}"
+        if plan.image:
+            image = record[plan.image]
+            if image and isinstance(image, str):
+                draft[UNSEEN] = f"image {_image_name(image)}"
         return draft
 
     def _whole_problem(self, draft: Values, column: str) -> Any:
+        """Returns the problem with the input, options and passage that other columns hold."""
         problem = with_input(draft["problem"], plain_name(column), draft)
         if problem is not draft["problem"]:
             self.notes.say(
@@ -128,71 +152,99 @@ class PlainTable(Harness):
         return with_passage(problem, draft)
 
     def _conversation(self, names: Container[str]) -> str | None:
-        """The column that holds a reply among messages, or as a completion's choices."""
+        """Returns the column that holds a reply among messages, or as a completion's choices."""
         for name in (*CONVERSATIONS, "choices"):
-            value = self._sample.get(name) if name in names else None
-            if has_reply(value) or isinstance(dig(value, "0.message"), dict):
+            if name not in names:
+                continue
+            example = self._examples.get(name)
+            if has_reply(example) or isinstance(dig(example, "0.message"), dict):
                 return name
         return None
 
     def _plan(self, record: Values) -> Plan:
-        taken = {plain_name(path) for path in self._given.values()}
         if is_export(record):
-            return Plan({column: column for column in record}, {}, None)
-        columns = {plain_name(c): c for c in reversed(list(record))}
-        columns |= {column: column for column in record if column in KNOWN}
-        columns = {name: column for name, column in columns.items() if name not in taken}
-        is_ours = "problem" in columns and bool(columns.keys() & {"response", "steps"})
+            return Plan({column: column for column in record}, copied={}, problem=None)
+        columns = self._free_columns(record)
+        is_row_format = "problem" in columns and ("response" in columns or "steps" in columns)
+        chosen = self._choose_columns(columns, is_row_format)
+        self._tell_renamed(chosen)
+        if "response" in chosen and not is_row_format:
+            self._point_out_bare_answers(chosen)
+
+        copied = _copied_fields(chosen, is_row_format)
+        moved = {column: field for field, column in chosen.items() if field not in copied}
+        renamed = {}
+        for column in record:
+            if column in moved:
+                renamed[column] = moved[column]
+            elif is_row_format and not self._given:
+                renamed[column] = column
+            else:
+                renamed[column] = own_name(column)
+        problem = None if is_row_format else chosen.get("problem")
+        return Plan(renamed, copied, problem, image=_first_column(IMAGE_COLUMNS, columns))
+
+    def _free_columns(self, record: Values) -> dict[str, str]:
+        """Returns the columns that --field has not taken, by name.
+
+        Of two with one name, the one that is spelt as we spell it wins, or else the first.
+        """
+        taken = {plain_name(path) for path in self._given.values()}
+        columns = {}
+        for column in record:
+            name = plain_name(column)
+            if name not in taken and (name not in columns or column in KNOWN):
+                columns[name] = column
+        return columns
+
+    def _choose_columns(self, columns: Mapping[str, str], is_row_format: bool) -> dict[str, str]:
+        """Returns the column of each field that the table has, and that --field does not give."""
         chosen = {name: columns[name] for name in (*AS_THEY_ARE, *VERDICTS) if name in columns}
         for field in COLUMN_ALIASES:
-            if field not in self._given and (column := self._column(field, columns, is_ours)):
+            if field in self._given:
+                continue
+            column = self._column_of(field, columns, is_row_format)
+            if column:
                 chosen[field] = column
-        has_cots = "response" in {*chosen, *self._given}
-        if "id" in chosen and has_cots and not (is_ours or self._id_is_the_rollouts(chosen)):
+        if "response" not in chosen and "response" not in self._given:
+            return chosen
+        if "id" in chosen and not is_row_format and not self._id_is_the_rollouts(chosen):
             chosen["problem_id"] = chosen.pop("id")
-        if has_cots and "reference" not in self._given and (column := self._reference(chosen)):
-            chosen["reference"] = column
-        self._tell({k: v for k, v in chosen.items() if plain_name(v) != k})
-        if "response" in chosen and not is_ours:
-            self._point_out_bare_answers(chosen)
-        # The row format promises to keep every other field, so there a column is also copied.
-        shared = {"problem"} if chosen.get("problem") == chosen.get("response") else set()
-        copied = {
-            field: column
-            for field, column in chosen.items()
-            if field in shared or (is_ours and field != "reasoning" and plain_name(column) != field)
-        }
-        moved = {column: field for field, column in chosen.items() if field not in copied}
-        keep = (lambda column: column) if is_ours and not self._given else own_name
-        renamed = {column: moved.get(column) or keep(column) for column in record}
-        image = next((columns[name] for name in IMAGE_COLUMNS if name in columns), None)
-        return Plan(renamed, copied, None if is_ours else chosen.get("problem"), image)
+        if "reference" not in self._given:
+            column = self._reference(chosen)
+            if column:
+                chosen["reference"] = column
+        return chosen
 
     def _reference(self, chosen: Mapping[str, str]) -> str | None:
-        """Not a column that changes from one rollout of a problem to the next, or repeats them."""
+        """Returns the column with a worked solution, unless that seems to be the model's."""
         paths = dict(chosen) | dict(self._given)
-        column = reference_column(self._sample, list(paths.values()))
+        column = reference_column(self._examples, list(paths.values()))
         if column is None or column == "reference":
             return column
-        texts: dict[str, Any] = {}
-        for row in self._head:
-            problem, response = (dig(row, paths.get(name, "")) for name in ("problem", "response"))
-            text = row.get(column)
-            if text and (
-                texts.setdefault(str(problem), text) != text or str(text) in first_text(response)
-            ):
+        first_solutions: dict[str, Any] = {}
+        for record in self._head:
+            solution = record.get(column)
+            if not solution:
+                continue
+            problem = str(dig(record, paths.get("problem", "")))
+            if first_solutions.setdefault(problem, solution) != solution:
+                return None  # it changes from one rollout of a problem to the next
+            if str(solution) in first_text(dig(record, paths.get("response", ""))):
                 return None
         return column
 
     def _point_out_bare_answers(self, chosen: Mapping[str, str]) -> None:
-        values = [row.get(chosen["response"]) for row in self._head]
+        responses = [record.get(chosen["response"]) for record in self._head]
+        are_bare = all(first_text(response) and not is_prose(response) for response in responses)
+        if not are_bare or "reasoning" in chosen:
+            return
         others = [
-            c
-            for c in text_columns(self._head, [])
-            if c not in chosen.values() or c == chosen.get("reference")
+            column
+            for column in text_columns(self._head, [])
+            if column not in chosen.values() or column == chosen.get("reference")
         ]
-        is_bare = all(first_text(value) and not is_prose(value) for value in values)
-        if is_bare and others and "reasoning" not in chosen:
+        if others:
             self.notes.say(
                 f"The column {chosen['response']!r} has answers and no reasoning. If the model's"
                 " reasoning is in one of these, `remove` the run and import it with"
@@ -200,62 +252,112 @@ class PlainTable(Harness):
             )
 
     def _id_is_the_rollouts(self, chosen: Mapping[str, str]) -> bool:
-        labelled = self.options.attach or VERDICTS & chosen.keys()
-        return bool(self._ids_name_rollouts or labelled or "problem_id" in {*chosen, *self._given})
+        """Says whether `id` names the rollout. Outside the row format it is often the problem's."""
+        if self.options.attach or VERDICTS & chosen.keys():
+            return True
+        if "problem_id" in chosen or "problem_id" in self._given:
+            return True
+        return _ids_differ_within_problems(self._head)
 
-    def _column(self, field: str, columns: Mapping[str, str], is_ours: bool) -> str | None:
+    def _column_of(self, field: str, columns: Mapping[str, str], is_row_format: bool) -> str | None:
         if field in ("gold", "correct") and self._gold_is_called_correct(columns):
             return columns["correct"] if field == "gold" else None
-        if is_ours and (field in columns or field == "response"):
+        if is_row_format and (field in columns or field == "response"):
             return columns.get(field)
-        found = [name for name in COLUMN_ALIASES[field] if name in columns]
-        if field == "gold":
-            found = _likeliest_golds(self._without_reference(found, columns), columns, is_ours)
-        if field == "response" and not (found or "steps" in columns or self._conversation(columns)):
-            found = [name for name in self._like_responses if name in columns]
-        if len(found) > 1 and field in ("response", "gold"):
+        names = self._candidates(field, columns, is_row_format)
+        if len(names) > 1 and field in ("response", "gold"):
+            in_doubt = [columns[name] for name in names]
             raise FieldError(
                 field,
-                f"could be {' or '.join(repr(columns[name]) for name in found)}. Give ",
+                f"could be {' or '.join(map(repr, in_doubt))}. Give ",
                 Option("fields", {field: "COLUMN"}),
                 " to choose:",
-                shown(self._head, [columns[name] for name in found]),
+                shown(self._head, in_doubt),
             )
-        name = found[0] if found else self._by_content(field, columns)
-        return columns[name] if name else None
+        if names:
+            return columns[names[0]]
+        return self._column_by_content(field, columns)
+
+    def _candidates(self, field: str, columns: Mapping[str, str], is_row_format: bool) -> list[str]:
+        """Lists the names that may stand for a field, the likeliest first."""
+        names = [name for name in COLUMN_ALIASES[field] if name in columns]
+        if field == "gold":
+            if "reference" in names and not self._reference_may_be_gold(names, columns):
+                names.remove("reference")
+            return _likeliest_golds(names, columns, is_row_format)
+        if field == "response" and not (names or "steps" in columns or self._conversation(columns)):
+            return [name for name in self._like_responses if name in columns]
+        return names
 
     def _gold_is_called_correct(self, columns: Mapping[str, str]) -> bool:
         has_gold = "gold" in self._given or any(name in columns for name in COLUMN_ALIASES["gold"])
         return "correct" in columns and not has_gold and holds_golds(self._head, columns["correct"])
 
-    def _without_reference(self, golds: list[str], columns: Mapping[str, str]) -> list[str]:
-        """A `reference` is the gold only where a gold is needed, and no answer stands beside it."""
-        task = TASKS[self.options.task or task_in(self._sample) or self.task or DEFAULT_TASK]
-        is_worked = len(golds) > 1 and is_prose(self._sample.get(columns.get("reference", "")))
-        return [name for name in golds if name != "reference" or (task.has_gold and not is_worked)]
+    def _reference_may_be_gold(self, gold_names: list[str], columns: Mapping[str, str]) -> bool:
+        """It may if the task needs a gold, unless it is a worked solution beside an answer."""
+        task = self.options.task or task_in(self._examples) or self.task or DEFAULT_TASK
+        if not TASKS[task].has_gold:
+            return False
+        return len(gold_names) == 1 or not is_prose(self._examples.get(columns["reference"]))
 
-    def _by_content(self, field: str, columns: Mapping[str, str]) -> str | None:
-        if field == "correct" and _is_flag(self._sample.get(columns.get("score", ""))):
-            return "score"
+    def _column_by_content(self, field: str, columns: Mapping[str, str]) -> str | None:
+        if field == "correct" and "score" in columns:
+            score = self._examples.get(columns["score"])
+            return columns["score"] if _is_flag(score) else None
         if field == "problem":
-            return next((name for name in CONVERSATIONS if name in columns), None)
-        return self._conversation(columns) if field == "response" else None
+            return _first_column(CONVERSATIONS, columns)
+        if field == "response":
+            name = self._conversation(columns)
+            return columns[name] if name else None
+        return None
 
-    def _tell(self, chosen: Mapping[str, str]) -> None:
-        self.read_from |= chosen
-        if chosen:
-            pairs = ", ".join(f"{column!r} as {field}" for field, column in chosen.items())
+    def _tell_renamed(self, chosen: Mapping[str, str]) -> None:
+        renamed = {field: column for field, column in chosen.items() if plain_name(column) != field}
+        self.read_from |= renamed
+        if renamed:
+            pairs = ", ".join(f"{column!r} as {field}" for field, column in renamed.items())
             self.notes.say(f"Read {pairs}. Use --field to change that.")
 
 
-def _likeliest_golds(found: list[str], columns: Container[str], is_ours: bool) -> list[str]:
-    if "gold" in found:
+def _first_values(head: Sequence[Values]) -> dict[str, Any]:
+    """Returns the first value of each column that is not empty, zero or false."""
+    values = {}
+    for record in reversed(head):
+        for column, value in record.items():
+            if value:
+                values[column] = value
+    return values
+
+
+def _first_column(names: Sequence[str], columns: Mapping[str, str]) -> str | None:
+    return next((columns[name] for name in names if name in columns), None)
+
+
+def _image_name(image: str) -> str:
+    return PurePath(image).name if len(image) < LONGEST_PATH else short_id(image)
+
+
+def _copied_fields(chosen: Mapping[str, str], is_row_format: bool) -> dict[str, str]:
+    """Returns the fields whose column is also needed for something else."""
+    copied = {}
+    for field, column in chosen.items():
+        is_conversation = field == "problem" and column == chosen.get("response")
+        # The row format promises to keep every field that is not one of its own.
+        is_kept = is_row_format and field != "reasoning" and plain_name(column) != field
+        if is_conversation or is_kept:
+            copied[field] = column
+    return copied
+
+
+def _likeliest_golds(names: list[str], columns: Container[str], is_row_format: bool) -> list[str]:
+    if "gold" in names:
         return ["gold"]
-    sure = [name for name in found if name not in WEAK_ALIASES]
-    if sure or (is_ours and "correct" in columns):
+    sure = [name for name in names if name not in WEAK_ALIASES]
+    if sure or (is_row_format and "correct" in columns):
         return sure
-    # Beside a `label`, an `answer` may be the model's.
-    return [*found, "label"] if found and "label" in columns and "correct" not in columns else found
+    if names and "label" in columns and "correct" not in columns:
+        return [*names, "label"]  # beside a `label`, an `answer` may be the model's
+    return names
 
 
 def _is_flag(value: Any) -> bool:
@@ -263,8 +365,9 @@ def _is_flag(value: Any) -> bool:
     return all(isinstance(item, bool) for item in items)
 
 
-def _ids_name_rollouts(head: Sequence[Values]) -> bool:
-    """Outside the row format an `id` is usually the problem's, unless one problem has several."""
-    ids = {str(dig(record, "id")) for record in head}
+def _ids_differ_within_problems(head: Sequence[Values]) -> bool:
+    """Says whether every record has an id of its own, although some share a problem."""
     column = next((name for name in COLUMN_ALIASES["problem"] if head and dig(head[0], name)), "")
-    return len(ids) == len(head) > len({str(dig(record, column)) for record in head})
+    ids = {str(dig(record, "id")) for record in head}
+    problems = {str(dig(record, column)) for record in head}
+    return len(ids) == len(head) and len(problems) < len(head)
