@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 from auditor.rows.format import fields as kinds
+from auditor.rows.format import format_2
 from auditor.rows.format.exported import HEADER
 from auditor.rows.format.fields import Fields
 from auditor.text.aliases import IN_AN_EXPORT, without_home_folder
@@ -37,28 +38,37 @@ class Header:
     rubric: str | None = None  # the version in force, unless that is the default
     format: int = FORMAT_VERSION
     curves: list[Curve] = field(default_factory=list)  # their order decides the baseline
+    overstated_votes: frozenset[str] = frozenset()  # the judges whose `votes` may be too high
 
     @classmethod
     def of(cls, db: Database, curves: list[Curve]) -> Self:
         primary = judges.named(db, None)
-        every = judges.listed(db) + judges.removed(db)
-        primary_name = primary.name if primary else None
-        return cls(every, primary_name, labels.rubrics(db), db.setting("rubric"), curves=curves)
+        return cls(
+            judges=judges.listed(db) + judges.removed(db),
+            primary_judge=primary.name if primary else None,
+            rubrics=labels.rubrics(db),
+            rubric=db.setting("rubric"),
+            curves=curves,
+        )
 
 
 def _write_judge(judge: Judge) -> dict[str, Any]:
     written = {name: getattr(judge, name) for name in _JUDGE}
-    former = {"former_name": judge.former_name} if judge.former_name else {}
-    return written | {"settings": json.dumps(judge.settings)} | former
+    written["settings"] = json.dumps(judge.settings)
+    if judge.former_name:
+        written["former_name"] = judge.former_name
+    return written
 
 
 def write_header(header: Header) -> dict[str, Any]:
+    present = [judge for judge in header.judges if judge.role != "removed"]
+    removed = [judge for judge in header.judges if judge.role == "removed"]
     return {
-        "judges": [_write_judge(one) for one in header.judges if one.role != "removed"],
+        "judges": [_write_judge(judge) for judge in present],
         "primary_judge": header.primary_judge,
         "rubrics": [{"version": version, "text": text} for version, text in header.rubrics.items()],
         "rubric": header.rubric,
-        "removed_judges": [_write_judge(one) for one in header.judges if one.role == "removed"],
+        "removed_judges": [_write_judge(judge) for judge in removed],
         "format": header.format,
         "curves": [curve._asdict() for curve in header.curves],
     }
@@ -87,8 +97,7 @@ def _read_curve(values: Fields) -> Curve:
 
 def read_header(value: Any) -> Header:
     values = Fields(value, HEADER)
-    # Format 2 listed each kind of probe as a judge.
-    listed = [j for j in map(_read_judge, values.objects("judges")) if "probe" not in j.settings]
+    listed = [_read_judge(judge) for judge in values.objects("judges")]
     for judge in values.objects("removed_judges"):
         former_name = judge.required("former_name", kinds.name)
         listed.append(replace(_read_judge(judge), role="removed", former_name=former_name))
@@ -96,18 +105,20 @@ def read_header(value: Any) -> Header:
         rubric.required("version", kinds.name): rubric.required("text", kinds.text)
         for rubric in values.objects("rubrics")
     }
-    version = values.optional("format", kinds.whole) or 2
-    # Format 2 did not say which rubric was in force, but listed them in the order set.
-    rubric = values.optional("rubric", kinds.name) if version > 2 else next(reversed(rubrics), None)
+    rubric = values.optional("rubric", kinds.name)
     if rubric is not None and rubric not in rubrics:
         raise values.error("rubric", "is not among the rubrics")
     primary_judge = values.optional("primary_judge", kinds.name)
     curves = [_read_curve(curve) for curve in values.objects("curves")]
-    return Header(listed, primary_judge, rubrics, rubric, version, curves)
+    version = values.optional("format", kinds.whole) or format_2.VERSION
+    header = Header(listed, primary_judge, rubrics, rubric, version, curves)
+    if version <= format_2.VERSION:
+        return format_2.upgraded(header)
+    return header
 
 
 def _is_same_judge(known: Judge, given: Judge) -> bool:
-    """An anonymized export has an alias for the home folder in a model's path."""
+    """Compares two judges, of which an anonymized one has an alias for the home folder."""
     has_alias = any(IN_AN_EXPORT.format("") in str(judge.model) for judge in (known, given))
     if has_alias and without_home_folder(known.model) == without_home_folder(given.model):
         given = replace(given, model=known.model)
@@ -115,9 +126,10 @@ def _is_same_judge(known: Judge, given: Judge) -> bool:
 
 
 def take_in(job: Import, header: Header, place: str) -> None:
-    """The audit keeps the primary judge and the rubric that it already works by."""
+    """Adds an export's judges and rubrics. The audit keeps its own primary judge and rubric."""
     db = job.db
-    if header.primary_judge and not any(one.role == "voter" for one in job.judges.values()):
+    has_judge = any(judge.role == "voter" for judge in job.judges.values())
+    if header.primary_judge and not has_judge:
         job.settings["primary_judge"] = header.primary_judge
     if header.rubric and db.setting("rubric") is None and not labels.annotators(db):
         job.settings.setdefault("rubric", header.rubric)
@@ -130,6 +142,6 @@ def take_in(job: Import, header: Header, place: str) -> None:
                 f"{place}: field '{HEADER}' defines the judge {judge.name!r} otherwise"
                 " than this audit does. Rename one of them."
             )
-        if known is None and judge.model and header.format == 2:
+        if known is None and judge.name in header.overstated_votes:
             job.on_publish.append(partial(judges.lower_to_usual_votes, name=judge.name))
         job.define_judge(judge)

@@ -49,6 +49,8 @@ _WORDS = {
 _MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
 _HINT = re.compile(r"\(.*\)|\[.*\]|\by(?:es)? ?(?:/|or) ?no?\b|\b[01]/[01]\b", re.IGNORECASE)
 
+_MOST_COLUMNS_OF_SCORES = 3  # in a table that is taken to hold nothing but ids and scores
+
 _VERDICTS: dict[str, LabelVerdict] = {"sound": "sound", "flawed": "flawed", "unsound": "flawed"}
 _VERDICTS |= dict.fromkeys(("unsure", "s", "?", "not sure", "maybe", "unclear"), "unsure")
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
@@ -62,23 +64,26 @@ class Question(NamedTuple):
     takes_numbers: bool = False  # under a bare "label", 1 may be either
 
     def answer(self, cell: Any) -> LabelVerdict | None:
+        """Returns the verdict that a cell of this column gives, or None if the cell is empty."""
         word = str(cell).strip().lower().removesuffix(".")
-        if cell is None or cell != cell or not word:
+        is_nan = cell != cell
+        if cell is None or is_nan or not word:
             return None
         if word in _VERDICTS:
             return _VERDICTS[word]
-        yes = _YES_OR_NO.get(word, kinds.FLAGS.get(word))
-        if yes is None:
+        is_yes = _YES_OR_NO.get(word, kinds.FLAGS.get(word))
+        if is_yes is None:
             raise FieldError(
                 self.column, f"must be 'sound' or 'flawed' or 'unsure', or yes or no, not {cell!r}"
             )
-        if self.yes_is_sound is None or not (self.takes_numbers or word in _YES_OR_NO):
+        is_clear = self.takes_numbers or word in _YES_OR_NO
+        if self.yes_is_sound is None or not is_clear:
             raise FieldError(
                 self.column,
                 f"must be 'sound' or 'flawed': its name does not say which of them {cell!r} means."
                 " Or rename the column to 'Sound?' or 'Flawed?'",
             )
-        return "sound" if yes == self.yes_is_sound else "flawed"
+        return "sound" if is_yes == self.yes_is_sound else "flawed"
 
 
 def _without_hints(column: str) -> str:
@@ -87,38 +92,49 @@ def _without_hints(column: str) -> str:
 
 @lru_cache(maxsize=1024)
 def question(column: str) -> Question:
+    """Works out from a header's words whether it asks for a verdict, and what a yes means."""
+    if "=" in str(column):  # a legend, such as "1 = flawed", may reverse the words
+        return Question(column, yes_is_sound=None)
     words = _without_hints(str(column)).split("_")
     meanings = [_MEANING.get(word, "unknown") for word in words]
     if "reasoning" in meanings:
         meanings = [meaning.removesuffix(" if reasoning") for meaning in meanings]
+    negations = meanings.count("not")
     asked = set(meanings) - {"not", "reasoning", "filler"}
-    if asked == {"verdict"} and "not" not in meanings and "=" not in str(column):
-        return Question(column, True)
-    if asked - {"verdict"} in ({"sound"}, {"flawed"}) and "=" not in str(column):
-        return Question(column, ("sound" in asked) != bool(meanings.count("not") % 2), True)
-    return Question(column, None)
+    if asked == {"verdict"} and negations == 0:
+        return Question(column, yes_is_sound=True)
+    asked.discard("verdict")
+    if asked not in ({"sound"}, {"flawed"}):
+        return Question(column, yes_is_sound=None)
+    yes_is_sound = "sound" in asked
+    if negations % 2 == 1:
+        yes_is_sound = not yes_is_sound
+    return Question(column, yes_is_sound, takes_numbers=True)
 
 
 def field_of(column: object) -> str | None:
-    """The field of a label or vote that a header names."""
+    """Returns the field of a label or vote that a header names, if any."""
     if question(column).yes_is_sound is not None:
         return "verdict"
     return _FIELD_OF.get(plain_name(column)) or _FIELD_OF.get(_without_hints(str(column)))
 
 
 def columns_by_field(columns: Iterable[str]) -> dict[str, list[str]]:
-    """A column with the field's own name puts the other candidates aside."""
-    found: dict[str, list[str]] = {}
+    """Lists the columns that may hold each field. One with the field's own name wins outright."""
+    candidates: dict[str, list[str]] = {}
     for column in columns:
-        if field := field_of(column):
-            found.setdefault(field, []).append(column)
-    return {
-        field: [one for one in each if plain_name(one) == field][:1] or each
-        for field, each in found.items()
-    }
+        field = field_of(column)
+        if field:
+            candidates.setdefault(field, []).append(column)
+    for field, of_field in candidates.items():
+        namesakes = [column for column in of_field if plain_name(column) == field]
+        if namesakes:
+            candidates[field] = namesakes[:1]
+    return candidates
 
 
 def only_question(columns: list[str]) -> Question:
+    """Returns what the column of verdicts asks. Several such columns are an error."""
     if len(columns) > 1:
         raise FieldError(
             "verdict",
@@ -128,56 +144,101 @@ def only_question(columns: list[str]) -> Question:
 
 
 class _Plan(NamedTuple):
-    copied: dict[str, str]  # our field, and its column
-    asked: Question | None
+    """How to read every row of a table of verdicts."""
+
+    column_of: dict[str, str]  # for each field that the table calls something else
+    question: Question | None  # None if no column of verdicts needs translating
 
 
-def _plan(record: Mapping[str, Any], options: ImportOptions) -> _Plan | None:
-    """None for rows that are not about verdicts."""
-    given, names = options.fields, set(map(plain_name, record))
-    chosen = plain_name(given.get("verdict") or given.get("human_verdict") or "")
-    found = {f: each for f, each in columns_by_field(record).items() if f not in given}
-    has_cots = "response" in given or bool(names & _COTS)
-    is_asked_for = chosen or options.annotator or options.judge or options.attach
-    if has_cots and not is_asked_for:
-        is_asked_for = "annotator" in found
-    if not (is_asked_for or ("id" in found and not has_cots)):
-        return None
-    says_whose = options.annotator or options.judge or "annotator" in found
-    if "human_verdict" in names or (names & {"votes", "labels"} and not says_whose):
-        found = {field: each for field, each in found.items() if field != "verdict"}
-    candidates = found.pop("verdict", [])
-    if chosen:
-        candidates = [column for column in record if plain_name(column) == chosen]
-    elif has_cots:  # beside a CoT, a `label` is as often the gold
-        candidates = [column for column in candidates if plain_name(column) != "label"]
-    if has_cots or not (options.judge or "judge" in names):
-        found = {field: each for field, each in found.items() if field not in SCORES}
-    has_verdicts = candidates or "human_verdict" in names or found.keys() & SCORES
-    if (is_export(record) and not chosen) or not has_verdicts:
-        return None
-    copied = {field: each[0] for field, each in found.items() if each[0] != field}
-    if candidates and not chosen and candidates[0] != "verdict":
-        copied["verdict"] = candidates[0]
-    return _Plan(copied, only_question(candidates) if candidates else None)
+class _Headers:
+    """What the headers of a table and the options say about its verdicts."""
+
+    def __init__(self, record: Mapping[str, Any], options: ImportOptions) -> None:
+        self._record = record
+        self._options = options
+        self._names = set(map(plain_name, record))
+        given = options.fields
+        self._chosen = plain_name(given.get("verdict") or given.get("human_verdict") or "")
+        self._has_cots = "response" in given or not self._names.isdisjoint(_COTS)
+        self._candidates = {
+            field: columns
+            for field, columns in columns_by_field(record).items()
+            if field not in given
+        }
+
+    def plan(self) -> _Plan | None:
+        """Returns None for a table that is not about verdicts."""
+        if not self._may_be_about_verdicts():
+            return None
+        verdict_columns = self._verdict_columns()
+        details = self._detail_columns()
+        has_scores = not details.keys().isdisjoint(SCORES)
+        if not (verdict_columns or has_scores or "human_verdict" in self._names):
+            return None
+        column_of = {field: column for field, column in details.items() if column != field}
+        if not verdict_columns:
+            return _Plan(column_of, None)
+        asked = only_question(verdict_columns)
+        if not self._chosen and asked.column != "verdict":
+            column_of["verdict"] = asked.column
+        return _Plan(column_of, asked)
+
+    def _may_be_about_verdicts(self) -> bool:
+        if self._chosen:
+            return True
+        if is_export(self._record):
+            return False
+        if self._options.annotator or self._options.judge or self._options.attach:
+            return True
+        if self._has_cots:
+            return "annotator" in self._candidates
+        return "id" in self._candidates
+
+    def _verdict_columns(self) -> list[str]:
+        if self._chosen:
+            return [column for column in self._record if plain_name(column) == self._chosen]
+        if "human_verdict" in self._names:
+            return []
+        options = self._options
+        says_whose = options.annotator or options.judge or "annotator" in self._candidates
+        if self._names & {"votes", "labels"} and not says_whose:
+            return []
+        columns = self._candidates.get("verdict", [])
+        if self._has_cots:  # beside a CoT, a `label` is as often the gold
+            return [column for column in columns if plain_name(column) != "label"]
+        return columns
+
+    def _detail_columns(self) -> dict[str, str]:
+        """Returns the column of each field but the verdict. Only a table of votes has scores."""
+        left_out = {"verdict"}
+        names_judge = self._options.judge or "judge" in self._names
+        if self._has_cots or not names_judge:
+            left_out.update(SCORES)
+        return {
+            field: columns[0]
+            for field, columns in self._candidates.items()
+            if field not in left_out
+        }
 
 
 def _check_has_verdicts(file: InputFile, record: Mapping[str, Any], options: ImportOptions) -> None:
-    """Without this, a table of labels would be asked for its CoTs."""
-    given, fields = options.fields, set(map(field_of, record))
-    names = {*map(plain_name, record), *given}
-    if "id" not in fields or names & _READ_ELSEWHERE or given.keys() & SCORES:
+    """Refuses a table of labels whose verdicts were not found, before it is asked for CoTs."""
+    fields = set(map(field_of, record))
+    names = {*map(plain_name, record), *options.fields}
+    if "id" not in fields or names & _READ_ELSEWHERE or options.fields.keys() & SCORES:
         return
-    if fields & {*SCORES} and len(record) <= 3 and not options.annotator:
+    is_table_of_scores = not fields.isdisjoint(SCORES) and len(record) <= _MOST_COLUMNS_OF_SCORES
+    if is_table_of_scores and not options.annotator:
         raise NoRollouts(
             f"{file.title} has scores. Say with ", Option("judge", "NAME"), " whose they are."
         )
-    is_whose = "annotator" in fields or options.annotator or options.judge
-    if is_whose and not any(isinstance(value, dict | list) for value in record.values()):
-        columns = ", ".join(repr(str(one)) for one in record if not field_of(one))
+    says_whose = "annotator" in fields or options.annotator or options.judge
+    is_flat = not any(isinstance(value, dict | list) for value in record.values())
+    if says_whose and is_flat:
+        unknown = ", ".join(repr(str(column)) for column in record if not field_of(column))
         raise NoRollouts(
             f"{file.title}: cannot tell which column holds the verdicts"
-            f" ({columns or 'none left'}). Name it 'Sound?' or 'Flawed?' if it holds yes and no,"
+            f" ({unknown or 'none left'}). Name it 'Sound?' or 'Flawed?' if it holds yes and no,"
             " or give ",
             Option("fields", {"verdict": "COLUMN"}),
             ".",
@@ -189,31 +250,33 @@ def with_plain_headers(
 ) -> Generator[Record, None, None]:
     """Gives a table of verdicts our names and words. The first row says whether it is one."""
     records = iter(records)
-    if (first := next(records, None)) is None:
+    first = next(records, None)
+    if first is None:
         return
-    place, record = first
-    if isinstance(record, dict) and PACKED_CASE.match(str(record.get("Case"))):
+    place, first_row = first
+    records = chain([first], records)
+    if not isinstance(first_row, dict):
+        yield from records
+        return
+    if PACKED_CASE.match(str(first_row.get("Case"))):
         raise NoRollouts(f"{file.title} is a pack. Take its labels back with `cot-audit merge`.")
-    if isinstance(record, dict) and is_export(record) and options.annotator:
+    if is_export(first_row) and options.annotator:
         records = map(_marked, records)
-        first = _marked(first)
     try:
-        plan = _plan(record, options) if isinstance(record, dict) else None
+        plan = _Headers(first_row, options).plan()
         if plan is None:
-            if isinstance(record, dict):
-                _check_has_verdicts(file, record, options)
-            yield first
+            _check_has_verdicts(file, first_row, options)
             yield from records
             return
         _tell(plan, notes)
-        for place, record in chain([first], records):
-            yield place, _renamed(record, plan) if isinstance(record, dict) else record
+        for place, row in records:
+            yield place, _renamed(row, plan)
     except FieldError as error:
         raise file.error(place, *error.parts) from None
 
 
 def _marked(record: Record) -> Record:
-    """With --annotator, an export is a table of that person's verdicts."""
+    """Marks a row as one person's verdict, which each row of an export is under --annotator."""
     place, row = record
     if isinstance(row, dict):
         row = type(row)(row | {VERDICT_ROW: True})
@@ -221,20 +284,24 @@ def _marked(record: Record) -> Record:
 
 
 def _tell(plan: _Plan, notes: Notes) -> None:
-    read = [f"{column!r} as {field}" for field, column in plan.copied.items()]
-    if read:
-        notes.say(f"Read {', '.join(read)}. Use --field to change that.")
-    if plan.asked and plan.asked.takes_numbers:
-        meaning = "sound" if plan.asked.yes_is_sound else "flawed"
-        notes.say(f"A yes under {plan.asked.column!r} means {meaning}.")
+    renamings = [f"{column!r} as {field}" for field, column in plan.column_of.items()]
+    if renamings:
+        notes.say(f"Read {', '.join(renamings)}. Use --field to change that.")
+    if plan.question and plan.question.takes_numbers:
+        meaning = "sound" if plan.question.yes_is_sound else "flawed"
+        notes.say(f"A yes under {plan.question.column!r} means {meaning}.")
 
 
-def _renamed(record: dict[str, Any], plan: _Plan) -> dict[str, Any]:
-    row = type(record)(record)
-    if plan.asked and plan.asked.column in row:
-        row[plan.asked.column] = plan.asked.answer(row[plan.asked.column])
-    for field, column in plan.copied.items():
-        if column in row and field not in row:
-            # Comments also stay under their own name, as any field of the user's does.
-            row[field] = row[column] if field == "note" else row.pop(column)
+def _renamed(record: Any, plan: _Plan) -> Any:
+    if not isinstance(record, dict):
+        return record
+    row = type(record)(record)  # a row of a sheet stays one
+    if plan.question and plan.question.column in row:
+        row[plan.question.column] = plan.question.answer(row[plan.question.column])
+    for field, column in plan.column_of.items():
+        if column not in row or field in row:
+            continue
+        row[field] = row[column]
+        if field != "note":  # comments also stay under their own name, as a user's fields do
+            del row[column]
     return row

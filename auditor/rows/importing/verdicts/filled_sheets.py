@@ -23,10 +23,10 @@ Author = Literal["person", "export", "unknown"]
 TAKE_ALL = Option("fields", {"verdict": "human_verdict"})
 
 
-def author_of_cell(row: Row, own: Sequence[Label], shared: Sequence[Label]) -> Author:
+def author_of_cell(row: Row, log: Sequence[Label], shared: Sequence[Label]) -> Author:
     """Says who wrote the row's `human_verdict`, which is not empty.
 
-    `own` is the rollout's log in this audit, and `shared` adds the logs of identical CoTs.
+    `log` is the rollout's log in this audit, and `shared` adds the logs of identical CoTs.
     """
     word = str(row.verdict_cell).strip().lower()
     if row.shared_verdict:
@@ -42,8 +42,11 @@ def author_of_cell(row: Row, own: Sequence[Label], shared: Sequence[Label]) -> A
             return "export" if word == _verdict_of(shared) else "person"
         if row.label_entries > len(shared) and not row.lists_labels:
             return "unknown"  # the export knew labels that this audit lacks
-    unlisted = [label for label in shared if not (row.lists_labels and label in own)]
-    return "unknown" if any(label.verdict == word for label in unlisted) else "person"
+    for label in shared:
+        is_listed = row.lists_labels and label in log
+        if label.verdict == word and not is_listed:
+            return "unknown"  # the export may have taken its verdict from this label
+    return "person"
 
 
 def _verdict_of(log: Sequence[Label]) -> Verdict | None:
@@ -74,55 +77,53 @@ class SheetLabels:
         self._notes = notes
 
     def read(
-        self, entry: Entry, rollout: Rollout, own: list[Label], shared: list[Label]
+        self, entry: Entry, rollout: Rollout, log: list[Label], shared: list[Label]
     ) -> Label | None:
         """Returns the row's label, with no `uid` or `at` yet."""
         try:
-            return self._read(entry, rollout, own, shared)
+            is_new_rollout = rollout is entry.rollout
+            if entry.row.exported and is_new_rollout and self._annotator:
+                _check_no_column_in_doubt(entry.row)
+            added = _added_cells(entry, rollout)
+            label = self._label_among(added, entry, log, shared)
         except FieldError as error:
             raise AuditError(f"{entry.place}: ", *error.parts, ".") from None
+        self._point_out_unread(entry, added, has_label=label is not None)
+        return label
 
-    def _read(
-        self, entry: Entry, rollout: Rollout, own: list[Label], shared: list[Label]
+    def _label_among(
+        self, added: dict[str, Any], entry: Entry, log: list[Label], shared: list[Label]
     ) -> Label | None:
+        """Takes the verdict from an added column, or else from `human_verdict`."""
         row = entry.row
-        if row.exported and rollout is entry.rollout and self._annotator:
-            _check_no_column_in_doubt(row)
-        added = _added_cells(entry, rollout)
         columns = columns_by_field(added)
         cells = {field: added[names[0]] for field, names in columns.items()}
-        named = str(cells.get("annotator", "")).strip()
-        annotator = named or self._annotator
-        author = author_of_cell(row, own, shared) if row.human_verdict else None
-        if author == "unknown" and named and not row.exported:
+        name_in_row = str(cells.get("annotator", "")).strip()
+        annotator = name_in_row or self._annotator
+        author = author_of_cell(row, log, shared) if row.human_verdict else None
+        if author == "unknown" and name_in_row and not row.exported:
             author = "person"  # a table of labels, in which each row says whose it is
 
-        label = None
-        if verdict := _added_verdict(added):
-            if author == "person" and verdict != row.human_verdict:
+        added_verdict = _added_verdict(added)
+        if added_verdict:
+            if author == "person" and added_verdict != row.human_verdict:
                 raise FieldError("human_verdict", f"differs from {columns['verdict'][0]!r}")
-            label = _label(row, verdict, annotator, cells)
-        elif author == "export":
+            return _label(row, added_verdict, annotator, cells)
+        if not row.human_verdict:
+            return None
+        if author == "export":
             if annotator:
                 self._notes.count(
                     f"Verdicts that the export had filled in, which are not labels by {annotator!r}"
                     f" (if {annotator!r} gave them too, add {TAKE_ALL.as_flag()})",
                     entry.place,
                 )
-        elif row.human_verdict:
-            label = _label(row, row.human_verdict, annotator, cells)
-            if _only_repeats(label, own):
-                label = None
-            elif author == "unknown" and not any(is_same_entry(label, old) for old in own):
-                raise FieldError(
-                    "human_verdict",
-                    f"may have been filled in by the export, and not by {annotator!r}."
-                    f" If {annotator!r} gave every verdict in this column, add ",
-                    TAKE_ALL,
-                    ". Otherwise empty the other cells, or put the new verdicts in a column"
-                    " 'Sound?' and delete this one",
-                )
-        self._point_out_unread(entry, added, has_label=label is not None)
+            return None
+        label = _label(row, row.human_verdict, annotator, cells)
+        if _only_repeats(label, log):
+            return None
+        if author == "unknown":
+            _check_was_taken_before(label, log, annotator)
         return label
 
     def _point_out_unread(self, entry: Entry, added: dict[str, Any], *, has_label: bool) -> None:
@@ -146,12 +147,26 @@ def is_same_entry(label: Label, stored: Label) -> bool:
     return is_theirs and content_of(stored) == content_of(label)
 
 
-def _only_repeats(label: Label, own: list[Label]) -> bool:
-    """A bare verdict must not replace the same person's fuller label that says the same."""
-    theirs = [old for old in own if old.annotator == label.annotator]
+def _check_was_taken_before(label: Label, log: list[Label], annotator: str | None) -> None:
+    """Refuses a verdict that the export may have written, unless it is a label already."""
+    if not any(is_same_entry(label, stored) for stored in log):
+        raise FieldError(
+            "human_verdict",
+            f"may have been filled in by the export, and not by {annotator!r}."
+            f" If {annotator!r} gave every verdict in this column, add ",
+            TAKE_ALL,
+            ". Otherwise empty the other cells, or put the new verdicts in a column"
+            " 'Sound?' and delete this one",
+        )
+
+
+def _only_repeats(label: Label, log: list[Label]) -> bool:
+    """Says whether a bare verdict would replace the person's fuller label that says the same."""
+    theirs = [stored for stored in log if stored.annotator == label.annotator]
     if not theirs or is_same_entry(label, theirs[-1]):
         return False
-    return content_of(label) == (theirs[-1].verdict, None, None, None)
+    verdict, *details = content_of(label)
+    return verdict == theirs[-1].verdict and all(detail is None for detail in details)
 
 
 def _label(row: Row, verdict: LabelVerdict, annotator: str | None, cells: dict[str, Any]) -> Label:
@@ -173,15 +188,17 @@ def _added_cells(entry: Entry, rollout: Rollout) -> dict[str, Any]:
     row = entry.row
     filled = {column: cell for column, cell in row.extra.items() if cell not in (None, "")}
     if rollout is entry.rollout:  # it is new, so only their names tell these columns from its own
+        if not row.is_verdict_row:
+            return {}
         names = BESIDE_A_VERDICT if row.exported else (*BESIDE_A_VERDICT, "annotator")
-        return {name: filled[name] for name in names if name in filled and row.is_verdict_row}
-    own = {plain_name(column): value for column, value in rollout.extra.items()}
+        return {name: filled[name] for name in names if name in filled}
+    stored = {plain_name(column): value for column, value in rollout.extra.items()}
     added = {}
     for column, cell in filled.items():
         name = plain_name(column)
-        is_overtyped = name in BESIDE_A_VERDICT and str(own.get(name)) != str(cell)
+        is_overtyped = name in BESIDE_A_VERDICT and str(stored.get(name)) != str(cell)
         says_whose = name == "annotator" and not row.exported
-        if name not in own or is_overtyped or says_whose:
+        if name not in stored or is_overtyped or says_whose:
             added[column] = cell
     return added
 
@@ -195,7 +212,8 @@ def _added_verdict(added: dict[str, Any]) -> LabelVerdict | None:
 
 def _check_no_column_in_doubt(row: Row) -> None:
     """Without the stored rollout, an added column looks like one of the rollout's own."""
-    if columns := columns_by_field(row.extra).get("verdict"):
+    columns = columns_by_field(row.extra).get("verdict")
+    if columns:
         raise FieldError(
             columns[0],
             "may hold verdicts, or be a field of this new rollout's own. If it holds the verdicts,"

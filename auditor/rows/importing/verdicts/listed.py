@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from auditor.rows.format import fields as kinds
 from auditor.rows.format.exported import GRADINGS, TALLY, Grading, VoteView
@@ -17,33 +17,47 @@ from cot_audit_store.corrections import Correction
 from cot_audit_store.digests import short_id
 from cot_audit_store.records import IMPORTED, PICKED, QUEUES, RANDOM_SAMPLE, Label, Outcome, Vote
 
-Votes = tuple[Sequence[Vote], Set[str]]  # and those of their judges that are simulated
-NO_VOTES: Votes = ((), frozenset())
+_TYPED_STEP = re.compile(r"\s*(?:step)?[ #\[(]*(\d+)[\]). ]*", re.IGNORECASE)
+_THOUSANDS_MARK_OR_UNIT = re.compile(r"[,\s](?=\d{3}\b)|s$")
+
+
+class Votes(NamedTuple):
+    """The votes that a row lists."""
+
+    votes: Sequence[Vote]
+    simulated: Set[str]  # the judges whose votes no model cast
+
+
+NO_VOTES = Votes((), frozenset())
 
 
 def _read_tallies(items: Any) -> dict[str, list[int]] | None:
-    return {
-        values.required("judge", kinds.name): [values.required(n, kinds.whole) for n in TALLY]
-        for values in each_object(items, "queue_saw")
-    } or None
+    tallies = {}
+    for values in each_object(items, "queue_saw"):
+        judge = values.required("judge", kinds.name)
+        tallies[judge] = [values.required(count, kinds.whole) for count in TALLY]
+    return tallies or None
 
 
 def _read_step(value: Any) -> int | None:
-    """Also as a sheet numbers them, `[3]`, or as "Step 3"."""
-    typed = re.fullmatch(r"\s*(?:step)?[ #\[(]*(\d+)[\]). ]*", str(value), re.IGNORECASE)
-    return None if is_gap(value) else kinds.step(typed[1] if typed else value)
+    """Reads a step's number, which may be typed as `[3]` or "Step 3"."""
+    if is_gap(value):
+        return None
+    typed = _TYPED_STEP.fullmatch(str(value))
+    return kinds.step(typed[1] if typed else value)
 
 
 def _read_seconds(value: Any) -> float | None:
     if is_gap(value):
         return None
     if isinstance(value, str):  # as every cell of a CSV file is
-        value = number(re.sub(r"[,\s](?=\d{3}\b)|s$", "", value.strip()))
+        value = number(_THOUSANDS_MARK_OR_UNIT.sub("", value.strip()))
     return kinds.duration(value)
 
 
 def _read_probability(value: Any) -> float:
-    if not 0 < (probability := number(value)) <= 1:
+    probability = number(value)
+    if not 0 < probability <= 1:
         raise ValueError("above 0, and at most 1")
     return probability
 
@@ -72,23 +86,29 @@ _OF_A_LABEL: kinds.Readers = {
 
 
 def read_votes(row: Fields) -> Votes:
-    """Most rows repeat one of a few lists of bare verdicts, so those are read once."""
+    """Takes the votes out of a row, with those of removed judges."""
     if "removed_votes" in row.rest:
         return _read_each_vote(row)
     if "votes" not in row.rest:
         return NO_VOTES
-    listed = row.rest["votes"]
-    try:
-        bare = tuple([tuple(vote.items()) for vote in listed if vote.keys() <= _OF_A_BARE_VOTE])
-        found = (
-            _read_bare_votes(bare) if type(listed) is list and len(bare) == len(listed) else None
-        )
-    except (AttributeError, TypeError):
-        found = None
-    if found is None:
+    votes = _read_if_bare(row.rest["votes"])
+    if votes is None:
         return _read_each_vote(row)
     del row.rest["votes"]
-    return found
+    return votes
+
+
+def _read_if_bare(listed: Any) -> Votes | None:
+    """Reads a list of bare verdicts through a cache, since most rows repeat one of a few."""
+    if type(listed) is not list:
+        return None
+    try:
+        bare = [tuple(vote.items()) for vote in listed if vote.keys() <= _OF_A_BARE_VOTE]
+        if len(bare) < len(listed):
+            return None
+        return _read_bare_votes(tuple(bare))
+    except (AttributeError, TypeError):  # a vote is no object, or a value cannot be hashed
+        return None
 
 
 @lru_cache(maxsize=1024)
@@ -101,34 +121,50 @@ def _read_each_vote(row: Fields) -> Votes:
     next_slots: dict[str, int] = {}
     simulated = set()
     for values in [*row.objects("votes"), *row.objects("removed_votes")]:
-        judge, has_verdict = values.required("judge", kinds.name), "verdict" in values.rest
-        given = values.present(_OF_A_VOTE)
-        slot, verdict, text = given.get("slot"), given.get("verdict"), given.get("text")
-        is_scored = "score" in values.rest or "step_scores" in values.rest
-        if not (has_verdict or is_scored or text is not None):
-            raise values.error("verdict", "is missing. Write null for a vote with no verdict")
-        if not has_verdict and text is not None:
-            verdict = parse_verdict(text)
-        is_settled = bool(verdict or "outcome" in given)
-        scores = read_scores(values, has_verdict=is_settled) if is_scored else (None, None)
-        slot = next_slots.get(judge, 0) if slot is None else slot
-        if (judge, slot) in votes or slot >= MOST_VOTES:
+        judge = values.required("judge", kinds.name)
+        vote, is_simulated = _read_vote(values, judge, next_slots.get(judge, 0))
+        if (judge, vote.slot) in votes or vote.slot >= MOST_VOTES:
             raise values.error("slot", f"must differ for each vote, and be below {MOST_VOTES}")
-        next_slots[judge] = slot + 1
-        # A score without a verdict waits for its judge's threshold.
-        is_blank = not verdict and scores[0] is None
-        outcome: Outcome | None = given.get("outcome") or ("no verdict" if is_blank else None)
-        if outcome and (outcome == "recovered") != bool(verdict):
-            raise values.error("outcome", f"is {outcome!r}, but the verdict is {verdict!r}")
-        if given.get("simulated"):
+        votes[judge, vote.slot] = vote
+        next_slots[judge] = vote.slot + 1
+        if is_simulated:
             simulated.add(judge)
-        tokens, own = given.get("tokens"), own_fields(values)
-        votes[judge, slot] = Vote(judge, slot, verdict, text, outcome, tokens, own, *scores)
-    return list(votes.values()), simulated
+    return Votes(list(votes.values()), simulated)
+
+
+def _read_vote(values: Fields, judge: str, next_slot: int) -> tuple[Vote, bool]:
+    """Returns the vote, and whether it is simulated."""
+    states_verdict = "verdict" in values.rest  # even a null one
+    is_scored = "score" in values.rest or "step_scores" in values.rest
+    given = values.present(_OF_A_VOTE)
+    verdict = given.get("verdict")
+    text = given.get("text")
+    outcome: Outcome | None = given.get("outcome")
+    if not states_verdict:
+        if text is not None:
+            verdict = parse_verdict(text)
+        elif not is_scored:
+            raise values.error("verdict", "is missing. Write null for a vote with no verdict")
+
+    score = step_scores = None
+    if is_scored:
+        score, step_scores = read_scores(values, has_verdict=bool(verdict or outcome))
+    # A score without a verdict waits for its judge's threshold.
+    if not (outcome or verdict) and score is None:
+        outcome = "no verdict"
+    # Every outcome but "recovered" is a reason for having no verdict.
+    if outcome and (outcome == "recovered") != bool(verdict):
+        raise values.error("outcome", f"is {outcome!r}, but the verdict is {verdict!r}")
+
+    slot = given.get("slot", next_slot)
+    tokens = given.get("tokens")
+    extra = own_fields(values)
+    vote = Vote(judge, slot, verdict, text, outcome, tokens, extra, score, step_scores)
+    return vote, given.get("simulated", False)
 
 
 def read_label(values: Fields, annotator: str) -> Label:
-    """One log entry. An empty `uid` or `at` is for the importer to fill."""
+    """Reads one entry of a log. An empty `uid` or `at` is for the importer to fill."""
     given = values.present(_OF_A_LABEL)
     is_drawn = given.get("queue", IMPORTED) != IMPORTED or given.get("reason") == RANDOM_SAMPLE
     if is_drawn:  # else a `probability` is the user's own, such as a confidence
@@ -142,6 +178,7 @@ def read_label(values: Fields, annotator: str) -> Label:
 
 
 def read_labels(row: Fields) -> list[Label]:
+    """Takes the labels out of a row. Each person's earlier entries come before their latest."""
     labels = []
     for values in row.objects("labels"):
         annotator = values.required("annotator", kinds.name)
@@ -150,7 +187,7 @@ def read_labels(row: Fields) -> list[Label]:
 
 
 def content_of(label: Label) -> tuple[object, ...]:
-    """What a person's cells say."""
+    """Returns what a person can say of a CoT in the cells of a table."""
     kind = label.error_kind and label.error_kind.lower()
     return label.verdict, label.error_step, kind, label.note or None
 
@@ -185,7 +222,7 @@ def read_gradings(items: Any) -> list[Grading]:
 
 
 def read_answer_reports(items: Any) -> list[Correction]:
-    """Their `rollout` is for the importer to fill."""
+    """Reads the reports on a rollout's answer. Their `rollout` is for the importer to fill."""
     return [
         Correction(
             0,

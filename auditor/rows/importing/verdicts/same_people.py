@@ -45,7 +45,7 @@ def _may_be_masked_copy(label: Label, stored: Label) -> bool:
 
 
 def _in_order(name: str) -> tuple[int, str]:
-    """People whose first labels have one time got their aliases in the order of their names."""
+    """Sorts names as their aliases were given out, and aliases by their numbers."""
     return (len(name) if is_alias(name) else 0, name)
 
 
@@ -54,8 +54,9 @@ def names_here(cots: Iterable[tuple[list[Label], list[Label]]], secret: str) -> 
 
     Each item holds the entries that arrive for one CoT, and those that are stored for it.
     """
-    proofs: Counter[tuple[str, str]] = Counter()
-    likenesses: Counter[tuple[str, str]] = Counter()
+    # The evidence is kept for each pair of an arriving name and a stored name.
+    proofs: Counter[tuple[str, str]] = Counter()  # entries with the same uid
+    likenesses: Counter[tuple[str, str]] = Counter()  # entries that may be masked copies
     at_odds: set[tuple[str, str]] = set()  # both read a CoT, and they share no entry on it
     for arriving, stored in cots:
         shares_entry: dict[tuple[str, str], bool] = defaultdict(bool)
@@ -64,16 +65,18 @@ def names_here(cots: Iterable[tuple[list[Label], list[Label]]], secret: str) -> 
                 pair = (label.annotator, old.annotator)
                 is_proof = _has_same_uid(label, old, secret)
                 is_alike = _may_be_masked_copy(label, old)
-                proofs[pair] += is_proof
-                likenesses[pair] += is_alike
                 shares_entry[pair] |= is_proof or is_alike
+                if is_proof:
+                    proofs[pair] += 1
+                if is_alike:
+                    likenesses[pair] += 1
         at_odds.update(pair for pair, shares in shares_entry.items() if not shares)
 
     def strength(pair: tuple[str, str]) -> tuple[object, ...]:
         return (-proofs[pair], -likenesses[pair], *map(_in_order, pair))
 
     names: dict[str, str] = {}
-    for pair in sorted(proofs, key=strength):
+    for pair in sorted(proofs.keys() | likenesses.keys(), key=strength):
         name, stored_name = pair
         is_shown = proofs[pair] or (likenesses[pair] and pair not in at_odds)
         is_free = name not in names and stored_name not in names.values()
@@ -124,12 +127,12 @@ def as_known_here(
 
 
 def _is_known(name: str, others: set[str]) -> bool:
-    """`others` did the same thing at the same microsecond."""
+    """Says whether this is another name for one of `others`, who acted at the same microsecond."""
     return any(other != name and (is_alias(name) or is_alias(other)) for other in others)
 
 
 def add_sightings(db: Database, sightings: Sequence[Sighting], names: Mapping[str, str]) -> None:
-    """Passes over those that the audit has under another name."""
+    """Records who saw which votes, except where the audit has that under another name."""
     if not sightings:
         return
     stored = labels.all_vote_views(db)
@@ -146,7 +149,7 @@ def add_sightings(db: Database, sightings: Sequence[Sighting], names: Mapping[st
 
 
 def log_reports(db: Database, reports: Sequence[Correction]) -> None:
-    """Passes over those that the audit has under another name."""
+    """Logs reports on answers, except those that the audit has under another name."""
     if not reports:
         return
     reporters = defaultdict(set)

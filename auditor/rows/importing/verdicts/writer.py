@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from auditor.rows.format import header
+from auditor.rows.format import format_2, header
 from auditor.rows.format.fields import FieldError
 from auditor.rows.importing.id_assigner import Entry
 from auditor.rows.importing.matching import Match
@@ -22,8 +22,6 @@ from auditor.rows.importing.verdicts.same_people import (
     log_reports,
 )
 from auditor.rows.importing.verdicts.scores import Thresholds
-from auditor.text.steps import step_at, step_spans
-from cot_audit_judge.tasks import DEFAULT_TASK
 from cot_audit_store import corrections, judges, labels, probes
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
@@ -33,12 +31,19 @@ from cot_audit_store.records import Judge, Label, Rollout, Vote, timestamp
 
 
 class VerdictWriter:
+    """Stores the votes and labels of one import."""
+
     def __init__(self, job: Import, notes: Notes) -> None:
-        self._job, self._db, self._notes = job, job.db, notes
+        self._job = job
+        self._db = job.db
+        self._notes = notes
         self._thresholds = Thresholds(job, notes)
         self._sample: RandomSample | None = None
         self._latest: dict[tuple[int, str], Label] = {}  # not yet published, by rollout and person
-        self._has_own_labels = self._has_unlabelled = self._is_filtered = False
+        # These three decide whether the labels could be a random sample.
+        self._has_labels_from_elsewhere = False
+        self._may_have_unlabelled = False
+        self._is_filtered = False
 
     def start_source(self, source: Source) -> None:
         self._occurrences: Counter[str] = Counter()
@@ -54,55 +59,61 @@ class VerdictWriter:
 
     def store(self, batch: Sequence[Match]) -> tuple[int, int]:
         """Returns how many votes and labels were new."""
-        old = [
-            rollout.number
-            for entry, rollout, is_new in batch
-            if not is_new and _brings_any(entry.row)
-        ]
-        known = judges.votes_on(self._db, old, unpublished=True)
-        logs = labels.logs_of(self._db, old)
-        in_sheet = [
-            rollout.number
-            for entry, rollout, is_new in batch
-            if not is_new and entry.row.human_verdict
-        ]
-        shared = labels.shared_logs(self._db, in_sheet)
-        votes, entries = list[tuple[int, Vote]](), list[tuple[int, Label]]()
+        old = [match for match in batch if not match.is_new]
+        with_verdicts = [match.rollout.number for match in old if _brings_any(match.entry.row)]
+        with_cell = [match.rollout.number for match in old if match.entry.row.human_verdict]
+        stored_votes = judges.votes_on(self._db, with_verdicts, unpublished=True)
+        logs = labels.logs_of(self._db, with_verdicts)
+        shared_logs = labels.shared_logs(self._db, with_cell)
+
+        votes: list[tuple[int, Vote]] = []
+        entries: list[tuple[int, Label]] = []
         for entry, rollout, is_new in batch:
-            row, number = entry.row, rollout.number
+            row = entry.row
+            number = rollout.number
             if row.votes or row.cot_audit:
-                votes += [(number, vote) for vote in self._votes(entry, rollout, known[number])]
+                for vote in self._votes(entry, rollout, stored_votes[number]):
+                    votes.append((number, vote))
             if row.labels:
-                listed = self._listed_labels(entry, rollout, logs[number])
-                entries += [(number, label) for label in listed]
+                for label in self._listed_labels(entry, rollout, logs[number]):
+                    entries.append((number, label))
             if row.has_verdict_cell or row.exported:
-                deciding = _deciding(logs[number], shared[number])
-                if typed := self._sheet.read(entry, rollout, logs[number], deciding):
-                    entries.append((number, self._typed_label(typed, entry, rollout, logs[number])))
-            self._sightings += [(number, *sighting) for sighting in row.sightings or ()]
-            if row.damaged:
-                self._notes.count(
-                    "Rows that bring only their verdicts, because a spreadsheet has cut or changed"
-                    f" their {row.damaged[0]!r}",
-                    entry.place,
-                )
+                typed = self._typed_label(entry, rollout, logs[number], shared_logs[number])
+                if typed:
+                    entries.append((number, typed))
+            for sighting in row.sightings or ():
+                self._sightings.append((number, sighting.annotator, sighting.at))
+            if not is_new or (rollout.correct and not row.labels):
+                self._may_have_unlabelled = True
             if row.partial_export:
-                self._is_filtered = True
-                if self._sample and row.human_verdict:
-                    raise AuditError(
-                        f"{entry.place}: this is a filtered export, so its rows are no random"
-                        " sample. Import it without ",
-                        Option("random_sample", True),
-                        ". If you did draw them from all correct rollouts, delete the column"
-                        " 'partial_export'.",
-                    )
-            self._has_unlabelled |= not is_new or bool(rollout.correct and not row.labels)
-            if row.judge_verdict and not (row.votes or row.exported):
-                self._notes.say(
-                    "The column 'judge_verdict' is left out. To import it as votes, give"
-                    " --field verdict=judge_verdict and --judge."
-                )
+                self._see_filtered(entry)
+            self._point_out_unread(entry)
         return self._job.add_votes(votes), self._append(entries)
+
+    def _see_filtered(self, entry: Entry) -> None:
+        self._is_filtered = True
+        if self._sample and entry.row.human_verdict:
+            raise AuditError(
+                f"{entry.place}: this is a filtered export, so its rows are no random"
+                " sample. Import it without ",
+                Option("random_sample", True),
+                ". If you did draw them from all correct rollouts, delete the column"
+                " 'partial_export'.",
+            )
+
+    def _point_out_unread(self, entry: Entry) -> None:
+        row = entry.row
+        if row.damaged:
+            self._notes.count(
+                "Rows that bring only their verdicts, because a spreadsheet has cut or changed"
+                f" their {row.damaged[0]!r}",
+                entry.place,
+            )
+        if row.judge_verdict and not (row.votes or row.exported):
+            self._notes.say(
+                "The column 'judge_verdict' is left out. To import it as votes, give"
+                " --field verdict=judge_verdict and --judge."
+            )
 
     def end_source(self) -> int:
         """Stores the entries that came from an audit's log, and returns how many were new."""
@@ -121,75 +132,102 @@ class VerdictWriter:
         self._thresholds.tell()
         if self._sample:
             self._sample.store()
-        elif self._has_own_labels and self._has_unlabelled and not self._is_filtered:
+        elif (
+            self._has_labels_from_elsewhere and self._may_have_unlabelled and not self._is_filtered
+        ):
             self._notes.say(
                 "If these labels are a random sample of their curves, import them again with"
                 " --random-sample. They then also say how the judge does on the other rollouts."
             )
 
     def _append(self, entries: list[tuple[int, Label]]) -> int:
-        """Some entries may be in the log already. Returns how many were not."""
+        """Logs the entries, or holds them for the random sample. Returns how many were new."""
         if self._sample is None:
             return labels.append(self._db, entries, self._job.id)
         logs = labels.logs_of(self._db, [number for number, _ in entries])
-        stored = {label.uid for log in logs.values() for label in log}
-        return sum(self._sample.add(n, label) and label.uid not in stored for n, label in entries)
+        stored_uids = {label.uid for log in logs.values() for label in log}
+        added = 0
+        for number, label in entries:
+            is_new_to_sample = self._sample.add(number, label)
+            if is_new_to_sample and label.uid not in stored_uids:
+                added += 1
+        return added
 
     def _votes(self, entry: Entry, rollout: Rollout, known: list[Vote]) -> Sequence[Vote]:
+        """Defines the row's judges, and returns those of its votes that are new."""
         row = entry.row
         if row.cot_audit:
             header.take_in(self._job, row.cot_audit, entry.place)
         for vote in row.votes:
-            stored = self._job.judges.get(vote.judge)
-            if stored is None or (vote.judge in row.simulated and not stored.simulated):
-                name, _ = probes.parse(vote.judge) or (vote.judge, None)
-                judge = self._job.judges.get(name, Judge(name))
-                self._job.define_judge(replace(judge, simulated=vote.judge in row.simulated))
+            judge = self._job.judges.get(vote.judge)
+            is_simulated = vote.judge in row.simulated
+            if judge is None or (is_simulated and not judge.simulated):
+                self._define_judge(vote.judge, is_simulated=is_simulated)
         try:
-            return _new_votes(self._thresholds.decide(row.votes), rollout, known, row.exported)
+            votes = self._thresholds.decide(row.votes)
+            return _new_votes(votes, rollout, known, exported=row.exported)
         except FieldError as error:
             raise AuditError(f"{entry.place}: ", *error.parts, ".") from None
 
+    def _define_judge(self, name: str, *, is_simulated: bool) -> None:
+        probe = probes.parse(name)
+        if probe:  # a vote on a probe belongs to the judge that was probed
+            name = probe[0]
+        judge = self._job.judges.get(name, Judge(name))
+        self._job.define_judge(replace(judge, simulated=is_simulated))
+
     def _listed_labels(self, entry: Entry, rollout: Rollout, log: list[Label]) -> list[Label]:
+        """Returns the row's `labels` as they go in the log. Those of another log are set aside."""
         given = entry.row.labels
-        if entry.row.exported and entry.row.task is None and rollout.task != DEFAULT_TASK:
-            given = [_recounted(label, rollout) for label in given]
-        self._has_own_labels |= any(not label.uid for label in given)
-        listed = stamped(given, rollout.id, self._now, self._occurrences)
-        last_places = {label.annotator: place for place, label in enumerate(given)}
+        if entry.row.exported and entry.row.task is None:  # only format 2 names no task
+            given = [format_2.with_step_recounted(label, rollout) for label in given]
+        if not all(label.uid for label in given):
+            self._has_labels_from_elsewhere = True
+        last_of = {label.annotator: label for label in given}
+        filled = stamped(given, rollout.id, self._now, self._occurrences)
         entries = []
-        for place, label in enumerate(listed):
-            is_dated = bool(given[place].at)
-            if is_dated and given[place].uid:
+        for as_given, label in zip(given, filled, strict=True):
+            if as_given.at and as_given.uid:
                 self._dated.append((rollout.number, label))
                 continue
             logged = _as_logged(label, log)
-            if not is_dated and place == last_places[label.annotator]:
+            if not as_given.at and as_given is last_of[label.annotator]:
                 logged = self._unless_changed_since(logged, entry, rollout, log)
             entries.append(logged)
         return entries
 
-    def _typed_label(self, typed: Label, entry: Entry, rollout: Rollout, log: list[Label]) -> Label:
-        self._has_own_labels = True
+    def _typed_label(
+        self, entry: Entry, rollout: Rollout, log: list[Label], shared: list[Label]
+    ) -> Label | None:
+        """Returns the label that someone typed into a sheet's row, as it goes in the log."""
+        typed = self._sheet.read(entry, rollout, log, _deciding(log, shared))
+        if typed is None:
+            return None
+        self._has_labels_from_elsewhere = True
         [label] = stamped([typed], rollout.id, self._now, self._occurrences)
-        same = [old for old in log if is_same_entry(label, old)]
-        label = same[-1] if same else _as_logged(label, log)
-        return self._unless_changed_since(label, entry, rollout, log)
+        taken_before = [stored for stored in log if is_same_entry(label, stored)]
+        logged = taken_before[-1] if taken_before else _as_logged(label, log)
+        return self._unless_changed_since(logged, entry, rollout, log)
 
     def _unless_changed_since(
         self, label: Label, entry: Entry, rollout: Rollout, log: list[Label]
     ) -> Label:
-        """A table has no dates, so a label that the log already has may be old or given anew."""
-        reader = (rollout.number, label.annotator)
-        theirs = [old for old in log if old.annotator == label.annotator]
+        """Decides on an undated label that its annotator gave before and has changed since.
+
+        The table may be old, so the change stands. With --update, the label is given anew.
+        """
+        key = (rollout.number, label.annotator)
+        theirs = [stored for stored in log if stored.annotator == label.annotator]
         if label not in theirs:
-            self._latest[reader] = label
+            self._latest[key] = label
             return label
-        if label.verdict == self._latest.get(reader, theirs[-1]).verdict:
+        latest = self._latest.get(key, theirs[-1])
+        if label.verdict == latest.verdict:
             return label
         if self._updates and entry.row.is_verdict_row:
-            self._latest[reader] = replace(label, uid=short_id(label.uid, len(log)), at=self._now)
-            return self._latest[reader]
+            anew = replace(label, uid=short_id(label.uid, len(log)), at=self._now)
+            self._latest[key] = anew
+            return anew
         remedy = "add --update" if entry.row.is_verdict_row else "give them a new `at`"
         self._notes.count(
             "Labels that repeat one which their annotator has changed since, so that the"
@@ -219,7 +257,7 @@ class Activity:
         self._reports: list[corrections.Correction] = []
 
     def add(self, row: Row, rollout: int) -> None:
-        self._reports += [one._replace(rollout=rollout) for one in row.answer_reports or ()]
+        self._reports += [report._replace(rollout=rollout) for report in row.answer_reports or ()]
 
     def add_correction(self, entry: corrections.Correction, rollout: Rollout) -> None:
         self._reports.append(entry._replace(rollout=rollout.number, correct_after=rollout.correct))
@@ -230,22 +268,13 @@ class Activity:
             log_reports(db, self._reports)
 
 
-def _deciding(own: list[Label], shared: list[Label]) -> list[Label]:
-    """The log behind an export's `human_verdict`."""
-    if not own or not shared:
+def _deciding(log: list[Label], shared: list[Label]) -> list[Label]:
+    """Returns the log from which an export would work out `human_verdict`."""
+    if not log or not shared:
         return shared
     from auditor.estimates.consensus import deciding_log  # loads numpy
 
-    return deciding_log(own, shared)
-
-
-def _recounted(label: Label, rollout: Rollout) -> Label:
-    """Exports from before there were tasks counted steps inside a block of code too."""
-    before = step_spans(rollout.response, rollout.steps)
-    if not (label.uid and label.error_step and label.error_step <= len(before)):
-        return label
-    spans = step_spans(rollout.response, rollout.steps, rollout.task)
-    return replace(label, error_step=step_at(spans, before[label.error_step - 1][0]))
+    return deciding_log(log, shared)
 
 
 def _brings_any(row: Row) -> bool:
@@ -253,24 +282,19 @@ def _brings_any(row: Row) -> bool:
 
 
 def _new_votes(
-    votes: Sequence[Vote], rollout: Rollout, known: list[Vote], exported: bool
+    votes: Sequence[Vote], rollout: Rollout, known: list[Vote], *, exported: bool
 ) -> Sequence[Vote]:
-    """Extends `known` with them."""
+    """Returns the votes that are not among `known`, and adds them to it."""
     if not known:
         known += votes
         return votes
-    slots = {(vote.judge, vote.slot): vote for vote in known}
+    by_slot = {(vote.judge, vote.slot): vote for vote in known}
     new = []
     for place, vote in enumerate(votes):
-        earlier = slots.get((vote.judge, vote.slot))
+        earlier = by_slot.get((vote.judge, vote.slot))
         if earlier is None:
             new.append(vote)
-        # A vote that had no verdict when it was exported may have been cast again since.
-        elif not (vote.verdict is None and (exported or vote.outcome == "too long")) and (
-            earlier.verdict != vote.verdict
-            or vote.text not in (None, "", earlier.text)
-            or vote.score not in (None, earlier.score)
-        ):
+        elif _contradicts(vote, earlier, exported=exported):
             raise FieldError(
                 f"votes[{place}]",
                 f"differs from vote {vote.slot + 1} that {vote.judge!r} already has on"
@@ -279,3 +303,14 @@ def _new_votes(
             )
     known += new
     return new
+
+
+def _contradicts(vote: Vote, earlier: Vote, *, exported: bool) -> bool:
+    """Says whether a row's vote cannot be the one that is stored in its slot."""
+    if vote.verdict is None and (exported or vote.outcome == "too long"):
+        return False  # it may have been cast again since
+    return (
+        vote.verdict != earlier.verdict
+        or vote.text not in (None, "", earlier.text)
+        or vote.score not in (None, earlier.score)
+    )
