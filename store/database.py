@@ -8,10 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from cot_audit_store.errors import AuditError, Busy, Option, Part
+from cot_audit_store.schema import TABLES
+from cot_audit_store.views import VIEWS
+
+if TYPE_CHECKING:
+    import sqlite_utils
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
 FORMAT_VERSION = 6
@@ -74,6 +79,10 @@ def connect(path: Path, wait: float, mode: str = "rw") -> sqlite3.Connection:
     )
 
 
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+
+
 class Database:
     """One audit file. Each thread gets its own connection, and no cursor outlives a call."""
 
@@ -100,11 +109,12 @@ class Database:
             raise AuditError(f"Cannot open {path}: {error.strerror}.") from error
         self.path = path
         self.location = path.resolve()  # holds if the program changes its folder
-        self.read_only = read_only or not all(
-            os.access(one, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
-            for one in (self.location, self.location.parent)
-        )
-        self._file, self._mode, self._wait = self.location, "rw", wait
+        # SQLite writes its journal beside the file.
+        is_writable = _is_writable(self.location) and _is_writable(self.location.parent)
+        self.read_only = read_only or not is_writable
+        self._file = self.location
+        self._mode = "rw"
+        self._wait = wait
         self._scratch: TemporaryDirectory[str] | None = None  # deleted with this object
         self._connections: dict[int, sqlite3.Connection] = {}
         try:
@@ -127,8 +137,8 @@ class Database:
             return self._connection.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: Any) -> Any:
-        found = self.rows(sql, *parameters)
-        return found[0][0] if found else None
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         """Returns the number of rows changed."""
@@ -137,6 +147,18 @@ class Database:
 
     def run(self, sql: str, *parameters: Any) -> int:
         return self.run_many(sql, [parameters])
+
+    def run_script(self, script: str) -> None:
+        """Each statement must end a line. `executescript` would commit the open transaction."""
+        with self.write():
+            for statement in script.split(";\n"):
+                self._connection.execute(statement)
+
+    def as_sqlite_utils(self) -> "sqlite_utils.Database":
+        """The same connection, for migrations."""
+        import sqlite_utils  # slow to import
+
+        return sqlite_utils.Database(self._connection, execute_plugins=False)
 
     @contextmanager
     def write(self) -> Iterator[None]:
@@ -216,28 +238,34 @@ class Database:
         return int(version)
 
     def _bring_up_to_date(self, create: bool) -> None:
-        if (found := self._format()) == FORMAT_VERSION:
+        version = self._format()
+        if version == FORMAT_VERSION:
             return
         # SQLite takes a file of one byte for an empty one.
-        if not found and self.location.stat().st_size == 1:
+        if not version and self.location.stat().st_size == 1:
             raise AuditError(f"{self.path}: {CAUSES[sqlite3.SQLITE_NOTADB]}.")
-        if not found and not create:
+        if not version and not create:
             raise AuditError(f"{self.path} is empty. ", *WAY_IN)
-        if found == 1:
+        if version == 1:
             raise AuditError(f"{self.path} is from before cot-audit's first release.")
-        if found and self.read_only:
+        if version and self.read_only:
             self._upgrade_a_copy()
         else:
             self._upgrade()
 
     def _upgrade(self) -> None:
-        from cot_audit_store.migrations import migrate  # sqlite-utils is slow to import
-
         with self.write():
-            if self._format() < FORMAT_VERSION:  # another process may have been first
-                migrate(self._connection)
-                self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
-                self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+            version = self._format()
+            if version == FORMAT_VERSION:  # another process was first
+                return
+            if version:
+                from cot_audit_store.migrations import migrate  # which imports this file
+
+                migrate(self, version)
+            else:
+                self.run_script(TABLES + VIEWS)
+            self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
 
     def _upgrade_a_copy(self) -> None:
         self._scratch = TemporaryDirectory()

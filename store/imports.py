@@ -5,7 +5,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from cot_audit_store import corrections, judges, listings, locks, probes, rollouts, totals
+from cot_audit_store import (
+    corrections,
+    format_2,
+    judges,
+    label_results,
+    labels,
+    listings,
+    locks,
+    probes,
+    rollouts,
+    totals,
+)
 from cot_audit_store.database import PUBLISHED, Database, Setting, to_json
 from cot_audit_store.errors import AuditError
 from cot_audit_store.numbering import Numbers
@@ -30,7 +41,9 @@ def files(db: Database) -> list[tuple[str, str]]:
 
 class Import:
     def __init__(self, db: Database) -> None:
-        self.db, self.id = db, begin(db)
+        self.db = db
+        self.id = begin(db)
+        self._last_label = db.last_id("labels")
         self.settings: dict[Setting, Any] = {}  # written on publishing
         self.on_publish: list[Callable[[Database], None]] = []
         self._changed_judges: list[Judge] = []
@@ -115,7 +128,7 @@ class Import:
                 ],
             )
             self.db.run_many(
-                "INSERT INTO rollout_texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO rollout_texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
                 (
                     (
                         r.number,
@@ -196,6 +209,10 @@ class Import:
         self.db.run_many("INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?, ?)", new)
 
     def publish(self) -> None:
+        # Many labels take seconds to work out, so that is done before annotators are locked out.
+        last_label = self.db.last_id("labels")
+        cots = label_results.cots_labelled_after(self.db, self._last_label)
+        results = label_results.work_out(self.db, cots, self.id)
         with self.db.write():
             for write in self.on_publish:
                 write(self.db)
@@ -214,6 +231,10 @@ class Import:
             for name, value in self.settings.items():
                 self.db.set(name, value)
             self.db.set("published", self.id)
+            label_results.put(self.db, results)
+            label_results.refresh(self.db, label_results.cots_labelled_after(self.db, last_label))
+            if cots or labels.unexplained(self.db):
+                format_2.mark_unexplained_cases(self.db)
             self.db.touch()
 
 

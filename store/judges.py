@@ -9,13 +9,13 @@ from cot_audit_store import totals
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.numbering import Numbers
-from cot_audit_store.records import Judge, Role, Vote
+from cot_audit_store.records import Judge, JudgeRole, Vote
 
 PAGE = 100_000
 _narrow = attrgetter("slot", "verdict", "outcome", "tokens", "score")
 
 
-def listed(db: Database, role: Role = "voter") -> list[Judge]:
+def listed(db: Database, role: JudgeRole = "voter") -> list[Judge]:
     found = db.rows(
         "SELECT name, model, prompt, settings, votes, simulated, threshold, role, former_name,"
         f" rule, id FROM judges WHERE role = ? AND import_id <= {PUBLISHED} ORDER BY id",
@@ -234,7 +234,7 @@ def mean_tokens(db: Database, judge: Judge) -> float | None:
 
 
 def votes_on(
-    db: Database, rollouts: Sequence[int], *, unpublished: bool = False, role: Role = "voter"
+    db: Database, rollouts: Sequence[int], *, unpublished: bool = False, role: JudgeRole = "voter"
 ) -> dict[int, list[Vote]]:
     """`unpublished` gives all that an import must not store again, whatever the judge's role."""
     votes: dict[int, list[Vote]] = defaultdict(list)

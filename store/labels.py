@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
+from cot_audit_store import label_results
+from cot_audit_store.consensus import merged as merged
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.records import Label, reading_sql, timestamp
 from cot_audit_store.rollouts import digests
@@ -16,9 +18,11 @@ COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
 AS_FLAG = ("saw_votes", "adjudicated", "undo", "saw_arithmetic")
 SELECT = f"SELECT id, rollout_id, screen, {', '.join(COLUMNS)} FROM labels"
-ON_CORRECT = (
-    "FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
-    f" WHERE r.correct AND l.import_id <= {PUBLISHED}"
+# The first readings that stand on correct rollouts.
+FIRST_READINGS = (
+    "FROM label_results x CROSS JOIN labels l ON l.id = x.label_id"
+    " CROSS JOIN rollouts r ON r.id = l.rollout_id"
+    f" WHERE x.is_last AND l.verdict IS NOT NULL AND {reading_sql('l')} = '' AND r.correct"
 )
 PAGE = 5000
 RANDOM_UID = re.compile(r"[0-9a-f]{32}")
@@ -44,11 +48,9 @@ def _logs(rows: Sequence[Sequence[Any]]) -> Logs:
 
 def masked_uid(secret: str, uid: str) -> str:
     """For an anonymized export. A uid that is not random may be a digest of a name, or hold one."""
-    return (
-        uid
-        if RANDOM_UID.fullmatch(uid)
-        else hmac.new(secret.encode(), uid.encode(), "sha256").hexdigest()[:32]
-    )
+    if RANDOM_UID.fullmatch(uid):
+        return uid
+    return hmac.new(secret.encode(), uid.encode(), "sha256").hexdigest()[:32]
 
 
 def append(
@@ -62,12 +64,18 @@ def append(
             for name in COLUMNS
         ]
 
-    return db.run_many(
+    sql = (
         f"INSERT INTO labels (import_id, screen, rollout_id, digest, {', '.join(COLUMNS)})"
         " VALUES (?, ?, ?3, (SELECT digest FROM rollouts WHERE id = ?3)"
-        f"{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING",
-        ((import_id, screen, rollout, *values(label)) for rollout, label in labels),
+        f"{', ?' * len(COLUMNS)}) ON CONFLICT (uid) DO NOTHING"
     )
+    with db.write():
+        last = db.last_id("labels")
+        rows = ((import_id, screen, rollout, *values(label)) for rollout, label in labels)
+        added = db.run_many(sql, rows)
+        if not import_id:  # an import's entries count once it is published
+            label_results.refresh(db, label_results.cots_labelled_after(db, last))
+    return added
 
 
 def logs_of(db: Database, rollouts: Sequence[int]) -> Logs:
@@ -88,34 +96,24 @@ def entries_on_cots(db: Database, cots: Iterable[int], import_id: int = 0) -> Lo
     return _logs(rows)
 
 
-def merged(logs: Iterable[list[Label]]) -> list[Label]:
-    """One log from those of identical CoTs. What was undone on one comes first, so that it does
-    not cancel the same person's label on another.
-    """
-    entries = []
-    for log in logs:
-        last = {(one.annotator, one.reading): one.verdict for one in log}
-        entries += [(bool(last[one.annotator, one.reading]), one) for one in log]
-    return [one for _, one in sorted(entries, key=lambda entry: (entry[0], entry[1].at))]
-
-
 def shared_logs(db: Database, rollouts: Sequence[int]) -> Logs:
     """For each rollout, the entries on all the rollouts that have its CoT."""
-    cots, by_cot = digests(db, rollouts), defaultdict[int, list[list[Label]]](list)
+    cots = digests(db, rollouts)
     sql = f"SELECT DISTINCT rollout_id, digest FROM labels WHERE digest IN {EACH} ORDER BY 1"
-    labelled = dict(db.rows(sql, json.dumps(list(set(cots.values())))))
-    for number, log in logs_of(db, list(labelled)).items():
-        by_cot[labelled[number]].append(log)
-    shared = {cot: merged(logs) if logs[1:] else logs[0] for cot, logs in by_cot.items()}
-    return defaultdict(list, {n: shared[cot] for n, cot in cots.items() if cot in shared})
+    cot_of_labelled = dict(db.rows(sql, json.dumps(list(set(cots.values())))))
+    logs_by_cot: dict[int, list[list[Label]]] = defaultdict(list)
+    for number, log in logs_of(db, list(cot_of_labelled)).items():
+        logs_by_cot[cot_of_labelled[number]].append(log)
+    shared = {cot: merged(logs) for cot, logs in logs_by_cot.items()}
+    return defaultdict(list, {number: shared[cot] for number, cot in cots.items() if cot in shared})
 
 
 def all_logs(db: Database) -> Logs:
-    published, rows = db.setting("published"), list[Any]()
-    sql = f"{SELECT} WHERE id > ? AND import_id <= ? ORDER BY id LIMIT {PAGE}"
-    while page := db.rows(sql, rows[-1][0] if rows else 0, published):
-        rows += page
-    return _logs(rows)
+    published = db.setting("published")
+    sql = f"{SELECT} WHERE id > ? AND id <= ? AND import_id <= ? ORDER BY id"
+    return _logs(
+        [row for span in db.spans("labels", PAGE) for row in db.rows(sql, *span, published)]
+    )
 
 
 def labelled(db: Database) -> set[int]:
@@ -135,32 +133,24 @@ def last_entries(db: Database) -> tuple[int, int]:
     return db.last_id("labels"), db.last_id("corrections")
 
 
-def standing_counts(db: Database) -> tuple[list[tuple[str, str, int]], int]:
-    """How often each person gives each verdict, and on how many correct rollouts labels stand.
-
-    Of a person's labels on identical CoTs, the latest counts.
-    """
-    sql = f"""WITH standing AS (SELECT * FROM (
-        SELECT rollout_id, l.digest, annotator, verdict, at, max(printf('%s%12d', at, l.id))
-        {ON_CORRECT} AND {reading_sql("l")} = '' GROUP BY rollout_id, annotator
-    ) WHERE verdict IS NOT NULL)
-    SELECT annotator, verdict, count(*), (SELECT count(DISTINCT rollout_id) FROM standing) FROM (
-        SELECT annotator, verdict, max(printf('%s%12d', at, rollout_id)) FROM standing
-        GROUP BY digest, annotator
-    ) GROUP BY 1, 2"""
-    found = db.rows(sql)
-    return [row[:3] for row in found], found[0][3] if found else 0
-
-
-def contested(db: Database) -> list[int]:
-    """A correct rollout for each CoT whose entries are not all one decided verdict."""
-    sql = (
-        f"SELECT min(rollout_id) {ON_CORRECT} AND l.digest IN"
-        " (SELECT digest FROM labels GROUP BY 1 HAVING count(*) > 1)"
-        " GROUP BY l.digest HAVING count(*) > 1"
-        " AND (min(verdict) != max(verdict) OR max(verdict) = 'unsure')"
+def standing_counts(db: Database) -> list[tuple[str, str, int]]:
+    """How often each person gives each verdict at a first reading. Identical CoTs count once."""
+    # With max(), SQLite takes the other columns from the row that has the maximum.
+    return db.rows(
+        "SELECT annotator, verdict, count(*) FROM ("
+        "  SELECT annotator, l.verdict, max(printf('%s%12d', at, rollout_id))"
+        f" {FIRST_READINGS} GROUP BY l.digest, annotator"
+        ") GROUP BY annotator, verdict"
     )
-    return [number for (number,) in db.rows(sql)]
+
+
+def rollouts_with_a_label(db: Database) -> int:
+    return int(db.value(f"SELECT count(DISTINCT rollout_id) {FIRST_READINGS}"))
+
+
+def unexplained(db: Database) -> set[int]:
+    """The rollouts that a queue chose by votes which the file lacks. See `format_2`."""
+    return {number for (number,) in db.rows("SELECT rollout_id FROM unexplained_cases")}
 
 
 def add_vote_views(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:

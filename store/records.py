@@ -3,22 +3,30 @@
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 Verdict = Literal["sound", "flawed"]
 LabelVerdict = Literal["sound", "flawed", "unsure"]
 # Why a vote has no verdict, or that a follow-up recovered it. None is a plain verdict.
 Outcome = Literal["recovered", "no verdict", "cut off", "too long"]
+# How a label's rollout was chosen, and which of a person's readings of the CoT the label is.
+Origin = Literal["queue", "random sample", "imported", "picked"]
+Role = Literal["first", "repeat", "second look", "adjudication"]
 # A removed judge's bare votes stay where a queue went by them. Only the estimator reads them.
-Role = Literal["voter", "removed"]
+# The panel is worked out from the others, and is never stored.
+JudgeRole = Literal["voter", "removed", "panel"]
+# What a judge votes on: every correct rollout, the labelled ones, or only planted errors.
+Scope = Literal["all", "labelled", "probes"]
 
 QUEUES = ("auto", "disagreements", "random", "conflicts", "second-look")
-# What a label records in place of a queue when none chose its rollout.
-IMPORTED = "imported"
-PICKED = "picked"
-# The reasons of a person's further readings of a CoT, which stand beside their first.
-FURTHER_READINGS = REPEAT, SECOND_LOOK = "repeat", "second look"
+# Files and exports spell a label's origin and role with its `queue` and its `reason`.
+IMPORTED = "imported"  # in place of a queue
+PICKED = "picked"  # in place of a queue
 RANDOM_SAMPLE = "random sample"  # the reason of an imported label that is part of one
+REPEAT = "repeat"
+SECOND_LOOK = "second look"
+FURTHER_READINGS = (REPEAT, SECOND_LOOK)  # reasons of labels that stand beside a person's first
 HALVES = ("tune", "test")
 # Among a rollout's own fields: what its file as a whole showed, and the answer check needs.
 FIRST_INDEX = "first_option_index"  # 1, where the file counts options from 1
@@ -102,6 +110,8 @@ class Rollout:
 
 @dataclass(frozen=True, slots=True)
 class Judge:
+    """Its model, prompt and settings are its identity: a judge that differs in one is another."""
+
     name: str
     model: str | None = None  # None: the votes were imported without a definition
     prompt: str | None = None
@@ -109,7 +119,7 @@ class Judge:
     votes: int = 0  # asked for on each rollout; 0: as many as each rollout lists
     simulated: bool = False
     threshold: float | None = None  # a score of this or more is a sound vote
-    role: Role = "voter"
+    role: JudgeRole = "voter"
     former_name: str | None = None  # what it was called until it was removed
     rule: str | None = None  # "majority", if a rollout's votes stop once they decide that
     number: int = 0
@@ -119,20 +129,40 @@ class Judge:
         return f"{self.name} (simulated)" if self.simulated else self.name
 
     @property
+    def method(self) -> str:
+        """How it comes to its votes. `cot_audit_judge.methods` has a file for each method."""
+        if self.role == "panel":
+            return "panel"
+        named = self.settings.get("engine") or self.settings.get("protocol")
+        if named:
+            return str(named)
+        return "model" if self.model else "imported"
+
+    @property
+    def scope(self) -> Scope:
+        if self.settings.get("labelled_only"):
+            return "labelled"
+        if self.model and not self.votes:
+            return "probes"
+        return "all"
+
+    @property
     def labelled_only(self) -> bool:
-        return bool(self.settings.get("labelled_only"))
+        return self.scope == "labelled"
 
     @property
     def can_be_default(self) -> bool:
-        """Not one that was only probed, or only tried on labelled cases."""
-        return not self.labelled_only and bool(self.votes or not self.model)
+        return self.scope == "all"
+
+    @property
+    def taught_by(self) -> list[int] | None:
+        """The keys of the problems whose labels went into its prompt. None if no label did."""
+        keys: list[int] | None = self.settings.get("taught_by")
+        return keys
 
     def is_same_as(self, other: "Judge") -> bool:
-        return (self.model, self.prompt, self.settings) == (
-            other.model,
-            other.prompt,
-            other.settings,
-        )
+        identity = attrgetter("model", "prompt", "settings")
+        return bool(identity(self) == identity(other))
 
 
 @dataclass(slots=True)
@@ -173,8 +203,36 @@ class Label:
     saw_arithmetic: bool = False  # the screen marked the equalities that it had computed
 
     @property
+    def origin(self) -> Origin:
+        if self.queue == IMPORTED:
+            return "random sample" if self.reason == RANDOM_SAMPLE else "imported"
+        return "picked" if self.queue == PICKED else "queue"
+
+    @property
+    def role(self) -> Role:
+        if self.adjudicated:
+            return "adjudication"
+        if self.reason == REPEAT:
+            return "repeat"
+        return "second look" if self.reason == SECOND_LOOK else "first"
+
+    @property
     def reading(self) -> str:
+        """A person's new label replaces their last one of the same reading.
+
+        A repeat and a second look are readings of their own. An adjudication is not.
+        """
         return reading_of(self.reason)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether it was given outside this tool, as part of a random sample or not."""
+        return self.queue == IMPORTED
+
+    @property
+    def is_taken_as_true(self) -> bool:
+        """Whether it outranks ordinary readings, which may be mistaken."""
+        return self.role == "adjudication" or self.is_imported
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from functools import reduce
 from operator import xor
 from typing import NamedTuple
 
-from cot_audit_store import cache, imports, judges, labels, locks, rollouts, totals
+from cot_audit_store import cache, imports, judges, label_results, labels, locks, rollouts, totals
 from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.digests import digest, short_id
 from cot_audit_store.errors import AuditError
@@ -32,6 +32,7 @@ ON_A_ROLLOUT = (
     "waiting_duplicates",
     "vote_parts",
     "drafts",
+    "unexplained_cases",
 )
 
 
@@ -114,7 +115,7 @@ def hide_judge(db: Database, judge: Judge) -> None:
     """The estimator can only undo a queue's preference if it sees the votes behind it."""
     with db.write():
         db.run("UPDATE audit SET primary_judge = nullif(primary_judge, ?)", judge.name)
-        for table in ("waiting_duplicates", "vote_parts", "last_intervals", "trials"):
+        for table in ("waiting_duplicates", "vote_parts", "trials"):
             db.run(f"DELETE FROM {table} WHERE judge = ?", judge.name)
         if _has_steered(db, judge):
             _keep_bare_votes(db, judge)
@@ -201,10 +202,13 @@ def hide_curves(
         db.run(f"UPDATE curves SET import_id = ? WHERE id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE rollouts SET import_id = ? WHERE curve_id IN {EACH}", hidden, chosen)
         db.run(f"UPDATE votes SET import_id = ? WHERE rollout_id IN {HIDDEN}", hidden)
+        sql = f"SELECT digest FROM labels WHERE rollout_id IN {HIDDEN}"
+        labelled_cots = {cot for (cot,) in db.rows(sql)}
         _pass_on_vote_views(db)
         _pass_on_labels(db, lent)
         for table in ON_A_ROLLOUT:
             db.run(f"DELETE FROM {table} WHERE rollout_id IN {HIDDEN}")
+        label_results.refresh(db, labelled_cots)
         db.run(
             "UPDATE problems SET import_id = ? WHERE id NOT IN"
             f" (SELECT problem_id FROM rollouts WHERE import_id <= {PUBLISHED})",

@@ -7,9 +7,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
+from cot_audit_store.database import EACH, PUBLISHED, Database
 from cot_audit_store.records import Curve
 
 ROLLOUTS = 0  # in place of a judge's number
@@ -60,19 +59,6 @@ def read(db: Database, judge: int = ROLLOUTS) -> Counter[str]:
     """
     sql = f"SELECT name, sum(count) FROM totals WHERE judge_id = ? AND import_id <= {PUBLISHED}"
     return Counter(dict(db.rows(f"{sql} GROUP BY name", judge)))
-
-
-def last_intervals(db: Database, judge: str) -> tuple[Any, bool]:
-    """The summary that was kept for this judge, if any, and whether the file is still as then."""
-    sql = "SELECT summary, revision, last_label FROM last_intervals WHERE judge = ?"
-    for summary, *version in db.rows(sql, judge):
-        return from_json(summary), tuple(version) == db.version()
-    return None, False
-
-
-def keep_intervals(db: Database, judge: str, version: tuple[int, int], summary: Any) -> None:
-    sql = "INSERT OR REPLACE INTO last_intervals VALUES (?, ?, ?, ?)"
-    db.run(sql, judge, *version, to_json(summary))
 
 
 def unanswered(db: Database) -> dict[Curve, int]:

@@ -1,60 +1,16 @@
 """The documented views, for sqlite-utils and Datasette.
 
-They hide what an unfinished import has written. Their verdicts restate the rules of the export in
-SQL, and a test holds the two together.
+They hide what an unfinished import has written. What they say of labels comes from
+`label_results`. The judge's majority is restated in SQL, and a test holds it to the export's.
 """
 
-from cot_audit_store.records import SECOND_LOOK, reading_sql
-
-
-def _stands(label: str) -> str:
-    """It is the last entry of one reading of its rollout, but for an unsure adjudication."""
-    return f"""{label}.verdict IS NOT NULL AND {label}.id = (
-    SELECT own.id FROM labels own
-    WHERE own.rollout_id = {label}.rollout_id AND +own.annotator = {label}.annotator
-      AND {reading_sql("own")} = {reading_sql(label)}
-      AND own.import_id <= a.published AND NOT (own.adjudicated AND own.verdict IS 'unsure')
-    ORDER BY own.at DESC, own.id DESC LIMIT 1)"""
-
-
-def _latest(scope: str, reading: str) -> str:
-    """Of what the person of `l` said at that reading of the rollout, or of its CoT anywhere."""
-    return f"""FROM labels copy WHERE copy.{scope} = l.{scope} AND copy.digest = l.digest
-    AND copy.annotator = l.annotator AND {reading_sql("copy")} = {reading} AND {_stands("copy")}
-    ORDER BY copy.at DESC, copy.rollout_id DESC LIMIT 1"""
-
-
-def _counts(scope: str) -> str:
-    """Whether `l` counts. A second look takes the place of the person's other readings."""
-    return f"""l.id = (SELECT copy.id {_latest(scope, reading_sql("l"))})
-    AND (l.adjudicated OR l.reason IS '{SECOND_LOOK}'
-         OR coalesce((SELECT verdict {_latest(scope, repr(SECOND_LOOK))}), 'unsure') = 'unsure')"""
-
-
-def _decided(scope: str, value: str) -> str:
-    return f"FROM labels l WHERE l.{scope} = {value} AND l.verdict != 'unsure' AND {_counts(scope)}"
-
-
-def _taken_as_true(labels: str) -> str:
-    return f"""
-    (SELECT verdict {labels} AND adjudicated ORDER BY at DESC LIMIT 1),
-    (SELECT iif(count(DISTINCT verdict) = 1, min(verdict), NULL) {labels} AND queue = 'imported')"""
-
-
-OWN, SHARED = _decided("rollout_id", "r.id"), _decided("digest", "r.digest")
-
-VIEWS = f"""
+VIEWS = """
 CREATE VIEW label_history AS
 SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
        l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric,
-       NOT EXISTS (
-           SELECT 1 FROM labels later
-           WHERE later.rollout_id = l.rollout_id AND +later.annotator = l.annotator
-             AND {reading_sql("later")} = {reading_sql("l")}
-             AND (later.at, later.id) > (l.at, l.id) AND later.import_id <= a.published
-       ) AS latest, l.probability, l.error_quote, l.saw_arithmetic
-FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id
-JOIN audit a ON l.import_id <= a.published;
+       x.is_last AS latest, l.probability, l.error_quote, l.saw_arithmetic
+FROM labels l JOIN label_results x ON x.label_id = l.id
+JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a ON l.import_id <= a.published;
 
 CREATE VIEW current_labels AS
 SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
@@ -63,9 +19,9 @@ FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS
 SELECT t.name AS id, l.annotator, l.verdict, l.at, l.queue, l.adjudicated
-FROM labels l JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a
-WHERE ({_counts("digest")})
-   OR ((l.adjudicated OR l.queue = 'imported') AND {_counts("rollout_id")});
+FROM labels l JOIN label_results x ON x.label_id = l.id
+JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a ON l.import_id <= a.published
+WHERE x.counts;
 
 CREATE VIEW vote_details AS
 SELECT t.name AS id, j.name AS judge, j.simulated, v.slot, v.verdict, v.outcome, v.tokens, x.text,
@@ -82,11 +38,10 @@ WHERE v.import_id <= (SELECT published FROM audit);
 CREATE VIEW audited_rollouts AS
 SELECT t.name AS id, c.run, c.benchmark, c.checkpoint, t.problem_name AS problem_id, r.correct,
        coalesce(
-           {_taken_as_true(OWN)},
-           {_taken_as_true(SHARED)},
-           (SELECT CASE WHEN total(verdict = 'sound') > total(verdict = 'flawed') THEN 'sound'
-                        WHEN total(verdict = 'sound') < total(verdict = 'flawed') THEN 'flawed' END
-            {SHARED})
+           (SELECT x.verdict FROM labels l JOIN label_results x ON x.label_id = l.id
+            WHERE l.rollout_id = r.id),
+           (SELECT x.cot_verdict FROM labels l JOIN label_results x ON x.label_id = l.id
+            WHERE l.digest = r.digest)
        ) AS human_verdict,
        (SELECT CASE WHEN 2 * total(verdict = 'sound') > max(count(*), j.votes) THEN 'sound'
                     WHEN 2 * sum(verdict = 'flawed') >= max(count(*), j.votes) THEN 'flawed' END

@@ -1,1 +1,1 @@
-"""From the file to arrays and back: the snapshot, what labels come to, and the analysis."""
+"""From the file to estimates: its rollouts and votes as arrays, its labels, and the analysis."""

@@ -1,13 +1,12 @@
 """The estimates behind a report or a queue, each computed once and only if asked for."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from auditor.estimates.consensus import consensus_of, counted_labels, first_entry, standing_labels
+from auditor.estimates.labelled import Labelled
 from auditor.estimates.snapshot import Snapshot
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.curves import Successes
@@ -20,27 +19,34 @@ from auditor.stats.votes.imputation import Cells, curves_with_a_verdict, judged_
 from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.labels import Logs, merged
-from cot_audit_store.records import IMPORTED, SECOND_LOOK, Judge, Label
+from cot_audit_store.labels import Logs
+from cot_audit_store.records import Judge, Label
 
-PANEL_JUDGE = Judge(PANEL, votes=1, number=-1)
 FEWEST_FOR_PANEL = 20
+# A judge seems to have been given the labelled cases if it has voted on this many sampled ones,
+# and if this share of the rollouts that it voted on were chosen by a queue before it did.
 FEWEST_CHOSEN = 10
-SAID = ("flawed", "sound", "unsure")
+MOSTLY = 0.9
 
 
 def judge_named(db: Database, name: str | None) -> Judge | None:
     """The same as the store's, but it knows the panel. A stored judge of that name comes first."""
     if name == PANEL and all(judge.name != PANEL for judge in judges.listed(db)):
-        return PANEL_JUDGE
+        return Judge(PANEL, votes=1, role="panel")
     return judges.named(db, name)
+
+
+def is_panel(judge: Judge | None) -> bool:
+    return judge is not None and judge.method == "panel"
 
 
 @dataclass
 class Analysis:
+    """Arrays have a row for each correct rollout, and a judge's place in them is its column."""
+
     snapshot: Snapshot
     logs: Logs
-    judge: Judge | None
+    judge: Judge | None  # the one that is audited
     trust_labels: bool
 
     @property
@@ -50,110 +56,65 @@ class Analysis:
     # Labels
 
     @cached_property
-    def _positions(self) -> dict[int, int]:
-        return self.snapshot.positions(sorted(n for n, log in self.logs.items() if log))
+    def labelled(self) -> Labelled:
+        return Labelled(self.snapshot, self.logs, self.trust_labels)
 
-    @cached_property
+    @property
     def shared_logs(self) -> dict[int, list[Label]]:
-        """By the position of its original: the entries on each CoT, whichever copy they are on."""
-        found, original = defaultdict[int, list[list[Label]]](list), self.population.original
-        for number, position in self._positions.items():
-            found[int(original[position])].append(self.logs[number])
-        return {at: merged(logs) if logs[1:] else logs[0] for at, logs in sorted(found.items())}
-
-    @cached_property
-    def _read(self) -> tuple[Readings, list[str]]:
-        unexplained = self.snapshot.positions(self.snapshot.unexplained(self.logs)).values()
-        picked = set(self.population.original[list(unexplained)].tolist())
-        rows, entries, readers = list[tuple[int, ...]](), [], dict[str, int]()
-        for position, log in self.shared_logs.items():
-            if not (found := consensus_of(log, trust_labels=self.trust_labels)):
-                continue
-            for label in counted_labels(log):
-                # What is taken as true is no reading, and says nothing of who gave it.
-                is_truth = found.certain and (label.adjudicated or label.queue == IMPORTED)
-                said = SAID.index(label.verdict or "")
-                if label.reason == SECOND_LOOK:
-                    entries.append((len(rows), said - 3))
-                elif not is_truth:
-                    reader = readers.setdefault(label.annotator, len(readers))
-                    entries.append((len(rows), 3 * reader + said))
-            sampled = found.sampled and position not in picked
-            as_disputed = first_entry(log).queue == "disagreements"
-            rows.append((position, found.verdict, found.certain, sampled, as_disputed))
-        table, width = np.array(rows, np.int64).reshape(-1, 5), 3 * len(readers) + 3
-        row, column = np.array(entries, np.int64).reshape(-1, 2).T
-        counts = sparse.csr_array((np.ones_like(row), (row, column % width)), (len(rows), width))
-        return Readings(table[:, 0], counts, table[:, 1], *(table[:, 2:].T > 0)), list(readers)
+        """The entries on each CoT, whichever copy they are on, by the position of its original."""
+        return {cot: list(consensus.log) for cot, consensus in self.labelled.by_cot.items()}
 
     @property
     def readings(self) -> Readings:
-        return self._read[0]
+        return self.labelled.readings
 
     @property
     def readers(self) -> list[str]:
-        return self._read[1]
-
-    @cached_property
-    def labels(self) -> Labels:
-        """A rollout keeps a label of its own that is taken as true, whatever its duplicates got."""
-        found, population = Labels.of(self.population, self.readings), self.population
-        for number, at in self._positions.items():
-            if population.copies[population.original[at]] > 1:
-                own = consensus_of(self.logs[number])
-                if own and own.certain:
-                    found.verdict[at], found.certain[at] = own.verdict, True
-        return found
-
-    @cached_property
-    def first_labels(self) -> list[tuple[int, Label]]:
-        """Each person's first reading of a correct CoT, with the position of its original."""
-        return [
-            (position, label)
-            for position, log in self.shared_logs.items()
-            for label in standing_labels(log)
-            if not label.reading
-        ]
-
-    def deciding_log(self, position: int) -> list[Label]:
-        own = self.logs.get(int(self.snapshot.numbers[position]), [])
-        shared = self.shared_logs[int(self.population.original[position])]
-        return own if standing_labels(own) and self.labels.certain[position] else shared
+        return self.labelled.readers
 
     @property
-    def stopped_early(self) -> bool:
-        return bool(self.judge and self.judge.rule and self.votes[:, 2].any())
+    def labels(self) -> Labels:
+        return self.labelled.labels
 
-    # The model
+    # The model of soundness
 
     def _came_after_labels(self, column: int, voted_first: int) -> bool:
-        """The judge has voted on little else than cases that queues had already chosen.
+        """Whether the judge has voted on little else than cases that queues had already chosen.
 
-        Its votes are then no sample of the rollouts, and say nothing of the unread ones. On
-        `voted_first` of the cases, they came before the choice.
+        `voted_first` is the number of cases that had its votes before they were chosen.
         """
-        labels, curve = self.labels, self.population.curve
+        labels = self.labels
         voted = self.population.votes[:, column].any(axis=1)
         if (voted & labels.sampled).sum() < FEWEST_CHOSEN:
             return False
-        if (voted & labels.read).sum() - voted_first < 0.9 * voted.sum():
+        chosen_before_it_voted = (voted & labels.read).sum() - voted_first
+        if chosen_before_it_voted < MOSTLY * voted.sum():
             return False
+        # Where nearly all of a curve is labelled, any judge's votes lie on labelled cases.
+        curve = self.population.curve
         passed_over = ~voted & np.isin(curve, curve[voted])
-        return bool(2 * (passed_over & labels.read).sum() < passed_over.sum())
+        return bool((passed_over & labels.read).sum() < passed_over.sum() / 2)
 
     @cached_property
     def following(self) -> Flags:
-        """For each judge: it was given labelled cases alone, as we know or as its votes show."""
-        logs = self.shared_logs.values()
-        seen = Counter(name for log in logs for name in first_entry(log).queue_saw or ())
-        found = [
-            judge.labelled_only and not self.population.votes[:, column].any(axis=1).all()
-            # We chose what it judged, unless it is adopted and has not yet judged the rest.
-            if judge.model and (judge.labelled_only or column not in self.population.taught)
-            else self._came_after_labels(column, seen[judge.former_name or judge.name])
-            for column, judge in enumerate(self.snapshot.voters)
-        ]
-        return np.array(found, bool)
+        """For each judge, whether it was given labelled cases alone.
+
+        Its votes are then no sample of the rollouts, and say nothing of the unread ones.
+        """
+        voted_first: Counter[str] = Counter()
+        for consensus in self.labelled.by_cot.values():
+            voted_first.update((consensus.first_entry.queue_saw or {}).keys())
+        following = []
+        for column, judge in enumerate(self.snapshot.voters):
+            if judge.model and judge.scope == "labelled":
+                has_judged_all = self.population.votes[:, column].any(axis=1).all()
+                following.append(not has_judged_all)
+            elif judge.model and judge.taught_by is None:  # we chose its rollouts at random
+                following.append(False)
+            else:  # it was imported, or began as a trial on labelled cases: only its votes can tell
+                name = judge.former_name or judge.name
+                following.append(self._came_after_labels(column, voted_first[name]))
+        return np.array(following, bool)
 
     @property
     def design(self) -> Design:
@@ -161,6 +122,7 @@ class Analysis:
 
     @cached_property
     def soundness(self) -> SoundnessDraws | None:
+        """None where nothing is labelled."""
         if not len(self.readings.rollout):
             return None
         return SoundnessDraws(self.design, self.readings, self.labels, self.snapshot.disputed)
@@ -168,32 +130,38 @@ class Analysis:
     @cached_property
     def reader_errors(self) -> dict[str, Floats]:
         """By annotator: draws of the share of flaws missed, and of sound CoTs rejected."""
-        if self.soundness is None or self.trust_labels or not self.readers:
+        readers = self.readers
+        if self.soundness is None or self.trust_labels or not readers:
             return {}
-        return dict(zip(self.readers, self.soundness.posterior.parameters.errors[:-1], strict=True))
+        errors = self.soundness.posterior.parameters.errors[:-1]  # the last are of second looks
+        return dict(zip(readers, errors, strict=True))
 
     # The panel
 
     @cached_property
     def _panel_readings(self) -> Readings:
         """Labels teach the panel if they are a sample, or leave no rollout of their curve out."""
-        curve, curves = self.population.curve, self.snapshot.curves
-        census = np.bincount(curve[~self.labels.read], minlength=len(curves)) == 0
-        census &= [one not in self.snapshot.partial for one in curves]
+        curves = self.snapshot.curves
+        curve_of = self.population.curve
+        unread = np.bincount(curve_of[~self.labels.read], minlength=len(curves))
+        is_whole = np.array([curve not in self.snapshot.partial for curve in curves], bool)
+        is_census = (unread == 0) & is_whole
         readings = self.readings
-        return replace(readings, sampled=readings.sampled | census[curve[readings.rollout]])
+        return replace(readings, sampled=readings.sampled | is_census[curve_of[readings.rollout]])
 
     @cached_property
     def panel_chance(self) -> Floats:
-        """That each correct rollout is sound, by a fit that never saw its own label."""
-        readings, soundness = self._panel_readings, self.soundness
-        if soundness is None or (taught := int(readings.sampled.sum())) < FEWEST_FOR_PANEL:
+        """The chance that each correct rollout is sound, by a fit that never saw its own label."""
+        readings = self._panel_readings
+        teaching = int(readings.sampled.sum())
+        if self.soundness is None or teaching < FEWEST_FOR_PANEL:
             raise AuditError(
                 f"The panel learns from labels, and needs {FEWEST_FOR_PANEL} or more from"
                 " `cot-audit review` or from a random sample."
             )
-        if taught == self.readings.sampled.sum() and not soundness.unsampled.any():
-            return panel.held_out_chances(self.design, readings, soundness.chance)
+        is_same_fit = teaching == self.readings.sampled.sum() and not self.soundness.unsampled.any()
+        if is_same_fit:  # so the unread rollouts need no fit of their own
+            return panel.held_out_chances(self.design, readings, self.soundness.chance)
         return panel.held_out_chances(self.design, readings)
 
     @cached_property
@@ -201,27 +169,35 @@ class Analysis:
         design = panel.design_for_rates(self.design, self.panel_chance)
         return SoundnessDraws(design, self.readings, self.labels, self.snapshot.disputed)
 
-    # Judges
+    # Any judge
 
     def votes_of(self, judge: Judge | None) -> Integers:
-        """Its tally on each correct rollout."""
-        if judge is PANEL_JUDGE:
+        """Its sound, flawed and missing votes on each correct rollout."""
+        if is_panel(judge):
             return panel.as_votes(self.panel_chance)
         return self.population.votes_of(self.snapshot.column_of(judge))
 
     def rated_votes_of(self, judge: Judge | None) -> Integers:
-        """Those that its error rates may rest on."""
+        """The same, without its votes on the half of the problems that taught it."""
         column = self.snapshot.column_of(judge)
-        return self.votes_of(judge) if column is None else self.population.held_out_votes(column)
+        if column is None:
+            return self.votes_of(judge)
+        return self.population.held_out_votes(column)
 
     def soundness_for(self, judge: Judge | None) -> SoundnessDraws | None:
         """The draws to score a judge against. The panel may not be scored by its own fit."""
-        return self._panel_soundness if judge is PANEL_JUDGE else self.soundness
+        return self._panel_soundness if is_panel(judge) else self.soundness
 
-    @cached_property
-    def follows_labels(self) -> bool:
-        column = self.snapshot.column_of(self.judge)
+    def follows(self, judge: Judge | None) -> bool:
+        """Whether this judge was given labelled cases alone."""
+        column = self.snapshot.column_of(judge)
         return column is not None and bool(self.following[column])
+
+    # The audited judge
+
+    @property
+    def follows_labels(self) -> bool:
+        return self.follows(self.judge)
 
     @cached_property
     def column(self) -> int | None:
@@ -230,7 +206,7 @@ class Analysis:
 
     @property
     def has_judge(self) -> bool:
-        return self.judge is PANEL_JUDGE or self.column is not None
+        return is_panel(self.judge) or self.column is not None
 
     @cached_property
     def votes(self) -> Integers:
@@ -241,10 +217,22 @@ class Analysis:
         is_taught = self.column in self.population.taught
         return self.rated_votes_of(self.judge) if is_taught else self.votes
 
+    @property
+    def _has_stopping_rule(self) -> bool:
+        return bool(self.judge and self.judge.rule)
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether votes were left uncast once a majority was decided.
+
+        Only split rollouts then have all their votes, so a count of votes would lean to those.
+        """
+        return self._has_stopping_rule and bool(self.votes[:, 2].any())
+
     @cached_property
     def scores(self) -> Floats:
         """The judge's mean score on each correct rollout, or NaN."""
-        if self.judge is PANEL_JUDGE:
+        if is_panel(self.judge):
             return self.panel_chance
         if self.column is None:
             return np.full(len(self.votes), np.nan)
@@ -252,26 +240,26 @@ class Analysis:
 
     @cached_property
     def can_rate(self) -> bool:
-        """There are both verdicts of the judge and labels to hold them against."""
+        """Whether there are both verdicts of the judge and labels to hold them against."""
         return bool(self.rated_votes[:, :2].any()) and self.soundness is not None
 
     def by_votes(self, rows: Flags | None = None) -> ByVotes | None:
         """The chosen correct rollouts, summed by the judge's tally."""
         soundness = self.soundness_for(self.judge)
-        stops_early = bool(self.judge and self.judge.rule)
-        return ByVotes.of(soundness, self.rated_votes, rows, stops_early) if soundness else None
+        if soundness is None:
+            return None
+        return ByVotes.of(soundness, self.rated_votes, rows, self._has_stopping_rule)
 
     @cached_property
     def pooled(self) -> ByVotes | None:
         return self.by_votes()
 
-    # Curves
+    # Curves. A group is the rollouts of one curve on one problem.
 
     def in_groups(self, chosen: Flags) -> Integers:
         """How many of the chosen correct rollouts each group has."""
-        return np.bincount(
-            self.population.group[chosen], minlength=len(self.population.groups.size)
-        )
+        groups = len(self.population.groups.size)
+        return np.bincount(self.population.group[chosen], minlength=groups)
 
     @cached_property
     def _cells(self) -> Cells:
@@ -289,10 +277,11 @@ class Analysis:
     def _has_verdict(self) -> Flags:
         return curves_with_a_verdict(self.population, self._cells)
 
-    def successes_in(self, curve: int, name: Measure) -> Successes | None:
-        """None where there is nothing to estimate them from."""
-        span = self.population.curve_groups[curve]
-        if name == "audited":
-            return None if self._audited is None else self._audited[span]
-        found = self._judged[name][span]
-        return None if not self._has_verdict[curve] and (found.least != found.most).any() else found
+    def successes_in(self, curve: int, measure: Measure) -> Successes | None:
+        """The sound rollouts of each group. None where there is nothing to estimate them from."""
+        groups = self.population.curve_groups[curve]
+        if measure == "audited":
+            return None if self._audited is None else self._audited[groups]
+        successes = self._judged[measure][groups]
+        is_known = (successes.least == successes.most).all()  # as where no answer is correct
+        return successes if is_known or self._has_verdict[curve] else None

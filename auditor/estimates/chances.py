@@ -12,14 +12,17 @@ from cot_audit_store.database import Database
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
 
-NAME, SCALE, UNKNOWN = "p_sound", 10_000, -1
+NAME = "p_sound"
+SCALE = 10_000  # chances are kept as whole numbers, which take less room
+UNKNOWN = -1
 
 
 class Chances:
-    """Of the file as it stands when this is made."""
+    """The chances in the file as it stands when this is made."""
 
     def __init__(self, db: Database) -> None:
-        self._db, self._version = db, db.version()
+        self._db = db
+        self._version = db.version()
         self._scaled: list[int] = []  # by each rollout's number
 
     def keep(self, analysis: "Analysis") -> None:

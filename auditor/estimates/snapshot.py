@@ -6,31 +6,33 @@ from functools import cached_property
 
 import numpy as np
 
-from auditor.estimates.consensus import steered_by
 from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
-from cot_audit_store import columns, judges, probes, rollouts
+from cot_audit_store import columns, judges, labels, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.labels import Logs
 from cot_audit_store.records import Curve, Judge, half_of
 
+# A tally counts sound, flawed and missing votes. This takes a stored verdict to its place there.
 PLACE_IN_TALLY = np.argsort([columns.SOUND, columns.FLAWED, columns.MISSING])
+MISSING = 2  # the place of missing votes
 
 
 def _in_order_seen(values: Iterable[object]) -> Integers:
-    places: dict[object, int] = {}
-    return np.array([places.setdefault(value, len(places)) for value in values], np.int64)
+    """Numbers the values from 0, giving equal ones the same number."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
 
 
 def _ordered(curves: dict[int, Curve]) -> list[int]:
-    """By benchmark and run as first imported, then by checkpoint."""
+    """The curves' numbers, by benchmark and run as first imported, and then by checkpoint."""
     numbers = sorted(curves)
-    benchmark = _in_order_seen(curves[number].benchmark for number in numbers)
-    run = _in_order_seen(curves[number].run for number in numbers)
-    steps = [curves[number].checkpoint for number in numbers]
-    order = np.lexsort(np.array([[-1 if step is None else step for step in steps], run, benchmark]))
+    listed = [curves[number] for number in numbers]
+    benchmark = _in_order_seen(curve.benchmark for curve in listed)
+    run = _in_order_seen(curve.run for curve in listed)
+    checkpoint = [-1 if curve.checkpoint is None else curve.checkpoint for curve in listed]
+    order = np.lexsort(np.array([checkpoint, run, benchmark]))  # the last key comes first
     return [numbers[place] for place in order]
 
 
@@ -39,126 +41,185 @@ def _in_order_met(problems: Integers) -> tuple[Integers, Integers]:
 
     Seeded draws follow this order, so it must not depend on rollouts that are no longer there.
     """
-    first = np.full(int(problems.max(initial=0)) + 1, len(problems))
-    np.minimum.at(first, problems, np.arange(len(problems)))
-    met = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(problems))]
-    renumbered = np.zeros(len(first), np.int32)
+    never = len(problems)
+    first_row = np.full(int(problems.max(initial=0)) + 1, never)
+    np.minimum.at(first_row, problems, np.arange(len(problems)))
+    met = np.argsort(first_row, kind="stable")[: np.count_nonzero(first_row < never)]
+    renumbered = np.zeros(len(first_row), np.int32)
     renumbered[met] = np.arange(1, len(met) + 1)
     return renumbered[problems], np.concatenate([[0], met])
 
 
 def _tune_half(db: Database) -> list[int]:
-    """All of it. The problems that did teach were picked for their errors, so the rest have few."""
-    return [problem for problem, key in rollouts.problem_keys(db).items() if half_of(key) == "tune"]
+    keys = rollouts.problem_keys(db)
+    return [problem for problem, key in keys.items() if half_of(key) == "tune"]
 
 
 class Snapshot:
+    """A rollout's number is its row in the file. Its position is its place in `numbers`."""
+
     def __init__(self, db: Database, earlier: "Snapshot | None" = None) -> None:
-        published, seed = db.setting("published"), db.setting("seed") or 0
-        table, cast = columns.rollouts(db, published), columns.votes(db, published)
-        curves = rollouts.curves(db, published)
-        order = _ordered(curves)
-        self.curves = [curves[number] for number in order]
+        self._published = db.setting("published")
+        seed = db.setting("seed") or 0
+        self.rollouts = columns.rollouts(db, self._published)
+        self._cast = columns.votes(db, self._published)
+        curves = rollouts.curves(db, self._published)
+        curve_numbers = _ordered(curves)
+        self.curves = [curves[number] for number in curve_numbers]
         self.partial = rollouts.partial_curves(db)
-        self.partial_curves = [curve for curve in self.curves if curve in self.partial]
+        self.unexplained = labels.unexplained(db)
         self.judges = judges.listed(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)
-        self.rollouts = table
         self._designs: dict[bytes, Design] = {}
 
-        place = np.zeros(max(order, default=0) + 1, np.int32)
-        place[order] = np.arange(len(order))
-        problem, self.problem_numbers = _in_order_met(table.problem)
-        first, self.group_of = distinct_rows(np.column_stack([place[table.curve], problem]))
-        correct = table.state == columns.CORRECT
-        self.numbers: Integers = table.number[correct]  # of the correct rollouts, ascending
-        groups = Groups(
-            place[table.curve[first]],
-            problem[first],
-            *(
-                np.bincount(self.group_of[chosen], minlength=len(first))
-                for chosen in (slice(None), correct, table.state == columns.UNCHECKED)
-            ),
-        )
-        self._cast = cast
-        self.population = Population(
+        is_correct = self.rollouts.state == columns.CORRECT
+        self.numbers: Integers = self.rollouts.number[is_correct]  # ascending
+        problem, self.problem_numbers = _in_order_met(self.rollouts.problem)
+        groups, self.group_of = self._grouped(curve_numbers, problem)
+        self.population: Population = Population(
             groups,
             _in_order_seen(curve.run for curve in self.curves),
             _in_order_seen(curve.benchmark for curve in self.curves),
             seed,
-            self.group_of[correct],
+            self.group_of[is_correct],
             self.tallies(self.numbers),
-            self._scores(db, published),
-            *self._texts(db, published, earlier),
-            {
-                column: np.isin(self.problem_numbers[groups.problem], _tune_half(db))
-                for column, judge in enumerate(self.voters)
-                if "taught_by" in judge.settings
-            },
+            self._scores(db),
+            *self._lengths_and_originals(db, earlier),
+            self._taught_groups(db, groups),
         )
 
-    def _texts(
-        self, db: Database, published: int, earlier: "Snapshot | None"
+    def _grouped(self, curve_numbers: list[int], problem: Integers) -> tuple[Groups, Integers]:
+        """Groups all rollouts by curve and problem. Also returns the group of each rollout."""
+        place_of_curve = np.zeros(max(curve_numbers, default=0) + 1, np.int32)
+        place_of_curve[curve_numbers] = np.arange(len(curve_numbers))
+        curve = place_of_curve[self.rollouts.curve]
+        first_row, group_of = distinct_rows(np.column_stack([curve, problem]))
+
+        def count(state: int) -> Integers:
+            return np.bincount(group_of[self.rollouts.state == state], minlength=len(first_row))
+
+        size = np.bincount(group_of, minlength=len(first_row))
+        correct = count(columns.CORRECT)
+        unchecked = count(columns.UNCHECKED)
+        return Groups(curve[first_row], problem[first_row], size, correct, unchecked), group_of
+
+    def _taught_groups(self, db: Database, groups: Groups) -> dict[int, Flags]:
+        """By the column of each judge that labels taught, the groups on which it is not rated.
+
+        That is the whole tune half. The problems that did teach it were picked for their errors,
+        so it would look too good on the rest of that half as well.
+        """
+        taught = [column for column, judge in enumerate(self.voters) if judge.taught_by is not None]
+        if not taught:
+            return {}
+        in_tune_half = np.isin(self.problem_numbers[groups.problem], _tune_half(db))
+        return dict.fromkeys(taught, in_tune_half)
+
+    def _lengths_and_originals(
+        self, db: Database, earlier: "Snapshot | None"
     ) -> tuple[Integers, Integers]:
-        """Each correct rollout's length and original. New votes do not change them."""
-        self._published = published
-        same = earlier and earlier._published == published
-        if earlier and same and np.array_equal(earlier.numbers, self.numbers):
-            return earlier.population.length, earlier.population.original
+        """For each correct rollout, its length and the position of the first with its CoT."""
+        is_same_import = earlier is not None and earlier._published == self._published
+        if earlier and is_same_import and np.array_equal(earlier.numbers, self.numbers):
+            return earlier.population.length, earlier.population.original  # only votes are new
         digest, length = columns.texts(db, self.numbers)
-        _, first, kind = np.unique(digest, return_index=True, return_inverse=True)
-        return length.astype(np.int32), first.astype(np.int32)[kind]
+        _, first_with_cot, cot = np.unique(digest, return_index=True, return_inverse=True)
+        return length.astype(np.int32), first_with_cot.astype(np.int32)[cot]
+
+    # Votes
 
     def _rows_of(self, numbers: Integers) -> Integers:
-        row = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
-        row[numbers] = np.arange(len(numbers))
-        return row
+        """By a rollout's number, its place among these numbers, or -1. The last is always -1."""
+        row_of = np.full(int(self.rollouts.number.max(initial=0)) + 2, -1, np.int32)
+        row_of[numbers] = np.arange(len(numbers))
+        return row_of
 
-    def _places(self, row: Integers, rollout: Integers, judge: Integers) -> tuple[Integers, Flags]:
-        """Where each vote goes in a table of rollouts x judges, and whether it has a place."""
+    def _cells(
+        self, row_of: Integers, rollout: Integers, judge: Integers
+    ) -> tuple[Integers, Flags]:
+        """Each vote's cell in a flattened table of rollouts x judges, and whether it has one."""
         known = [voter.number for voter in self.voters]
-        column = np.full(max([int(judge.max(initial=0)), *known]) + 1, -1)
-        column[known] = np.arange(len(known))
-        rows, across = row[np.minimum(rollout, len(row) - 1)].astype(np.int64), column[judge]
-        return rows * len(known) + across, (rows >= 0) & (across >= 0)
+        column_of = np.full(max([int(judge.max(initial=0)), *known]) + 1, -1)
+        column_of[known] = np.arange(len(known))
+        row = row_of[np.minimum(rollout, len(row_of) - 1)].astype(np.int64)
+        column = column_of[judge]
+        return row * len(known) + column, (row >= 0) & (column >= 0)
 
     def tallies(self, numbers: Integers) -> Integers:
-        """Rollouts x judges x tally. Votes asked for and not yet cast count as missing."""
-        cast, row = self._cast, self._rows_of(numbers)
+        """Rollouts x judges x tally. Votes still owed on a rollout that has some are missing."""
+        cast = self._cast
+        row_of = self._rows_of(numbers)
         tally = np.zeros((len(numbers), len(self.voters), 3), np.int16)
         for part in chunks(len(cast.rollout), 8):
-            place, counted = self._places(row, cast.rollout[part], cast.judge[part])
-            place = 3 * place + PLACE_IN_TALLY[cast.verdict[part]]
-            np.add.at(tally.reshape(-1), place[counted], np.int16(1))
-        given = tally[..., 0] + tally[..., 1] + tally[..., 2]
+            cell, is_counted = self._cells(row_of, cast.rollout[part], cast.judge[part])
+            place = 3 * cell + PLACE_IN_TALLY[cast.verdict[part]]
+            np.add.at(tally.reshape(-1), place[is_counted], np.int16(1))
+        given = tally[..., 0] + tally[..., 1] + tally[..., 2]  # quicker than a sum on a short axis
         wanted = np.array([judge.votes for judge in self.voters], np.int16)
-        tally[..., 2] += np.maximum(wanted - given, 0) * (given > 0)
+        owed = np.maximum(wanted - given, 0)
+        owed[given == 0] = 0
+        tally[..., MISSING] += owed
         return tally
 
-    def _scores(self, db: Database, published: int) -> Floats:
+    def _scores(self, db: Database) -> Floats:
         """Correct rollouts x judges: the mean score, or NaN."""
-        cast, shape = columns.scores(db, published), (len(self.numbers), len(self.voters))
-        if not len(cast.score):
+        scored = columns.scores(db, self._published)
+        shape = (len(self.numbers), len(self.voters))
+        if not len(scored.score):
             return np.broadcast_to(np.nan, shape)
-        place, counted = self._places(self._rows_of(self.numbers), cast.rollout, cast.judge)
-        total, count = (
-            np.bincount(place[counted], weights, shape[0] * shape[1])
-            for weights in (cast.score[counted], None)
-        )
+        cell, is_counted = self._cells(self._rows_of(self.numbers), scored.rollout, scored.judge)
+        cells = shape[0] * shape[1]
+        total = np.bincount(cell[is_counted], scored.score[is_counted], minlength=cells)
+        count = np.bincount(cell[is_counted], minlength=cells)
         return np.where(count, total / np.maximum(count, 1), np.nan).reshape(shape)
+
+    def votes_seen(self, position: int) -> dict[str, list[int]]:
+        """The tally of each judge that has voted on this rollout, for a queue to record."""
+        tallies = self.population.votes[position, : len(self.judges)].tolist()
+        by_judge = zip(self.judges, tallies, strict=True)
+        return {judge.name: tally for judge, tally in by_judge if any(tally)}
 
     @cached_property
     def disputed(self) -> Flags:
-        """For each correct rollout. A CoT's duplicates go with it."""
+        """Whether the votes on each correct rollout disagree. Duplicates go with their original."""
         votes = self.population.votes[:, : len(self.judges)].copy()
         for column, judge in enumerate(self.judges):
             votes[:, column] = self.population.held_out_votes(column)
-            if judge.labelled_only:  # its votes came after the cases were chosen
+            if judge.scope == "labelled":  # its votes came after the cases were chosen
                 votes[:, column] = 0
             elif judge.rule:  # the votes that it did not need are not lacking
-                votes[decide(judge.rule, votes[:, column]) != UNDECIDED, column, 2] = 0
+                is_decided = decide(judge.rule, votes[:, column]) != UNDECIDED
+                votes[is_decided, column, MISSING] = 0
         return disputed(votes)[self.population.original]
+
+    def design(self, ignored: Flags) -> Design:
+        """What the model knows before reading. `ignored` are the judges that follow the labels."""
+        key = ignored.tobytes()
+        if key not in self._designs:
+            self._designs[key] = Design(self.population, ignored)
+        return self._designs[key]
+
+    def column_of(self, judge: Judge | None) -> int | None:
+        """None for a judge that is not stored, such as the panel."""
+        names = [known.name for known in self.judges]
+        if judge is None or judge.name not in names:
+            return None
+        return names.index(judge.name)
+
+    # Rollouts
+
+    def positions(self, numbers: Iterable[int]) -> dict[int, int]:
+        """The position of each of these rollouts that is correct."""
+        wanted = np.fromiter(numbers, np.int64)
+        places = np.searchsorted(self.numbers, wanted)
+        is_there = places < len(self.numbers)
+        is_there[is_there] = self.numbers[places[is_there]] == wanted[is_there]
+        return dict(zip(wanted[is_there].tolist(), places[is_there].tolist(), strict=True))
+
+    @property
+    def partial_curves(self) -> list[Curve]:
+        return [curve for curve in self.curves if curve in self.partial]
 
     @cached_property
     def replaced(self) -> list[int]:
@@ -171,65 +232,20 @@ class Snapshot:
         positions: list[int] = np.setdiff1d(original, original[is_current]).tolist()
         return positions
 
-    def design(self, ignored: Flags) -> Design:
-        """`ignored` are the judges that follow the labels."""
-        if (key := ignored.tobytes()) not in self._designs:
-            self._designs[key] = Design(self.population, ignored)
-        return self._designs[key]
-
-    def column_of(self, judge: Judge | None) -> int | None:
-        names = [known.name for known in self.judges]
-        return names.index(judge.name) if judge and judge.name in names else None
-
-    def positions(self, numbers: Iterable[int]) -> dict[int, int]:
-        """Of those that are correct rollouts, the position of each among them."""
-        wanted = np.fromiter(numbers, np.int64)
-        places = np.searchsorted(self.numbers, wanted)
-        inside = places < len(self.numbers)
-        inside[inside] = self.numbers[places[inside]] == wanted[inside]
-        return dict(zip(wanted[inside].tolist(), places[inside].tolist(), strict=True))
-
-    def unexplained(self, logs: Logs) -> set[int]:
-        """The cases that a queue chose by votes which the file lacks, as format 2 allowed.
-
-        The model cannot undo a preference that it cannot see, so they count as hand-picked. New
-        votes under an old name can match by chance, so one mismatch speaks for all earlier cases.
-        """
-        steered = {number: saw for number, log in logs.items() if (saw := steered_by(log))}
-        lost_until: dict[str, str] = {}
-        for number, position in self.positions(steered).items():
-            now = self._tallies_at(position)
-            for name, (sound, flawed, _) in steered[number].items():
-                is_there = any(
-                    (judge.former_name or judge.name) == name and sound <= t[0] and flawed <= t[1]
-                    for judge, t in now
-                )
-                if not is_there and not probes.parse(name):  # which format 2 listed too
-                    lost_until[name] = max(lost_until.get(name, ""), logs[number][0].at)
-        return {
-            number
-            for number, saw in steered.items()
-            if any(logs[number][0].at <= lost_until[name] for name in lost_until.keys() & saw)
-        }
-
-    def _tallies_at(self, position: int) -> list[tuple[Judge, list[int]]]:
-        pattern = self.population.votes[position].tolist()
-        return [(judge, t) for judge, t in zip(self.voters, pattern, strict=True) if any(t)]
-
-    def votes_seen(self, position: int) -> dict[str, list[int]]:
-        return {judge.name: t for judge, t in self._tallies_at(position) if judge.role == "voter"}
-
 
 class Snapshots:
     """Hands out the current snapshot, to any thread."""
 
     def __init__(self, db: Database) -> None:
-        self._db, self._lock = db, threading.Lock()
-        self._kept: tuple[int, Snapshot] | None = None
+        self._db = db
+        self._lock = threading.Lock()
+        self._snapshot: Snapshot | None = None
+        self._revision = 0
 
     def current(self) -> Snapshot:
         with self._lock:
             revision = self._db.setting("revision")
-            if self._kept is None or self._kept[0] != revision:
-                self._kept = (revision, Snapshot(self._db, self._kept[1] if self._kept else None))
-            return self._kept[1]
+            if self._snapshot is None or self._revision != revision:
+                self._snapshot = Snapshot(self._db, self._snapshot)
+                self._revision = revision
+            return self._snapshot

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
-from typing import TypedDict
+from functools import cached_property
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from auditor.estimates.analysis import PANEL_JUDGE, Analysis, judge_named
-from auditor.estimates.consensus import VERDICT_WORDS, consensus_of
+from auditor.estimates.analysis import Analysis, is_panel, judge_named
+from auditor.estimates.labelled import VERDICT_WORDS
 from auditor.report.sections import agreement, people
 from auditor.report.sections.cases import reasons
 from auditor.report.sections.rates import Rates
@@ -20,6 +20,7 @@ from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Rule
 from auditor.text.wording import listing
 from cot_audit_store import judges, rollouts
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import HALVES, Judge, Verdict, Vote, half_of
@@ -66,185 +67,227 @@ class Comparison(TypedDict):
 
 
 def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
-    """For each group. Halves go by a digest of the problem, so they never change or leak."""
-    problems = analysis.snapshot.problem_numbers[analysis.population.groups.problem]
+    """Whether each correct rollout is in that half. Halves go by a digest of the problem."""
+    population = analysis.population
     if half is None:
-        return np.ones(len(problems), bool)
+        return np.ones(len(population.group), bool)
     if half not in HALVES:
         raise AuditError(f"The half is 'tune' or 'test', not {half!r}.")
     keys = rollouts.problem_keys(db)
-    return np.array([half_of(keys[problem]) == half for problem in problems.tolist()], bool)
+    problems = analysis.snapshot.problem_numbers[population.groups.problem].tolist()
+    of_groups = np.array([half_of(keys[problem]) == half for problem in problems], bool)
+    return of_groups[population.group]
 
 
-def _reasons(votes: Sequence[Vote], judge: Judge, verdict: Verdict | None) -> str | None:
-    """Of its first vote that went the way of its majority."""
-    own = (reasons(vote) for vote in votes if (vote.judge, vote.verdict) == (judge.name, verdict))
-    return next(filter(None, own), None)
+def _reasons(votes: Sequence[Vote], judge: str, verdict: Verdict | None) -> str | None:
+    """The reasons in the judge's first vote that gives this verdict and has any."""
+    given = (reasons(vote) for vote in votes if vote.judge == judge and vote.verdict == verdict)
+    return next(filter(None, given), None)
+
+
+class _Entrant(NamedTuple):
+    """A judge in a comparison. Its arrays have a row for each correct rollout."""
+
+    judge: Judge
+    calls: Integers  # what its majority says
+    rated_votes: Integers
+    is_extended: bool  # it was given labelled cases alone, so its rates are extended to all
+    rated_on: Flags
 
 
 class _Contest:
     def __init__(
         self, db: Database, analysis: Analysis, chosen: list[Judge], half: str | None
     ) -> None:
-        snapshot, population = analysis.snapshot, analysis.population
-        groups = _in_half(db, analysis, half)
-        self.inside: Flags = groups[population.group]
-        places = snapshot.positions(analysis.logs)
-        logs = {number: analysis.logs[number] for number, at in places.items() if self.inside[at]}
-        self.db, self.judges, self.analysis = db, chosen, replace(analysis, logs=logs)
-        votes = [self.analysis.votes_of(judge) for judge in chosen]
-        self.calls: Integers = np.array([decide(MAJORITY, one) for one in votes], np.int8)
-        # As in the report, a judge is rated where it gave a verdict. One that was given the
-        # labelled cases alone has no such sample, and its rates are extended to every rollout.
-        self.extended = [
-            (column := snapshot.column_of(judge)) is not None and bool(analysis.following[column])
-            for judge in chosen
-        ]
-        self.reach: Flags = self.inside & np.array(
-            [one[:, :2].any(axis=1) | wide for one, wide in zip(votes, self.extended, strict=True)]
-        )
-        if half is None:
-            votes = [self.analysis.rated_votes_of(judge) for judge in chosen]
-        self._votes = votes
-        self._has_voted = [bool(one[self.inside, :2].any()) for one in votes]
+        self._db = db
+        self._half = half
+        self.inside = _in_half(db, analysis, half)
+        positions = analysis.snapshot.positions(analysis.logs)
+        logs = {
+            number: analysis.logs[number]
+            for number, position in positions.items()
+            if self.inside[position]
+        }
+        self.analysis = replace(analysis, logs=logs)
+        self.entrants = [self._entrant(judge, analysis.follows(judge)) for judge in chosen]
         soundness = self.analysis.soundness
         self.can_rate = soundness is not None and not soundness.unsampled[self.inside].any()
-        judged = population.votes[:, : len(snapshot.judges)].any(axis=2).sum(axis=0)
-        self._strata = vote_strata(
-            population.votes_of(int(judged.argmax()) if len(judged) else None)
-        )
-        self._confusions: dict[tuple[int, bytes], Confusion] = {}
+        self._confusions: dict[tuple[str, bytes], Confusion] = {}
 
-    def _confusion(self, place: int, rows: Flags) -> Confusion:
-        if (key := (place, np.packbits(rows).tobytes())) not in self._confusions:
-            soundness = self.analysis.soundness_for(self.judges[place])
+    def _entrant(self, judge: Judge, is_extended: bool) -> _Entrant:
+        votes = self.analysis.votes_of(judge)
+        # As in the report, a judge is rated where it gave a verdict.
+        has_verdict = votes[:, :2].any(axis=1)
+        rated_on = self.inside if is_extended else self.inside & has_verdict
+        # Whoever asks for a half gets its votes, even if that half taught the judge.
+        rated_votes = votes if self._half else self.analysis.rated_votes_of(judge)
+        return _Entrant(judge, decide(MAJORITY, votes), rated_votes, is_extended, rated_on)
+
+    @cached_property
+    def _strata(self) -> Integers:
+        """Sorts the rollouts by the votes of the judge that has judged most."""
+        population = self.analysis.population
+        judges = len(self.analysis.snapshot.judges)
+        judged = population.votes[:, :judges].any(axis=2).sum(axis=0)
+        return vote_strata(population.votes_of(int(judged.argmax()) if judges else None))
+
+    def _confusion(self, entrant: _Entrant, rows: Flags) -> Confusion:
+        key = (entrant.judge.name, np.packbits(rows).tobytes())
+        if key not in self._confusions:
+            soundness = self.analysis.soundness_for(entrant.judge)
             assert soundness
-            votes = self._votes[place]
+            votes = entrant.rated_votes
             self._confusions[key] = extended_confusion(soundness, votes, self._strata, rows)
         return self._confusions[key]
 
-    def _rates(self, place: int, minus: int | None = None) -> Rates:
-        """A difference is over the rollouts on which both judges are rated."""
-        places = [place] if minus is None else [place, minus]
-        rows = np.all(self.reach[places], axis=0)
-        if not (self.can_rate and rows.any() and all(self._has_voted[one] for one in places)):
+    def _rates(self, entrant: _Entrant, minus: _Entrant | None = None) -> Rates:
+        """A judge's rates, or their differences over the rollouts on which both are rated."""
+        both = [entrant] if minus is None else [entrant, minus]
+        rows = np.all([each.rated_on for each in both], axis=0)
+        have_voted = all(each.rated_votes[self.inside, :2].any() for each in both)
+        if not (self.can_rate and rows.any() and have_voted):
             return {"fpr": None, "fnr": None}
-        own, least = self._confusion(place, rows), 0
-        fpr, fnr = own.fpr, own.fnr
+        own = self._confusion(entrant, rows)
+        fpr = own.fpr
+        fnr = own.fnr
+        least = 0
         if minus is not None:
             other = self._confusion(minus, rows)
-            fpr, fnr, least = fpr - other.fpr, fnr - other.fnr, -1
-        decided = all(
-            (decide(MAJORITY, self._votes[one][rows]) != UNDECIDED).all() for one in places
+            fpr = fpr - other.fpr
+            fnr = fnr - other.fnr
+            least = -1
+        calls = [decide(MAJORITY, each.rated_votes[rows]) for each in both]
+        is_exact = (
+            np.all(np.not_equal(calls, UNDECIDED)) and self.analysis.labels.certain[rows].all()
         )
-        most = least if decided and self.analysis.labels.certain[rows].all() else 1
+        # Bounds that are equal tell `summarise` that the figure is a count, with no interval.
+        most = least if is_exact else 1
         return {"fpr": summarise(fpr, least, most), "fnr": summarise(fnr, least, most)}
 
-    def coverage(self) -> Iterator[str]:
-        """Which rollouts the rates are for, unless every judge has a verdict on all."""
-        total, names = int(self.inside.sum()), [judge.name for judge in self.judges]
-        counts = zip(names, self.reach.sum(axis=1).tolist(), strict=True)
-        if partial := [f"{count:,} for {name}" for name, count in counts if count < total]:
-            yield (
-                f"Of the {total:,} rollouts, the rates cover those with a verdict:"
-                f" {listing(partial)}. A difference is over the rollouts that both rates cover."
-            )
-        if extended := list(compress(names, self.extended)):
-            yield (
-                f"{listing(extended)} voted on labelled cases. Those rates are for all {total:,}"
-                " rollouts, taking the rest to be like the cases with the same truth and the same"
-                " votes from the judge that has judged most."
-            )
-
-    def row(self, place: int) -> ComparedJudge:
-        judge, calls = self.judges[place], self.calls[place, self.inside]
+    def row(self, entrant: _Entrant) -> ComparedJudge:
+        judge = entrant.judge
+        calls = entrant.calls[self.inside]
         return {
             "judge": judge.name,
             "simulated": judge.simulated,
             "votes": judge.votes or None,
             "decided": int((calls != UNDECIDED).sum()),
             "accepted": int((calls == 1).sum()),
-            **self._rates(place),
-            "tokens_per_vote": judges.mean_tokens(self.db, judge),
+            **self._rates(entrant),
+            "tokens_per_vote": judges.mean_tokens(self._db, judge),
         }
 
-    def minus_first(self, place: int) -> JudgeDifference:
-        name, first = self.judges[place].name, self.judges[0].name
-        return {"judge": name, "baseline": first, **self._rates(place, 0)}
+    def minus_first(self, entrant: _Entrant) -> JudgeDifference:
+        first = self.entrants[0]
+        rates = self._rates(entrant, minus=first)
+        return {"judge": entrant.judge.name, "baseline": first.judge.name, **rates}
 
-    def clashes(self) -> tuple[int, int, list[Clash]]:
-        """Their number, how many are labelled, and those: naming any other would unblind it."""
-        clash = (self.calls == 1).any(axis=0) & (self.calls == 0).any(axis=0) & self.inside
+    @cached_property
+    def differing(self) -> Flags:
+        """Whether one judge accepts the rollout and another rejects it."""
+        calls = np.array([entrant.calls for entrant in self.entrants])
+        differing: Flags = (calls == 1).any(axis=0) & (calls == 0).any(axis=0) & self.inside
+        return differing
+
+    @cached_property
+    def differing_labelled(self) -> dict[int, int]:
+        """Their positions by their numbers. To name an unlabelled one would unblind it."""
         logs = self.analysis.logs
-        labelled = [
-            (number, at, found.word)
-            for number, at in self.analysis.snapshot.positions(sorted(logs)).items()
-            if clash[at] and (found := consensus_of(logs[number]))
-        ]
-        stored = rollouts.by_numbers(self.db, [number for number, _, _ in labelled[:MOST_CASES]])
-        votes = judges.votes_on(self.db, [rollout.number for rollout in stored])
-        cases: list[Clash] = [
-            {
+        return {
+            number: position
+            for number, position in self.analysis.snapshot.positions(sorted(logs)).items()
+            if self.differing[position] and Consensus(logs[number]).is_labelled
+        }
+
+    def clashes(self) -> Iterator[Clash]:
+        numbers = list(self.differing_labelled)[:MOST_CASES]
+        votes = judges.votes_on(self._db, numbers)
+        for rollout in rollouts.by_numbers(self._db, numbers):
+            position = self.differing_labelled[rollout.number]
+            verdicts = {
+                entrant.judge.name: VERDICT_WORDS[entrant.calls[position]]
+                for entrant in self.entrants
+            }
+            yield {
                 "id": rollout.id,
-                "human_verdict": word,
-                "judge_verdicts": {
-                    judge.name: VERDICT_WORDS[call]
-                    for judge, call in zip(self.judges, self.calls[:, at], strict=True)
-                },
+                "human_verdict": Consensus(self.analysis.logs[rollout.number]).verdict,
+                "judge_verdicts": verdicts,
                 "judge_reasons": {
-                    judge.name: _reasons(votes[rollout.number], judge, VERDICT_WORDS[call])
-                    for judge, call in zip(self.judges, self.calls[:, at], strict=True)
+                    name: _reasons(votes[rollout.number], name, verdict)
+                    for name, verdict in verdicts.items()
                 },
             }
-            for rollout, (_, at, word) in zip(stored, labelled, strict=False)
-        ]
-        return int(clash.sum()), len(labelled), cases
 
 
-def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | None) -> Comparison:
-    chosen = [judge for name in dict.fromkeys(names) if (judge := judge_named(db, name))]
-    if chosen in ([], [PANEL_JUDGE]):  # the first judge against all the others
-        first = chosen or ([analysis.judge] if analysis.judge else [])
-        chosen = [
-            *first,
-            *(one for one in analysis.snapshot.judges if one not in first),
-        ]
-    if len(chosen) < 2:
-        known = [judge.name for judge in analysis.snapshot.judges]
-        raise AuditError(
-            f"A comparison needs two judges, and this file has: {', '.join(known) or 'none'}. "
-            + ("Name two, or none." if known[1:] else "Add one with `cot-audit judge --name NAME`.")
+def _notes(contest: _Contest, half: str | None) -> Iterator[str]:
+    if not contest.can_rate:
+        yield "The rates need labels from `cot-audit review`, on unanimous cases too."
+        return
+    entrants = contest.entrants
+    total = int(contest.inside.sum())
+    covered = {entrant.judge.name: int(entrant.rated_on.sum()) for entrant in entrants}
+    partly = [f"{count:,} for {name}" for name, count in covered.items() if count < total]
+    if partly:
+        yield (
+            f"Of the {total:,} rollouts, the rates cover those with a verdict:"
+            f" {listing(partly)}. A difference is over the rollouts that both rates cover."
         )
-    if not len(analysis.snapshot.numbers):
-        raise AuditError("There is no correct rollout to compare the judges on.")
-    found = _Contest(db, analysis, chosen, half)
-    rows, total = [found.row(place) for place in range(len(chosen))], int(found.inside.sum())
-    notes = list(found.coverage())
-    if half != "test" and (taught := [one.name for one in chosen if "taught_by" in one.settings]):
+    extended = [entrant.judge.name for entrant in entrants if entrant.is_extended]
+    if extended:
+        yield (
+            f"{listing(extended)} voted on labelled cases. Those rates are for all {total:,}"
+            " rollouts, taking the rest to be like the cases with the same truth and the same"
+            " votes from the judge that has judged most."
+        )
+    taught = [entrant.judge.name for entrant in entrants if entrant.judge.taught_by is not None]
+    if taught and half != "test":
         how = "these rates are too good" if half else "the rates rest on votes in the other half"
-        notes.append(f"Labels of the tune half taught {listing(taught)}, so {how}.")
-    if PANEL_JUDGE in chosen:
-        notes.append(
+        yield f"Labels of the tune half taught {listing(taught)}, so {how}."
+    if any(is_panel(entrant.judge) for entrant in entrants):
+        yield (
             "The panel is scored on labels that it was not fitted on, in a fit of its own. So its"
             " differences are not paired, and their intervals are wider."
         )
-    if not found.can_rate:
-        notes = ["The rates need labels from `cot-audit review`, on unanimous cases too."]
-    differing, labelled, cases = found.clashes()
+
+
+def _chosen(db: Database, analysis: Analysis, names: Sequence[str]) -> list[Judge]:
+    """The named judges. With no name, or the panel's alone, that judge meets all the others."""
+    stored = analysis.snapshot.judges
+    named = (judge_named(db, name) for name in dict.fromkeys(names))
+    chosen = [judge for judge in named if judge]
+    if all(map(is_panel, chosen)):
+        if not chosen and analysis.judge:
+            chosen = [analysis.judge]
+        chosen += [judge for judge in stored if judge not in chosen]
+    if len(chosen) < 2:
+        known = ", ".join(judge.name for judge in stored) or "none"
+        if len(stored) > 1:
+            remedy = "Name two, or none."
+        else:
+            remedy = "Add one with `cot-audit judge --name NAME`."
+        raise AuditError(f"A comparison needs two judges, and this file has: {known}. {remedy}")
+    return chosen
+
+
+def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | None) -> Comparison:
+    chosen = _chosen(db, analysis, names)
+    if not len(analysis.snapshot.numbers):
+        raise AuditError("There is no correct rollout to compare the judges on.")
+    contest = _Contest(db, analysis, chosen, half)
     return {
         "warnings": [
             *agreement.warnings(agreement.agreement_in(analysis)),
-            *people.warnings(people.people_in(found.analysis)),
+            *people.warnings(people.people_in(contest.analysis)),
         ],
         "tasks": sorted(set(rollouts.tasks(db).values())),
         "rule": MAJORITY,
         "half": half,
-        "rollouts": total,
-        "labelled": len(found.analysis.readings.rollout),
-        "judges": rows,
-        "differences": [found.minus_first(place) for place in range(1, len(chosen))],
-        "differing": differing,
-        "differing_labelled": labelled,
-        "cases": cases,
-        "notes": notes,
+        "rollouts": int(contest.inside.sum()),
+        "labelled": len(contest.analysis.readings.rollout),
+        "judges": [contest.row(entrant) for entrant in contest.entrants],
+        "differences": [contest.minus_first(entrant) for entrant in contest.entrants[1:]],
+        "differing": int(contest.differing.sum()),
+        "differing_labelled": len(contest.differing_labelled),
+        "cases": list(contest.clashes()),
+        "notes": list(_notes(contest, half)),
     }

@@ -33,7 +33,7 @@ from auditor.report.totals import (
 )
 from auditor.report.wording import in_percent, shown
 from auditor.text.wording import listing, plural
-from cot_audit_store import corrections, judges, probes, rollouts, totals
+from cot_audit_store import cache, corrections, judges, probes, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
@@ -62,11 +62,15 @@ class Status(TypedDict):
     next: str
 
 
+def _cached_as(judge: Judge | None) -> str:
+    return f"widths under {judge.name}" if judge else "widths"
+
+
 def _cached_widths(db: Database, judge: Judge | None) -> tuple[Widths | None, bool]:
     """The widths that were last worked out, and whether the file is still as it was then."""
     if not db.last_id("labels"):
         return None, True
-    return totals.last_intervals(db, judge.name if judge else "")
+    return cache.last(db, _cached_as(judge), db.version())
 
 
 def _current_widths(
@@ -84,8 +88,7 @@ def _current_widths(
     widths = widths_of(analysis)
     if not trust_labels:
         chances.keep(analysis)
-        with suppress(AuditError):  # a file that this user may only read
-            totals.keep_intervals(db, judge.name if judge else "", version, widths)
+        cache.put(db, _cached_as(judge), version, widths)
     return widths
 
 

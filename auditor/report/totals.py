@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
-from auditor.estimates.consensus import consensus_of
 from auditor.report.wording import words_for
 from auditor.text.wording import listing, plural
-from cot_audit_store import labels, rollouts, totals
+from cot_audit_store import label_results, labels, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge
 
@@ -72,15 +71,13 @@ def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
 def label_totals(db: Database) -> LabelTotals:
     verdicts: Counter[str] = Counter()
     annotators: Counter[str] = Counter()
-    counts, labelled = labels.standing_counts(db)
-    for annotator, verdict, count in counts:
+    for annotator, verdict, count in labels.standing_counts(db):
         verdicts[verdict] += count
         annotators[annotator] += count
-    consensuses = map(consensus_of, labels.shared_logs(db, labels.contested(db)).values())
     return {
         "labels": verdicts.total(),
-        "rollouts": labelled,
-        "conflicts": sum(bool(found and found.in_conflict) for found in consensuses),
+        "rollouts": labels.rollouts_with_a_label(db),
+        "conflicts": label_results.conflicts(db),
         "verdicts": dict(sorted(verdicts.items())),
         "annotators": dict(sorted(annotators.items())),
     }

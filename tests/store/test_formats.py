@@ -192,7 +192,7 @@ def test_work_goes_on_where_it_stopped(old, serve):
 
 def test_an_upgrade_that_fails_leaves_the_file_as_it_was(old, monkeypatch):
     before = (old / "audit.db").read_bytes()
-    monkeypatch.setattr("cot_audit_store.migrations.VOTES_TO_3", "SELECT no_such_column;")
+    monkeypatch.setattr("cot_audit_store.migrations.TO_5", "SELECT no_such_column;")
     with pytest.raises(sqlite3.OperationalError):
         Audit(old / "audit.db")
     assert (old / "audit.db").read_bytes() == before

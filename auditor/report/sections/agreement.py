@@ -8,7 +8,6 @@ from typing import TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import independent_labels
 from auditor.report.blocks import Table
 from auditor.report.section import (
     Chapter,
@@ -68,8 +67,8 @@ def agreement_in(analysis: Analysis) -> Figures:
     """None until two people have decided the same rollout without having seen the votes."""
     tallies = []  # of sound and flawed verdicts, for each CoT
     by_pair = defaultdict(list)
-    for log in analysis.shared_logs.values():
-        firsts = [label for label in independent_labels(log) if not label.reading]
+    for consensus in analysis.labelled.by_cot.values():
+        firsts = [label for label in consensus.independent if label.role == "first"]
         said = {label.annotator: int(label.verdict == "sound") for label in firsts}
         if len(said) < 2:
             continue

@@ -1,10 +1,10 @@
 """The audited curves and the rates without the labels that were given after seeing the votes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypedDict
 
-from auditor.estimates.consensus import blind, consensus_of
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import CurveKeys, curve_of, keys_of
 from auditor.report.section import Chapter, Note, Place, Section, Sentence, Source, Topic, View
@@ -12,8 +12,10 @@ from auditor.report.sections import curves, rates
 from auditor.report.sections.provenance import name_of
 from auditor.stats.terms import Figure
 from auditor.text.wording import plural
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.errors import AuditError
 from cot_audit_store.labels import Logs
+from cot_audit_store.records import Label
 
 
 class BlindPoint(CurveKeys):
@@ -40,11 +42,20 @@ def _refitted(source: Source, logs: Logs) -> tuple[curves.Figures, rates.Figures
         return [], []
 
 
+def _outcome(log: list[Label]) -> object:
+    """All of a log that a figure can depend on."""
+    consensus = Consensus(log)
+    if not consensus.is_labelled:
+        return None
+    said = Counter(label.verdict for label in consensus.deciding)
+    return said, consensus.truth, consensus.is_sampled
+
+
 def figures(source: Source) -> Figures:
     analysis = source.analysis
-    logs = {number: blind(log) for number, log in analysis.logs.items()}
+    logs = {number: Consensus(log).blind_log for number, log in analysis.logs.items()}
     changed = sum(
-        consensus_of(logs[number]) != consensus_of(analysis.logs[number])
+        _outcome(logs[number]) != _outcome(analysis.logs[number])
         for number in analysis.snapshot.positions(logs)
     )
     points = source.once(curves.figures)

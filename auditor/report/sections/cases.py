@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import deciding_labels
 from auditor.estimates.flaws import flaw, steps_of
 from auditor.report.blocks import Comment, Exhibit, Exhibits, Facts, Step
 from auditor.report.curve_rows import CurveKeys, curve_of, keys_of
@@ -121,7 +120,7 @@ def _chosen(analysis: Analysis, candidates: list[_Candidate], count: int) -> lis
     """Ties go to the better documented. No CoT comes twice, nor a problem while others wait."""
 
     def interest(candidate: _Candidate) -> tuple[float, int, float]:
-        labels = deciding_labels(analysis.deciding_log(candidate.position))
+        labels = analysis.labelled.at(candidate.position).deciding
         details = sum(bool(label.note) + bool(label.error_step) for label in labels)
         return candidate.effect, details, candidate.wrong_share
 
@@ -147,8 +146,8 @@ def _case(source: Source, candidate: _Candidate, truth: Verdict) -> CaseStudy:
     judge = analysis.judge
     number = int(analysis.snapshot.numbers[candidate.position])
     (rollout,) = rollouts.by_numbers(source.db, [number])
-    log = analysis.deciding_log(candidate.position)
-    labels = sorted(deciding_labels(log), key=lambda label: label.annotator)
+    consensus = analysis.labelled.at(candidate.position)
+    labels = sorted(consensus.deciding, key=lambda label: label.annotator)
     votes = judges.votes_on(source.db, [number])[number]
     effect = -candidate.effect if truth == "sound" else candidate.effect
     return {
@@ -161,7 +160,7 @@ def _case(source: Source, candidate: _Candidate, truth: Verdict) -> CaseStudy:
         "problem": rollout.problem,
         "gold": rollout.gold,
         "steps": steps_of(rollout),
-        "error_step": flaw(log).step if truth == "flawed" else None,
+        "error_step": flaw(consensus.log).step if truth == "flawed" else None,
         "labels": [
             {
                 "annotator": label.annotator,

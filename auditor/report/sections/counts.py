@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from auditor.estimates.analysis import PANEL_JUDGE, Analysis
-from auditor.estimates.consensus import consensus_of, standing_labels
+from auditor.estimates.analysis import Analysis, is_panel
 from auditor.report.blocks import Facts
 from auditor.report.section import Place, Section, Sentence, Source, Topic, View, methods, notes
 from auditor.report.totals import (
@@ -20,7 +19,8 @@ from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import RULES, Rule
 from auditor.text.wording import listing, plural
 from cot_audit_judge.rubrics import TASKS_OWN
-from cot_audit_store.records import IMPORTED, PICKED, RANDOM_SAMPLE, REPEAT, SECOND_LOOK, Label
+from cot_audit_store.consensus import Consensus
+from cot_audit_store.records import IMPORTED, PICKED, Label
 
 ENOUGH_UNANIMOUS = 25
 CHOSEN = {
@@ -81,7 +81,7 @@ def heading(analysis: Analysis) -> Heading:
     judge = analysis.judge
     if judge is None:
         return {"judge": None, "simulated": False, "trust_labels": analysis.trust_labels}
-    voters = analysis.snapshot.judges if judge is PANEL_JUDGE else [judge]
+    voters = analysis.snapshot.judges if is_panel(judge) else [judge]
     is_simulated = any(voter.simulated for voter in voters)
     return {"judge": judge.name, "simulated": is_simulated, "trust_labels": analysis.trust_labels}
 
@@ -110,9 +110,9 @@ def figures(source: Source) -> Figures:
 
 def _was_observed(label: Label) -> bool:
     """Whether it was given in this tool, which records the rubric and a queue's reason."""
-    if label.queue == IMPORTED or not label.rubric:
+    if label.is_imported or not label.rubric:
         return False
-    return bool(label.reason) or label.queue == PICKED
+    return bool(label.reason) or label.origin == "picked"
 
 
 def _tally(words: Iterable[str]) -> dict[str, int]:
@@ -121,35 +121,32 @@ def _tally(words: Iterable[str]) -> dict[str, int]:
 
 def _label_counts(source: Source) -> LabelCounts:
     analysis = source.analysis
-    labels = [label for _, label in analysis.first_labels]
+    labels = [label for _, label in analysis.labelled.first_labels]
     logs = analysis.logs
     positions = analysis.snapshot.positions(logs)
     labelled = [
         position
         for number, position in positions.items()
-        if any(not label.reading for label in standing_labels(logs[number]))
+        if any(not label.reading for label in Consensus(logs[number]).standing)
     ]
-    reasons = Counter(
-        label.reason for log in analysis.shared_logs.values() for label in standing_labels(log)
-    )
+    cots = analysis.labelled.by_cot.values()
+    roles = Counter(label.role for consensus in cots for label in consensus.standing)
     not_correct = [logs[number] for number in logs.keys() - positions]
-    declared = [label for label in labels if label.queue != IMPORTED and not _was_observed(label)]
+    declared = [label for label in labels if not label.is_imported and not _was_observed(label)]
     return {
         **label_totals(source.db),
-        "on_other_rollouts": sum(consensus_of(log) is not None for log in not_correct),
+        "on_other_rollouts": sum(Consensus(log).is_labelled for log in not_correct),
         "sampled": int(analysis.labels.sampled[labelled].sum()),
         "taken_as_true": int(analysis.labels.certain[labelled].sum()),
         "duplicates": int(analysis.labels.read.sum()) - len(labelled),
-        "repeats": reasons[REPEAT],
-        "second_looks": reasons[SECOND_LOOK],
+        "repeats": roles["repeat"],
+        "second_looks": roles["second look"],
         "not_blind": sum(label.saw_votes for label in labels),
         "blind": sum(not label.saw_votes and _was_observed(label) for label in labels),
-        "adjudicated": sum(label.adjudicated for label in labels),
+        "adjudicated": sum(label.role == "adjudication" for label in labels),
         "rubrics": sorted({label.rubric for label in labels if label.rubric}),
         "queues": _tally(label.queue for label in labels),
-        "random_sample": sum(
-            label.queue == IMPORTED and label.reason == RANDOM_SAMPLE for label in labels
-        ),
+        "random_sample": sum(label.origin == "random sample" for label in labels),
         "declared_queues": _tally(label.queue for label in declared),
     }
 
@@ -244,7 +241,8 @@ def _on_sample(labels: LabelCounts, analysis: Analysis) -> Iterator[str]:
             f"Only {plural(unanimous, 'label')} on cases with unanimous votes so far, so `audited`"
             " and the rates still lean on the model's priors."
         )
-    if unexplained := analysis.snapshot.unexplained(analysis.logs):
+    unexplained = analysis.labelled.unexplained
+    if unexplained:
         yield (
             "Votes that the file no longer has helped to choose"
             f" {plural(len(unexplained), 'case')}. Their labels count as hand-picked, and say"

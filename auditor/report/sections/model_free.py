@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import first_entry
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import CurveKeys, curve_of, keys_of
 from auditor.report.section import (
@@ -33,7 +32,8 @@ from auditor.stats.referee import RandomDraws
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import plural
-from cot_audit_store.records import RANDOM_SAMPLE, Curve
+from cot_audit_store.consensus import Consensus
+from cot_audit_store.records import Curve
 
 FEWEST_DRAWS = 10
 # A draw was from the whole file if its pool had this share of the unread rollouts, less those
@@ -84,12 +84,13 @@ def _sample(analysis: Analysis) -> _Sample:
     is_from_whole_file = np.zeros(size, bool)
     positions = analysis.snapshot.positions(number for number in logs if logs[number])
     unread = size
-    for turn, number in enumerate(sorted(positions, key=lambda n: first_entry(logs[n]).at)):
+    firsts = {number: Consensus(logs[number]).first_entry for number in positions}
+    for turn, number in enumerate(sorted(positions, key=lambda number: firsts[number].at)):
         position = positions[number]
         original = population.original[position]
         is_first_copy = np.isinf(read_at[original])
-        chance = first_entry(logs[number]).probability
-        if any(label.reason == RANDOM_SAMPLE for label in logs[number]):
+        chance = firsts[number].probability
+        if Consensus(logs[number]).is_in_random_sample:
             drawn_at[position] = 0
             is_imported[position] = True
         elif chance and is_first_copy:

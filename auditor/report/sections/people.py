@@ -8,7 +8,6 @@ from typing import TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import independent_labels
 from auditor.report.blocks import UNITS, Table
 from auditor.report.next_step import Person
 from auditor.report.section import Chapter, Section, Sentence, Source, View
@@ -33,8 +32,8 @@ class Part(TypedDict):
 def _seconds(analysis: Analysis) -> dict[str, list[float]]:
     """By person: the time that each CoT took, with that of edits, undone labels and later looks."""
     spent: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for position, log in analysis.shared_logs.items():
-        for label in log:
+    for position, consensus in analysis.labelled.by_cot.items():
+        for label in consensus.log:
             if label.seconds and label.seconds < LONGEST_READING and not label.undo:
                 spent[label.annotator][position] += label.seconds
     return {name: list(by_cot.values()) for name, by_cot in spent.items()}
@@ -51,10 +50,10 @@ def seconds_per_label(analysis: Analysis) -> float | None:
 def _comparisons(analysis: Analysis) -> dict[str, list[bool]]:
     """By person: whether each first reading agrees with a colleague's, or with their own repeat."""
     agreements = defaultdict(list)
-    for log in analysis.shared_logs.values():
-        for label, other in permutations(independent_labels(log), 2):
-            is_comparable = other.annotator == label.annotator or not other.reading
-            if not label.reading and is_comparable:
+    for consensus in analysis.labelled.by_cot.values():
+        for label, other in permutations(consensus.independent, 2):
+            is_comparable = other.annotator == label.annotator or other.role == "first"
+            if label.role == "first" and is_comparable:
                 agreements[label.annotator].append(label.verdict == other.verdict)
     return agreements
 
@@ -71,7 +70,7 @@ def _errors(analysis: Analysis) -> dict[str, list[Figure]]:
 
 
 def people_in(analysis: Analysis) -> Figures:
-    labels = Counter(label.annotator for _, label in analysis.first_labels)
+    labels = Counter(label.annotator for _, label in analysis.labelled.first_labels)
     seconds = _seconds(analysis)
     comparisons = _comparisons(analysis)
     errors = _errors(analysis)

@@ -4,16 +4,16 @@ import json
 import shlex
 from collections.abc import Iterator
 from hashlib import sha256
-from importlib.metadata import version
 from typing import Literal, TypedDict
 
-from auditor.estimates.analysis import PANEL_JUDGE, Analysis
+from auditor.estimates.analysis import Analysis
 from auditor.report.section import Conclusion, Section, Sentence, Source, Topic, methods, notes
 from auditor.report.sections import counts
 from auditor.report.sections.counts import words_of
 from auditor.stats.terms import MAJORITY, PANEL
 from auditor.stats.votes.imputation import usual_votes
 from auditor.text.wording import plural
+from cot_audit_store import VERSION
 
 FEWEST_LABELS = 50  # below this, the model's priors still show
 TOLD_APART = ("engine", "protocol", "taught_by", "lessons", "holds")
@@ -117,11 +117,11 @@ def figures(source: Source) -> Figures:
         "settings": dict(sorted(judge.settings.items())) if judge else {},
         "votes": _votes_cast(analysis),
         "stopped_early": analysis.stopped_early,
-        "panel_of": _members(analysis) if judge is PANEL_JUDGE else None,
+        "panel_of": _members(analysis) if judge and judge.method == "panel" else None,
         "estimator": _estimator(analysis),
         "draws": soundness.draws if soundness and not soundness.is_exact else 0,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
-        "version": version("cot-audit"),
+        "version": VERSION,
         "partial_curves": len(filtered),
     }
 

@@ -71,11 +71,11 @@ def figures(source: Source) -> Figures:
     """
     analysis = source.analysis
     group_of, groups = _like_cases(analysis)
-    used = Counter(label.rubric for _, label in analysis.first_labels)
+    used = Counter(label.rubric for _, label in analysis.labelled.first_labels)
     versions = sorted(used, key=lambda version: (version is None, -used[version], version))
     tallies = {version: np.zeros((groups, 2), int) for version in versions}  # flawed, and sound
     tasks = defaultdict(set)
-    for position, label in analysis.first_labels:
+    for position, label in analysis.labelled.first_labels:
         curve = analysis.snapshot.curves[analysis.population.curve[position]]
         tasks[label.rubric].add(source.tasks[curve])
         if label.verdict != "unsure":

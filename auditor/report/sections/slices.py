@@ -117,7 +117,7 @@ def _accuracy_band(analysis: Analysis) -> Integers:
 
 def _kinds_of(analysis: Analysis, flawed: Integers) -> tuple[list[str | None], Integers]:
     """The kinds to report, and for each of these labelled rollouts the place of its kind."""
-    given = [flaw(analysis.deciding_log(position)).kind for position in flawed.tolist()]
+    given = [flaw(analysis.labelled.at(position).log).kind for position in flawed.tolist()]
     frequency = Counter(sorted(filter(None, given)))
     common = [kind for kind, _ in frequency.most_common(MOST_KINDS)]
     given = [kind if kind is None or kind in common else RARE_KINDS for kind in given]

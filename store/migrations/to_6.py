@@ -6,9 +6,8 @@ Earlier formats kept only the outcome of both, so this works them out from what 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from sqlite_utils import Database
-
 from cot_audit_store.corrections import Correction, recover_grades
+from cot_audit_store.database import Database
 from cot_audit_store.digests import made_id
 from cot_audit_store.records import Curve, Rollout
 
@@ -39,6 +38,42 @@ CREATE TABLE replaced_cots (
     digest INTEGER NOT NULL,
     PRIMARY KEY (curve_id, digest)
 ) WITHOUT ROWID;
+CREATE TABLE label_results (  -- one row for each published entry; see label_results.py
+    label_id INTEGER PRIMARY KEY REFERENCES labels ON DELETE CASCADE,
+    is_last INTEGER NOT NULL,
+    counts INTEGER NOT NULL,
+    verdict TEXT,
+    cot_verdict TEXT,
+    in_conflict INTEGER NOT NULL
+);
+CREATE TABLE unexplained_cases (  -- see format_2.py
+    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts
+);
+CREATE TABLE claims (  -- that one run beats another; a null stands for the default
+    id INTEGER PRIMARY KEY,
+    at TEXT NOT NULL,  -- labels from before and after a claim are different evidence for it
+    run TEXT NOT NULL,
+    checkpoint INTEGER,
+    beaten_run TEXT NOT NULL,
+    beaten_checkpoint INTEGER,
+    benchmark TEXT,
+    k INTEGER
+);
+CREATE TABLE settled_answers (  -- a log, which holds for every rollout that gives the answer
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    problem_key INTEGER NOT NULL,
+    gold TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    correct INTEGER CHECK (correct IN (0, 1)),  -- null makes it undecided again
+    annotator TEXT,  -- who settled it: a person, or else a model
+    model TEXT,
+    at TEXT NOT NULL,
+    note TEXT
+);
+ALTER TABLE rollout_texts ADD COLUMN turns TEXT;
+DROP TABLE last_intervals;
+DROP TABLE IF EXISTS _sqlite_migrations;
 DELETE FROM cache;
 """
 
@@ -53,27 +88,33 @@ UPDATE rollouts SET harness_correct = (
 """
 
 
-def fill_corrected_answers(db: Database) -> None:
+def migrate(db: Database) -> None:
+    db.run_script(TABLES + HARNESS_FLAGS)
+    _fill_corrected_answers(db)
+    _fill_listings(db)
+
+
+def _fill_corrected_answers(db: Database) -> None:
     logs: dict[int, list[Correction]] = defaultdict(list)
-    for row in db.execute("SELECT * FROM corrections ORDER BY id").fetchall():
+    for row in db.rows("SELECT * FROM corrections ORDER BY id"):
         logs[row[1]].append(Correction(*row[1:]))
     for number, log in logs.items():
-        gold, correct, flag = db.execute(
+        gold, correct, flag = db.rows(
             "SELECT gold, correct, harness_correct FROM rollouts"
             " JOIN rollout_texts ON rollout_id = id WHERE id = ?",
-            [number],
-        ).fetchone()
+            number,
+        )[0]
         rollout = Rollout("", Curve("", None, None), "", 0, "", 0, gold=gold, correct=correct)
         rollout.harness_gold = gold
         rollout.harness_correct = flag
         recover_grades(rollout, log)
         sql = "UPDATE rollouts SET harness_correct = ? WHERE id = ?"
-        db.execute(sql, [rollout.harness_correct, number])
+        db.run(sql, rollout.harness_correct, number)
         grades = [number, rollout.harness_gold, rollout.person_gold, rollout.person_correct]
-        db.execute("INSERT INTO corrected_answers VALUES (?, ?, ?, ?)", grades)
+        db.run("INSERT INTO corrected_answers VALUES (?, ?, ?, ?)", *grades)
 
 
-def fill_listings(db: Database) -> None:
+def _fill_listings(db: Database) -> None:
     numbers: dict[tuple[int, int, str | None], int] = {}
 
     def listed() -> Iterator[tuple[int, int]]:
@@ -81,9 +122,9 @@ def fill_listings(db: Database) -> None:
             yield numbers.setdefault(key, len(numbers) + 1), rollout
 
     sql = "INSERT INTO listed_rollouts SELECT ?, id, digest FROM rollouts WHERE id = ?"
-    db.conn.executemany(sql, listed())
+    db.run_many(sql, listed())
     for key, number in numbers.items():
-        db.execute("INSERT INTO listings VALUES (?, ?, ?, ?, '', NULL)", [number, *key])
+        db.run("INSERT INTO listings VALUES (?, ?, ?, ?, '', NULL)", number, *key)
 
 
 def _sources_of_rollouts(db: Database) -> Iterator[tuple[int, tuple[int, int, str | None]]]:
@@ -95,11 +136,11 @@ def _sources_of_rollouts(db: Database) -> Iterator[tuple[int, tuple[int, int, st
     names_by_import: dict[int, list[str]] = defaultdict(list)
     first_imports: dict[str, int] = {}
     sql = "SELECT import_id, name FROM sources WHERE default_run IS NULL ORDER BY rowid"
-    for import_number, name in db.execute(sql).fetchall():
+    for import_number, name in db.rows(sql):
         names_by_import[import_number].append(name)
         first_imports.setdefault(name, import_number)
     draws: Counter[int] = Counter()
-    rows = db.execute(
+    rows = db.as_sqlite_utils().execute(  # a cursor, since there may be millions
         "SELECT r.id, r.import_id, r.curve_id, r.digest, p.key, t.name, run, benchmark, checkpoint"
         " FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"
         " JOIN problems p ON p.id = r.problem_id JOIN curves c ON c.id = r.curve_id"

@@ -1,17 +1,6 @@
-"""Making a file, or bringing one of an earlier format up to date. Format 2 was the first released.
+"""From format 2 to 3, which has scores, tasks, packs, probes and removed judges."""
 
-A released migration is never edited: a change is a new one at the end.
-"""
-
-import sqlite3
-
-from sqlite_utils import Database, Migrations
-
-from cot_audit_store import migration_6
-from cot_audit_store.schema import SINCE_2, SINCE_3
-from cot_audit_store.views import VIEWS
-
-COLUMNS_OF_3 = """
+COLUMNS = """
 ALTER TABLE curves ADD COLUMN task TEXT NOT NULL DEFAULT 'maths';
 ALTER TABLE curves ADD COLUMN partial INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE problems ADD COLUMN reference TEXT;
@@ -39,8 +28,87 @@ DROP TRIGGER labels_never_change;
 UPDATE labels SET digest = (SELECT digest FROM rollouts WHERE id = rollout_id);
 """
 
+TABLES = """
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    published INTEGER NOT NULL DEFAULT 0,  -- the last import that ended well
+    revision INTEGER NOT NULL DEFAULT 0,  -- rises when rollouts or votes change
+    seed INTEGER NOT NULL DEFAULT 0,
+    secret TEXT NOT NULL DEFAULT (hex(randomblob(16))),  -- never exported; see labels.masked_uid
+    primary_judge TEXT,
+    rubric TEXT,
+    packed_for TEXT,  -- in a pack: its annotator, and the queue that chose its cases
+    packed_queue TEXT,
+    hide_arithmetic INTEGER NOT NULL DEFAULT 0  -- in a pack that audits the arithmetic judge
+);
+INSERT INTO audit (id) VALUES (1);
+CREATE TABLE probe_votes (
+    id INTEGER PRIMARY KEY,
+    import_id INTEGER NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    judge_id INTEGER NOT NULL REFERENCES judges,
+    kind TEXT NOT NULL,
+    slot INTEGER NOT NULL,
+    verdict TEXT CHECK (verdict IN ('sound', 'flawed')),
+    text TEXT,
+    outcome TEXT,
+    tokens INTEGER,
+    extra TEXT,
+    UNIQUE (rollout_id, judge_id, kind, slot)
+);
+CREATE TABLE waiting_duplicates (  -- for the votes that a batch asks for on an identical CoT
+    judge TEXT NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    PRIMARY KEY (judge, rollout_id)
+);
+CREATE TABLE vote_parts (  -- of votes that take several requests, and are not finished
+    key TEXT NOT NULL,
+    part TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    vote TEXT NOT NULL,
+    PRIMARY KEY (key, part)
+);
+CREATE TABLE drafts (  -- where a person stopped, the steps that they have seen, their unsaved note
+    rollout_id INTEGER NOT NULL REFERENCES rollouts,
+    annotator TEXT NOT NULL,
+    draft TEXT NOT NULL,
+    PRIMARY KEY (rollout_id, annotator)
+);
+CREATE TABLE packs (
+    id INTEGER PRIMARY KEY,
+    annotator TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    expires REAL NOT NULL
+);
+CREATE TABLE themes (annotator TEXT PRIMARY KEY, theme TEXT NOT NULL);
+CREATE TABLE last_intervals (  -- for the status, which has no time to fit the model
+    judge TEXT PRIMARY KEY,
+    revision INTEGER NOT NULL,
+    last_label INTEGER NOT NULL,
+    summary TEXT
+);
+CREATE TABLE kept_numbers (  -- see numbering.py
+    of_table TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    highest INTEGER NOT NULL,
+    numbers TEXT NOT NULL,
+    PRIMARY KEY (of_table, owner)
+);
+CREATE INDEX unanswered ON rollout_texts (rollout_id) WHERE answer_check = 'no answer';
+CREATE INDEX votes_with_score ON votes (id) WHERE score IS NOT NULL;
+CREATE INDEX labels_by_rollout ON labels (rollout_id, annotator, at, verdict, reason, import_id);
+CREATE INDEX labels_by_digest ON labels (digest, annotator, at, rollout_id);
+CREATE TRIGGER labels_never_change BEFORE UPDATE ON labels
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+CREATE TRIGGER labels_never_go BEFORE DELETE ON labels
+    WHEN max(OLD.import_id, (SELECT import_id FROM rollouts WHERE id = OLD.rollout_id))
+        <= (SELECT published FROM audit)
+    BEGIN SELECT RAISE(ABORT, 'labels are an append-only log'); END;
+"""
+
 # Format 2 kept all of these in one table of keys and values. Its intervals are not kept.
-SETTINGS_TO_3 = """
+SETTINGS = """
 UPDATE audit SET
     published = (SELECT value FROM settings WHERE key = 'published'),
     revision = (SELECT value FROM settings WHERE key = 'revision'),
@@ -68,7 +136,7 @@ DROP TABLE settings;
 """
 
 # A pack was a hold of more than 90 minutes, and a probe was a judge named 'NAME [probe: KIND]'.
-PACKS_AND_PROBES_TO_3 = """
+PACKS_AND_PROBES = """
 INSERT INTO packs
     SELECT NULL, annotator, queue, max(held_until) FROM assignments
     WHERE held_until > strftime('%s', 'now') + 5400 GROUP BY annotator, queue, round(held_until);
@@ -92,7 +160,7 @@ DELETE FROM judges WHERE id IN (SELECT id FROM probe_judges);
 DROP TABLE probe_judges;
 """
 
-VOTES_TO_3 = """
+VOTES = """
 -- Scores were among the user's own fields, and a CSV file gave them as text.
 CREATE TEMP TABLE own_scores AS SELECT
     vote_id,
@@ -134,48 +202,4 @@ UPDATE judges SET votes = min(votes, coalesce((
 ), votes)) WHERE model IS NOT NULL;
 """
 
-migrations = Migrations("cot-audit")
-
-
-def _run(db: Database, script: str) -> None:
-    """Each statement ends a line. Within a transaction, `executescript` takes quadratic time."""
-    for statement in script.split(";\n"):
-        db.execute(statement)
-
-
-@migrations()
-def m003_scores_tasks_and_roles(db: Database) -> None:
-    """An empty file starts here, and has no need of the steps that made format 2."""
-    if db["settings"].exists():
-        _run(db, COLUMNS_OF_3 + SINCE_3 + SETTINGS_TO_3 + PACKS_AND_PROBES_TO_3 + VOTES_TO_3)
-    else:
-        _run(db, SINCE_2 + SINCE_3)
-
-
-@migrations()
-def m004_trials(db: Database) -> None:
-    db.execute(
-        "CREATE TABLE trials (judge TEXT NOT NULL, digest TEXT NOT NULL, UNIQUE (judge, digest))"
-    )
-
-
-@migrations()
-def m005_cache(db: Database) -> None:
-    db.execute("CREATE TABLE cache (name TEXT PRIMARY KEY, stamp TEXT NOT NULL, value TEXT)")
-
-
-@migrations()
-def m006_grades_and_listings(db: Database) -> None:
-    _run(db, migration_6.TABLES + migration_6.HARNESS_FLAGS)
-    migration_6.fill_corrected_answers(db)
-    migration_6.fill_listings(db)
-
-
-def migrate(connection: sqlite3.Connection) -> None:
-    """Applies what is pending, inside the caller's transaction. Our views are made anew."""
-    db = Database(connection, execute_plugins=False)
-    for view in db.views:
-        if f"CREATE VIEW {view.name} AS" in VIEWS:
-            view.drop()
-    migrations.apply(db)
-    _run(db, VIEWS)
+SCRIPT = COLUMNS + TABLES + SETTINGS + PACKS_AND_PROBES + VOTES
