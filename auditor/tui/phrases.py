@@ -9,6 +9,7 @@ from auditor.text.maths import readable
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Label
 
+LONGEST_DRAWN_TALLY = 6  # more votes are counted, and not drawn one by one
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
 
@@ -28,25 +29,36 @@ def verdict_text(verdict: str | None, otherwise: str = "no verdict") -> Content:
 
 
 def gold_text(gold: str | None) -> str:
-    """A gold is often LaTeX with no dollars around it. Plain words must keep their spaces."""
-    if gold is None or "\\" not in gold:
-        return gold or "none given"
+    """Draw a gold. It is often LaTeX with no dollars, but plain words must keep their spaces."""
+    if not gold:
+        return "none given"
+    if "\\" not in gold:
+        return gold
     formula = f"\\({gold}\\)"
-    return readable(gold) if (converted := readable(formula)) == formula else converted
+    drawn = readable(formula)
+    return readable(gold) if drawn == formula else drawn
 
 
 def tally_text(tally: Sequence[int]) -> str:
-    if sum(tally) > 6:
-        return f"{tally[0]}✓ {tally[1]}✗ {tally[2]}–"
-    return "✓" * tally[0] + "✗" * tally[1] + "–" * tally[2]
+    sound, flawed, without_verdict = tally
+    if sum(tally) > LONGEST_DRAWN_TALLY:
+        return f"{sound}✓ {flawed}✗ {without_verdict}–"
+    return "✓" * sound + "✗" * flawed + "–" * without_verdict
 
 
 def label_text(label: Label) -> Content:
-    details = [label.error_step and f"step {label.error_step}", label.error_kind, label.note]
-    again = label.reading and f", {label.reading}"
-    said = ", ".join(str(detail) for detail in details if detail)
-    return Content.assemble(
-        line(f"{label.annotator}{again}: "),
-        verdict_text(label.verdict),
-        line(said and f" ({said})"),
-    )
+    author = label.annotator
+    if label.reading:
+        author += f", {label.reading}"
+    text = line(f"{author}: ") + verdict_text(label.verdict)
+
+    details = []
+    if label.error_step:
+        details.append(f"step {label.error_step}")
+    if label.error_kind:
+        details.append(label.error_kind)
+    if label.note:
+        details.append(label.note)
+    if details:
+        text += line(f" ({', '.join(details)})")
+    return text

@@ -17,6 +17,7 @@ from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
 
 CURSOR = "▌"
+_QUIET_MARKS = ("", "☑", "·")
 
 _PARTS = ("number", "cursor", "current-step", "mark", "fold", "match", "current-match")
 # These keep the background.
@@ -43,11 +44,13 @@ def digits(step_count: int) -> int:
 
 
 def styles_of(widget: Widget) -> dict[str, Style]:
-    parts = {part: widget.get_component_rich_style(f"reader--{part}") for part in _PARTS}
+    styles = {part: widget.get_component_rich_style(f"reader--{part}") for part in _PARTS}
     for part in _OVERLAYS:
-        own = widget.get_component_rich_style(f"reader--{part}")
-        parts[part] = own.without_color + Style(color=None if part == "bold" else own.color)
-    return parts | {"plain": widget.rich_style}
+        style = widget.get_component_rich_style(f"reader--{part}")
+        colour = None if part == "bold" else style.color
+        styles[part] = style.without_color + Style(color=colour)
+    styles["plain"] = widget.rich_style
+    return styles
 
 
 @dataclass
@@ -61,59 +64,101 @@ class Painter:
     numbered: bool
 
     def paint(self, width: int, height: int) -> list[Strip]:
-        strips, score_width = [], self.annotations.score_width
+        score_width = self.annotations.score_width
+        strips = []
         for row in self.viewport.rows:
             is_current = self.numbered and row.place.step == self.viewport.step
             style = self.styles["current-step" if is_current else "plain"]
-            left = self._gutter(row, is_current, score_width) if self.numbered else []
-            left += [Segment(" " * row.indent, style)] * bool(row.indent)
-            strips.append(Strip([*left, *self._text(row, style)]).adjust_cell_length(width, style))
-        return strips + [Strip.blank(width, self.styles["plain"])] * (height - len(strips))
+            segments = []
+            if self.numbered:
+                segments += self._gutter(row, is_current, score_width)
+            if row.indent:
+                segments.append(Segment(" " * row.indent, style))
+            segments += self._text(row, style)
+            strips.append(Strip(segments).adjust_cell_length(width, style))
+        blank = Strip.blank(width, self.styles["plain"])
+        return strips + [blank] * (height - len(strips))
 
     def _gutter(self, row: Row, is_current: bool, score_width: int) -> list[Segment]:
-        """A score if there are any, a mark, the step's number, and the cursor."""
-        notes, layout = self.annotations, self.viewport.layout
-        step = row.place.step if row.starts_step and not row.is_fold else 0
-        mark, score = notes.marks.get(step, "·" * (step in notes.dimmed)), notes.scores.get(step)
-        number = str(step or "").rjust(digits(layout.document.step_count))
+        """Draw a score if there are any, a mark, the step's number, and the cursor."""
+        step = row.place.step
+        score = ""
+        mark = ""
+        number = ""
         if row.is_fold:
-            inside = (notes.marks.get(at, "☑") for at in layout.fold_at(row.place.step))
-            mark = next((mark for mark in inside if mark != "☑"), "")
+            mark = self._mark_of_fold(step)
+        elif row.starts_step:
+            score = self.annotations.scores.get(step, "")
+            mark = self._mark_of_step(step)
+            number = str(step)
+
+        if score:
+            score += " "
+        number = number.rjust(digits(self.viewport.layout.document.step_count))
+        mark_style = self.styles["number" if mark in _QUIET_MARKS else "mark"]
+        if is_current:
+            numbering = Segment(f"{number}{CURSOR} ", self.styles["cursor"])
+        else:
+            numbering = Segment(f"{number}  ", self.styles["number"])
         return [
-            Segment((f"{score} " if score else "").rjust(score_width), self.styles["plain"]),
-            Segment(set_cell_size(mark, 1), self.styles["number" if mark in "☑·" else "mark"]),
-            Segment(
-                f"{number}{CURSOR if is_current else ' '} ",
-                self.styles["cursor" if is_current else "number"],
-            ),
+            Segment(score.rjust(score_width), self.styles["plain"]),
+            Segment(set_cell_size(mark, 1), mark_style),
+            numbering,
         ]
 
+    def _mark_of_step(self, step: int) -> str:
+        if step in self.annotations.marks:
+            return self.annotations.marks[step]
+        return "·" if step in self.annotations.dimmed else ""
+
+    def _mark_of_fold(self, first_step: int) -> str:
+        """Return the first mark inside the fold that warns of something."""
+        for step in self.viewport.layout.fold_at(first_step):
+            mark = self.annotations.marks.get(step)
+            if mark is not None and mark != "☑":
+                return mark
+        return ""
+
     def _overlays(self, row: Row) -> Iterator[Colour]:
-        """By place in the row's piece. Later ones are drawn over earlier ones."""
-        layout, step = self.viewport.layout, row.place.step
+        """Yield the coloured spans of the row's piece. Later ones are drawn over earlier ones."""
+        layout = self.viewport.layout
+        step = row.place.step
         piece = layout.document.piece_at(step, row.place.piece)
         yield from piece.colours(layout.raw)
-        if layout.compact and not layout.raw:  # where they may have no row of their own
-            yield from ((*span, "formula") for span in piece.displayed)
+        if layout.compact and not layout.raw:  # here a formula may have no row of its own
+            for start, end in piece.displayed:
+                yield start, end, "formula"
         if step in self.annotations.dimmed:
             yield row.place.offset, row.place.offset + len(row.text), "read"
         for start, end, part in self.annotations.passages.get(step, ()):
-            if start < piece.end and piece.start < end:
-                # To mark a whole formula as true for the sake of a part would mislead.
-                exact = piece.shown_exactly((start, end), layout.raw)
-                if exact or part != "true":
-                    yield *(exact or piece.shown((start, end), layout.raw)), part
+            if end <= piece.start or piece.end <= start:
+                continue
+            shown = piece.shown_exactly((start, end), layout.raw)
+            if not shown and part == "true":
+                continue  # to mark a whole formula as true for the sake of a part would mislead
+            shown_start, shown_end = shown or piece.shown((start, end), layout.raw)
+            yield shown_start, shown_end, part
 
     def _text(self, row: Row, style: Style) -> Iterator[Segment]:
-        styles = [self.styles["fold"] if row.is_fold else style] * len(row.text)
-        for start, end, part in () if row.is_fold else self._overlays(row):
-            first, last = max(0, start - row.place.offset), min(len(styles), end - row.place.offset)
-            if first < last:
-                styles[first:last] = [style + self.styles[part]] * (last - first)
+        """Yield a segment for each run of characters that share a style."""
+        styles = self._character_styles(row, style)
+        start = 0
+        for _, run in groupby(styles, key=id):  # to compare styles by value is slower
+            end = start + len(list(run))
+            yield Segment(row.text[start:end], styles[start])
+            start = end
+
+    def _character_styles(self, row: Row, style: Style) -> list[Style]:
+        if row.is_fold:
+            styles = [self.styles["fold"]] * len(row.text)
+        else:
+            styles = [style] * len(row.text)
+            for start, end, part in self._overlays(row):
+                first = max(0, start - row.place.offset)
+                last = min(len(styles), end - row.place.offset)
+                if first < last:
+                    styles[first:last] = [style + self.styles[part]] * (last - first)
         for start, end, match in self.search.highlights(row):
             part = "current-match" if match == self.search.current else "match"
             styles[start:end] = [self.styles[part]] * (end - start)
-        done = 0
-        for _, run in groupby(styles, key=id):
-            start, done = done, done + len(list(run))
-            yield Segment(row.text[start:done], styles[start])
+        return styles

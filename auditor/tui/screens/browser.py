@@ -41,18 +41,37 @@ def _choice(name: str, values: Iterable[str]) -> Select[str]:
 _readable = lru_cache(maxsize=1024)(readable)
 
 
-def _cells(one: Listed) -> list[Text]:
-    found = one.rollout
-    cells = [
-        {True: "correct", False: "wrong", None: "timed out"}[found.correct],
-        f"{found.characters:>7,}",
-        HIDDEN if one.tally is None else found.curve._replace(benchmark=None),
-        HIDDEN if one.tally is None else tally_text(one.tally),
-        " ".join(f"{GLYPHS[label.verdict]} {label.annotator}" for label in one.labels)
-        or HIDDEN * one.is_coming,
-        _readable(found.problem),
-    ]
+def _cells(row: Listed) -> list[Text]:
+    rollout = row.rollout
+    if row.tally is None:
+        run = HIDDEN
+        votes = HIDDEN
+    else:
+        run = str(rollout.curve._replace(benchmark=None))
+        votes = tally_text(row.tally)
+    labels = " ".join(f"{GLYPHS[label.verdict]} {label.annotator}" for label in row.labels)
+    if not labels and row.is_coming:
+        labels = HIDDEN
+    answer = {True: "correct", False: "wrong", None: "timed out"}[rollout.correct]
+    cells = [answer, f"{rollout.characters:>7,}", run, votes, labels, _readable(rollout.problem)]
     return [Text(one_line(cell), no_wrap=True) for cell in cells]
+
+
+def _column_widths(runs: list[str], annotators: list[str]) -> dict[str, int]:
+    """Fix the widths beforehand. Left to itself, the table draws new rows at the old widths."""
+    longest_run = max(map(cell_len, runs), default=0)
+    longest_name = max(map(cell_len, annotators), default=0)
+    one_label = longest_name + len("✓ ")
+    every_label = (one_label + 1) * len(annotators)
+    widest_labels = max(24, one_label)
+    return {
+        "answer": 9,
+        " length": 7,
+        "run": min(longest_run + 6, 48),  # with room for a checkpoint
+        "votes": 9,
+        "labels": min(max(len("labels"), every_label), widest_labels),
+        "problem": 160,
+    }
 
 
 class BrowserScreen(Screen[Listed | None]):
@@ -74,19 +93,17 @@ class BrowserScreen(Screen[Listed | None]):
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.session, self.bar, self.hint = session, Bar(classes="title"), Bar()
+        self.session = session
+        self.bar = Bar(classes="title")
         self.table: DataTable[Text] = DataTable(cursor_type="row", zebra_stripes=True)
-        self._runs, self._annotators = session.runs(), session.annotators()
-        # Left to itself, the table draws new rows at the old widths.
-        run, name = (max(map(cell_len, ["", *each])) for each in (self._runs, self._annotators))
-        self._widths = {"answer": 9, " length": 7, "run": min(run + 6, 48), "votes": 9}
-        self._widths |= {
-            "labels": min(max(6, (name + 3) * len(self._annotators)), max(24, name + 2))
-        }
-        self._widths |= {"problem": 160}
+        self.hint = Bar()
+        self._runs = session.runs()
+        self._annotators = session.annotators()
+        self._widths = _column_widths(self._runs, self._annotators)
         self._pages: Pages = iter(())
         self._listed: list[Listed] = []  # the table's rows
-        self._paused = self._own_votes = False
+        self._paused = False
+        self._own_votes = False
         self._return_to = 0  # a row that is still to be fetched
 
     def compose(self) -> ComposeResult:
@@ -122,7 +139,8 @@ class BrowserScreen(Screen[Listed | None]):
 
     def _search(self, row: int = 0) -> None:
         chosen = {str(select.id): select.selection for select in self.query(Select)}
-        problem, text = (box.value.strip() for box in self.query(Input))
+        problem = self.query_one("#problem-text", Input).value.strip()
+        text = self.query_one("#text", Input).value.strip()
         wanted = Filter(problem=problem, text=text, own_votes=self._own_votes, **chosen)
         if wanted.is_telling and not self.session.show_judge:
             self.hint.say(line(FILTERED, "$text-warning"))
@@ -140,24 +158,33 @@ class BrowserScreen(Screen[Listed | None]):
         self._fetch(self._pages, row + SHOWN_TOGETHER // 2)
 
     def _show_state(self, state: str) -> None:
-        self._paused, count = state == "paused", f"{self.table.row_count:,}"
-        said = {
-            "searching": f"{count} so far, searching…",
-            "paused": f"{count}+ rollouts · enter opens one",
-            "ended": f"{count} found" + " · enter opens one" * bool(self.table.row_count),
-        }
-        self.bar.say(line("Browser", "bold"), line(f" · {said.get(state, state)}"))
+        self._paused = state == "paused"
+        count = self.table.row_count
+        if state == "searching":
+            status = f"{count:,} so far, searching…"
+        elif state == "paused":
+            status = f"{count:,}+ rollouts · enter opens one"
+        elif state == "ended" and count:
+            status = f"{count:,} found · enter opens one"
+        elif state == "ended":
+            status = "0 found"
+        else:
+            status = state
+        self.bar.say(line("Browser", "bold"), line(f" · {status}"))
 
     @work(thread=True, exclusive=True)
     def _fetch(self, pages: Pages, count: int) -> None:
-        worker, state = get_current_worker(), "ended"
+        """Fetch pages until they hold `count` rows, or end."""
+        worker = get_current_worker()
+        state = "ended"
         try:
             for rows in pages:
                 if worker.is_cancelled:
                     return
                 if rows:
                     self.post_message(self.Fetched(pages, rows, "searching"))
-                if (count := count - len(rows)) <= 0:
+                count -= len(rows)
+                if count <= 0:
                     state = "paused"
                     break
         except AuditError as error:
@@ -168,8 +195,8 @@ class BrowserScreen(Screen[Listed | None]):
         if fetched.pages is not self._pages:
             return
         self._listed += fetched.rows
-        for one in fetched.rows:
-            self.table.add_row(*_cells(one), key=one.rollout.id)
+        for row in fetched.rows:
+            self.table.add_row(*_cells(row), key=row.rollout.id)
         self._show_state(fetched.state)
         if self._return_to and fetched.state != "searching":
             self.table.move_cursor(row=self._return_to)

@@ -23,6 +23,7 @@ from auditor.text.outline import Turn, sentences
 from auditor.text.wording import plural
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
+from auditor.tui.reader.highlighting import Colour
 from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import Ask, Page
@@ -30,7 +31,9 @@ from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
 from cot_audit_store.errors import AuditError, Busy
 
-LONG_STEP = 200  # characters
+LONG_STEP = 200  # characters; in a longer step, a single sentence can be marked
+MOST_KINDS = 9  # one for each digit key
+DRAFT_SECONDS = 2  # between two writes of the draft
 HELD = "Another program holds the file for now."
 ADJUDICATION = "You are adjudicating. Your verdict settles it, and is taken as true."
 
@@ -42,33 +45,49 @@ DETAILS = [
     key("full_stop", "next_new", "Read on, skipping the dim steps: you have read them before"),
     key("p", "problem_note", "Write a private note on the problem"),
 ]
-KINDS = [key(str(n), f"error_kind({n})", f"Kind of error {n}") for n in range(1, 10)]
+KINDS = [key(str(n), f"error_kind({n})", f"Kind of error {n}") for n in range(1, MOST_KINDS + 1)]
+
+
+def _following(current: str | None, choices: Sequence[str]) -> str | None:
+    """Return the choice after `current`. The first follows None, and None follows the last."""
+    return dict(pairwise([None, *choices])).get(current)
 
 
 class CaseScreen(ReadingScreen[None]):
+    """Shows the session's open case, and keeps the person's draft of its label."""
+
     BINDINGS: ClassVar[list[BindingType]] = [*DETAILS, *KINDS]
 
     @dataclass
     class Checked(Message):
-        id: str
+        """The calculations of a case have been checked."""
+
+        case_id: str
         claims: Claims
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
         self.session = session
+
+        self.title_bar = Bar(classes="title")
         self.problem = Reader(numbered=False, id="problem", classes="pane")
-        self.title_bar, self.draft_bar, self.last_bar = Bar(classes="title"), DraftBar(), LastBar()
         self.reference = Reader(numbered=False, id="reference", classes="pane")
         self.reference.border_title = "Reference solution"
         self.aside = Static(id="aside")
+        self.aside.display = False
+        self.cot.keeps_folded = session.draft.folded
+        self.votes.display = False
+        self.draft_bar = DraftBar()
+        self.last_bar = LastBar()
+
+        self._draft = session.draft  # that of the case on the screen
         self._claims: Claims = {}
-        self._checked: dict[str, Claims | None] = {}  # by case
+        self._checked: dict[str, Claims | None] = {}  # by case; None until its check is done
         self._read_before = ReadBefore()
         self._kinds: Sequence[str] = ()
         self._aside_lines: list[Content] = []
-        self._had_case, self._is_same_problem = True, False
-        self.aside.display = self.votes.display = False
-        self._draft, self.cot.keeps_folded = session.draft, session.draft.folded
+        self._had_case = True
+        self._is_same_problem = False
 
     def compose(self) -> ComposeResult:
         yield self.title_bar
@@ -86,7 +105,7 @@ class CaseScreen(ReadingScreen[None]):
     def on_mount(self) -> None:
         self.watch(self.problem, "show_vertical_scrollbar", self._title_problem, init=False)
         self.watch(self.cot, "wants_room", self._place_problem, init=False)
-        self.set_interval(2, self._keep_draft_if_free)
+        self.set_interval(DRAFT_SECONDS, self._keep_draft_if_free)
 
     @property
     def case(self) -> Case:
@@ -108,13 +127,16 @@ class CaseScreen(ReadingScreen[None]):
         self.notify(text, title=title, severity=severity, markup=False)
 
     def update_draft(self) -> None:
-        """Puts into it where the person is, and what they have seen."""
-        if self.session.case is not None and self.session.draft is self._draft:
-            draft, cot = self._draft, self.cot
-            draft.step, draft.folded = cot.step, cot.keeps_folded
-            draft.seen = sorted(cot.seen.union(draft.seen))
+        """Put into the draft where the person is, and what they have seen."""
+        draft = self._draft
+        if self.session.case is None or self.session.draft is not draft:
+            return
+        draft.step = self.cot.step
+        draft.folded = self.cot.keeps_folded
+        draft.seen = sorted(self.cot.seen.union(draft.seen))
 
     def keep_draft(self) -> bool:
+        """Write the draft to the file, and say whether that worked."""
         self.update_draft()
         with suppress(AuditError):  # it is tried again, and the verdict does not depend on it
             self.session.keep_draft()
@@ -129,19 +151,24 @@ class CaseScreen(ReadingScreen[None]):
             self.keep_draft()
 
     def show_desk(self) -> None:
-        """Shows the open case, or clears the last one away."""
+        """Show the open case, or clear the last one away."""
         case = self.session.case
-        self.just_searched, self.cot.numbered = False, case is not None
-        self.votes.suspects, self.votes.step_scores = [], {}
-        if self._had_case != (case is not None):
-            self._had_case = case is not None
+        has_case = case is not None
+        self.just_searched = False
+        self.cot.numbered = has_case
+        self.votes.suspects = []
+        self.votes.step_scores = {}
+        self._claims = {}
+        self._read_before = ReadBefore()
+        if self._had_case != has_case:
+            self._had_case = has_case
             self.refresh_bindings()
-        self._claims, self._read_before = {}, ReadBefore()
+
         if case is None:
             self.votes.display = False
             self.reference.remove_class("-given")
         else:
-            self._show_texts(case)
+            self._show_case_on_desk(case)
         self._place_problem()
         self.show_draft()
         self.show_position()
@@ -156,82 +183,116 @@ class CaseScreen(ReadingScreen[None]):
         self.call_after_refresh(self._place_problem)  # once the screen has its classes
 
     def _place_problem(self) -> None:
-        """On a small screen, the problem gives way to a CoT that needs its rows."""
-        has_case = self.session.case is not None
-        is_away = has_case and self.cot.wants_room and self.is_small
-        if is_away and self.problem.has_focus:
+        """On a small screen, hide the problem if the CoT needs its rows."""
+        if self.session.case is None:
+            self.problem.display = False
+            return
+        hides_problem = self.cot.wants_room and self.is_small
+        if hides_problem and self.problem.has_focus:
             self.cot.focus()
-        self.problem.display = has_case and not is_away
-        if has_case:
-            name, rest = self.cot_title
-            if is_away:
-                said = (
-                    "Same problem (f shows it)" if self._is_same_problem else "f shows the problem"
-                )
-                name = line(said) + self._gold()
-            self.cot.border_title = name + rest
+        self.problem.display = not hides_problem
+
+        name, remarks = self.cot_title
+        if hides_problem and self._is_same_problem:
+            name = line("Same problem (f shows it)") + self._gold()
+        elif hides_problem:
+            name = line("f shows the problem") + self._gold()
+        self.cot.border_title = name + remarks
 
     def _fits_below_problem(self) -> bool:
-        """Goes by the sizes of the last case, so it is for one of the same problem."""
-        lent = 0 if self.problem.display else self.problem.outer_size.height
-        return self.cot.fits(max(0, self.cot.size.height - lent))
+        """Say whether the CoT fits, by the sizes of the last case, which had the same problem."""
+        height = self.cot.size.height
+        if not self.problem.display:
+            height -= self.problem.outer_size.height
+        return self.cot.fits(max(0, height))
 
     def _gold(self) -> Content:
-        gold = line(" · ") + line(f"gold: {gold_text(self.case.gold)}", "b")
-        return gold if self.session.task.has_gold else line("")
+        if not self.session.task.has_gold:
+            return line("")
+        return line(" · ") + line(f"gold: {gold_text(self.case.gold)}", "b")
 
     def _title_problem(self) -> None:
-        if (case := self.session.case) is not None:
-            shows = ["the rest"] * self.problem.show_vertical_scrollbar
-            shows += ["the reference"] * bool(case.reference)
-            hint = line(f" · f shows {' and '.join(shows)}" * bool(shows), "dim")
-            self.problem.border_title = line("Problem") + self._gold() + hint
+        if self.session.case is None:
+            return
+        out_of_sight = []
+        if self.problem.show_vertical_scrollbar:
+            out_of_sight.append("the rest")
+        if self.case.reference:
+            out_of_sight.append("the reference")
+        title = line("Problem") + self._gold()
+        if out_of_sight:
+            title += line(f" · f shows {' and '.join(out_of_sight)}", "dim")
+        self.problem.border_title = title
 
-    def _show_texts(self, case: Case) -> None:
-        self._is_same_problem = self.problem.text == case.problem
-        if not self._is_same_problem:
-            self.problem.show(case.problem)
+    def _show_case_on_desk(self, case: Case) -> None:
         session = self.session
-        has_gold, earlier, remark = session.task.has_gold, session.earlier, line("")
-        self._title_problem()
-        if not case.correct:
-            answer = f"answer {case.answer or 'not found'}, " * has_gold
-            remark += line(f" · {answer}not counted as correct")
-        if earlier:
-            remark += line(" · your label: ") + verdict_text(earlier.verdict)
-        if session.is_second_look:
-            remark += line(" · second look")
-        self.show_cot(case, remark)
+        self._show_problem(case)
+        self.show_cot(case, self._remarks_on(case))
         wants_room = self._is_same_problem and not self._fits_below_problem()
-        self.reference.set_class(bool(case.reference), "-given")
-        if self.reference.text != (case.reference or ""):
-            self.reference.show(case.reference or "")
-        self._draft, self._kinds = session.draft, session.rubric().error_kinds
-        with suppress(Busy):  # the case can be read without
+        self._show_reference(case.reference or "")
+
+        self._draft = session.draft
+        self._kinds = session.rubric().error_kinds
+        with suppress(Busy):  # the case can be read without these marks
             self._read_before = session.read_before()
         if session.rubric_changed:
             self.warn("The rubric has changed. Press R to read it.")
-        step = session.draft.step
-        if session.show_judge or session.is_second_look:
-            with self.telling("The votes cannot be shown"):
-                self.votes.set_class(session.is_second_look, "-objections")
-                self.votes.show(case, session.reveal(case), session.order.judge)
-                if session.is_second_look and step == 1 and self.votes.suspects:
-                    step = self.votes.suspects[0]
-        elif self.votes.display:
-            self.votes.display = False
-        if step not in (1, self.cot.step):
-            self.cot.read_on_from(min(step, self.cot.step_count))
+
+        self._show_votes_if_due(case)
+        self._go_to_starting_step()
         self.cot.wants_room = wants_room
         self.problem.set_class(self.votes.display, "-above-votes")
         self._take_claims()
         self.set_timer(0.1, self._check_ahead)  # after the frame, which the thread would delay
 
+    def _show_problem(self, case: Case) -> None:
+        self._is_same_problem = self.problem.text == case.problem
+        if not self._is_same_problem:
+            self.problem.show(case.problem)
+        self._title_problem()
+
+    def _show_reference(self, reference: str) -> None:
+        self.reference.set_class(bool(reference), "-given")
+        if self.reference.text != reference:
+            self.reference.show(reference)
+
+    def _remarks_on(self, case: Case) -> Content:
+        """Return what the CoT's title says about this case, if anything is unusual."""
+        session = self.session
+        remarks = line("")
+        if not case.correct and session.task.has_gold:
+            remarks += line(f" · answer {case.answer or 'not found'}, not counted as correct")
+        elif not case.correct:
+            remarks += line(" · not counted as correct")
+        if session.earlier:
+            remarks += line(" · your label: ") + verdict_text(session.earlier.verdict)
+        if session.is_second_look:
+            remarks += line(" · second look")
+        return remarks
+
+    def _show_votes_if_due(self, case: Case) -> None:
+        session = self.session
+        if session.show_judge or session.is_second_look:
+            with self.telling("The votes cannot be shown"):
+                self.votes.set_class(session.is_second_look, "-objections")
+                self.votes.show(case, session.reveal(case), session.order.judge)
+        elif self.votes.display:
+            self.votes.display = False
+
+    def _go_to_starting_step(self) -> None:
+        """Go to where the person left off. A new second look starts at the judge's objection."""
+        step = self.session.draft.step
+        if step == 1 and self.session.is_second_look and self.votes.suspects:
+            step = self.votes.suspects[0]
+        if step not in (1, self.cot.step):
+            self.cot.read_on_from(min(step, self.cot.step_count))
+
     def _check_ahead(self) -> None:
-        """Checks the calculations of this case and the next, in a thread."""
+        """Check the calculations of this case and the next, in a thread."""
         cases = [case for case in (self.session.case, self.session.upcoming.first) if case]
         self._checked = {case.id: self._checked.get(case.id) for case in cases}
-        if unchecked := [case for case in cases if self._checked[case.id] is None]:
+        unchecked = [case for case in cases if self._checked[case.id] is None]
+        if unchecked:
             self._check(unchecked)
 
     @work(thread=True, exclusive=True)
@@ -242,80 +303,118 @@ class CaseScreen(ReadingScreen[None]):
                 self.post_message(self.Checked(case.id, self.session.claims(case)))
 
     def on_case_screen_checked(self, checked: Checked) -> None:
-        self._checked[checked.id] = checked.claims
-        if self.session.case and checked.id == self.case.id and checked.claims:
+        self._checked[checked.case_id] = checked.claims
+        if self.session.case and checked.case_id == self.case.id and checked.claims:
             self._take_claims()
             self.mark_steps()
             self.show_position()
 
     def _take_claims(self) -> None:
         self._claims = self._checked.get(self.case.id) or {}
-        self.session.draft.saw_arithmetic |= bool(self._claims)
+        if self._claims:
+            self.session.draft.saw_arithmetic = True
 
     def annotations(self) -> Annotations:
-        found, spans, draft = super().annotations(), self.cot.spans, self.session.draft
-        before, passages = self._read_before, {}
-        marks = dict.fromkeys(before.doubted, "?") | dict.fromkeys(before.faulted, "!")
+        inherited = super().annotations()
+        return Annotations(
+            marks={**self._evidence_marks(), **inherited.marks},
+            scores=inherited.scores,
+            dimmed=self._read_before.steps,
+            passages=self._passages(),
+        )
+
+    def _evidence_marks(self) -> dict[int, str]:
+        """Mark each step with the gravest thing known of it. Later marks replace earlier ones."""
+        marks = dict.fromkeys(self._claims, "☑")
+        for step in self._read_before.doubted:
+            marks[step] = "?"
         for step, claims in self._claims.items():
-            holds = all(claim.holds for claim in claims)
-            if step not in before.faulted and not (holds and step in marks):
-                marks[step] = "☑" if holds else "☒"
-            start = spans[step - 1][0]
-            passages[step] = [
-                (claim.start - start, claim.end - start, "true" if claim.holds else "false")
-                for claim in claims
-            ]
-        if draft.error_quote and (step := draft.error_step or 0) in range(1, len(spans) + 1):
-            at = self.cot.text[slice(*spans[step - 1])].find(draft.error_quote)
-            quote = [(at, at + len(draft.error_quote), "quote")] * (at >= 0)
-            passages[step] = passages.get(step, []) + quote
-        return Annotations(marks | {**found.marks}, found.scores, before.steps, passages)
+            if not all(claim.holds for claim in claims):
+                marks[step] = "☒"
+        for step in self._read_before.faulted:
+            marks[step] = "!"
+        return marks
+
+    def _passages(self) -> dict[int, list[Colour]]:
+        """Return, by step, the checked calculations and the sentence that the person marked."""
+        passages: dict[int, list[Colour]] = {}
+        for step, claims in self._claims.items():
+            step_start, _ = self.cot.spans[step - 1]
+            passages[step] = []
+            for claim in claims:
+                part = "true" if claim.holds else "false"
+                passages[step].append((claim.start - step_start, claim.end - step_start, part))
+
+        quote = self.session.draft.error_quote
+        error_step = self.session.draft.error_step
+        if quote and error_step and 1 <= error_step <= len(self.cot.spans):
+            step_start, step_end = self.cot.spans[error_step - 1]
+            start = self.cot.text[step_start:step_end].find(quote)
+            if start >= 0:
+                passages.setdefault(error_step, []).append((start, start + len(quote), "quote"))
+        return passages
 
     def position(self) -> list[str]:
-        before, step = self._read_before, self.cot.step
-        false = [claim for claim in self._claims.get(step, ()) if not claim.holds]
-        said = [f"☒ {claim.reason}" for claim in false[:1]]
+        before = self._read_before
+        step = self.cot.step
+        remarks = []
+        false_claims = [claim for claim in self._claims.get(step, ()) if not claim.holds]
+        if false_claims:
+            remarks.append(f"☒ {false_claims[0].reason}")
         if step in before.faulted:
-            said.append("! you faulted this step before")
-        if dim := sum(map(self.cot.has_row, before.steps)):
-            said.append(f"{plural(dim, 'step')} read before (. skips)")
+            remarks.append("! you faulted this step before")
+        dimmed = sum(map(self.cot.has_row, before.steps))
+        if dimmed:
+            remarks.append(f"{plural(dimmed, 'step')} read before (. skips)")
         if any(map(self.cot.has_row, before.doubted)):
-            said.append("? in a CoT you did not pass")
-        return said + super().position()
+            remarks.append("? in a CoT you did not pass")
+        return remarks + super().position()
 
     def turns(self) -> list[Turn]:
-        claims = ((step, claim) for step, claims in self._claims.items() for claim in claims)
-        false = [
-            Turn(at, "false", self.cot.text[c.start : c.end]) for at, c in claims if not c.holds
-        ]
-        return sorted(super().turns() + false)
+        turns = list(super().turns())
+        for step, claims in self._claims.items():
+            for claim in claims:
+                if not claim.holds:
+                    turns.append(Turn(step, "false", self.cot.text[claim.start : claim.end]))
+        return sorted(turns)
 
     def action_next_new(self) -> None:
         if not self.cot.skip(self._read_before.steps):
             self.remark("Nothing new is left below")
 
     async def action_reference(self) -> None:
-        case, parts = self.case, {}
-        if self.problem.show_vertical_scrollbar or not self.problem.display:
-            parts["Problem"] = case.problem
-        if case.reference:
-            parts["Reference solution"] = case.reference
-        if parts:
-            text = "\n\n## Reference solution\n".join(parts.values())
-            await self.app.push_screen(Page(next(iter(parts)), text))
+        case = self.case
+        is_problem_cut = self.problem.show_vertical_scrollbar or not self.problem.display
+        if is_problem_cut and case.reference:
+            page = Page("Problem", f"{case.problem}\n\n## Reference solution\n{case.reference}")
+        elif is_problem_cut:
+            page = Page("Problem", case.problem)
+        elif case.reference:
+            page = Page("Reference solution", case.reference)
         else:
             self.remark("This problem came with no reference solution")
+            return
+        await self.app.push_screen(page)
 
     def _show_aside(self) -> None:
-        session, lines = self.session, []
-        if session.case and (note := session.problem_note()):
-            lines.append(line(f"Your note: {note}", "italic"))
-        if session.case and session.is_adjudication:
-            lines.append(line(ADJUDICATION, "bold"))
-            lines += map(label_text, session.labels_on(self.case))
+        lines = self._aside_of_case()
         if lines != self._aside_lines:
-            self._aside_lines, self.aside.display = lines, bool(lines)
+            self._aside_lines = lines
+            self.aside.display = bool(lines)
             self.aside.update(Content("\n").join(lines))
+
+    def _aside_of_case(self) -> list[Content]:
+        """Return the person's note on the problem, and the labels that an adjudication settles."""
+        if self.session.case is None:
+            return []
+        lines = []
+        note = self.session.problem_note()
+        if note:
+            lines.append(line(f"Your note: {note}", "italic"))
+        if self.session.is_adjudication:
+            lines.append(line(ADJUDICATION, "bold"))
+            lines.extend(label_text(label) for label in self.session.labels_on(self.case))
+        return lines
 
     def show_draft(self) -> None:
         self.draft_bar.show(self.session.draft, self.session.edited)
@@ -323,37 +422,53 @@ class CaseScreen(ReadingScreen[None]):
         self.mark_steps()
 
     def action_error_step(self) -> None:
-        """Marks the step, then each sentence of a long one from the first in sight, then none."""
-        draft, cot = self.session.draft, self.cot
-        if not cot.step_count:
+        """Mark the step. Further presses mark each sentence of a long step, and then nothing."""
+        if not self.cot.step_count:
             return
-        step, (start, end) = cot.step, cot.spans[cot.step - 1]
+        draft = self.session.draft
+        step = self.cot.step
         self.just_searched = False
-        if cot.folded:
-            cot.go_to_step(step)  # so that the marked step is one in sight
-        if draft.error_step != step:
-            draft.error_step, draft.error_quote = step, None
-        else:
-            spans = list(sentences(cot.text, (start, end))) if end - start > LONG_STEP else []
-            quotes = [cot.text[a:b] for a, b in spans if b > cot.top and len(spans) > 1]
-            following = dict(pairwise([None, *dict.fromkeys(quotes), None]))
-            draft.error_quote = following.get(draft.error_quote, following.get(None))
-            draft.error_step = step if draft.error_quote else None
-        self.show_draft()
-        kinds = "  ".join(f"{number} {kind}" for number, kind in enumerate(self._kinds[:9], 1))
-        self.last_bar.say(line(kinds, "dim"))
+        if self.cot.folded:
+            self.cot.go_to_step(step)  # so that the marked step is in sight
 
-    def action_error_kind(self, number: int = 0) -> None:
-        """The kind of that number, or else the next."""
-        draft, kinds = self.session.draft, self._kinds
-        if not number:
-            draft.error_kind = dict(pairwise([None, *kinds])).get(draft.error_kind)
-        elif number <= len(kinds):
-            draft.error_kind = None if draft.error_kind == kinds[number - 1] else kinds[number - 1]
+        if draft.error_step != step:
+            draft.error_step = step
+            draft.error_quote = None
+        else:
+            quotes = self._quotable_sentences(step)
+            marked = draft.error_quote if draft.error_quote in quotes else None
+            draft.error_quote = _following(marked, quotes)
+            if not draft.error_quote:
+                draft.error_step = None
+        self.show_draft()
+
+        kinds = enumerate(self._kinds[:MOST_KINDS], start=1)
+        self.last_bar.say(line("  ".join(f"{number} {kind}" for number, kind in kinds), "dim"))
+
+    def _quotable_sentences(self, step: int) -> list[str]:
+        """Return the distinct sentences of a long step, starting at the first one in sight."""
+        step_start, step_end = self.cot.spans[step - 1]
+        if step_end - step_start <= LONG_STEP:
+            return []
+        spans = list(sentences(self.cot.text, (step_start, step_end)))
+        if len(spans) < 2:
+            return []
+        quotes = [self.cot.text[start:end] for start, end in spans if end > self.cot.top]
+        return list(dict.fromkeys(quotes))
+
+    def action_error_kind(self, number: int | None = None) -> None:
+        """Choose the kind with that number, or else the next. Choosing a kind again clears it."""
+        draft = self.session.draft
+        if number is None:
+            draft.error_kind = _following(draft.error_kind, self._kinds)
+        elif number <= len(self._kinds):
+            kind = self._kinds[number - 1]
+            draft.error_kind = None if draft.error_kind == kind else kind
         self.show_draft()
 
     async def action_note(self) -> None:
-        draft, before = self.session.draft, self.session.draft.note or ""
+        draft = self.session.draft
+        before = draft.note or ""
 
         def typed(note: str) -> None:  # so that a crash loses none of it
             draft.note = note.strip() or None

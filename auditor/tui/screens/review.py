@@ -70,7 +70,8 @@ class ReviewScreen(CaseScreen):
     def __init__(self, session: ReviewSession) -> None:
         super().__init__(session)
         self._warned_of: object = None
-        self._just_reported, self._just_saved = False, False
+        self._just_reported = False
+        self._just_saved = False
         self._unsaved: str | None = None  # a verdict that waits for the file
 
     def on_mount(self) -> None:
@@ -80,29 +81,38 @@ class ReviewScreen(CaseScreen):
         self.set_interval(1, self._save_again)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        session = self.session
+        has_case = self.session.case is not None
         if action in ("trace", "outline", "turn", "go_to_step", "reference"):
-            return session.case is not None
-        if session.read_only:
+            return has_case
+        if self.session.read_only:
             return action not in ON_A_CASE | {"undo", "edit", "queue"}
-        if action == "queue":  # a slip of the finger must not end another queue
-            may_leave = session.case is None or session.order.queue == "second-look"
-            return parameters != (session.order.queue,) and (may_leave or parameters != ("auto",))
-        return session.case is not None or action not in ON_A_CASE
+        if action == "queue":
+            return self._may_switch_to(parameters[0])
+        return has_case or action not in ON_A_CASE
+
+    def _may_switch_to(self, queue: object) -> bool:
+        current = self.session.order.queue
+        if queue == current:
+            return False
+        if queue == "auto":  # a slip of the finger must not end another queue
+            return self.session.case is None or current == "second-look"
+        return True
 
     def admits(self, press: Key, may_be_held: bool) -> bool:
         """Keeps a held key, or one pressed before the case was painted, from labelling it."""
-        painted_at, self._just_saved = self.cot.painted_at, False
+        self._just_saved = False
+        painted_at = self.cot.painted_at
         was_seen = painted_at is not None and painted_at < press.time
         if not may_be_held and (was_seen or press.key == "u"):
             return True
-        if self._warned_of != (warning := (press.key, painted_at)):
+        warning = (press.key, painted_at)
+        if self._warned_of != warning:
             self._warned_of = warning
             self.warn(f"Ignored {press.key}: it was held, or came too soon. Press it again.")
         return False
 
     def may_quit(self) -> bool:
-        """Not at the first asking, while a verdict, a change to a label or a note would be lost."""
+        """Refuse the first request to quit if a verdict, an edit or a note would be lost."""
         lost = self._lost_by_quitting()
         if not lost or lost == self._warned_of:
             return True
@@ -146,7 +156,9 @@ class ReviewScreen(CaseScreen):
         return False
 
     def show_case(self) -> None:
-        session, self._unsaved, self._just_reported = self.session, None, False
+        session = self.session
+        self._unsaved = None
+        self._just_reported = False
         self.cot.refresh()  # first in line, or the bars' frame goes out without it
         self._show_title()
         self._show_keys()
@@ -189,36 +201,47 @@ class ReviewScreen(CaseScreen):
 
     def _show_title(self) -> None:
         session = self.session
-        queue, labelled = session.order.queue, session.labelled
+        queue = session.order.queue
+        counts = f"{session.labelled:,} labelled"
         left = session.upcoming.to_go or session.looks_left
-        counts = f"{labelled:,} labelled" + f" · {left} to go" * bool(left)
-        if self.is_small:  # it shares the footer's row
-            unusual = f" · {queue} queue" * (queue != "auto")
-            self.title_bar.say(line(f"{session.annotator} · {counts}{unusual}"))
-            return
-        title = f" · {session.annotator} · {queue} queue · {counts}"
-        self.title_bar.say(
-            line("cot-audit", "bold"), line(title), line("   b browse · d dashboard", "dim")
-        )
+        if left:
+            counts += f" · {left} to go"
+
+        if self.is_small:  # the title shares the footer's row
+            title = f"{session.annotator} · {counts}"
+            if queue != "auto":
+                title += f" · {queue} queue"
+            self.title_bar.say(line(title))
+        else:
+            self.title_bar.say(
+                line("cot-audit", "bold"),
+                line(f" · {session.annotator} · {queue} queue · {counts}"),
+                line("   b browse · d dashboard", "dim"),
+            )
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._show_title)
 
     def _why_no_case(self) -> tuple[str, str]:
-        queue = self.session.order.queue
-        if self.session.read_only:
+        """Return the title and the text of the notice that stands in place of a case."""
+        session = self.session
+        if session.read_only:
             return "Read-only", READ_ONLY
-        if not self.session.fetched:
+        if not session.fetched:
             return "Waiting", NOT_FETCHED
-        if not self.session.has_correct_answer():
+        if not session.has_correct_answer():
             return "Done", NONE_CORRECT
-        if wanted := self.session.unanimous_wanted():
+        wanted = session.unanimous_wanted()
+        if wanted:
             return "One more step", DISPUTED_READ.format(cases=wanted)
-        other = "\n\nPress a to go on with the auto queue." * (queue != "auto")
-        send = " Quit, and send this file back." * self.session.is_pack
-        if self.session.offers_second_look():
-            other += "\n\nFlaws are easy to miss. Press L to see if any case needs a second look."
-        return "Done", NOTHING_LEFT.format(queue=queue, send=send) + other
+
+        send = " Quit, and send this file back." if session.is_pack else ""
+        text = NOTHING_LEFT.format(queue=session.order.queue, send=send)
+        if session.order.queue != "auto":
+            text += "\n\nPress a to go on with the auto queue."
+        if session.offers_second_look():
+            text += "\n\nFlaws are easy to miss. Press L to see if any case needs a second look."
+        return "Done", text
 
     def _advance(self) -> None:
         with self.telling("No next case"):
@@ -263,11 +286,12 @@ class ReviewScreen(CaseScreen):
             self.action_verdict(self._unsaved)
 
     def _give_up_saving(self) -> bool:
-        """Says whether a verdict was waiting."""
-        verdict, self._unsaved = self._unsaved, None
-        if verdict:
-            self.last_bar.say(line("Not saved. This case still needs a verdict."))
-        return bool(verdict)
+        """Drop a verdict that waits for the file, and say whether there was one."""
+        if not self._unsaved:
+            return False
+        self._unsaved = None
+        self.last_bar.say(line("Not saved. This case still needs a verdict."))
+        return True
 
     def take_back_held_verdict(self) -> None:
         """The last verdict has turned out to be the first repeat of a held key."""
@@ -296,8 +320,8 @@ class ReviewScreen(CaseScreen):
             self.show_case()
             self.last_bar.say(line("Undone. This is that case again."))
 
-    def open_by_hand(self, rollout_id: str | None, to_adjudicate: bool = False) -> None:
-        if rollout_id is None or not self._put_away():
+    def open_by_hand(self, rollout_id: str, to_adjudicate: bool = False) -> None:
+        if not self._put_away():
             return
         with self.telling("The case cannot be opened"):
             before = self.session.draft
@@ -356,10 +380,13 @@ class ReviewScreen(CaseScreen):
                 self.notify("The votes stay hidden until your verdict.", timeout=3)
                 return
             is_open = case is self.session.case
-            await self.app.push_screen(
-                VotesScreen(case, self.session.reveal(case), self.session.order, is_open),
-                lambda edit: self.open_by_hand(case.id if edit and not is_open else None),
-            )
+
+            def edit_if_asked(wants_edit: bool | None) -> None:
+                if wants_edit and not is_open:
+                    self.open_by_hand(case.id)
+
+            screen = VotesScreen(case, self.session.reveal(case), self.session.order, is_open)
+            await self.app.push_screen(screen, edit_if_asked)
 
     async def action_rubric(self) -> None:
         rubric = self.session.rubric()

@@ -30,7 +30,9 @@ class VotesScreen(ReadingScreen[bool]):
         """`is_open` is False if another case has followed this one on the screen below."""
         super().__init__()
         self.heading = "Votes" if is_open else "Votes on your last case"
-        self.case, self.reveal, self.order = case, reveal, order
+        self.case = case
+        self.reveal = reveal
+        self.order = order
 
     def compose(self) -> ComposeResult:
         yield Bar(classes="title")
@@ -43,7 +45,8 @@ class VotesScreen(ReadingScreen[bool]):
         yield Keys()
 
     def on_mount(self) -> None:
-        case, reveal = self.case, self.reveal
+        case = self.case
+        reveal = self.reveal
         why = f" · chosen as {reveal.reason}" if reveal.reason else ""
         self.query_one(".title", Bar).say(
             line(self.heading, "bold"), line(f" · {reveal.curve} · {case.id}{why}")
@@ -51,8 +54,8 @@ class VotesScreen(ReadingScreen[bool]):
         self.query_one("#problem", Reader).show(case.problem)
         self.query_one("#problem").border_title = "Problem"
         self.show_cot(case)
-        own = (one.error_step for one in reveal.labels if one.annotator == self.order.annotator)
-        self.error_step = next(own, None)
+        own_labels = [label for label in reveal.labels if label.annotator == self.order.annotator]
+        self.error_step = own_labels[0].error_step if own_labels else None
         self.votes.show(case, reveal, self.order.judge)
         self.show_position()
         if self.votes.suspects:

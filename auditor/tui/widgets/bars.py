@@ -24,24 +24,33 @@ class Keys(Footer):
 
 class DraftBar(Bar):
     def show(self, draft: Draft, saved: Label | None) -> None:
-        """`saved` is the person's label on the case, which the draft would change."""
-        step = draft.error_step and f"first wrong step: {draft.error_step}"
-        parts = (step, draft.error_kind, draft.note and f"note: {draft.note}")
-        said = " · ".join(part for part in parts if part)
+        """Show the draft's details, and whether they differ from the person's `saved` label."""
+        details = _details_text(draft)
         is_changed = saved is not None and Details.of(draft) != Details.of(saved)
-        self.set_class(not said and not is_changed, "-empty")
+        self.set_class(not details and not is_changed, "-empty")
         if is_changed:
-            self.say(line(f"Not saved yet · {said or 'no step, kind or note'}", "$text-warning"))
-        elif not said:
+            self.say(line(f"Not saved yet · {details or 'no step, kind or note'}", "$text-warning"))
+        elif not details:
             self.say(line(DRAFT_KEYS, "dim"))
         elif saved:
-            self.say(line(f"In your label · {said}"))
+            self.say(line(f"In your label · {details}"))
         else:
-            self.say(line(f"Draft · {said}", "$text-warning"))
+            self.say(line(f"Draft · {details}", "$text-warning"))
+
+
+def _details_text(draft: Draft) -> str:
+    parts = []
+    if draft.error_step:
+        parts.append(f"first wrong step: {draft.error_step}")
+    if draft.error_kind:
+        parts.append(draft.error_kind)
+    if draft.note:
+        parts.append(f"note: {draft.note}")
+    return " · ".join(parts)
 
 
 class LastBar(Bar):
-    """Never says whether the judge agreed: that would teach people to follow it."""
+    """Shows the last verdict, but not whether the judge agreed: people would learn to follow it."""
 
     def show(self, last: Saved | None, question: str, keys: str) -> None:
         """`keys` names those that act on the last label."""

@@ -1,6 +1,7 @@
 """A case's votes: a line for each judge, and beside those the chosen judge's reasons."""
 
 from statistics import fmean
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalScroll
@@ -17,19 +18,52 @@ from cot_audit_judge.markup import after_thinking
 from cot_audit_store.records import Judge, Vote
 
 NO_TEXT = {"too long": "The CoT did not fit the judge's context."}
-LIST_WIDTH, PANE_WIDTH = 46, 30
+LIST_WIDTH = 46
+PANE_WIDTH = 30
+
+
+class _Pane(NamedTuple):
+    """What one pane of reasons shows."""
+
+    judge: Judge
+    vote: Vote
+    faulted: list[int]  # the steps that the vote faults
 
 
 def _score_text(score: float) -> str:
     return f"{score:.0f}" if score == round(score) else f"{score:.2f}"
 
 
-def _reasons(vote: Vote, thinking: bool) -> str:
+def _reasons(vote: Vote, with_thinking: bool) -> str:
     text = vote.text or NO_TEXT.get(vote.outcome or "", "No text was kept.")
-    text = text if thinking else (after_thinking(text) or "").strip() or text
+    if not with_thinking:
+        reply = (after_thinking(text) or "").strip()
+        text = reply or text
     if vote.step_scores:
         text += f"\n\nStep scores: {', '.join(map(_score_text, vote.step_scores))}"
     return text
+
+
+def _pane_title(pane: _Pane) -> Content:
+    vote = pane.vote
+    details = ""
+    if vote.outcome == "recovered":
+        details += " (recovered)"
+    if vote.score is not None:
+        details += f" · score {vote.score:.3g}"
+    if pane.faulted:
+        details += f" ◆ {', '.join(map(str, pane.faulted))}"
+    return verdict_text(vote.verdict, vote.outcome or "no verdict") + line(details)
+
+
+def _mean_step_scores(votes: list[Vote], step_count: int) -> dict[int, str]:
+    """Average the votes' scores by step. Scores for another number of steps are left out."""
+    aligned = []
+    for vote in votes:
+        if vote.step_scores and len(vote.step_scores) == step_count:
+            aligned.append(vote.step_scores)
+    by_step = zip(*aligned, strict=True)
+    return {step: _score_text(fmean(scores)) for step, scores in enumerate(by_step, start=1)}
 
 
 def _tally(votes: list[Vote]) -> str:
@@ -61,7 +95,8 @@ class Votes(Horizontal):
 
     def __init__(self) -> None:
         super().__init__()
-        self.judges, self.panes = OptionList(classes="pane"), HorizontalScroll(can_focus=False)
+        self.judges = OptionList(classes="pane")
+        self.panes = HorizontalScroll(can_focus=False)
         self.thinking = False
         self.suspects: list[int] = []  # the steps that the chosen judge faults
         self.step_scores: dict[int, str] = {}
@@ -71,16 +106,19 @@ class Votes(Horizontal):
         yield self.panes
 
     def show(self, case: Case, reveal: Reveal, first: str | None) -> None:
-        """Starts at the judge named `first`, and at its objections, as not every vote may fit."""
+        """Show the judge named `first` first, and objections first, as not every vote may fit."""
         self._case = case
         self._voters = sorted(reveal.judges, key=lambda judge: judge.name != first)
         votes = sorted(reveal.votes, key=lambda vote: vote.verdict != "flawed")
-        self._votes = [[v for v in votes if v.judge == j.name] for j in self._voters]
-        self.display, self.judges.display = bool(reveal.votes), len(self._voters) > 1
-        sound, flawed = (
-            sum(vote.verdict == verdict for vote in reveal.votes) for verdict in ("sound", "flawed")
-        )
-        self.judges.border_title = f"{len(self._voters)} judges · {sound}✓ {flawed}✗"
+        self._votes: list[list[Vote]] = []  # in the order of `_voters`
+        for judge in self._voters:
+            self._votes.append([vote for vote in votes if vote.judge == judge.name])
+
+        self.display = bool(votes)
+        self.judges.display = len(self._voters) > 1
+        verdicts = [vote.verdict for vote in votes]
+        tally = f"{verdicts.count('sound')}✓ {verdicts.count('flawed')}✗"
+        self.judges.border_title = f"{len(self._voters)} judges · {tally}"
         self.judges.border_subtitle = "← → another judge"
         self.judges.set_options(map(_summary, self._voters, self._votes))
         self.judges.highlighted = 0
@@ -90,36 +128,50 @@ class Votes(Horizontal):
         self.show_reasons()
 
     def show_reasons(self) -> None:
-        case, chosen = self._case, self.judges.highlighted or 0
-        pairs = zip(self._voters[chosen:], self._votes[chosen:], strict=True)
-        following = [(judge, vote) for judge, votes in pairs for vote in votes]
-        own = self._votes[chosen] if following else []
-        # The next judges' votes fill any room that is left.
-        shown = following[: max(len(own), (self.app.size.width - LIST_WIDTH) // PANE_WIDTH)]
-        spans = step_spans(case.response, case.steps, case.task)
-        faulted = [
-            faulted_steps(case.response, case.steps, judge, vote, case.task)
-            for judge, vote in shown
-        ]
-        readers = list(self.query(Reader))
-        readers += [Reader(numbered=False, classes="pane") for _ in shown[len(readers) :]]
-        self.panes.mount_all(reader for reader in readers if reader.parent is None)
-        for place, reader in enumerate(readers):
-            reader.display = place < len(shown)
-        for reader, (judge, vote), steps in zip(readers, shown, faulted, strict=False):
-            details = " (recovered)" * (vote.outcome == "recovered")
-            details += "" if vote.score is None else f" · score {vote.score:.3g}"
-            details += f" ◆ {', '.join(map(str, steps))}" if steps else ""
-            verdict = verdict_text(vote.verdict, vote.outcome or "no verdict")
-            reader.border_title = verdict + line(details)
-            tally = f"{_tally(own)} " * (reader is readers[0] and len(own) > 1)
-            reader.border_subtitle = line(tally + "simulated: " * judge.simulated + judge.name)
-            reader.show(_reasons(vote, self.thinking))
-            if self.has_class("-objections") and vote.verdict == "flawed":
+        """Show the chosen judge's votes. Those of the next judges fill any room that is left."""
+        case = self._case
+        chosen = self.judges.highlighted or 0
+        chosen_votes = self._votes[chosen] if self._votes else []
+        room = (self.app.size.width - LIST_WIDTH) // PANE_WIDTH
+        panes = self._panes_from(chosen, most=max(len(chosen_votes), room))
+
+        for place, reader in enumerate(self._readers(len(panes))):
+            pane = panes[place]
+            subtitle = pane.judge.name
+            if pane.judge.simulated:
+                subtitle = f"simulated: {subtitle}"
+            if place == 0 and len(chosen_votes) > 1:
+                subtitle = f"{_tally(chosen_votes)} {subtitle}"
+            reader.border_title = _pane_title(pane)
+            reader.border_subtitle = line(subtitle)
+            reader.show(_reasons(pane.vote, self.thinking))
+            if self.has_class("-objections") and pane.vote.verdict == "flawed":
                 reader.call_after_refresh(reader.show_from, objection_at(reader.text))
-        self.suspects = sorted({step for steps in faulted[: len(own)] for step in steps})
-        # Scores of another number of steps belong to some other way of cutting the CoT.
-        aligned = [v.step_scores for v in own if v.step_scores and len(v.step_scores) == len(spans)]
-        by_step = enumerate(zip(*aligned, strict=True), 1)
-        self.step_scores = {step: _score_text(fmean(scores)) for step, scores in by_step}
+
+        suspects: set[int] = set()
+        for pane in panes[: len(chosen_votes)]:
+            suspects.update(pane.faulted)
+        self.suspects = sorted(suspects)
+        step_count = len(step_spans(case.response, case.steps, case.task))
+        self.step_scores = _mean_step_scores(chosen_votes, step_count)
         self.post_message(self.Chosen())
+
+    def _panes_from(self, chosen: int, most: int) -> list[_Pane]:
+        """Return a pane for each vote, starting with those of the judge in place `chosen`."""
+        case = self._case
+        panes: list[_Pane] = []
+        for judge, votes in zip(self._voters[chosen:], self._votes[chosen:], strict=True):
+            for vote in votes[: most - len(panes)]:
+                faulted = faulted_steps(case.response, case.steps, judge, vote, case.task)
+                panes.append(_Pane(judge, vote, faulted))
+        return panes
+
+    def _readers(self, count: int) -> list[Reader]:
+        """Return that many readers. Missing ones are mounted, and spare ones are hidden."""
+        readers = list(self.query(Reader))
+        added = [Reader(numbered=False, classes="pane") for _ in range(count - len(readers))]
+        self.panes.mount_all(added)
+        readers += added
+        for place, reader in enumerate(readers):
+            reader.display = place < count
+        return readers[:count]
