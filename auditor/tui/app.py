@@ -48,7 +48,8 @@ class ReviewApp(App[None]):
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
-        self.session, self._repeats = session, Repeats()
+        self.session = session
+        self._repeats = Repeats()
 
     def get_default_screen(self) -> Screen[None]:
         self.review = review.ReviewScreen(self.session)
@@ -56,7 +57,8 @@ class ReviewApp(App[None]):
 
     def on_mount(self) -> None:
         with suppress(AuditError):
-            if (theme := self.session.theme()) in self.available_themes:
+            theme = self.session.theme()
+            if theme in self.available_themes:
                 self.theme = theme
         self.watch(self, "theme", self.session.set_theme, init=False)
         self.set_interval(COLLECT_SECONDS, self._collect_garbage)
@@ -92,10 +94,11 @@ class ReviewApp(App[None]):
         await self.push_screen(Page("Keys", "\n".join(lines[1:])))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        own = (
-            active.binding for active in screen.active_bindings.values() if active.node is screen
-        )
-        for action, binding in {binding.action: binding for binding in own}.items():
+        by_action = {}
+        for active in screen.active_bindings.values():
+            if active.node is screen:
+                by_action[active.binding.action] = active.binding
+        for action, binding in by_action.items():
             if not action.startswith(("app.", "screen.", "error_kind(")):
                 hint = Content(f"Key: {self.get_key_display(binding)}").markup
                 title = binding.tooltip or binding.description

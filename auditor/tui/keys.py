@@ -9,9 +9,10 @@ from textual.binding import Binding, BindingType
 from textual.events import Key
 
 # The longest waits, in seconds, before a system repeats a key and before it does so again.
-FIRST_REPEAT, NEXT_REPEAT = 1.1, 0.55
-# A system can be set to wait as long as this. No finger is then as quick as its stream.
-LATE_REPEAT, STREAM = 2.5, 0.2
+FIRST_REPEAT = 1.1
+NEXT_REPEAT = 0.55
+LATE_REPEAT = 2.5  # a system can be set to wait as long as this before the first repeat
+STREAM = 0.2  # the repeats that follow come closer together than a finger's presses
 
 
 def key(keys: str, action: str, meaning: str, footer: str | None = None) -> Binding:
@@ -37,17 +38,24 @@ class Repeats:
     """
 
     def __init__(self) -> None:
-        self._key, self._at, self._until = "", 0.0, 0.0
-        self._may_be_late = False
+        self._key = ""
+        self._pressed_at = 0.0
+        self._held_until = 0.0  # before then, the same key counts as held
+        self._may_be_late_repeat = False
         self.last_was_held = False  # the press before the latest passed, and should not have
 
     def may_be_held(self, press: Key) -> bool:
-        pause = press.time - self._at if press.key == self._key else inf
-        held = press.key == self._key and press.time < self._until
-        self.last_was_held = self._may_be_late and pause < STREAM
-        self._key, self._at = press.key, press.time
-        self._may_be_late = not held and pause < LATE_REPEAT
-        self._until = (
-            max(self._until, press.time + NEXT_REPEAT) if held else press.time + FIRST_REPEAT
-        )
-        return held
+        """Take note of a press, and say whether it may come from a key that is held down."""
+        is_same_key = press.key == self._key
+        pause = press.time - self._pressed_at if is_same_key else inf
+        is_held = is_same_key and press.time < self._held_until
+        self.last_was_held = self._may_be_late_repeat and pause < STREAM
+
+        self._key = press.key
+        self._pressed_at = press.time
+        self._may_be_late_repeat = not is_held and pause < LATE_REPEAT
+        if is_held:
+            self._held_until = max(self._held_until, press.time + NEXT_REPEAT)
+        else:
+            self._held_until = press.time + FIRST_REPEAT
+        return is_held

@@ -39,18 +39,21 @@ class Forms:
         self.parts = list(parts)
 
     def text(self, raw: bool) -> str:
-        return "".join(part[raw] for part in self.parts)
+        if raw:
+            return "".join(source for _, source in self.parts)
+        return "".join(drawn for drawn, _ in self.parts)
 
     def translate(self, span: Span, to_raw: bool) -> Span:
         """Find `span` in the other form. Any part of a formula stands for the whole of it."""
-        old, new = self._bounds[not to_raw], self._bounds[to_raw]
+        drawn_bounds, raw_bounds = self._bounds
+        old = drawn_bounds if to_raw else raw_bounds
+        new = raw_bounds if to_raw else drawn_bounds
         start, end = span
         first = bisect_right(old, start, hi=len(self.parts)) - 1
         last = max(first, bisect_left(old, end, hi=len(self.parts)) - 1)
-        return (
-            new[first] if self._differs(first) else new[first] + start - old[first],
-            new[last + 1] if self._differs(last) else new[last] + end - old[last],
-        )
+        new_start = new[first] if self._differs(first) else new[first] + start - old[first]
+        new_end = new[last + 1] if self._differs(last) else new[last] + end - old[last]
+        return new_start, new_end
 
     def _differs(self, index: int) -> bool:
         return self.parts[index][0] != self.parts[index][1]
@@ -83,38 +86,57 @@ class Piece:
         return Forms(self._parts())
 
     def colours(self, raw: bool) -> list[Colour]:
-        """Of its code and bold text, by place in the text on show."""
-        return self._colours[raw]
+        """Return the spans of its code and bold text, by place in the text on show."""
+        return self._raw_colours if raw else self._drawn_colours
 
     def shown(self, span: Span, raw: bool) -> Span:
-        """Where a span of the step's source is in the text on show. It must overlap the piece."""
-        start, end = (
-            len(visible(self.step_text[self.start : min(max(edge, self.start), self.end)]))
-            for edge in span
-        )
-        return (start, end) if raw else self.forms.translate((start, end), to_raw=False)
+        """Find a span of the step's source in the text on show. It must overlap the piece."""
+        in_raw = self._raw_offset(span[0]), self._raw_offset(span[1])
+        return in_raw if raw else self.forms.translate(in_raw, to_raw=False)
+
+    def _raw_offset(self, source_offset: int) -> int:
+        inside = min(max(source_offset, self.start), self.end)
+        return len(visible(self.step_text[self.start : inside]))
 
     def shown_exactly(self, span: Span, raw: bool) -> Span | None:
-        """None if the span is a part of a formula, and that part cannot be found as drawn."""
+        """Like `shown`, but return None for a part of a formula that cannot be found as drawn."""
         start, end = self.shown(span, raw)
-        holders = [(a, b) for a, b in self.formulas if a < span[0] and span[1] < b]
-        holders += [(a, b) for a, b in self.shares if a < span[0] < b or a < span[1] < b]
-        if raw or not holders or self._convert(holders[0]) is None:
+        formula = self._formula_around(span)
+        if raw or formula is None or self._convert(formula) is None:
             return start, end
         part = readable(f"\\({self.step_text[slice(*span)]}\\)")
-        found = self.text(raw).find(part, start, end)
-        return (found, found + len(part)) if found >= 0 else None
+        part_start = self.text(raw).find(part, start, end)
+        if part_start < 0:
+            return None
+        return part_start, part_start + len(part)
+
+    def _formula_around(self, span: Span) -> Span | None:
+        """Return the formula that the span is only a part of, if there is one."""
+        start, end = span
+        for first, last in self.formulas:
+            if first < start and end < last:
+                return first, last
+        for first, last in self.shares:
+            if first < start < last or first < end < last:
+                return first, last
+        return None
 
     @cached_property
     def displayed(self) -> list[Span]:
-        """Its display formulas, by place in the drawn text."""
-        text, found = self.text(raw=False), []
-        for span in self.formulas:
-            is_displayed = span in self.shares or self.step_text.startswith(DISPLAYED, span[0])
-            if is_displayed and self._convert(span) is not None:
-                start, end = self.shown(span, raw=False)
-                found.append((start + text.startswith("\n", start), len(text[:end].rstrip("\n"))))
-        return [(start, end) for start, end in found if start < end]
+        """Its display formulas, by place in the drawn text, without the newlines round them."""
+        text = self.text(raw=False)
+        spans = []
+        for formula in self.formulas:
+            is_display = formula in self.shares or self.step_text.startswith(DISPLAYED, formula[0])
+            if not is_display or self._convert(formula) is None:
+                continue
+            start, end = self.shown(formula, raw=False)
+            if text.startswith("\n", start):
+                start += 1
+            end = len(text[:end].rstrip("\n"))
+            if start < end:
+                spans.append((start, end))
+        return spans
 
     def soft_breaks(self) -> dict[int, bool]:
         """The newlines of the drawn text that a short window does without, as `wrap` takes them."""
@@ -129,17 +151,27 @@ class Piece:
         return self.shares[span] if span in self.shares else convert_formula(self.step_text, span)
 
     @cached_property
-    def _colours(self) -> tuple[list[Colour], list[Colour]]:
-        found: tuple[list[Colour], list[Colour]] = [], []
+    def _raw_colours(self) -> list[Colour]:
+        return list(self._code_colours(raw=True))
+
+    @cached_property
+    def _drawn_colours(self) -> list[Colour]:
+        spans = list(self._code_colours(raw=False))
+        for _, without_marks in self._markdown:
+            start, end = self.shown(without_marks, raw=False)
+            spans.append((start, end, "bold"))
+        return spans
+
+    def _code_colours(self, raw: bool) -> Iterator[Colour]:
         for block in self.blocks:
-            start, end = max(block.code[0], self.start), min(block.code[1], self.end)
-            code = visible(self.step_text[start:end]) if start < end else ""
-            parts = list(colours(code, block.language)) if code else []
-            for raw in (False, True):
-                shift = self.shown((start, start), raw)[0] if parts else 0
-                found[raw].extend((a + shift, b + shift, part) for a, b, part in parts)
-        found[False].extend((*self.shown(bold, False), "bold") for _, bold in self._markdown)
-        return found
+            code_start = max(block.code[0], self.start)
+            code_end = min(block.code[1], self.end)
+            if code_start >= code_end:
+                continue
+            code = visible(self.step_text[code_start:code_end])
+            shift, _ = self.shown((code_start, code_start), raw)
+            for start, end, part in colours(code, block.language):
+                yield start + shift, end + shift, part
 
     @cached_property
     def _markdown(self) -> list[tuple[Span, Span]]:
@@ -147,18 +179,18 @@ class Piece:
         text = self.step_text[self.start : self.end]
         if "*" not in text and "#" not in text:
             return []
-        for start, end in [*self.formulas, *(block[:2] for block in self.blocks)]:
-            start, end = max(0, start - self.start), max(0, min(end, self.end) - self.start)
+        for formula_or_code in [*self.formulas, *(block[:2] for block in self.blocks)]:
+            start = max(0, formula_or_code[0] - self.start)
+            end = max(0, min(formula_or_code[1], self.end) - self.start)
             text = text[:start] + "\0" * (end - start) + text[max(start, end) :]
-        return [
-            (
-                (self.start + found.start(), self.start + found.end()),
-                (self.start + a, self.start + b),
-            )
-            for found in _MARKDOWN.finditer(text)
-            if found.lastindex
-            for a, b in [found.span(found.lastindex)]
-        ]
+
+        spans = []
+        for match in _MARKDOWN.finditer(text):
+            if match.lastindex:  # otherwise it is inline code
+                with_marks = _moved(match.span(), self.start)
+                without_marks = _moved(match.span(match.lastindex), self.start)
+                spans.append((with_marks, without_marks))
+        return spans
 
     def _parts(self) -> Iterator[tuple[str, str]]:
         drawn = [(span, self._convert(span)) for span in self.formulas]
@@ -175,30 +207,43 @@ class Piece:
         yield prose, prose
 
 
+def _moved(span: Span, shift: int) -> Span:
+    start, end = span
+    return start + shift, end + shift
+
+
+def _formulas_in_prose(
+    text: str, blocks: list[CodeBlock], shares: Mapping[Span, str]
+) -> Iterator[Span]:
+    """Yield the formulas that lie outside code, and outside any formula of several steps."""
+    taken = sorted([*shares, *(block[:2] for block in blocks)])
+    prose_start = 0
+    for taken_start, taken_end in [*taken, (len(text), len(text))]:
+        prose = text[prose_start : max(0, taken_start)]
+        for start, end in formula_spans(prose):
+            if end - start <= LONGEST_FORMULA:
+                yield prose_start + start, prose_start + end
+        prose_start = max(0, taken_end)
+
+
 def _cut_into_pieces(
     text: str, blocks: list[CodeBlock], shares: Mapping[Span, str]
 ) -> Iterator[Piece]:
     """Yield at least one piece, never cutting a formula that could be converted."""
-    taken = sorted([*shares, *(block[:2] for block in blocks)])
-    edges = [0, *(max(0, edge) for span in taken for edge in span), len(text)]
-    own = (
-        (offset + first, offset + last)
-        for offset, end in zip(edges[::2], edges[1::2], strict=True)  # the prose between those
-        for first, last in formula_spans(text[offset:end])
-        if last - first <= LONGEST_FORMULA
-    )
-    spans = iter(merge(own, shares))
-    formula = next(spans, None)
+    formulas = iter(merge(_formulas_in_prose(text, blocks, shares), shares))
+    formula = next(formulas, None)
     start = 0
     while True:
         end = _cut_after(text, start)
         inside = []
         while formula and formula[0] < end:
             inside.append(formula)
-            if formula[1] > end:
-                end = _cut_after(text, formula[1], PIECE_LENGTH // 4)
-                end = end if end - start < 2 * PIECE_LENGTH else formula[1]
-            formula = next(spans, None)
+            _, formula_end = formula
+            if formula_end > end:
+                end = _cut_after(text, formula_end, PIECE_LENGTH // 4)
+                if end - start >= 2 * PIECE_LENGTH:
+                    end = formula_end
+            formula = next(formulas, None)
         yield Piece(text, start, end, inside, blocks, shares)
         if end == len(text):
             return
@@ -210,9 +255,12 @@ def _cut_after(text: str, start: int, length: int = PIECE_LENGTH) -> int:
     if limit >= len(text):
         return len(text)
     for mark in _CUT_AFTER:
-        if (found := text.rfind(mark, start, limit)) >= 0:
-            return found + len(mark)
-    return limit + (text[limit] == "\n")
+        place = text.rfind(mark, start, limit)
+        if place >= 0:
+            return place + len(mark)
+    if text[limit] == "\n":
+        return limit + 1
+    return limit
 
 
 def drawn(text: str) -> str:
@@ -227,7 +275,8 @@ class Document:
     """
 
     def __init__(self, text: str, spans: Sequence[Span], is_code: bool = False) -> None:
-        self.text, self.spans = text, spans
+        self.text = text
+        self.spans = spans
         bare = [CodeBlock(0, len(text), "text", (0, 0))] if is_code else []
         self._blocks = code_blocks(text) or bare
         self._cuts: dict[int, tuple[list[Piece], Iterator[Piece]]] = {}
@@ -256,10 +305,14 @@ class Document:
 
     def is_delimiter(self, step: int) -> bool:
         """Whether it does no more than open or close a formula that other steps show."""
-        if not self._split or not (shares := self.shares(step)) or any(shares.values()):
+        if not self._split:
+            return False
+        shares = self.shares(step)
+        if not shares or any(shares.values()):
             return False
         source = self.text[slice(*self.spans[step - 1])]
-        return "".join(source.split()) == "".join("".join(source[a:b] for a, b in shares).split())
+        in_formulas = "".join(source[start:end] for start, end in shares)
+        return "".join(source.split()) == "".join(in_formulas.split())
 
     def shares(self, step: int) -> dict[Span, str]:
         """Its parts of formulas that span several steps, and how each is drawn."""
@@ -269,18 +322,23 @@ class Document:
         return dict(parts[step] for parts in map(self._parts_of, formulas) if parts)
 
     def _parts_of(self, formula: Span) -> dict[int, tuple[Span, str]]:
-        """By step: the place of its part in the step, and that part as drawn."""
+        """Return, by step, the place of the formula's part in the step, and that part as drawn."""
         if formula not in self._converted:
-            (start, end), found = formula, {}
-            first = self.step_at(start)
-            steps = self.spans[first - 1 : self.step_at(end - 1)]
-            parts = [(max(start, a), min(end, b)) for a, b in steps]
-            is_code = any(block.start < end and start < block.end for block in self._blocks)
-            for at, text in enumerate([] if is_code else convert_parts(self.text, parts) or []):
-                (a, b), shift = parts[at], steps[at][0]
-                found[first + at] = (a - shift, b - shift), text
-            self._converted[formula] = found
+            self._converted[formula] = self._convert_across_steps(formula)
         return self._converted[formula]
+
+    def _convert_across_steps(self, formula: Span) -> dict[int, tuple[Span, str]]:
+        start, end = formula
+        if any(block.start < end and start < block.end for block in self._blocks):
+            return {}
+        first_step = self.step_at(start)
+        steps = self.spans[first_step - 1 : self.step_at(end - 1)]
+        parts = [(max(start, step_start), min(end, step_end)) for step_start, step_end in steps]
+        by_step = {}
+        for index, text in enumerate(convert_parts(self.text, parts) or []):
+            step_start, _ = steps[index]
+            by_step[first_step + index] = _moved(parts[index], -step_start), text
+        return by_step
 
     def last_piece(self, step: int) -> Piece:
         return self.piece_at(step, len(self.text))

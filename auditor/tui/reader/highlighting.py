@@ -19,5 +19,7 @@ def colours(code: str, language: str) -> Iterator[Colour]:
         return
     kinds = dict(zip((Keyword, String, Number, Comment, Name.Function), PARTS, strict=True))
     for start, token, text in lexer.get_tokens_unprocessed(code):
-        if part := next((part for kind, part in kinds.items() if token in kind), None):
-            yield start, start + len(text), part
+        for kind, part in kinds.items():
+            if token in kind:
+                yield start, start + len(text), part
+                break

@@ -47,7 +47,8 @@ class LineLayout:
         rows, index = self._locate(place)
         while rows:
             yield from rows[index:]
-            rows, index = self._rows_after(rows[0].place), 0
+            rows = self._rows_after(rows[0].place)
+            index = 0
 
     def rows_above(self, place: Place) -> Iterator[Row]:
         """The rows above the one that holds `place`, nearest first."""
@@ -64,7 +65,9 @@ class LineLayout:
     def fold_at(self, step: int) -> range:
         """The steps that are folded together with this one; none if it is on show."""
         index = bisect_right(self.folds, step, key=attrgetter("start"))
-        return self.folds[index - 1] if index and step in self.folds[index - 1] else range(0)
+        if index and step in self.folds[index - 1]:
+            return self.folds[index - 1]
+        return range(0)
 
     def shown_step(self, step: int) -> int:
         """The step itself, or the one that stands for it while it is folded or has no row."""
@@ -80,14 +83,14 @@ class LineLayout:
         return self.document.is_delimiter(step) and not self.fold_at(step)
 
     def step_after(self, step: int) -> int:
-        """The next that has a row. It may be past the last step."""
+        """Return the next step that has a row. It may be past the last step."""
         step = self.fold_at(step).stop or step + 1
         while self.omits(step):
             step += 1
         return step
 
     def step_before(self, step: int) -> int:
-        """0 if there is none."""
+        """Return the previous step that has a row, or 0 if there is none."""
         step -= 1
         while self.omits(step):
             step -= 1
@@ -127,7 +130,8 @@ class LineLayout:
 
     def _rows(self, step: int, offset: int) -> list[Row]:
         """The rows of the piece that holds `offset` of the step's source."""
-        if fold := self.fold_at(step):
+        fold = self.fold_at(step)
+        if fold:
             label = f"▸ {plural(len(fold), 'step')} of thinking folded"
             return [Row(Place(fold.start), label[: self.width], is_fold=True)]
         piece = self.document.piece_at(step, offset)
@@ -138,7 +142,11 @@ class LineLayout:
 
     def _wrap(self, step: int, piece: Piece) -> list[Row]:
         text = piece.text(self.raw)
+        if not piece.is_last:
+            text = text.removesuffix("\n")
         soft = piece.soft_breaks() if self.compact and not self.raw else None
-        rows = wrap(text if piece.is_last else text.removesuffix("\n"), self.width, soft)
         flat = text.replace("\n", " ")
-        return [Row(Place(step, piece.start, a), flat[a:b], indent) for a, b, indent in rows]
+        return [
+            Row(Place(step, piece.start, start), flat[start:end], indent)
+            for start, end, indent in wrap(text, self.width, soft)
+        ]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from auditor.text.steps import Span
 
@@ -10,6 +11,15 @@ _LEADS_IN = re.compile(r"(?:(?<![^\s(])[A-Za-z]{2,}[,:]?|[一-鿿][：，:]|:(?=
 _GOES_ON = re.compile(r",? *\n *(?=[a-z]{2,}(?:,? (?![=<>+*/-])|[,:]?$)|[a-z]{4,}\.)", re.M)
 _GAP = re.compile(r"[\s,.;]*")
 _LOOK_BACK = 40
+
+
+def _touches_another(text: str, displayed: Sequence[Span], index: int) -> bool:
+    """Say whether only spaces and punctuation lie between a formula and its neighbour."""
+    neighbourhood = displayed[max(0, index - 1) : index + 2]
+    for (_, gap_start), (gap_end, _) in pairwise(neighbourhood):
+        if _GAP.fullmatch(text, gap_start, gap_end):
+            return True
+    return False
 
 
 def soft_breaks(
@@ -25,9 +35,7 @@ def soft_breaks(
         return not any(start <= offset < end for start, end in set_off)
 
     for index, (start, end) in enumerate(displayed):
-        gaps = [(before, start) for _, before in displayed[max(0, index - 1) : index]]
-        gaps += [(end, after) for after, _ in displayed[index + 1 : index + 2]]
-        if "\n" in text[start:end] or any(_GAP.fullmatch(text, *gap) for gap in gaps):
+        if "\n" in text[start:end] or _touches_another(text, displayed, index):
             continue
         lead = _LEADS_IN.search(text, max(0, start - _LOOK_BACK), start)
         if lead and is_prose(lead.start()):

@@ -20,9 +20,11 @@ Finder = Callable[[str], Iterable[Span]]
 
 
 def words(typed: str) -> Finder | None:
-    """Finds what a person typed, in either case."""
+    """Return a finder of what a person typed, in either case, or None if they typed nothing."""
+    if not typed.strip():
+        return None
     pattern = re.compile(re.escape(visible(typed)), re.I)
-    return (lambda text: map(re.Match.span, pattern.finditer(text))) if typed.strip() else None
+    return lambda text: map(re.Match.span, pattern.finditer(text))
 
 
 class Highlight(NamedTuple):
@@ -44,7 +46,8 @@ class Search:
         raw: bool = False,
         literal: bool = False,
     ) -> None:
-        self.find, self.literal = find, literal
+        self.find = find
+        self.literal = literal
         self.matches: list[Place] = []
         self.current = 0
         self._highlights: dict[tuple[int, int], list[Highlight]] = defaultdict(list)
@@ -64,17 +67,23 @@ class Search:
     def select_next(self, step: int, backwards: bool) -> Place:
         """Go on from the current match, or from `step` if the cursor has left that match."""
         if self.matches[self.current].step == step:
-            index = self.current + (-1 if backwards else 1)
+            before = self.current - 1
+            after = self.current + 1
         else:
-            index = bisect_left(self.matches, Place(step)) - backwards
+            after = bisect_left(self.matches, Place(step))
+            before = after - 1
+        index = before if backwards else after
         self.current = index % len(self.matches)
         return self.matches[self.current]
 
     def highlights(self, row: Row) -> Iterator[Highlight]:
         """The matches in a row, counted from its first character."""
+        if row.is_fold:
+            return
         step, piece, offset = row.place
-        in_piece = self._highlights.get((step, piece), []) if not row.is_fold else []
-        for start, end, match in in_piece[bisect_right(in_piece, offset, key=itemgetter(1)) :]:
+        in_piece = self._highlights.get((step, piece), [])
+        first = bisect_right(in_piece, offset, key=itemgetter(1))
+        for start, end, match in in_piece[first:]:
             if start >= offset + len(row.text):
                 return
             yield Highlight(max(0, start - offset), min(len(row.text), end - offset), match)
@@ -97,7 +106,8 @@ class Search:
 
 def _in_either_form(find: Finder, forms: Forms, raw: bool) -> list[Span]:
     """Matches in the form on show, and those in the other form that overlap none of them."""
-    shown, other = forms.text(raw), forms.text(not raw)
+    shown = forms.text(raw)
+    other = forms.text(not raw)
     spans = list(find(shown))
     if other == shown:
         return spans

@@ -12,16 +12,28 @@ class Seen:
         self._parts: dict[int, set[tuple[Place, Place]]] = defaultdict(set)  # of the other steps
 
     def add(self, viewport: Viewport) -> None:
-        """A step that is taller than the window is put together from its parts, in any order."""
-        rows, below = viewport.rows, viewport.below
-        if rows:  # a delimiter that has no row is seen with its neighbours
-            first = viewport.layout.step_before(rows[0].place.step) + 1
-            self.steps.update(filter(viewport.layout.omits, range(first, below.step)))
-        for step in {row.place.step for row in rows if not row.is_fold} - self.steps:
-            self._parts[step].add((max(rows[0].place, Place(step)), min(below, Place(step + 1))))
-            reached = Place(step)
-            for start, end in sorted(self._parts[step]):
-                reached = max(reached, end) if start <= reached else reached
-            if reached.step > step:
+        """Take note of what the window shows. A step may be seen in parts, in any order."""
+        rows = viewport.rows
+        if not rows:
+            return
+        top = rows[0].place
+        below = viewport.below
+        # A delimiter that has no row is seen with its neighbours.
+        first = viewport.layout.step_before(top.step) + 1
+        self.steps.update(filter(viewport.layout.omits, range(first, below.step)))
+
+        in_window = {row.place.step for row in rows if not row.is_fold}
+        for step in in_window - self.steps:
+            start = max(top, Place(step))
+            end = min(below, Place(step + 1))
+            self._parts[step].add((start, end))
+            if self._parts_cover(step):
                 self.steps.add(step)
                 del self._parts[step]
+
+    def _parts_cover(self, step: int) -> bool:
+        reached = Place(step)
+        for start, end in sorted(self._parts[step]):
+            if start <= reached:
+                reached = max(reached, end)
+        return reached.step > step

@@ -43,7 +43,8 @@ class Viewport:
 
     @view.setter
     def view(self, view: View) -> None:
-        self._top, self.step = view.top, view.step
+        self._top = view.top
+        self.step = view.step
         self._lay_out(replace(self.layout, folds=view.folds))
 
     @property
@@ -74,8 +75,9 @@ class Viewport:
 
     def open(self, steps: Iterable[int]) -> None:
         """Gives a row to any of these that is only a delimiter."""
-        layout, count = self.layout, self.layout.document.step_count
-        new = {at for at in steps if 0 < at <= count and layout.document.is_delimiter(at)}
+        layout = self.layout
+        count = layout.document.step_count
+        new = {step for step in steps if 0 < step <= count and layout.document.is_delimiter(step)}
         if new - layout.opened:
             self._lay_out(replace(layout, opened=layout.opened | new))
 
@@ -90,11 +92,13 @@ class Viewport:
 
     def set_folds(self, folds: tuple[range, ...]) -> None:
         layout = replace(self.layout, folds=folds)
-        if fold := layout.fold_at(self._top.step) or self.layout.fold_at(self._top.step):
-            self._top = Place(fold.start)
-        if fold := layout.fold_at(self.step):
-            after = layout.step_after(fold.start)
-            self.step = after if after <= layout.document.step_count else fold.start
+        fold_at_top = layout.fold_at(self._top.step) or self.layout.fold_at(self._top.step)
+        if fold_at_top:
+            self._top = Place(fold_at_top.start)
+        fold_at_cursor = layout.fold_at(self.step)
+        if fold_at_cursor:
+            after = layout.step_after(fold_at_cursor.start)
+            self.step = after if after <= layout.document.step_count else fold_at_cursor.start
         self._lay_out(layout)
 
     def scroll(self, rows: int) -> None:
@@ -112,24 +116,32 @@ class Viewport:
             self.go_to_end()
         else:
             unread = self.below.step
-            overlap = self.height >= _ROOMY and not self.layout.compact
-            self.scroll(direction * (self.height - overlap))
+            rows = self.height
+            if self.height >= _ROOMY and not self.layout.compact:
+                rows -= 1
+            self.scroll(direction * rows)
             if direction > 0 and self.at_end:  # a last page repeats rows: this says where they end
                 self.step = max(self.step, unread)
 
     def skip(self, read: Collection[int]) -> bool:
-        """Goes on to text that is not in `read`, passing none that was not in the window."""
-        layout = self.layout
-        start = self.step if self.step in read else self.below.step
-        steps = range(start, layout.document.step_count + 1)
-        new = (step for step in steps if step not in read and not layout.fold_at(step))
-        step = next((step for step in new if not layout.omits(step)), 0)
-        if step and Place(step) < self.below and self.step not in read:
+        """Go on to text that is not in `read`, passing none that was not in the window."""
+        is_on_read_step = self.step in read
+        step = self._first_new_step(self.step if is_on_read_step else self.below.step, read)
+        if step is None:
+            return False
+        if not is_on_read_step and Place(step) < self.below:  # it runs on below the window
             self.page(1)
             self.step = step
-        elif step:
+        else:
             self.put_on_top(step)
-        return bool(step)
+        return True
+
+    def _first_new_step(self, start: int, read: Collection[int]) -> int | None:
+        layout = self.layout
+        for step in range(start, layout.document.step_count + 1):
+            if step not in read and not layout.fold_at(step) and not layout.omits(step):
+                return step
+        return None
 
     def scroll_to_share(self, share: float) -> None:
         self.scroll_to(int(share * len(self.layout.document.text)))
@@ -141,10 +153,12 @@ class Viewport:
             self._drag_cursor()
 
     def go_to_start(self) -> None:
-        self.step, self._top = self.layout.shown_step(1), Place(1)
+        self.step = self.layout.shown_step(1)
+        self._top = Place(1)
 
     def go_to_end(self) -> None:
-        if count := self.layout.document.step_count:
+        count = self.layout.document.step_count
+        if count:
             self.step = self.layout.shown_step(count)
             self._move_top(self.layout.end_of(count))
 
@@ -172,16 +186,25 @@ class Viewport:
         self._show_step_from_start()
 
     def cursor_down(self) -> None:
-        if hidden := self._arrow_rows(islice(self.layout.rows_from(self._top), self.height, None)):
-            self.scroll(hidden)
-        elif (step := self.layout.step_after(self.step)) <= self.layout.document.step_count:
+        """Show more of a step that runs on below the window, or else go to the next step."""
+        below_window = islice(self.layout.rows_from(self._top), self.height, None)
+        rows = self._arrow_rows(below_window)
+        if rows:
+            self.scroll(rows)
+            return
+        step = self.layout.step_after(self.step)
+        if step <= self.layout.document.step_count:
             self.step = step
             self._show_step_from_start()
 
     def cursor_up(self) -> None:
-        if hidden := self._arrow_rows(self.layout.rows_above(self._top)):
-            self.scroll(-hidden)
-        elif step := self.layout.step_before(self.step):
+        """Show more of a step that starts above the window, or else go to the previous step."""
+        rows = self._arrow_rows(self.layout.rows_above(self._top))
+        if rows:
+            self.scroll(-rows)
+            return
+        step = self.layout.step_before(self.step)
+        if step:
             self.step = step
             self._show_step_from_end()
 
@@ -222,7 +245,9 @@ class Viewport:
         rows = self.rows
         if rows and not any(map(self._is_under_cursor, rows)):
             numbered = [row for row in rows if row.starts_step] or rows
-            self.step = numbered[0 if self.step < rows[0].place.step else -1].place.step
+            is_above = self.step < rows[0].place.step
+            nearest = numbered[0] if is_above else numbered[-1]
+            self.step = nearest.place.step
 
     def _move_top(self, place: Place) -> None:
         """Never leave rows empty below the text while there is text above."""

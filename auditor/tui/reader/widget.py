@@ -27,6 +27,7 @@ from auditor.tui.reader.viewport import View, Viewport
 from cot_audit_judge.tasks import DEFAULT_TASK, task_named
 
 _SIZE_BEFORE_LAYOUT = Size(80, 24)
+_MARK_AND_CURSOR = 3  # cells of the gutter, with the space that ends it
 
 
 class Reader(ScrollView, can_focus=True, inherit_bindings=False):
@@ -79,13 +80,15 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def __init__(self, numbered: bool = True, **widget_kwargs: Any) -> None:
         super().__init__(**widget_kwargs)
-        self.numbered, self.keeps_folded = numbered, False
+        self.numbered = numbered
+        self.keeps_folded = False
         self.painted_at: float | None = None  # this text, by the clock of Textual's events
         self._document = Document("", [])
         self._viewport = Viewport(LineLayout(self._document, _SIZE_BEFORE_LAYOUT.width), 1)
         self._search = Search(self._document)
         self._annotations = Annotations()
-        self._seen, self._jumped_from = Seen(), list[View]()
+        self._seen = Seen()
+        self._jumped_from: list[View] = []
         self._strips: list[Strip] = []
         self._part_styles: dict[str, Style] = {}  # Textual drops its own copy at each refresh
 
@@ -154,7 +157,9 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._viewport = Viewport(layout, height)
         if self.keeps_folded and sum(map(len, self._document.thinking)) < self.step_count:
             self._viewport.set_folds(self._document.thinking)
-        self._search, self._seen, self._jumped_from = Search(self._document), Seen(), []
+        self._search = Search(self._document)
+        self._seen = Seen()
+        self._jumped_from = []
         self.painted_at = None
         self._redraw(resize=True)
 
@@ -194,7 +199,8 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def toggle_thinking(self) -> None:
         """Fold or unfold the steps of thinking, if there are any."""
-        self.keeps_folded = not self.folded if self.has_thinking else self.keeps_folded
+        if self.has_thinking:
+            self.keeps_folded = not self.folded
         with self._jumping() as viewport:
             viewport.set_folds(() if self.folded else self._document.thinking)
 
@@ -228,11 +234,17 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def action_down(self) -> None:
         with self._moving() as viewport:
-            viewport.cursor_down() if self.numbered else viewport.scroll(1)
+            if self.numbered:
+                viewport.cursor_down()
+            else:
+                viewport.scroll(1)
 
     def action_up(self) -> None:
         with self._moving() as viewport:
-            viewport.cursor_up() if self.numbered else viewport.scroll(-1)
+            if self.numbered:
+                viewport.cursor_up()
+            else:
+                viewport.scroll(-1)
         if not viewport.layout.step_before(self.step):
             self._give_room_back()
 
@@ -339,7 +351,10 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     @contextmanager
     def _moving(self) -> Iterator[Viewport]:
-        step, folded, top = self.step, self.folded, self._viewport.view.top
+        """Redraw after the viewport is moved, and tell the screen if the cursor has."""
+        step = self.step
+        folded = self.folded
+        top = self._viewport.view.top
         yield self._viewport
         if self._viewport.view.top != top and not self._viewport.at_start:
             self.wants_room = True
@@ -362,17 +377,22 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _update_scrollbar(self) -> None:
         viewport = self._viewport
-        at_start, at_end = viewport.at_start, viewport.at_end
+        at_start = viewport.at_start
+        at_end = viewport.at_end
         height = len(viewport.rows) if at_start and at_end else viewport.estimated_rows
         # Assigning the size would lay out the whole screen again, for every text.
         self.set_reactive(Reader.virtual_size, Size(viewport.layout.width, height))
         self.show_vertical_scrollbar = not (at_start and at_end)
         self.vertical_scrollbar.window_virtual_size = height
         self.vertical_scrollbar.window_size = viewport.height
-        between = max(1, min(round(viewport.progress * height), self.max_scroll_y - 1))
-        self.scroll_target_y = self.scroll_y = (
-            0 if at_start else self.max_scroll_y if at_end else between
-        )
+        if at_start:
+            position = 0
+        elif at_end:
+            position = self.max_scroll_y
+        else:  # the thumb touches an end only when the text does
+            position = max(1, min(round(viewport.progress * height), self.max_scroll_y - 1))
+        self.scroll_target_y = position
+        self.scroll_y = position
 
     @property
     def _is_compact(self) -> bool:
@@ -387,5 +407,6 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _text_width(self, width: int) -> int:
         """Always leaves room for the scrollbar, so that its coming and going rewraps nothing."""
-        gutter = (self._annotations.score_width + digits(self.step_count) + 3) * self.numbered
-        return max(2, width - gutter - self.styles.scrollbar_size_vertical)
+        if self.numbered:
+            width -= self._annotations.score_width + digits(self.step_count) + _MARK_AND_CURSOR
+        return max(2, width - self.styles.scrollbar_size_vertical)

@@ -26,23 +26,31 @@ def wrap(text: str, width: int, soft: Mapping[int, bool] | None = None) -> list[
     A newline whose place is in `soft` counts as a space. If its value there is true, it does so
     only where the whole of the next line fits into the row.
     """
+    soft = soft or {}
+    flat = text.replace("\n", " ")
     rows: list[Wrapped] = []
-    flat, start, first = text.replace("\n", " "), 0, 0
+    first_row = 0  # of the lines that run on into each other
+    start = 0
     for line in text.split("\n"):
-        end, joined = start + len(line.rstrip(" ")), []
-        if soft and start - 1 in soft:
-            joined = list(_wrap_line(flat, rows[first].start, end, width))
-        if soft and joined and (not soft[start - 1] or first + len(joined) == len(rows)):
-            rows[first:] = joined
+        end = start + len(line.rstrip(" "))
+        newline = start - 1
+        runs_on = False
+        if newline in soft:
+            joined = list(_wrap_line(flat, rows[first_row].start, end, width))
+            adds_no_row = first_row + len(joined) == len(rows)
+            runs_on = adds_no_row or not soft[newline]
+        if runs_on:
+            rows[first_row:] = joined
         else:
-            first = len(rows)
+            first_row = len(rows)
             rows.extend(_wrap_line(text, start, end, width))
         start += len(line) + 1
     return rows
 
 
 def _wrap_line(text: str, start: int, end: int, width: int) -> Iterator[Wrapped]:
-    item, indent = _LIST_ITEM.match(text, start, end), 0
+    bullet = _LIST_ITEM.match(text, start, end)
+    indent = 0
     while True:
         ahead = text[start : min(end, start + width * _MOST_CHARACTERS_PER_CELL)]
         fitting = _fitting(ahead, width - indent)
@@ -51,7 +59,9 @@ def _wrap_line(text: str, start: int, end: int, width: int) -> Iterator[Wrapped]
             return
         cut = start + _last_break(text[start : start + fitting + 1])
         yield Wrapped(start, cut, indent)
-        start, indent = cut, len(item[0]) if item and len(item[0]) <= width // 4 else 0
+        start = cut
+        if bullet and len(bullet[0]) <= width // 4:
+            indent = len(bullet[0])
         while text[start] == " ":
             start += 1
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
@@ -36,7 +38,8 @@ class Dialog(ModalScreen[T | None]):
 
     def box(self, title: str, hint: str) -> Vertical:
         box = Vertical(classes="dialog")
-        box.border_title, box.border_subtitle = line(title), line(hint)
+        box.border_title = line(title)
+        box.border_subtitle = line(hint)
         return box
 
     def answer(self, result: T) -> None:
@@ -49,7 +52,9 @@ class Ask(Dialog[str]):
         self, question: str, value: str = "", typed: Callable[[str], None] | None = None
     ) -> None:
         super().__init__()
-        self.question, self.value, self.typed = question, value, typed
+        self.question = question
+        self.value = value
+        self.typed = typed
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if self.typed and self.is_active:
@@ -71,13 +76,20 @@ class Page(Dialog[None]):
 
     def __init__(self, heading: str, text: str) -> None:
         super().__init__()
-        self.heading, self.text = heading, text
+        self.heading = heading
+        self.text = text
 
     def compose(self) -> ComposeResult:
         reader = Reader(numbered=False)
         reader.show(self.text)
         with self.box(self.heading, "↑↓ to scroll · esc to close"):
             yield reader
+
+
+def _turn_text(turn: Turn) -> Content:
+    style = "bold" if turn.kind in KEY_TURNS else ""
+    kind = line(f"{turn.kind:<10}", style)
+    return line(f"{turn.step:>4} ", "dim") + kind + line(drawn(turn.text))
 
 
 class Outline(Dialog[Turn]):
@@ -90,18 +102,17 @@ class Outline(Dialog[Turn]):
 
     def __init__(self, turns: list[Turn], step: int) -> None:
         super().__init__()
-        self.all_turns, self.step, self.options = turns, step, OptionList(compact=True)
+        self.all_turns = turns
+        self.step = step
+        self.options = OptionList(compact=True)
         self._list(turns)
 
     def _list(self, turns: list[Turn]) -> None:
+        """List the turns, and highlight the last one that the cursor has reached."""
         self.turns = turns
-        self.options.set_options(
-            line(f"{turn.step:>4} ", "dim")
-            + line(f"{turn.kind:<10}", "bold" * (turn.kind in KEY_TURNS))
-            + line(drawn(turn.text))
-            for turn in turns
-        )
-        self.options.highlighted = max(0, sum(turn.step <= self.step for turn in turns) - 1)
+        self.options.set_options(_turn_text(turn) for turn in turns)
+        reached = [turn for turn in turns if turn.step <= self.step]
+        self.options.highlighted = max(0, len(reached) - 1)
 
     def compose(self) -> ComposeResult:
         with self.box(
@@ -127,18 +138,28 @@ class AnswerReport:
     correct: bool | None = None
 
 
+class _Remedy(IntEnum):
+    """The options of a report, in the order shown."""
+
+    NONE = 0
+    REVERSE_CHECK = 1
+    NEW_GOLD = 2
+
+
 class ReportAnswer(Dialog[AnswerReport]):
     def __init__(self, case: Case) -> None:
         super().__init__()
         self.case = case
 
     def compose(self) -> ComposeResult:
-        case, has_gold = self.case, task_named(self.case.task).has_gold
+        case = self.case
+        has_gold = task_named(case.task).has_gold
         options = [
             "Only report it, and change nothing",
             f"Count this rollout as {'wrong' if case.correct else 'correct'}",
-            "Use the new gold, and check every rollout of this problem again",
         ]
+        if has_gold:
+            options.append("Use the new gold, and check every rollout of this problem again")
         title = "The gold or the answer check is wrong" if has_gold else "Report this case"
         gold = Field(placeholder="The right gold, if it should change", id="gold")
         gold.display = has_gold
@@ -147,21 +168,23 @@ class ReportAnswer(Dialog[AnswerReport]):
                 yield Label(line(f"Gold: {case.gold or 'none'}    Found: {case.answer or 'none'}"))
             yield Field(placeholder="What is wrong? (optional)", id="note")
             yield gold
-            yield OptionList(*options[: 2 + has_gold], compact=True)
+            yield OptionList(*options, compact=True)
 
     def on_input_submitted(self) -> None:
         if self.query_one("#gold", Input).value.strip():
-            self.query_one(OptionList).highlighted = 2
+            self.query_one(OptionList).highlighted = _Remedy.NEW_GOLD
         self.focus_next()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        note, gold = (self.query_one(name, Input).value.strip() for name in ("#note", "#gold"))
-        if event.option_index == 2 and not gold:
-            self.query_one("#gold").focus()
-        elif event.option_index == 0:
-            suggested = f"{note} Suggested gold: {gold}".strip() if gold else note
-            self.answer(AnswerReport(suggested or None))
-        elif event.option_index == 1:
+        note = self.query_one("#note", Input).value.strip()
+        gold = self.query_one("#gold", Input).value.strip()
+        if event.option_index == _Remedy.NONE:
+            if gold:
+                note = f"{note} Suggested gold: {gold}".strip()
+            self.answer(AnswerReport(note or None))
+        elif event.option_index == _Remedy.REVERSE_CHECK:
             self.answer(AnswerReport(note or None, correct=not self.case.correct))
-        else:
+        elif gold:
             self.answer(AnswerReport(note or None, gold=gold))
+        else:
+            self.query_one("#gold").focus()

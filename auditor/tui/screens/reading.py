@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from textual.binding import BindingType
 from textual.content import Content
@@ -21,6 +21,13 @@ from cot_audit_judge.tasks import task_named
 
 T = TypeVar("T")
 BORDER_ENDS = 6  # cells of a border that its text cannot use
+
+
+class _Remark(NamedTuple):
+    """What the CoT's border says while the cursor stays on one step."""
+
+    step: int
+    text: str
 
 
 class ReadingScreen(Screen[T]):
@@ -52,54 +59,72 @@ class ReadingScreen(Screen[T]):
         self._turns: list[Turn] | None = None
         self._trail: Iterator[Origin] | None = None
         self._traced_to = 0
-        self._remark = 0, ""  # a step, and what to say while the cursor is on it
+        self._remark: _Remark | None = None
 
     def show_cot(self, case: Case, remark: Content | str = "") -> None:
-        noun = task_named(case.task).noun.replace("CoT", "chain of thought")
         self.cot.show(case.response, case.steps, case.task)
-        hint = line(" · t folds or opens the thinking" * self.cot.has_thinking, "dim")
-        self.cot_title = line(noun.capitalize()), remark + hint
+        noun = task_named(case.task).noun.replace("CoT", "chain of thought")
+        after_name = Content.assemble(remark)
+        if self.cot.has_thinking:
+            after_name += line(" · t folds or opens the thinking", "dim")
+        self.cot_title = line(noun.capitalize()), after_name
         self.cot.border_title = Content.assemble(*self.cot_title)
-        self._shown, self._turns, self._trail, self._remark = case, None, None, (0, "")
+        self._shown = case
+        self._turns = None
+        self._trail = None
+        self._remark = None
 
     def show_notice(self, title: str, text: str) -> None:
-        """In place of a CoT."""
+        """Show a message in place of a CoT."""
         self.cot.show(text)
-        self.cot.border_title, self._remark = title, (0, "")
+        self.cot.border_title = title
+        self._remark = None
         self.show_position()
 
     @property
     def _answer(self) -> str | None:
         case = self._shown
-        return (case.answer or case.gold) if case and task_named(case.task).has_gold else None
+        if case is None or not task_named(case.task).has_gold:
+            return None
+        return case.answer or case.gold
 
     def remark(self, text: str) -> None:
         """Says it in the CoT's border, where it covers no text."""
-        self._remark = self.cot.step, text
+        self._remark = _Remark(self.cot.step, text)
         self.show_position()
 
     def position(self) -> list[str]:
-        """What the CoT's lower border says before the step, most needed first."""
-        cot, (match, matches) = self.cot, self.cot.match_position
-        parts = ["raw"] * cot.raw
-        return parts + [f"match {match} of {matches} ([ and ])"] * cot.is_at_match
+        """Return what the CoT's lower border says before the step, most needed first."""
+        parts = []
+        if self.cot.raw:
+            parts.append("raw")
+        if self.cot.is_at_match:
+            match, matches = self.cot.match_position
+            parts.append(f"match {match} of {matches} ([ and ])")
+        return parts
 
     def show_position(self) -> None:
-        cot, (at, remark) = self.cot, self._remark
-        self._remark = (at, remark) if at == cot.step else (0, "")
-        parts = [line(remark, "bold $text-warning")] * (at == cot.step)
-        parts += map(line, self.position())
-        step = [line(f"step {cot.step} of {cot.step_count}")] * (
-            cot.numbered and cot.step_count > 0
-        )
+        """Write the CoT's lower border, leaving out the least needed parts if it is too short."""
+        cot = self.cot
+        if self._remark and self._remark.step != cot.step:
+            self._remark = None
+        parts = [line(part) for part in self.position()]
+        if self._remark:
+            parts.insert(0, line(self._remark.text, "bold $text-warning"))
+        ending = []
+        if cot.numbered and cot.step_count:
+            ending.append(line(f"step {cot.step} of {cot.step_count}"))
+
         room = (cot.outer_size.width or self.app.size.width) - BORDER_ENDS
-        while len(parts) > 1 and Content(" · ").join(parts + step).cell_length > room:
+        while len(parts) > 1 and Content(" · ").join(parts + ending).cell_length > room:
             parts.pop()
-        cot.border_subtitle = Content(" · ").join(parts + step)
+        cot.border_subtitle = Content(" · ").join(parts + ending)
 
     def annotations(self) -> Annotations:
-        own = {self.error_step: "✗"} if self.error_step else {}
-        return Annotations(dict.fromkeys(self.votes.suspects, "◆") | own, self.votes.step_scores)
+        marks = dict.fromkeys(self.votes.suspects, "◆")
+        if self.error_step:
+            marks[self.error_step] = "✗"
+        return Annotations(marks, self.votes.step_scores)
 
     def mark_steps(self) -> None:
         self.cot.annotate(self.annotations())
@@ -117,14 +142,19 @@ class ReadingScreen(Screen[T]):
             self.cot.read_on_from(turn.step)
 
     async def action_outline(self) -> None:
-        if found := self.turns():
-            await self.app.push_screen(Outline(found, self.cot.step), self._go_to_turn)
+        outline = self.turns()
+        if outline:
+            await self.app.push_screen(Outline(outline, self.cot.step), self._go_to_turn)
         else:
             self.remark("This text goes straight on: it has no turns")
 
     def action_turn(self, direction: int) -> None:
-        found, step = self.turns()[::direction], self.cot.step
-        self._go_to_turn(next((one for one in found if (one.step - step) * direction > 0), None))
+        if direction > 0:
+            ahead = [turn for turn in self.turns() if turn.step > self.cot.step]
+        else:
+            ahead = [turn for turn in reversed(self.turns()) if turn.step < self.cot.step]
+        if ahead:
+            self._go_to_turn(ahead[0])
 
     async def action_go_to_step(self) -> None:
         def go(text: str | None) -> None:
@@ -134,31 +164,40 @@ class ReadingScreen(Screen[T]):
         await self.app.push_screen(Ask(f"Go to step, from 1 to {self.cot.step_count}"), go)
 
     def action_trace(self) -> None:
-        """To the answer's first appearance, then to where it is first a result, then on back.
+        """Go to the answer's first appearance, then to where it is first a result, then on back.
 
-        If the person has moved since, it goes back from the step that they are on.
+        If the person has moved since, the trace goes back from the step that they are on.
         """
-        case, cot, answer = self._shown, self.cot, self._answer
-        assert case is not None
+        assert self._shown is not None
+        problem = self._shown.problem
+        cot = self.cot
+        answer = self._answer
         if self._trail is None and answer:
-            self._trace_answer(answer, case.problem)
+            self._trace_answer(answer, problem)
             return
         if self._trail is None or cot.step != self._traced_to:
-            self._trail = origins(cot.text, cot.spans, cot.step, case.problem)
-        if origin := next(self._trail, None):
+            self._trail = origins(cot.text, cot.spans, cot.step, problem)
+
+        origin = next(self._trail, None)
+        if origin:
             self._show_origin(origin, "is a result here")
+            return
+        self._trail = None
+        if answer:
+            self.remark("No number is left to trace. w goes to the answer")
         else:
-            self._trail = None
-            self.remark("No number is left to trace" + ". w goes to the answer" * bool(answer))
+            self.remark("No number is left to trace")
 
     def _trace_answer(self, answer: str, problem: str) -> None:
-        cot, shown = self.cot, as_number(answer) or gold_text(answer)
+        cot = self.cot
+        shown = as_number(answer) or gold_text(answer)
         self._show_origin(Origin(1, shown), "appears nowhere")
         first = cot.step
         result = max(first, first_result(cot.text, cot.spans, answer) or 0)
 
         def trail() -> Iterator[Origin]:
-            yield from [Origin(result, shown)] * (result > first)
+            if result > first:
+                yield Origin(result, shown)
             yield from origins(cot.text, cot.spans, result, problem, shown)
 
         self._trail = trail()
@@ -166,11 +205,16 @@ class ReadingScreen(Screen[T]):
             self.remark(f"{shown[:20]} first appears here. w goes to it as a result")
 
     def _show_origin(self, origin: Origin, otherwise: str) -> None:
-        cot, wanted = self.cot, origin.number
-        found = cot.trace(partial(find_answer, wanted), origin.step, bool(as_number(wanted)))
-        is_first = found and cot.match_position[0] == 1
-        self._traced_to = cot.step
-        self.remark(f"{wanted[:20]} {'first appears here' if is_first else otherwise}")
+        """Go to a number. `otherwise` is said of it unless this is its first appearance."""
+        number = origin.number
+        is_literal = bool(as_number(number))
+        has_match = self.cot.trace(partial(find_answer, number), origin.step, is_literal)
+        self._traced_to = self.cot.step
+        match, _ = self.cot.match_position
+        if has_match and match == 1:
+            self.remark(f"{number[:20]} first appears here")
+        else:
+            self.remark(f"{number[:20]} {otherwise}")
 
     def on_votes_chosen(self) -> None:
         self.mark_steps()
@@ -209,5 +253,10 @@ class ReadingScreen(Screen[T]):
         self.show_position()
 
     def action_next_issue(self) -> None:
-        if suspects := self.votes.suspects:
-            self.cot.go_to_step(next((s for s in suspects if s > self.cot.step), suspects[0]))
+        """Go to the next step that the judge faults, going round at the end."""
+        suspects = self.votes.suspects
+        below = [step for step in suspects if step > self.cot.step]
+        if below:
+            self.cot.go_to_step(below[0])
+        elif suspects:
+            self.cot.go_to_step(suspects[0])
