@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -34,12 +34,17 @@ from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge, Vote
 
 PAGE = 200
-MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000  # in a file for OpenAI's Batch API
+# OpenAI's Batch API takes no larger file.
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200_000_000
+# A `custom_id` is FINGERPRINT:QUESTION:SLOT:ROLLOUT_ID.
 CUSTOM_ID = re.compile(r"[^:]*:[^:]*:[0-9]{1,3}:")
 
 
 class Result(NamedTuple):
-    place: str
+    """One line of a file of results."""
+
+    place: str  # the file and the line, for errors
     custom_id: str
     row: dict[str, Any]
 
@@ -56,29 +61,51 @@ class Result(NamedTuple):
         return self.custom_id.split(":", 3)[3]
 
 
+class Answer(NamedTuple):
+    """A result that has been matched with its question, and read."""
+
+    owed: OwedVote
+    question: Question
+    reply: Vote
+
+
 def _custom_id(owed: OwedVote, question: Question) -> str:
-    """Names the text and the step too, so that a stale or foreign result fits no slot."""
-    draws = question.so_far.extra.get("draws", 0) if question.so_far else 0
-    step = short_id(owed.digest, draws, *filter(None, [question.name]))[-8:]
-    return f"{fingerprint(owed.judge)}:{step}:{owed.slot}:{owed.rollout_id}"
+    """Names the text and the question too, so that a stale or foreign result fits no slot."""
+    draws = 0
+    if question.so_far:
+        draws = question.so_far.extra.get("draws", 0)
+    asked: list[object] = [owed.digest, draws]
+    if question.name:
+        asked.append(question.name)
+    return f"{fingerprint(owed.judge)}:{short_id(*asked)[-8:]}:{owed.slot}:{owed.rollout_id}"
+
+
+# Writing requests
 
 
 def _line(owed: OwedVote, question: Question) -> bytes:
-    request, custom_id = question.request, _custom_id(owed, question)
+    request = question.request
     assert request
-    line = {"custom_id": custom_id, "method": "POST", "url": f"/v1{endpoint(request)}"}
     model = str(owed.judge.model)
-    body = (for_openai if OPENAI_MODEL.match(model) else request_body)(model, request)
-    return json.dumps(line | {"body": body}).encode() + b"\n"
+    body_for = for_openai if OPENAI_MODEL.match(model) else request_body
+    line = {
+        "custom_id": _custom_id(owed, question),
+        "method": "POST",
+        "url": f"/v1{endpoint(request)}",
+        "body": body_for(model, request),
+    }
+    return json.dumps(line).encode() + b"\n"
 
 
 def _this_round(pending: PendingVotes) -> Iterator[tuple[OwedVote, list[Question] | Vote | None]]:
-    """Toward a precision, no rollout is begun while votes in steps wait for an objection.
+    """Yields the work of one round of files.
 
+    Toward a precision, no rollout is begun while finished votes in steps wait for an objection.
     New objections would keep them waiting, and the precision would never be seen.
     """
     begun = {*pending.begun.tolist(), *pending.wrong.tolist()}
-    any_finished = any_objection = False
+    any_finished = False
+    any_objection = False
     for owed, work in pending.distinct_work(one_round=True):
         if any_finished and any_objection and owed.rollout not in begun:
             return
@@ -89,39 +116,80 @@ def _this_round(pending: PendingVotes) -> Iterator[tuple[OwedVote, list[Question
 
 
 def _requests(pending: PendingVotes) -> Iterator[tuple[OwedVote, Question]]:
-    """On the way, copies the votes that duplicates have, and notes those that wait for one."""
+    """Yields the questions to ask. A duplicate gets a copy of a vote, or is noted as waiting."""
     judge_run = JudgeRun(pending)
     for page in pages(_this_round(pending), PAGE):
-        judge_run.save([(owed, work) for owed, work in page if isinstance(work, Vote)])
+        copies = []
+        waiting = []
+        to_ask = []
+        for owed, work in page:
+            if isinstance(work, Vote):
+                copies.append((owed, work))
+            elif work is None:
+                waiting.append(owed.rollout)
+            else:
+                to_ask += [(owed, question) for question in work]
+        judge_run.save(copies)
         # Only planned duplicates get a copy: the judged rollouts must stay a random sample.
-        waiting = [owed.rollout for owed, work in page if work is None]
         judges.add_waiting_duplicates(pending.db, pending.judge.name, waiting)
-        yield from ((owed, one) for owed, work in page if isinstance(work, list) for one in work)
+        yield from to_ask
+
+
+@dataclass
+class OpenFile:
+    stream: IO[bytes]
+    lines: int = 0
+
+    def has_room_for(self, line: bytes) -> bool:
+        return self.lines < MOST_REQUESTS and self.stream.tell() + len(line) <= MOST_BYTES
 
 
 class RequestFiles:
-    """They appear when the stack closes. A shard that is full goes on in a further file."""
+    """The files of one round, which appear when the stack closes.
+
+    If they are limited in size, a shard that is full goes on in a further file.
+    """
 
     def __init__(self, folder: Path, stack: ExitStack, is_limited: bool) -> None:
-        self._folder, self._stack, self._is_limited = folder, stack, is_limited
-        self._open: dict[int, tuple[IO[bytes], int]] = {}  # with the number of its lines
+        self._folder = folder
+        self._stack = stack
+        self._is_limited = is_limited
+        self._by_shard: dict[int, OpenFile] = {}
         self.paths: list[Path] = []
+        self.lines = 0
+
+    def _new_file(self) -> OpenFile:
+        with suppress(OSError):  # opening the file names the cause
+            self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / f"requests-{len(self.paths):04d}.jsonl"
+        self.paths.append(path)
+        return OpenFile(self._stack.enter_context(replacing(path)))
 
     def write(self, shard: int, line: bytes) -> None:
-        file, lines = self._open.get(shard, (None, 0))
-        is_full = file and (lines == MOST_REQUESTS or file.tell() + len(line) > MOST_BYTES)
-        if not file or (is_full and self._is_limited):
-            with suppress(OSError):  # opening the file names the cause
-                self._folder.mkdir(parents=True, exist_ok=True)
-            self.paths.append(self._folder / f"requests-{len(self.paths):04d}.jsonl")
-            file, lines = self._stack.enter_context(replacing(self.paths[-1])), 0
-        file.write(line)
-        self._open[shard] = file, lines + 1
+        file = self._by_shard.get(shard)
+        if file is None or (self._is_limited and not file.has_room_for(line)):
+            file = self._new_file()
+            self._by_shard[shard] = file
+        file.stream.write(line)
+        file.lines += 1
+        self.lines += 1
+
+
+def _deal(pending: PendingVotes, files: RequestFiles, shards: int) -> None:
+    """Deals the rollouts to the shards in turn, so that the votes on a CoT share a prefix cache."""
+    shard = -1
+    last_rollout = None
+    for owed, question in _requests(pending):
+        if owed.rollout != last_rollout:
+            shard = (shard + 1) % shards
+            last_rollout = owed.rollout
+        files.write(shard, _line(owed, question))
 
 
 def _check_sampling(judge: Judge, options: JudgeOptions) -> None:
-    """A refusal would come only with the results, which can take a day."""
-    model, is_stored = str(judge.model), bool(judge.number)
+    """Stops what OpenAI may refuse. Its refusal would come with the results, a day later."""
+    model = str(judge.model)
+    is_stored = bool(judge.number)
     may_reason = OPENAI_MODEL.match(model) and not OLDER_OPENAI_MODEL.match(model)
     if may_reason and not is_stored and None in (options.temperature, options.top_p):
         raise AuditError(
@@ -136,37 +204,39 @@ def _check_sampling(judge: Judge, options: JudgeOptions) -> None:
 async def write_requests(
     db: Database, snapshots: Snapshots, folder: Path, shards: int, options: JudgeOptions
 ) -> tuple[int, list[Path]]:
-    """Returns the number of requests and the files. A CoT's votes share a file."""
+    """Writes one round of requests. Returns their number, and the files."""
     if shards < 1:
         raise AuditError(f"A batch has 1 shard or more, not {shards}.")
     if any(folder.glob("requests-*.jsonl")):
         raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
-    written, shard, last = 0, -1, None
     async with prepared(db, snapshots, options, batch=True) as (_, pending):
         _check_sampling(pending.judge, options)
+        is_for_openai = bool(OPENAI_MODEL.match(str(pending.judge.model)))
         with ExitStack() as stack:
-            files = RequestFiles(folder, stack, bool(OPENAI_MODEL.match(str(pending.judge.model))))
-            for owed, question in _requests(pending):
-                shard, last = (shard + (owed.rollout != last)) % shards, owed.rollout
-                files.write(shard, _line(owed, question))
-                written += 1
-            if written:  # before the files appear, or their results could find no judge
+            files = RequestFiles(folder, stack, is_limited=is_for_openai)
+            _deal(pending, files, shards)
+            if files.lines:  # before the files appear, or their results could find no judge
                 judges.save(db, pending.recorded)
                 judges.set_batch_redraws(db, pending.judge.name, options.redraws)
             else:  # a reading that was killed may have left finished votes
-                _store_finished(JudgeRun(pending), set())
+                ResultReader(pending).store_finished_votes()
                 pending.conclude()
-    return written, files.paths
+    return files.lines, files.paths
+
+
+# Reading results
 
 
 def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
+    """Yields each line of the files. `cut_lines` gains the place of any that is cut short."""
     for path in paths:
         file = InputFile(path, str(path))
         for place, row in read_table(file, cut_lines.append):
             if not isinstance(row, dict) or not {"response", "error"} & row.keys():
                 lack = "field 'response' is missing. Give the results, not the requests"
                 raise file.error(place, lack)
-            if not CUSTOM_ID.match(custom_id := str(row.get("custom_id"))):
+            custom_id = str(row.get("custom_id"))
+            if not CUSTOM_ID.match(custom_id):
                 raise file.error(
                     place, "field 'custom_id' is not one that ", Option("write_batch"), " wrote"
                 )
@@ -174,35 +244,47 @@ def _results(paths: list[Path], cut_lines: list[str]) -> Iterator[Result]:
 
 
 def _on_stored_rollouts(db: Database, page: list[Result]) -> list[Result]:
-    """A run may have been removed while its batch was out."""
+    """Leaves out the results on a run that was removed while its batch was out."""
     stored = rollouts.existing(db, [result.rollout_id for result in page])
     return [result for result in page if result.rollout_id in stored]
 
 
 def _judge_of(db: Database, results: Iterable[Result]) -> Judge:
-    """With the -n asked for. Reads every line, to meet a bad one before anything is stored."""
-    votes, any_stored = 0, False
-    known, found = {fingerprint(judge): judge for judge in judges.listed(db)}, None
+    """Returns the judge of these results, with the number of votes that its batch asked for.
+
+    It reads every line, to meet a bad one before anything is stored.
+    """
+    by_fingerprint = {fingerprint(judge): judge for judge in judges.listed(db)}
+    first_judge = None
+    slots = 0
+    any_stored = False
     for page in pages(results, PAGE):
-        any_stored = any_stored or bool(_on_stored_rollouts(db, page))
+        if not any_stored:
+            any_stored = bool(_on_stored_rollouts(db, page))
         for result in page:
-            if (judge := known.get(result.fingerprint)) is None:
+            judge = by_fingerprint.get(result.fingerprint)
+            if judge is None:
                 raise AuditError(f"{result.place}: field 'custom_id' is not from this audit.")
-            if judge is not (found := found or judge):
+            if first_judge is None:
+                first_judge = judge
+            if judge is not first_judge:
                 raise AuditError(f"{result.place}: this result is another judge's than the first.")
-            votes = max(votes, judge.votes, result.slot + 1)
-    if found is None:
+            slots = max(slots, result.slot + 1)
+    if first_judge is None:
         raise AuditError("The files hold no results.")
     if not any_stored:
         raise AuditError(
             "No result is on a rollout of this audit. They are another audit's, or their run was"
             " removed."
         )
-    return replace(found, votes=votes)
+    return replace(first_judge, votes=max(first_judge.votes, slots))
 
 
-def _answer(question: Question, row: dict[str, Any]) -> Vote:
-    response = row["response"] if isinstance(row.get("response"), dict) else {}
+def _reply_to(question: Question, row: dict[str, Any]) -> Vote:
+    """Reads one result as an engine's reply would be read, or raises RequestFailed."""
+    response = row.get("response")
+    if not isinstance(response, dict):
+        response = {}
     if not row.get("error") and response.get("status_code", 200) == 200:
         return question.asker.after(question.so_far, read_reply(response.get("body")))
     message = error_message(row.get("error") or response.get("body"))
@@ -214,85 +296,121 @@ def _answer(question: Question, row: dict[str, Any]) -> Vote:
     raise RequestFailed(message[:300])
 
 
-def _answers(
-    run: JudgeRun, page: list[Result], failed: set[str]
-) -> Iterator[tuple[OwedVote, Question, Vote]]:
-    """`failed` gains the id of each rollout on which a request failed."""
-    db = run.pending.db
-    found = rollouts.by_ids(db, [result.rollout_id for result in page]).values()
-    owing = {
-        _custom_id(owed, question): (owed, question)
-        for owed in run.pending.owed_on(one.number for one in found)
-        for question in owed.questions(db)
-    }
-    for place, custom_id, row in page:
-        try:
-            if asked := owing.get(custom_id):
-                yield *asked, _answer(asked[1], row)
-                del owing[custom_id]
+class ResultReader:
+    """Stores the results of one judge's batch, a page at a time."""
+
+    def __init__(self, pending: PendingVotes) -> None:
+        self.judge_run = JudgeRun(pending)
+        self.without_rollout = 0  # results on rollouts that the audit does not have
+        self._pending = pending
+        self._db = pending.db
+        self._waiting_duplicates = judges.waiting_duplicates(pending.db, pending.judge.name)
+        self._failed_rollouts: set[str] = set()  # the ids of those on which a request failed
+
+    def store_page(self, page: list[Result]) -> None:
+        results = _on_stored_rollouts(self._db, page)
+        self.without_rollout += len(page) - len(results)
+        answers = self._answers(results)
+        self._store([(owed, reply) for owed, _, reply in answers if not owed.in_steps])
+        with self._db.write():
+            for owed, question, reply in answers:
+                if owed.in_steps:
+                    self.judge_run.save_part(owed, question.name, reply)
+
+    def _open_questions(self, results: list[Result]) -> dict[str, tuple[OwedVote, Question]]:
+        """Returns what is still to be asked on the results' rollouts, by its `custom_id`."""
+        by_id = rollouts.by_ids(self._db, [result.rollout_id for result in results])
+        questions = {}
+        for owed in self._pending.owed_on(rollout.number for rollout in by_id.values()):
+            for question in owed.questions(self._db):
+                questions[_custom_id(owed, question)] = (owed, question)
+        return questions
+
+    def _answers(self, results: list[Result]) -> list[Answer]:
+        """Reads the first good result for each open question, and counts the others."""
+        open_questions = self._open_questions(results)
+        answers = []
+        for result in results:
+            if result.custom_id not in open_questions:
+                self.judge_run.passed_over += 1
+                continue
+            owed, question = open_questions[result.custom_id]
+            try:
+                reply = _reply_to(question, result.row)
+            except RequestFailed as failure:
+                self.judge_run.failures.append(f"{result.place}: {failure}")
+                self._failed_rollouts.add(owed.rollout_id)
             else:
-                run.passed_over += 1
-        except RequestFailed as failure:
-            run.failures.append(f"{place}: {failure}")
-            failed.add(owing[custom_id][0].rollout_id)
+                answers.append(Answer(owed, question, reply))
+                del open_questions[result.custom_id]
+        return answers
+
+    def _copies(self, cast: list[Cast]) -> list[Cast]:
+        """Returns a copy of each vote for the duplicates that wait for it."""
+        votes = {owed.work: vote for owed, vote in cast}
+        filled_slots = {(owed.rollout, owed.slot) for owed, _ in cast}
+        duplicates: set[int] = set()
+        for digest in {owed.digest for owed, _ in cast}:
+            duplicates.update(self._pending.duplicates_of(digest))
+        copies = []
+        for owed in self._pending.owed_on(sorted(duplicates & self._waiting_duplicates)):
+            if owed.work in votes and (owed.rollout, owed.slot) not in filled_slots:
+                copies.append((owed, copy_of(votes[owed.work])))
+        return copies
+
+    def _store(self, cast: list[Cast]) -> None:
+        with_copies = cast + self._copies(cast)
+        self.judge_run.save(with_copies)
+        self.judge_run.count(with_copies)
+
+    def _awaits_objection(self, numbers: Iterable[int]) -> bool:
+        for owed in self._pending.owed_on(numbers):
+            if owed.rollout_id in self._failed_rollouts:
+                continue  # it may never be answered, so it holds up no other
+            if any(question.objection for question in owed.questions(self._db)):
+                return True
+        return False
+
+    def store_finished_votes(self) -> None:
+        """Stores each vote in steps that has no open question.
+
+        None is stored while an objection waits, or the sound votes would come before the flawed.
+        """
+        begun = vote_parts.rollouts(self._db, self._pending.judge.name)
+        if self._awaits_objection(begun):
+            return
+        for numbers in pages(begun, PAGE):
+            finished = []
+            for owed in self._pending.owed_on(numbers):
+                checks = owed.checks(self._db)
+                if not checks.open():
+                    finished.append((owed, checks.vote()))
+            self._store(finished)
 
 
-def _copies(pending: PendingVotes, cast: list[Cast], waiting: set[int]) -> Iterator[Cast]:
-    votes = {owed.work: vote for owed, vote in cast}
-    voted = {(owed.rollout, owed.slot) for owed, _ in cast}
-    duplicates = {
-        n for digest in {owed.digest for owed, _ in cast} for n in pending.duplicates_of(digest)
-    }
-    for duplicate in pending.owed_on(sorted(duplicates & waiting)):
-        if duplicate.work in votes and (duplicate.rollout, duplicate.slot) not in voted:
-            yield duplicate, copy_of(votes[duplicate.work])
-
-
-def _store(run: JudgeRun, cast: list[Cast], waiting: set[int]) -> None:
-    cast += list(_copies(run.pending, cast, waiting))
-    run.save(cast)
-    run.count(cast)
-
-
-def _store_finished(run: JudgeRun, failed: set[str]) -> None:
-    """The votes in steps. None while an objection waits, or sound ones would come first.
-
-    An objection on a rollout whose request `failed` may never be answered, and holds up no other.
-    """
-    pending, db, name = run.pending, run.pending.db, run.pending.judge.name
-    begun = vote_parts.rollouts(db, name)
-    awaited = (owed for owed in pending.owed_on(begun) if owed.rollout_id not in failed)
-    if any(one.objection for owed in awaited for one in owed.questions(db)):
-        return
-    waiting = judges.waiting_duplicates(db, name)
-    for numbers in pages(begun, PAGE):
-        checked = ((owed, owed.checks(db)) for owed in pending.owed_on(numbers))
-        _store(run, [(owed, one.vote()) for owed, one in checked if not one.open()], waiting)
+def _options_of_batch(db: Database, judge: Judge) -> JudgeOptions:
+    """Returns the options with which the judge's requests were written."""
+    redraws = judges.batch_redraws(db, judge.name)
+    if redraws is None:
+        return JudgeOptions()
+    return JudgeOptions(redraws=redraws)
 
 
 def read_results(db: Database, snapshots: Snapshots, paths: list[Path]) -> JudgingSummary:
-    """Results that are already stored are passed over. Failed rows are asked for again."""
+    """Stores the results that are new. The next round asks again for those that failed."""
     cut_lines: list[str] = []
     judge = _judge_of(db, _results(paths, cut_lines))
     with sole_writer(db, judge):
-        redraws = judges.batch_redraws(db, judge.name)
-        options = JudgeOptions() if redraws is None else JudgeOptions(redraws=redraws)
-        pending = PendingVotes(db, snapshots, judge, options)
-        judge_run, waiting = JudgeRun(pending), judges.waiting_duplicates(db, judge.name)
-        judge_run.failures += [f"{line}: the file ends inside this row" for line in cut_lines]
-        failed, absent = set[str](), 0
-        for page in pages(_results(paths, []), PAGE):
-            present = _on_stored_rollouts(db, page)
-            absent += len(page) - len(present)
-            answers = list(_answers(judge_run, present, failed))
-            _store(
-                judge_run, [(one, vote) for one, _, vote in answers if not one.in_steps], waiting
-            )
-            with db.write():
-                for owed, question, reply in answers:
-                    if owed.in_steps:
-                        judge_run.save_part(owed, question.name, reply)
-        _store_finished(judge_run, failed)
+        pending = PendingVotes(db, snapshots, judge, _options_of_batch(db, judge))
+        reader = ResultReader(pending)
+        for place in cut_lines:
+            reader.judge_run.failures.append(f"{place}: the file ends inside this row")
+        for page in pages(_results(paths, cut_lines=[]), PAGE):
+            reader.store_page(page)
+        reader.store_finished_votes()
         pending.conclude()
-    unfinished = len(vote_parts.rollouts(db, judge.name))
-    return replace(judge_run.summary(), unfinished=unfinished, without_rollout=absent)
+    return replace(
+        reader.judge_run.summary(),
+        unfinished=len(vote_parts.rollouts(db, judge.name)),
+        without_rollout=reader.without_rollout,
+    )

@@ -11,9 +11,11 @@ from cot_audit_judge.markup import after_thinking
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Label, Rollout
 
-MOST_GUIDELINES, LONGEST_GUIDELINE = 5, 400  # characters
+MOST_GUIDELINES = 5
+LONGEST_GUIDELINE = 400  # characters
 EXCERPT = 1200  # characters of a problem, a CoT or a judge's reasons
-COPIED_WORDS = 6
+COPIED_WORDS = 6  # so many words in a row are a quotation
+SHORT_GOLD = 3  # characters. An answer this short may be in a guideline by chance
 TRIES = 3
 
 REQUEST = """\
@@ -41,29 +43,42 @@ _NUMBER = re.compile(r"\d+(?:[.,/]\d+)*")
 
 @dataclass(frozen=True)
 class Lesson:
+    """A case that the judge got wrong. Its text is what the model is shown of it."""
+
     rollout: Rollout
     labels: Sequence[Label]  # those that overrule the judge
     reasons: str  # of a vote that was wrong
 
+    def _marked_step(self) -> tuple[int, int] | None:
+        """Returns the start and end of the step that the first label to mark one has marked."""
+        spans = step_spans(self.rollout.response, self.rollout.steps, self.rollout.task)
+        for label in self.labels:
+            if label.error_step is not None and 1 <= label.error_step <= len(spans):
+                return spans[label.error_step - 1]
+        return None
+
+    def _reasoning(self) -> list[str]:
+        response = self.rollout.response
+        marked = self._marked_step()
+        if marked is None:
+            return [f"Reasoning, up to its end: {response[-EXCERPT:]}"]
+        start, end = marked
+        return [
+            f"Reasoning, up to the marked step: {response[:end][-EXCERPT:]}",
+            f"The step that people marked: {response[start:end][:EXCERPT]}",
+        ]
+
     def __str__(self) -> str:
-        rollout, verdict = self.rollout, self.labels[0].verdict
-        spans = step_spans(rollout.response, rollout.steps, rollout.task)
-        steps = [
-            label.error_step for label in self.labels if 0 < (label.error_step or 0) <= len(spans)
-        ]
-        start, end = spans[(steps[0] or 1) - 1] if steps else (0, len(rollout.response))
-        shown = rollout.response[:end][-EXCERPT:]
-        lines = [
-            f"Problem: {rollout.problem[:EXCERPT]}",
-            f"Reasoning, up to {'the marked step' if steps else 'its end'}: {shown}",
-            f"The step that people marked: {rollout.response[start:end][:EXCERPT]}" * bool(steps),
-            f"The judge {'accepted' if verdict == 'flawed' else 'rejected'} it.",
-            f"Its reasons: {self.reasons[-EXCERPT:]}" * bool(self.reasons),
-            f"People found it {verdict}.",
-            *(f"Kind of error: {label.error_kind}" for label in self.labels if label.error_kind),
-            *(f"Note: {label.note[:EXCERPT]}" for label in self.labels if label.note),
-        ]
-        return "\n".join(["<case>", *filter(None, lines), "</case>"])
+        verdict = self.labels[0].verdict
+        mistake = "accepted" if verdict == "flawed" else "rejected"
+        lines = [f"Problem: {self.rollout.problem[:EXCERPT]}", *self._reasoning()]
+        lines.append(f"The judge {mistake} it.")
+        if self.reasons:
+            lines.append(f"Its reasons: {self.reasons[-EXCERPT:]}")
+        lines.append(f"People found it {verdict}.")
+        lines += [f"Kind of error: {label.error_kind}" for label in self.labels if label.error_kind]
+        lines += [f"Note: {label.note[:EXCERPT]}" for label in self.labels if label.note]
+        return "\n".join(["<case>", *lines, "</case>"])
 
 
 def request(lessons: Sequence[Lesson], sampling: Sampling) -> Request:
@@ -75,36 +90,68 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
+def _spaced(words: Sequence[str]) -> str:
+    """Puts a space on each side of every word, so that `in` matches only whole words."""
+    return f" {' '.join(words)} "
+
+
+def _quotes(guideline: str, text: str) -> bool:
+    words = _words(guideline)
+    source = _spaced(_words(text))
+    starts = range(len(words) - COPIED_WORDS + 1)
+    return any(_spaced(words[start : start + COPIED_WORDS]) in source for start in starts)
+
+
+def _shares_a_number(guideline: str, text: str) -> bool:
+    """Whether both have the same number of two characters or more."""
+    shared = set(_NUMBER.findall(guideline)) & set(_NUMBER.findall(text))
+    return any(len(number) > 1 for number in shared)
+
+
+def _states_problem(guideline: str, problem: str) -> bool:
+    return _spaced(_words(problem)) in _spaced(_words(guideline))
+
+
+def _gives_answer(guideline: str, gold: str | None) -> bool:
+    answer = " ".join(_words(gold or ""))
+    if not answer:
+        return False
+    said = _spaced(_words(guideline))
+    if len(answer) > SHORT_GOLD:
+        return f" {answer} " in said
+    return bool(re.search(rf" (?:answers? (?:is|of)|boxed) {answer} ", said))
+
+
+def _names_case(guideline: str, rollout_id: str) -> bool:
+    if _NAMES_A_CASE.search(guideline):
+        return True
+    may_be_a_word = rollout_id.isalnum()
+    return not may_be_a_word and rollout_id in guideline
+
+
 def copies(guideline: str, rollout: Rollout) -> bool:
     """Whether it names the case, gives its answer or one of its numbers, or repeats its words."""
-    words, text = _words(guideline), f"{rollout.problem}\n{rollout.response}"
-    own, whole = f" {' '.join(words)} ", f" {' '.join(_words(text))} "
-    runs = (" ".join(words[at : at + COPIED_WORDS]) for at in range(len(words) - COPIED_WORDS + 1))
-    numbers = {number for number in _NUMBER.findall(text) if len(number) > 1}
-    gold, problem = (" ".join(_words(one or "")) for one in (rollout.gold, rollout.problem))
-    return bool(
-        any(f" {run} " in whole for run in runs)
-        or numbers.intersection(_NUMBER.findall(guideline))
-        or f" {problem} " in own
-        or (
-            gold
-            and re.search(
-                rf"{' ' if len(gold) > 3 else ' (?:answers? (?:is|of)|boxed) '}{gold} ", own
-            )
-        )
-        or _NAMES_A_CASE.search(guideline)
-        or (not rollout.id.isalnum() and rollout.id in guideline)
+    text = f"{rollout.problem}\n{rollout.response}"
+    return (
+        _quotes(guideline, text)
+        or _shares_a_number(guideline, text)
+        or _states_problem(guideline, rollout.problem)
+        or _gives_answer(guideline, rollout.gold)
+        or _names_case(guideline, rollout.id)
     )
 
 
+def _is_usable(guideline: str, lessons: Sequence[Lesson]) -> bool:
+    if len(guideline) > LONGEST_GUIDELINE or prompts.placeholders(guideline):
+        return False
+    return not any(copies(guideline, lesson.rollout) for lesson in lessons)
+
+
 def general_ones(reply: str, lessons: Sequence[Lesson]) -> list[str]:
-    items = dict.fromkeys(item.strip() for item in _ITEM.findall(after_thinking(reply) or ""))
-    return [
-        item
-        for item in items
-        if len(item) <= LONGEST_GUIDELINE and not prompts.placeholders(item)
-        if not any(copies(item, lesson.rollout) for lesson in lessons)
-    ][:MOST_GUIDELINES]
+    """Returns the first few distinct items of the reply's list that copy no lesson."""
+    items = [item.strip() for item in _ITEM.findall(after_thinking(reply) or "")]
+    usable = [item for item in dict.fromkeys(items) if _is_usable(item, lessons)]
+    return usable[:MOST_GUIDELINES]
 
 
 async def write(engine: Engine, lessons: list[Lesson], sampling: Sampling) -> list[str]:
@@ -115,15 +162,19 @@ async def write(engine: Engine, lessons: list[Lesson], sampling: Sampling) -> li
         try:
             reply = await engine.generate(request(shown, sampling))
         except TooLong:
-            if not (shown := shown[: len(shown) // 2]):
+            shown = shown[: len(shown) // 2]
+            if not shown:
                 raise AuditError("One case and a reply do not fit the model's context.") from None
             continue
         except RequestFailed as failure:
             raise AuditError(f"The request for guidelines failed: {failure}") from None
         tries += 1
-        text = reply.text.rpartition("\n")[0] if reply.finish_reason == "length" else reply.text
-        if found := general_ones(text, lessons):
-            return found
+        text = reply.text
+        if reply.finish_reason == "length":
+            text = text.rpartition("\n")[0]  # the last line is unfinished
+        written = general_ones(text, lessons)
+        if written:
+            return written
     return []
 
 

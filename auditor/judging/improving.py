@@ -1,48 +1,49 @@
-"""A better prompt from the labels: taught on one half of the problems, scored on the other."""
+"""Writing a better prompt from the labels, and testing whether it is better.
+
+The judge's mistakes on one half of the problems teach the new prompt, and the other half scores it.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count, zip_longest
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of, counted_labels
 from auditor.estimates.snapshot import Snapshot, Snapshots
 from auditor.judging import guidelines
 from auditor.judging.definition import define
-from auditor.judging.guidelines import Lesson
 from auditor.judging.judge_run import JudgeRun, sole_writer
+from auditor.judging.labelled_cases import labelled_cases, lessons_from, majorities_of, tallies_of
 from auditor.judging.metering import Meter, MeteredEngine
 from auditor.judging.options import JudgeOptions
 from auditor.judging.pending_votes import PendingVotes
 from auditor.stats.arrays import Integers
-from auditor.stats.comparison import vote_strata
+from auditor.stats.comparison import STRATA, vote_strata
 from auditor.stats.gain import Cases, Gain, gain, risk_of
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge import prompts
 from cot_audit_judge.engines import overrides, request_fields
-from cot_audit_judge.engines.base import Engine, Sampling
+from cot_audit_judge.engines.base import Engine, Request, Sampling
 from cot_audit_judge.engines.opening import Launcher, launching
-from cot_audit_judge.markup import after_thinking
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Option
-from cot_audit_store.records import Judge, Label, Rollout
+from cot_audit_store.records import Judge
 
-MOST_LESSONS = 16
 WORTH_SHOWING = 0.05  # the gain for which labels are counted, where none was seen
-FIRST_LABELS = 50
+FIRST_LABELS = 50  # the fewest to ask for, where there was nothing to score
+LEAST_GROWTH = 0.2  # the fewest further labels to ask for, as a share of those that there are
 PRICED_ROLLOUTS = 500  # at most so many prompts are measured, to price an adoption
 POWER = 0.8  # the chance that the labels asked for show such a gain
 
 
 @dataclass
 class Improvement:
+    """What came of a trial, and what adopting its judge would cost."""
+
     old: str
     new: str | None = None  # the judge with the new prompt, if one was written
     guidelines: list[str] = field(default_factory=list)
@@ -62,241 +63,308 @@ class Improvement:
     prompt_tokens_to_adopt: int = 0  # of those
 
 
-class Labelled(NamedTuple):
-    rollout: Rollout
-    log: list[Label]
-    is_sound: bool
-    is_sampled: bool
-    call: int  # of the old judge's majority
+def _ignore(message: str) -> None:
+    """Stands in for `say` where nothing is to be said."""
 
 
-def _tallies(snapshot: Snapshot, judge: Judge, numbers: Sequence[int] | Integers) -> Integers:
-    stored = next(one for one in snapshot.judges if one.name == judge.name)
-    return np.asarray(snapshot.tallies(np.array(numbers, np.int64))[:, snapshot.column_of(stored)])
+def _needed_growth(measured: Gain, trial: int) -> float:
+    """Returns the further labels that the next trial needs, as a share of those that there are.
+
+    This is the sample size of a one-sided z-test. The standard error s falls as 1 / sqrt(n), so a
+    gain d is shown at risk a, with the chance POWER, once there are n' labels in place of n:
+
+        n' / n = ((z(1 - a) + z(POWER)) s / d) ** 2
+
+    Here z is the normal quantile, and s is read off the lower half of this trial's interval.
+    """
+    z = NormalDist().inv_cdf
+    standard_error = (measured.value - measured.low) / z(1 - risk_of(trial))
+    gain_to_show = measured.value if measured.value > 0 else WORTH_SHOWING
+    errors_needed = z(1 - risk_of(trial + 1)) + z(POWER)
+    ratio = (errors_needed * standard_error / gain_to_show) ** 2
+    return max(ratio - 1, LEAST_GROWTH)
 
 
-def _labelled(db: Database, snapshot: Snapshot, judge: Judge) -> list[Labelled]:
-    """The distinct CoTs that both people and the judge have decided."""
-    logs = labels.all_logs(db)
-    numbers = list(snapshot.positions(sorted(logs)))
-    calls = decide(MAJORITY, _tallies(snapshot, judge, numbers)).tolist()
-    found: dict[int, Labelled] = {}
-    for rollout, call in zip(rollouts.by_numbers(db, numbers), calls, strict=True):
-        log = logs[rollout.number]
-        if (people := consensus_of(log)) and people.word and call != UNDECIDED:
-            case = Labelled(rollout, log, people.word == "sound", people.sampled, call)
-            found.setdefault(rollout.digest, case)
-    return list(found.values())
+def _rounded_up(number: float) -> int:
+    """Rounds a rough figure up to two significant digits, and at least to a multiple of ten."""
+    unit = 10 ** max(1, int(math.log10(number)) - 1)
+    return int(math.ceil(number / unit) * unit)
 
 
-def _lessons(db: Database, judge: Judge, cases: list[Labelled]) -> list[Lesson]:
-    """Wrong acceptances and wrong rejections in turn, and of each those with a note first."""
-    wrong = [case for case in cases if case.call != case.is_sound]
-    votes = judges.votes_on(db, [case.rollout.number for case in wrong])
-    kinds: dict[str, list[Lesson]] = {"flawed": [], "sound": []}
-    for rollout, log, is_sound, *_ in wrong:
-        word = "sound" if is_sound else "flawed"
-        texts = (
-            v.text for v in votes[rollout.number] if v.judge == judge.name and v.verdict != word
-        )
-        reasons = after_thinking(next(filter(None, texts), "")) or ""
-        own = [label for label in counted_labels(log) if label.verdict == word]
-        kinds[word].append(Lesson(rollout, own, reasons))
-    for each in kinds.values():
-        each.sort(
-            key=lambda lesson: (not any(x.note for x in lesson.labels), lesson.rollout.digest)
-        )
-    return list(filter(None, chain(*zip_longest(*kinds.values()))))[:MOST_LESSONS]
+def _judges_with(db: Database, **settings: str) -> list[Judge]:
+    """Returns the stored judges that have all these settings."""
+    return [judge for judge in judges.listed(db) if settings.items() <= judge.settings.items()]
+
+
+def _unused_name(db: Database, stem: str) -> str:
+    """Returns the first of stem, stem2, stem3 and so on that no judge has."""
+    taken = {judge.name for judge in judges.listed(db)}
+    name = stem
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}{number}"
+    return name
 
 
 class Trial:
+    """One attempt to improve the judge `old`."""
+
     def __init__(
         self, db: Database, snapshots: Snapshots, old: Judge, options: JudgeOptions
     ) -> None:
-        self.db, self.snapshots, self.old, self.options = db, snapshots, old, options
-        cases = _labelled(db, snapshots.current(), old)
-        self.lessons = _lessons(db, old, [case for case in cases if case.rollout.half == "tune"])
-        self.cases = [case for case in cases if case.rollout.half == "test"]
-        self.numbers = [case.rollout.number for case in self.cases]
-        self.labelled = len(cases)
+        self.db = db
+        self.snapshots = snapshots
+        self.old = old
+        self.options = options
         self.meter = Meter()
+
+        cases = labelled_cases(db, snapshots.current(), old)
+        teaching_cases = [case for case in cases if case.rollout.half == "tune"]
+        self.labelled_count = len(cases)
+        self.lessons = lessons_from(db, old, teaching_cases)
+        self.test_cases = [case for case in cases if case.rollout.half == "test"]
+        self.test_numbers = [case.rollout.number for case in self.test_cases]
+
         snapshot = snapshots.current()
-        left = len(snapshot.numbers) - len(snapshot.positions(labels.all_logs(db)))
-        self.result = Improvement(
-            old.name, taught_by=len(self.lessons), scored_on=len(self.cases), unlabelled=left
+        with_labels = snapshot.positions(labels.all_logs(db))
+        self.unscored = Improvement(
+            old.name,
+            taught_by=len(self.lessons),
+            scored_on=len(self.test_cases),
+            unlabelled=len(snapshot.numbers) - len(with_labels),
         )
 
-    def not_shown(self, reason: str) -> Improvement:
-        return replace(self.result, reason=reason, more_labels=max(FIRST_LABELS, self.labelled))
-
     async def run(self) -> Improvement:
-        result = await self._outcome()
+        result = await self._teach_and_score()
         tokens = self.meter.prompt_tokens + self.meter.reply_tokens
         return replace(result, tokens=tokens, prompt_tokens=self.meter.prompt_tokens)
 
-    async def _outcome(self) -> Improvement:
+    async def _teach_and_score(self) -> Improvement:
         if not self.lessons:
-            return self.not_shown("the judge got no labelled case wrong in the half that teaches")
-        if len({case.is_sound for case in self.cases}) < 2:
-            return self.not_shown("the half that scores needs both sound and flawed cases")
-        old, options = self.old, self.options
-        async with launching(options, old.model) as launcher:
-            start = self._start(launcher.model, in_process=not launcher.engine)
-            sampling = Sampling.of(start.settings)
-            longest = PendingVotes(self.db, self.snapshots, start, options).longest(
-                np.array(self.numbers)
-            )
-            room = guidelines.added_to(
-                "", [" " * guidelines.LONGEST_GUIDELINE] * guidelines.MOST_GUIDELINES
-            )
-            requests = [replace(one, prompt=one.prompt + room) for one in longest]
-            engine = launcher.start(
-                start.settings, [guidelines.request(self.lessons, sampling), *requests]
-            )
-            launcher.engine = MeteredEngine(engine, self.meter)
-            if not (new := await self._candidate(launcher.engine, start)):
-                return self.not_shown("the model wrote no guideline that does not copy a case")
-            await self._vote(launcher, new, self.numbers)
-            return self._scored(new, await self._old_calls(launcher))
+            return self._given_up("the judge got no labelled case wrong in the half that teaches")
+        if {case.is_sound for case in self.test_cases} != {True, False}:
+            return self._given_up("the half that scores needs both sound and flawed cases")
 
-    def _start(self, model: str, *, in_process: bool) -> Judge:
-        """The judge whose prompt gets the guidelines: the old one, unless that was imported."""
-        old, options = self.old, self.options
-        if old.model == model and not options.prompt:
-            names = ("temperature", "top_p", "max_tokens", request_fields.SETTING)
-            sampling = {name: old.settings[name] for name in names if name in old.settings}
-            settings = old.settings | options.in_place_of(sampling)
-            arguments = options.engine_arguments
-            settings = overrides.recorded(settings, model, arguments, in_process)
-            settings = overrides.as_begun(settings, old.settings, arguments)
-            return replace(old, settings=settings, votes=old.votes or 1)
-        manner = ("protocol", "thinking", "force_verdict")
-        kept: dict[str, Any] = {name: old.settings.get(name) for name in manner}
-        kept["request_arguments"] = self._request_arguments(model)
-        kept |= {"prompt": options.prompt or old.prompt, "votes": old.votes or None}
-        asked = replace(options, name=None, say=lambda _: None, **kept)
-        return define(self.db, model, asked, in_process)
+        async with launching(self.options, self.old.model) as launcher:
+            pupil = self._pupil(launcher.model, in_process=not launcher.engine)
+            engine = launcher.start(pupil.settings, self._longest_requests(pupil))
+            launcher.engine = MeteredEngine(engine, self.meter)
+            new = await self._taught(launcher.engine, pupil)
+            if new is None:
+                return self._given_up("the model wrote no guideline that does not copy a case")
+            await self._vote(launcher, new, self.test_numbers)
+            old_majorities = await self._old_majorities(launcher)
+            return self._priced(self._scored(new, old_majorities), new)
+
+    def _given_up(self, reason: str) -> Improvement:
+        more_labels = max(FIRST_LABELS, self.labelled_count)
+        return replace(self.unscored, reason=reason, more_labels=more_labels)
+
+    # Teaching
+
+    def _pupil(self, model: str, *, in_process: bool) -> Judge:
+        """Returns the judge whose prompt gets the guidelines.
+
+        That is the old judge, unless it was imported or another model or prompt is asked for.
+        """
+        if self.old.model == model and not self.options.prompt:
+            settings = self._old_settings_with_options(model, in_process)
+            return replace(self.old, settings=settings, votes=self.old.votes or 1)
+        options = replace(
+            self.options,
+            name=None,
+            say=_ignore,
+            prompt=self.options.prompt or self.old.prompt,
+            votes=self.old.votes or None,
+            protocol=self.old.settings.get("protocol"),
+            thinking=self.old.settings.get("thinking"),
+            force_verdict=self.old.settings.get("force_verdict"),
+            request_arguments=self._request_arguments(model),
+        )
+        return define(self.db, model, options, in_process)
+
+    def _old_settings_with_options(self, model: str, in_process: bool) -> dict[str, Any]:
+        stored = self.old.settings
+        sampling_names = ("temperature", "top_p", "max_tokens", request_fields.SETTING)
+        sampling = {name: stored[name] for name in sampling_names if name in stored}
+        settings = stored | self.options.in_place_of(sampling)
+        arguments = self.options.engine_arguments
+        settings = overrides.recorded(settings, model, arguments, in_process)
+        return overrides.as_begun(settings, stored, arguments)
 
     def _request_arguments(self, model: str) -> dict[str, Any]:
-        """The old judge's request fields were chosen for its model, and another may refuse them."""
+        """Returns the request fields. Another model gets none of the old: it may refuse them."""
         given = dict(self.options.request_arguments)
         stored: dict[str, Any] = self.old.settings.get(request_fields.SETTING, {})
         if model == self.old.model:
             return stored | given
-        if left_out := sorted(stored.keys() - given.keys()):
+        left_out = sorted(stored.keys() - given.keys())
+        if left_out:
             self.options.say(
                 f"{model} is not sent {', '.join(left_out)}, as {self.old.model} was."
                 " To send a field, give --request-arg."
             )
         return given
 
-    def _tried(self) -> list[Judge]:
-        return [j for j in judges.listed(self.db) if j.settings.get("improves") == self.old.name]
+    def _longest_requests(self, pupil: Judge) -> list[Request]:
+        """Returns what the engine needs room for: the lessons, and votes with guidelines added."""
+        blank_guidelines = [" " * guidelines.LONGEST_GUIDELINE] * guidelines.MOST_GUIDELINES
+        pending = PendingVotes(self.db, self.snapshots, pupil, self.options)
+        requests = [guidelines.request(self.lessons, Sampling.of(pupil.settings))]
+        for request in pending.longest(np.array(self.test_numbers)):
+            prompt = guidelines.added_to(request.prompt, blank_guidelines)
+            requests.append(replace(request, prompt=prompt))
+        return requests
 
-    def _on_trial(self, judge: Judge, ending: str, **settings: object) -> Judge:
-        taken = {one.name for one in judges.listed(self.db)}
-        names = (f"{self.old.name}-{ending}{n if n > 1 else ''}" for n in count(1))
-        name = next(name for name in names if name not in taken)
-        own = {k: v for k, v in judge.settings.items() if k != "improves"} | settings
-        own["labelled_only"] = True
-        return Judge(name, judge.model, judge.prompt, own, judge.votes, rule=self.old.rule)
+    async def _taught(self, engine: Engine, pupil: Judge) -> Judge | None:
+        """Returns the pupil with guidelines in its prompt, or None if none could be written.
 
-    async def _candidate(self, engine: Engine, start: Judge) -> Judge | None:
-        """The same lessons give the same judge, so a second call only resumes the first."""
-        source = short_id(
-            start.model, start.prompt, sorted(start.settings.items()), *map(str, self.lessons)
+        The same lessons give the same judge, so a second call only resumes the first.
+        """
+        lessons_digest = short_id(
+            pupil.model, pupil.prompt, sorted(pupil.settings.items()), *map(str, self.lessons)
         )
-        if known := [one for one in self._tried() if one.settings.get("lessons") == source]:
-            return known[0]
+        begun = _judges_with(self.db, improves=self.old.name, lessons=lessons_digest)
+        if begun:
+            return begun[0]
+
         self.options.say(f"Writing guidelines from {len(self.lessons)} of the judge's mistakes.")
-        lines = await guidelines.write(engine, self.lessons, Sampling.of(start.settings))
-        if not lines:
+        written = await guidelines.write(engine, self.lessons, Sampling.of(pupil.settings))
+        if not written:
             return None
-        keys = {lesson.rollout.problem_key for lesson in self.lessons}
+        teaching_problems = {lesson.rollout.problem_key for lesson in self.lessons}
+        teaching_problems.update(pupil.settings.get("taught_by", ()))
         new = self._on_trial(
-            replace(start, prompt=guidelines.added_to(str(start.prompt), lines)),
+            replace(pupil, prompt=guidelines.added_to(str(pupil.prompt), written)),
             "improved",
             improves=self.old.name,
-            lessons=source,
-            guidelines=lines,
-            taught_by=sorted(keys.union(start.settings.get("taught_by", ()))),
+            lessons=lessons_digest,
+            guidelines=written,
+            taught_by=sorted(teaching_problems),
         )
         judges.save(self.db, new)
         return new
+
+    def _on_trial(self, judge: Judge, suffix: str, **added_settings: object) -> Judge:
+        """Returns a copy of the judge, under a new name, that votes only on labelled rollouts."""
+        name = _unused_name(self.db, f"{self.old.name}-{suffix}")
+        settings = dict(judge.settings)
+        settings.pop("improves", None)
+        settings.update(added_settings)
+        settings["labelled_only"] = True
+        return Judge(name, judge.model, judge.prompt, settings, judge.votes, rule=self.old.rule)
+
+    # Scoring
 
     async def _vote(self, launcher: Launcher, judge: Judge, numbers: list[int]) -> None:
         with sole_writer(self.db, judge):
             pending = PendingVotes(self.db, self.snapshots, judge, self.options)
             pending.check_prompt(np.array(numbers))
-            judge_run = JudgeRun(pending, sum(1 for _ in pending.owed_on(numbers)))
+            total = sum(1 for _ in pending.owed_on(numbers))
+            judge_run = JudgeRun(pending, total)
             await judge_run.run(launcher, np.array(numbers), pending.owed_on(numbers))
-        if failures := judge_run.failures:
+        failures = judge_run.failures
+        if failures:
             raise AuditError(
                 f"{len(failures):,} request(s) failed. Run it again. The first: {failures[0]}"
             )
 
-    async def _old_calls(self, launcher: Launcher) -> Integers:
-        """A case that was picked by hand may have been picked because the judge was unlucky on it.
+    async def _old_majorities(self, launcher: Launcher) -> Integers:
+        """Returns what the old prompt says of each test case.
 
-        Any second try would then look better, so on those the old prompt gets one too.
+        A case may have been picked by hand because the judge was unlucky on it. Any second try
+        would then look better (regression to the mean), so on those the old prompt gets one too.
         """
-        old, calls = self.old, np.array([case.call for case in self.cases])
-        picked = [at for at, case in enumerate(self.cases) if not case.is_sampled]
-        if picked and old.model != launcher.model:
+        majorities = np.array([case.majority for case in self.test_cases])
+        picked = [index for index, case in enumerate(self.test_cases) if not case.is_sampled]
+        if not picked:
+            return majorities
+        if self.old.model != launcher.model:
             self.options.say(
                 f"{len(picked):,} labels were not chosen by a queue. If they were chosen where"
-                f" {old.name} looked wrong, any other judge will seem better than it is."
+                f" {self.old.name} looked wrong, any other judge will seem better than it is."
             )
-        elif picked:
-            known = (
-                one for one in judges.listed(self.db) if one.settings.get("repeats") == old.name
-            )
-            again = next(known, None) or self._on_trial(old, "again", repeats=old.name)
-            numbers = [self.numbers[at] for at in picked]
-            await self._vote(launcher, again, numbers)
-            calls[picked] = decide(MAJORITY, _tallies(self.snapshots.current(), again, numbers))
-        return calls
+            return majorities
 
-    def _scored(self, new: Judge, old_calls: Integers) -> Improvement:
+        second_try = self._second_try()
+        numbers = [self.test_numbers[index] for index in picked]
+        await self._vote(launcher, second_try, numbers)
+        majorities[picked] = majorities_of(self.snapshots.current(), second_try, numbers)
+        return majorities
+
+    def _second_try(self) -> Judge:
+        """Returns the judge that casts the old prompt's second votes. All its trials share it."""
+        begun = _judges_with(self.db, repeats=self.old.name)
+        if begun:
+            return begun[0]
+        return self._on_trial(self.old, "again", repeats=self.old.name)
+
+    def _stratum_sizes(self, snapshot: Snapshot) -> Integers:
+        """Counts the rollouts that the old judge has decided, by how its votes fell."""
+        tallies = tallies_of(snapshot, self.old, snapshot.numbers)
+        is_decided = decide(MAJORITY, tallies) != UNDECIDED
+        return np.bincount(vote_strata(tallies[is_decided]), minlength=STRATA)
+
+    def _scored(self, new: Judge, old_majorities: Integers) -> Improvement:
+        """Estimates the gain, (old FPR + old FNR - new FPR - new FNR) / 2, on the test cases."""
         snapshot = self.snapshots.current()
-        truth = np.array([case.is_sound for case in self.cases])
-        every = _tallies(snapshot, self.old, snapshot.numbers)
-        sizes = np.bincount(vote_strata(every[decide(MAJORITY, every) != UNDECIDED]), minlength=5)
+        is_sound = np.array([case.is_sound for case in self.test_cases])
+        new_majorities = majorities_of(snapshot, new, self.test_numbers)
+        # UNDECIDED equals neither True nor False, so it counts as an error.
         cases = Cases(
-            np.array([case.rollout.problem_key for case in self.cases]),
-            vote_strata(_tallies(snapshot, self.old, self.numbers)),
-            truth,
-            old_calls != truth,
-            decide(MAJORITY, _tallies(snapshot, new, self.numbers)) != truth,  # undecided is wrong
+            problem=np.array([case.rollout.problem_key for case in self.test_cases]),
+            stratum=vote_strata(tallies_of(snapshot, self.old, self.test_numbers)),
+            is_sound=is_sound,
+            old_errs=old_majorities != is_sound,
+            new_errs=new_majorities != is_sound,
         )
-        evidence = short_id(new.settings["lessons"], *(one.tolist() for one in (*cases, sizes)))
+        sizes = self._stratum_sizes(snapshot)
+
+        # The same evidence is the same trial, so a second look at it uses up no more of the risk.
+        columns = [column.tolist() for column in cases]
+        evidence = short_id(new.settings["lessons"], *columns, sizes.tolist())
         trial = judges.trial_number(self.db, self.old.name, evidence)
-        found = gain(cases, sizes, trial, snapshot.population.rng("improvement"))
-        more_labels = None if found.is_clear else _rounded(_growth(found, trial) * self.labelled)
-        stored = {one.name: one for one in snapshot.judges}
-        reply_tokens = {
-            name: judges.mean_tokens(self.db, stored[name]) for name in (self.old.name, new.name)
-        }
-        is_unjudged = _tallies(snapshot, new, snapshot.numbers)[:, :2].sum(axis=1) == 0
-        unjudged = snapshot.numbers[is_unjudged]
-        votes = len(unjudged) * new.votes
-        prompt_tokens = round(votes * self._prompt_tokens_per_vote(new, unjudged))
+
+        measured = gain(cases, sizes, trial, snapshot.population.rng("improvement"))
+        more_labels = None
+        if not measured.is_clear:
+            more_labels = _rounded_up(_needed_growth(measured, trial) * self.labelled_count)
         return replace(
-            self.result,
+            self.unscored,
             new=new.name,
             guidelines=new.settings["guidelines"],
-            gain=found,
-            level=1 - 2 * risk_of(trial),
-            recommended=found.is_clear,
+            gain=measured,
+            level=1 - 2 * risk_of(trial),  # each end of the interval has the trial's risk
+            recommended=measured.is_clear,
             more_labels=more_labels,
-            tokens_per_vote=reply_tokens,
+        )
+
+    # Pricing
+
+    def _priced(self, result: Improvement, new: Judge) -> Improvement:
+        """Adds what it would cost to have the new judge vote on every other rollout."""
+        snapshot = self.snapshots.current()
+        stored = {judge.name: judge for judge in snapshot.judges}
+        tokens_per_vote = {
+            name: judges.mean_tokens(self.db, stored[name]) for name in (self.old.name, new.name)
+        }
+        tallies = tallies_of(snapshot, new, snapshot.numbers)
+        verdicts = tallies[:, 0] + tallies[:, 1]  # sound and flawed
+        unjudged = snapshot.numbers[verdicts == 0]
+        votes = len(unjudged) * new.votes
+        prompt_tokens = round(votes * self._prompt_tokens_per_vote(new, unjudged))
+        reply_tokens = round(votes * (tokens_per_vote[new.name] or 0))
+        return replace(
+            result,
+            tokens_per_vote=tokens_per_vote,
             votes_to_adopt=votes,
-            tokens_to_adopt=prompt_tokens + round(votes * (reply_tokens[new.name] or 0)),
+            tokens_to_adopt=prompt_tokens + reply_tokens,
             prompt_tokens_to_adopt=prompt_tokens,
         )
 
     def _prompt_tokens_per_vote(self, judge: Judge, numbers: Integers) -> float:
-        """The mean over these rollouts, which may be much longer than the labelled ones."""
+        """Returns the mean over these rollouts, which may be much longer than the labelled ones."""
         rng = self.snapshots.current().population.rng("price of adoption")
         sample = np.sort(rng.permutation(numbers)[:PRICED_ROLLOUTS])
         pending = PendingVotes(self.db, self.snapshots, judge, self.options)
@@ -307,21 +375,8 @@ class Trial:
         return self.meter.scaled(sum(sizes) / max(len(sizes), 1))
 
 
-def _growth(found: Gain, trial: int) -> float:
-    """The further labels that the next trial needs, as a share of those that there are."""
-    z = NormalDist().inv_cdf
-    error = (found.value - found.low) / z(1 - risk_of(trial))
-    sought = found.value if found.value > 0 else WORTH_SHOWING
-    return max(((z(1 - risk_of(trial + 1)) + z(POWER)) * error / sought) ** 2 - 1, 0.2)
-
-
-def _rounded(number: float) -> int:
-    """Up, to two digits: it is a rough figure."""
-    unit = 10 ** max(1, int(math.log10(number)) - 1)
-    return int(math.ceil(number / unit) * unit)
-
-
 async def improve(db: Database, snapshots: Snapshots, options: JudgeOptions) -> Improvement:
+    """Holds a trial of the named judge, or of the primary one."""
     old = judges.named(db, options.name)
     if old is None:
         raise AuditError("There is no judge to improve. Run `cot-audit judge` and `review` first.")
@@ -332,13 +387,25 @@ async def improve(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
     return await Trial(db, snapshots, old, replace(options, name=old.name)).run()
 
 
+def _has_users_own_prompt(db: Database, judge: Judge) -> bool:
+    """Whether its prompt is neither ours nor that of a judge of every rollout."""
+    in_use = {other.prompt for other in judges.listed(db) if other.can_be_default}
+    return judge.prompt not in {None, prompts.JUDGE_PROMPT, *in_use}
+
+
+def _labelled_tuning_problems(db: Database) -> list[int]:
+    labelled = rollouts.by_numbers(db, sorted(labels.all_logs(db)))
+    return sorted({rollout.problem_key for rollout in labelled if rollout.half == "tune"})
+
+
 def adopt(db: Database, name: str) -> None:
-    """A prompt of the user's own is taken to have been tuned, as the manual advises it to be."""
-    judge, added = judges.named(db, name), dict[str, object]()
+    """Lets a judge on trial vote on every rollout.
+
+    A prompt of the user's own is taken to have been tuned on the half that the manual advises.
+    """
+    judge = judges.named(db, name)
     assert judge
-    known = {one.prompt for one in judges.listed(db) if one.can_be_default}
-    if judge.labelled_only and judge.prompt not in {None, prompts.JUDGE_PROMPT, *known}:
-        read = rollouts.by_numbers(db, sorted(labels.all_logs(db)))
-        keys = sorted({one.problem_key for one in read if one.half == "tune"})
-        added["taught_by"] = judge.settings.get("taught_by", keys)
-    judges.open_to_all(db, name, added)
+    added_settings: dict[str, object] = {}
+    if judge.labelled_only and _has_users_own_prompt(db, judge):
+        added_settings["taught_by"] = judge.settings.get("taught_by", _labelled_tuning_problems(db))
+    judges.open_to_all(db, name, added_settings)

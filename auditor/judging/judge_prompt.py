@@ -1,6 +1,7 @@
 """What a judge is shown of a rollout."""
 
 import random
+from collections.abc import Sequence
 from functools import cache, partial
 
 from auditor.text.steps import step_spans
@@ -14,45 +15,102 @@ from cot_audit_store.records import Judge, Rollout
 from cot_audit_store.rollouts import STEP_BREAK
 
 
+def _steps_after(solution: str, spans: Sequence[tuple[int, int]], cut: int) -> list[str]:
+    """Empties the steps before `cut`. They keep their places, and so the numbers people see."""
+    steps = []
+    for start, end in spans:
+        if start > cut:
+            steps.append(solution[start:end])
+        else:
+            steps.append(solution[cut:end].strip())
+    return steps
+
+
+def _joined(steps: list[str]) -> str:
+    return STEP_BREAK.join(step for step in steps if step)
+
+
+def _numbered(steps: list[str]) -> str:
+    return STEP_BREAK.join(f"[{number}] {step}" for number, step in enumerate(steps, 1) if step)
+
+
 class JudgePrompt:
+    """A judge's template, and the filling of it for each rollout."""
+
     def __init__(self, db: Database, judge: Judge) -> None:
-        self._template, self._settings = judge.prompt or "", judge.settings
+        self._template = judge.prompt or ""
+        self._settings = judge.settings
         self.rubric = cache(partial(stored_rubric, db, judge.settings.get("rubric")))  # by task
-        gold = prompts.placeholders(self._template) & {"gold"}
-        self.fields = [*gold, *judge.settings.get("fields", [])]  # that every rollout must have
-        self.is_same_on_duplicates = {*self.fields} <= {"gold", "reference"}
+        self.fields: list[str] = []  # that every rollout must have
+        if "gold" in prompts.placeholders(self._template):
+            self.fields.append("gold")
+        self.fields += judge.settings.get("fields", [])
+        self.is_same_on_duplicates = set(self.fields) <= {"gold", "reference"}
 
     def row_values(self, rollout: Rollout) -> dict[str, str]:
-        own = {"gold": rollout.gold, "reference": rollout.reference, "task": rollout.task}
-        own |= {"id": rollout.id, "problem_id": rollout.problem_id, **rollout.curve._asdict()}
+        """Returns the text of each of `fields`. A rollout that lacks one raises an error."""
+        standard = {
+            "gold": rollout.gold,
+            "reference": rollout.reference,
+            "task": rollout.task,
+            "id": rollout.id,
+            "problem_id": rollout.problem_id,
+            **rollout.curve._asdict(),
+        }
         row = rollout.extra | {"extracted_answer": rollout.answer}
-        row |= {name: value for name, value in own.items() if value is not None}
+        row |= {name: value for name, value in standard.items() if value is not None}
         return prompts.from_row(self.fields, row, f"the rollout {rollout.id!r}")
 
+    def _hidden_length(self, solution: str) -> int:
+        """Returns the number of characters at the start that this judge is not shown."""
+        if self._settings.get("thinking", True):
+            return 0
+        reply = after_thinking(solution)
+        if reply is None:
+            return 0
+        return len(solution) - len(reply)
+
     def case(self, rollout: Rollout, probe: str | None = None) -> Case | None:
-        """None where the probe's error cannot be planted in this CoT."""
+        """Returns what the judge sees, or None if the probe's error cannot be planted in it."""
         solution = rollout.response
         spans = step_spans(solution, rollout.steps, rollout.task)
-        original = steps = [solution[start:end] for start, end in spans]
-        reply = None if self._settings.get("thinking", True) else after_thinking(solution)
-        if reply is not None and (cut := len(solution) - len(reply)):
-            # Steps keep their places, so that their numbers are those that people see.
-            steps = [solution[a:b] if a > cut else solution[cut:b].strip() for a, b in spans]
-        if plant := task_named(rollout.task).probes.get(probe or ""):
-            # Seeded by the text, so that every vote sees the same error.
-            if not (planted := plant(list(filter(None, steps)), random.Random(rollout.digest))):
+        hidden_length = self._hidden_length(solution)
+        if hidden_length:
+            steps = _steps_after(solution, spans, hidden_length)
+            solution = _joined(steps)
+        else:
+            steps = [solution[start:end] for start, end in spans]
+
+        plant = task_named(rollout.task).probes.get(probe or "")
+        if plant:
+            rng = random.Random(rollout.digest)  # so that every vote sees the same error
+            planted = plant([step for step in steps if step], rng)
+            if not planted:
                 return None
             steps = planted
-        if steps is not original:
-            solution = STEP_BREAK.join(filter(None, steps))
-        given = rollout.answer, rollout.correct, rollout.task, rollout.reference
-        return Case(rollout.id, rollout.problem, rollout.gold, solution, steps, *given)
+            solution = _joined(steps)
+
+        return Case(
+            id=rollout.id,
+            problem=rollout.problem,
+            gold=rollout.gold,
+            response=solution,
+            steps=steps,
+            answer=rollout.answer,
+            correct=rollout.correct,
+            task=rollout.task,
+            reference=rollout.reference,
+        )
 
     def on(self, rollout: Rollout, case: Case) -> str:
-        steps = enumerate(case.steps or [], 1)
-        numbered = STEP_BREAK.join(f"[{number}] {step}" for number, step in steps if step)
-        values = {"problem": case.problem, "solution": case.response, "steps": numbered}
+        """Returns the prompt for a vote on this case."""
+        values = {
+            "problem": case.problem,
+            "solution": case.response,
+            "steps": _numbered(case.steps or []),
+        }
         if "rubric" in self._settings:
             rubric = self.rubric(rollout.task)
-            values |= {"rubric": rubric.text, "error_kinds": ", ".join(rubric.error_kinds)}
+            values["rubric"] = rubric.text
+            values["error_kinds"] = ", ".join(rubric.error_kinds)
         return prompts.fill(self._template, values | self.row_values(rollout))

@@ -17,13 +17,15 @@ class Meter:
         self.reply_tokens += reply.tokens or 0
 
     def scaled(self, rough_tokens: float) -> float:
-        """An estimate from characters, corrected by what the engine has counted so far."""
+        """Corrects an estimate from characters by what the engine has counted so far."""
         if not self.rough_prompt_tokens:
             return rough_tokens
         return rough_tokens * self.prompt_tokens / self.rough_prompt_tokens
 
 
 class MeteredEngine:
+    """An engine that adds each of its replies to a meter."""
+
     def __init__(self, engine: Engine, meter: Meter) -> None:
         self._engine = engine
         self._meter = meter

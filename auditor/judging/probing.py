@@ -8,44 +8,60 @@ from auditor.estimates.consensus import consensus_of
 from auditor.estimates.snapshot import Snapshots
 from auditor.judging.judge_run import JudgeRun, JudgingSummary, prepared
 from auditor.judging.options import JudgeOptions
-from auditor.judging.pending_votes import PendingVotes
+from auditor.judging.pending_votes import OwedVote, PendingVotes
 from auditor.stats.arrays import Integers
 from cot_audit_judge import arithmetic
 from cot_audit_judge.probes import CLEAN
 from cot_audit_judge.tasks import task_named
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
+from cot_audit_store.records import Judge
 
 ROLLOUTS = 100
 
 
-def _chosen(pending: PendingVotes) -> Integers:
-    """Distinct correct CoTs in a fixed random order, less those that people found flawed."""
-    snapshot, logs = pending.snapshots.current(), labels.all_logs(pending.db)
-    flawed = [
-        n for n, log in logs.items() if (found := consensus_of(log)) and found.word == "flawed"
-    ]
-    order = snapshot.numbers[snapshot.population.rng("probes").permutation(len(snapshot.numbers))]
-    order = order[pending.first_of_each_text(order)]
-    return order[~np.isin(order, flawed)][: pending.options.limit or ROLLOUTS]
+def _found_flawed(db: Database) -> list[int]:
+    """Returns the rollouts that people have found flawed."""
+    flawed = []
+    for number, log in labels.all_logs(db).items():
+        consensus = consensus_of(log)
+        if consensus and consensus.word == "flawed":
+            flawed.append(number)
+    return flawed
+
+
+def _originals(pending: PendingVotes) -> Integers:
+    """Returns distinct correct CoTs in a fixed random order, less those known to be flawed."""
+    snapshot = pending.snapshots.current()
+    order = snapshot.population.rng("probes").permutation(len(snapshot.numbers))
+    shuffled = snapshot.numbers[order]
+    distinct = shuffled[pending.first_of_each_text(shuffled)]
+    usable = distinct[~np.isin(distinct, _found_flawed(pending.db))]
+    return usable[: pending.options.limit or ROLLOUTS]
+
+
+def _asks_for_another(options: JudgeOptions, primary: Judge) -> bool:
+    """Whether the options describe a judge other than the primary one."""
+    if options.name or options.model or options.function or options.protocol:
+        return True
+    if options.engine == arithmetic.NAME:
+        return True
+    is_no_model = "engine" in primary.settings
+    return is_no_model and bool(options.servers or options.engine)
 
 
 async def cast_probes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
+    """Casts the votes that are still owed on each original and on each error planted in it."""
     primary = judges.named(db, None)
-    names_another = any([options.name, options.model, options.function, options.protocol])
-    if primary and "engine" in primary.settings:  # it is no model, so it runs on none of these
-        names_another |= bool(options.servers or options.engine)
-    if primary and primary.model and not names_another and options.engine != arithmetic.NAME:
+    if primary and primary.model and not _asks_for_another(options, primary):
         options = replace(options, name=primary.name)
     async with prepared(db, snapshots, options) as (launcher, pending):
-        chosen = _chosen(pending)
-        work = [
-            owed
-            for rollout in rollouts.by_numbers(db, chosen.tolist())
-            for probe in (CLEAN, *task_named(rollout.task).probes)
-            for owed in pending.owed_on([rollout.number], probe)
-        ]
+        originals = _originals(pending)
+        work: list[OwedVote] = []
+        for rollout in rollouts.by_numbers(db, originals.tolist()):
+            for probe in (CLEAN, *task_named(rollout.task).probes):
+                work += pending.owed_on([rollout.number], probe)
         judge_run = JudgeRun(pending, len(work))
         if work:
-            await judge_run.run(launcher, chosen, iter(work))
+            await judge_run.run(launcher, originals, iter(work))
         return judge_run.summary()

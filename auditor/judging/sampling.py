@@ -42,20 +42,33 @@ class SamplingSummary:
 
 
 class Sampler:
+    """Draws the rollouts that a run still lacks, and stores them."""
+
     def __init__(self, db: Database, path: Path, model: str, options: SampleOptions) -> None:
-        self.db, self.options, self.progress = db, options, Progress()
-        self.run, self.benchmark = options.run or short_name(model), stem_of(path)
+        self.db = db
+        self.options = options
+        self.progress = Progress()
+        self.run = options.run or short_name(model)
+        self.benchmark = stem_of(path)
         self.problems = read_problems(path)
+        self.settings = self._settings_for(model)
+        overrides.note_scaling(self.run, model, self.settings, options.say)
+        self._check_problems(path)
+
+    def _settings_for(self, model: str) -> dict[str, Any]:
+        options = self.options
         settings = options.in_place_of(SETTINGS) | {"model": model, "chat": not options.base}
-        settings = overrides.recorded(
-            settings, model, options.engine_arguments, not options.servers
-        )
-        for curve, task in {(self.curve(one), self.task(one).name) for one in self.problems}:
-            settings = self._as_begun(settings, curve, task_named(task))
-        self.settings = settings
-        overrides.note_scaling(self.run, model, settings, options.say)
+        in_process = not options.servers
+        settings = overrides.recorded(settings, model, options.engine_arguments, in_process)
+        curves = {(self.curve(problem), self.task(problem).name) for problem in self.problems}
+        for curve, task_name in curves:
+            settings = self._as_begun(settings, curve, task_named(task_name))
+        return settings
+
+    def _check_problems(self, path: Path) -> None:
+        """Meets a problem that cannot be used before anything is paid for."""
         for problem in self.problems:
-            self.request(problem)  # a placeholder that cannot be filled stops it here
+            self.request(problem)  # raises if a placeholder cannot be filled
             if problem.gold is None and self.task(problem).has_gold:
                 raise AuditError(
                     f"{path}: {_named(problem)} has no gold answer. Is it ",
@@ -64,15 +77,19 @@ class Sampler:
                 )
 
     def _as_begun(self, settings: dict[str, Any], curve: Curve, task: Task) -> dict[str, Any]:
-        if first := rollouts.first_of(self.db, curve):
-            begun = json.loads(first.extra.get("sampled_with", "{}"))
-            settings = overrides.as_begun(settings, begun, self.options.engine_arguments)
-            if (settings | {"prompt": self.template(task)}, task.name) != (begun, first.task):
-                raise AuditError(
-                    f"{curve} has another model, task, prompt or settings. Choose another ",
-                    Option("run"),
-                    ".",
-                )
+        """Returns the settings with which to go on with a curve. Two policies never share one."""
+        first = rollouts.first_of(self.db, curve)
+        if first is None:
+            return settings
+        begun_with = json.loads(first.extra.get("sampled_with", "{}"))
+        settings = overrides.as_begun(settings, begun_with, self.options.engine_arguments)
+        sampled_with = settings | {"prompt": self.template(task)}
+        if sampled_with != begun_with or task.name != first.task:
+            raise AuditError(
+                f"{curve} has another model, task, prompt or settings. Choose another ",
+                Option("run"),
+                ".",
+            )
         return settings
 
     def task(self, problem: ListedProblem) -> Task:
@@ -82,7 +99,8 @@ class Sampler:
         ours = f"{{problem}}\n\n{task.instruction}"
         if self.options.base:
             ours = f"Problem: {ours}\n\nSolution:"
-        prompts.require(template := (self.options.prompt or ours).strip(), "problem")
+        template = (self.options.prompt or ours).strip()
+        prompts.require(template, "problem")
         return template
 
     def curve(self, problem: ListedProblem) -> Curve:
@@ -90,33 +108,40 @@ class Sampler:
         return Curve(self.run, benchmark, self.options.checkpoint)
 
     def _id(self, problem: ListedProblem, draw: int) -> str:
-        return f"{self.run}/{short_id(*self.curve(problem), identify(problem.text)[1])}/{draw}"
+        _, problem_key = identify(problem.text)
+        return f"{self.run}/{short_id(*self.curve(problem), problem_key)}/{draw}"
 
     def request(self, problem: ListedProblem) -> Request:
-        template, base = self.template(self.task(problem)), self.options.base
-        row = problem.fields | {"problem": problem.text, "gold": problem.gold}
-        row["reference"] = problem.reference
+        template = self.template(self.task(problem))
+        standard = {"problem": problem.text, "gold": problem.gold, "reference": problem.reference}
+        row = problem.fields | standard
         values = prompts.from_row(prompts.placeholders(template), row, _named(problem))
-        sampling = Sampling.of(self.settings, BASE_STOPS if base else ())
-        return Request(prompts.fill(template, values), sampling, chat=not base)
+        prompt = prompts.fill(template, values)
+        if self.options.base:
+            return Request(prompt, Sampling.of(self.settings, BASE_STOPS), chat=False)
+        return Request(prompt, Sampling.of(self.settings))
 
     def drop_empty_replies(self) -> None:
-        """Version 0.1.0 stored these failed requests as wrong rollouts. They are drawn again."""
-        if rollouts.empty_replies(self.db):
-            ids = {self._id(one, n) for one in self.problems for n in range(self.options.count)}
-            if dropped := removal.drop_empty_replies(self.db, ids):
-                self.options.say(f"Replacing {dropped:,} stored rollout(s) with an empty reply.")
+        """Removes the failed requests that version 0.1.0 stored as rollouts, to draw them again."""
+        if not rollouts.empty_replies(self.db):
+            return
+        draws = range(self.options.count)
+        ids = {self._id(problem, draw) for problem in self.problems for draw in draws}
+        dropped = removal.drop_empty_replies(self.db, ids)
+        if dropped:
+            self.options.say(f"Replacing {dropped:,} stored rollout(s) with an empty reply.")
 
     def missing(self) -> Iterator[tuple[ListedProblem, int]]:
-        """Draw by draw, so that a run stopped early has about the same G on every problem."""
+        """Yields draw by draw, so that a run stopped early has about one G on every problem."""
         for draw in range(self.options.count):
             ids = [self._id(problem, draw) for problem in self.problems]
             stored = rollouts.existing(self.db, ids)
-            yield from (
-                (p, draw) for p, name in zip(self.problems, ids, strict=True) if name not in stored
-            )
+            for problem, rollout_id in zip(self.problems, ids, strict=True):
+                if rollout_id not in stored:
+                    yield problem, draw
 
     async def draw(self, engine: Engine, problem: ListedProblem, draw: int) -> Row:
+        """Has the model answer once, and returns the row to import."""
         try:
             reply = await engine.generate(self.request(problem))
         except TooLong:
@@ -126,7 +151,7 @@ class Sampler:
                 " may.",
             ) from None
         task = self.task(problem)
-        made_with = self.settings | {"prompt": self.template(task)}
+        sampled_with = self.settings | {"prompt": self.template(task)}
         return {
             **problem.extra,
             **self.curve(problem)._asdict(),
@@ -139,13 +164,13 @@ class Sampler:
             "response": reply.text,
             "finish_reason": reply.finish_reason,
             "tokens": reply.tokens,
-            "sampled_with": json.dumps(made_with, sort_keys=True),
+            "sampled_with": json.dumps(sampled_with, sort_keys=True),
         }
 
     def save(self, checker: AnswerChecker, rows: list[Row]) -> None:
         self.progress.outcomes["correct"] += import_drawn(self.db, rows, checker)
 
-    def saved(self, rows: list[Row]) -> None:
+    def count(self, rows: list[Row]) -> None:
         self.progress.outcomes["cut off"] += sum(row["finish_reason"] == "length" for row in rows)
         self.progress.tokens += sum(row["tokens"] or 0 for row in rows)
         self.progress.done += len(rows)
@@ -170,7 +195,7 @@ async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> Sam
         sampler.drop_empty_replies()
         busy = f"Another `sample` is writing to {db.path}. Wait for it."
         with locks.exclusive(db, "sample", busy), AnswerChecker() as checker:
-            runner = Runner(partial(sampler.save, checker), sampler.saved, [])
+            runner = Runner(partial(sampler.save, checker), sampler.count, failures=[])
             sampler.progress.total = sum(1 for _ in sampler.missing())
             if sampler.progress.total:
                 engine = launcher.start(sampler.settings, map(sampler.request, sampler.problems))
@@ -181,5 +206,10 @@ async def draw_rollouts(db: Database, path: Path, options: SampleOptions) -> Sam
             "No code is run here, so these rollouts are unchecked. Export them, run your tests,"
             " give each row `passed`, and import the file."
         )
-    so_far, outcomes = sampler.progress, dict(sampler.progress.outcomes)
-    return SamplingSummary(sampler.run, so_far.done, so_far.tokens, outcomes, runner.failures)
+    return SamplingSummary(
+        run=sampler.run,
+        rollouts=sampler.progress.done,
+        tokens=sampler.progress.tokens,
+        outcomes=dict(sampler.progress.outcomes),
+        failures=runner.failures,
+    )
