@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 from auditor.keywords import Flag
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge.case import Case
+from cot_audit_judge.methods import chosen_by
 from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ class ModelKeywords(TypedDict, total=False):
         str | None,
         Flag(
             "In this process. Default: vllm, if installed. arithmetic needs no model.",
-            choices=["vllm", "transformers", "arithmetic"],
+            choices=["vllm", "transformers", *chosen_by("engine")],
         ),
     ]
     engine_arguments: Annotated[
@@ -181,7 +182,7 @@ class VoteKeywords(ModelKeywords, total=False):
         str | None,
         Flag(
             "steps also checks each part of a long CoT, and casts one vote. Default: whole.",
-            choices=["whole", "steps"],
+            choices=["whole", *chosen_by("protocol")],
         ),
     ]
     thinking: Annotated[

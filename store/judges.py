@@ -35,7 +35,7 @@ def named(db: Database, name: str | None) -> Judge | None:
     """The judge of that name, or the primary one. None where the file has no judge."""
     judges = {judge.name: judge for judge in listed(db)}
     if name is None:
-        ranked = sorted(judges.values(), key=lambda judge: not judge.can_be_default)
+        ranked = sorted(judges.values(), key=lambda judge: judge.scope != "all")
         return judges.get(db.setting("primary_judge")) or next(iter(ranked), None)
     if name not in judges:
         raise AuditError(
@@ -45,7 +45,8 @@ def named(db: Database, name: str | None) -> Judge | None:
 
 
 def make_primary(db: Database, name: str) -> None:
-    if (judge := named(db, name)) and judge.labelled_only:
+    judge = named(db, name)
+    if judge and judge.scope == "labelled":
         raise AuditError(
             f"{name} judges labelled rollouts alone, which gives no curves. To use its prompt on"
             f" all of them, run `cot-audit improve --adopt {name}`."

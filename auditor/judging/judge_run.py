@@ -10,14 +10,14 @@ from itertools import chain
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshots
-from auditor.judging.definition import define, stored_definition
+from auditor.judging.definition import define, stored_definition, with_our_function
 from auditor.judging.options import JudgeOptions, Progress
 from auditor.judging.pending_votes import OwedVote, PendingVotes, Work, copy_of
 from auditor.stats.arrays import Integers
-from cot_audit_judge import arithmetic, holdings
+from cot_audit_judge import holdings
 from cot_audit_judge.engines.base import Engine, RequestFailed
 from cot_audit_judge.engines.opening import EngineOptions, Launcher, launching
-from cot_audit_judge.functions import DEFAULT_THRESHOLD, FunctionEngine, by_arithmetic
+from cot_audit_judge.functions import FunctionEngine, threshold_of
 from cot_audit_judge.runner import Runner
 from cot_audit_store import judges, locks, probes, vote_parts
 from cot_audit_store.database import Database
@@ -41,22 +41,28 @@ class JudgingSummary:
     without_rollout: int = 0  # results in batch files on rollouts that the audit does not have
 
 
+def _tokens(vote: Vote | None) -> int:
+    return vote.tokens if vote and vote.tokens else 0
+
+
 class JudgeRun:
     """Gets votes, stores them, and keeps count."""
 
     def __init__(self, pending: PendingVotes, total: int = 0) -> None:
-        self.pending, self.progress = pending, Progress(total)
-        self.failures, self.passed_over = list[str](), 0
-        self._under_way: dict[Work, asyncio.Task[Vote]] = {}
+        self.pending = pending
+        self.progress = Progress(total)
+        self.failures: list[str] = []
+        self.passed_over = 0
+        self._under_way: dict[Work, asyncio.Task[Vote]] = {}  # for duplicates to wait on
 
     async def run(self, launcher: Launcher, numbers: Integers, work: Iterator[OwedVote]) -> None:
         """`numbers` are the rollouts that the engine must have room for."""
         pending = self.pending
-        engine = (
-            FunctionEngine(pending.options.function, pending.options.concurrency)
-            if pending.options.function
-            else launcher.start(pending.judge.settings, pending.longest(numbers))
-        )
+        engine: Engine | FunctionEngine
+        if pending.options.function:
+            engine = FunctionEngine(pending.options.function, pending.options.concurrency)
+        else:
+            engine = launcher.start(pending.judge.settings, pending.longest(numbers))
         jobs = (partial(self._cast, engine, owed) for owed in work)
         await Runner(self.save, self.count, self.failures).run(jobs, engine.capacity)
 
@@ -65,11 +71,13 @@ class JudgeRun:
             return await engine.vote(owed.case, owed.judge, owed.slot)
         if not owed.in_steps:
             return await owed.cast(engine, owed.so_far, self.failures.append)
-        checks, failures = owed.checks(self.pending.db), list[str]()
+        checks = owed.checks(self.pending.db)
+        failures: list[str] = []
         while questions := checks.open():
-            name, asker, so_far, _ = questions[0]
-            reply = checks.replies[name] = await asker.cast(engine, so_far, failures.append)
-            await asyncio.to_thread(self.save_part, owed, name, reply)
+            question = questions[0]
+            reply = await question.asker.cast(engine, question.so_far, failures.append)
+            checks.replies[question.name] = reply
+            await asyncio.to_thread(self.save_part, owed, question.name, reply)
             if failures:
                 raise RequestFailed(failures[0])
         return checks.vote()
@@ -82,8 +90,9 @@ class JudgeRun:
     async def _cast(self, engine: Engine | FunctionEngine, owed: OwedVote) -> Cast:
         if owed.work in self._under_way:
             return owed, copy_of(await self._under_way[owed.work])
-        if vote := self.pending.finished_duplicate(owed):
-            return owed, vote
+        finished = self.pending.finished_duplicate(owed)
+        if finished:
+            return owed, finished
         casting = self._vote(engine, owed)
         if not self.pending.duplicates_of(owed.digest):
             return owed, await casting
@@ -91,7 +100,8 @@ class JudgeRun:
         return owed, await self._under_way[owed.work]
 
     def save(self, cast: list[Cast]) -> None:
-        db, judge = self.pending.db, self.pending.recorded
+        db = self.pending.db
+        judge = self.pending.recorded
         own = [(owed.rollout, vote) for owed, vote in cast if not owed.probe]
         probed = [(owed.rollout, owed.probe, vote) for owed, vote in cast if owed.probe]
         with db.write():
@@ -99,7 +109,7 @@ class JudgeRun:
                 if owed.in_steps:
                     vote_parts.clear(db, owed.parts_key)
             if any(vote.score is not None for _, vote in cast):
-                judge = replace(judge, threshold=judge.settings.get("threshold", DEFAULT_THRESHOLD))
+                judge = replace(judge, threshold=threshold_of(judge))
             if own:
                 judges.save(db, judge)
                 judges.put_votes(db, own)
@@ -112,15 +122,19 @@ class JudgeRun:
         for owed, vote in saved:
             self._under_way.pop(owed.work, None)
             self.progress.outcomes[vote.outcome or str(vote.verdict)] += 1
-            before = (owed.so_far.tokens or 0) if owed.so_far else 0
-            self.progress.tokens += max(0, (vote.tokens or 0) - before)
+            self.progress.tokens += max(0, _tokens(vote) - _tokens(owed.so_far))
         self.progress.done += len(saved)
         self.pending.options.on_progress(self.progress)
 
     def summary(self) -> JudgingSummary:
-        name, so_far = self.pending.judge.name, self.progress
-        counts = so_far.done, so_far.tokens, dict(so_far.outcomes)
-        return JudgingSummary(name, *counts, self.failures, passed_over=self.passed_over)
+        return JudgingSummary(
+            judge=self.pending.judge.name,
+            votes=self.progress.done,
+            tokens=self.progress.tokens,
+            outcomes=dict(self.progress.outcomes),
+            failures=self.failures,
+            passed_over=self.passed_over,
+        )
 
 
 def sole_writer(db: Database, judge: Judge) -> locks.Lock:
@@ -137,9 +151,7 @@ async def prepared(
     if not len(snapshots.current().numbers) and not options.wrong:
         raise AuditError("No rollout has a correct answer, so none needs judging. Check the golds.")
     stored = stored_definition(db, options.name)
-    engine = options.engine or (stored and stored.settings.get("engine"))
-    if engine == arithmetic.NAME and not options.function:
-        options = replace(options, engine=None, function=by_arithmetic)
+    options = with_our_function(options, stored)
     if batch and options.function:
         raise AuditError("This judge is no model, so it has no requests to write.")
     for_engine = EngineOptions() if options.function else options

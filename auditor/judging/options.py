@@ -9,17 +9,18 @@ from typing import Any
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge.engines import request_fields
 from cot_audit_judge.engines.opening import EngineOptions
-from cot_audit_judge.functions import Function
+from cot_audit_judge.methods import chosen_by
+from cot_audit_judge.methods.method import Function
 from cot_audit_judge.voting import REDRAWS
 from cot_audit_store.errors import AuditError, Option
 
 MOST_VOTES = 1000
-PROTOCOLS = ("whole", "steps")
+PROTOCOLS = ("whole", *chosen_by("protocol"))
 
 
 @dataclass
 class Progress:
-    """Of the votes, or the sampled rollouts, that are on disk."""
+    """Counts the votes, or the sampled rollouts, that are on disk."""
 
     total: int = 0
     done: int = 0
@@ -41,11 +42,11 @@ class RunOptions(EngineOptions):
     on_progress: Callable[[Progress], object] = _ignore
 
     def in_place_of(self, usual: dict[str, Any]) -> dict[str, Any]:
-        """These settings, but for those that were given."""
+        """Returns the usual settings, with those that the user gave in their place."""
         given = {name: getattr(self, name, None) for name in usual}
         settings = usual | {name: value for name, value in given.items() if value is not None}
-        temperature, top_p = settings["temperature"], settings["top_p"]
-        if not (0 <= temperature < math.inf and 0 < top_p <= 1 and settings["max_tokens"] > 0):
+        has_temperature = 0 <= settings["temperature"] < math.inf
+        if not (has_temperature and 0 < settings["top_p"] <= 1 and settings["max_tokens"] > 0):
             raise AuditError(
                 "Sampling needs a temperature from 0, a top-p in (0, 1] and 1 token or more."
             )

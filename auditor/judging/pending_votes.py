@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress, groupby, islice
-from math import inf
 from typing import TypeVar
 
 import numpy as np
@@ -15,14 +14,15 @@ from auditor.judging.definition import fingerprint
 from auditor.judging.judge_prompt import JudgePrompt
 from auditor.judging.options import JudgeOptions
 from auditor.planning.judging import FIRST_ROUND, JudgingPlan
-from auditor.stats.arrays import Integers
+from auditor.stats.arrays import Flags, Integers
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Rule
 from cot_audit_judge.case import Case
 from cot_audit_judge.engines.base import Request, Sampling
-from cot_audit_judge.functions import false_sums
+from cot_audit_judge.methods import method_of
+from cot_audit_judge.methods.method import Checks
 from cot_audit_judge.probes import CLEAN
-from cot_audit_judge.step_checks import Question, StepChecks, parts_of
+from cot_audit_judge.step_checks import Question
 from cot_audit_judge.voting import VoteRequest
 from cot_audit_store import columns, judges, labels, probes, rollouts, vote_parts
 from cot_audit_store.database import Database
@@ -33,12 +33,14 @@ T = TypeVar("T")
 PAGE = 16
 # A round of batch files toward a precision may take a day, so it has at least this many rollouts
 # or, in a small file, this share of them.
-BATCH_ROUND, BATCH_SHARE = 500, 0.25
+BATCH_ROUND = 500
+BATCH_SHARE = 0.25
 LAST_ROUND = 128  # rollouts. So few are all under way before their votes could change the plan
 LONGEST_MEASURED = 32
 REMEMBERED_VOTES = 1024
 
 Work = tuple[str | None, int, int]  # the kind of probe, the text and the slot
+Landed = tuple[int, int, str | None]  # the rollout, the slot and the verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,73 +58,99 @@ class OwedVote(VoteRequest):
 
     @property
     def in_steps(self) -> bool:
-        return self.judge.settings.get("protocol") == "steps"
+        """Whether the vote takes several requests, whose replies are kept until it is known."""
+        return method_of(self.judge).checks is not None
 
     @cached_property
     def parts_key(self) -> str:
         return short_id(fingerprint(self.judge), self.prompt, self.slot)
 
     def is_open(self, vote: Vote | None) -> bool:
-        if self.in_steps or "engine" in self.judge.settings:  # these store only finished votes
+        """Whether there is more to do for a slot that holds this vote."""
+        if self.in_steps or method_of(self.judge).calls_a_function:  # these store finished votes
             return vote is None or vote.outcome == "too long"
         return self.next_request(vote) is not None
 
-    def checks(self, db: Database) -> StepChecks:
-        replies = vote_parts.read(db, self.parts_key)
-        parts = parts_of(self.case.steps or [])
-        return StepChecks(self, parts, false_sums(self.case), replies, self.so_far)
+    def checks(self, db: Database) -> Checks:
+        begin = method_of(self.judge).checks
+        assert begin
+        return begin(self, self.case, vote_parts.read(db, self.parts_key), self.so_far)
 
     def questions(self, db: Database) -> list[Question]:
-        """Those that can be put to a model now."""
+        """The questions that can be put to a model now."""
         return self.checks(db).open() if self.in_steps else [Question("", self, self.so_far)]
 
 
 def copy_of(vote: Vote) -> Vote:
-    """For an identical CoT: the same vote, at no cost."""
+    """An identical CoT gets the same vote, at no cost."""
     return replace(vote, tokens=0)
 
 
 class PendingVotes:
+    """Three sets of rollouts are owed votes, and are served in this order.
+
+    `begun` have some votes and lack others. `wrong` are the sample of wrong answers that was asked
+    for. `untouched` are correct and have no vote; the plan chooses among them, round by round.
+    """
+
     def __init__(
         self, db: Database, snapshots: Snapshots, judge: Judge, options: JudgeOptions
     ) -> None:
-        self.db, self.snapshots, self.judge, self.options = db, snapshots, judge, options
+        self.db = db
+        self.snapshots = snapshots
+        self.judge = judge
+        self.options = options
         self._published = db.setting("published")  # rollouts imported later wait for the next run
+        self.prompt = JudgePrompt(db, judge)
+        self._snapshot = snapshots.current()
+        # Figures count the votes that a rollout lacks as missing. So if more votes are asked for
+        # than before, the file records the larger number only when every rollout has them.
+        stored_votes = {stored.name: stored.votes for stored in judges.listed(db)}
+        self.recorded = replace(judge, votes=stored_votes.get(judge.name) or judge.votes)
+
+        self.landed: deque[Landed] = deque()  # the run adds each vote here once it is saved
+        self._on_their_way: Counter[int] = Counter()  # the votes asked for and not yet landed
         self._tried: set[tuple[int, int]] = set()  # slots that ended without a verdict in this run
-        self.prompt, self._snapshot = JudgePrompt(db, judge), snapshots.current()
-        stored = {one.name: one.votes for one in judges.listed(db)}
-        # Figures count the votes that a rollout lacks as missing, so a larger -n waits.
-        self.recorded = replace(judge, votes=stored.get(judge.name) or judge.votes)
-        every = self._snapshot.rollouts.number  # wrong answers may have been judged too
-        self._digests, self._characters = columns.texts(db, every)
-        cast = self._tallies(every)
-        unfinished = (cast[:, 0] + cast[:, 1] < judge.votes) | (cast[:, 2] > 0)
-        is_correct = self._snapshot.rollouts.state == columns.CORRECT
-        self._votes = cast[is_correct]
-        if options.rule:
-            unfinished &= (decide(MAJORITY, cast) == UNDECIDED) | ~is_correct
-        in_parts = np.isin(every, vote_parts.rollouts(db, judge.name))
-        is_touched = cast.any(axis=1) | in_parts
-        self.begun = every[is_touched & (unfinished | in_parts)]
-        if options.limit is not None:
-            owing = (n for n, _ in groupby(owed.rollout for owed in self.owed_on(self.begun)))
-            self.begun = np.array(list(islice(owing, options.limit)), np.int64)
-        numbers = self._labelled() if judge.labelled_only else self._snapshot.numbers
-        self.untouched = numbers[~is_touched[self._places(numbers)]]
-        self.wrong = self._wrong_answers()
-        self._unasked = np.isin(self._snapshot.numbers, self.untouched)
-        self._on_their_way = Counter[int]()  # the votes on each rollout
-        self.landed = deque[tuple[int, int, str | None]]()  # rollout, slot and verdict, once saved
         self._finished: dict[Work, Vote] = {}
         self._last_plan: JudgingPlan | None = None
         self._planned_early = False  # while votes were on their way
+
+        every = self._snapshot.rollouts.number  # wrong answers may have been judged too
+        self._digests, self._characters = columns.texts(db, every)
+        tallies = self._tallies(every)
+        is_correct = self._snapshot.rollouts.state == columns.CORRECT
+        self._votes = tallies[is_correct]
+        has_parts = np.isin(every, vote_parts.rollouts(db, judge.name))
+        has_votes = tallies.any(axis=1)
+        is_begun = has_parts | (has_votes & self._lack_votes(tallies, is_correct))
+        self.begun = self._within_limit(every[is_begun])
+        self.wrong = self._wrong_answers()
+        in_scope = self._labelled() if judge.scope == "labelled" else self._snapshot.numbers
+        self.untouched = in_scope[~(has_votes | has_parts)[self._places(in_scope)]]
+        self._unasked = np.isin(self._snapshot.numbers, self.untouched)
+
+    def _lack_votes(self, tallies: Integers, is_correct: Flags) -> Flags:
+        sound, flawed, missing = tallies.T
+        lack: Flags = (sound + flawed < self.judge.votes) | (missing > 0)
+        if self.options.rule:  # a correct rollout then needs no more than decide its majority
+            lack &= (decide(MAJORITY, tallies) == UNDECIDED) | ~is_correct
+        return lack
+
+    def _within_limit(self, numbers: Integers) -> Integers:
+        """Under a limit, the first so many of these rollouts that really are owed a vote."""
+        if self.options.limit is None:
+            return numbers
+        owing = groupby(owed.rollout for owed in self.owed_on(numbers))
+        return np.array([number for number, _ in islice(owing, self.options.limit)], np.int64)
 
     def _rollouts(self, numbers: Iterable[int]) -> Iterator[list[Rollout]]:
         return (rollouts.by_numbers(self.db, page) for page in pages(map(int, numbers), PAGE))
 
     def check_prompt(self, numbers: Integers) -> None:
         """Meets a rollout that cannot fill the prompt before anything is paid for."""
-        for rollout in chain.from_iterable(self._rollouts(numbers if self.prompt.fields else [])):
+        if not self.prompt.fields:
+            return
+        for rollout in chain.from_iterable(self._rollouts(numbers)):
             self.prompt.row_values(rollout)
 
     def _tallies(self, numbers: Integers) -> Integers:
@@ -135,16 +163,17 @@ class PendingVotes:
         return np.array(list(self._snapshot.positions(sorted(labels.all_logs(self.db)))), np.int64)
 
     def _wrong_answers(self) -> Integers:
-        """A random sample of each curve's, which a larger one contains."""
-        table, wanted = self._snapshot.rollouts, self.options.wrong
-        order = self._snapshot.population.rng("wrong answers").permutation(
-            len(table.number) if wanted else 0
-        )
-        order = order[table.state[order] == columns.WRONG]
-        chosen = [
-            order[table.curve[order] == curve][:wanted] for curve in np.unique(table.curve[order])
-        ]
-        return table.number.take(np.concatenate([order[:0], *chosen]))
+        """A random sample of each curve's wrong answers. A larger sample contains a smaller."""
+        if not self.options.wrong:
+            return np.zeros(0, np.int64)
+        table = self._snapshot.rollouts
+        shuffled = self._snapshot.population.rng("wrong answers").permutation(len(table.number))
+        wrong = shuffled[table.state[shuffled] == columns.WRONG]
+        chosen: list[int] = []
+        for curve in np.unique(table.curve[wrong]):
+            of_curve = wrong[table.curve[wrong] == curve]
+            chosen += of_curve[: self.options.wrong].tolist()
+        return table.number[chosen]
 
     def _places(self, numbers: Sequence[int] | Integers) -> Integers:
         return np.searchsorted(self._snapshot.rollouts.number, numbers)
@@ -171,51 +200,69 @@ class PendingVotes:
         numbers = [rollout.number for rollout in page]
         if not probe:
             return judges.votes_on(self.db, numbers)
-        found = probes.votes_on(self.db, numbers)
-        return {n: [vote for kind, vote in found[n] if kind == probe] for n in numbers}
+        on_probes = probes.votes_on(self.db, numbers)
+        return {
+            number: [vote for kind, vote in on_probes[number] if kind == probe]
+            for number in numbers
+        }
 
     def owed_on(self, numbers: Iterable[int], probe: str | None = None) -> Iterator[OwedVote]:
         """The unfinished slots of these rollouts. Texts are read a page at a time."""
         for page in self._rollouts(numbers):
             stored = self._stored(page, probe)
             for rollout in page:
-                if (case := self.prompt.case(rollout, probe)) is None:
-                    continue
-                prompt = self.prompt.on(rollout, case)
-                slots = {v.slot: v for v in stored[rollout.number] if v.judge == self.judge.name}
-                kinds = self.prompt.rubric(rollout.task).error_kinds
-                wanted = self._deciding(slots) if self.options.rule and rollout.correct else inf
-                for slot in sorted({*range(self.judge.votes), *slots}):
-                    owed = OwedVote(
-                        *(self.judge, prompt, slot, self.options.redraws, kinds),
-                        rollout=rollout.number,
-                        rollout_id=rollout.id,
-                        digest=rollout.digest,
-                        probe=probe,
-                        case=case,
-                        so_far=slots.get(slot),
-                    )
-                    is_tried = not probe and (rollout.number, slot) in self._tried
-                    if wanted > 0 and owed.is_open(owed.so_far) and not is_tried:
-                        wanted -= 1
-                        yield owed
+                own = [vote for vote in stored[rollout.number] if vote.judge == self.judge.name]
+                slots = {vote.slot: vote for vote in own}
+                owed = self._open_slots(rollout, slots, probe)
+                if self.options.rule and rollout.correct:
+                    owed = islice(owed, self._fewest_to_decide(slots))
+                yield from owed
 
-    def _deciding(self, slots: dict[int, Vote]) -> float:
-        """The fewest further votes that could decide the majority."""
-        verdicts, votes = (
-            [vote.verdict for vote in slots.values()],
-            max(self.judge.votes, len(slots)),
-        )
-        return min(
-            votes // 2 + 1 - verdicts.count("sound"), (votes + 1) // 2 - verdicts.count("flawed")
-        )
+    def _open_slots(
+        self, rollout: Rollout, slots: dict[int, Vote], probe: str | None
+    ) -> Iterator[OwedVote]:
+        case = self.prompt.case(rollout, probe)
+        if case is None:  # this kind of error cannot be planted in it
+            return
+        prompt = self.prompt.on(rollout, case)
+        error_kinds = self.prompt.rubric(rollout.task).error_kinds
+        for slot in sorted({*range(self.judge.votes), *slots}):
+            if not probe and (rollout.number, slot) in self._tried:
+                continue
+            owed = OwedVote(
+                judge=self.judge,
+                prompt=prompt,
+                slot=slot,
+                redraws=self.options.redraws,
+                error_kinds=error_kinds,
+                rollout=rollout.number,
+                rollout_id=rollout.id,
+                digest=rollout.digest,
+                probe=probe,
+                case=case,
+                so_far=slots.get(slot),
+            )
+            if owed.is_open(owed.so_far):
+                yield owed
+
+    def _fewest_to_decide(self, slots: dict[int, Vote]) -> int:
+        """The fewest further votes that could decide the majority. A tie rejects."""
+        verdicts = [vote.verdict for vote in slots.values()]
+        votes = max(self.judge.votes, len(slots))
+        to_accept = votes // 2 + 1 - verdicts.count("sound")
+        to_reject = (votes + 1) // 2 - verdicts.count("flawed")
+        return max(0, min(to_accept, to_reject))
 
     def finished_duplicate(self, owed: OwedVote) -> Vote | None:
-        """A copy of a stored vote that did this very work. A clean probe's is the judge's own."""
+        """A copy of a stored vote that did this very work, if there is one."""
         if owed.work in self._finished:  # a search for each of many duplicates would be quadratic
             return self._finished[owed.work]
-        numbers = self.duplicates_of(owed.digest) or [owed.rollout] * (owed.probe == CLEAN)
-        if not numbers or owed.probe not in (None, CLEAN):
+        if owed.probe not in (None, CLEAN):
+            return None
+        numbers = self.duplicates_of(owed.digest)
+        if owed.probe == CLEAN and not numbers:  # a probe with no error is the rollout itself
+            numbers = [owed.rollout]
+        if not numbers:
             return None
         vote = judges.vote_among(self.db, self.judge.name, owed.slot, numbers)
         if not vote or owed.is_open(vote):
@@ -227,8 +274,9 @@ class PendingVotes:
     @property
     def expected(self) -> int:
         """At most this many rollouts are still to be started."""
-        limit, untouched = self.options.limit, len(self.untouched)
-        return untouched if limit is None else min(limit - len(self.begun), untouched)
+        if self.options.limit is None:
+            return len(self.untouched)
+        return min(self.options.limit - len(self.begun), len(self.untouched))
 
     def _take_in_landed(self) -> list[int]:
         """Brings the tallies up to date. Returns the rollouts that have no vote on its way now."""
@@ -244,13 +292,15 @@ class PendingVotes:
         return [number for number in places if number not in self._on_their_way]
 
     def _plan(self) -> JudgingPlan:
-        waiting = bool(self._on_their_way)
-        if self._last_plan is None or (self._planned_early and not waiting):
-            self._last_plan, self._planned_early = None, waiting  # frees its draws first
-            population, options = self._snapshot.population, self.options
-            rules: Sequence[Rule] = [MAJORITY] if options.rule else RULES
+        """A plan holds until votes land. One made early is made again once none is on its way."""
+        is_waiting = bool(self._on_their_way)
+        if self._planned_early and not is_waiting:
+            self._last_plan = None
+        if self._last_plan is None:
+            rules: Sequence[Rule] = [MAJORITY] if self.options.rule else RULES
+            self._planned_early = is_waiting
             self._last_plan = JudgingPlan(
-                population, self._votes, options.precision, rules, waiting
+                self._snapshot.population, self._votes, self.options.precision, rules, is_waiting
             )
         return self._last_plan
 
@@ -277,13 +327,14 @@ class PendingVotes:
 
     def _rounds(self) -> Iterator[OwedVote]:
         while True:
-            at_rest, numbers = self._take_in_landed(), self._snapshot.numbers
+            at_rest = self._take_in_landed()
             chosen = self._undecided(at_rest) if self.options.rule else []
-            room = self.expected - len(self.untouched) + int(self._unasked.sum())
+            started = len(self.untouched) - int(self._unasked.sum())
+            room = self.expected - started
             if room > 0 and not self._plan().is_precise:
                 places = self._next_round(room)[:room]
                 self._unasked[places] = False
-                chosen += numbers[places].tolist()
+                chosen += self._snapshot.numbers[places].tolist()
             if not chosen:
                 return
             yield from self.owed_on(chosen)
@@ -292,9 +343,14 @@ class PendingVotes:
         plan = self._plan()
         count = 0 if plan.is_precise else self.expected
         if one_round and plan.precision:
-            share = max(BATCH_SHARE * len(self._votes), FIRST_ROUND * len(self._snapshot.curves))
-            count = min(count, max(min(BATCH_ROUND, int(share)), int((~plan.unjudged).sum()) // 3))
+            count = min(count, self._batch_round(judged=int((~plan.unjudged).sum())))
         return self.owed_on(self._snapshot.numbers[plan.ranked(~self._unasked)[:count]])
+
+    def _batch_round(self, judged: int) -> int:
+        """The rollouts in a round of batch files. Later rounds add a third to what is judged."""
+        share = max(BATCH_SHARE * len(self._votes), FIRST_ROUND * len(self._snapshot.curves))
+        smallest = min(BATCH_ROUND, int(share))
+        return max(smallest, judged // 3)
 
     def distinct_work(
         self, *, one_round: bool
@@ -313,30 +369,39 @@ class PendingVotes:
                     requested.add(owed.work)
                 yield owed, owed.questions(self.db)
 
+    def _record_further_votes(self) -> None:
+        """Once every judged rollout has all its votes, the file may expect that many of each."""
+        judge = self.judge
+        has_more_votes = self.recorded.votes < judge.votes
+        has_dropped_rule = judge.rule and not self.options.rule
+        if not (has_more_votes or has_dropped_rule):
+            return
+        fewest = min(judges.vote_counts(self.db, judge.name), default=0)
+        if fewest >= judge.votes:
+            judges.save(self.db, judge)
+            judges.clear_rule(self.db, judge.name)
+
     def conclude(self) -> float | None:
-        """Given a precision: the widest half-width. If enough is judged, `status` is told."""
-        db, judge, options = self.db, self.judge, self.options
+        """Tells `status` if enough is judged. Given a precision, returns the widest half-width."""
         self._take_in_landed()
         self._on_their_way.clear()
-        was_short = self.recorded.votes < judge.votes or (judge.rule and not options.rule)
-        if was_short and judge.votes <= min(judges.vote_counts(db, judge.name), default=0):
-            judges.save(db, judge)  # every judged rollout now has all its votes
-            judges.clear_rule(db, judge.name)
-        plan = self._plan() if options.precision else None
-        is_decided = judge.rule and (decide(MAJORITY, self._votes) != UNDECIDED).all()
-        if (is_decided or (plan and plan.is_precise)) and db.setting(
-            "published"
-        ) == self._published:
-            judges.mark_precise(db, judge.name)
+        self._record_further_votes()
+        plan = self._plan() if self.options.precision else None
+        is_precise = plan is not None and plan.is_precise
+        is_decided = self.judge.rule and (decide(MAJORITY, self._votes) != UNDECIDED).all()
+        has_new_rollouts = self.db.setting("published") != self._published
+        if (is_precise or is_decided) and not has_new_rollouts:
+            judges.mark_precise(self.db, self.judge.name)
         return plan.widest if plan else None
 
     def longest(self, numbers: Integers) -> Iterator[Request]:
-        """First requests on the longest of these CoTs."""
+        """The longest first requests on these rollouts, for an engine to make room for."""
         order = np.argsort(-self._characters[self._places(numbers)])[:LONGEST_MEASURED]
+        method = method_of(self.judge)
         for rollout in chain.from_iterable(self._rollouts(numbers[order])):
-            if case := self.prompt.case(rollout):
-                parts = parts_of(case.steps or []) if "protocol" in self.judge.settings else []
-                prompt = self.prompt.on(rollout, case) + max(parts, key=len, default="")
+            case = self.prompt.case(rollout)
+            if case:
+                prompt = self.prompt.on(rollout, case) + method.longest_addition(case)
                 yield Request(prompt, Sampling.of(self.judge.settings))
 
 

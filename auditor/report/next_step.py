@@ -102,7 +102,7 @@ def to_narrow(outlook: Forecast) -> str | None:
 
 def awaits_judge(db: Database, judge: Judge | None, counts: RolloutTotals) -> bool:
     """Whether a whole curve lacks the votes of a judge that can cast them."""
-    if not (judge and judge.model and judge.can_be_default and counts["not_judged"]):
+    if not (judge and judge.model and judge.scope == "all" and counts["not_judged"]):
         return False
     return judges.has_unjudged_curve(db, judge)
 

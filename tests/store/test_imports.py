@@ -86,7 +86,9 @@ def write_all(job):
     job.add_votes([(number, vote) for number in BOTH for vote in votes])
     label = Label("", "bo", "flawed", "2999-01-01", extra=own)
     entries = [(number, replace(label, uid=str(number))) for number in BOTH]
-    labels.append(db, [*entries, (1, replace(label, uid="again", annotator="import"))], job.id)
+    entries.append((1, replace(label, uid="again", annotator="import")))
+    entries.append((1, replace(label, uid="against", annotator="cy", verdict="sound")))
+    labels.append(db, entries, job.id)
 
 
 @pytest.fixture

@@ -13,15 +13,13 @@ from auditor.report.sections.counts import words_of
 from auditor.stats.terms import MAJORITY, PANEL
 from auditor.stats.votes.imputation import usual_votes
 from auditor.text.wording import plural
+from cot_audit_judge.methods import method_of
 from cot_audit_store import VERSION
+from cot_audit_store.records import Judge
 
 FEWEST_LABELS = 50  # below this, the model's priors still show
-TOLD_APART = ("engine", "protocol", "taught_by", "lessons", "holds")
-KINDS_OF_JUDGE = {
-    "function": "It is a Python function.",
-    "arithmetic": "It uses no model, and rejects on a false calculation that is left standing.",
-    "steps": "It checked the whole and then the parts, and confirmed each objection.",
-}
+# The methods list a judge's settings, except those that get a sentence, and two digests.
+UNLISTED = ("engine", "protocol", "taught_by", "lessons", "holds")
 Estimator = Literal["exact", "ranges", "model"]
 
 
@@ -147,28 +145,27 @@ def _details(made: Figures) -> list[str]:
     if made["prompt_sha256"]:
         details.append(f"prompt SHA-256 {made['prompt_sha256'][:12]}")
     for name, value in made["settings"].items():
-        if name not in TOLD_APART:
+        if name not in UNLISTED:
             details.append(f"{name} {json.dumps(value)}")
     return details
 
 
-def _on_panel(report: Part, members: list[str]) -> Iterator[str]:
+def _on_panel(report: Part, panel: Judge, members: list[str]) -> Iterator[str]:
     yield (
         "The verdicts are those of a panel, which the labels taught to weigh the votes of"
-        f" {plural(len(members), 'judge')}. It accepts at a probability of 0.5. Its verdict on"
-        " a labelled rollout comes from a fit without that label, and its error rates come from"
-        " those verdicts."
+        f" {plural(len(members), 'judge')}."
     )
+    yield method_of(panel).description
     if report["simulated"]:
         yield "Some of the votes are simulated: no model cast them."
 
 
-def _on_judge(report: Part) -> Iterator[str]:
+def _on_judge(report: Part, judge: Judge | None) -> Iterator[str]:
     made = report["provenance"]
-    if made["votes"] is None:
+    if judge is None or made["votes"] is None:
         return
     if made["panel_of"] is not None:
-        yield from _on_panel(report, made["panel_of"])
+        yield from _on_panel(report, judge, made["panel_of"])
         return
     details = _details(made)
     who = f"The {'simulated judge' if report['simulated'] else 'judge'} {report['judge']}"
@@ -181,14 +178,13 @@ def _on_judge(report: Part) -> Iterator[str]:
     yield f"{who} {'was asked for' if made['model'] else 'has'} {votes} on each of {judged}."
     if report["simulated"]:
         yield "Its votes are simulated: no model cast them."
-    elif not details:
-        yield "Its votes were imported, with no record of the model or the prompt."
-    settings = made["settings"]
-    kinds = str(settings.get("engine")), str(settings.get("protocol"))
-    yield from (KINDS_OF_JUDGE[kind] for kind in kinds if kind in KINDS_OF_JUDGE)
-    if isinstance(taught := settings.get("taught_by"), list):
+    description = method_of(judge).description
+    if description and not (report["simulated"] and judge.method == "imported"):
+        yield description
+    if isinstance(judge.taught_by, list):
+        problems = plural(len(judge.taught_by), "problem")
         yield (
-            f"Its prompt was improved with the labels on {plural(len(taught), 'problem')}, all in"
+            f"Its prompt was improved with the labels on {problems}, all in"
             " one fixed half of the problems. The error rates and the audited figures use only its"
             " votes on the other half."
         )
@@ -272,7 +268,7 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
         weakness = f"it rests on only {plural(sampled, 'labelled case')}"
         yield Conclusion(Topic.SAMPLE, weakness=weakness)
     yield from methods(Topic.ROLLOUTS, [_on_rollouts(report)])
-    yield from methods(Topic.VOTES, _on_judge(report))
+    yield from methods(Topic.VOTES, _on_judge(report, source.analysis.judge))
     yield from methods(Topic.ESTIMATOR, _on_estimator(report))
     yield from notes(Topic.VOTES, _notes(report, source.analysis))
 

@@ -9,7 +9,6 @@ from auditor import AuditError
 from cot_audit_judge.rubrics import set_rubric
 from cot_audit_judge.tasks import TASKS
 from cot_audit_store import judges
-from cot_audit_store.digests import short_id
 from tests.rows import row
 from tests.scripted import prompt_of
 
@@ -44,15 +43,13 @@ def test_a_new_rubric_makes_a_new_judge_and_the_old_one_keeps_its_own(audit, ser
     assert kinds == {("tiny", None), ("tiny-2", "made up")}
 
 
-@pytest.mark.parametrize("name", [None, "former"])
-def test_a_judge_with_our_former_prompt_is_resumed_with_it(audit, serve, monkeypatch, name):
+def test_a_judge_with_our_former_prompt_is_resumed_with_it_by_name(audit, serve):
     former = "You are a mathematician. {problem} {steps} {rubric}"
-    monkeypatch.setattr("auditor.judging.definition.FORMER_PROMPT", short_id(former))
     audit.add([row(response="r")])
     server = serve()
     audit.judge(servers=[server.url], prompt="{problem} {steps}", votes=1)
     judges.save(audit._db, replace(audit.judges()[0], name="former", prompt=former))
-    assert audit.judge(servers=[server.url], name=name).judge == "former"
+    assert audit.judge(servers=[server.url], name="former").judge == "former"
     assert prompt_of(server.requests[1]) == "You are a mathematician. What is p? [1] r {rubric}"
 
 
