@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from auditor.rows.format.columns import (
     COLUMN_ALIASES,
@@ -20,7 +20,8 @@ from cot_audit_store.rollouts import STEP_BREAK
 ATTEMPT_LISTS = ("attempts", "samples", "trials", "runs", "results", "solutions", "candidates")
 TEXT_KEYS = ("text", "content", "solution", "reasoning")
 STEP_PARTS = ("step", "step_text", "reasoning", "thought", "action", "observation", "result")
-_RESPONSES, _FLAGS = frozenset(COLUMN_ALIASES["response"]), frozenset(COLUMN_ALIASES["correct"])
+_RESPONSES = frozenset(COLUMN_ALIASES["response"])
+_FLAGS = frozenset(COLUMN_ALIASES["correct"])
 _OF_THE_PROBLEM = frozenset(["id", *COLUMN_ALIASES["gold"], *COLUMN_ALIASES["problem"]])
 
 
@@ -29,79 +30,115 @@ def _text_key(item: Mapping[str, Any]) -> str | None:
     return next((texts[name] for name in TEXT_KEYS if name in texts), None)
 
 
-def _attempts_in(row: Any) -> tuple[str, str | None] | None:
-    """The column that lists them, and the key of their text if it does not explain itself."""
+class _Attempts(NamedTuple):
+    """Where a row keeps its attempts."""
+
+    column: str
+    text_key: str | None  # where each has its text, unless that has a response's usual name
+
+
+def _attempts_in(row: Any) -> _Attempts | None:
     if not isinstance(row, dict):
         return None
-    names = {plain_name(column): column for column in row}
-    if any(isinstance(row[names[name]], list) for name in _FLAGS & names.keys()):
-        return None
-    for name, column in names.items():
-        first = row[column][0] if isinstance(row[column], list) and row[column] else None
-        is_named = name in ATTEMPT_LISTS or name in _RESPONSES
-        if not (is_named and isinstance(first, dict)) or _RESPONSES & (names.keys() - {name}):
+    columns = {plain_name(column): column for column in row}
+    if any(isinstance(row[columns[name]], list) for name in _FLAGS & columns.keys()):
+        return None  # the results are listed beside the responses
+    for name, column in columns.items():
+        if name not in ATTEMPT_LISTS and name not in _RESPONSES:
             continue
-        keys = set(map(plain_name, first))
+        items = row[column]
+        lists_objects = isinstance(items, list) and items and isinstance(items[0], dict)
+        has_other_response = _RESPONSES & (columns.keys() - {name})
+        if has_other_response or not lists_objects:
+            continue
+        keys = set(map(plain_name, items[0]))
         if keys & {*_RESPONSES, "steps"} or any(map(sounds_like_response, keys)):
-            return column, None
+            return _Attempts(column, None)
         # Without a result of its own, an item of `responses` is only a message.
-        if (key := _text_key(first)) and (name in ATTEMPT_LISTS or keys & _FLAGS):
-            return column, key
+        text_key = _text_key(items[0])
+        if text_key and (name in ATTEMPT_LISTS or keys & _FLAGS):
+            return _Attempts(column, text_key)
     return None
 
 
 def one_for_each_attempt(
     records: Iterable[Record], options: ImportOptions, notes: Notes
 ) -> Generator[Record, None, None]:
-    """Each attempt, with what its row says of the problem. The first row shows if there are any."""
+    """Yields each attempt as a record. The first row shows whether there are any."""
     records = iter(records)
-    if (first := next(records, None)) is None:
+    first = next(records, None)
+    if first is None:
         return
-    found = None if "response" in options.fields else _attempts_in(first[1])
-    if found is None or any(path.startswith(f"{found[0]}.") for path in options.fields.values()):
-        yield from chain([first], records)
+    records = chain([first], records)
+    attempts = None if "response" in options.fields else _attempts_in(first[1])
+    if attempts is None or _is_read_by_field(attempts.column, options):
+        yield from records
         return
-    column, text_key = found
-    notes.say(f"Each item of {column!r} is a rollout.")
-    for place, row in chain([first], records):
-        if not (isinstance(row, dict) and isinstance(row.get(column), list)):
+    notes.say(f"Each item of {attempts.column!r} is a rollout.")
+    for place, row in records:
+        if not (isinstance(row, dict) and isinstance(row.get(attempts.column), list)):
             yield place, row
             continue
-        shared = {k: v for k, v in row.items() if k != column and plain_name(k) not in _FLAGS}
-        if "id" in shared:
-            shared["source_id" if "problem_id" in shared else "problem_id"] = shared.pop("id")
-        if not row[column]:
+        if not row[attempts.column]:
             notes.count("Problems with no attempt, which are left out", place)
-        for number, attempt in enumerate(row[column], 1):
-            own = _own(attempt, shared, text_key) if isinstance(attempt, dict) else {}
-            yield f"{place}, attempt {number}", shared | own
+        shared = _shared_fields(row, attempts.column)
+        for number, attempt in enumerate(row[attempts.column], 1):
+            fields = _attempt_fields(attempt, shared, attempts.text_key)
+            yield f"{place}, attempt {number}", shared | fields
 
 
-def _own(attempt: dict[str, Any], row: dict[str, Any], text_key: str | None) -> dict[str, Any]:
-    """An attempt's `answer` is the model's, and must not pass for the gold."""
+def _is_read_by_field(column: str, options: ImportOptions) -> bool:
+    return any(path.startswith(f"{column}.") for path in options.fields.values())
 
-    def name(key: str) -> str:
-        is_taken = plain_name(key) in _OF_THE_PROBLEM and (key in row or key == "id")
-        return f"attempt_{key}" if is_taken or plain_name(key) in WEAK_ALIASES else key
 
-    return {"response" if key == text_key else name(key): value for key, value in attempt.items()}
+def _shared_fields(row: dict[str, Any], attempts_column: str) -> dict[str, Any]:
+    """Returns what a row says of all its attempts. Its `id` and `correct` are the problem's."""
+    shared = {
+        column: value
+        for column, value in row.items()
+        if column != attempts_column and plain_name(column) not in _FLAGS
+    }
+    if "id" in shared:
+        field = "source_id" if "problem_id" in shared else "problem_id"
+        shared[field] = shared.pop("id")
+    return shared
+
+
+def _attempt_fields(attempt: Any, shared: dict[str, Any], text_key: str | None) -> dict[str, Any]:
+    """Renames an attempt's fields. Its `answer` is the model's, and must not pass for the gold."""
+    if not isinstance(attempt, dict):
+        return {}
+    fields = {}
+    for key, value in attempt.items():
+        name = plain_name(key)
+        is_taken = name in _OF_THE_PROBLEM and (key in shared or key == "id")
+        if key == text_key:
+            fields["response"] = value
+        elif is_taken or name in WEAK_ALIASES:
+            fields[f"attempt_{key}"] = value
+        else:
+            fields[key] = value
+    return fields
 
 
 def settle_steps(draft: dict[str, Any], notes: Notes) -> None:
     """Makes texts of steps that are objects, and a list of responses of several lists of steps."""
-    steps, labels = draft["steps"], draft.get("labels")
+    steps = draft["steps"]
+    labels = draft.get("labels")
     has_bare_labels = isinstance(labels, list) and labels and not isinstance(labels[0], dict)
     if has_bare_labels:  # ours are objects
         draft["source_labels"] = draft.pop("labels")
     if draft.get("response") is not None or not steps or isinstance(steps[0], str):
         return
-    samples = steps if all(isinstance(sample, list) for sample in steps) else [steps]
-    texts = [[_step_text(step) for step in sample] for sample in samples]
-    if texts != samples:
-        draft["source_steps"] = samples
-    draft["steps"], draft["response"] = texts, list(map(STEP_BREAK.join, texts))
-    are_flags = has_bare_labels and samples is steps and isinstance(labels, list)
-    if are_flags and draft.get("correct") is None and draft.get("gold") is None:
+    has_several_cots = all(isinstance(item, list) for item in steps)
+    cots = steps if has_several_cots else [steps]
+    texts = [list(map(_step_text, cot)) for cot in cots]
+    if texts != cots:
+        draft["source_steps"] = cots
+    draft["steps"] = texts
+    draft["response"] = list(map(STEP_BREAK.join, texts))
+    is_ungraded = draft.get("correct") is None and draft.get("gold") is None
+    if has_bare_labels and has_several_cots and is_ungraded:
         draft["correct"] = draft.pop("source_labels")
         notes.say("Read 'labels' as correct, since it has one value for each list of steps.")
 
@@ -109,13 +146,17 @@ def settle_steps(draft: dict[str, Any], notes: Notes) -> None:
 def _step_text(step: Any) -> Any:
     if not isinstance(step, dict):
         return step
-    if isinstance(text := step.get("text", step.get("content")), str):
+    text = step.get("text", step.get("content"))
+    if isinstance(text, str):
         return text
+    texts = {key: value for key, value in step.items() if isinstance(value, str)}
     # As a thought and its result. Somebody's verdict on the step is no part of the CoT.
-    texts = [v for k, v in step.items() if isinstance(v, str) and plain_name(k) in STEP_PARTS]
-    texts = texts or [v for v in step.values() if isinstance(v, str) and " " in v.strip()][:1]
-    if texts:
-        return "\n".join(texts)
+    parts = [text for key, text in texts.items() if plain_name(key) in STEP_PARTS]
+    if parts:
+        return "\n".join(parts)
+    for text in texts.values():
+        if " " in text.strip():
+            return text
     raise FieldError(
         "steps",
         "holds an object with no text. Name it with ",

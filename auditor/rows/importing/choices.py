@@ -5,7 +5,7 @@ import pickle
 import re
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
@@ -26,7 +26,15 @@ LIST_COLUMNS = ("options", "choices", "answer_choices", "answer_options", "endin
 GOLD_COLUMNS = ("answer_key", "answer_index", "answer_idx", "correct_option", "label")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_ARRAY = re.compile(rf"\[\s*(?:{_QUOTED})(?:\s+(?:{_QUOTED}))+\s*\]", re.DOTALL)
-TEXT, LETTER, FROM_0, FROM_1 = "an option's text", "a letter", "an index from 0", "an index from 1"
+_INDEX = re.compile(r"(\d\d?)(?:\.0+)?(?:[eE]\+?0+)?")  # also as a float prints it
+_OPTION_PREFIXES = ("option_", "choice_", "option", "choice", "op")
+_FEWEST_BARE_LETTERS = 4  # fewer columns `a`, `b` and `c` are more likely a problem's numbers
+
+# The ways in which a gold may name an option.
+TEXT = "an option's text"
+LETTER = "a letter"
+FROM_0 = "an index from 0"
+FROM_1 = "an index from 1"
 
 PlacedRow = tuple[str, dict[str, Any]]
 
@@ -39,16 +47,27 @@ class Options(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _option_columns(columns: tuple[Any, ...]) -> tuple[list[Any], list[Any]]:
-    """Those that may list the options, and those that hold one each, as `A` or `option_1` does."""
-    names = {plain_name(column): column for column in columns}
-    series = [
-        list(takewhile(names.__contains__, (f"{prefix}{mark}" for mark in marks)))
-        for prefix in ("option_", "choice_", "option", "choice", "op", "")
-        for marks in (ascii_lowercase, *((range(26), range(1, 27)) if prefix else ()))
-    ]
-    longest = max(series, key=len)
-    is_series = len(longest) > 1 and (len(longest[0]) > 1 or "A" in columns or len(longest) > 3)
-    return [names[n] for n in LIST_COLUMNS if n in names], [names[n] for n in longest if is_series]
+    """Returns the columns that may list the options, and those that hold one option each."""
+    by_name = {plain_name(column): column for column in columns}
+    lists = [by_name[name] for name in LIST_COLUMNS if name in by_name]
+    series = _longest_series(by_name)
+    if len(series) < 2:
+        return lists, []
+    if series[0] == "a" and "A" not in columns and len(series) < _FEWEST_BARE_LETTERS:
+        return lists, []
+    return lists, [by_name[name] for name in series]
+
+
+def _longest_series(names: Container[str]) -> list[str]:
+    """Finds the longest unbroken run of names such as `a`, `b`, `c` or `option_1`, `option_2`."""
+    most = len(ascii_lowercase)
+    patterns = []
+    for prefix in _OPTION_PREFIXES:
+        for marks in (ascii_lowercase, range(most), range(1, most + 1)):
+            patterns.append([f"{prefix}{mark}" for mark in marks])
+    patterns.append(list(ascii_lowercase))
+    runs = [list(takewhile(names.__contains__, pattern)) for pattern in patterns]
+    return max(runs, key=len)
 
 
 def _unpacked(value: Any) -> Any:
@@ -59,28 +78,45 @@ def _unpacked(value: Any) -> Any:
 
 
 def options_of(row: Mapping[str, Any], *, typed: bool = True) -> Options | None:
+    """Returns the options that a row lists in one column, or else has in a column each."""
     lists, series = _option_columns(tuple(row))
-    if not (lists or series):
+    for column in lists:
+        options = _listed_options(_unpacked(row[column]), typed)
+        if options:
+            return options
+    if not series:
         return None
     cells = [row[column] for column in series if row[column] not in (None, "")]
-    if series[:1] == ["a"] and any(all(str(c) in str(v) for c in cells) for v in row.values()):
-        cells = []  # the numbers from which the problem was made
-    for value in (*(_unpacked(row[column]) for column in lists), cells):
-        labels: Any = ()
-        if isinstance(value, dict):
-            is_arc = isinstance(value.get("text"), list)
-            labels, value = (
-                (value.get("label"), value["text"]) if is_arc else (value, value.values())
-            )
-        elif not isinstance(value, list | tuple):
-            continue
-        elif all(isinstance(item, dict) and {"label", "text"} <= item.keys() for item in value):
-            labels, value = [item["label"] for item in value], [item["text"] for item in value]
-        texts = [item for item in value if item is not None]
-        if 1 < len(texts) <= len(ascii_uppercase) and all(map(_is_scalar, texts)):
-            names = tuple(map(str, labels)) if isinstance(labels, list | dict) else ()
-            return Options(tuple(map(str, texts)), names, typed)
-    return None
+    if series[0] == "a" and _are_quoted_together(cells, row):
+        return None  # they are the numbers from which the problem was made
+    return _listed_options(cells, typed)
+
+
+def _are_quoted_together(cells: list[Any], row: Mapping[str, Any]) -> bool:
+    return any(all(str(cell) in str(value) for cell in cells) for value in row.values())
+
+
+def _listed_options(value: Any, typed: bool) -> Options | None:
+    labels, items = _labels_and_items(value)
+    texts = [item for item in items if item is not None]
+    if not (1 < len(texts) <= len(ascii_uppercase) and all(map(_is_scalar, texts))):
+        return None
+    if not isinstance(labels, list | dict):
+        labels = ()
+    return Options(tuple(map(str, texts)), tuple(map(str, labels)), typed)
+
+
+def _labels_and_items(value: Any) -> tuple[Any, Iterable[Any]]:
+    """Takes apart each of the shapes in which data sets keep their options."""
+    if isinstance(value, dict):
+        if isinstance(value.get("text"), list):  # as in ARC
+            return value.get("label"), value["text"]
+        return list(value), value.values()
+    if not isinstance(value, list | tuple):
+        return None, []
+    if all(isinstance(item, dict) and {"label", "text"} <= item.keys() for item in value):
+        return [item["label"] for item in value], [item["text"] for item in value]
+    return None, value
 
 
 def _is_scalar(value: Any) -> bool:
@@ -97,7 +133,7 @@ def with_options(question: Any, options: Options | None) -> Any:
 
 
 def choice_gold(row: Mapping[str, Any]) -> Any:
-    """From a column that holds the gold only beside options."""
+    """Returns the gold from a column that holds it only beside options, such as `answer_key`."""
     names = {plain_name(column): value for column, value in row.items()}
     return next((names[name] for name in GOLD_COLUMNS if names.get(name) is not None), None)
 
@@ -120,7 +156,7 @@ def seen_first(rows: Iterable[PlacedRow], see: Callable[[PlacedRow], bool]) -> I
 
 
 def unpickled(file: IO[bytes]) -> Iterator[Any]:
-    """What this process has written to a temporary file of its own."""
+    """Yields what this process has written to a temporary file of its own."""
     end = file.seek(0, io.SEEK_END)
     file.seek(0)
     while file.tell() < end:
@@ -160,8 +196,10 @@ class GoldStyle:
         """Returns how many options the row's gold may mean."""
         if self._peers is None:
             self._peers = self._find_peers(row) if self._find_peers else []
-        meanings = _meanings(row.get("gold"), row[OPTIONS])
-        self.fitting.update((isinstance(row.get("gold"), str), way) for way in meanings)
+        gold = row.get("gold")
+        meanings = _meanings(gold, row[OPTIONS])
+        for way in meanings:
+            self.fitting[isinstance(gold, str), way] += 1
         if len(meanings) == 1:
             self.only.setdefault(next(iter(meanings)), place)
         if FROM_0 in self.only and FROM_1 in self.only:
@@ -173,6 +211,7 @@ class GoldStyle:
         return len(set(meanings.values()))
 
     def resolved(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Returns the row with a letter for its gold, if the gold names an option."""
         gold = row.get("gold")
         options = row.pop(OPTIONS)
         meanings = _meanings(gold, options)
@@ -186,7 +225,8 @@ class GoldStyle:
         shown = options_in(row.get("problem") or "")
         texts = without_labels(options.texts)
         if way != LETTER and index < len(texts) and shown != texts:
-            index = next(iter(by_text(texts[index], shown)), index)  # the prompt shuffled them
+            places = by_text(texts[index], shown)  # the prompt may have shuffled them
+            index = next(iter(places), index)
         row["gold"] = ascii_uppercase[index]
         if row["gold"] != gold:
             row.setdefault("source_gold", gold)
@@ -200,6 +240,7 @@ class GoldStyle:
         return any(self._best(*choice) != way for choice, way in self._chosen.items())
 
     def _best(self, is_text: bool, ways: tuple[str, ...]) -> str:
+        """Chooses the way that fits most golds of this file. Its peers break a tie."""
         most = max(self.fitting[is_text, way] for way in ways)
         tied = [way for way in ways if self.fitting[is_text, way] == most]
         peers = self._peers or []
@@ -259,20 +300,27 @@ class GoldStyles:
 
 
 def _meanings(gold: Any, options: Options) -> dict[str, int]:
-    """Each way to read the gold, the likeliest first, and the option that it then is."""
-    gold = gold[0] if isinstance(gold, list) and len(gold) == 1 else gold
+    """Returns each way to read the gold, the likeliest first, and the option that it then is."""
+    if isinstance(gold, list) and len(gold) == 1:
+        gold = gold[0]
     if not _is_scalar(gold):
         return {}
-    word, texts = str(gold).strip(), without_labels(options.texts)
+    word = str(gold).strip()
+    texts = without_labels(options.texts)
     if word in options.labels[: len(texts)]:
-        return {FROM_1 if options.labels[0] == "1" else LETTER: options.labels.index(word)}
-    number = (
-        int(found[1]) if (found := re.fullmatch(r"(\d\d?)(?:\.0+)?(?:[eE]\+?0+)?", word)) else -1
-    )
+        way = FROM_1 if options.labels[0] == "1" else LETTER
+        return {way: options.labels.index(word)}
+
+    as_letter = {LETTER: by_letter(word, texts)}
     as_text = {TEXT: next(iter(by_text(word, texts)), None)}
-    as_index = {FROM_0: number, FROM_1: number - 1}
-    is_quoted = isinstance(gold, str) and options.typed
-    ways = {LETTER: by_letter(word, texts)} | (
-        as_text | as_index if is_quoted else as_index | as_text
-    )
-    return {way: n for way, n in ways.items() if n is not None and 0 <= n < len(texts)}
+    as_index = {}
+    number = _INDEX.fullmatch(word)
+    if number:
+        as_index = {FROM_0: int(number[1]), FROM_1: int(number[1]) - 1}
+    if isinstance(gold, str) and options.typed:  # the file could have written a number
+        ways = as_letter | as_text | as_index
+    else:
+        ways = as_letter | as_index | as_text
+    return {
+        way: index for way, index in ways.items() if index is not None and 0 <= index < len(texts)
+    }

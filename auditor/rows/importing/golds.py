@@ -46,13 +46,13 @@ class CorrectedGolds:
         return correction.gold_after if correction else gold
 
     def correct(self, rollout: Rollout) -> Correction | None:
-        """Leaves the answer to be checked anew, and returns the start of the log's entry."""
+        """Gives a new rollout its corrected gold, and returns the start of an entry for the log."""
         correction = self.of(rollout.problem_key, rollout.gold)
         if correction is None or not TASKS[rollout.task].has_gold:
             return None
         entry = correction._replace(gold_before=rollout.gold, correct_before=rollout.correct)
         rollout.gold = correction.gold_after
-        rollout.answer_check = None
+        rollout.answer_check = None  # so that it is checked anew
         return entry
 
 
@@ -80,7 +80,7 @@ class Change(NamedTuple):
 
     @property
     def disagrees(self) -> bool:
-        """To fill in what was unknown, such as the results of tests, is only to add."""
+        """Whether it contradicts what is stored. To fill in what was unknown is only to add."""
         return self.has_new_gold or self.has_new_grade or self.has_new_flag
 
     @property
@@ -89,7 +89,7 @@ class Change(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        """A row may also say less than is stored, such as no flag, and change nothing by that."""
+        """Whether it has any effect. A row may say less than is stored, and have none."""
         return self.disagrees or self.is_seen_in_results
 
     def __str__(self) -> str:
@@ -101,6 +101,15 @@ class Change(NamedTuple):
         elif self.has_new_flag:
             parts.append(f"its file calls it {GRADES[self.after.harness_correct]}, to no effect")
         return f"{self.place}: {', and '.join(parts)}"
+
+
+class _Differing(NamedTuple):
+    """A row that says something else than its stored rollout."""
+
+    place: str
+    before: Rollout
+    after: Rollout
+    was_met: bool  # an earlier row of this import had the rollout too
 
 
 class GradeChanges:
@@ -126,28 +135,34 @@ class GradeChanges:
         self._kept_golds = set()
 
     def see(self, matches: Sequence[Match], were_met: Sequence[bool]) -> None:
-        """`were_met` says of each row whether an earlier row of this import had its rollout."""
+        """Compares a batch of rows with their stored rollouts.
+
+        `were_met` says of each row whether an earlier row of this import had its rollout.
+        """
         differing = []
         for (entry, stored, is_new), was_met in zip(matches, were_met, strict=True):
             if entry.rollout is None or (entry.row.is_verdict_row and not is_new):
-                self._point_out(entry, stored)
-            else:
-                if stored.number in self._changes:
-                    stored = self._so_far(stored)
-                after = stored if is_new else self._as_the_row_says(entry, stored)
-                if after is not stored:
-                    differing.append((entry, stored, after, was_met))
-                if after.gold == stored.gold:
-                    self._kept_golds.add((stored.problem_key, entry.rollout.harness_gold))
-        grade(self._checker, [after for _, _, after, _ in differing])
-        for entry, stored, after, was_met in differing:
-            change = self._change(entry.place, stored, after)
-            if was_met:
-                _refuse_second_opinion(change)
-            elif change.matters or stored.task != after.task or self._update:
-                self._changes[stored.number] = change
-            if change.has_new_gold:
-                self._changed_golds[stored.problem_key, str(stored.gold)] = change
+                self._point_out_ignored(entry, stored)
+                continue
+            before = self._so_far(stored) if stored.number in self._changes else stored
+            after = before if is_new else self._as_the_row_says(entry, before)
+            if after is not before:
+                differing.append(_Differing(entry.place, before, after, was_met))
+            if after.gold == before.gold:
+                self._kept_golds.add((before.problem_key, entry.rollout.harness_gold))
+        grade(self._checker, [row.after for row in differing])
+        for row in differing:
+            self._record(row)
+
+    def _record(self, row: _Differing) -> None:
+        before = row.before
+        change = self._change(row.place, before, row.after)
+        if row.was_met:
+            _refuse_second_opinion(change)
+        elif change.matters or before.task != row.after.task or self._update:
+            self._changes[before.number] = change
+        if change.has_new_gold:
+            self._changed_golds[before.problem_key, str(before.gold)] = change
 
     def end_source(self) -> None:
         """A source that still gives some rows a gold has not corrected it for the problem."""
@@ -165,20 +180,21 @@ class GradeChanges:
         """
         db = self._job.db
         numbers = set(rollouts.of_problems(db, self._given_up)) if self._given_up else set()
-        if curves := {*new_tasks, *opened}:
+        curves = {*new_tasks, *opened}
+        if curves:
             every = self._job.every_rollout()
             numbers.update(number for number, curve, *_ in every if curve in curves)
         for page in rollouts.pages(db, sorted(numbers.difference(going))):
             afters = [self._passed_on(stored, new_tasks, opened) for stored in page]
             grade(self._checker, afters)
             for stored, after in zip(page, afters, strict=True):
-                pending = self._changes.get(stored.number)
                 if _grading(after) != _grading(stored):
+                    pending = self._changes.get(stored.number)
                     place = pending.place if pending else f"{stored.id!r} of {stored.curve}"
                     self._changes[stored.number] = self._change(place, stored, after)
 
     def differences(self) -> list[str]:
-        """In words, with a few examples."""
+        """Describes the changes that contradict the audit, with a few examples."""
         changes = [change for change in self._changes.values() if change.disagrees]
         by_curve: dict[Curve, list[Change]] = defaultdict(list)
         for change in changes:
@@ -187,14 +203,14 @@ class GradeChanges:
         return lines + [f"  {change}." for change in changes[:EXAMPLES]]
 
     def changed(self) -> list[Rollout]:
-        """The rollouts whose gold or grade is now another."""
+        """Lists the rollouts whose gold or grade is now another."""
         return [change.after for change in self._changes.values() if change.is_seen_in_results]
 
-    def _point_out(self, entry: Entry, stored: Rollout) -> None:
+    def _point_out_ignored(self, entry: Entry, stored: Rollout) -> None:
         row = entry.row
         gold = entry.rollout.gold if entry.rollout else row.gold
-        has_new_gold = golds_differ(gold, stored.gold) and golds_differ(gold, stored.harness_gold)
-        if has_new_gold or row.correct not in (None, stored.correct, stored.harness_correct):
+        is_unknown_grade = row.correct not in (None, stored.correct, stored.harness_correct)
+        if _is_unknown_gold(gold, stored) or is_unknown_grade:
             self._notes.count(
                 "Rows whose gold or `correct` is not the audit's, which a table of verdicts never"
                 " changes",
@@ -202,52 +218,40 @@ class GradeChanges:
             )
 
     def _as_the_row_says(self, entry: Entry, stored: Rollout) -> Rollout:
-        """A copy that is yet to be graded, or the stored rollout itself if the row agrees."""
+        """Returns a copy that is yet to be graded, or `stored` itself if the row agrees with it."""
         given = entry.rollout
         assert given is not None
-        if entry.row.exported and entry.from_sheet and golds_differ(given.gold, stored.gold):
-            # A spreadsheet turns a gold such as 1/2 into a date.
-            self._notes.count("Golds that differ in the sheet, which stay as they are", entry.place)
-            return stored
-        if given.gold == stored.harness_gold and golds_differ(given.gold, stored.gold):
-            self._notes.count(
-                "Rows with a gold that was corrected since, which stays corrected (to change it,"
-                " press ! in `review`)",
-                entry.place,
-            )
+        if golds_differ(given.gold, stored.gold):
+            if entry.row.exported and entry.from_sheet:
+                # A spreadsheet turns a gold such as 1/2 into a date.
+                remark = "Golds that differ in the sheet, which stay as they are"
+                self._notes.count(remark, entry.place)
+                return stored
+            if given.gold == stored.harness_gold:
+                self._notes.count(
+                    "Rows with a gold that was corrected since, which stays corrected (to change"
+                    " it, press ! in `review`)",
+                    entry.place,
+                )
         has_known_gold = given.gold in (stored.gold, stored.harness_gold)
         agrees = has_known_gold and _what_it_says(given) == _what_it_says(stored)
         if agrees and given.person_correct is None:
             return stored
-        after = replace(stored, harness_correct=given.harness_correct)
-        if given.gold is not None:
-            after.harness_gold = given.harness_gold
-            is_new = golds_differ(given.gold, stored.gold)
-            if stored.gold is None or (is_new and golds_differ(given.gold, stored.harness_gold)):
-                after.gold = given.gold
-        if given.person_correct is not None:
-            after.person_gold = given.person_gold
-            after.person_correct = given.person_correct
-        if not entry.row.exported:
-            own = {name: value for name, value in stored.extra.items() if name not in WORKED_OUT}
-            after.extra = own | given.extra
-        elif "passed" in stored.extra and "passed" not in given.extra:
-            after.extra = stored.extra | {"passed": given.harness_correct}
-        set_task(after, given.task)
-        if (after.gold, _marks(after)) != (stored.gold, _marks(stored)):
-            after.answer_check = None
-        return after
+        return _updated(stored, given, exported=entry.row.exported)
 
     def _passed_on(
         self, stored: Rollout, new_tasks: Mapping[Curve, str], opened: Collection[Curve]
     ) -> Rollout:
-        pending = self._changes.get(stored.number)
+        """Returns a copy with the changes to its curve and its problem, yet to be graded."""
         after = self._so_far(stored)
         set_task(after, new_tasks.get(stored.curve, after.task))
         if stored.curve in opened and lacks_its_end(after) and ENDS_IN_THINKING not in after.extra:
             after.extra = after.extra | {ENDS_IN_THINKING: True}
             after.answer_check = None
-        if (pending and pending.has_new_gold) or not (after.gold and TASKS[after.task].has_gold):
+        pending = self._changes.get(stored.number)
+        if pending and pending.has_new_gold:
+            return after  # its own row has given it a gold
+        if not (after.gold and TASKS[after.task].has_gold):
             return after
         for change in self._given_up.get(stored.problem_key, ()):
             if not golds_differ(change.gold_before, stored.gold):
@@ -256,7 +260,7 @@ class GradeChanges:
         return after
 
     def _so_far(self, stored: Rollout) -> Rollout:
-        """A copy of the rollout, with the change that this import already has for it."""
+        """Returns a copy of the rollout, with the change that this import already has for it."""
         pending = self._changes.get(stored.number)
         latest = pending.after if pending else stored
         return replace(latest, problem=stored.problem, response=stored.response)
@@ -291,8 +295,34 @@ class GradeChanges:
         corrections.log(db, log)
 
 
+def _updated(stored: Rollout, given: Rollout, *, exported: bool) -> Rollout:
+    """Returns a copy of the stored rollout with the row's gold, grades and task."""
+    after = replace(stored, harness_correct=given.harness_correct)
+    if given.gold is not None:
+        after.harness_gold = given.harness_gold
+        if stored.gold is None or _is_unknown_gold(given.gold, stored):
+            after.gold = given.gold
+    if given.person_correct is not None:
+        after.person_gold = given.person_gold
+        after.person_correct = given.person_correct
+    if not exported:
+        kept = {name: value for name, value in stored.extra.items() if name not in WORKED_OUT}
+        after.extra = kept | given.extra
+    elif "passed" in stored.extra and "passed" not in given.extra:
+        after.extra = stored.extra | {"passed": given.harness_correct}
+    set_task(after, given.task)
+    if after.gold != stored.gold or _marks(after) != _marks(stored):
+        after.answer_check = None
+    return after
+
+
+def _is_unknown_gold(gold: str | None, stored: Rollout) -> bool:
+    """Says whether a gold is neither the rollout's, nor the one that it had before a correction."""
+    return golds_differ(gold, stored.gold) and golds_differ(gold, stored.harness_gold)
+
+
 def _marks(rollout: Rollout) -> tuple[bool, bool]:
-    """The own fields that the answer check reads."""
+    """Returns the rollout's own fields that the answer check reads."""
     return FIRST_INDEX in rollout.extra, bool(rollout.extra.get(ENDS_IN_THINKING))
 
 
@@ -314,14 +344,13 @@ def _refuse_second_opinion(change: Change) -> None:
 
 
 def _counted(changes: Sequence[Change]) -> str:
-    regraded = [change.after.correct for change in changes if change.has_new_grade]
-    parts = [
-        f"{regraded.count(value):,} to {word}"
-        for value, word in GRADES.items()
-        if value in regraded
-    ]
-    new_golds = sum(change.has_new_gold for change in changes)
+    parts = []
+    new_golds = [change for change in changes if change.has_new_gold]
     if new_golds:
-        parts.insert(0, f"{new_golds:,} to another gold")
+        parts.append(f"{len(new_golds):,} to another gold")
+    new_grades = [change.after.correct for change in changes if change.has_new_grade]
+    for correct, word in GRADES.items():
+        if correct in new_grades:
+            parts.append(f"{new_grades.count(correct):,} to {word}")
     summary = f"{plural(len(changes), 'rollout')} would change"
     return f"{summary}: {', '.join(parts)}" if parts else summary

@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     occurrence: int = 0  # of a row without an id: which copy of its response this is, from 1
 
     def may_be_about(self, stored: Rollout) -> bool:
-        """False if the row's response shows that it means another CoT.
+        """Returns False if the row's response shows that it means another CoT.
 
         A spreadsheet may cut a text, change its spaces and signs, or make it a date or an error.
         """
@@ -48,7 +48,11 @@ class Entry(NamedTuple):
 
 
 class IdAssigner:
-    """`overridden` is shared by an import's sources: what the rows said in place of each option."""
+    """Makes an entry of each row of one source.
+
+    `overridden` is shared by an import's sources. It holds what the rows said in place of each
+    option, such as their own run where --run is given.
+    """
 
     def __init__(
         self,
@@ -93,7 +97,7 @@ class IdAssigner:
             yield entry
 
     def _is_verdict_on_stored(self, entry: Entry) -> bool:
-        """Such a row's other cells matter only if they show that its id means another CoT."""
+        """Says whether the row only brings a verdict to the stored rollout that its id names."""
         row = entry.row
         if not (row.id and row.is_verdict_row):
             return False
@@ -130,14 +134,18 @@ class IdAssigner:
         is_former = stored and (stored.digest, stored.curve.benchmark) == (content, curve.benchmark)
         return bool(is_former)
 
-    def _setting(self, name: str, own: Any) -> Any:
+    def _setting(self, name: str, in_row: Any) -> Any:
+        """Returns the option of this name, or else the row's value. An option may not pool rows."""
         given = getattr(self.options, name)
-        if given is None or own is None:
-            return own if given is None else given
-        if (first := self._overridden.setdefault(name, own)) != own:
+        if given is None:
+            return in_row
+        if in_row is None:
+            return given
+        first = self._overridden.setdefault(name, in_row)
+        if first != in_row:
             raise FieldError(
                 name,
-                f"is {own!r} here and {first!r} before, and ",
+                f"is {in_row!r} here and {first!r} before, and ",
                 Option(name),
                 " would pool them. If they are one, add ",
                 Option("fields", {name: ""}),
@@ -145,10 +153,12 @@ class IdAssigner:
         return given
 
     def _curve(self, row: Row) -> Curve:
-        harness, ignored = self.source.harness, self.options.fields
-        run, benchmark, checkpoint = row.run, row.benchmark, row.checkpoint
-        is_model_name = bool(harness.name) and "run" not in ignored
-        if checkpoint is None and not row.exported and "checkpoint" not in ignored:
+        """Works out a row's curve from the options, the row and the file's path, in that order."""
+        # A harness's `run` is the name of a model, which may hold a checkpoint.
+        is_model_name = bool(self.source.harness.name) and "run" not in self.options.fields
+        run = row.run
+        checkpoint = row.checkpoint
+        if checkpoint is None and not row.exported and "checkpoint" not in self.options.fields:
             if run and is_model_name:
                 name, checkpoint = split_checkpoint(run)
                 run = name or run
@@ -156,7 +166,7 @@ class IdAssigner:
                 checkpoint = origin_of(self.source)[1]
         curve = Curve(
             self._setting("run", run) or "",
-            self._setting("benchmark", benchmark),
+            self._setting("benchmark", row.benchmark),
             self._setting("checkpoint", checkpoint),
         )
         if run and not is_model_name:
@@ -176,7 +186,9 @@ class IdAssigner:
         if stated not in self._curves:
             self._curves[stated] = self._curve(row)
         curve = self._curves[stated]
-        gold = row.gold if row.exported or not row.gold else gold_answer(row.gold)
+        gold = row.gold
+        if gold and not row.exported:
+            gold = gold_answer(gold)
         problem, key = self._texts.problem_of(row, gold, curve)
         content = digest(key, row.response)
         name = row.id

@@ -36,14 +36,16 @@ from cot_audit_store.errors import AuditError, Option, Part
 from cot_audit_store.imports import Import, importing
 from cot_audit_store.records import FIRST_INDEX, Curve
 
-BATCH_ROWS, BATCH_CHARACTERS = 2000, 4_000_000
+BATCH_ROWS = 2000
+BATCH_CHARACTERS = 4_000_000
 PATIENCE = 3600  # seconds that drawn rollouts, which are costly, wait for another import
 DIFFERENCES_SHOWN = 20  # lines
 STORED_ASKED = 20  # rollouts of a curve, to see whether its golds count the options from 1
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch, characters = [], 0
+    batch = []
+    characters = 0
     for entry in entries:
         batch.append(entry)
         characters += len(entry.row.response or "") + len(entry.row.problem or "")
@@ -51,7 +53,8 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
             characters += len(vote.text or "")
         if len(batch) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
             yield batch
-            batch, characters = [], 0
+            batch = []
+            characters = 0
     if batch:
         yield batch
 
@@ -99,17 +102,40 @@ class Importer:
         hindsight.gold_styles.start_reading()
 
     def read(self, source: Source, problems: ProblemIndex | None) -> None:
-        last = LastReading(self._job, source)
-        if known := last.rollouts():
-            self.survey.unchanged(source.title, known)
+        """Stores what a source brings. Nobody sees it until the import is published."""
+        last_reading = LastReading(self._job, source)
+        unchanged = last_reading.rollouts()
+        if unchanged:
+            self.survey.unchanged(source.title, unchanged)
             return
-        job = self._job
-        summary = self.survey.summary
-        added_before = summary.added
         name = self._known_names[source.name]
-        seen_before = source.digest is not None and (name, source.digest) in job.earlier_sources
-        is_later_batch = source.digest is None and (name, None) in job.earlier_sources
-        shares_name = is_later_batch or (self._listings.was_renamed(name) and not seen_before)
+        is_known = (name, source.digest) in self._job.earlier_sources
+        if source.digest is None:  # a program's rows, whose every batch is new draws
+            was_imported = False
+            shares_name = is_known or self._listings.was_renamed(name)
+        else:
+            was_imported = is_known
+            shares_name = not is_known and self._listings.was_renamed(name)
+
+        added_before = self.survey.summary.added
+        self._read_rows(source, problems, last_reading, shares_name=shares_name)
+        if was_imported and self.survey.summary.added > added_before and not source.selection:
+            self._notes.say(f"{source.title} was imported before, under another run or curve.")
+        self._job.add_source(name, source.digest)
+        last_reading.keep()
+        if source.harness.name:
+            self._notes.count(f"Files read as {source.harness.name} output", source.title)
+
+    def _read_rows(
+        self,
+        source: Source,
+        problems: ProblemIndex | None,
+        last_reading: LastReading,
+        *,
+        shares_name: bool,
+    ) -> None:
+        job = self._job
+        name = self._known_names[source.name]
         style = self._hindsight.gold_styles.for_file(partial(self._problem_set, source, name))
         expander = RowExpander(source.harness, problems, style)
         assigner = IdAssigner(
@@ -120,26 +146,23 @@ class Importer:
         self._texts.start_source()
         self._changes.start_source(source.name)
         self._verdicts.start_source(source)
+
         for batch in _batches(assigner.read(expander, self._shuffles)):
             self._tasks.settle(batch, source.harness.task)
             self._thinking.mark(batch)
             draws.recognise(batch)
             matches = matcher.match(batch)
             self._store(matches)
+            self._count(matches)
             draws.see(matches)
-            last.see(matches)
-        summary.labels += self._verdicts.end_source()
+            last_reading.see(matches)
+
+        self.survey.summary.labels += self._verdicts.end_source()
         self._changes.end_source()
         job.partial = (job.partial | matcher.partial) - matcher.completed
         if not self._drawn:
             for curve, lacking in draws.finish(assigner.named_by_us).items():
                 self._replacements.take_out(curve, lacking, source.title)
-        if seen_before and summary.added > added_before and not source.selection:
-            self._notes.say(f"{source.title} was imported before, under another run or curve.")
-        job.add_source(name, source.digest)
-        last.keep()
-        if source.harness.name:
-            self._notes.count(f"Files read as {source.harness.name} output", source.title)
 
     def finish(self) -> None:
         """Raises unless the import may be published."""
@@ -173,12 +196,13 @@ class Importer:
             self._job.on_publish.append(cache.clear)  # it says which files need not be read again
 
     def _ask_to_apply(self, differences: list[str], *, replaces: bool) -> None:
+        """Raises unless --update was given, or the user agrees to the changes."""
+        if self._options.update:
+            return
         lines = differences[:DIFFERENCES_SHOWN]
         if len(differences) > len(lines):
             lines.append(f"There are {len(differences) - len(lines):,} more such lines.")
         shown = "\n".join(["This import disagrees with the audit.", *lines])
-        if self._options.update:
-            return
         confirm = self._options.confirm
         if confirm and confirm(f"{shown}\nEvery vote and label would be kept."):
             return
@@ -212,66 +236,80 @@ class Importer:
                 )
 
     def _known_name(self, source: Source) -> str:
-        """A file that was moved, copied or compressed keeps the name that it first had."""
+        """Returns the name that a file first had, if it was moved, copied or compressed since."""
         earlier = self._job.earlier_sources
         if source.digest is None or (source.name, source.digest) in earlier:
             return source.name
         for name, content in earlier:
-            together = name in self._given_names
-            if content == source.digest and not are_other_draws(
-                name, source.name, together=together
-            ):
+            if content != source.digest:
+                continue
+            if not are_other_draws(name, source.name, together=name in self._given_names):
                 return name
         return source.name
 
     def _problem_set(self, source: Source, name: str, row: Mapping[str, Any]) -> object:
-        """What the files share that must write their golds alike: a benchmark, or else a run."""
+        """Names the group of files that must write their golds alike: a benchmark, or a run."""
         benchmark = self._options.benchmark or row.get("benchmark")
-        run = self._options.run or row.get("run")
-        run = run or self._runs.known(source, source.identity(name), Curve("", None, None))
+        stated_run = self._options.run or row.get("run")
+        run = stated_run or self._runs.known(source, source.identity(name), Curve("", None, None))
+        curves = self._job.tasks
         if benchmark:
             group = ("benchmark", str(benchmark))
-            stored = [curve for curve in self._job.tasks if curve.benchmark == benchmark]
+            stored = [curve for curve in curves if curve.benchmark == benchmark]
         else:
-            group = ("run", str(self._options.run or row.get("run") or origin_of(source)[0]))
-            stored = [c for c in self._job.tasks if (c.run, c.benchmark) == (run, None)]
-        earlier = rollouts.earliest(self._job.db, stored[0], STORED_ASKED) if stored else []
+            group = ("run", str(stated_run or origin_of(source)[0]))
+            stored = [curve for curve in curves if curve.run == run and curve.benchmark is None]
+        if stored:
+            self._learn_gold_style(group, stored[0])
+        return group
+
+    def _learn_gold_style(self, group: object, curve: Curve) -> None:
+        """Notes whether the golds of a stored curve counted the options from 1 or from 0."""
+        earlier = rollouts.earliest(self._job.db, curve, STORED_ASKED)
         if any(FIRST_INDEX in rollout.extra for rollout in earlier):
             self._hindsight.gold_styles.counts_from_1(group)
         elif any(str(rollout.extra.get("source_gold")).isdigit() for rollout in earlier):
-            self._read_from_0[group] = stored[0]
-        return group
+            self._read_from_0[group] = curve
 
     def _store(self, matches: list[Match]) -> None:
+        """Grades and adds the new rollouts, and adds the votes and labels of all rows."""
         for entry, stored, is_new in matches:
             if entry.row.cot_audit:
                 self._job.number_curves(entry.row.cot_audit.curves)
             if entry.rollout and entry.row.exported and not is_new:
                 take_test_results(entry.rollout, stored)
-        new = [match for match in matches if match.is_new]
-        inherited = [(match, self._golds.correct(match.rollout)) for match in new]
-        grade(self._checker, [match.rollout for match in new])
+        new = []
+        inherited = []
+        for entry, rollout, is_new in matches:
+            if is_new:
+                new.append(rollout)
+                correction = self._golds.correct(rollout)
+                if correction:
+                    inherited.append((entry.place, rollout, correction))
+        grade(self._checker, new)
         with self._job.db.write():
-            self._job.add([match.rollout for match in new])
+            self._job.add(new)
             votes, labels = self._verdicts.store(matches)
-        for match, correction in inherited:
-            if correction:
-                self._activity.add_correction(correction, match.rollout)
-                remark = "Rollouts given a gold that was corrected earlier"
-                self._notes.count(remark, match.entry.place)
         self.survey.summary.votes += votes
         self.survey.summary.labels += labels
+        for place, rollout, correction in inherited:
+            self._activity.add_correction(correction, rollout)
+            self._notes.count("Rollouts given a gold that was corrected earlier", place)
+
+    def _count(self, matches: list[Match]) -> None:
+        """Takes account of each row, now that its rollout has a number."""
         were_met = []
         for entry, rollout, is_new in matches:
-            were_met.append(entry.rollout is not None and self._met.add(rollout.number))
+            given = entry.rollout
+            were_met.append(given is not None and self._met.add(rollout.number))
             if is_new:
                 self.survey.add(rollout, entry.place, is_flagged=entry.row.correct is not None)
                 self._seed ^= digest(rollout.id)  # in any order, so that an export keeps its seed
-            elif entry.rollout:
-                if entry.rollout.reference and not rollout.reference:
-                    self._job.add_reference(rollout.problem_key, entry.rollout.reference)
+            elif given:
+                if given.reference and not rollout.reference:
+                    self._job.add_reference(rollout.problem_key, given.reference)
                 self.survey.repeat(rollout)
-            if entry.row.answer_reports or entry.row.sightings:
+            if entry.row.answer_reports:
                 self._activity.add(entry.row, rollout.number)
         self._changes.see(matches, were_met)
 
@@ -280,6 +318,7 @@ FindSources = Callable[[Notes, ExitStack, Copies], list[Source]]
 
 
 def _import(db: Database, find: FindSources, options: ImportOptions) -> ImportSummary:
+    """Reads the sources, again if a reading shows that it began on a wrong guess, and publishes."""
     hindsight = Hindsight()
     with ExitStack() as lasting:
         copies = Copies(lasting)
@@ -320,7 +359,7 @@ def import_rows(
 
 
 def import_drawn(db: Database, rows: Iterable[Mapping[str, Any]], checker: AnswerChecker) -> int:
-    """One of the many small imports of a sampling run. Returns how many rows are correct."""
+    """Imports a few rows of a sampling run, and returns how many of them are correct."""
     options = ImportOptions(update=True)  # later draws may show that earlier ones were cut off
     drawn = list(rows)
     hindsight = Hindsight()

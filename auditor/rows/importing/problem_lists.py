@@ -55,10 +55,13 @@ class ListedProblem:
     fields: dict[str, Any] = field(default_factory=dict, compare=False)  # the row as it is
 
 
-def _found(record: Any, name: str) -> tuple[str, Any]:
-    """The first of the field's usual paths that leads to a value, and that value."""
-    values = ((path, dig(record, path)) for path in _paths_in(tuple(record), name))
-    return next((found for found in values if found[1] is not None), ("", None))
+def _look_up(record: Any, name: str) -> tuple[str, Any]:
+    """Returns the first of the field's usual paths that leads to a value, and that value."""
+    for path in _paths_in(tuple(record), name):
+        value = dig(record, path)
+        if value is not None:
+            return path, value
+    return "", None
 
 
 @lru_cache(maxsize=1024)
@@ -68,47 +71,81 @@ def _paths_in(columns: tuple[str, ...], name: str) -> list[str]:
 
 
 def _draft(record: dict[str, Any], file: InputFile) -> dict[str, Any]:
-    """A row for `with_letter_golds`, which carries the problem but for its gold."""
-    values = Fields({name: _found(record, name)[1] for name in _PATHS})
-    column, text = _found(record, "problem")
-    values.rest["problem"] = with_input(text, column, record) if column else None
-    stem = values.required("problem", prompt_text)
+    """Returns a row for `with_letter_golds`, which carries the listed problem along."""
+    values = Fields({name: _look_up(record, name)[1] for name in ("id", "benchmark")})
+    stem = _stem(record)
     options = options_of(record, typed=not isinstance(record, SheetRow))
-    gold = values.rest["gold"]
-    if gold == record.get("reference") and is_prose(gold) and gold_answer(str(gold)) == gold:
-        gold = None  # a worked solution with no final answer, as of a proof
-    if gold is None and options:
-        gold = choice_gold(record)
-    if gold is None and "\\boxed" in str(solution := dig(record, "solution")):
-        gold = solution
+    gold = _gold_cell(record, options)
     written = Fields({"gold": gold}).optional("gold", kinds.gold)
-    answer, worked = written and gold_answer(written), reference_column(record)
-    is_code = answer is None and CODE_COLUMNS & record.keys()
+    answer = written and gold_answer(written)
     question = stem if options_in(stem) else with_options(stem, options)
     listed = ListedProblem(
         values.optional("id", kinds.name),
         identify(with_passage(question, record))[0],
         answer,
         values.optional("benchmark", kinds.name),
-        task=task_in(record) or ("choice" if options else "code" if is_code else None),
-        reference=kinds.text(record[worked]) if worked else whole_solution(written, answer),
+        task=_task(record, options, answer),
+        reference=_reference(record, written, answer),
         file=file.stem,
         stem=identify(stem)[0],
         options=options,
         fields=record,
     )
     row = {"listed": listed, "problem": listed.text, "gold": gold}
-    return row | {OPTIONS: options} if options else row
+    if options:
+        row[OPTIONS] = options
+    return row
+
+
+def _stem(record: dict[str, Any]) -> str:
+    column, text = _look_up(record, "problem")
+    if column:
+        text = with_input(text, column, record)
+    return Fields({"problem": text}).required("problem", prompt_text)
+
+
+def _gold_cell(record: dict[str, Any], options: Options | None) -> Any:
+    _, gold = _look_up(record, "gold")
+    if gold == record.get("reference") and is_prose(gold) and gold_answer(str(gold)) == gold:
+        gold = None  # a worked solution with no final answer, as of a proof
+    if gold is None and options:
+        gold = choice_gold(record)
+    if gold is not None:
+        return gold
+    solution = dig(record, "solution")
+    return solution if "\\boxed" in str(solution) else None
+
+
+def _task(record: dict[str, Any], options: Options | None, answer: str | None) -> str | None:
+    stated = task_in(record)
+    if stated:
+        return stated
+    if options:
+        return "choice"
+    if answer is None and CODE_COLUMNS & record.keys():
+        return "code"
+    return None
+
+
+def _reference(record: dict[str, Any], written_gold: str | None, answer: str | None) -> str | None:
+    column = reference_column(record)
+    if column:
+        return kinds.text(record[column])
+    return whole_solution(written_gold, answer)
 
 
 def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
-    """Each row with its place, repeats included."""
-    file, last = InputFile(path, str(path)), ""
+    """Yields each row's place and problem, repeats included."""
+    file = InputFile(path, str(path))
+    last_place = ""
 
     def drafts() -> Iterator[tuple[str, dict[str, Any]]]:
-        nonlocal last
-        for last, record in read_table(file):
-            yield last, _draft(record if isinstance(record, dict) else Fields(record).rest, file)
+        nonlocal last_place
+        for place, record in read_table(file):
+            last_place = place
+            if not isinstance(record, dict):
+                record = Fields(record).rest
+            yield place, _draft(record, file)
 
     try:
         for place, row in with_letter_golds(drafts(), GoldStyle()):
@@ -118,13 +155,13 @@ def every_listed(path: Path) -> Iterator[tuple[str, ListedProblem]]:
                 listed = replace(listed, gold=row["gold"], extra=extra)
             yield place, listed
     except FieldError as error:
-        raise file.error(last, *error.parts) from None
-    if not last:
+        raise file.error(last_place, *error.parts) from None
+    if not last_place:
         raise AuditError(f"{path} has no rows.")
 
 
 def read_problems(path: Path) -> list[ListedProblem]:
-    """The distinct problems, each as it is first listed."""
+    """Returns the distinct problems, each as it is first listed."""
     distinct: dict[int, tuple[str, ListedProblem]] = {}
     for place, problem in every_listed(path):
         first_place, first = distinct.setdefault(identify(problem.text)[1], (place, problem))
@@ -138,40 +175,54 @@ def read_problems(path: Path) -> list[ListedProblem]:
 
 _WITH_SAMPLE_NUMBER = re.compile(r"(.+?)(?:[-_/:#]+(?:sample|seed|rs|s|n))?[-_/:#]*(?<!\d)\d+")
 _NUMBERED = re.compile(r"(.*?)([-_/:#])(\d{1,9})")
+_SMALL_NUMBER = re.compile(r"(?:^|[-_/:#])\d{1,3}(?:$|[-_/:#])")  # not a year
 
 
 class ProblemIndex:
+    """The problems that --problems lists, by id and by text."""
+
     def __init__(self, paths: Iterable[Path], notes: Notes) -> None:
         self._notes = notes
         self._by_id: dict[str, list[ListedProblem]] = {}
         self._by_key: dict[int, ListedProblem] = {}
-        self._by_stem: dict[int, set[int]] = {}
+        self._by_stem: dict[int, set[int]] = {}  # the keys of the problems with each stem
         self._joins: dict[int | None, list[list[ListedProblem]]] = {}
-        self._in_order: list[list[ListedProblem]] = []
+        self._by_file: list[list[ListedProblem]] = []
         for path in paths:
-            self._in_order.append([problem for _, problem in every_listed(path)])
-            for problem in self._in_order[-1]:
-                key = identify(problem.text)[1]
-                if key not in self._by_key or self._by_key[key].gold is None:
-                    self._by_key[key] = problem
-                self._by_stem.setdefault(identify(problem.stem)[1], set()).add(key)
-                if problem.id is not None:
-                    self._by_id.setdefault(problem.id, []).append(problem)
+            problems = [problem for _, problem in every_listed(path)]
+            self._by_file.append(problems)
+            for problem in problems:
+                self._add(problem)
+
+    def _add(self, problem: ListedProblem) -> None:
+        _, key = identify(problem.text)
+        if key not in self._by_key or self._by_key[key].gold is None:
+            self._by_key[key] = problem
+        _, stem_key = identify(problem.stem)
+        self._by_stem.setdefault(stem_key, set()).add(key)
+        if problem.id is not None:
+            self._by_id.setdefault(problem.id, []).append(problem)
 
     def fill(self, draft: dict[str, Any], count: int | None) -> ListedProblem | None:
-        """`count` is the number of problems, for a harness that numbers them from 0."""
+        """Finds a draft's problem by its text or its id, and fills in what the draft lacks.
+
+        `count` is the number of problems, for a harness that numbers them from 0.
+        """
         values = Fields(draft)
-        name, gold = values.optional("problem_id", kinds.name), values.optional("gold", kinds.gold)
-        if text := (draft.get("problem") or "").strip():
+        name = values.optional("problem_id", kinds.name)
+        gold = values.optional("gold", kinds.gold)
+        text = (draft.get("problem") or "").strip()
+        if text:
             listed = self._by_key.get(identify(text)[1]) or self._by_part(text, name)
             if listed is None:
                 return None
-        elif name := name or values.optional("id", kinds.name):
-            listed = self._named(name, gold and gold_answer(gold), count)
         else:
-            raise FieldError(
-                "problem_id", "is missing, so ", Option("problems"), " cannot supply the text"
-            )
+            name = name or values.optional("id", kinds.name)
+            if not name:
+                raise FieldError(
+                    "problem_id", "is missing, so ", Option("problems"), " cannot supply the text"
+                )
+            listed = self._named(name, gold and gold_answer(gold), count)
         draft["problem"] = listed.text
         if gold is None:
             draft["gold"] = listed.gold or self._by_key[identify(listed.text)[1]].gold
@@ -182,7 +233,7 @@ class ProblemIndex:
         return listed
 
     def _by_part(self, text: str, name: str | None) -> ListedProblem | None:
-        """By an id and the question somewhere in the text, or by a question without its options."""
+        """Finds a problem by its id and a question within the text, or by its bare question."""
         for problem in self._by_id.get(name or "", []):
             if problem.stem in text:
                 return problem
@@ -197,31 +248,35 @@ class ProblemIndex:
         return next((self._by_key[key] for key in keys), None)
 
     def _candidates(self, name: str, count: int | None) -> list[ListedProblem]:
-        """By the id itself, then without a sample's number, then by a number at its end."""
+        """Looks up the id itself, then the id without a sample's number, then its last number."""
         if name in self._by_id:
             return self._by_id[name]
-        if (sampled := _WITH_SAMPLE_NUMBER.fullmatch(name)) and sampled[1] in self._by_id:
+        sampled = _WITH_SAMPLE_NUMBER.fullmatch(name)
+        if sampled and sampled[1] in self._by_id:
             return self._by_id[sampled[1]]
         numbered = _NUMBERED.fullmatch(name)
-        if numbered is None or re.search(r"(?:^|[-_/:#])\d{1,3}(?:$|[-_/:#])", numbered[1]):
+        if numbered is None:
+            return []
+        start, separator, digits = numbered.groups()
+        if _SMALL_NUMBER.search(start):
             return []  # with two numbers, either could be the problem's
-        number = int(numbered[3])
-        found = [*self._by_id.get(str(number), [])]
-        if numbered[2] == "/":  # EvalHub's `AIME2025/7` counts the problems from 0
-            found += [listed[number] for listed in self._joined(count) if number < len(listed)]
-        if found:
+        number = int(digits)
+        candidates = list(self._by_id.get(str(number), []))
+        if separator == "/":  # EvalHub's `AIME2025/7` counts the problems from 0
+            candidates += [listed[number] for listed in self._joined(count) if number < len(listed)]
+        if candidates:
             self._notes.say("Ids were matched to --problems by the number at their end.")
-        return found
+        return candidates
 
     def _joined(self, count: int | None) -> list[list[ListedProblem]]:
-        """A data set may come in several files, which the harness numbers as one."""
+        """Lists the ways to join neighbouring files into the data set that the harness numbered.
+
+        Those with `count` problems are preferred.
+        """
         if count not in self._joins:
-            lists = self._in_order
-            runs = [
-                list(chain(*lists[start:end]))
-                for start, end in combinations(range(len(lists) + 1), 2)
-            ]
-            self._joins[count] = [run for run in runs if len(run) == count] or runs
+            bounds = combinations(range(len(self._by_file) + 1), 2)
+            joins = [list(chain(*self._by_file[start:end])) for start, end in bounds]
+            self._joins[count] = [join for join in joins if len(join) == count] or joins
         return self._joins[count]
 
     def _named(self, name: str, gold: str | None, count: int | None) -> ListedProblem:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from auditor.rows.format import fields as kinds
@@ -39,20 +39,23 @@ _OPENERS = "|".join(re.escape(markers.opens) for markers in THINKING if not mark
 _OPENS_THINKING = re.compile(
     rf"(?:\n|[>:] ?|INST\]|assistant(?!<think>))({_OPENERS})(?:<\|message\|>)?\s*$"
 )
+_END_OF_PROMPT = 60  # the characters in which to look for that marker
 
 
 class RowExpander:
-    """The rows of one source."""
+    """Turns the records of one source into rows."""
 
     def __init__(self, harness: Harness, problems: ProblemIndex | None, style: GoldStyle) -> None:
+        self.harness = harness
+        self.problems = problems
+        self.options = harness.options
+        self.notes = harness.notes
         self._style = style
-        self.harness, self.problems = harness, problems
-        self._place = "the start"
-        self.options, self.notes = harness.options, harness.notes
         self._given = self.options.fields
         self._verdicts = VerdictRows(self.options, self.notes)
         self._merges = ProblemColumnCheck(harness)
-        self._thinking: str | None = None  # the marker with which the prompt opens it
+        self._place = "the start"  # of the record being read
+        self._thinking: str | None = None  # the marker with which its prompt opens the thinking
 
     def rows(self, records: Iterable[Record]) -> Iterator[Record]:
         try:
@@ -63,65 +66,78 @@ class RowExpander:
             raise self.explained(self._place, error) from None
 
     def _expanded(self, records: Iterable[Record]) -> Iterator[Record]:
-        for self._place, record in records:
-            yield from self._rows_of(self._place, record)
+        for place, record in records:
+            self._place = place
+            if not isinstance(record, dict):
+                record = Fields(record).rest
+            if is_export(record) and not self._given:
+                yield place, record
+                continue
+            draft = self.harness.draft(record, place)
+            if draft is not None:
+                self._fill_in(draft, record, place)
+                yield from self._rows_of(draft, place, isinstance(record, SheetRow))
 
     def explained(self, place: str, error: FieldError) -> AuditError:
-        column = self._given.get(error.field) or self.harness.read_from.get(
-            error.field, error.field
-        )
-        origin = f" (from {column!r})" if column != error.field else ""
-        return self.harness.file.error(place, f"field {error.field!r}{origin} ", *error.problem)
+        """Adds to an error its file, its place, and the column that the field came from."""
+        field = error.field
+        column = self._given.get(field) or self.harness.read_from.get(field, field)
+        origin = f" (from {column!r})" if column != field else ""
+        return self.harness.file.error(place, f"field {field!r}{origin} ", *error.problem)
 
-    def _rows_of(self, place: str, record: Any) -> Iterator[Record]:
-        if not isinstance(record, dict):
-            record = Fields(record).rest
-        if is_export(record) and not self._given:
-            yield place, record
-            return
-        draft = self.harness.draft(record, place)
-        if draft is None:
-            return
+    def _fill_in(self, draft: Draft, record: Mapping[str, Any], place: str) -> None:
+        """Settles every field of a draft but its response."""
         for name, column in self.harness.added.items():
             if draft.get(name) is None:
                 draft[name] = record.get(column)
         if self._given:
             self._map_given(draft, record)
-        formerly = self.harness.formerly | draft.pop(FORMERLY, {})
+        formerly = draft.pop(FORMERLY, {})
         self._settle_problem(draft)
-        self._complete(draft, record, formerly)
+        options = self._complete_problem(draft, record, formerly)
         if self.harness.benchmark and not draft.get("benchmark") and "benchmark" not in self._given:
             draft["benchmark"] = self.harness.benchmark
-        elif "benchmark" in self.harness.formerly:
-            del formerly["benchmark"]
-        if formerly:
-            draft[FORMERLY] = formerly
+            if self.harness.benchmark_is_new:
+                formerly["benchmark"] = None
         if isinstance(draft.get("steps"), list):
             settle_steps(draft, self.notes)
         if not VERDICT_KEYS.isdisjoint(draft):
-            ours = {name: draft.pop(name) for name in (OPTIONS, FORMERLY) if name in draft}
             self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")
-            draft |= ours
-        response, in_sheet = draft.get("response"), isinstance(record, SheetRow)
         if isinstance(draft.get("checkpoint"), str):
             step = split_checkpoint(draft["checkpoint"])[1]
-            draft["checkpoint"] = draft["checkpoint"] if step is None else step
-        if response is None and not ("response" in draft and draft.get("reasoning")):
-            yield place, draft
-        elif isinstance(response, str) and not (in_sheet or response.startswith("[")):
-            yield place, self._with_reply(draft, Reply(response), place)
-        else:
-            yield from self._one_for_each(draft, place, in_sheet)
+            if step is not None:
+                draft["checkpoint"] = step
+        # These come last, or they would pass for details of the row's verdict.
+        if options:
+            draft[OPTIONS] = options
+        if formerly:
+            draft[FORMERLY] = formerly
+
+    def _rows_of(self, draft: Draft, place: str, in_sheet: bool) -> Iterable[Record]:
+        response = draft.get("response")
+        if response is None:
+            has_only_reasoning = "response" in draft and draft.get("reasoning")
+            if not has_only_reasoning:
+                return [(place, draft)]
+        elif isinstance(response, str) and not in_sheet and not response.startswith("["):
+            return [(place, self._with_reply(draft, Reply(response), place))]
+        return self._row_for_each_reply(draft, place, in_sheet)
 
     def _map_given(self, draft: Draft, record: Mapping[str, Any]) -> None:
+        """Applies --field. A column that it reads from is not kept a second time."""
         used = {plain_name(path.partition(".")[0]) for path in self._given.values() if path}
-        for column in [c for c in draft if plain_name(c).removeprefix("source_") in used]:
-            if column != "task" and not (self.harness.name and column in self.harness.paths):
+        for column in list(draft):
+            if plain_name(column).removeprefix("source_") not in used:
+                continue
+            is_our_field = column == "task" or (self.harness.name and column in self.harness.paths)
+            if not is_our_field:
                 del draft[column]
-        draft |= {name: dig(record, path) if path else None for name, path in self._given.items()}
+        for name, path in self._given.items():
+            draft[name] = dig(record, path) if path else None
 
     def _settle_problem(self, draft: Draft) -> None:
-        prompt, self._thinking = draft.get("problem"), None
+        self._thinking = None
+        prompt = draft.get("problem")
         if prompt is not None:
             if not isinstance(prompt, str):
                 prompt = kinds.converted("problem", prompt, prompt_text)
@@ -130,56 +146,66 @@ class RowExpander:
         if isinstance(golds, list) and len(golds) != 1 and draft.get("correct") is not None:
             draft["golds"] = draft.pop("gold")  # alternatives or parts: only the harness knows
 
-    def _complete(self, draft: Draft, record: Mapping[str, Any], formerly: Draft) -> None:
-        """Adds the options to the problem, and whatever the list of problems has to give."""
-        typed, bare = not isinstance(record, SheetRow), draft.get("problem")
+    def _complete_problem(
+        self, draft: Draft, record: Mapping[str, Any], formerly: Draft
+    ) -> Options | None:
+        """Adds to the problem its options and whatever --problems gives. Returns the options."""
+        typed = not isinstance(record, SheetRow)
+        bare_problem = draft.get("problem")
         options = draft.pop(OPTIONS, None) or options_of(record, typed=typed)
-        if options and draft.get("gold") is None and "gold" not in self._given:
-            draft["gold"] = choice_gold(draft)
-        if options and bare and not options_in(bare):
-            draft["problem"] = with_options(identify(bare)[0], options)
+        if options:
+            self._add_options(draft, options)
         if self.problems and (draft.get("response") is not None or draft.get("steps")):
-            has_gold = draft.get("gold") is not None
-            if listed := self.problems.fill(draft, self.harness.problem_count):
-                bare = listed.stem
-                options = (options or listed.options) if has_gold else None  # or it is a letter
-                draft |= {} if has_gold else listed.extra
+            had_gold = draft.get("gold") is not None
+            listed = self.problems.fill(draft, self.harness.problem_count)
+            if listed:
+                bare_problem = listed.stem
+                if had_gold:
+                    options = options or listed.options
+                else:  # the list's gold is a letter already
+                    options = None
+                    draft |= listed.extra
                 if self.harness.mixes_benchmarks and not draft.get("benchmark"):
                     draft["benchmark"] = listed.benchmark or listed.file
                     formerly["benchmark"] = None
         if not options and "choice" in (self.options.task, draft.get("task")):
             options = Options(options_in(draft.get("problem") or "") or LETTERS, typed=typed)
-        if options:
-            draft[OPTIONS] = options
-        if (unseen := draft.pop(UNSEEN, None)) and draft.get("problem"):
-            draft["problem"] = f"{identify(draft['problem'])[0]}\n\n[{unseen}]"
-        if draft.get("problem") != bare:
-            formerly["problem"] = bare
-        if draft.get("problem") and "problem" not in self._given:
-            self._merges.see(draft["problem"], draft.get("gold"), record)
 
-    def _one_for_each(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
+        unseen = draft.pop(UNSEEN, None)
+        if unseen and draft.get("problem"):
+            draft["problem"] = f"{identify(draft['problem'])[0]}\n\n[{unseen}]"
+        problem = draft.get("problem")
+        if problem != bare_problem:
+            formerly["problem"] = bare_problem
+        if problem and "problem" not in self._given:
+            self._merges.see(problem, draft.get("gold"), record)
+        return options
+
+    def _add_options(self, draft: Draft, options: Options) -> None:
+        if draft.get("gold") is None and "gold" not in self._given:
+            draft["gold"] = choice_gold(draft)
+        problem = draft.get("problem")
+        if problem and not options_in(problem):
+            draft["problem"] = with_options(identify(problem)[0], options)
+
+    def _row_for_each_reply(self, draft: Draft, place: str, in_sheet: bool) -> Iterator[Record]:
+        """Expands a response that may be a list or a chat completion."""
         response = draft.pop("response", None)
-        packed = in_sheet or self.harness.read_from.get("response", "").endswith("s")
-        each = kinds.converted("response", response, lambda value: replies(value, packed=packed))
+        may_be_packed = in_sheet or self.harness.read_from.get("response", "").endswith("s")
+        all_replies = kinds.converted("response", response, partial(replies, packed=may_be_packed))
+        count = len(all_replies)
         if in_sheet and len(str(response)) == FULL_CELL:
             self._count("Responses that a spreadsheet seems to have cut at its limit", place)
-        is_list = len(each) != 1 or isinstance(response, list | tuple)
-        if not each:
+        if count == 0:
             self.harness.failed(place)
-        if len(each) > 1:
-            _share_out(draft, len(each))
-        apart = {
-            name: values
-            for name, value in draft.items()
-            if name in FOR_EACH_RESPONSE or (is_list and name not in OF_ALL_RESPONSES)
-            if isinstance(values := unpacked(value) if name in FOR_EACH_RESPONSE else value, list)
-            and len(values) == len(each)
-        }
-        for index, reply in enumerate(each):
-            own = f"{place}, response {index + 1}" if len(each) > 1 else place
-            row = draft | {name: values[index] for name, values in apart.items()}
-            yield own, self._with_reply(row, reply, own)
+        if count > 1:
+            _share_out(draft, count)
+        is_list = count != 1 or isinstance(response, list | tuple)
+        parallel = _parallel_lists(draft, count, is_list=is_list)
+        for index, reply in enumerate(all_replies):
+            its_place = f"{place}, response {index + 1}" if count > 1 else place
+            row = draft | {name: values[index] for name, values in parallel.items()}
+            yield its_place, self._with_reply(row, reply, its_place)
 
     def _with_reply(self, row: Draft, reply: Reply, place: str) -> Draft:
         text = reply.text
@@ -194,9 +220,9 @@ class RowExpander:
         elif row.get("finish_reason", "") is None:
             del row["finish_reason"]
         if not isinstance(row.get("correct"), bool | None):
-            row["correct"] = (
-                row["correct"] if (grade := as_grade(row["correct"])) is None else grade
-            )
+            grade = as_grade(row["correct"])
+            if grade is not None:
+                row["correct"] = grade
         if not text or text.isspace():
             self._count("Empty responses, which count as rollouts", place)
         row["response"] = text
@@ -204,6 +230,19 @@ class RowExpander:
 
     def _count(self, remark: str, place: str) -> None:
         self.notes.count(remark, f"{self.harness.file.title}, {place}")
+
+
+def _parallel_lists(draft: Draft, count: int, *, is_list: bool) -> dict[str, list[Any]]:
+    """Returns the fields that list one value for each response."""
+    parallel = {}
+    for name, value in draft.items():
+        if name in FOR_EACH_RESPONSE:
+            value = unpacked(value)
+        elif not is_list or name in OF_ALL_RESPONSES:
+            continue
+        if isinstance(value, list) and len(value) == count:
+            parallel[name] = value
+    return parallel
 
 
 def _share_out(draft: Draft, count: int) -> None:
@@ -219,22 +258,31 @@ def _share_out(draft: Draft, count: int) -> None:
     for name in ("votes", "labels"):
         if draft.get(name):
             raise FieldError(name, f"cannot be shared by {count} responses. Give each its own row")
-    if (shared := draft.pop("id", None)) is not None:
-        draft["source_id" if draft.get("problem_id") is not None else "problem_id"] = shared
+    shared_id = draft.pop("id", None)
+    if shared_id is not None:
+        field = "problem_id" if draft.get("problem_id") is None else "source_id"
+        draft[field] = shared_id
 
 
 @lru_cache(maxsize=20_000)  # each comes G times
 def _read_prompt(text: str, template: str | None) -> tuple[str, str | None]:
-    """The prompt inside the user's template, and the marker if it opens the thinking."""
+    """Returns the prompt inside the user's template, and the marker if it opens the thinking."""
     prompt = kinds.converted("problem", text, prompt_text)
-    opens = _OPENS_THINKING.search(prompt, max(0, len(prompt) - 60))
-    return _within(template, prompt) if template else prompt, opens[1] if opens else None
+    opens = _OPENS_THINKING.search(prompt, max(0, len(prompt) - _END_OF_PROMPT))
+    marker = opens[1] if opens else None
+    if template:
+        prompt = _within(template, prompt)
+    return prompt, marker
 
 
 def _within(template: str, prompt: str) -> str:
-    before, _, after = (part.strip() for part in template.partition("{problem}"))
-    start = prompt.find(before) + len(before) if before in prompt else None
-    end = prompt.rfind(after) if after in prompt else None
-    if start is None or end is None or start >= end:
-        raise FieldError("problem", "does not fit ", Option("template"))
-    return prompt[start:end]
+    """Returns the part of the prompt that stands where the template has `{problem}`."""
+    before, _, after = template.partition("{problem}")
+    before = before.strip()
+    after = after.strip()
+    if before in prompt and after in prompt:
+        start = prompt.find(before) + len(before)
+        end = prompt.rfind(after)
+        if start < end:
+            return prompt[start:end]
+    raise FieldError("problem", "does not fit ", Option("template"))

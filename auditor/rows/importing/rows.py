@@ -71,15 +71,22 @@ class Row:
 
 
 def _read_response(values: Fields) -> tuple[str | None, list[str] | None]:
+    """Returns the response, and its steps if the row lists them.
+
+    A `steps` that is not the response's, such as a count, stays as the user's own field.
+    """
     response = values.optional("response", kinds.text)
-    given = values.rest.get("steps")
-    are_texts = isinstance(given, list) and all(isinstance(step, str) for step in given)
+    cell = values.rest.get("steps")
+    are_texts = isinstance(cell, list) and all(isinstance(step, str) for step in cell)
     if response is not None and not are_texts:
-        return response, None  # a `steps` of another kind, such as a count, is the user's own
+        return response, None
     steps = values.optional("steps", kinds.texts)
-    if steps is None or response in (None, STEP_BREAK.join(steps)):
-        return (response, None) if steps is None else (STEP_BREAK.join(steps), steps or None)
-    values.rest["steps"] = given
+    if steps is None:
+        return response, None
+    joined = STEP_BREAK.join(steps)
+    if response in (None, joined):
+        return joined, steps or None
+    values.rest["steps"] = cell
     return response, None
 
 
@@ -109,12 +116,13 @@ _SINGLE_VALUES_OF_AN_EXPORT = _SINGLE_VALUES | _ONLY_IN_AN_EXPORT
 def _take_shared_names(
     given: dict[str, Any], *, exported: bool, has_flag: bool, has_verdict_cell: bool
 ) -> dict[str, Any]:
-    """Fields whose names people also use for their own. The value tells whose it is."""
+    """Takes the fields whose names people also use for their own. The value tells whose it is."""
     taken: dict[str, Any] = {}
-    if task := task_in(given):
+    task = task_in(given)
+    if task:
         taken["task"] = task
         del given["task"]
-    if isinstance(given.get("reference", 0), str | None):
+    if "reference" in given and isinstance(given["reference"], str | None):
         taken["reference"] = kinds.text(given.pop("reference") or "").strip() or None
     if exported:  # these are worked out anew
         given.pop("p_sound", None)
@@ -130,7 +138,7 @@ def _take_shared_names(
 
 
 def read_row(source: Any, *, attach: bool = False, task: str | None = None) -> Row:
-    """With `attach`, even a whole rollout only says which stored one its verdicts are on.
+    """Reads a row. With `attach`, it only says which stored rollout its verdicts are on.
 
     A row with an id and a verdict needs nothing else. A cell of it that cannot be read is left out,
     and the row then only brings its verdicts to a stored rollout.
@@ -160,55 +168,79 @@ def _can_do_without(source: Any, field: str) -> bool:
 
 def _read_row(source: Any, attach: bool, task: str | None) -> Row:
     values = Fields(source)
-    given, exported = values.rest, is_export(source)
-    is_marked = given.pop(VERDICT_ROW, False)
-    damaged = tuple(given.pop(DAMAGED, ()))
+    is_marked = values.rest.pop(VERDICT_ROW, False)
+    damaged = tuple(values.rest.pop(DAMAGED, ()))
     if damaged and not (attach or _needs_only_its_verdict(source)):
         raise FieldError(damaged[0], "was cut or changed by a spreadsheet")
-    attach = attach or bool(damaged)
-    # A sheet whose columns were deleted brings only its verdicts.
-    attach = attach or (exported and "run" not in source and "human_verdict" in source)
-    lists_labels = "labels" in given
-    brings_verdicts = lists_labels or "votes" in given or "human_verdict" in given
-    response, steps = _read_response(values)
-    votes, simulated = read_votes(values)
-    labels = read_labels(values) if lists_labels else []
-    single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
-    if given:
-        single |= _take_shared_names(
-            given,
-            exported=exported,
-            has_flag="correct" in single,
-            has_verdict_cell="human_verdict" in source,
-        )
-        values.rest = {own_name(k) if k in _ONLY_IN_AN_EXPORT else k: v for k, v in given.items()}
-    extra = own_fields(values)
-    row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
-    if task and not exported:
+
+    row = _read_fields(values, source)
+    row.damaged = damaged
+    row.is_verdict_row = is_marked
+    if task and not row.exported:
         row.task = task
     if "human_verdict" in source:
         row.verdict_cell = source["human_verdict"]
         row.has_verdict_cell = True
         row.shows_votes = shows_votes(source)
-    row.damaged = damaged
-    row.is_verdict_row = is_marked or (row.has_verdict_cell and not exported)
-    if row.correct is None and row.answer_check != "timed out":
-        row.answer_check = None
-    if len(response or "") > limits.LARGEST_ROW:
-        raise FieldError("response", limits.TOO_LARGE)
-    if (lack := _lack(row)) or attach:
-        names_one = row.id or (row.problem and response is not None)
-        has_verdicts = votes or labels or row.has_verdict_cell or row.is_verdict_row
-        has_verdicts = has_verdicts or (response is None and brings_verdicts)
-        row.only_attaches = bool(names_one and (attach or has_verdicts))
-        if lack and not row.only_attaches:
+        if not row.exported:
+            row.is_verdict_row = True
+        elif "run" not in source:
+            attach = True  # a sheet whose columns were deleted brings only its verdicts
+
+    lack = _lack(row)
+    must_attach = attach or bool(damaged)
+    if lack or must_attach:
+        row.only_attaches = _names_a_rollout(row) and (must_attach or _has_verdicts(row, source))
+    if lack:
+        if not row.only_attaches:
             raise lack
-        row.lacks = lack.field if lack else next(iter(damaged), None)
+        row.lacks = lack.field
+    elif damaged:
+        row.lacks = damaged[0]
     return row
 
 
+def _read_fields(values: Fields, source: Any) -> Row:
+    """Takes our fields out of `values`. Those that remain become the row's `extra`."""
+    exported = is_export(source)
+    lists_labels = "labels" in source
+    response, steps = _read_response(values)
+    votes, simulated = read_votes(values)
+    labels = read_labels(values) if lists_labels else []
+    single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
+    if values.rest:
+        single |= _take_shared_names(
+            values.rest,
+            exported=exported,
+            has_flag="correct" in single,
+            has_verdict_cell="human_verdict" in source,
+        )
+        values.rest = {
+            own_name(name) if name in _ONLY_IN_AN_EXPORT else name: value
+            for name, value in values.rest.items()
+        }
+    extra = own_fields(values)
+    if response and len(response) > limits.LARGEST_ROW:
+        raise FieldError("response", limits.TOO_LARGE)
+    row = Row(response, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    if row.correct is None and row.answer_check != "timed out":
+        row.answer_check = None
+    return row
+
+
+def _names_a_rollout(row: Row) -> bool:
+    return bool(row.id or (row.problem and row.response is not None))
+
+
+def _has_verdicts(row: Row, source: Any) -> bool:
+    if row.votes or row.labels or row.has_verdict_cell or row.is_verdict_row:
+        return True
+    # Without a response, even empty lists show that the row is about verdicts.
+    return row.response is None and ("labels" in source or "votes" in source)
+
+
 def _lack(row: Row) -> FieldError | None:
-    """What keeps a row from being a rollout."""
+    """Returns the error that keeps a row from being a rollout, if there is one."""
     if not row.problem or row.problem.isspace():
         if not row.problem_id:
             return FieldError("problem", "is missing")

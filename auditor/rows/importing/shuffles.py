@@ -3,7 +3,6 @@
 That problem lists them without letters, and each response starts with its own lettering.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -32,26 +31,54 @@ class Question(NamedTuple):
 @lru_cache(maxsize=20_000)  # each problem comes G times
 def _question(problem: str, letter: str) -> Question | None:
     stem, options = split_at_options(identify(problem)[0])
-    if (index := by_letter(letter, options)) is None:
+    index = by_letter(letter, options)
+    if index is None:
         return None
     text = "\n- ".join([f"{stem}\n\nOptions:", *sorted(options)])
     return Question(text, options, options[index])
 
 
 def _asked(row: Mapping[str, Any]) -> Question | None:
-    """Of a response to a multiple choice."""
-    gold, problem = row.get("gold"), row.get("problem")
+    """Returns the question, if the row is a response to a multiple choice."""
+    gold = row.get("gold")
+    problem = row.get("problem")
     if not (isinstance(gold, str) and len(gold) == 1 and gold.isalpha() and problem):
         return None
     is_response = not is_export(row) and isinstance(row.get("response"), str)
     return _question(problem, gold) if is_response else None
 
 
+class _Orders:
+    """The orders in which one source lists the options of its questions."""
+
+    def __init__(self) -> None:
+        self.first: dict[int, int] = {}  # by each question's key
+        self.same_repeats = 0
+        self.other_repeats = 0
+
+    def see(self, placed: PlacedRow) -> bool:
+        """Counts a row, and returns whether it answers a multiple choice."""
+        question = _asked(placed[1])
+        if question is None:
+            return False
+        order = hash(question.options)
+        if question.key not in self.first:
+            self.first[question.key] = order
+        elif self.first[question.key] == order:
+            self.same_repeats += 1
+        else:
+            self.other_repeats += 1
+        return True
+
+
 class Shuffles:
-    """Those of one import. `joined` gains the questions that its sources show to be shuffled."""
+    """Joins the shuffled questions of one import. Their keys are added to `joined`."""
 
     def __init__(self, job: Import, notes: Notes, joined: set[int], *, drawn: bool) -> None:
-        self._job, self._notes, self._joined, self._drawn = job, notes, joined, drawn
+        self._job = job
+        self._notes = notes
+        self._joined = joined
+        self._drawn = drawn
         self._first_orders: dict[int, int] = {}  # in the sources read so far
         self._left_apart: set[int] = set()
 
@@ -62,45 +89,46 @@ class Shuffles:
 
     @cached_property
     def _stored_orders(self) -> dict[str, set[int]]:
-        """Of the questions that earlier imports stored with their letters."""
+        """The orders of the questions that earlier imports stored with their letters."""
         orders: dict[str, set[int]] = {}
         for text in rollouts.problem_texts(self._job.db):
-            if found := _question(text, "A"):
-                orders.setdefault(found.text, set()).add(hash(found.options))
+            question = _question(text, "A")
+            if question:
+                orders.setdefault(question.text, set()).add(hash(question.options))
         return orders
 
     def rows(self, rows: Iterable[PlacedRow], title: str) -> Iterator[PlacedRow]:
-        orders: dict[int, int] = {}
-        repeats: Counter[bool] = Counter()  # by whether the order differs
-
-        def see(placed: PlacedRow) -> bool:
-            if found := _asked(placed[1]):
-                if found.key in orders:
-                    repeats[orders[found.key] != hash(found.options)] += 1
-                orders.setdefault(found.key, hash(found.options))
-            return bool(found)
-
+        """Yields a source's rows, each with its question joined if that is shuffled."""
+        orders = _Orders()
         is_decided = False
-        for place, row in seen_first(rows, see):
-            if found := _asked(row):
+        for place, row in seen_first(rows, orders.see):
+            question = _asked(row)
+            if question:
                 if not is_decided:  # by now, all the rows have been seen
-                    self._decide(orders, repeats)
+                    self._decide(orders)
                     is_decided = True
-                self._settle(row, found, f"{title}, {place}")
+                self._settle(row, question, f"{title}, {place}")
             yield place, row
 
-    def _decide(self, orders: dict[int, int], repeats: Counter[bool]) -> None:
+    def _decide(self, orders: _Orders) -> None:
+        questions = len(orders.first)
         # A set may hold one question twice by accident, which is no shuffling.
-        within = 2 * repeats[True] >= max(repeats[False], len(orders))
-        moved = sum(self._first_orders.setdefault(key, one) != one for key, one in orders.items())
-        if within or 3 * moved >= len(orders):
-            self._joined.update(orders)
+        differs_within = 2 * orders.other_repeats >= max(orders.same_repeats, questions)
+        moved = 0
+        for key, order in orders.first.items():
+            if self._first_orders.setdefault(key, order) != order:
+                moved += 1
+        differs_from_earlier_files = 3 * moved >= questions
+        if differs_within or differs_from_earlier_files:
+            self._joined.update(orders.first)
 
-    def _settle(self, row: dict[str, Any], found: Question, place: str) -> None:
-        is_joined = found.key in self._joined or self._job.has_problem(identify(found.text)[1])
+    def _settle(self, row: dict[str, Any], question: Question, place: str) -> None:
+        is_joined = question.key in self._joined or self._job.has_problem(
+            identify(question.text)[1]
+        )
         # A pass over the problems is too much for each few rows of `sample`.
-        stored = None if self._drawn else self._stored_orders.get(found.text)
-        if stored and (is_joined or hash(found.options) not in stored):
+        stored = None if self._drawn else self._stored_orders.get(question.text)
+        if stored and (is_joined or hash(question.options) not in stored):
             self._notes.count(
                 "Rollouts whose problem an earlier import has with its options in another order,"
                 " and which count apart from it (to join them, `remove` the runs and import all"
@@ -108,14 +136,14 @@ class Shuffles:
                 place,
             )
         if not is_joined:
-            self._left_apart.add(found.key)
+            self._left_apart.add(question.key)
             return
-        listed = with_options("", Options(found.options)).strip()
+        listed = with_options("", Options(question.options)).strip()
         row |= {
             LETTERED: {name: row[name] for name in ("problem", "response", "gold")},
-            "problem": found.text,
+            "problem": question.text,
             "response": f"{ORDER_OPENS}{listed}{ORDER_CLOSES}{row['response']}",
-            "gold": found.gold,
+            "gold": question.gold,
         }
         row.setdefault("task", "choice")
         self._notes.say(

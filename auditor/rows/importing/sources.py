@@ -36,12 +36,15 @@ from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Part
 
 HEAD = 32  # records by which a harness is recognised
+CAUSES_SHOWN = 5  # for a folder in which no file has rollouts
 STANDARD_INPUT = Path("-")
 _LEFTOVER = re.compile(r"(?:~|[-.](?:bak|old|orig|tmp|part|async|log|ipynb|lock))$")
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file or a program's rows, with the harness that reads them."""
+
     name: str  # part of the identity of rollouts that have no id
     harness: Harness
     records: Iterable[Record]
@@ -60,7 +63,7 @@ class Source:
 
     @property
     def selection(self) -> str:
-        """One file may hold several models, a sheet or a column each."""
+        """The sheet or column that was chosen, since one file may hold several models."""
         options = self.harness.options
         parts = (options.sheet, options.fields.get("response"))
         return " ".join(filter(None, parts))
@@ -69,11 +72,11 @@ class Source:
         return f"{name} {self.selection}".strip()
 
 
-def _plain(row: Any) -> Any:
-    """pandas gives a column of lists as arrays."""
+def _with_plain_lists(row: Any) -> Any:
+    """Makes lists of the arrays that pandas gives for a column of lists."""
     if not isinstance(row, dict):
         return row
-    return {name: one.tolist() if hasattr(one, "tolist") else one for name, one in row.items()}
+    return {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in row.items()}
 
 
 def from_rows(
@@ -81,12 +84,14 @@ def from_rows(
 ) -> Source:
     name = given_name or "rows"
     file = InputFile(Path("/rows"), name)
-    placed = ((f"row {number}", _plain(row)) for number, row in enumerate(rows, 1))
-    records = with_plain_headers(file, one_for_each_attempt(placed, options, notes), options, notes)
+    placed = ((f"row {number}", _with_plain_lists(row)) for number, row in enumerate(rows, 1))
+    flat = one_for_each_attempt(placed, options, notes)
+    records = with_plain_headers(file, flat, options, notes)
     head = list(islice(records, HEAD))
-    harness = (
-        recognise(file, head, options, notes) if head else PlainTable(file, [], options, notes)
-    )
+    if head:
+        harness = recognise(file, head, options, notes)
+    else:
+        harness = PlainTable(file, [], options, notes)
     harness.origin = Path(name)
     return Source(name, harness, chain(head, records), is_named_batch=bool(given_name))
 
@@ -109,7 +114,7 @@ class Copies:
         return self._pipes[path]
 
     def of_rows(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-        """All the rows, each time. A reading must reach their end before the next begins."""
+        """Yields all the rows, each time. A reading must reach their end before the next begins."""
         if not isinstance(rows, Iterator):
             yield from rows
         elif self._rows is None:
@@ -126,12 +131,13 @@ def source_name(path: Path, audit: Path) -> str:
 
 
 def _only_problem(head: list[Record]) -> str | None:
-    """What stands for the problem that all these records have, if they have but one."""
+    """Returns a digest of the problem that all these records have, if they have but one."""
     rows = [row for _, row in head if isinstance(row, dict)]
-    columns = (name for field in ("problem", "problem_id") for name in COLUMN_ALIASES[field])
-    column = next((name for name in columns if dig(rows[0], name) is not None), None)
-    problems = {short_id(ascii(dig(row, column))) for row in rows} if column else set()
-    return problems.pop() if len(problems) == 1 else None
+    for column in (*COLUMN_ALIASES["problem"], *COLUMN_ALIASES["problem_id"]):
+        if dig(rows[0], column) is not None:
+            problems = {short_id(ascii(dig(row, column))) for row in rows}
+            return problems.pop() if len(problems) == 1 else None
+    return None
 
 
 def _may_be_a_table(path: Path) -> bool:
@@ -149,8 +155,9 @@ def _tables_in(folder: Path) -> Iterator[Path]:
         if path.name.startswith((".", "~$", "__MACOSX")):
             continue
         if path.is_dir():
-            loops = folder.resolve().is_relative_to(path.resolve())
-            yield from () if loops else _tables_in(path)
+            links_back = folder.resolve().is_relative_to(path.resolve())
+            if not links_back:
+                yield from _tables_in(path)
         elif path.is_file() and _may_be_a_table(path):
             yield path
 
@@ -163,19 +170,25 @@ class FileSources:
     ) -> None:
         self._audit = audit
         self._copies = copies
-        self._options, self._notes, self._stack = options, notes, stack
-        self._problems = {path.resolve() for path in options.problem_files}
+        self._options = options
+        self._notes = notes
+        self._stack = stack
+        self._problem_lists = {path.resolve() for path in options.problem_files}
         self._with_one_problem: dict[Path, str] = {}  # by the origin of each such file
         self._seen: set[Path] = set()
-        self._read = self._total = 0
+        self._bytes_read = 0
+        self._bytes_in_all = 0
 
     def find(self, paths: Iterable[Path]) -> list[Source]:
-        """Votes and labels come last, after the rollouts that they attach to."""
-        sources, companions = list[Source](), list[NoRollouts]()
+        """Lists the sources. Votes and labels come last, after the rollouts that they attach to."""
+        sources: list[Source] = []
+        companions: list[NoRollouts] = []
         for path in paths:
             try:
-                is_folder = path != STANDARD_INPUT and path.is_dir()
-                sources += self._folder_sources(path) if is_folder else self._source(path)
+                if path != STANDARD_INPUT and path.is_dir():
+                    sources += self._folder_sources(path)
+                elif self._is_first_visit(path):
+                    sources.append(self._source(path))
             except OSError as error:
                 raise unreadable(error.filename or path, error) from None
             except NoRollouts as cause:
@@ -190,15 +203,18 @@ class FileSources:
         return sorted(sources, key=lambda source: not source.has_cots)
 
     def _folder_sources(self, folder: Path) -> list[Source]:
-        sources, passed = list[Source](), list[NoRollouts]()
+        sources: list[Source] = []
+        passed: list[NoRollouts] = []
         for path in _tables_in(folder):
+            if path.resolve() in self._problem_lists or not self._is_first_visit(path):
+                continue
             try:
-                sources += [] if path.resolve() in self._problems else self._source(path)
+                sources.append(self._source(path))
             except NoRollouts as cause:
                 passed.append(cause)
         if not sources:
             causes: list[Part] = []
-            for left_out in passed[:5]:
+            for left_out in passed[:CAUSES_SHOWN]:
                 causes += ["\n", *left_out.parts]
             raise AuditError(f"No file in {folder} has rollouts.", *causes)
         for left_out in passed:
@@ -206,33 +222,41 @@ class FileSources:
                 self._notes.say(f"Left out: {left_out.with_flags()}")
         return sources
 
-    def _source(self, path: Path) -> list[Source]:
-        if path.resolve() in self._seen:
-            return []
+    def _is_first_visit(self, path: Path) -> bool:
+        """Says whether the file is new to this import, which may name it twice."""
+        is_first = path.resolve() not in self._seen
         self._seen.add(path.resolve())
-        title, on_disk = str(path), path != STANDARD_INPUT and path.is_file()
-        name = source_name(path, self._audit)
-        if not on_disk:
-            title = "standard input" if path == STANDARD_INPUT else title
-            path = self._copies.of_pipe(path)
-        given = self._options.fields
-        columns = frozenset(plain_name(one.partition(".")[0]) for one in given.values() if one)
-        file = InputFile(path, title, self._options.sheet, columns, containers=HARNESSES)
+        return is_first
+
+    def _source(self, path: Path) -> Source:
+        on_disk = path != STANDARD_INPUT and path.is_file()
+        file = self._input_file(path, on_disk=on_disk)
         digest = file.digest()  # which also finds a file that unpacks without end
         with closing(self._records(file)) as records:
             head = list(islice(records, HEAD))
         harness = recognise(file, head, self._options, self._notes)
         has_cots = not isinstance(harness, PlainTable) or harness.has_cots
-        if on_disk and has_cots and not harness.name and (problem := _only_problem(head)):
-            self._with_one_problem[harness.origin] = problem
-        self._total += path.stat().st_size
+        if on_disk and has_cots and not harness.name:
+            problem = _only_problem(head)
+            if problem:
+                self._with_one_problem[harness.origin] = problem
+
+        self._bytes_in_all += file.path.stat().st_size
         records = self._records(replace(file, on_bytes=self._advance))
         self._stack.enter_context(closing(records))
-        if not on_disk:
-            # A pipe has no path, so it is another model unless --run says which.
-            harness.origin = Path("stdin")
+        if on_disk:
+            name = source_name(path, self._audit)
+        else:  # a pipe has no path, so it is another model unless --run says which
             name = f"stdin {digest}"
-        return [Source(name, harness, records, digest, on_disk, has_cots)]
+            harness.origin = Path("stdin")
+        return Source(name, harness, records, digest, on_disk, has_cots)
+
+    def _input_file(self, path: Path, *, on_disk: bool) -> InputFile:
+        title = "standard input" if path == STANDARD_INPUT else str(path)
+        readable = path if on_disk else self._copies.of_pipe(path)
+        wanted = [field for field in self._options.fields.values() if field]
+        columns = frozenset(plain_name(field.partition(".")[0]) for field in wanted)
+        return InputFile(readable, title, self._options.sheet, columns, containers=HARNESSES)
 
     def _records(self, file: InputFile) -> Generator[Record, None, None]:
         with closing(read_table(file, self._on_cut())) as records:
@@ -245,6 +269,6 @@ class FileSources:
         return lambda place: self._notes.say(f"Skipped {place}, which is cut short.")
 
     def _advance(self, count: int) -> None:
-        self._read += count
-        if report := self._options.on_progress:
-            report(self._read, self._total)
+        self._bytes_read += count
+        if self._options.on_progress:
+            self._options.on_progress(self._bytes_read, self._bytes_in_all)

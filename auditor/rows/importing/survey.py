@@ -20,32 +20,42 @@ OF_A_MODEL = frozenset(
     [*COLUMN_ALIASES["run"], *COLUMN_ALIASES["checkpoint"], "policy", "adapter", "temperature"]
 )
 MOST_UNANSWERED = 0.1  # of a curve's finished responses, before the import asks
-ENDINGS_SHOWN, ENDING = 3, 80  # responses, and characters of each
+ENDINGS_SHOWN = 3  # of responses in which no answer was found
+ENDING = 80  # characters
 MOST_NAMES = 100_000  # problem ids that are watched for a second text
 
 
 def _is_disputed(rollout: Rollout) -> bool:
-    check = rollout.answer_check
-    return check not in (None, "timed out") and rollout.correct != (check == "correct")
+    """Says whether our check differs from the rollout's `correct`."""
+    if rollout.answer_check in (None, "timed out"):
+        return False
+    passes_check = rollout.answer_check == "correct"
+    return rollout.correct != passes_check
 
 
 class Survey:
+    """Fills in an import's summary, and notes whatever looks like a mistake in its rows."""
+
     def __init__(self, job: Import, notes: Notes, golds: CorrectedGolds) -> None:
         self.summary = ImportSummary()
-        self._job, self._notes, self._golds = job, notes, golds
-        self._touched: dict[Curve, None] = {}
-        self._checked, self._unanswered = Counter[Curve](), Counter[Curve]()
-        self._endings: dict[Curve, dict[int, str]] = {}
+        self._job = job
+        self._notes = notes
+        self._golds = golds
+        self._touched: dict[Curve, None] = {}  # a set that keeps its order
+        self._checked = Counter[Curve]()
+        self._unanswered = Counter[Curve]()
+        self._endings: dict[Curve, dict[int, str]] = {}  # at most one for each problem
         self._two_golds: set[int] = set()
-        self._texts: dict[tuple[Curve, str], int | None] = {}
-        self._models: dict[tuple[Curve, str], object] = {}  # None once a second was met
+        # The first value met, or None once a second has been pointed out.
+        self._texts: dict[tuple[Curve, str], int | None] = {}  # by problem id
+        self._models: dict[tuple[Curve, str], object] = {}  # by column
 
     def repeat(self, stored: Rollout) -> None:
         self.summary.already_there += 1
         self._touched[stored.curve] = None
 
     def changed(self, changed: Sequence[Rollout]) -> None:
-        """Stored rollouts whose gold or grade is now another."""
+        """Counts the stored rollouts whose gold or grade is now another."""
         self.summary.changed = len(changed)
         for rollout in changed:
             self._touched[rollout.curve] = None
@@ -62,8 +72,9 @@ class Survey:
         self._notes.count("Files that have not changed since they were imported", title)
 
     def add(self, rollout: Rollout, place: str, *, is_flagged: bool) -> None:
-        """`is_flagged` says that the row had a `correct` of its own."""
-        summary, check = self.summary, rollout.answer_check
+        """Counts a new rollout. `is_flagged` says that its row had a `correct` of its own."""
+        summary = self.summary
+        check = rollout.answer_check
         self._touched[rollout.curve] = None
         summary.added += 1
         summary.correct += rollout.correct is True
@@ -72,8 +83,9 @@ class Survey:
             or ENDS_IN_THINKING in rollout.extra
             or after_thinking(rollout.response) is None
         )
-        summary.cut_off += is_cut_off
-        if check and not (is_flagged or is_cut_off):
+        if is_cut_off:
+            summary.cut_off += 1
+        elif check and not is_flagged:
             self._watch_answers(rollout, place)
         if check == "timed out":
             summary.timed_out += 1
@@ -100,11 +112,12 @@ class Survey:
             endings = self._endings.setdefault(rollout.curve, {})
             if len(endings) < ENDINGS_SHOWN:
                 ending = " ".join(rollout.response[-ENDING:].split())
-                cut = "…" * (len(rollout.response) > ENDING)
-                endings.setdefault(rollout.problem_key, f"\n  {place}: {cut + ending!r}")
+                if len(rollout.response) > ENDING:
+                    ending = f"…{ending}"
+                endings.setdefault(rollout.problem_key, f"\n  {place}: {ending!r}")
 
     def unanswered_note(self) -> str | None:
-        """An answer in a form that we do not know looks like a wrong one."""
+        """Returns a warning if many responses have no answer, as when its form is unknown to us."""
         for curve, count in self._unanswered.most_common():
             if count >= max(ENDINGS_SHOWN, MOST_UNANSWERED * self._checked[curve]):
                 return (
@@ -117,15 +130,17 @@ class Survey:
         return None
 
     def _watch_problem_id(self, rollout: Rollout, place: str) -> None:
-        if rollout.problem_id and len(self._texts) < MOST_NAMES:
-            name = (rollout.curve, rollout.problem_id)
-            if self._texts.setdefault(name, rollout.problem_key) not in (None, rollout.problem_key):
-                self._texts[name] = None
-                self._notes.count(
-                    "Problem ids with several texts, each of which counts as a problem"
-                    " (--template takes off a wrapper)",
-                    f"{rollout.problem_id!r} in {place}",
-                )
+        if not rollout.problem_id or len(self._texts) >= MOST_NAMES:
+            return
+        name = (rollout.curve, rollout.problem_id)
+        first = self._texts.setdefault(name, rollout.problem_key)
+        if first not in (None, rollout.problem_key):
+            self._texts[name] = None
+            self._notes.count(
+                "Problem ids with several texts, each of which counts as a problem"
+                " (--template takes off a wrapper)",
+                f"{rollout.problem_id!r} in {place}",
+            )
 
     def _watch_models(self, rollout: Rollout, place: str) -> None:
         for column, value in rollout.extra.items():
@@ -141,7 +156,8 @@ class Survey:
                 )
 
     def _watch_gold(self, rollout: Rollout, place: str) -> None:
-        gold, key = rollout.gold, rollout.problem_key
+        gold = rollout.gold
+        key = rollout.problem_key
         first = self._golds.now(key, self._job.first_gold(key))
         if not (golds_differ(first, gold) and TASKS[rollout.task].has_gold):
             return
@@ -152,62 +168,64 @@ class Survey:
             )
 
     def finish(self) -> ImportSummary:
-        """Call it once the import is published, and its changes are in the file."""
-        partial = self._job.partial
-        held = curve_sizes.contents(self._job, self._touched)
-        for curve, one in held.items():
-            if not one.problems:  # its rollouts have returned to the curve that they had left
+        """Completes the summary. Call it once the import is published."""
+        problems = {}
+        for curve, contents in curve_sizes.contents(self._job, self._touched).items():
+            problems[curve] = set(contents.problems)
+            if not contents.problems:  # its rollouts have returned to the curve that they had left
                 continue
-            counts, total = one.problems.values(), one.problems.total()
+            per_problem = contents.problems.values()
+            total = contents.problems.total()
             size = CurveSize(
-                len(counts),
-                total,
-                min(counts),
-                max(counts),
-                one.correct,
-                total - len(one.digests),
+                problems=len(per_problem),
+                rollouts=total,
+                fewest=min(per_problem),
+                most=max(per_problem),
+                correct=contents.correct,
+                duplicates=total - len(contents.digests),
             )
             self.summary.curves[curve] = size
-            if curve not in partial:
-                self._look_at(curve, size, TASKS[self._job.tasks[curve]].answers != "none")
-        self._compare({curve: set(one.problems) for curve, one in held.items()}, partial)
+            if curve not in self._job.partial:
+                self._point_out_odd_sizes(curve, size)
+        self._compare_with_neighbours(problems)
         self.summary.unanswered = self.unanswered_note()
         if self.summary.unanswered:
             self._notes.say(self.summary.unanswered)
         self.summary.notes = self._notes.sentences()
         return self.summary
 
-    def _look_at(self, curve: Curve, size: CurveSize, has_answers: bool) -> None:
-        for is_so, remark in [
-            (
-                has_answers and size.correct == size.rollouts,
-                "Curves with no wrong answer, as if filtered",
-            ),
-            (size.correct == 0, "Curves with no correct answer, as if the golds were wrong"),
-            (size.fewest < size.most, "Curves whose problems have different numbers of rollouts"),
-            (
-                2 * size.duplicates >= size.rollouts,
-                "Curves that are half duplicates or more, as from greedy decoding or a copied file",
-            ),
-        ]:
-            if is_so:
-                self._notes.count(remark, str(curve))
+    def _point_out_odd_sizes(self, curve: Curve, size: CurveSize) -> None:
+        remarks = []
+        has_answers = TASKS[self._job.tasks[curve]].answers != "none"
+        if has_answers and size.correct == size.rollouts:
+            remarks.append("Curves with no wrong answer, as if filtered")
+        if size.correct == 0:
+            remarks.append("Curves with no correct answer, as if the golds were wrong")
+        if size.fewest < size.most:
+            remarks.append("Curves whose problems have different numbers of rollouts")
+        if 2 * size.duplicates >= size.rollouts:
+            remarks.append(
+                "Curves that are half duplicates or more, as from greedy decoding or a copied file"
+            )
+        for remark in remarks:
+            self._notes.count(remark, str(curve))
 
-    def _compare(self, problems: dict[Curve, set[int]], partial: set[Curve]) -> None:
-        """Each curve of this import against its neighbours on the same benchmark."""
-        curves = [
-            c for c in rollouts.curves(self._job.db, self._job.id).values() if c not in partial
-        ]
+    def _compare_with_neighbours(self, problems: dict[Curve, set[int]]) -> None:
+        """Compares the problems of this import's curves with their neighbours' on a benchmark."""
+        every = rollouts.curves(self._job.db, self._job.id).values()
+        whole = [curve for curve in every if curve not in self._job.partial]
+        whole.sort(key=lambda curve: curve.benchmark or "")
         pairs = [
-            (one, other)
-            for one, other in pairwise(sorted(curves, key=lambda curve: curve.benchmark or ""))
-            if one.benchmark == other.benchmark and (one in problems or other in problems)
+            (first, second)
+            for first, second in pairwise(whole)
+            if first.benchmark == second.benchmark and (first in problems or second in problems)
         ]
-        problems |= curve_sizes.problems(self._job, {*chain(*pairs)} - problems.keys())
-        for one, other in pairs:
-            if problems[one] != problems[other]:
+        untouched = set(chain.from_iterable(pairs)) - problems.keys()
+        problems = problems | curve_sizes.problems(self._job, untouched)
+        for first, second in pairs:
+            if problems[first] != problems[second]:
                 self._notes.count(
                     "Pairs of curves on different problems, which cannot be compared as they are",
-                    f"{one} has {len(problems[one]):,}, {other} has {len(problems[other]):,},"
-                    f" and they share {len(problems[one] & problems[other]):,}",
+                    f"{first} has {len(problems[first]):,}, {second} has {len(problems[second]):,},"
+                    f" and they share {len(problems[first] & problems[second]):,}",
                 )

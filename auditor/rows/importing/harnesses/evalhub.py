@@ -46,15 +46,15 @@ class EvalHub(Harness):
             folder = self.file.path.absolute().parent
             self.origin = folder.parent if folder.name == self.benchmark else folder
             self.problem_count = len(self._results) or None
-            if isinstance(head[0]["response"], str):
-                self.formerly = {"benchmark": None}
+            self.benchmark_is_new = isinstance(head[0]["response"], str)
 
     @cached_property
     def _results(self) -> dict[str, Result]:
         path = self.beside(f"{self.benchmark}_results.jsonl") if self.benchmark else None
         if path is None:
             return {}
-        results, file = {}, InputFile(path, str(path))
+        file = InputFile(path, str(path))
+        results = {}
         for place, record in read_table(file):
             try:
                 values = Fields(record)
@@ -68,8 +68,10 @@ class EvalHub(Harness):
         return results
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
-        task, draft = str(dig(record, "task_id")), self.mapped(record)
-        result, turn = self._results.get(task, Result(None, [], [])), self._taken[task]
+        draft = self.mapped(record)
+        task = str(dig(record, "task_id"))
+        result = self._results.get(task, Result(None, [], []))
+        turn = self._taken[task]
         self._taken[task] += 1
         is_scored = turn < len(result.scores)
         if is_scored and turn < len(result.answers):

@@ -46,24 +46,27 @@ class Harness:
     def __init__(
         self, file: InputFile, head: Sequence[Values], options: ImportOptions, notes: Notes
     ) -> None:
-        self.file, self.options, self.notes = file, options, notes
+        self.file = file
+        self.options = options
+        self.notes = notes
         self.origin: Path = without_shard(file.path.absolute())  # files of one run share it
         self.variant = ""  # tells apart runs of one origin
         self.benchmark: str | None = None
         self.task: str | None = None  # where the layout makes it plain
         self.problem_count: int | None = None  # where it numbers them from 0
-        self.formerly: dict[str, Any] = {}  # see FORMERLY
+        self.benchmark_is_new = False  # version 0.1.0 gave these rows none: see former_readings
         self.reads_neighbours = False  # so that the same bytes may give other rows
         self.read_from = dict(self.paths)  # for messages
         self.added = _added_columns(head[0]) if self.name else {}
         self.columns = list(dict.fromkeys(column for record in head for column in record))
-        own = self.origin
+        file_origin = self.origin
         self.prepare(head)
-        above = above_eval_folder(self.origin, is_folder=self.origin != own)
+        above = above_eval_folder(self.origin, is_folder=self.origin != file_origin)
         if above and "run" not in self.columns:
-            self.origin = above[0]
+            self.origin, benchmark = above
             if self.benchmark is None:
-                self.benchmark, self.formerly = above[1], self.formerly | {"benchmark": None}
+                self.benchmark = benchmark
+                self.benchmark_is_new = True
 
     @classmethod
     def recognises(cls, record: Values, file: InputFile) -> bool:
@@ -71,48 +74,51 @@ class Harness:
 
     @classmethod
     def in_document(cls, document: Values) -> Iterable[Record] | None:
-        """The records of a JSON document, if it is of this harness's own make."""
+        """Returns the records of a JSON document, if it is of this harness's own make."""
         return None
 
     @classmethod
     def in_archive(cls, file: InputFile, archive: Any) -> Iterable[Record] | None:
-        """The records of an open zip file, if it is of this harness's own make."""
+        """Returns the records of an open zip file, if it is of this harness's own make."""
         return None
 
     def prepare(self, head: Sequence[Values]) -> None:
         """Learns what the first records, the file's path and its neighbours say."""
 
     def draft(self, record: Values, place: str) -> dict[str, Any] | None:
-        """None for a record that holds no rollout."""
+        """Returns the record's draft, or None if it holds no rollout."""
         return self.mapped(record)
 
     def finish(self) -> None:
         """Says what only the whole file shows."""
 
     def mapped(self, record: Values, *dropped: str) -> dict[str, Any]:
-        """The fields in `paths`, and the harness's other short ones, such as a level."""
-        used = {*dropped, *self.paths.values(), *self.keys}
-        details = {
-            own_name(name): value
-            for name, value in record.items()
-            if name not in used
-            and name not in self.added.values()
-            and isinstance(value, str | int | float)
-            if len(str(value)) <= LONGEST_DETAIL
-        }
-        fields = {name: dig(record, path) for name, path in self.paths.items()}
+        """Returns the fields in `paths`, and the harness's other short ones, such as a level."""
+        used = {*dropped, *self.paths.values(), *self.keys, *self.added.values()}
+        draft: dict[str, Any] = {}
+        for name, value in record.items():
+            if name in used or not isinstance(value, str | int | float):
+                continue
+            if len(str(value)) <= LONGEST_DETAIL:
+                draft[own_name(name)] = value
+        for name, path in self.paths.items():
+            draft[name] = dig(record, path)
         row = dig(record, self.dataset_row) if self.dataset_row else record
-        if isinstance(row, Mapping) and (column := reference_column(row, self.paths.values())):
-            fields["reference"] = row[column]
-        return details | fields
+        if isinstance(row, Mapping):
+            column = reference_column(row, self.paths.values())
+            if column:
+                draft["reference"] = row[column]
+        return draft
 
     def no_cots(self, *why: Part, companion: bool = False) -> NoRollouts:
         return NoRollouts(f"{self.file.title} has no CoTs: ", *why, ".", companion=companion)
 
     def beside(self, start: str, end: str = "") -> Path | None:
-        """A file in the same folder, compressed or not."""
+        """Finds a file in the same folder, compressed or not, by how its name starts and ends."""
         self.reads_neighbours = True
-        pattern = f"{glob.escape(start)}{'*' if end else ''}{glob.escape(end)}*"
+        pattern = f"{glob.escape(start)}*"
+        if end:
+            pattern += f"{glob.escape(end)}*"
         return min(self.file.path.parent.glob(pattern), default=None)
 
     def failed(self, place: str) -> None:
@@ -121,7 +127,7 @@ class Harness:
         )
 
     def chosen_score(self, scores: Any, place: str) -> Any:
-        """The score that `--scorer` names, or else the first."""
+        """Returns the grade from the score that `--scorer` names, or else from the first."""
         if not isinstance(scores, Mapping) or not scores:
             return None
         name = self.choose(list(scores), "score")
@@ -151,34 +157,39 @@ class Harness:
 
 
 def reference_column(row: Values, taken: Container[str] = ()) -> str | None:
-    """The one with a worked solution, which is more than an answer."""
+    """Returns the column with a worked solution, which is more than an answer."""
     for column in _named_like_a_reference(tuple(row)):
-        text = row[column] if column not in taken and isinstance(row[column], str) else ""
-        if is_prose(text) or (text.strip() and column == "canonical_solution"):  # a line of code
+        text = row[column]
+        if column in taken or not isinstance(text, str):
+            continue
+        is_code = column == "canonical_solution" and text.strip()
+        if is_code or is_prose(text):
             return column
     return None
 
 
 @lru_cache(maxsize=1024)
 def _named_like_a_reference(columns: tuple[str, ...]) -> list[str]:
-    return [one for name in REFERENCE_ALIASES for one in columns if plain_name(one) == name]
+    named = []
+    for alias in REFERENCE_ALIASES:
+        named += [column for column in columns if plain_name(column) == alias]
+    return named
 
 
 def _added_columns(record: Values) -> dict[str, str]:
-    """People add to a harness's rows. Where the harness is silent, what they added counts."""
-    usual = {
-        name: COLUMN_ALIASES[name] for name in ("run", "benchmark", "checkpoint", "problem", "gold")
-    }
-    usual |= {name: (name,) for name in ("correct", "votes", "labels")}
-    return {
-        name: column
-        for name, columns in usual.items()
-        for column in reversed(columns)
-        if column in record and column not in WEAK_ALIASES
-    }
+    """Finds the columns that people added to a harness's rows. They count where it is silent."""
+    added: dict[str, str] = {}
+    for name in ("run", "benchmark", "checkpoint", "problem", "gold"):
+        for alias in COLUMN_ALIASES[name]:
+            if alias in record and alias not in WEAK_ALIASES:
+                added.setdefault(name, alias)
+    for name in ("correct", "votes", "labels"):
+        if name in record:
+            added[name] = name
+    return added
 
 
 def as_grade(score: Any) -> bool | None:
-    """Rewards give a wrong answer 0 or -1."""
+    """Returns whether a score says "correct". Rewards give a wrong answer 0 or -1."""
     word = str(score).strip().lower()
     return _GRADES.get(word)

@@ -37,7 +37,8 @@ class NemoSkills(Harness):
         if self.origin.name == "output":
             self.origin = self.origin.parent
             if self.origin.parent.name == "eval-results":
-                self.benchmark, self.origin = self.origin.name, self.origin.parent.parent
+                self.benchmark = self.origin.name
+                self.origin = self.origin.parent.parent
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         names = ("symbolic_correct", "is_correct")
@@ -46,8 +47,7 @@ class NemoSkills(Harness):
         # Its evaluation leaves only what follows the thinking in `generation`.
         whole = None if "response" in self.options.fields else record.get("_full_generation")
         if whole and isinstance(draft["response"], str) and whole != draft["response"]:
-            before = with_reasoning(
-                converted("reasoning", draft["reasoning"] or "", text), draft["response"]
-            )
-            draft |= {"response": whole, FORMERLY: {"response": before}}
+            reasoning = converted("reasoning", draft["reasoning"] or "", text)
+            draft[FORMERLY] = {"response": with_reasoning(reasoning, draft["response"])}
+            draft["response"] = whole
         return draft | {"correct": correct}

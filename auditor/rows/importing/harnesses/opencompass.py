@@ -14,20 +14,25 @@ class OpenCompass(Harness):
 
     def prepare(self, head: Sequence[Values]) -> None:
         folder = self.file.path.absolute().parent
-        if folder.parent.name == "predictions":
-            self.origin, self.benchmark = folder, self.file.stem
-            self.formerly = {"benchmark": None}
-            # `aime_2024` is a name. Shards count from 0.
-            if (shard := re.fullmatch(r"(.+)_\d{1,3}", self.benchmark)) and self.beside(
-                f"{shard[1]}_0.json"
-            ):
-                self.benchmark = shard[1]
+        if folder.parent.name != "predictions":
+            return
+        self.origin = folder
+        self.benchmark = self.file.stem
+        self.benchmark_is_new = True
+        # `aime_2024` is a name. Shards count from 0.
+        shard = re.fullmatch(r"(.+)_\d{1,3}", self.benchmark)
+        if shard and self.beside(f"{shard[1]}_0.json"):
+            self.benchmark = shard[1]
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         draft = self.mapped(record)
-        if isinstance(turns := draft["problem"], list):
-            draft["problem"] = [
-                {"content": turn.get("prompt")} | turn if isinstance(turn, dict) else turn
-                for turn in turns
-            ]
+        if isinstance(draft["problem"], list):
+            draft["problem"] = [_as_message(turn) for turn in draft["problem"]]
         return draft
+
+
+def _as_message(turn: Any) -> Any:
+    """OpenCompass calls a message's content its `prompt`."""
+    if isinstance(turn, dict):
+        return {"content": turn.get("prompt")} | turn
+    return turn
