@@ -166,8 +166,8 @@ def read_in_problem(db: Database, rollout: int, annotator: str) -> list[int]:
 
 def draft(db: Database, rollout: int, annotator: str) -> dict[str, Any] | None:
     sql = "SELECT draft FROM drafts WHERE rollout_id = ? AND annotator = ?"
-    found: dict[str, Any] | None = from_json(db.value(sql, rollout, annotator))
-    return found
+    kept: dict[str, Any] | None = from_json(db.value(sql, rollout, annotator))
+    return kept
 
 
 def set_draft(db: Database, rollout: int, annotator: str, kept: dict[str, Any] | None) -> None:

@@ -14,8 +14,8 @@ from cot_audit_store.database import Database
 
 Integers = NDArray[np.integer[Any]]
 PAGE = 50_000
-WRONG, CORRECT, UNCHECKED = 0, 1, 2
-FLAWED, SOUND, MISSING = 0, 1, 2
+WRONG, CORRECT, UNCHECKED = range(3)
+FLAWED, SOUND, MISSING = range(3)
 
 
 class RolloutColumns(NamedTuple):
@@ -41,8 +41,8 @@ def _pages(db: Database, table: str, published: int, *expressions: str) -> Itera
     joined = ", ".join(f"group_concat({expression})" for expression in expressions)
     sql = f"SELECT {joined} FROM {table} WHERE id > ? AND id <= ? AND import_id <= ?"
     for span in db.spans(table, PAGE):
-        found = db.rows(sql, *span, published)[0]
-        yield [np.fromstring(text or "", dtype=np.int64, sep=",") for text in found]
+        texts = db.rows(sql, *span, published)[0]
+        yield [np.fromstring(text or "", dtype=np.int64, sep=",") for text in texts]
 
 
 def _joined(pages: Iterable[Sequence[Integers]], *kinds: type[np.integer[Any]]) -> list[Integers]:
@@ -52,6 +52,7 @@ def _joined(pages: Iterable[Sequence[Integers]], *kinds: type[np.integer[Any]]) 
 
 
 def rollouts(db: Database, published: int) -> RolloutColumns:
+    # From the lowest bit: 2 for the state, 24 for the curve, and the rest for the problem.
     packed = f"(problem_id << 26) + (curve_id << 2) + coalesce(correct, {UNCHECKED})"
     pages = (
         (number, (rest >> 2) & 0xFFFFFF, rest >> 26, rest & 3)
@@ -61,6 +62,7 @@ def rollouts(db: Database, published: int) -> RolloutColumns:
 
 
 def votes(db: Database, published: int) -> VoteColumns:
+    # From the lowest bit: 2 for the verdict, 16 for the judge, and the rest for the rollout.
     packed = f"(rollout_id << 18) + (judge_id << 2) + coalesce(verdict = 'sound', {MISSING})"
     pages = (
         (rest >> 18, (rest >> 2) & 0xFFFF, rest & 3)
@@ -70,7 +72,7 @@ def votes(db: Database, published: int) -> VoteColumns:
 
 
 def scores(db: Database, published: int) -> ScoreColumns:
-    """Of the votes that have one. It costs nothing where none has."""
+    """The scores of the votes that have one. It costs nothing where none has."""
     source = "votes INDEXED BY votes_with_score WHERE score IS NOT NULL AND"
     sql = f"SELECT group_concat((rollout_id << 16) + judge_id), group_concat(score) FROM {source}"
     sql += " id > ? AND id <= ? AND import_id <= ?"
@@ -85,5 +87,5 @@ def texts(db: Database, numbers: Integers) -> tuple[Integers, Integers]:
     published = db.setting("published")
     pages = _pages(db, "rollouts", published, "id", "digest", "characters")
     every, digest, characters = _joined(pages, np.int32, np.int64, np.int64)
-    found = np.searchsorted(every, numbers)
-    return digest[found], characters[found]
+    places = np.searchsorted(every, numbers)
+    return digest[places], characters[places]

@@ -92,8 +92,8 @@ def recover_grades(rollout: Rollout, log: Sequence[Correction]) -> None:
 
 
 def listed(db: Database) -> list[Correction]:
-    found = db.rows("SELECT * FROM corrections ORDER BY id")
-    return [Correction(*row[1:-2], *map(to_flag, row[-2:])) for row in found]
+    rows = db.rows("SELECT * FROM corrections ORDER BY id")
+    return [Correction(*row[1:-2], *map(to_flag, row[-2:])) for row in rows]
 
 
 def golds_in_force(db: Database) -> list[tuple[int, Correction]]:
@@ -102,22 +102,22 @@ def golds_in_force(db: Database) -> list[tuple[int, Correction]]:
     A gold that some rollout of the problem still has was not given up. Reports that came back in
     a pack changed nothing, and are not among them either.
     """
-    found = db.rows(
+    rows = db.rows(
         "SELECT p.key, c.rollout_id, c.annotator, max(c.at), c.note, c.gold_before, t.gold,"
         " NULL, NULL FROM corrections c CROSS JOIN rollout_texts t ON t.rollout_id = c.rollout_id"
         " JOIN rollouts r ON r.id = c.rollout_id JOIN problems p ON p.id = r.problem_id"
         " WHERE c.gold_before IS NOT c.gold_after AND c.gold_before IS NOT t.gold"
         " GROUP BY p.key, c.gold_before, t.gold ORDER BY 4 DESC"
     )
-    if not found:
+    if not rows:
         return []
     still_held = db.rows(
         "SELECT DISTINCT p.key, t.gold FROM rollouts r JOIN problems p ON p.id = r.problem_id"
         f" JOIN rollout_texts t ON t.rollout_id = r.id WHERE p.key IN {EACH}",
-        json.dumps([row[0] for row in found]),
+        json.dumps([row[0] for row in rows]),
     )
     held = set(still_held)
-    changes = [(key, Correction(*rest)) for key, *rest in found]
+    changes = [(key, Correction(*rest)) for key, *rest in rows]
     return [(key, change) for key, change in changes if (key, change.gold_before) not in held]
 
 

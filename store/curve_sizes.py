@@ -36,17 +36,17 @@ def _pages(job: Import, curves: Collection[Curve], columns: str) -> Iterator[tup
 
 
 def contents(job: Import, curves: Collection[Curve]) -> dict[Curve, Contents]:
-    found = {curve: Contents() for curve in curves}
+    by_curve = {curve: Contents() for curve in curves}
     columns = "json_group_array(problem_id), json_group_array(digest), total(correct)"
     for curve, (problems, digests, correct) in _pages(job, curves, columns):
-        found[curve].problems.update(json.loads(problems))
-        found[curve].digests.update(json.loads(digests))
-        found[curve].correct += int(correct)
-    return found
+        by_curve[curve].problems.update(json.loads(problems))
+        by_curve[curve].digests.update(json.loads(digests))
+        by_curve[curve].correct += int(correct)
+    return by_curve
 
 
 def problems(job: Import, curves: Collection[Curve]) -> dict[Curve, set[int]]:
-    found = defaultdict[Curve, set[int]](set)
+    by_curve = defaultdict[Curve, set[int]](set)
     for curve, (numbers,) in _pages(job, curves, "json_group_array(problem_id)"):
-        found[curve].update(json.loads(numbers))
-    return found
+        by_curve[curve].update(json.loads(numbers))
+    return by_curve

@@ -37,15 +37,16 @@ def pages(
     db: Database, curves: Collection[int], among: Collection[int] | None = None
 ) -> Iterator[list[Rollout]]:
     """These curves' rollouts in import order, or only those `among` some numbers."""
-    published, wanted = db.setting("published"), json.dumps(list(curves))
+    published = db.setting("published")
+    wanted = json.dumps(list(curves))
     sql = f"SELECT id FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
-    found = (
+    numbers = (
         number
         for span in db.spans("rollouts", SCAN)
         for (number,) in db.rows(f"{sql} AND import_id <= ? ORDER BY id", *span, wanted, published)
         if among is None or number in among
     )
-    while page := list(islice(found, rollouts.PAGE)):
+    while page := list(islice(numbers, rollouts.PAGE)):
         yield rollouts.by_numbers(db, page)
 
 

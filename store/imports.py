@@ -40,6 +40,8 @@ def files(db: Database) -> list[tuple[str, str]]:
 
 
 class Import:
+    """One import in progress. Nothing that it writes is visible until `publish`."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
         self.id = begin(db)
@@ -165,17 +167,20 @@ class Import:
 
     def add_votes(self, votes: Sequence[tuple[int, Vote]]) -> int:
         """Returns how many were new. An export lists the votes on probes among the others."""
-        plain, probed = [], []
+        plain = []
+        probed = []
         for rollout, vote in votes:
-            if vote.judge not in self.judges and (found := probes.parse(vote.judge)):
-                probed.append((rollout, found[1], replace(vote, judge=found[0])))
+            probe = None if vote.judge in self.judges else probes.parse(vote.judge)
+            if probe:
+                judge, kind = probe
+                probed.append((rollout, kind, replace(vote, judge=judge)))
             else:
                 plain.append((rollout, vote))
         judges.add_votes(self.db, plain, self.id)
         return len(plain) + probes.add(self.db, probed, self.id)
 
     def add_reference(self, problem_key: int, reference: str) -> None:
-        """For a problem that is already stored. One that has a reference keeps it."""
+        """Gives a stored problem a worked solution, unless it has one."""
         self._references.setdefault(problem_key, reference)
 
     def number_curves(self, curves: Sequence[Curve]) -> None:
@@ -224,7 +229,10 @@ class Import:
                 judges.save(self.db, replace(judge, votes=min(judge.votes, fewest)))
             self.db.run_many(
                 "UPDATE curves SET task = ?, partial = ? WHERE id = ?",
-                [(self.tasks[one], one in self.partial, n) for one, n in self._curves.items()],
+                [
+                    (self.tasks[curve], curve in self.partial, number)
+                    for curve, number in self._curves.items()
+                ],
             )
             if self.has_changed_curves:
                 self.db.run("UPDATE judges SET precise = 0")

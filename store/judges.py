@@ -16,14 +16,14 @@ _narrow = attrgetter("slot", "verdict", "outcome", "tokens", "score")
 
 
 def listed(db: Database, role: JudgeRole = "voter") -> list[Judge]:
-    found = db.rows(
+    rows = db.rows(
         "SELECT name, model, prompt, settings, votes, simulated, threshold, role, former_name,"
         f" rule, id FROM judges WHERE role = ? AND import_id <= {PUBLISHED} ORDER BY id",
         role,
     )
     return [
         Judge(name, model, prompt, from_json(settings) or {}, votes, bool(simulated), *rest)
-        for name, model, prompt, settings, votes, simulated, *rest in found
+        for name, model, prompt, settings, votes, simulated, *rest in rows
     ]
 
 
@@ -88,9 +88,10 @@ def has_unjudged_curve(db: Database, judge: Judge) -> bool:
         " ORDER BY id LIMIT 1"
     )
     # One pass over the rollouts, which looks up no votes in a curve once it has found one.
-    judged, last = list[int](), 0
-    while found := list(db.rows(sql, json.dumps(judged), last, judge.number)):
-        last, curve = found[0]
+    judged: list[int] = []
+    last = 0
+    while rows := db.rows(sql, json.dumps(judged), last, judge.number):
+        last, curve = rows[0]
         judged.append(curve)
     return bool(db.value(f"SELECT 1 {others} LIMIT 1", json.dumps(judged)))
 
@@ -114,7 +115,7 @@ def trial_number(db: Database, name: str, digest: str) -> int:
 
 
 def waiting_duplicates(db: Database, name: str) -> set[int]:
-    """Those that are to get a copy of the votes that a batch asks for on the same CoT."""
+    """The rollouts that are to get a copy of the votes that a batch asks for on their CoT."""
     return {
         n for (n,) in db.rows("SELECT rollout_id FROM waiting_duplicates WHERE judge = ?", name)
     }
@@ -175,7 +176,8 @@ def add_votes(db: Database, votes: Sequence[tuple[int, Vote]], import_id: int = 
     with totals.kept(db, list({rollout for rollout, _ in votes})):
         sql = f"SELECT name, id FROM judges WHERE import_id <= max({PUBLISHED}, ?)"
         numbers = dict(db.rows(sql, import_id))
-        if hidden := {vote.judge for _, vote in votes} - numbers.keys():
+        hidden = {vote.judge for _, vote in votes} - numbers.keys()
+        if hidden:
             raise AuditError(
                 f"An import or a removal that has not finished holds the name {min(hidden)!r}."
                 " Finish it, or choose another ",
@@ -219,12 +221,14 @@ def vote_among(db: Database, judge: str, slot: int, rollouts: Sequence[int]) -> 
         slot,
         judge,
     )
-    found = [] if rollout is None else votes_on(db, [rollout])[rollout]
-    return next((vote for vote in found if (vote.judge, vote.slot) == (judge, slot)), None)
+    if rollout is None:
+        return None
+    votes = votes_on(db, [rollout])[rollout]
+    return next((vote for vote in votes if vote.judge == judge and vote.slot == slot), None)
 
 
 def mean_tokens(db: Database, judge: Judge) -> float | None:
-    """Of the votes that the judge generated, and did not copy from an identical CoT."""
+    """The mean over the votes that the judge generated, and did not copy from a duplicate."""
     sql = (
         "SELECT total(tokens), count(*) FROM votes"
         " WHERE id > ? AND id <= ? AND judge_id = ? AND tokens > 0"
@@ -249,7 +253,8 @@ def votes_on(
         unpublished,
         role,
     ):
-        extra, steps = json.loads(extra) if extra else {}, steps and json.loads(steps)
+        extra = json.loads(extra) if extra else {}
+        steps = json.loads(steps) if steps else None
         votes[rollout].append(
             Vote(judge, slot, verdict, text, outcome, tokens, extra, score, steps)
         )

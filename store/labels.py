@@ -47,7 +47,7 @@ def _logs(rows: Sequence[Sequence[Any]]) -> Logs:
 
 
 def masked_uid(secret: str, uid: str) -> str:
-    """For an anonymized export. A uid that is not random may be a digest of a name, or hold one."""
+    """The uid in an anonymized export. One that is not random may give away a name."""
     if RANDOM_UID.fullmatch(uid):
         return uid
     return hmac.new(secret.encode(), uid.encode(), "sha256").hexdigest()[:32]
@@ -187,7 +187,7 @@ def vote_view(db: Database, rollout: int, annotator: str) -> str | None:
 
 
 def annotators(db: Database, import_id: int = 0) -> list[str]:
-    """Those of the unfinished import `import_id` are among them."""
+    """Everyone who has an entry, also in the unfinished import `import_id`."""
     sql = f"SELECT DISTINCT annotator FROM labels WHERE import_id <= {PUBLISHED} OR import_id = ?"
     return [name for (name,) in db.rows(f"{sql} ORDER BY 1", import_id)]
 

@@ -19,20 +19,21 @@ def keep_free(db: Database, table: str, owner: Hashable, numbers: Sequence[int])
 
 
 def _kept_for(db: Database, table: str, owner: Hashable) -> list[int]:
-    found = db.rows(
+    rows = db.rows(
         "SELECT value FROM kept_numbers, json_each(numbers) WHERE of_table = ? AND owner = ?"
         f" AND value NOT IN (SELECT id FROM {table})",
         table,
         json.dumps(owner),
     )
-    return [number for (number,) in found]
+    return [number for (number,) in rows]
 
 
 class Numbers:
-    """For the only writer of a table, or within one transaction."""
+    """Hands out a table's row numbers. Use it as the only writer, or within one transaction."""
 
     def __init__(self, db: Database, table: str) -> None:
-        self._db, self._table = db, table
+        self._db = db
+        self._table = table
         self._highest_kept = db.value(
             "SELECT coalesce(max(highest), 0) FROM kept_numbers WHERE of_table = ?", table
         )

@@ -19,8 +19,8 @@ def title(judge: str, kind: str) -> str:
 
 def parse(name: str) -> tuple[str, str] | None:
     """The judge and the kind, if the name is a title."""
-    found = TITLE.fullmatch(name)
-    return (found[1], found[2]) if found else None
+    match = TITLE.fullmatch(name)
+    return (match[1], match[2]) if match else None
 
 
 def add(db: Database, votes: Sequence[Probed], import_id: int = 0) -> int:
@@ -60,7 +60,7 @@ def put(db: Database, votes: Sequence[Probed]) -> None:
 
 def votes_on(db: Database, rollouts: Sequence[int]) -> dict[int, list[tuple[str, Vote]]]:
     """For each rollout, each vote with its kind of probe."""
-    found = defaultdict(list)
+    votes = defaultdict(list)
     for rollout, kind, extra, judge, slot, verdict, text, outcome, tokens in db.rows(
         "SELECT rollout_id, kind, extra, j.name, slot, verdict, text, outcome, tokens"
         " FROM probe_votes v JOIN judges j ON j.id = v.judge_id"
@@ -68,17 +68,17 @@ def votes_on(db: Database, rollouts: Sequence[int]) -> dict[int, list[tuple[str,
         json.dumps(list(rollouts)),
     ):
         vote = Vote(judge, slot, verdict, text, outcome, tokens, from_json(extra) or {})
-        found[rollout].append((kind, vote))
-    return found
+        votes[rollout].append((kind, vote))
+    return votes
 
 
 def tallies(db: Database, judge: Judge) -> dict[str, dict[int, list[int]]]:
     """For each kind of probe and rollout: the sound, flawed and missing votes."""
-    found = defaultdict[str, dict[int, list[int]]](dict)
+    by_kind = defaultdict[str, dict[int, list[int]]](dict)
     for kind, rollout, sound, flawed, slots in db.rows(
         "SELECT kind, rollout_id, sum(verdict IS 'sound'), sum(verdict IS 'flawed'), max(slot) + 1"
         f" FROM probe_votes WHERE judge_id = ? AND import_id <= {PUBLISHED} GROUP BY 1, 2",
         judge.number,
     ):
-        found[kind][rollout] = [sound, flawed, slots - sound - flawed]
-    return found
+        by_kind[kind][rollout] = [sound, flawed, slots - sound - flawed]
+    return by_kind

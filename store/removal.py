@@ -5,6 +5,7 @@ then cleared in short batches, as what a killed import left would be.
 """
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -52,16 +53,17 @@ def _curve_numbers(db: Database, curves: Collection[Curve]) -> str:
 
 def holdings(db: Database, curves: Collection[Curve]) -> Holdings:
     sql = f"SELECT id FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
-    chosen, numbers, counts = _curve_numbers(db, curves), list[int](), [0, 0, 0]
+    chosen = _curve_numbers(db, curves)
+    numbers: list[int] = []
+    rows: Counter[str] = Counter()  # by table
     for span in db.spans("rollouts", PAGE):
         page = [number for (number,) in db.rows(sql, *span, chosen)]
         numbers += page
-        for place, tables in enumerate((VOTES, ["labels"], ["corrections"])):
-            counts[place] += sum(
-                db.value(f"SELECT count(*) FROM {one} WHERE rollout_id IN {EACH}", json.dumps(page))
-                for one in tables
-            )
-    return Holdings(numbers, *counts)
+        for table in (*VOTES, "labels", "corrections"):
+            count = f"SELECT count(*) FROM {table} WHERE rollout_id IN {EACH}"
+            rows[table] += db.value(count, json.dumps(page))
+    votes = sum(rows[table] for table in VOTES)
+    return Holdings(numbers, votes, entries=rows["labels"], reports=rows["corrections"])
 
 
 def votes_of(db: Database, judge: Judge) -> int:
@@ -140,7 +142,7 @@ def _forget_sources(db: Database, emptied: set[int]) -> None:
 
 
 def _keep_numbers_free(db: Database) -> None:
-    """Those of the hidden rows."""
+    """Reserves the numbers of the hidden rows, in case what they held is imported again."""
     hidden = f"import_id > {PUBLISHED}"
     for number, *curve in db.rows(
         f"SELECT id, run, benchmark, checkpoint FROM curves WHERE {hidden}"
@@ -169,11 +171,12 @@ def _pass_on_vote_views(db: Database) -> None:
 
 
 def _pass_on_labels(db: Database, lent: labels.Logs) -> None:
-    """From hidden rollouts. Each entry keeps its number, and so its turn to be undone."""
+    """Moves entries off hidden rollouts. Each keeps its number, and so its turn to be undone."""
     db.run("CREATE TEMP TABLE passed AS SELECT * FROM labels LIMIT 0")
     db.run("CREATE INDEX temp.passed_by_uid ON passed (uid)")
-    moves = [(taker, one.at, one.uid) for taker, log in lent.items() for one in log]
-    db.run_many("INSERT INTO passed SELECT * FROM labels WHERE uid = ?", (m[2:] for m in moves))
+    moves = [(taker, label.at, label.uid) for taker, log in lent.items() for label in log]
+    uids = [[uid] for _, _, uid in moves]
+    db.run_many("INSERT INTO passed SELECT * FROM labels WHERE uid = ?", uids)
     db.run_many("UPDATE passed SET rollout_id = ?, at = ? WHERE uid = ?", moves)
     db.run("DELETE FROM labels WHERE id IN (SELECT id FROM passed)")
     db.run("INSERT INTO labels SELECT * FROM passed")
@@ -186,11 +189,13 @@ def hide_curves(
     numbers: Sequence[int],
     last_check: Callable[[], labels.Logs],
 ) -> None:
-    """Their labels go too. `last_check` runs once nobody can add one, and may raise.
+    """Hides the curves with their labels.
 
-    It returns the labels that stay, under the rollouts that are to take them.
+    `last_check` runs once nobody can add a label, and may raise. It returns the labels that stay,
+    under the rollouts that are to take them.
     """
-    seed, chosen = db.setting("seed"), _curve_numbers(db, curves)
+    chosen = _curve_numbers(db, curves)
+    seed = db.setting("seed")
     for _, name, _ in rollouts.identities(db, numbers):
         seed ^= digest(name)  # undoes what its import did
     sql = f"SELECT DISTINCT import_id FROM rollouts WHERE curve_id IN {EACH}"

@@ -26,7 +26,8 @@ LEFT JOIN corrected_answers a ON a.rollout_id = r.id
 def _steps(response: str, lengths: list[int] | None) -> list[str] | None:
     if lengths is None:
         return None
-    steps, start = [], 0
+    steps = []
+    start = 0
     for length in lengths:
         steps.append(response[start : start + length])
         start += length + len(STEP_BREAK)
@@ -62,15 +63,15 @@ def _rollout(row: Sequence[Any]) -> Rollout:
 
 
 def by_numbers(db: Database, numbers: Sequence[int]) -> list[Rollout]:
-    found = db.rows(f"{SELECT} WHERE r.id IN {EACH}", json.dumps(list(numbers)))
-    rollouts = {row[0]: _rollout(row) for row in found}
+    rows = db.rows(f"{SELECT} WHERE r.id IN {EACH}", json.dumps(list(numbers)))
+    rollouts = {row[0]: _rollout(row) for row in rows}
     return [rollouts[number] for number in numbers]
 
 
 def by_ids(db: Database, ids: Sequence[str]) -> dict[str, Rollout]:
-    """Those that exist, an unfinished import's included."""
-    found = db.rows(f"{SELECT} WHERE t.name IN {EACH}", json.dumps(list(ids)))
-    return {row[1]: _rollout(row) for row in found}
+    """The rollouts that exist, an unfinished import's included."""
+    rows = db.rows(f"{SELECT} WHERE t.name IN {EACH}", json.dumps(list(ids)))
+    return {row[1]: _rollout(row) for row in rows}
 
 
 def number_of(db: Database, rollout_id: str) -> int:
@@ -86,8 +87,8 @@ def number_of(db: Database, rollout_id: str) -> int:
 
 def curves(db: Database, published: int) -> dict[int, Curve]:
     sql = "SELECT id, run, benchmark, checkpoint FROM curves WHERE import_id <= ?"
-    found = db.rows(sql, published)
-    return {number: Curve(*rest) for number, *rest in found}
+    rows = db.rows(sql, published)
+    return {number: Curve(*rest) for number, *rest in rows}
 
 
 def tasks(db: Database) -> dict[Curve, str]:
@@ -96,7 +97,7 @@ def tasks(db: Database) -> dict[Curve, str]:
 
 
 def partial_curves(db: Database) -> set[Curve]:
-    """Those that came from a filtered export, and so lack rollouts."""
+    """The curves that came from a filtered export, and so lack rollouts."""
     sql = (
         f"SELECT run, benchmark, checkpoint FROM curves WHERE partial AND import_id <= {PUBLISHED}"
     )
@@ -116,7 +117,9 @@ def digests(db: Database, numbers: Sequence[int]) -> dict[int, int]:
 
 def labelled_elsewhere(db: Database, curves: Collection[int]) -> list[tuple[list[int], list[int]]]:
     """For each CoT that has both: its rollouts in these curves, and its labelled ones in others."""
-    chosen, inside, outside = json.dumps(list(curves)), defaultdict(list), defaultdict(list)
+    chosen = json.dumps(list(curves))
+    inside = defaultdict(list)
+    outside = defaultdict(list)
     for digest, number in db.rows(
         "SELECT DISTINCT r.digest, r.id FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
         f" WHERE l.import_id <= {PUBLISHED} AND r.curve_id NOT IN {EACH} ORDER BY r.id",
@@ -127,7 +130,9 @@ def labelled_elsewhere(db: Database, curves: Collection[int]) -> list[tuple[list
         f"SELECT digest, id FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
         f" AND import_id <= {PUBLISHED}"
     )
-    for span in db.spans("rollouts", 100 * PAGE) if outside else ():
+    if not outside:
+        return []
+    for span in db.spans("rollouts", 100 * PAGE):
         for digest, number in db.rows(sql, *span, chosen):
             if digest in outside:
                 inside[digest].append(number)
@@ -140,12 +145,12 @@ def correct_among(db: Database, numbers: Sequence[int]) -> set[int]:
 
 
 def existing(db: Database, ids: Sequence[str]) -> set[str]:
-    found = db.rows(
+    rows = db.rows(
         "SELECT t.name FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"
         f" WHERE t.name IN {EACH} AND r.import_id <= {PUBLISHED}",
         json.dumps(list(ids)),
     )
-    return {name for (name,) in found}
+    return {name for (name,) in rows}
 
 
 def first_of(db: Database, curve: Curve) -> Rollout | None:
@@ -232,7 +237,7 @@ def identities(db: Database, numbers: Sequence[int]) -> Iterator[tuple[int, str,
 
 def empty_replies(db: Database) -> dict[str, int]:
     """The failed requests that the `sample` of 0.1.0 stored as wrong rollouts, by their ids."""
-    found = db.rows(
+    rows = db.rows(
         "SELECT name, r.id, extra FROM rollout_texts t INDEXED BY unanswered"
         " CROSS JOIN rollouts r ON r.id = t.rollout_id"
         f" WHERE answer_check = 'no answer' AND NOT correct AND r.import_id <= {PUBLISHED}"
@@ -242,6 +247,6 @@ def empty_replies(db: Database) -> dict[str, int]:
     )
     return {
         name: number
-        for name, number, extra in found
+        for name, number, extra in rows
         if '"chat": true' in str((from_json(extra) or {}).get("sampled_with"))
     }

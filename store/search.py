@@ -71,7 +71,10 @@ def pages(
     answer: str | None,
 ) -> Iterator[list[Found]]:
     """`problem` is an id or a part of its text. A page may be empty without being the last."""
-    conditions, values = [f"r.import_id <= {PUBLISHED}", *([ANSWERS[answer]] if answer else [])], []
+    conditions = [f"r.import_id <= {PUBLISHED}"]
+    values = []
+    if answer:
+        conditions.append(ANSWERS[answer])
     if run is not None:
         conditions.append("c.run = ?")
         values.append(run)
@@ -86,7 +89,7 @@ def pages(
     numbers = range(1, db.last_id("rollouts") + 1) if among is None else among
     size = TEXT_PAGE if text else PAGE
     for start in range(0, len(numbers), size):
-        found = db.rows(
+        rows = db.rows(
             "SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, r.correct, r.characters,"
             " coalesce(p.name || ': ', '') || substr(p.text, 1, 400) FROM rollouts r"
             " JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id"
@@ -97,5 +100,5 @@ def pages(
         )
         yield [
             Found(number, name, Curve(*curve), begins, to_flag(correct), characters)
-            for number, name, *curve, correct, characters, begins in found
+            for number, name, *curve, correct, characters, begins in rows
         ]

@@ -62,14 +62,14 @@ def read(db: Database, judge: int = ROLLOUTS) -> Counter[str]:
 
 
 def unanswered(db: Database) -> dict[Curve, int]:
-    """The wrong rollouts in which the answer check found no answer."""
-    found = db.rows(
+    """The wrong rollouts in which the answer check rows no answer."""
+    rows = db.rows(
         "SELECT run, benchmark, checkpoint, count(*) FROM rollout_texts t INDEXED BY unanswered"
         " CROSS JOIN rollouts r ON r.id = t.rollout_id JOIN curves c ON c.id = r.curve_id"
         f" WHERE answer_check = 'no answer' AND NOT correct AND r.import_id <= {PUBLISHED}"
         " GROUP BY c.id"
     )
-    return {Curve(*curve): count for *curve, count in found}
+    return {Curve(*curve): count for *curve, count in rows}
 
 
 def problems(db: Database) -> int:

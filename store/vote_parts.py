@@ -14,8 +14,8 @@ def put(db: Database, key: str, part: str, rollout: int, reply: Vote) -> None:
 
 
 def read(db: Database, key: str) -> dict[str, Vote]:
-    found = db.rows("SELECT part, vote FROM vote_parts WHERE key = ?", key)
-    return {part: Vote(**json.loads(reply)) for part, reply in found}
+    rows = db.rows("SELECT part, vote FROM vote_parts WHERE key = ?", key)
+    return {part: Vote(**json.loads(reply)) for part, reply in rows}
 
 
 def clear(db: Database, key: str) -> None:

@@ -15,6 +15,7 @@ def aliases_of(db: Database) -> Aliases:
 
 
 def _renamed(value: Any, key: str, aliases: Aliases) -> Any:
+    """A copy of any part of the report, which stood under this key, with aliases for names."""
     if isinstance(value, list):
         return [_renamed(item, key, aliases) for item in value]
     if isinstance(value, dict) and key == "annotators":

@@ -29,7 +29,7 @@ class Person(TypedDict):
 
 
 class Widths(TypedDict):
-    """Of the audited intervals, with all that a forecast needs."""
+    """The widths of the audited intervals, with all that a forecast needs."""
 
     mean_width: float
     widest: float

@@ -414,7 +414,7 @@ def _draw_run(axes: "Axes", rows: list[Point], look: drawing.Look, measure: Meas
 
 
 def _telling_ks(rows: list[Point], count: int) -> list[int]:
-    """Of the K that every curve has: the least, the greatest and, if there is room, the middle."""
+    """The least, the greatest and, if there is room, the middle K of those that all curves have."""
     ks_of_curves = [{row["k"] for row in of_curve} for of_curve in by_curve(rows).values()]
     shared = sorted(set.intersection(*ks_of_curves))
     preferred = [shared[0], shared[-1], shared[len(shared) // 2]]
@@ -453,7 +453,7 @@ def _over_checkpoints(rows: list[Point], benchmarks: list[str | None], columns: 
 
 
 def charts_over_checkpoints(report: Part, columns: int) -> Iterator[Chart]:
-    """Of the runs that have several checkpoints."""
+    """Only runs that have several checkpoints are drawn."""
     stepped = [row for row in report["summaries"] if row["checkpoint"] is not None]
     checkpoints = Counter((row["run"], row["benchmark"]) for row in stepped)
     trained = [

@@ -31,7 +31,9 @@ DISPLAYED = (r"\[", "$$", r"\begin")
 
 
 def _written(element: Element) -> str:
-    tag, text = element.tag, html.unescape(element.text or "")
+    """Writes only the tags and attributes that we know. Anything else raises ValueError."""
+    tag = element.tag
+    text = html.unescape(element.text or "")
     unknown_command = re.search(r"\\[A-Za-z]", text) or (tag == "mi" and "&" in text)
     if (
         tag not in TAGS
@@ -63,7 +65,9 @@ def _formula(source: str) -> str:
 
 
 def with_maths(text: str) -> Markup:
-    text, parts, done = visible(text), [], 0
+    text = visible(text)
+    parts = []
+    done = 0
     for start, end in formula_spans(text):
         parts += [html.escape(text[done:start]), _formula(text[start:end])]
         done = end
