@@ -53,10 +53,12 @@ _uses = _ByObject[dict[tuple[str, str], _Use]]()
 
 
 def compiled(value: object) -> str:
-    """Code or one of its constants, as a text that is the same in every process."""
+    """Returns code, or one of its constants, as a text that is the same in every process."""
     if inspect.iscode(value):
         return repr((value.co_code, value.co_names, [*map(compiled, value.co_consts)]))
-    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+    if isinstance(value, frozenset):
+        return repr(sorted(map(repr, value)))
+    return repr(value)
 
 
 def _closure(function: object) -> list[object]:
@@ -68,8 +70,9 @@ def _closure(function: object) -> list[object]:
 
 
 def _defaults(function: object) -> list[object]:
+    by_position = getattr(function, "__defaults__", None) or ()
     by_keyword = getattr(function, "__kwdefaults__", None) or {}
-    return [*(getattr(function, "__defaults__", None) or ()), *by_keyword.items()]
+    return [*by_position, *by_keyword.items()]
 
 
 def _is_plain_instance(value: object) -> bool:
@@ -80,16 +83,17 @@ def _is_plain_instance(value: object) -> bool:
 
 
 def _class_values(kind: type) -> list[object]:
-    return [
-        (name, value)
-        for base in kind.__mro__
-        for name, value in vars(base).items()
-        if not name.startswith(("__", "_abc_")) and not hasattr(value, "__get__")
-    ]
+    """Returns the constants of the class and its bases, without methods and Python's own names."""
+    values: list[object] = []
+    for base in kind.__mro__:
+        for name, value in vars(base).items():
+            if not name.startswith(("__", "_abc_")) and not hasattr(value, "__get__"):
+                values.append((name, value))
+    return values
 
 
 def _parts(value: Any) -> list[object] | None:
-    """The values that make up this one, or None if it cannot be looked into."""
+    """Returns the values that make up this one, or None if it cannot be looked into."""
     if type(value) in (list, tuple):
         return list(value)
     if type(value) is dict:
@@ -114,6 +118,8 @@ def _parts(value: Any) -> list[object] | None:
 
 
 class _Description:
+    """Writes a value out as text. What is opaque or too large gets a random token instead."""
+
     def __init__(self) -> None:
         self._room = MOST_VALUES
 
@@ -129,7 +135,7 @@ class _Description:
 
 
 def _held(function: Any) -> list[object]:
-    """Numbers and texts given as arguments are left out, since the function's source has them."""
+    """Returns what the function holds, less the numbers and texts that its source shows."""
     if isinstance(function, partial):
         arguments = [*function.args, *function.keywords.values()]
         if all(isinstance(value, _SCALAR) for value in arguments):
@@ -155,7 +161,7 @@ def _scalars(owner: object) -> dict[str, str]:
 
 @contextmanager
 def digest_of(function: Callable[..., object] | None, audit: str) -> Iterator[str | None]:
-    """A digest of what the function holds, for one run. It is None where it holds nothing.
+    """Gives a digest of what the function holds for one run, or None if it holds nothing.
 
     A function may count its calls or fill a cache, and is still the same judge. So it keeps the
     digest of its first run, until someone sets a number or a text on its object between runs.

@@ -28,16 +28,18 @@ def _name(match: re.Match[str]) -> str:
 
 @lru_cache(16)
 def _parsed(template: str) -> list[re.Match[str]]:
-    maths = [range(*found.span()) for found in _MATHS.finditer(template)]
-    found: list[re.Match[str]] = []
+    """Returns the placeholders in order. One of our own names counts even inside LaTeX."""
+    formulas = [range(*formula.span()) for formula in _MATHS.finditer(template)]
+    matches = []
+    last_end = 0
     for match in _IN_BRACES.finditer(template):
-        is_argument = _AFTER_COMMAND.search(
-            template, found[-1].end() if found else 0, match.start()
-        )
-        is_maths = any(match.start() in span for span in maths) and not _WORDS.search(match[0])
-        if _name(match) in OWN_NAMES or not (is_argument or is_maths):
-            found.append(match)
-    return found
+        is_argument = _AFTER_COMMAND.search(template, last_end, match.start())
+        in_formula = any(match.start() in formula for formula in formulas)
+        is_latex = is_argument or (in_formula and not _WORDS.search(match[0]))
+        if _name(match) in OWN_NAMES or not is_latex:
+            matches.append(match)
+            last_end = match.end()
+    return matches
 
 
 def placeholders(template: str) -> set[str]:
@@ -45,7 +47,7 @@ def placeholders(template: str) -> set[str]:
 
 
 def row_fields(template: str) -> list[str]:
-    """The placeholders that only a row's own fields can fill."""
+    """Returns the placeholders that only a row's own fields can fill."""
     return sorted(placeholders(template) - set(OWN_NAMES))
 
 
@@ -55,27 +57,40 @@ def require(template: str, *alternatives: str) -> None:
         raise AuditError(f"The prompt has no {wanted}, so the model would not see that text.")
 
 
+def _look_up(row: Mapping[str, Any], name: str) -> Any:
+    """Returns the field, or None. A dot leads into an object, as in {doc.hint}."""
+    if name in row:
+        return row[name]
+    value: Any = row
+    for key in name.split("."):
+        if not isinstance(value, Mapping):
+            return None
+        value = value.get(key)
+    return value
+
+
 def from_row(names: Iterable[str], row: Mapping[str, Any], which: str) -> dict[str, str]:
-    """The text of each of these fields. A dot leads into an object, as in {doc.hint}."""
-    values = {}
+    """Returns the text of each of these fields. `which` names the row in an error."""
+    texts = {}
     for name in names:
-        value: Any = row
-        for key in [name] if name in row else name.split("."):
-            value = value.get(key) if isinstance(value, Mapping) else None
+        value = _look_up(row, name)
         if value is None or value == "":
-            filled = ", ".join(f"{{{key}}}" for key, one in row.items() if one not in (None, ""))
+            filled = ", ".join(f"{{{key}}}" for key in row if row[key] not in (None, ""))
             raise AuditError(
                 f"The prompt has {{{name}}}, and {which} has no such field. It has {filled:.300}."
                 f" If the model is meant to read that word, write <{name}>."
             )
-        is_text = isinstance(value, str)
-        values[name] = value if is_text else json.dumps(value, ensure_ascii=False, default=str)
-    return values
+        if isinstance(value, str):
+            texts[name] = value
+        else:
+            texts[name] = json.dumps(value, ensure_ascii=False, default=str)
+    return texts
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """In one pass: a placeholder inside a value stays text."""
-    parts, end = [], 0
+    """Fills the placeholders in one pass, so that one inside a value stays text."""
+    parts = []
+    end = 0
     for match in _parsed(template):
         parts += [template[end : match.start()], values.get(_name(match), match[0])]
         end = match.end()

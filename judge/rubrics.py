@@ -10,9 +10,14 @@ from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 
 TASKS_OWN = "default"  # in place of a version, where each task has its built-in rubric
-_HEADING = re.compile(r"\W*(?:flawed\b|((?:kinds?|types?) of errors?|error (?:kind|type)s?))", re.I)
+_FLAWED_HEADING = re.compile(r"\W*flawed\b", re.I)
+_KINDS_HEADING = re.compile(r"\W*(?:(?:kinds?|types?) of errors?|error (?:kind|type)s?)", re.I)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+(.*)")
-_KIND = re.compile(r"[*_`]*(\w[\w-]*(?: [\w-]+){0,2}?)[*_`]*(:| [-\u2013\u2014] |\.?$)")
+# A name of up to three words, which ends its item or is followed by its meaning.
+_KIND = re.compile(
+    r"[*_`]*(?P<name>\w[\w-]*(?: [\w-]+){0,2}?)[*_`]*"
+    r"(?:(?P<before_meaning>:| [-\u2013\u2014] )|\.?$)"
+)
 
 
 class Rubric(NamedTuple):
@@ -22,30 +27,55 @@ class Rubric(NamedTuple):
 
     @classmethod
     def of(cls, text: str, task: str = DEFAULT_TASK) -> "Rubric":
-        """With the task's kinds of error, unless it lists its own."""
+        """Makes a rubric with the task's kinds of error, unless its text lists its own."""
         kinds = listed_kinds(text) or listed_kinds(task_named(task).rubric)
-        return cls(short_id(text.strip())[-8:], text.strip(), (*dict.fromkeys([*kinds, "other"]),))
+        distinct_kinds = tuple(dict.fromkeys([*kinds, "other"]))
+        text = text.strip()
+        return cls(short_id(text)[-8:], text, distinct_kinds)
+
+
+def _sections(text: str) -> list[tuple[str, list[str]]]:
+    """Returns each line that is neither indented nor a bullet, with the bullets under it."""
+    sections: list[tuple[str, list[str]]] = []
+    for line in text.splitlines():
+        bullet = _BULLET.match(line)
+        if bullet:
+            if sections:
+                _, bullets = sections[-1]
+                bullets.append(bullet[1])
+        elif line and not line[0].isspace():
+            sections.append((line, []))
+    return sections
+
+
+def _kinds_in(items: list[str], *, needs_meaning: bool) -> list[str]:
+    kinds = []
+    for item in items:
+        match = _KIND.match(item.strip(" *"))
+        if match and (match["before_meaning"] or not needs_meaning):
+            kinds.append(match["name"].lower())
+    return kinds
 
 
 def listed_kinds(text: str) -> list[str]:
-    """The `- name: meaning` items under FLAWED, or the names after or under "Kinds of error:"."""
-    kinds, heading = list[str](), None
-    for line in text.splitlines():
-        items = []
-        if bullet := _BULLET.match(line):
-            items = [bullet[1]]
-        elif line.strip() and not line[0].isspace():
-            heading = _HEADING.match(line)
-            items = line.partition(":")[2].split(",") if heading and heading[1] else []
-        for found in filter(None, (_KIND.match(item.strip(" *")) for item in items)):
-            if heading and (heading[1] or found[2].strip(".")):
-                kinds.append(found[1].lower())
+    """Returns the kinds of error that a rubric names.
+
+    They are the `- name: meaning` items under FLAWED, and those after or under "Kinds of error:".
+    """
+    kinds = []
+    for heading, bullets in _sections(text):
+        if _FLAWED_HEADING.match(heading):
+            kinds += _kinds_in(bullets, needs_meaning=True)
+        elif _KINDS_HEADING.match(heading):
+            on_its_line = heading.partition(":")[2].split(",")
+            kinds += _kinds_in(on_its_line + bullets, needs_meaning=False)
     return kinds
 
 
 def stored_rubric(db: Database, version: str | None, task: str) -> Rubric:
-    is_own = version in (None, TASKS_OWN)
-    text = task_named(task).rubric if is_own else labels.rubrics(db).get(str(version))
+    if version is None or version == TASKS_OWN:
+        return Rubric.of(task_named(task).rubric, task)
+    text = labels.rubrics(db).get(str(version))
     if text is None:
         raise AuditError(f"This file does not hold the text of the rubric {version}.")
     return Rubric.of(text, task)

@@ -16,17 +16,19 @@ MOST_FAILURES_IN_A_ROW = 20
 
 @dataclass
 class Runner(Generic[T]):
-    """A worker takes a new job only once its last result is on disk, so a kill loses no more
-    than one job for each worker. Results that end together share a transaction.
+    """Runs jobs on several workers, and saves their results.
+
+    A worker takes a new job only once its last result is on disk, so a kill loses no more than one
+    job for each worker. Results that end together share a transaction.
     """
 
     save: Callable[[list[T]], None]  # called in a thread
-    saved: Callable[[list[T]], None]
+    saved: Callable[[list[T]], None]  # called in the event loop, once they are on disk
     failures: list[str]  # gains a line for each request that gets no reply
     _unsaved: list[T] = field(default_factory=list)
     _writing: asyncio.Lock = field(default_factory=asyncio.Lock)
     _cannot_save: Exception | None = None
-    _in_a_row: int = 0
+    _failures_in_a_row: int = 0
     _taken: int = 0  # results handed to `save` so far
 
     async def run(self, jobs: Iterator[Job[T]], workers: int) -> None:
@@ -46,30 +48,35 @@ class Runner(Generic[T]):
                 result = await job()
             except RequestFailed as failure:
                 self.failures.append(failure.with_flags())
-                self._in_a_row += 1
-                if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
+                self._failures_in_a_row += 1
+                if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
                     raise AuditError(
                         "Request after request fails. The last: ", *failure.parts
                     ) from None
                 continue
-            self._in_a_row = 0
+            self._failures_in_a_row = 0
             self._unsaved.append(result)
             # Shielded, so that Ctrl-C cannot abandon a write that has begun.
             await asyncio.shield(self._flush(self._taken + len(self._unsaved)))
             if self._cannot_save:
                 raise self._cannot_save
 
-    async def _flush(self, upto: int) -> None:
-        """Leaves an error for the workers to raise: the one that began this may be gone."""
+    async def _flush(self, count: int) -> None:
+        """Sees to it that the first `count` results are saved, with any that have come since.
+
+        An error is left for the workers to raise, because the one that began this may be gone.
+        """
         async with self._writing:
-            if self._taken < upto:
-                batch, self._unsaved = self._unsaved, []
-                self._taken += len(batch)
-                try:
-                    await asyncio.to_thread(self.save, batch)
-                    self.saved(batch)
-                except Exception as error:
-                    self._cannot_save = error
+            if self._taken >= count:
+                return
+            batch = self._unsaved
+            self._unsaved = []
+            self._taken += len(batch)
+            try:
+                await asyncio.to_thread(self.save, batch)
+                self.saved(batch)
+            except Exception as error:
+                self._cannot_save = error
 
 
 def _has_running_loop() -> bool:
@@ -80,7 +87,7 @@ def _has_running_loop() -> bool:
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
-    """As asyncio.run, and also in a notebook, whose own loop is already running."""
+    """Runs the work as asyncio.run does, even in a notebook, whose own loop is running."""
     if not _has_running_loop():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()

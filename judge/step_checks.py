@@ -4,6 +4,7 @@ Each question is the judge's prompt with a few lines added, so a prefix cache re
 The questions follow from the replies so far, so an engine and batch files share them.
 """
 
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,9 @@ from cot_audit_judge.voting import VoteRequest
 from cot_audit_store.digests import short_id
 from cot_audit_store.records import Vote
 
-PART_CHARACTERS, MOST_PARTS = 4000, 16
+PART_CHARACTERS = 4000
+FEWEST_PARTS = 2
+MOST_PARTS = 16
 MOST_OBJECTIONS = 8  # of one reply. Any more are put as one
 LONGEST_OBJECTION = 2000  # characters
 PART = """
@@ -43,6 +46,8 @@ abandon it? Does the result rest on it? If all three hold, the reasoning is flaw
 
 
 class Question(NamedTuple):
+    """One thing to ask the model for a vote, with the reply to it so far."""
+
     name: str
     asker: VoteRequest
     so_far: Vote | None
@@ -54,38 +59,50 @@ class Question(NamedTuple):
 
 
 def parts_of(steps: Sequence[str]) -> list[str]:
-    """Runs of whole numbered steps of about one length.
+    """Groups the numbered steps into parts of about one length. A single part counts as none.
 
     A short CoT has two as well: with one look and then a confirmation, a vote would miss more flaws
     than a plain one.
     """
     total = sum(map(len, steps))
-    count = min(MOST_PARTS, max(2, -(-total // PART_CHARACTERS)))
-    size, parts, at = total // count + 1, [list[str]() for _ in range(count)], 0
+    count = min(MOST_PARTS, max(FEWEST_PARTS, math.ceil(total / PART_CHARACTERS)))
+    size = total // count + 1
+    groups: list[list[str]] = [[] for _ in range(count)]
+    position = 0
     for number, step in enumerate(steps, 1):
-        is_long = len(step) > max(size, PART_CHARACTERS)
-        for piece in _cut(step, size) if is_long else filter(None, [step]):
-            parts[(at + len(piece) // 2) // size].append(f"[{number}] {piece}")
-            at += len(piece)
-    found = ["\n\n".join(part) for part in parts if part]
-    return found if len(found) > 1 else []
+        for piece in _pieces(step, size):
+            middle = position + len(piece) // 2
+            groups[middle // size].append(f"[{number}] {piece}")
+            position += len(piece)
+    parts = ["\n\n".join(group) for group in groups if group]
+    if len(parts) < FEWEST_PARTS:
+        return []
+    return parts
 
 
-def _cut(step: str, size: int) -> list[str]:
-    """Between words, since half of a number would look like an error."""
+def _pieces(step: str, size: int) -> list[str]:
+    """Cuts a long step between words, since half of a number would look like an error."""
+    if not step:
+        return []
+    if len(step) <= max(size, PART_CHARACTERS):
+        return [step]
     return textwrap.wrap(
         step, size, expand_tabs=False, replace_whitespace=False, break_on_hyphens=False
     )
 
 
+def _said_in(reply: Vote) -> str:
+    """Returns the reply without its thinking."""
+    return (after_thinking(reply.text or "") or "").strip()
+
+
 def objections_in(reply: Vote | None) -> list[Issue]:
-    """What must be confirmed before a rejection counts. No listed issue is left out."""
+    """Returns what must be confirmed before a rejection counts. No listed issue is left out."""
     if reply is None or reply.verdict != "flawed":
         return []
     issues = [Issue(**issue) for issue in reply.extra["issues"]]
     if not issues:
-        said = (after_thinking(reply.text or "") or "").strip()
-        return [Issue(None, None, said[-LONGEST_OBJECTION:])]
+        return [Issue(None, None, _said_in(reply)[-LONGEST_OBJECTION:])]
     if len(issues) <= MOST_OBJECTIONS:
         return issues
     apart = issues[: MOST_OBJECTIONS - 1]
@@ -95,6 +112,8 @@ def objections_in(reply: Vote | None) -> list[Issue]:
 
 @dataclass
 class StepChecks:
+    """One vote in steps, as far as it has come."""
+
     whole: VoteRequest
     parts: list[str]
     computed: list[Issue]  # the arithmetic's objections
@@ -102,65 +121,94 @@ class StepChecks:
     earlier: Vote | None = None  # a try that did not fit the context
 
     def __post_init__(self) -> None:
-        """The verdicts of an earlier try still hold, and its vote has counted their tokens."""
-        kept = {}
-        for check in self.earlier.extra.get("checks", []) if self.earlier else []:
-            if check["verdict"]:
-                issues = listed_issues(check["text"], self.whole.error_kinds)
-                reply = Vote(
-                    self.whole.judge.name, self.whole.slot, check["verdict"], check["text"]
-                )
-                reply.extra = {"issues": [issue._asdict() for issue in issues]}
-                kept[check["question"]] = reply
-        self.replies = kept | self.replies
+        self.replies = self._earlier_replies() | self.replies
+
+    def _earlier_replies(self) -> dict[str, Vote]:
+        """Returns the earlier try's verdicts, which still hold. Its vote has their tokens."""
+        if self.earlier is None:
+            return {}
+        replies = {}
+        for check in self.earlier.extra.get("checks", []):
+            if not check["verdict"]:
+                continue
+            issues = listed_issues(check["text"], self.whole.error_kinds)
+            reply = Vote(self.whole.judge.name, self.whole.slot, check["verdict"], check["text"])
+            reply.extra = {"issues": [issue._asdict() for issue in issues]}
+            replies[check["question"]] = reply
+        return replies
 
     def _question(self, name: str, added: str, objection: Issue | None = None) -> Question:
         asker = replace(self.whole, prompt=self.whole.prompt + added)
         return Question(name, asker, self.replies.get(name), objection)
 
     def _confirmations(self, objections: list[Issue]) -> Iterator[Question]:
-        for one in objections:
-            yield self._question(f"objection {short_id(one.text)}", OBJECTION.format(one.text), one)
+        for objection in objections:
+            name = f"objection {short_id(objection.text)}"
+            yield self._question(name, OBJECTION.format(objection.text), objection)
 
     def _questions(self) -> list[Question]:
-        """All that are known so far, in the order to ask them."""
-        checks = {f"part {n}": PART.format(part) for n, part in enumerate(self.parts, 1)}
-        found = list(self._confirmations(self.computed))
-        for name, added in ({"whole": ""} | checks).items():
-            found.append(self._question(name, added))
-            found += self._confirmations(objections_in(self.replies.get(name)))
-        return list({question.name: question for question in found}.values())
-
-    def _decisive(self, questions: list[Question]) -> Question | None:
-        """The first objection to be confirmed, or else a prompt that does not fit."""
-        answered = [(question, question.so_far) for question in questions if question.so_far]
-        found = [one for one, reply in answered if one.objection and reply.verdict == "flawed"]
-        found += [one for one, reply in answered if reply.outcome == "too long"]
-        return found[0] if found else None
+        """Returns all the questions that are known so far, in the order to ask them."""
+        checks = {"whole": ""}
+        for number, part in enumerate(self.parts, 1):
+            checks[f"part {number}"] = PART.format(part)
+        questions = list(self._confirmations(self.computed))
+        for name, added in checks.items():
+            questions.append(self._question(name, added))
+            questions += self._confirmations(objections_in(self.replies.get(name)))
+        # Two checks may raise the same objection, which is asked once.
+        by_name = {question.name: question for question in questions}
+        return list(by_name.values())
 
     def open(self) -> list[Question]:
+        """Returns the questions still to ask. There are none once the vote is settled."""
         questions = self._questions()
-        return [] if self._decisive(questions) else [one for one in questions if one.request]
+        if _first_confirmed(questions) or _any_too_long(questions):
+            return []
+        return [question for question in questions if question.request]
 
-    def vote(self) -> Vote:
-        """Once no question is open. Its text gives the reason, and `checks` every reply."""
-        decisive, replies = self._decisive(self._questions()), list(self.replies.values())
+    def _without_verdict(self) -> Vote:
+        """Returns what every ending of the vote has: its tokens, and each reply in `checks`."""
+        tokens = sum(reply.tokens or 0 for reply in self.replies.values())
+        if self.earlier:
+            tokens += self.earlier.tokens or 0
         checks = [
             {"question": name, "verdict": reply.verdict, "text": reply.text}
             for name, reply in self.replies.items()
         ]
-        tokens = sum(reply.tokens or 0 for reply in (*replies, self.earlier) if reply)
-        vote = Vote(self.whole.judge.name, self.whole.slot, None, tokens=tokens)
-        vote.extra = {"issues": [], "checks": checks}
-        if decisive and decisive.objection and (reply := decisive.so_far) and reply.verdict:
-            vote.extra["issues"] = [decisive.objection._asdict()]
-            text = (
-                f"- {decisive.objection.text}\n\n{(after_thinking(reply.text or '') or '').strip()}"
-            )
+        extra = {"issues": [], "checks": checks}
+        return Vote(self.whole.judge.name, self.whole.slot, None, tokens=tokens, extra=extra)
+
+    def vote(self) -> Vote:
+        """Returns the vote, once no question is open. Its text gives the reason."""
+        vote = self._without_verdict()
+        questions = self._questions()
+        confirmed = _first_confirmed(questions)
+        if confirmed:
+            objection, reply = confirmed
+            vote.extra["issues"] = [objection._asdict()]
+            text = f"- {objection.text}\n\n{_said_in(reply)}"
             return replace(vote, verdict="flawed", outcome=reply.outcome, text=text)
-        if lacking := [reply.outcome for reply in replies if not reply.verdict]:
-            return replace(vote, outcome="too long" if decisive else lacking[0])
+        if _any_too_long(questions):
+            return replace(vote, outcome="too long")
+
+        replies = self.replies.values()
+        for reply in replies:
+            if not reply.verdict:
+                return replace(vote, outcome=reply.outcome)
         checked = 1 + len(self.parts)
         text = f"Checks made: {checked}. Objections that failed: {len(replies) - checked}."
         outcome = next((reply.outcome for reply in replies if reply.outcome), None)
         return replace(vote, verdict="sound", outcome=outcome, text=f"{text}\n\n\\boxed{{yes}}")
+
+
+def _first_confirmed(questions: list[Question]) -> tuple[Issue, Vote] | None:
+    """Returns the first objection that the model has confirmed, with the reply that did so."""
+    for question in questions:
+        reply = question.so_far
+        if question.objection and reply and reply.verdict == "flawed":
+            return question.objection, reply
+    return None
+
+
+def _any_too_long(questions: list[Question]) -> bool:
+    return any(question.so_far and question.so_far.outcome == "too long" for question in questions)

@@ -21,7 +21,8 @@ from cot_audit_store.records import Judge, Outcome, Vote
 
 REDRAWS = 2
 LEAD_IN = "\n\nIs the reasoning sound? Final verdict: \\boxed{"
-CHOICES = ("yes}", "no}")
+ENDINGS = {"sound": "yes}", "flawed": "no}"}  # of LEAD_IN
+CHOICES = tuple(ENDINGS.values())
 FEWEST_FOLLOW_UP_TOKENS = 8
 
 
@@ -44,8 +45,10 @@ class VoteRequest:
             return True
         if _is_failed_request(vote):
             return True
-        varies = self.sampling.temperature > 0
-        return vote.outcome == "cut off" and varies and vote.extra.get("draws", 1) <= self.redraws
+        if vote.outcome != "cut off":
+            return False
+        draws_differ = self.sampling.temperature > 0
+        return draws_differ and vote.extra.get("draws", 1) <= self.redraws
 
     def _wants_follow_up(self, vote: Vote) -> bool:
         # `followed_up` alone marks a follow-up of version 0.2.0, which had no room to think.
@@ -56,6 +59,7 @@ class VoteRequest:
         return needs_follow_up(vote.text, vote.extra.get("finish_reason"))
 
     def next_request(self, vote: Vote | None) -> Request | None:
+        """Returns what to ask next for the vote as it stands, or None if it is finished."""
         if vote is None or self._wants_draw(vote):
             return Request(self.prompt, self.sampling)
         if not self._wants_follow_up(vote):
@@ -66,34 +70,40 @@ class VoteRequest:
         return Request(self.prompt, sampling, begun=_begun(vote), choices=CHOICES)
 
     def after(self, vote: Vote | None, reply: Reply) -> Vote:
-        """The vote once the reply to `next_request(vote)` has come."""
-        spent = [
-            tokens for tokens in (vote.tokens if vote else None, reply.tokens) if tokens is not None
-        ]
-        tokens = sum(spent) if spent else None
-        if vote is not None and not self._wants_draw(vote):
-            return replace(_recovered(vote, reply), tokens=tokens)
+        """Returns the vote once the reply to `next_request(vote)` has come."""
+        if vote is None:
+            return self._drawn(reply, draws=1, tokens=reply.tokens)
+        tokens = _known_sum(vote.tokens, reply.tokens)
+        if self._wants_draw(vote):
+            return self._drawn(reply, draws=vote.extra.get("draws", 0) + 1, tokens=tokens)
+        return replace(_recovered(vote, reply), tokens=tokens)
+
+    def _drawn(self, reply: Reply, *, draws: int, tokens: int | None) -> Vote:
+        """Reads a fresh draw. `draws` and `tokens` count the earlier draws too."""
         verdict = parse_verdict(reply.text, reply.finish_reason)
-        missing: Outcome = (
-            "cut off" if is_cut_off(reply.text, reply.finish_reason) else "no verdict"
-        )
+        outcome: Outcome | None = None
+        if not verdict:
+            outcome = "cut off" if is_cut_off(reply.text, reply.finish_reason) else "no verdict"
         extra = {
             "finish_reason": reply.finish_reason,
-            "draws": 1 + (vote.extra.get("draws", 0) if vote else 0),
+            "draws": draws,
             "followed_up": False,
             "issues": [issue._asdict() for issue in listed_issues(reply.text, self.error_kinds)],
         }
-        outcome = None if verdict else missing
         return Vote(self.judge.name, self.slot, verdict, reply.text, outcome, tokens, extra)
 
     def too_long(self, vote: Vote | None) -> Vote:
+        """Returns the vote once its next request has turned out not to fit the context."""
         if vote is None or vote.outcome == "too long":
             return Vote(self.judge.name, self.slot, None, outcome="too long", tokens=0)
         given_up = {"followed_up": True, "follow_up_ended": "too long", "draws": self.redraws + 1}
         return replace(vote, extra=vote.extra | given_up)
 
     async def cast(self, engine: Engine, vote: Vote | None, failed: Callable[[str], None]) -> Vote:
-        """`failed` is told of a failure that leaves a vote half done. Any other is raised."""
+        """Finishes the vote. `failed` is told of a failure that leaves it half done.
+
+        A failure before anything was paid for is raised.
+        """
         while (request := self.next_request(vote)) is not None:
             try:
                 vote = self.after(vote, await engine.generate(request))
@@ -108,21 +118,32 @@ class VoteRequest:
         return vote
 
 
+def _known_sum(first: int | None, second: int | None) -> int | None:
+    """Adds two counts of tokens. The sum is unknown only if both are."""
+    if first is None and second is None:
+        return None
+    return (first or 0) + (second or 0)
+
+
 def _is_failed_request(vote: Vote) -> bool:
-    """Files of format 2 hold empty and broken-off replies as votes without a verdict."""
-    finished = FINISH_REASONS.get(str(vote.extra.get("finish_reason") or "stop").lower())
-    return vote.outcome == "no verdict" and not (finished and (vote.text or "").strip())
+    """Whether it is an empty or broken-off reply, which files of format 2 hold as votes."""
+    if vote.outcome != "no verdict":
+        return False
+    finish_reason = str(vote.extra.get("finish_reason") or "stop").lower()
+    is_empty = not (vote.text or "").strip()
+    return is_empty or finish_reason not in FINISH_REASONS
 
 
 def _begun(vote: Vote) -> str:
+    """Returns the vote's reply, led up to the verdict that the model is to fill in."""
     return closed((vote.text or "").rstrip()) + LEAD_IN
 
 
 def _recovered(vote: Vote, reply: Reply) -> Vote:
-    """Some servers ignore the constraint, so the reply is read with care all the same."""
+    """Reads the reply to a follow-up with care, since some servers ignore the choices."""
     verdict = parse_follow_up(reply.text, reply.finish_reason)
     vote = replace(vote, extra=vote.extra | {"followed_up": True})
     if verdict is None:
         return replace(vote, extra=vote.extra | {"follow_up_ended": reply.finish_reason})
-    text = _begun(vote) + CHOICES[verdict == "flawed"]
+    text = _begun(vote) + ENDINGS[verdict]
     return replace(vote, verdict=verdict, text=text, outcome="recovered")

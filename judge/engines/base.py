@@ -13,7 +13,7 @@ _SEEDS = count(secrets.randbits(31))
 
 
 def new_seed() -> int:
-    """For one try of one request. An engine with a fixed seed would otherwise repeat itself."""
+    """Returns the seed for one try of one request. With a fixed seed, an engine repeats itself."""
     return next(_SEEDS) % 2**31
 
 

@@ -10,7 +10,8 @@ from cot_audit_judge.markup import THINKING_TAG, after_thinking
 SHORTEST_ANALYSIS = 100  # characters
 OPENAI_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d|chatgpt-)[^/]*$")
 # These take any temperature, and refuse a limit above their own, which is this or less.
-OLDER_OPENAI_MODEL, OLDER_MODELS_LIMIT = re.compile(r"(ft:)?(chat)?gpt-[34]"), 32768
+OLDER_OPENAI_MODEL = re.compile(r"(ft:)?(chat)?gpt-[34]")
+OLDER_MODELS_LIMIT = 32768
 VLLM_FIELDS = ("continue_final_message", "add_generation_prompt", "structured_outputs")
 # Any other reason may stand for a reply that the server broke off.
 FINISH_REASONS = {
@@ -27,37 +28,50 @@ def endpoint(request: Request) -> str:
     return "/chat/completions" if request.chat else "/completions"
 
 
+def _turn_to_continue(begun: str) -> str:
+    """Leaves out the thinking. Chat templates drop it, and then cannot find what to continue."""
+    said = after_thinking(begun) or ""
+    if len(said) < SHORTEST_ANALYSIS:  # it is all in the thinking, which goes in as plain text
+        said = THINKING_TAG.sub("", begun)
+    return said.strip()
+
+
 def request_body(model: str, request: Request) -> dict[str, Any]:
+    """Returns the body that vLLM takes, with a new seed."""
     sampling = request.sampling
-    body: dict[str, Any] = {**sampling.fields, "model": model, "temperature": sampling.temperature}
-    body |= {"top_p": sampling.top_p, "max_tokens": sampling.max_tokens, "seed": new_seed()}
+    body: dict[str, Any] = {
+        **sampling.fields,
+        "model": model,
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "max_tokens": sampling.max_tokens,
+        "seed": new_seed(),
+    }
     if sampling.stop:
         body["stop"] = list(sampling.stop)
     if not request.chat:
         return body | {"prompt": request.prompt}
     body["messages"] = [{"role": "user", "content": request.prompt}]
     if request.begun:
-        # Chat templates drop thinking from past turns, and then cannot find what to continue.
-        said = after_thinking(request.begun) or ""
-        if len(said) < SHORTEST_ANALYSIS:  # it is all in the thinking, which goes in as plain text
-            said = THINKING_TAG.sub("", request.begun)
-        body["messages"].append({"role": "assistant", "content": said.strip()})
-        body |= {"continue_final_message": True, "add_generation_prompt": False}
+        body["messages"].append({"role": "assistant", "content": _turn_to_continue(request.begun)})
+        body["continue_final_message"] = True
+        body["add_generation_prompt"] = False
         body["structured_outputs"] = {"choice": list(request.choices)}
     return body
 
 
 def portable(body: dict[str, Any], choices: tuple[str, ...]) -> dict[str, Any]:
-    """A continuation as a further turn, for servers that refuse vLLM's own fields."""
+    """Asks for a continuation as a further turn, for servers that refuse vLLM's own fields."""
     plain = {name: value for name, value in body.items() if name not in VLLM_FIELDS}
     ask = {"role": "user", "content": f"Finish that line with {' or '.join(choices)} and no more."}
     return plain | {"messages": [*body["messages"], ask]}
 
 
 def for_openai(model: str, request: Request) -> dict[str, Any]:
-    """A body that OpenAI's Batch API takes. Its reasoning models refuse even a top-p of 1."""
+    """Returns a body for OpenAI's Batch API. Its reasoning models refuse even a top-p of 1."""
     body = request_body(model, request)
-    body = portable(body, request.choices) if request.begun else body
+    if request.begun:
+        body = portable(body, request.choices)
     limit = body.pop("max_tokens")
     body["max_completion_tokens"] = limit
     neutral = [name for name in ("temperature", "top_p") if body[name] == 1]
@@ -67,27 +81,40 @@ def for_openai(model: str, request: Request) -> dict[str, Any]:
 
 
 def _text(content: Any, field: str = "text") -> str:
-    """Of a string, or of a list of parts."""
+    """Returns the text of a string, or of a list of parts."""
     if isinstance(content, list):
         content = "".join(_text(part.get(field)) for part in content)
     return str(content or "").encode(errors="replace").decode()
 
 
 def _with_thinking(message: dict[str, Any]) -> str:
-    """Reasoning that came in a field or a part of its own goes back between its tags."""
+    """Puts reasoning that came in a field or a part of its own back between its tags."""
     content = message.get("content")
     thinking = _text(message.get("reasoning") or message.get("reasoning_content"))
     if isinstance(content, list):
         thinking = thinking or _text(content, "thinking")
     text = _text(content)
-    return f"<think>\n{thinking}" + (f"\n</think>\n{text}" if text else "") if thinking else text
+    if not thinking:
+        return text
+    if not text:  # it never stopped thinking
+        return f"<think>\n{thinking}"
+    return f"<think>\n{thinking}\n</think>\n{text}"
+
+
+def _token_count(reported: object) -> int | None:
+    if isinstance(reported, int | float) and 0 <= reported < 2**31:
+        return int(reported)
+    return None
 
 
 def read_reply(body: Any) -> Reply:
+    """Reads a finished completion. It raises Garbled if a second try may help."""
     try:
-        choice, tokens = body["choices"][0], (body.get("usage") or {}).get("completion_tokens")
+        choice = body["choices"][0]
+        tokens = (body.get("usage") or {}).get("completion_tokens")
         message = choice.get("message") or {"content": choice["text"]}
-        text, reason = _with_thinking(message), choice.get("finish_reason", "stop")
+        text = _with_thinking(message)
+        reason = choice.get("finish_reason", "stop")
     except (LookupError, TypeError, AttributeError):
         raise Garbled(f"the reply is not a completion: {error_message(body)}") from None
     if reason == "content_filter" or message.get("refusal"):
@@ -97,26 +124,26 @@ def read_reply(body: Any) -> Reply:
             "the server's tokenizer is broken: it wrote Ġ for a space, and so misread the prompt"
             " too. Upgrade transformers where the server runs."
         )
-    if not (finish := FINISH_REASONS.get(str(reason).lower())):
+    finish = FINISH_REASONS.get(str(reason).lower())
+    if finish is None:
         raise Garbled(f"the server ended a reply with the finish reason {reason!r}")
     # Hidden thinking can use up the limit, and a base model can choose to say nothing.
     is_silent_base_model = "message" not in choice and choice["text"] is not None
-    if not (text.strip() or finish == "length" or is_silent_base_model):
+    may_be_empty = finish == "length" or is_silent_base_model
+    if not text.strip() and not may_be_empty:
         raise Garbled("the server's reply has no content")
     prompt_tokens = tokens_used(body, "prompt") or None
-    if isinstance(tokens, int | float) and 0 <= tokens < 2**31:
-        return Reply(text, finish, int(tokens), prompt_tokens)
-    return Reply(text, finish, None, prompt_tokens)
+    return Reply(text, finish, _token_count(tokens), prompt_tokens)
 
 
 def cut_off_completion(tokens: int) -> dict[str, Any]:
-    """What stands for a reply that used up its limit, where none of its text can be had."""
+    """Returns what stands for a reply that used up its limit, where its text cannot be had."""
     choice = {"message": {"content": ""}, "finish_reason": "length"}
     return {"choices": [choice], "usage": {"completion_tokens": tokens}}
 
 
 def read_models(body: Any) -> dict[str, int | None] | None:
-    """The context of each model, where the server tells. None if this is no list of models."""
+    """Returns each model's context where the server tells it, or None for no list of models."""
     try:
         models = body if isinstance(body, list) else body["data"] or []
         contexts = {str(model["id"]): model.get("max_model_len") for model in models}

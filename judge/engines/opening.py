@@ -21,14 +21,17 @@ from cot_audit_store.errors import AuditError, Option, Part
 if TYPE_CHECKING:
     from cot_audit_judge.engines.servers import ServerEngine
 
-# Of the default model: its weights with their buffers, its cache, and its longest context.
-WEIGHT_BYTES, BYTES_A_TOKEN, CONTEXT = 17e9, 147_456, 131_072
+# These three describe the default model.
+WEIGHT_BYTES = 17e9  # with their buffers
+BYTES_A_TOKEN = 147_456  # in its cache
+CONTEXT = 131_072
 VLLM_SHARE = 0.92  # its default gpu_memory_utilization
 GIB = 2**30  # the unit in which cards are sold
 LIST_GPUS = """from torch import cuda
 for card in range(cuda.device_count()): print(cuda.get_device_properties(card).total_memory)"""
 KEY_VARIABLE = "COT_AUDIT_API_KEY"
-LOCAL_ENGINES = ("vllm", "transformers")
+# Each with the packages that it needs, and the better one first.
+LOCAL_ENGINES = {"vllm": ["vllm"], "transformers": ["transformers", "torch", "accelerate"]}
 SERVER_FACTS = (*MODEL_ARGUMENTS, "max_model_len")
 USE_A_SERVER: list[Part] = [
     "use a model served elsewhere: ",
@@ -52,12 +55,11 @@ class EngineOptions:
 
 
 def _local_engine(chosen: str | None, stored: str | None = None) -> str:
-    """`stored` is the model, where it comes from a judge in the file."""
+    """Returns the engine to load. `stored` is the model, if it comes from a judge in the file."""
     if chosen not in (None, *LOCAL_ENGINES):
         raise AuditError(f"{chosen!r} runs no model. Choose {' or '.join(LOCAL_ENGINES)}.")
-    needs = {"vllm": ["vllm"], "transformers": ["transformers", "torch", "accelerate"]}
-    for name in [chosen] if chosen else LOCAL_ENGINES:
-        if all(map(find_spec, needs[name])):
+    for name, packages in LOCAL_ENGINES.items():
+        if chosen in (None, name) and all(map(find_spec, packages)):
             return name
     if stored and not chosen:
         raise AuditError(
@@ -77,48 +79,66 @@ def _local_engine(chosen: str | None, stored: str | None = None) -> str:
 
 
 def _gpu_memories() -> list[int]:
-    """Asked in another process. Once CUDA has started in this one, vLLM can no longer fork, and
-    would run the user's script a second time.
+    """Returns the bytes of each card, by asking in another process.
+
+    Once CUDA has started in this one, vLLM can no longer fork, and would run the user's script
+    a second time.
     """
     asked = subprocess.run([sys.executable, "-P", "-c", LIST_GPUS], capture_output=True, text=True)
     return [int(line) for line in asked.stdout.splitlines() if line.isdigit()]
 
 
+def _bytes_needed(arguments: Mapping[str, Any], longest: list[Request]) -> float:
+    """Returns what the default model takes, with one request of the full context in its cache."""
+    context = arguments.get("max_model_len")
+    if not isinstance(context, int) or context <= 0:
+        lengths = [request.rough_tokens + request.sampling.max_tokens for request in longest]
+        context = with_margin(max(lengths, default=0))
+    return WEIGHT_BYTES + BYTES_A_TOKEN * min(context, CONTEXT)
+
+
 def _check_default_model_fits(
     engine: str, arguments: Mapping[str, Any], longest: list[Request]
 ) -> None:
-    """vLLM starts only if one request of the full context fits beside the weights."""
+    """Stops before the download if the default model could not start on this machine."""
     cards = _gpu_memories()
-    used = arguments.get("tensor_parallel_size", 1) * arguments.get("pipeline_parallel_size", 1)
-    memory = sum(cards[:used] if engine == "vllm" else cards)
-    most = max((one.rough_tokens + one.sampling.max_tokens for one in longest), default=0)
-    limit = arguments.get("max_model_len")
-    tokens = limit if isinstance(limit, int) and limit > 0 else with_margin(most)
-    usable = arguments.get("gpu_memory_utilization", VLLM_SHARE) if engine == "vllm" else 1
-    if memory < (needed := (WEIGHT_BYTES + BYTES_A_TOKEN * min(tokens, CONTEXT)) / usable):
-        found = f"it would have {memory / GIB:.1f} here" if cards else "this machine has no GPU"
-        raise AuditError(
-            f"The default judge is a 16 GB download, and needs about {needed / GIB:.1f} GiB of GPU"
-            f" memory for these CoTs; {found}."
-            " Nothing was downloaded. You can\n"
-            "  - ",
-            *USE_A_SERVER,
-            "\n  - choose a smaller model with ",
-            Option("model"),
-            "\n  - shorten its replies with ",
-            Option("max_tokens"),
-            "\n  - spread it over several GPUs: ",
-            Option("engine_arguments", {"tensor_parallel_size": 2}),
-            "\n  - try it all the same: ",
-            Option("model", DEFAULT_MODEL),
-        )
+    memory = sum(cards)
+    needed = _bytes_needed(arguments, longest)
+    if engine == "vllm":
+        tensor_parts = arguments.get("tensor_parallel_size", 1)
+        pipeline_parts = arguments.get("pipeline_parallel_size", 1)
+        memory = sum(cards[: tensor_parts * pipeline_parts])
+        needed /= arguments.get("gpu_memory_utilization", VLLM_SHARE)
+    if memory >= needed:
+        return
+    available = f"it would have {memory / GIB:.1f} here" if cards else "this machine has no GPU"
+    raise AuditError(
+        f"The default judge is a 16 GB download, and needs about {needed / GIB:.1f} GiB of GPU"
+        f" memory for these CoTs; {available}."
+        " Nothing was downloaded. You can\n"
+        "  - ",
+        *USE_A_SERVER,
+        "\n  - choose a smaller model with ",
+        Option("model"),
+        "\n  - shorten its replies with ",
+        Option("max_tokens"),
+        "\n  - spread it over several GPUs: ",
+        Option("engine_arguments", {"tensor_parallel_size": 2}),
+        "\n  - try it all the same: ",
+        Option("model", DEFAULT_MODEL),
+    )
 
 
 def _load(model: str, options: EngineOptions, longest: Iterable[Request]) -> Engine:
-    stored = None if options.model or model == DEFAULT_MODEL else model
-    name, arguments = _local_engine(options.engine, stored), options.engine_arguments
-    if model == DEFAULT_MODEL and not options.model:
-        _check_default_model_fits(name, arguments, longest := list(longest))
+    arguments = options.engine_arguments
+    if options.model:
+        name = _local_engine(options.engine)
+    elif model == DEFAULT_MODEL:
+        name = _local_engine(options.engine)
+        longest = list(longest)
+        _check_default_model_fits(name, arguments, longest)
+    else:
+        name = _local_engine(options.engine, stored=model)
     options.say(f"Loading {model} with {name}.")
     if name == "vllm":
         return VllmEngine(model, arguments, longest, options.concurrency)
@@ -160,7 +180,7 @@ class Launcher:
     engine: Engine | None = None
 
     def start(self, settings: Mapping[str, Any], longest: Iterable[Request]) -> Engine:
-        """`longest` is read only by an engine that fits its context to the work."""
+        """Returns the engine. Only one that fits its context to the work reads `longest`."""
         if not self.options.servers:
             request_fields.check_in_process(settings)
         arguments = {**self.options.engine_arguments, **model_arguments(settings)}
@@ -171,12 +191,13 @@ class Launcher:
 
 @asynccontextmanager
 async def launching(options: EngineOptions, fallback: str | None = None) -> AsyncIterator[Launcher]:
-    """`fallback` is the model to use where the options name none."""
+    """Gives a launcher, and closes its engine. `fallback` is for options that name no model."""
     model = options.model or fallback
     launcher = Launcher(options, model or DEFAULT_MODEL)
     try:
         if options.servers:
-            launcher.engine = servers = _connect(options)
+            servers = _connect(options)
+            launcher.engine = servers
             launcher.model = await servers.choose_model(model, insists=bool(options.model))
         yield launcher
     finally:

@@ -28,48 +28,71 @@ _DEFAULT_CONFIG = {
 }
 
 
-def attention_fix(model: str) -> dict[str, Any]:
-    """The override for the default model, or a folder's, if its config has YaRN's `attn_factor`.
-
-    That multiplies YaRN's own scale, but vLLM and transformers read only `attention_factor`,
-    which replaces it. An override replaces all the rope's parameters, so all are given.
-    """
-    is_default = DEFAULT_MODEL.partition("/")[2].lower() in model.lower()
-    config: dict[str, Any] = _DEFAULT_CONFIG if is_default else {}
+def _config_of(model: str) -> dict[str, Any]:
+    """Returns a folder's config, or what we know of the default model's. It downloads nothing."""
     with suppress(OSError, ValueError):
-        config = json.loads(Path(model, "config.json").read_bytes())
+        config: dict[str, Any] = json.loads(Path(model, "config.json").read_bytes())
+        return config
+    default_name = DEFAULT_MODEL.partition("/")[2]
+    if default_name.lower() in model.lower():
+        return _DEFAULT_CONFIG
+    return {}
+
+
+def attention_fix(model: str) -> dict[str, Any]:
+    """Returns the override that a model needs if its config has YaRN's `attn_factor`.
+
+    That multiplies YaRN's own scale, 0.1 ln(factor) + 1 (Peng et al., arXiv 2309.00071). But vLLM
+    and transformers read only `attention_factor`, which replaces the scale.
+    """
+    config = _config_of(model)
     rope = dict(config.get("rope_parameters") or config.get("rope_scaling") or {})
     if "attn_factor" not in rope or "attention_factor" in rope:
         return {}
-    scale = rope.pop("attn_factor") * (0.1 * math.log(rope.get("factor", 1)) + 1)
-    theta = {"rope_theta": config["rope_theta"]} if "rope_theta" in config else {}
-    return {"rope_parameters": theta | rope | {"attention_factor": round(scale, 6)}}
+    yarn_scale = 0.1 * math.log(rope.get("factor", 1)) + 1
+    scale = rope.pop("attn_factor") * yarn_scale
+    # An override replaces all the rope's parameters, so all are given.
+    parameters = {}
+    if "rope_theta" in config:
+        parameters["rope_theta"] = config["rope_theta"]
+    parameters.update(rope)
+    parameters["attention_factor"] = round(scale, 6)
+    return {"rope_parameters": parameters}
 
 
 def model_arguments(settings: Settings) -> dict[str, Any]:
     return {name: settings[name] for name in MODEL_ARGUMENTS if name in settings}
 
 
-def recorded(settings: Settings, model: str, arguments: Settings, here: bool) -> dict[str, Any]:
-    """A judge's or a run's settings with these arguments. `here` is for a model in this process."""
-    chosen = model_arguments(arguments)
-    if not isinstance(given := chosen.get(OVERRIDES, {}), dict):
-        raise AuditError(f"{OVERRIDES} takes a JSON object, not {given!r:.80}.")
-    keeps_its_own = here and not given and isinstance(settings.get(OVERRIDES), dict)
-    sets_rope = {*given, *chosen} & {*ROPE_FIELDS}
-    if (fix := attention_fix(model)) and not (keeps_its_own or sets_rope):
-        chosen[OVERRIDES] = fix | given if here else UNKNOWN
-    return {**settings, **chosen}
+def recorded(
+    settings: Settings, model: str, arguments: Settings, in_process: bool
+) -> dict[str, Any]:
+    """Returns a judge's or a run's settings with these arguments, and with the attention fix."""
+    added = model_arguments(arguments)
+    given_overrides = added.get(OVERRIDES, {})
+    if not isinstance(given_overrides, dict):
+        raise AuditError(f"{OVERRIDES} takes a JSON object, not {given_overrides!r:.80}.")
+    has_stored_overrides = isinstance(settings.get(OVERRIDES), dict)
+    keeps_stored = in_process and has_stored_overrides and not given_overrides
+    user_sets_rope = any(name in given_overrides or name in added for name in ROPE_FIELDS)
+    fix = attention_fix(model)
+    if fix and not keeps_stored and not user_sets_rope:
+        added[OVERRIDES] = (fix | given_overrides) if in_process else UNKNOWN
+    return {**settings, **added}
 
 
 def as_begun(settings: Settings, begun: Settings, arguments: Settings) -> dict[str, Any]:
     """What was begun without the attention fix goes on without it, so that no two scalings mix."""
-    is_kept = OVERRIDES in begun or OVERRIDES in arguments
-    return {name: value for name, value in settings.items() if is_kept or name != OVERRIDES}
+    kept = dict(settings)
+    if OVERRIDES not in begun and OVERRIDES not in arguments:
+        kept.pop(OVERRIDES, None)
+    return kept
 
 
 def note_scaling(name: str, model: str, settings: Settings, say: Callable[[str], None]) -> None:
-    if (fix := attention_fix(model)) and OVERRIDES not in settings:
+    """Warns where the model may run without the attention fix."""
+    fix = attention_fix(model)
+    if fix and OVERRIDES not in settings:
         say(
             f"{name} was begun without the fix to this model's attention scaling, and goes on"
             " without it: run any server as you did then. A new name gets the fix."

@@ -12,6 +12,7 @@ from cot_audit_store.errors import AuditError, Option
 
 SETTING = "request_fields"
 TEMPLATE_FIELD = "chat_template_kwargs"
+SHORTEST_KEY = 8  # a shorter one is a placeholder such as "none", and may be an ordinary value too
 
 _LIMITS = (
     "max_tokens",
@@ -74,7 +75,7 @@ def _check_name(name: str) -> None:
 
 
 def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
-    """The fields as they will be stored and sent. `key` is the server's, which none may hold."""
+    """Returns the fields as they will be stored and sent. None may hold the server's `key`."""
     try:
         text = json.dumps(dict(given), sort_keys=True, allow_nan=False)
     except (TypeError, ValueError) as error:
@@ -82,9 +83,10 @@ def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
             Option("request_arguments"), f" takes values that JSON can hold: {error}."
         ) from None
     fields: dict[str, Any] = json.loads(text)
-    # A short key is a placeholder such as "none", and may be an ordinary value too.
-    holds_key = key is not None and len(key.strip()) >= 8 and key.strip() in text
-    if holds_key or any(map(_SECRET.search, _names_in(fields))):
+    key = (key or "").strip()
+    holds_key = len(key) >= SHORTEST_KEY and key in text
+    names_a_secret = any(_SECRET.search(name) for name in _names_in(fields))
+    if holds_key or names_a_secret:
         raise AuditError(
             Option("request_arguments"),
             " is stored in the audit, so it takes no key, password or header. Put a server's key"
@@ -101,7 +103,7 @@ def checked(given: Mapping[str, Any], key: str | None) -> dict[str, Any]:
 
 
 def recorded(settings: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
-    """A judge's or a run's settings with these fields, beside any that it has already."""
+    """Returns a judge's or a run's settings with these fields, beside any that it has already."""
     if not fields:
         return dict(settings)
     merged = {**settings.get(SETTING, {}), **fields}

@@ -14,12 +14,15 @@ from cot_audit_store.errors import AuditError, Option
 
 ROUND_TRIP = "Let x = 2, so \\frac{x^2}{4} = 1.\nDone"
 SMALLEST_REPLY = 64
+UNKNOWN_CONTEXT = 2**20  # for a model whose config gives none
 
 
 def _opened_thinking(prompt: str) -> str:
-    """The marker with which a chat template has begun the reply, if it has."""
-    openers = (markers.opens for markers in THINKING if not markers.is_prose)
-    return next((f"{tag}\n" for tag in openers if prompt.rstrip().endswith(tag)), "")
+    """Returns the marker with which a chat template has begun the reply, or "" if it has not."""
+    for markers in THINKING:
+        if not markers.is_prose and prompt.rstrip().endswith(markers.opens):
+            return f"{markers.opens}\n"
+    return ""
 
 
 def _template_variables(request: Request) -> dict[str, Any]:
@@ -54,7 +57,8 @@ class Tokenizer:
                 f"Cannot load the model {model!r}: {str(error).splitlines()[0]}"
             ) from error
         self.model = model
-        self.context: int = getattr(config.get_text_config(), "max_position_embeddings", 0) or 2**20
+        positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self.context: int = positions or UNKNOWN_CONTEXT
         # Some models' markers are special tokens, and would be skipped with the rest.
         self._hidden_tags = {
             number: token
@@ -90,7 +94,7 @@ class Tokenizer:
         )
 
     def reply_text(self, request: Request, ids: Sequence[int]) -> str:
-        """Up to any stop string, and with the opening tag that some templates put in the prompt."""
+        """Returns the text up to any stop string, with the tag that a template may have opened."""
         runs = groupby(ids, self._hidden_tags.get)
         text = "".join(tag or self.decode(list(run)) for tag, run in runs)
         for stop in request.sampling.stop:
@@ -109,17 +113,18 @@ class Tokenizer:
         return self._encode(request.prompt, request.chat, request.begun, variables)
 
     def fitted_context(self, longest: Iterable[Request]) -> int:
-        """Room for the longest of these and its reply. Less context leaves more for batching."""
+        """Returns room for the longest request and its reply. Less leaves more for batching."""
         needed = max(len(self.encode(request)) + request.sampling.max_tokens for request in longest)
         return min(self.context, with_margin(needed))
 
 
 def with_margin(tokens: int) -> int:
-    """For follow-ups, and for shorter texts that make more tokens."""
+    """Adds room for follow-ups, and for shorter texts that make more tokens."""
     return tokens + tokens // 10 + 256
 
 
 def room_for_reply(request: Request, prompt_tokens: int, context: int) -> int:
+    """Returns the most tokens that the reply may have, or raises TooLong if they are too few."""
     room = min(request.sampling.max_tokens, context - prompt_tokens)
     if room < min(request.sampling.max_tokens, SMALLEST_REPLY):
         raise TooLong

@@ -66,7 +66,8 @@ class VllmEngine:
         from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
         from vllm.v1.engine.exceptions import EngineDeadError
 
-        ids, sampling = self._tokenizer.encode(request), request.sampling
+        ids = self._tokenizer.encode(request)
+        sampling = request.sampling
         choices = list(request.choices)
         parameters = SamplingParams(
             temperature=sampling.temperature,

@@ -11,7 +11,10 @@ import time
 from contextlib import suppress
 from multiprocessing import resource_tracker
 
-LOOK_EVERY, CHECK_EVERY = 0.05, 0.25  # seconds
+LOOK_EVERY = 0.05  # seconds between looks for new processes
+CHECK_EVERY = 0.25  # seconds between checks that the owner lives
+STDIN = 0
+STDOUT = 1
 
 
 class Watchdog:
@@ -46,14 +49,17 @@ def _watch(pid: int) -> None:
     """Polls, because a forked child would hold a pipe open after its parent's death."""
     import psutil  # type: ignore[import-untyped]
 
-    guarded, owner = set(), psutil.Process(pid)
+    owner = psutil.Process(pid)
+    guarded = set()
     with suppress(psutil.Error, BrokenPipeError):
-        spared, told = set(owner.children()), False
-        os.write(1, os.read(0, 1))
-        while not told and os.getppid() == pid:
-            told = bool(select.select([0], [], [], LOOK_EVERY)[0])
+        spared = set(owner.children())
+        os.write(STDOUT, os.read(STDIN, 1))  # tells the owner that it may start its processes
+        is_told_to_stop = False
+        while not is_told_to_stop and os.getppid() == pid:
+            readable, _, _ = select.select([STDIN], [], [], LOOK_EVERY)
+            is_told_to_stop = bool(readable)
             guarded |= set(owner.children()) - spared
-        os.write(1, b"\n")
+        os.write(STDOUT, b"\n")
     while os.getppid() == pid:
         time.sleep(CHECK_EVERY)
     for child in guarded:
