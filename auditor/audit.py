@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, Unpack
 from auditor.keywords import types_checked
 from auditor.options import (
     BatchKeywords,
-    CostKeywords,
     ExportKeywords,
     ImportKeywords,
     ImproveKeywords,
@@ -21,7 +20,6 @@ from auditor.options import (
     ProbeKeywords,
     RemovalKeywords,
     ReportKeywords,
-    RowKeywords,
     SampleKeywords,
 )
 from auditor.report import status
@@ -97,7 +95,7 @@ class Audit:
         self,
         rows: Iterable[Mapping[str, Any]],
         source: str | None = None,
-        **options: Unpack[RowKeywords],
+        **options: Unpack[ImportKeywords],
     ) -> "ImportSummary":
         """Adds all the rows or none. They are read as a file is, and `source` is its name."""
         from auditor.rows.importing.importer import import_rows
@@ -158,7 +156,7 @@ class Audit:
 
         return _run(cast_votes(self._db, self._snapshots, JudgeOptions(**options)))
 
-    def judging_cost(self, **options: Unpack[CostKeywords]) -> "Cost":
+    def judging_cost(self, **options: Unpack[JudgeKeywords]) -> "Cost":
         """Returns what `judge` would cost with these keywords, and sends no request for a vote."""
         from auditor.judging.dry_run import cost_of
         from auditor.judging.options import JudgeOptions

@@ -23,7 +23,7 @@ PathLike = str | os.PathLike[str]
 # Rollouts
 
 
-class RowKeywords(TypedDict, total=False):
+class ImportKeywords(TypedDict, total=False):
     """The options of an import, wherever its rows come from."""
 
     run: Annotated[
@@ -72,14 +72,9 @@ class RowKeywords(TypedDict, total=False):
         ),
     ]
     random_sample: Annotated[bool, Flag("These labels are a uniform sample of their curves.")]
-    confirm: Callable[[str], bool] | None
-
-
-class ImportKeywords(RowKeywords, total=False):
-    """The options of an import from files."""
-
     sheet: Annotated[str | None, Flag("The sheet of a workbook.", metavar="NAME")]
     skip_cut_line: Annotated[bool, Flag("Leave out a last line that a crash cut short.")]
+    confirm: Callable[[str], bool] | None
     on_progress: Callable[[int, int], None] | None
 
 
@@ -150,7 +145,7 @@ class ModelKeywords(TypedDict, total=False):
 
 
 class SendingKeywords(TypedDict, total=False):
-    """The options of a method that sends requests itself."""
+    """How the requests are sent."""
 
     concurrency: Annotated[int | None, Flag("Requests at once, for each server.", lowest=1)]
     on_progress: Callable[["Progress"], object]
@@ -202,7 +197,7 @@ class FunctionKeywords(TypedDict, total=False):
     threshold: float | None
 
 
-class BatchKeywords(VoteKeywords, total=False):
+class ScopeKeywords(VoteKeywords, total=False):
     """Which rollouts the judge votes on."""
 
     precision: Annotated[
@@ -220,11 +215,11 @@ class BatchKeywords(VoteKeywords, total=False):
     labelled: Annotated[bool, Flag("Judge only labelled rollouts, for `compare`.")]
 
 
-class CostKeywords(BatchKeywords, FunctionKeywords, total=False):
-    """The options of `judge` that can change its cost."""
+class BatchKeywords(ScopeKeywords, SendingKeywords, total=False):
+    """The options of `judge`, for a judge that is a model."""
 
 
-class JudgeKeywords(CostKeywords, SendingKeywords, total=False):
+class JudgeKeywords(BatchKeywords, FunctionKeywords, total=False):
     """Every option of `judge`."""
 
 

@@ -128,8 +128,3 @@ def options_of(group: type) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def only_those_of(group: type, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the options that the group declares, for a command that calls several methods."""
-    return {name: value for name, value in options.items() if name in group.__annotations__}

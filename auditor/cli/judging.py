@@ -18,16 +18,10 @@ from auditor.cli.common import (
     show_json,
     trust_option,
 )
-from auditor.cli.flags import only_those_of, options_of
+from auditor.cli.flags import options_of
 from auditor.cli.importing import created_on_success
 from auditor.cli.progress import fail_if, finish, progress_shown
-from auditor.options import (
-    BatchKeywords,
-    CostKeywords,
-    JudgeKeywords,
-    ProbeKeywords,
-    SampleKeywords,
-)
+from auditor.options import JudgeKeywords, ProbeKeywords, SampleKeywords
 from auditor.text.wording import plural
 
 if TYPE_CHECKING:
@@ -67,7 +61,7 @@ def _print_votes(summary: "JudgingSummary") -> None:
 
 
 def _dry_run(audit: Audit, options: dict[str, Any]) -> None:
-    _print_cost(audit.judging_cost(say=note, **only_those_of(CostKeywords, options)))
+    _print_cost(audit.judging_cost(say=note, **options))
     if options["rule"]:
         note("Where these votes disagree, --rule majority adds as many as decide.")
     if options["precision"]:
@@ -79,10 +73,7 @@ def _may_stop_early(options: dict[str, Any]) -> bool:
 
 
 def _write_batch(audit: Audit, folder: Path, shards: int, options: dict[str, Any]) -> None:
-    if options["concurrency"]:
-        note("--concurrency does not apply to a batch. Set it in the program that runs the batch.")
-    for_batch = only_those_of(BatchKeywords, options)
-    count, files = audit.write_batch(folder, shards, say=note, **for_batch)
+    count, files = audit.write_batch(folder, shards, say=note, **options)
     say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {folder}.")
     if count and _may_stop_early(options):
         note(

@@ -209,6 +209,10 @@ async def write_requests(
         raise AuditError(f"A batch has 1 shard or more, not {shards}.")
     if any(folder.glob("requests-*.jsonl")):
         raise AuditError(f"{folder} already has requests. Choose another folder for each round.")
+    if options.concurrency:
+        options.say(
+            "--concurrency does not apply to a batch. Set it in the program that runs the batch."
+        )
     async with prepared(db, snapshots, options, batch=True) as (_, pending):
         _check_sampling(pending.judge, options)
         is_for_openai = bool(OPENAI_MODEL.match(str(pending.judge.model)))

@@ -46,12 +46,12 @@ def test_every_returned_type_can_be_imported():
 @pytest.mark.parametrize(
     ("method", "options", "exceptions"),
     [
-        ("add", ImportOptions, {"sheet", "skip_cut_line", "on_progress"}),
+        ("add", ImportOptions, set()),
         ("import_files", ImportOptions, set()),
         ("sample", SampleOptions, set()),
         ("judge", JudgeOptions, set()),
-        ("judging_cost", JudgeOptions, {"concurrency", "on_progress"}),
-        ("write_batch", JudgeOptions, {"function", "threshold", "concurrency", "on_progress"}),
+        ("judging_cost", JudgeOptions, set()),
+        ("write_batch", JudgeOptions, {"function", "threshold"}),
         ("probe", JudgeOptions, {"precision", "rule", "wrong", "labelled"}),
         ("export", ExportOptions, set()),
         ("report", ReportOptions, {"trust_labels"}),
@@ -62,6 +62,21 @@ def test_every_keyword_reaches_its_option(method, options, exceptions):
     keywords = {one.name for one in parameters if one.kind is one.KEYWORD_ONLY}
     fields = {name for base in options.__mro__ for name in inspect.get_annotations(base)}
     assert keywords ^ fields == exceptions
+
+
+def test_the_options_of_judge_also_serve_a_dry_run_and_a_batch(audit, tmp_path):
+    audit.add([row()])
+    notes = []
+    options = {"model": "tiny", "concurrency": 4, "on_progress": print, "say": notes.append}
+    assert audit.judging_cost(**options).requests == 3
+    count, _ = audit.write_batch(tmp_path / "batch", **options)
+    assert count == 3
+    assert "--concurrency does not apply to a batch" in notes[-1]
+
+
+def test_the_options_of_import_also_serve_rows(audit):
+    summary = audit.add([row()], sheet="first", skip_cut_line=True, on_progress=print)
+    assert summary.added == 1
 
 
 @pytest.mark.parametrize(
