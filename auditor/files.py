@@ -10,19 +10,39 @@ from typing import BinaryIO
 
 from cot_audit_store.errors import AuditError
 
+WRITE_BITS = 0o222  # of a file's mode: its owner's, its group's and everyone else's
+TAG_DIGITS = 8  # in a draft's name
+BUFFER_BYTES = 2**20
+
+
+def _is_read_only(path: Path) -> bool:
+    return path.exists() and not path.stat().st_mode & WRITE_BITS
+
+
+def make_read_only(path: Path) -> None:
+    with suppress(OSError):  # a file system without permissions
+        path.chmod(path.stat().st_mode & ~WRITE_BITS)
+
+
+def _remove_drafts(target: Path) -> None:
+    """Removes what writers of this file left behind when they were killed."""
+    any_tag = "[0-9a-f]" * TAG_DIGITS
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{any_tag}.part"):
+        with suppress(OSError):  # a colleague's, in a shared folder
+            draft.unlink()
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes a hidden draft beside the file, and renames it once it is whole and on disk."""
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+    tag = uuid.uuid4().hex[:TAG_DIGITS]
+    draft = target.with_name(f".{target.name}.{tag}.part")
     try:
-        if target.exists() and not target.stat().st_mode & 0o222:  # which a rename would ignore
+        if _is_read_only(target):  # which a rename would ignore
             raise AuditError(f"Cannot write {path}: it is read-only. Choose another name.")
-        for left in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
-            with suppress(OSError):  # a colleague's, in a shared folder
-                left.unlink()  # from a writer that was killed
-        with draft.open("xb", buffering=2**20) as file:
+        _remove_drafts(target)
+        with draft.open("xb", buffering=BUFFER_BYTES) as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield file

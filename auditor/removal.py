@@ -1,11 +1,11 @@
 """Removing a run or a judge that was imported by mistake. Labels go only once saved elsewhere."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from auditor.files import make_read_only
 from auditor.rows.exporting.lending import lent_labels
 from auditor.text.wording import listing, plural
 from cot_audit_store import assignments, judges, labels, locks, removal, rollouts
@@ -46,62 +46,76 @@ def _check_new(path: Path) -> None:
 
 
 def _check_no_screen(db: Database) -> None:
-    """A screen holds its judge and cases, labelled ones too, and cannot go on without them."""
-    with locks.no_screens(
-        db, f"Nothing was removed: someone has `review` open on {db.path}. Ask them to quit first."
-    ):
+    """Stops if `review` is open. It holds its judge and cases, and cannot go on without them."""
+    busy = f"Nothing was removed: someone has `review` open on {db.path}. Ask them to quit first."
+    with locks.no_screens(db, busy):
         pass
 
 
+def _check_no_work_lost(db: Database, curves: list[Curve], holdings: removal.Holdings) -> None:
+    """Stops if people have worked on these curves, or have some of their cases in a pack."""
+    packed = assignments.packed(db).intersection(holdings.rollouts)
+    counts = {
+        "label": holdings.entries,
+        "answer report": holdings.reports,
+        "packed case": len(packed),
+    }
+    work = [plural(count, kind) for kind, count in counts.items() if count]
+    if work:
+        raise AuditError(
+            f"Nothing was removed: {listing(curves)} has {listing(work)}. To go on, keep the run in"
+            " a file that `import` can restore: ",
+            Option("save", "FILE.jsonl"),
+            ".",
+        )
+
+
+def _save_run(db: Database, run: str, path: Path) -> None:
+    from auditor.rows.exporting.exporter import ExportOptions, export
+
+    export(db, path, ExportOptions(runs=[run]), estimates=False)
+    make_read_only(path)  # it is about to be the only copy
+
+
+def _labels_lent_to_others(db: Database, removed: list[Curve]) -> labels.Logs:
+    """Returns the labels that the curves which stay have only through an identical CoT."""
+    known = rollouts.curves(db, db.setting("published"))
+    staying = [number for number, curve in known.items() if curve not in removed]
+    return lent_labels(db, staying, exact=True)
+
+
 def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm) -> str:
-    """Returns what went, in words."""
-    save = Path(options.save) if options.save else None
+    """Removes the run's chosen curves, and returns what went, in words."""
     with removal.alone(db):
         curves = _chosen(db, run, options)
-        before = labels.last_entries(db)
+        entries_before = labels.last_entries(db)
         _check_no_screen(db)
         holdings = removal.holdings(db, curves)
-        packed = len(assignments.packed(db).intersection(holdings.rollouts))
-        if save:
-            _check_new(save)
-        elif holdings.entries or holdings.reports or packed:
-            work = {
-                "label": holdings.entries,
-                "answer report": holdings.reports,
-                "packed case": packed,
-            }
-            raise AuditError(
-                f"Nothing was removed: {listing(curves)} has"
-                f" {listing([plural(count, kind) for kind, count in work.items() if count])}. To"
-                " go on, keep the run in a file that `import` can restore: ",
-                Option("save", "FILE.jsonl"),
-                ".",
-            )
+        if options.save:
+            _check_new(Path(options.save))
+        else:
+            _check_no_work_lost(db, curves, holdings)
         what = (
             f"{listing(curves)}: {plural(len(holdings.rollouts), 'rollout')},"
             f" {plural(holdings.votes, 'vote')} and {plural(holdings.entries, 'label')}"
         )
         confirm(what)
-        if save:
-            from auditor.rows.exporting.exporter import ExportOptions, export
-
-            export(db, save, ExportOptions(runs=[run]), estimates=False)
-            with suppress(OSError):  # a file system without permissions
-                save.chmod(save.stat().st_mode & ~0o222)  # it is now the only copy
+        if options.save:
+            _save_run(db, run, Path(options.save))
 
         def last_check() -> labels.Logs:
             _check_no_screen(db)
-            if labels.last_entries(db) != before and removal.holdings(db, curves) != holdings:
+            has_new_entries = labels.last_entries(db) != entries_before
+            if has_new_entries and removal.holdings(db, curves) != holdings:
                 raise AuditError(f"Someone labelled {run} just now, so nothing was removed.")
-            known = rollouts.curves(db, db.setting("published"))
-            return lent_labels(db, [n for n in known if known[n] not in curves], exact=True)
+            return _labels_lent_to_others(db, curves)
 
         removal.hide_curves(db, curves, holdings.rollouts, last_check)
     return what
 
 
 def remove_judge(db: Database, name: str, confirm: Confirm) -> str:
-    """Returns what went, in words. Every label stays."""
+    """Removes the judge and its votes, and returns what went, in words. Every label stays."""
     with removal.alone(db):
         judge = judges.named(db, name)
         assert judge is not None

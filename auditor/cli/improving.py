@@ -18,6 +18,7 @@ from cot_audit_store.errors import flag_of
 
 if TYPE_CHECKING:
     from auditor.judging.improving import Improvement
+    from auditor.stats.gain import Gain
 
 
 def _adoption(name: str, db: Path, options: dict[str, Any]) -> str:
@@ -47,6 +48,23 @@ def _tokens(total: int, in_prompts: int) -> str:
     return f"{total:,} tokens ({in_prompts:,} in prompts and {total - in_prompts:,} in replies)"
 
 
+def _rates(judge: str, rates: tuple[float, float], tokens_per_vote: float | None) -> str:
+    fpr, fnr = rates
+    line = f"{judge} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones"
+    if tokens_per_vote:
+        line += f", at {tokens_per_vote:,.0f} reply tokens a vote"
+    return f"{line}."
+
+
+def _change(gain: "Gain", level: float) -> str:
+    direction = "falls" if gain.value >= 0 else "rises"
+    interval = f"{100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
+    return (
+        f"The mean of the two errors {direction} by {100 * abs(gain.value):.1f} points"
+        f" ({100 * level:.3g}% interval of the gain: {interval})."
+    )
+
+
 def _print(result: "Improvement", adoption: str) -> None:
     took = f"This took {_tokens(result.tokens, result.prompt_tokens)}."
     if not (result.gain and result.new):
@@ -58,17 +76,9 @@ def _print(result: "Improvement", adoption: str) -> None:
     for line in result.guidelines:
         say(f"- {line}")
     say(f"\nOn {plural(result.scored_on, 'labelled case')} of other problems:")
-    gain, low, high, *rates = result.gain
-    for (name, tokens), (fpr, fnr) in zip(result.tokens_per_vote.items(), rates, strict=True):
-        line = f"{name} accepts {fpr:.0%} of flawed CoTs and rejects {fnr:.0%} of sound ones"
-        if tokens:
-            line += f", at {tokens:,.0f} reply tokens a vote"
-        say(f"{line}.")
-    direction = "falls" if gain >= 0 else "rises"
-    say(
-        f"The mean of the two errors {direction} by {100 * abs(gain):.1f} points"
-        f" ({100 * result.level:.3g}% interval of the gain: {100 * low:+.1f} to {100 * high:+.1f})."
-    )
+    say(_rates(result.old, result.gain.old, result.tokens_per_vote[result.old]))
+    say(_rates(result.new, result.gain.new, result.tokens_per_vote[result.new]))
+    say(_change(result.gain, result.level))
     say(f"{took}\n")
     if result.recommended:
         votes = plural(result.votes_to_adopt, "more vote")
@@ -76,7 +86,7 @@ def _print(result: "Improvement", adoption: str) -> None:
         say(f"The gain is clear. To adopt the new prompt, for at most {votes}")
         say(f"and about {price}:\n  {adoption}")
     else:
-        size = "one of this size" if gain > 0 else "one of 5 points"
+        size = "one of this size" if result.gain.value > 0 else "one of 5 points"
         say(f"A gain is not shown. {_more_labels(result, size)}")
 
 

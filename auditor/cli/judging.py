@@ -96,6 +96,11 @@ def _conclude(audit: Audit, summary: "JudgingSummary", make_primary: bool) -> No
     _print_votes(summary)
 
 
+def _only_names_a_judge(options: dict[str, Any]) -> bool:
+    names_an_engine = options["model"] or options["servers"] or options["engine"]
+    return bool(options["name"]) and not names_an_engine
+
+
 @main.command()
 @options_of(JudgeKeywords)
 @click.option(
@@ -133,9 +138,8 @@ def judge(
         raise click.UsageError("--primary needs votes: give it with --read-batch, or with a run.")
     if primary and options["labelled"]:
         raise click.UsageError("A --labelled judge has no curves, so it cannot be --primary.")
-    names_an_engine = options["model"] or options["servers"] or options["engine"]
     with Audit(db, create=False) as audit:
-        if primary and options["name"] and not (names_an_engine or results):
+        if primary and not read_batch and _only_names_a_judge(options):
             audit.set_primary_judge(options["name"])
             say(f"{options['name']} is now the primary judge.")
         elif dry_run:
