@@ -5,12 +5,15 @@ Whatever adds, publishes or removes entries calls this in the same transaction.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 from cot_audit_store.consensus import Consensus, merged
 from cot_audit_store.database import EACH, PUBLISHED, Database
-from cot_audit_store.records import Label, Verdict
+from cot_audit_store.records import Label, LabelVerdict, Verdict
 
 PAGE = 5000
 
@@ -26,13 +29,33 @@ class Result(NamedTuple):
     in_conflict: bool
 
 
-def _of_one_cot(logs: Sequence[list[Label]]) -> Iterator[Result]:
-    """Takes the log of each rollout. An entry's `uid` is its row number here."""
-    shared = Consensus(merged(logs))
+class _Entry(NamedTuple):
+    """The columns of an entry that the rule reads."""
+
+    number: int
+    rollout: int
+    annotator: str
+    at: str
+    verdict: LabelVerdict | None
+    queue: str
+    reason: str | None
+    adjudicated: bool
+
+    def as_label(self) -> Label:
+        """Its `uid` is its row number."""
+        said = (self.verdict, self.at, self.queue, self.reason)
+        return Label(str(self.number), self.annotator, *said, adjudicated=self.adjudicated)
+
+
+def _of_one_cot(entries: Iterable[_Entry]) -> Iterator[Result]:
+    logs = defaultdict(list)
+    for entry in entries:
+        logs[entry.rollout].append(entry.as_label())
+    shared = Consensus(merged(logs.values()))
     deciding = {label.uid for label in shared.deciding}
     cot_verdict = shared.verdict
     in_conflict = shared.in_conflict
-    for log in logs:
+    for log in logs.values():
         own = shared if len(logs) == 1 else Consensus(log)
         last = {label.uid for label in own.last_entries}
         taken_as_true = {label.uid for label in own.deciding if label.is_taken_as_true}
@@ -43,27 +66,34 @@ def _of_one_cot(logs: Sequence[list[Label]]) -> Iterator[Result]:
             yield Result(int(label.uid), is_last, counts, verdict, cot_verdict, in_conflict)
 
 
-def _logs_by_cot(rows: Iterable[Sequence[Any]]) -> Iterator[list[list[Label]]]:
-    logs: dict[int, dict[int, list[Label]]] = defaultdict(lambda: defaultdict(list))
-    for cot, rollout, number, annotator, verdict, at, queue, reason, adjudicated in rows:
-        label = Label(str(number), annotator, verdict, at, queue, reason, adjudicated=adjudicated)
-        logs[cot][rollout].append(label)
-    return (list(by_rollout.values()) for by_rollout in logs.values())
+@lru_cache
+def _of_lone_entry(
+    verdict: LabelVerdict | None, queue: str, reason: str | None, adjudicated: bool
+) -> Result:
+    """Most CoTs have one entry, and large imports repeat a few kinds of those."""
+    (result,) = _of_one_cot([_Entry(0, 0, "", "", verdict, queue, reason, adjudicated)])
+    return result
 
 
 def work_out(db: Database, cots: Collection[int], import_id: int = 0) -> list[Result]:
     """The results on the CoTs with these digests, once the import `import_id` is published."""
     sql = (
-        "SELECT digest, rollout_id, id, annotator, verdict, at, queue, reason, adjudicated"
+        "SELECT digest, id, rollout_id, annotator, at, verdict, queue, reason, adjudicated"
         f" FROM labels WHERE digest IN {EACH} AND (import_id <= {PUBLISHED} OR import_id = ?)"
-        " ORDER BY rollout_id, at, id"
+        " ORDER BY digest, rollout_id, at, id"
     )
     digests = list(cots)
     results: list[Result] = []
     for start in range(0, len(digests), PAGE):
         rows = db.rows(sql, json.dumps(digests[start : start + PAGE]), import_id)
-        for logs in _logs_by_cot(rows):
-            results += _of_one_cot(logs)
+        for _, of_cot in groupby(rows, key=itemgetter(0)):
+            entries = [_Entry._make(row[1:]) for row in of_cot]
+            if len(entries) > 1:
+                results += _of_one_cot(entries)
+                continue
+            (lone,) = entries
+            result = _of_lone_entry(lone.verdict, lone.queue, lone.reason, lone.adjudicated)
+            results.append(Result(lone.number, *result[1:]))
     return results
 
 
