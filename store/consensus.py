@@ -29,12 +29,12 @@ class Consensus:
     def last_entries(self) -> list[Label]:
         return _last_entries(self.log)
 
-    @property
+    @cached_property
     def standing(self) -> list[Label]:
         """The labels that nobody has changed or undone: at most one for each person's reading."""
         return _standing(self.log)
 
-    @property
+    @cached_property
     def counted(self) -> list[Label]:
         """Those that stand, except that an unsure adjudication changes nothing."""
         return _standing(
@@ -109,7 +109,7 @@ class Consensus:
 
     # How the CoT came to be read
 
-    @property
+    @cached_property
     def first_entry(self) -> Label:
         """The earliest entry, unless its label was wholly undone. The log must not be empty."""
         # A merged log is not in the order of time, so this goes by places in the log.
