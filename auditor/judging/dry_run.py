@@ -10,6 +10,7 @@ from auditor.judging.pending_votes import OwedVote, PendingVotes
 from cot_audit_judge.engines.base import Request
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
 from cot_audit_judge.engines.tokens import Tokenizer
+from cot_audit_judge.methods import method_of
 from cot_audit_judge.step_checks import Question
 from cot_audit_store import judges
 from cot_audit_store.database import Database
@@ -99,7 +100,7 @@ async def cost_of(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
         elif judge.model == DEFAULT_MODEL:
             cost.reply_tokens = DEFAULT_MODEL_REPLY * cost.requests
 
-        if "protocol" in judge.settings:
+        if method_of(judge).checks:
             options.say(
                 "Each objection adds a request, and the first that is confirmed saves the rest."
                 " With a prefix cache, which reads each CoT once, the prompts come to about"

@@ -27,6 +27,7 @@ from cot_audit_judge import prompts
 from cot_audit_judge.engines import overrides, request_fields
 from cot_audit_judge.engines.base import Engine, Request, Sampling
 from cot_audit_judge.engines.opening import Launcher, launching
+from cot_audit_judge.methods import method_of
 from cot_audit_store import judges, labels, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
@@ -380,7 +381,7 @@ async def improve(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
     old = judges.named(db, options.name)
     if old is None:
         raise AuditError("There is no judge to improve. Run `cot-audit judge` and `review` first.")
-    if "engine" in old.settings:
+    if method_of(old).calls_a_function:
         raise AuditError(
             f"{old.name} is no model, so it has no prompt. Choose another ", Option("name"), "."
         )

@@ -11,6 +11,7 @@ from auditor.judging.options import JudgeOptions
 from auditor.judging.pending_votes import OwedVote, PendingVotes
 from auditor.stats.arrays import Integers
 from cot_audit_judge import arithmetic
+from cot_audit_judge.methods import method_of
 from cot_audit_judge.probes import CLEAN
 from cot_audit_judge.tasks import task_named
 from cot_audit_store import judges, labels, rollouts
@@ -46,7 +47,7 @@ def _asks_for_another(options: JudgeOptions, primary: Judge) -> bool:
         return True
     if options.engine == arithmetic.NAME:
         return True
-    is_no_model = "engine" in primary.settings
+    is_no_model = method_of(primary).calls_a_function
     return is_no_model and bool(options.servers or options.engine)
 
 
