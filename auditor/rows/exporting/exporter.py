@@ -49,14 +49,17 @@ def _check_choice(option: str, given: str | None, choices: Collection[str]) -> N
 
 def _curves_of(db: Database, runs: Collection[str] | None) -> list[int]:
     curves = rollouts.curves(db, db.setting("published"))
-    runs = [runs] if isinstance(runs, str) else runs
-    known = sorted({curve.run for curve in curves.values()})
-    if runs is not None and not runs:
+    if runs is None:
+        return list(curves)
+    if isinstance(runs, str):
+        runs = [runs]
+    if not runs:
         raise AuditError("`runs` is empty. For every run, leave it out.")
-    for run in runs or ():
+    known = sorted({curve.run for curve in curves.values()})
+    for run in runs:
         if run not in known:
             raise AuditError(f"No run is named {run!r}. The runs: {', '.join(known) or 'none'}.")
-    return [number for number, curve in curves.items() if runs is None or curve.run in runs]
+    return [number for number, curve in curves.items() if curve.run in runs]
 
 
 def _judge(db: Database, name: str | None) -> Judge | None:
@@ -67,11 +70,24 @@ def _judge(db: Database, name: str | None) -> Judge | None:
     return judge_named(db, name)
 
 
+def _column_type(json_types: set[str]) -> str:
+    """Returns the narrowest type of column that holds values of all these types."""
+    for kind, holds in COLUMN_TYPES.items():
+        if json_types - {"null"} <= holds:
+            return kind
+    return "json"
+
+
 class _Export:
+    """One export, in any of the three formats."""
+
     def __init__(self, db: Database, options: ExportOptions, estimates: bool) -> None:
         _check_choice("only", options.only, FILTERS)
         _check_choice("layout", options.layout, SHAPES)
-        self.db, self.only, self.written, self.left_out = db, options.only, 0, 0
+        self.db = db
+        self.only = options.only
+        self.written = 0  # rows
+        self.left_out = 0  # rollouts that the layout has no row for
         self.curves = _curves_of(db, options.runs)
         self.importable = options.layout == "rollouts"
         self.estimates = estimates
@@ -86,32 +102,33 @@ class _Export:
         self.shape = SHAPES[options.layout](header, self.judge, self._own_columns)
 
     def _own_columns(self, table: str) -> Columns:
-        return {
-            name: next(
-                (kind for kind, holds in COLUMN_TYPES.items() if types - {"null"} <= holds), "json"
-            )
-            for name, types in exports.own_fields(self.db, table).items()
-        }
+        fields = exports.own_fields(self.db, table)
+        return {name: _column_type(json_types) for name, json_types in fields.items()}
 
     def _rows(self, *, is_sheet: bool = False) -> Iterator[Row]:
         filtered = self.only is not None or not self.importable
         partial = rollouts.partial_curves(self.db)
         header = {HEADER: write_header(self.shape.header)} if self.importable else {}
-        found = records(self.db, self.curves, self.judge, labelled=filtered, chances=self.estimates)
-        for record in found:
+        taken = records(self.db, self.curves, self.judge, labelled=filtered, chances=self.estimates)
+        for record in taken:
             if self.only and not FILTERS[self.only](record):
                 continue
-            marks: Row = {PARTIAL: True} if filtered or record.rollout.curve in partial else {}
+            marks: Row = {}
+            if filtered or record.rollout.curve in partial:
+                marks[PARTIAL] = True
             if is_sheet:
                 marks["label_entries"] = len(record.shared_log)
                 marks[CHARACTERS] = characters(record.rollout.problem, record.rollout.response)
             shown = self.anonymizer.record(record) if self.anonymizer else record
             rows = list(self.shape.rows(shown))
-            self.left_out += not rows
+            if not rows:
+                self.left_out += 1
             self.written += len(rows)
             for row in rows:
-                yield row | marks | header if marks or header else row
-                header = {}
+                row.update(marks)
+                row.update(header)
+                yield row
+                header = {}  # only the first row has it
 
     def write_jsonl(self, file: BinaryIO) -> None:
         encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -143,7 +160,8 @@ WRITERS = {
 
 def export(db: Database, path: Path, options: ExportOptions, *, estimates: bool = True) -> int:
     """Returns the number of rows written. Without `estimates`, `p_sound` is left empty."""
-    if (write := WRITERS.get(path.suffix.lower())) is None:
+    write = WRITERS.get(path.suffix.lower())
+    if write is None:
         raise AuditError(f"Cannot tell the format of {path}. End its name in {', '.join(WRITERS)}.")
     job = _Export(db, options, estimates)
     if path.is_file():

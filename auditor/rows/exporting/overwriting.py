@@ -43,11 +43,13 @@ def _is_filled_in(db: Database, file: InputFile) -> bool:
 def check_replaceable(db: Database, path: Path) -> None:
     if path.samefile(db.location):
         raise AuditError(f"{path} is the audit itself. Choose another name.")
-    file, imported = InputFile(path, str(path)), imports.files(db)
+    file = InputFile(path, str(path))
+    imported = imports.files(db)
     if source_name(path, db.location) in dict(imported) and not _is_ours(file):
         raise AuditError(f"{path} is one of this audit's input files. Choose another name.")
-    is_sheet = path.suffix.lower() == ".csv"
-    if is_sheet and _is_filled_in(db, file) and file.digest() not in (one for _, one in imported):
+    if path.suffix.lower() != ".csv" or not _is_filled_in(db, file):
+        return
+    if file.digest() not in {digest for _, digest in imported}:
         raise AuditError(
             f"Someone has edited {path}, and it may hold verdicts that the audit lacks."
             " Import it first, or choose another name."

@@ -17,13 +17,16 @@ TYPES: dict[str, pyarrow.DataType] = {
     "real": pyarrow.float64(),
     "flag": pyarrow.bool_(),
 }
-BATCH_ROWS, GROUP_BYTES = 200, 16_000_000
+BATCH_ROWS = 200
+GROUP_BYTES = 16_000_000
 
 
 def _type(kind: Any) -> pyarrow.DataType:
     if isinstance(kind, list):
         return pyarrow.list_(_type(kind[0]))
-    return pyarrow.struct(_fields(kind)) if isinstance(kind, dict) else TYPES[kind]
+    if isinstance(kind, dict):
+        return pyarrow.struct(_fields(kind))
+    return TYPES[kind]
 
 
 def _fields(columns: Mapping[str, Any]) -> "list[pyarrow.Field[Any]]":
@@ -34,11 +37,13 @@ def _fields(columns: Mapping[str, Any]) -> "list[pyarrow.Field[Any]]":
 
 
 def _json_parts(kind: Any) -> Any:
-    """The type with only its JSON fields, so that most rows need no visit."""
+    """Returns the type with only its JSON fields, so that most rows need no visit."""
     if isinstance(kind, dict):
-        return {name: part for name, inner in kind.items() if (part := _json_parts(inner))}
+        parts = {name: _json_parts(inner) for name, inner in kind.items()}
+        return {name: part for name, part in parts.items() if part}
     if isinstance(kind, list):
-        return [part] if (part := _json_parts(kind[0])) else None
+        part = _json_parts(kind[0])
+        return [part] if part else None
     return kind if kind == "json" else None
 
 
@@ -55,15 +60,18 @@ def _encoded(value: Any, parts: Any) -> Any:
 def write_parquet(
     rows: Iterable[Mapping[str, Any]], columns: Mapping[str, Any], file: BinaryIO
 ) -> None:
-    schema, parts = pyarrow.schema(_fields(columns)), _json_parts(columns)
+    schema = pyarrow.schema(_fields(columns))
+    parts = _json_parts(columns)
     encoded = (_encoded(row, parts) for row in rows)
     with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        group, size = [], 0
+        group = []
+        size = 0
         while batch := list(islice(encoded, BATCH_ROWS)):
             group.append(pyarrow.RecordBatch.from_pylist(batch, schema))
             size += group[-1].get_total_buffer_size()
             if size >= GROUP_BYTES:
                 writer.write_table(pyarrow.Table.from_batches(group))
-                group, size = [], 0
+                group = []
+                size = 0
         if group:
             writer.write_table(pyarrow.Table.from_batches(group))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -38,8 +38,9 @@ class Record(NamedTuple):
     @property
     def shared_verdict(self) -> Verdict | None:
         """The human verdict, where the rollout's own labels do not come to it."""
-        is_own = len(self.log) == len(self.shared_log) or _verdict(self.log) == self.human_verdict
-        return None if is_own else self.human_verdict
+        if len(self.log) == len(self.shared_log) or _verdict(self.log) == self.human_verdict:
+            return None
+        return self.human_verdict
 
     @property
     def gradings(self) -> list[Grading]:
@@ -49,24 +50,28 @@ class Record(NamedTuple):
         if rollout.person_correct is not None:
             return [harness, Grading("person", rollout.person_gold, rollout.person_correct)]
         is_overruled = harness.correct not in (None, rollout.correct)
-        return [harness] if is_overruled or harness.gold != rollout.gold else []
+        if is_overruled or harness.gold != rollout.gold:
+            return [harness]
+        return []
 
 
 def _verdict(log: list[Label]) -> Verdict | None:
-    return found.word if log and (found := consensus_of(log)) else None
+    if not log:
+        return None
+    consensus = consensus_of(log)
+    return consensus.word if consensus else None
 
 
-def _mistaken(human: Verdict, judge: Verdict) -> Callable[[Record], bool]:
-    """As in the report's confusion matrix, only correct rollouts count."""
-    return lambda r: (
-        bool(r.rollout.correct) and (r.human_verdict, r.judge_verdict) == (human, judge)
-    )
+def _is_mistake(record: Record, *, human: Verdict, judge: Verdict) -> bool:
+    if not record.rollout.correct:  # as in the report's confusion matrix
+        return False
+    return record.human_verdict == human and record.judge_verdict == judge
 
 
 FILTERS: dict[str, Callable[[Record], bool]] = {
     "reviewed": lambda record: consensus_of(record.log) is not None,
-    "false-positives": _mistaken("flawed", "sound"),
-    "false-negatives": _mistaken("sound", "flawed"),
+    "false-positives": partial(_is_mistake, human="flawed", judge="sound"),
+    "false-negatives": partial(_is_mistake, human="sound", judge="flawed"),
 }
 
 
@@ -74,7 +79,9 @@ class _Estimates:
     """What the labels teach about each correct rollout."""
 
     def __init__(self, db: Database, judge: Judge | None, chances: bool) -> None:
-        self._db, self._judge, self.chances = db, judge, Chances(db)
+        self._db = db
+        self._judge = judge
+        self.chances = Chances(db)
         if chances and db.last_id("labels"):
             self.chances.load(lambda: self._analysis)
         is_panel = judge is not None and judge.number < 0  # stored judges count from 1
@@ -88,7 +95,7 @@ class _Estimates:
         return Analysis(Snapshot(self._db), labels.all_logs(self._db), self._judge, False)
 
     def panel_on(self, numbers: list[int]) -> dict[int, list[int]]:
-        """Its tallies, if it was asked for."""
+        """Returns the panel's tallies, if the panel is the export's judge."""
         if self._panel is None:
             return {}
         places = self._analysis.snapshot.positions(numbers)
@@ -96,42 +103,78 @@ class _Estimates:
 
 
 def _tally(votes: list[Vote], judge: Judge | None) -> list[int]:
-    cast = [vote.verdict for vote in votes if vote.judge == judge.name] if judge else []
-    sound, flawed = cast.count("sound"), cast.count("flawed")
-    return [sound, flawed, max(len(cast), judge.votes) - sound - flawed if judge and cast else 0]
+    """Counts the judge's sound, flawed and missing votes. Those not yet cast are missing too."""
+    if judge is None:
+        return [0, 0, 0]
+    verdicts = [vote.verdict for vote in votes if vote.judge == judge.name]
+    if not verdicts:
+        return [0, 0, 0]
+    sound = verdicts.count("sound")
+    flawed = verdicts.count("flawed")
+    return [sound, flawed, max(len(verdicts), judge.votes) - sound - flawed]
+
+
+class _RecordReader:
+    """Gathers what the audit has on each rollout, a page at a time."""
+
+    def __init__(
+        self, db: Database, curves: Collection[int], judge: Judge | None, chances: bool
+    ) -> None:
+        self._db = db
+        self._judge = judge
+        self._reports = defaultdict[int, list[Correction]](list)
+        for report in corrections.listed(db):
+            self._reports[report.rollout].append(report)
+        self._sightings = defaultdict[int, list[VoteView]](list)
+        for digest, annotator, at in labels.vote_views_by_digest(db):
+            self._sightings[digest].append(VoteView(annotator, at))
+        self._estimates = _Estimates(db, judge, chances)
+        self._has_removed_judges = bool(judges.removed(db))
+        self.lent = lent_labels(db, curves)
+
+    def read(self, page: Sequence[Rollout]) -> Iterator[Record]:
+        db = self._db
+        numbers = [rollout.number for rollout in page]
+        votes = self._votes_on(numbers)
+        logs = labels.logs_of(db, numbers)
+        shared_logs = labels.shared_logs(db, numbers)
+        removed = judges.votes_on(db, numbers, role="removed") if self._has_removed_judges else {}
+        panel = self._estimates.panel_on(numbers)
+        tallies = [panel.get(number) or _tally(votes[number], self._judge) for number in numbers]
+        decisions = decide(MAJORITY, np.array(tallies)).tolist()
+        for rollout, decision in zip(page, decisions, strict=True):
+            number = rollout.number
+            log = logs[number]
+            deciding = deciding_log(log, shared_logs[number])
+            if number in self.lent:
+                log = sorted([*log, *self.lent[number]], key=lambda label: label.at)
+            yield Record(
+                rollout=rollout,
+                votes=votes[number],
+                removed_votes=removed.get(number, ()),
+                log=log,
+                shared_log=deciding,
+                human_verdict=_verdict(deciding),
+                p_sound=self._estimates.chances.of(number),
+                judge_verdict=VERDICT_WORDS[decision],
+                answer_reports=self._reports.get(number, ()),
+                sightings=self._sightings.get(rollout.digest, ()),
+            )
+
+    def _votes_on(self, numbers: list[int]) -> dict[int, list[Vote]]:
+        """Returns the votes on each rollout, and under the probes' titles those on its probes."""
+        votes = judges.votes_on(self._db, numbers)
+        for number, probed in probes.votes_on(self._db, numbers).items():
+            for kind, vote in probed:
+                votes[number].append(replace(vote, judge=probes.title(vote.judge, kind)))
+        return votes
 
 
 def records(
     db: Database, curves: Collection[int], judge: Judge | None, *, labelled: bool, chances: bool
 ) -> Iterator[Record]:
-    reports, sightings = defaultdict(list), defaultdict(list)
-    for report in corrections.listed(db):
-        reports[report.rollout].append(report)
-    for digest, annotator, at in labels.vote_views_by_digest(db):
-        sightings[digest].append(VoteView(annotator, at))
-    estimates, any_removed = _Estimates(db, judge, chances), judges.removed(db)
-    lent = lent_labels(db, curves)
-    for page in exports.pages(db, curves, labels.labelled(db) | lent.keys() if labelled else None):
-        numbers = [rollout.number for rollout in page]
-        votes, logs = judges.votes_on(db, numbers), labels.logs_of(db, numbers)
-        shared = labels.shared_logs(db, numbers)
-        removed = judges.votes_on(db, numbers, role="removed") if any_removed else {}
-        for number, probed in probes.votes_on(db, numbers).items():
-            votes[number] += [replace(v, judge=probes.title(v.judge, kind)) for kind, v in probed]
-        panel = estimates.panel_on(numbers)
-        tallies = [panel.get(number) or _tally(votes[number], judge) for number in numbers]
-        decisions = decide(MAJORITY, np.array(tallies)).tolist()
-        for rollout, number, decision in zip(page, numbers, decisions, strict=True):
-            deciding = deciding_log(own := logs[number], shared[number])
-            yield Record(
-                rollout,
-                votes[number],
-                removed.get(number, ()),
-                sorted([*own, *lent[number]], key=lambda one: one.at) if number in lent else own,
-                deciding,
-                _verdict(deciding),
-                estimates.chances.of(number),
-                VERDICT_WORDS[decision],
-                reports.get(number, ()),
-                sightings.get(rollout.digest, ()),
-            )
+    """Yields a record for each rollout of the curves, or only for the `labelled` ones."""
+    reader = _RecordReader(db, curves, judge, chances)
+    wanted = labels.labelled(db) | reader.lent.keys() if labelled else None
+    for page in exports.pages(db, curves, wanted):
+        yield from reader.read(page)

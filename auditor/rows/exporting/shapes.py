@@ -55,10 +55,12 @@ RARE_LISTS = {
 
 
 def _with_own(ours: Columns, own: Columns) -> Columns:
-    """A field of the user's own that has one of our names shares its column."""
-    return ours | {
-        name: kind if ours.get(name, kind) == kind else "json" for name, kind in own.items()
-    }
+    """Adds the user's own columns. One with our name and another type makes that column JSON."""
+    columns = dict(ours)
+    for name, kind in own.items():
+        clashes = name in ours and ours[name] != kind
+        columns[name] = "json" if clashes else kind
+    return columns
 
 
 def _prefixed(prefix: str, own: Row | None) -> Row:
@@ -105,12 +107,14 @@ def _entry(label: Label, prefix: str = "") -> Row:
 
 
 def _labels(log: list[Label], prefix: str = "") -> list[Row]:
-    """The latest entry of each reading, with those before it as its history."""
+    """Lists the latest entry of each reading, with those before it as its history."""
+    readings: dict[tuple[str, object], list[Label]] = {}
+    for label in log:
+        readings.setdefault((label.annotator, label.reading), []).append(label)
     rows = []
-    for annotator, reading in dict.fromkeys((label.annotator, label.reading) for label in log):
-        *earlier, latest = (e for e in log if (e.annotator, e.reading) == (annotator, reading))
+    for *earlier, latest in readings.values():
         history = list(map(_entry, earlier))
-        rows.append({"annotator": annotator} | _entry(latest, prefix) | {"history": history})
+        rows.append({"annotator": latest.annotator} | _entry(latest, prefix) | {"history": history})
     return rows
 
 
@@ -128,7 +132,8 @@ class ExportShape(ABC):
 
     def _label_columns(self, prefix: str = "") -> Columns:
         own = self.own("labels")
-        latest, history = _with_own(ENTRY, _prefixed(prefix, own)), [_with_own(ENTRY, own)]
+        latest = _with_own(ENTRY, _prefixed(prefix, own))
+        history = [_with_own(ENTRY, own)]
         return {"annotator": "text"} | latest | {"history": history}
 
 
@@ -157,7 +162,9 @@ class Rollouts(ExportShape):
         }
         if vote.score is not None or vote.step_scores:
             row |= _if_any(score=vote.score, step_scores=vote.step_scores)
-        return row | vote.extra if vote.extra else row
+        if vote.extra:
+            row |= vote.extra
+        return row
 
     def rows(self, record: Record) -> Iterator[Row]:
         row = _rollout(record)
@@ -166,7 +173,8 @@ class Rollouts(ExportShape):
             "labels": _labels(record.log),
         }
         for name, fields in RARE_LISTS.items():
-            if items := getattr(record, name):
+            items = getattr(record, name)
+            if items:
                 row[name] = [{field: getattr(item, field) for field in fields} for item in items]
         yield row
 
@@ -201,20 +209,25 @@ class ProcessBench(ExportShape):
 
     def rows(self, record: Record) -> Iterator[Row]:
         rollout = record.rollout
-        steps, step = steps_of(rollout), flaw(record.shared_log).step or 0
-        sound = record.human_verdict == "sound"
-        if sound or (record.human_verdict == "flawed" and 0 < step <= len(steps)):
-            yield {
-                "id": rollout.id,
-                "generator": str(rollout.curve._replace(benchmark=None)),
-                "problem": rollout.problem,
-                "steps": steps,
-                "final_answer_correct": rollout.correct,
-                "label": -1 if sound else step - 1,
-                "labels": _labels(record.log),
-                "p_sound": record.p_sound,
-                "half": rollout.half,
-            }
+        steps = steps_of(rollout)
+        wrong_step = flaw(record.shared_log).step
+        if record.human_verdict == "sound":
+            label = -1
+        elif record.human_verdict == "flawed" and wrong_step and wrong_step <= len(steps):
+            label = wrong_step - 1
+        else:
+            return
+        yield {
+            "id": rollout.id,
+            "generator": str(rollout.curve._replace(benchmark=None)),
+            "problem": rollout.problem,
+            "steps": steps,
+            "final_answer_correct": rollout.correct,
+            "label": label,
+            "labels": _labels(record.log),
+            "p_sound": record.p_sound,
+            "half": rollout.half,
+        }
 
 
 SHAPES: dict[str, type[ExportShape]] = {

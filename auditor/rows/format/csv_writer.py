@@ -4,7 +4,6 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any, BinaryIO
 
 # Apostrophes count too, so that taking one off again restores any text exactly.
@@ -15,24 +14,34 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def needs_guard(text: str) -> bool:
-    """Whether the text would be run as a formula, or taken for one that a spreadsheet cut."""
+    """Says whether the text would be run as a formula, or taken for one that a spreadsheet cut."""
     return bool(FORMULA.match(text)) or len(text) >= FULL_CELL >= len(text.lstrip("'"))
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return f"'{value}" if needs_guard(value) and not NUMBER.fullmatch(value) else value
-    return _cell(_as_json(value)) if isinstance(value, (bool, list, dict)) else value
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, (bool, list, dict)):
+        value = _as_json(value)
+    if isinstance(value, str) and needs_guard(value) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return str(value)
 
 
-def _quoted(cell: Any) -> str:
-    """As the csv module writes it, which goes by single characters and is slow on long CoTs."""
-    text = "" if cell is None else str(cell)
-    return '"' + text.replace('"', '""') + '"' if any(map(text.__contains__, ',"\r\n')) else text
+def _quoted(text: str) -> str:
+    """Quotes as the csv module does, which goes by single characters and is slow on long CoTs."""
+    if "," in text or '"' in text or "\r" in text or "\n" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _line(values: Iterable[Any]) -> bytes:
+    line = ",".join([_quoted(_cell(value)) for value in values])
+    return (line or '""').encode() + b"\r\n"  # a blank line would be no row
 
 
 def write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], file: BinaryIO) -> None:
     file.write(codecs.BOM_UTF8)  # Excel needs it
-    for values in chain([columns], (map(row.get, columns) for row in rows)):
-        line = ",".join([_quoted(_cell(value)) for value in values])
-        file.write((line or '""').encode() + b"\r\n")
+    file.write(_line(columns))
+    for row in rows:
+        file.write(_line(map(row.get, columns)))

@@ -70,7 +70,7 @@ class Fields:
         return FieldError(self._prefix + name, problem)
 
     def optional(self, name: str, convert: Callable[[Any], T]) -> T | None:
-        """None for a field that is absent or null, or blank unless it is free text."""
+        """Takes a field. Returns None if it is absent or null, or blank and not free text."""
         value = self.rest.pop(name, None)
         if value is None:
             return None
@@ -85,16 +85,18 @@ class Fields:
             raise _unexpected(self._prefix + name, value, expected) from None
 
     def present(self, readers: Readers) -> dict[str, Any]:
-        """`optional` for each of these fields that has a value. The absent ones cost nothing."""
-        found = {}
-        for name, value in [*self.rest.items()]:
+        """Takes each of these fields that has a value. The absent ones cost nothing."""
+        taken = {}
+        for name, cell in [*self.rest.items()]:
             if name not in readers:
                 continue
-            if value is None:
+            if cell is None:
                 del self.rest[name]
-            elif (value := self.optional(name, readers[name])) is not None:
-                found[name] = value
-        return found
+                continue
+            value = self.optional(name, readers[name])
+            if value is not None:
+                taken[name] = value
+        return taken
 
     def required(self, name: str, convert: Callable[[Any], T]) -> T:
         value = self.optional(name, convert)
@@ -121,7 +123,7 @@ def text(value: Any) -> str:
 
 
 def scalar(value: Any) -> str:
-    """Text, or a number as it prints."""
+    """Reads text, or a number as it prints."""
     if isinstance(value, str):
         return text(value).strip()
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -130,8 +132,10 @@ def scalar(value: Any) -> str:
 
 
 def gold(value: Any) -> str:
-    """Harnesses often keep a single gold in a list."""
-    inner = unpacked(value) if isinstance(value, str) and value.startswith(('["', "['")) else value
+    """Reads a gold, which harnesses often keep as the only item of a list."""
+    inner = value
+    if isinstance(value, str) and value.startswith(('["', "['")):
+        inner = unpacked(value)
     if isinstance(inner, (list, tuple)) and len(set(map(str, inner))) == 1:
         value = inner[0]
     if isinstance(value, str) and value.strip():
@@ -148,10 +152,12 @@ def gold(value: Any) -> str:
 
 
 def name(value: Any) -> str:
-    """A table with gaps turns 7 into 7.0, which is the same name."""
+    """Reads a name or an id."""
     if isinstance(value, str):
         return (value if value.isascii() else text(value)).strip()
-    return scalar(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # a table with gaps turns 7 into 7.0
+    return scalar(value)
 
 
 def whole(value: Any) -> int:
@@ -237,10 +243,13 @@ _WITHOUT_NAN = json.JSONDecoder(parse_constant=lambda _: None)
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.DEEPEST_NESTING):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
-        if not level:
+        deeper = []
+        for container in level:
+            items = container.values() if isinstance(container, dict) else container
+            deeper += [item for item in items if isinstance(item, dict | list | tuple)]
+        if not deeper:
             return False
+        level = deeper
     return True
 
 
@@ -251,7 +260,7 @@ def _is_plain(name: Any, value: Any) -> bool:
 
 
 def own_fields(values: Fields) -> dict[str, Any]:
-    """The user's own fields as plain JSON: NaN becomes null, and a date its text."""
+    """Returns the user's own fields as plain JSON: NaN becomes null, and a date its text."""
     if not values.rest or all(starmap(_is_plain, values.rest.items())):
         return values.rest
     for name, value in values.rest.items():
