@@ -16,10 +16,11 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 from auditor.rows.importing.files.input_file import stem_of
 from auditor.rows.importing.hindsight import Hindsight, ListingName
@@ -78,7 +79,7 @@ class Listed:
 
 
 class Listings:
-    """Those of the audit, and those that this import has added so far."""
+    """The listings of the audit, and those that this import has added so far."""
 
     def __init__(
         self, job: Import, sources: Iterable[Source], known_names: Mapping[str, str]
@@ -182,7 +183,10 @@ class CurveRows:
 
 
 class Draws:
-    """Those of one source. `known_name` is that of an earlier file with the very same bytes."""
+    """Tells which rows of one source are draws that the audit already has.
+
+    `known_name` is that of an earlier file with the very same bytes.
+    """
 
     def __init__(
         self, job: Import, known: Listings, source: Source, known_name: str, hindsight: Hindsight
@@ -194,7 +198,7 @@ class Draws:
         self._hindsight = hindsight
         self._curves: dict[Curve, CurveRows] = {}
         self._is_export = False
-        self._is_seen = (known_name, source.digest) in job.earlier_sources
+        self._was_imported = (known_name, source.digest) in job.earlier_sources
 
     def recognise(self, batch: Sequence[Entry]) -> None:
         """Gives each row without an id that of the stored rollout which it is, if there is one."""
@@ -252,35 +256,36 @@ class Draws:
             earlier = self._listings.of(curve)
             own = [listed for listed in earlier if self._is_own(listed)]
             learned = self._hindsight.repeated[self._source.name, curve]
-            repeated = [
-                listed
-                for listed in earlier
-                if listed not in own
-                if listed.name in learned or (not own and self._is_copied(listed))
-            ]
+            repeated = []
+            for listed in earlier:
+                is_copied = not own and self._is_copied(listed)
+                if listed not in own and (listed.name in learned or is_copied):
+                    repeated.append(listed)
             self._curves[curve] = CurveRows(own, repeated)
         return self._curves[curve]
 
     def _is_own(self, listed: Listed) -> bool:
+        """Says whether the listing is of an earlier version of this very file."""
         source = self._source
         listing = listed.listing
         if not (source.on_disk and listed.is_stored) or listing.selection != source.selection:
             return False
         if listing.source == source.name or listing.location == source.location:
-            return self._is_seen or not self._listings.was_renamed(source.name)
+            return self._was_imported or not self._listings.was_renamed(source.name)
         if self._listings.has_moved_to(listed, source):
             return True
         is_packed_anew = without_packing(listing.source or "") == without_packing(source.name)
         return is_packed_anew and not self._listings.is_given(listed)
 
     def _is_copied(self, listed: Listed) -> bool:
+        """Says whether the listing is of a file with the same bytes."""
+        if self._source.digest is None or not self._was_imported:
+            return False
         listing = listed.listing
-        has_same_bytes = self._source.digest is not None and self._is_seen
-        has_same_bytes &= listing.source == self._known_name
-        return has_same_bytes and listing.selection == self._source.selection
+        return listing.source == self._known_name and listing.selection == self._source.selection
 
     def _may_repeat(self, listed: Listed) -> bool:
-        """False where the user has said that these are other draws, by the name of the source."""
+        """Returns False where the sources' names say that they hold other draws."""
         source = self._source
         name = listed.listing.source
         if source.is_named_batch:
@@ -316,46 +321,70 @@ class Draws:
                 return
 
     def _look_for_repeats(self, curve: Curve, rows: CurveRows) -> None:
-        candidates = [
+        """Finds the listings that the seemingly new rows repeat, for the next reading to know."""
+        candidates = self._overlapping(curve, rows)
+        if not candidates:
+            return
+        unexplained = Counter(rows.new_digests)
+        taken = set(rows.met)
+        for listed in candidates:
+            unclaimed = _digests_of([listed], without=taken)
+            relation = self._relation(listed, rows, unclaimed, unexplained)
+            if relation:
+                self._learn(curve, listed, is_new_version=relation == "new version")
+                unexplained -= unclaimed
+                taken.update(listed.numbers)
+        is_any_explained = unexplained.total() < len(rows.new_digests)
+        if not (is_any_explained or rows.met or rows.own):
+            self._check_no_part(curve, rows, candidates)
+
+    def _overlapping(self, curve: Curve, rows: CurveRows) -> list[Listed]:
+        """Lists the other listings that share a response with the new rows, the largest first."""
+        others = [
             listed
             for listed in self._listings.of(curve)
             if listed not in rows.own and listed not in rows.repeated and self._may_repeat(listed)
         ]
-        if not candidates:
-            return
-        unexplained = Counter(rows.new_digests)
-        distinct = set(unexplained)
-        candidates = [listed for listed in candidates if not distinct.isdisjoint(listed.digests)]
-        candidates.sort(key=lambda listed: len(listed.numbers), reverse=True)
-        taken = set(rows.met)
-        for listed in candidates:
-            free = _digests_of([listed], without=taken)
-            shared = free & unexplained
-            is_equal = shared == free and free.total() == len(rows.new_digests)
-            if not shared or (
-                is_equal and self._listings.is_another_evaluation(listed, self._source)
-            ):
-                continue
-            if shared == free:
-                self._check_no_chance(listed)
-                self._learn(curve, listed, is_new_version=False)
-            elif rows.met or rows.own:
-                continue
-            elif self._is_cut_from(listed, rows):
-                self._learn(curve, listed, is_new_version=False)
-            elif shared != unexplained and self._may_be_version(listed, shared):
-                self._learn(curve, listed, is_new_version=True)
-            else:
-                continue
-            unexplained -= shared
-            taken.update(listed.numbers)
-        if unexplained.total() == len(rows.new_digests) and not (rows.met or rows.own):
-            self._check_no_part(curve, rows, candidates)
+        if not others:
+            return []
+        digests = set(rows.new_digests)
+        overlapping = [listed for listed in others if not digests.isdisjoint(listed.digests)]
+        return sorted(overlapping, key=lambda listed: len(listed.numbers), reverse=True)
+
+    def _relation(
+        self, listed: Listed, rows: CurveRows, unclaimed: Counter[int], unexplained: Counter[int]
+    ) -> Literal["holds all", "stretch", "new version"] | None:
+        """Says which case at the top of this file holds between the source and a listing.
+
+        `unclaimed` counts the listing's responses that no row has been matched with so far, and
+        `unexplained` those of the source's rows that match no listing so far.
+        """
+        shared = unclaimed & unexplained
+        if not shared:
+            return None
+        if shared == unclaimed:
+            is_equal = unclaimed.total() == len(rows.new_digests)
+            if is_equal and self._listings.is_another_evaluation(listed, self._source):
+                return None
+            self._check_no_chance(listed)
+            return "holds all"
+        if rows.met or rows.own:
+            return None
+        if self._is_cut_from(listed, rows):
+            return "stretch"
+        if shared != unexplained and self._may_be_version(listed, shared):
+            return "new version"
+        return None
 
     def _is_cut_from(self, listed: Listed, rows: CurveRows) -> bool:
-        """A file may be any stretch of another. A batch is too small for that to say much."""
-        start = listed.digests.tobytes().find(rows.new_digests.tobytes())
-        return bool(rows.new_digests) and (start >= 0 if self._source.on_disk else start == 0)
+        """Says whether the new rows are a stretch of the listing."""
+        if not rows.new_digests:
+            return False
+        whole = listed.digests.tobytes()
+        part = rows.new_digests.tobytes()
+        if self._source.on_disk:
+            return part in whole
+        return whole.startswith(part)  # a batch is too small for a match elsewhere to say much
 
     def _may_be_version(self, listed: Listed, shared: Counter[int]) -> bool:
         """An export may hold many sources, and a file that is given too has not been replaced."""
@@ -397,7 +426,9 @@ class Draws:
             for listed in self._listings.of(curve)
             if listed.is_stored and listed not in rows.own and self._may_repeat(listed)
         ]
-        digests = Counter(rows.named_digests) if others else Counter[int]()
+        if not others:
+            return
+        digests = Counter(rows.named_digests)
         distinct = set(digests)
         for listed in others:
             if self._listings.is_given(listed) or not listed.starts_with_one_of(distinct):
@@ -436,37 +467,45 @@ class Draws:
 
     def _record(self, curve: Curve, rows: CurveRows) -> set[int]:
         """Writes the source's listing, and returns what its earlier versions had beyond that."""
-        source = self._source
-        learned = self._hindsight.repeated[source.name, curve]
-        versions = rows.own + [listed for listed in rows.repeated if learned.get(listed.name)]
         if self._is_export:
-            restored = listings.listed_among(self._db, curve, rows.added)
-            if unlisted := [number for number in rows.added if number not in restored]:
-                self._listings.add(Listing(0, curve, None, "", None), unlisted, [])
+            self._record_export(curve, rows)
             return set()
+        source = self._source
         met = set(rows.met)
-        if rows.has_rollouts and any(
-            not met.isdisjoint(listed.numbers) for listed in rows.repeated
-        ):
+        if rows.has_rollouts and not met.isdisjoint(_numbers_of(rows.repeated)):
             source.harness.notes.count(
                 "Inputs that repeat an earlier one, and whose repeated rows are taken for the same"
                 " draws (if they are another model's, give --run, and if new draws,"
                 f" {self._if_new})",
                 source.title,
             )
-        held = [listed for listed in rows.repeated if met.issuperset(listed.numbers)]
-        lacking = {number for listed in versions for number in listed.numbers} - met
+        is_new_version_of = self._hindsight.repeated[source.name, curve]
+        versions = rows.own + [old for old in rows.repeated if is_new_version_of.get(old.name)]
+        contained = [listed for listed in rows.repeated if met.issuperset(listed.numbers)]
+        lacking = set(_numbers_of(versions)) - met
         # A file that only names some of another source's rollouts does not own them.
-        kept = met.intersection(n for listed in (*versions, *held) for n in listed.numbers)
+        kept = met.intersection(_numbers_of([*versions, *contained]))
         if rows.added or lacking or (source.on_disk and kept):
             listing = Listing(0, curve, source.name, source.selection, source.location)
-            outgrown = [listed for listed in held if self._takes_over(listed)]
+            outgrown = [listed for listed in contained if self._takes_over(listed)]
             self._listings.add(listing, [*kept, *rows.added], {*versions, *outgrown})
         return lacking
 
+    def _record_export(self, curve: Curve, rows: CurveRows) -> None:
+        """Lists the rollouts that an export added under no source, unless they have one."""
+        listed = listings.listed_among(self._db, curve, rows.added)
+        unlisted = [number for number in rows.added if number not in listed]
+        if unlisted:
+            self._listings.add(Listing(0, curve, None, "", None), unlisted, [])
+
+
+def _numbers_of(group: Iterable[Listed]) -> Iterator[int]:
+    for listed in group:
+        yield from listed.numbers
+
 
 def _digests_of(group: Iterable[Listed], without: set[int]) -> Counter[int]:
-    """A rollout that several of the listings have counts once."""
+    """Counts the listings' responses. A rollout that several of them have counts once."""
     by_number = {
         number: digest
         for listed in group

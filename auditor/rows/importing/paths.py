@@ -37,11 +37,13 @@ FEWEST_FILES = 3  # with a problem each and names that say nothing, to be taken 
 
 
 def split_checkpoint(name: str) -> tuple[str, int | None]:
-    """`grpo/global_step_20` is `grpo` at 20. Of several steps the last counts."""
-    found = [*_CHECKPOINT.finditer(name)]
-    if not found:
+    """Splits `grpo/global_step_20` into `grpo` and 20. Of several steps the last counts."""
+    steps = list(_CHECKPOINT.finditer(name))
+    if not steps:
         return name, None
-    return (name[: found[-1].start()] + name[found[-1].end() :]).lstrip("-_.@"), int(found[-1][1])
+    last = steps[-1]
+    rest = name[: last.start()] + name[last.end() :]
+    return rest.lstrip("-_.@"), int(last[1])
 
 
 def without_shard(file: Path) -> Path:
@@ -95,9 +97,13 @@ def above_eval_folder(origin: Path, *, is_folder: bool) -> tuple[Path, str] | No
 
 
 def shared_by_problems(problems: Mapping[Path, str]) -> dict[Path, Path]:
-    """Of the origins of files that hold one problem each, those that are parts of one run."""
+    """Finds the files that hold one problem each and are parts of one run.
+
+    `problems` has each such file's origin and problem. The result gives the origin of their run.
+    """
     shared: dict[Path, Path] = {}
-    numbered, beside = defaultdict[Path, list[Path]](list), defaultdict[Path, list[Path]](list)
+    by_stem = defaultdict[Path, list[Path]](list)
+    by_folder = defaultdict[Path, list[Path]](list)
     for path in problems:
         if _PROBLEM_NUMBER.fullmatch(path.name):
             shared[path] = path.parent
@@ -105,22 +111,27 @@ def shared_by_problems(problems: Mapping[Path, str]) -> dict[Path, Path]:
             name = "" if _SAYS_NO_MODEL.fullmatch(path.name) else path.name
             shared[path] = path.parent.parent / name
         elif split_checkpoint(path.name)[1] is None:
-            numbered[path.parent / re.sub(r"[-_]\d+$", "", path.name)].append(path)
-            beside[path.parent].append(path)
-    for groups, fewest in ((numbered, 2), (beside, FEWEST_FILES)):
-        for origin, each in groups.items():
-            paths = [path for path in each if path not in shared]
-            if len({problems[path] for path in paths}) == len(paths) >= fewest:
+            by_stem[path.parent / re.sub(r"[-_]\d+$", "", path.name)].append(path)
+            by_folder[path.parent].append(path)
+    for groups, fewest in ((by_stem, 2), (by_folder, FEWEST_FILES)):
+        for origin, group in groups.items():
+            paths = [path for path in group if path not in shared]
+            all_differ = len({problems[path] for path in paths}) == len(paths)
+            if all_differ and len(paths) >= fewest:
                 shared |= dict.fromkeys(paths, origin)
     return shared
 
 
 def without_checkpoint(origin: Path, stem: str) -> tuple[Path, int | None]:
-    """The step may be a whole folder's name, or a part of the file's."""
-    if (checkpoint := split_checkpoint(stem)[1]) is not None:
-        name, own = split_checkpoint(origin.name)
-        return (origin.parent / name if own == checkpoint else origin), checkpoint
+    """Takes a checkpoint out of a path. It may be a part of the file's name, or a whole folder."""
+    _, checkpoint = split_checkpoint(stem)
+    if checkpoint is not None:
+        name, in_origin = split_checkpoint(origin.name)
+        if in_origin == checkpoint:
+            origin = origin.parent / name
+        return origin, checkpoint
     for index, part in reversed(list(enumerate(origin.parts))):
-        if found := _CHECKPOINT.fullmatch(part):
-            return Path(*origin.parts[:index], *origin.parts[index + 1 :]), int(found[1])
+        step = _CHECKPOINT.fullmatch(part)
+        if step:
+            return Path(*origin.parts[:index], *origin.parts[index + 1 :]), int(step[1])
     return origin, None

@@ -21,7 +21,7 @@ class ProblemColumnCheck:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
         self._columns = [
-            one for one in harness.columns if plain_name(one) in COLUMN_ALIASES["problem"]
+            column for column in harness.columns if plain_name(column) in COLUMN_ALIASES["problem"]
         ]
         self._problems: set[int] = set()
         self._values: dict[str, set[int]] = defaultdict(set)  # each with its problem
@@ -39,7 +39,8 @@ class ProblemColumnCheck:
 
     def finish(self) -> None:
         """A few problems with two golds are untidy data. Twice the values is a wrong column."""
-        harness, too_many = self._harness, max(FEWEST_VALUES, 2 * len(self._problems))
+        harness = self._harness
+        too_many = max(FEWEST_VALUES, 2 * len(self._problems))
         varied = [name for name, values in self._values.items() if len(values) >= too_many]
         others = [name for name in varied if name != "gold"]
         column = harness.read_from.get("problem")

@@ -23,7 +23,8 @@ def origin_of(source: Source) -> tuple[Path, int | None]:
 
 
 def _endings(path: Path) -> list[str]:
-    parts = path.parts[bool(path.anchor) :] or ("run",)
+    """Lists the ends of a path that could name a run, the shortest first."""
+    parts = path.relative_to(path.anchor).parts or ("run",)
     # The model's name is often the folder above one such as `aime_eval`.
     least = 3 if len(parts) > 2 and EVAL_FOLDER.fullmatch(parts[-2]) else 1
     return [text("/".join(parts[-depth:])) for depth in range(least, len(parts) + 1)]
@@ -54,29 +55,43 @@ class RunNames:
                 self._origins.setdefault(ending, set()).add(origin)
 
     def curve(self, source: Source, identity: str, stated: Curve) -> Curve:
-        """`stated.run` is the model as a harness names it, or empty. Two models may share that."""
-        keys = self._keys(source, identity, stated)
+        """Returns the curve with a name for its run.
+
+        `stated.run` is the model as a harness names it, or empty. Two models may share that name.
+        """
+        run = self._run(source, identity, stated)
+        for key in self._keys(source, identity, stated):
+            self._job.remember_run(key, run)
+        curve = stated._replace(run=run)
+        self._taken.add(curve)
+        return curve
+
+    def _run(self, source: Source, identity: str, stated: Curve) -> str:
         run = self._hindsight.runs.get((source.name, stated))
         if run is not None:
             self._notes.say(
                 f"{source.title} has the rollouts of a file that was imported before, so its run"
                 f" is {run!r}. If it is another model's, import it with --run."
             )
-        elif (run := self.known(source, identity, stated)) is None:
-            names = self._names(origin_of(source)[0], stated.run, _variant(source))
-            run = next(name for name in names if self._free(name, stated))
-            if run != stated.run:
-                named = "a model that other files name" if stated.run else "no run"
-                self._notes.say(
-                    f"{source.title} names {named},"
-                    f" so its run is {run!r}. Use --run to choose a name, or to pool files."
-                )
-        elif not self._job.default_run(keys[0]) and stated._replace(run=run) in self._taken:
+            return run
+        run = self.known(source, identity, stated)
+        if run is None:
+            return self._new_run(source, stated)
+        is_new_source = not self._job.default_run(_key(identity, stated))
+        if is_new_source and stated._replace(run=run) in self._taken:
             self._notes.count(f"Files that pool with others into the run {run!r}", source.title)
-        for key in keys:
-            self._job.remember_run(key, run)
-        self._taken.add(stated._replace(run=run))
-        return stated._replace(run=run)
+        return run
+
+    def _new_run(self, source: Source, stated: Curve) -> str:
+        names = self._names(origin_of(source)[0], stated.run, _variant(source))
+        run = next(name for name in names if self._free(name, stated))
+        if run != stated.run:
+            named = "a model that other files name" if stated.run else "no run"
+            self._notes.say(
+                f"{source.title} names {named},"
+                f" so its run is {run!r}. Use --run to choose a name, or to pool files."
+            )
+        return run
 
     def known(self, source: Source, identity: str, stated: Curve) -> str | None:
         """The run that this source got before, or that its fellow seeds and shards did."""
@@ -100,11 +115,14 @@ class RunNames:
         return all(curve.run != name for curve in self._taken)
 
     def _names(self, origin: Path, model: str, variant: str) -> Iterator[str]:
+        """Yields names for a run without end, the best first."""
         endings = _endings(origin)
-        own = [ending for ending in endings if len(self._origins[ending]) == 1] or endings
-        first = model or own[0]
+        unique = [ending for ending in endings if len(self._origins[ending]) == 1] or endings
+        first = model or unique[0]
         yield first
         if variant:
             yield f"{first} ({variant})"
-        yield from (f"{model} ({ending})" if model else ending for ending in own)
-        yield from (f"{first}-{number}" for number in count(2))
+        for ending in unique:
+            yield f"{model} ({ending})" if model else ending
+        for number in count(2):
+            yield f"{first}-{number}"

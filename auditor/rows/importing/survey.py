@@ -77,7 +77,8 @@ class Survey:
         check = rollout.answer_check
         self._touched[rollout.curve] = None
         summary.added += 1
-        summary.correct += rollout.correct is True
+        if rollout.correct:
+            summary.correct += 1
         is_cut_off = (
             rollout.extra.get("finish_reason") in CUT_OFF
             or ENDS_IN_THINKING in rollout.extra

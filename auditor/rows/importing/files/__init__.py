@@ -1,5 +1,6 @@
 """From a file of any table format to its records. The content tells the format, not the name."""
 
+import codecs
 import re
 import shutil
 import tempfile
@@ -35,7 +36,10 @@ __all__ = [
     "unreadable",
 ]
 
-PARQUET, ZIP, OLD_WORKBOOK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# The bytes with which each format starts.
+PARQUET = b"PAR1"
+ZIP = b"PK\x03\x04"
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 SQLITE = b"SQLite format 3\0"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv")
@@ -77,9 +81,10 @@ def _records(file: InputFile) -> Iterator[Record]:
             yield from _text_records(file, stream, head)
             return
         with file.path.open("rb") as raw:
-            if raw.read(4) != head[:4]:
-                yield from _read_copy(file, stream, file.bare.name)
-                return
+            is_compressed = raw.read(4) != head[:4]
+        if is_compressed:  # these formats are not read from start to end
+            yield from _read_copy(file, stream, file.bare.name)
+            return
     if head.startswith(PARQUET):
         from auditor.rows.importing.files.parquet import read_parquet
 
@@ -103,7 +108,8 @@ def _read_copy(file: InputFile, stream: IO[bytes], name: str) -> Iterator[Record
 
 
 def _text_records(file: InputFile, stream: IO[bytes], head: bytes) -> Iterator[Record]:
-    start, suffix = head.removeprefix(b"\xef\xbb\xbf").lstrip(), file.bare.suffix.lower()
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    suffix = file.bare.suffix.lower()
     if head.startswith(SQLITE):
         raise AuditError(
             f"{file.title} is a database. For a pack's labels, use `cot-audit merge`;"

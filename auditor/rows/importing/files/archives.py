@@ -27,7 +27,8 @@ def read_archive(
             }
             file.check_unpacked(sum(sizes.values()))
             logs = (container.in_archive(file, archive) for container in file.containers)
-            if log := next(filter(None, logs), None):
+            log = next(filter(None, logs), None)
+            if log:
                 yield from log
             elif any(name in sizes for name in WORKBOOK_PARTS):
                 from auditor.rows.importing.files.workbook import read_workbook
@@ -35,7 +36,8 @@ def read_archive(
                 file.check_document(sum(sizes.values()))
                 yield from read_workbook(file)
             elif len(sizes) == 1:
-                with archive.open(name := next(iter(sizes))) as member:
+                [name] = sizes
+                with archive.open(name) as member:
                     yield from read_member(file, member, name)
             else:
                 raise AuditError(f"{file.title} is an archive. Unpack it, and import the folder.")

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from auditor.rows.format import limits
 from auditor.rows.format.columns import COLUMN_ALIASES, DAMAGED, is_export, plain_name
@@ -17,30 +18,39 @@ _THOUSANDS_POINT = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
 def read_delimited(file: InputFile, lines: Iterator[str]) -> Iterator[Record]:
     csv.field_size_limit(limits.LARGEST_ROW)
     top, lines = peeked(lines, ROWS_ABOVE_HEADER)
-    _, separator = max(
-        (
-            (header_score(file, cells), separator)
-            for separator in ",;\t|"
-            for cells in csv.reader(top or [""], delimiter=separator)
-        ),
-        key=lambda scored: scored[0],
-    )
+    separator = _separator(file, top)
     for place, row in read_sheet(file, _cells(file, chain(top, lines), separator)):
-        for name in COLUMN_ALIASES["gold"] if separator == ";" and not is_export(row) else ():
-            if not _DECIMAL_COMMA.fullmatch(row.get(name, "")):
-                continue
-            if _has_id_and_verdict(row):
-                del row[name]
-                row[DAMAGED] = (name,)
-            else:
-                raise file.error(
-                    place,
-                    f"field {name!r} is {row[name]!r}, which in a file with semicolons may be a"
-                    " decimal, thousands or a list. Write 0.5, 1500 or '1, 2'",
-                )
-        if separator == ";":
+        if separator == ";":  # as in the countries that write a decimal comma
+            _check_golds(file, place, row)
             _check_seconds(file, place, row)
         yield place, row
+
+
+def _separator(file: InputFile, top: list[str]) -> str:
+    """Returns the separator that makes the best header of one of the first lines."""
+
+    def best_score(separator: str) -> tuple[int, int]:
+        rows = csv.reader(top or [""], delimiter=separator)
+        return max(header_score(file, cells) for cells in rows)
+
+    return max(",;\t|", key=best_score)
+
+
+def _check_golds(file: InputFile, place: str, row: dict[str, Any]) -> None:
+    """Refuses a gold such as 1,500. A row that only brings a verdict goes on without it."""
+    if is_export(row):
+        return
+    for name in COLUMN_ALIASES["gold"]:
+        if not _DECIMAL_COMMA.fullmatch(row.get(name, "")):
+            continue
+        if not _has_id_and_verdict(row):
+            raise file.error(
+                place,
+                f"field {name!r} is {row[name]!r}, which in a file with semicolons may be a"
+                " decimal, thousands or a list. Write 0.5, 1500 or '1, 2'",
+            )
+        del row[name]
+        row[DAMAGED] = (name,)
 
 
 def _check_seconds(file: InputFile, place: str, row: dict[str, str]) -> None:
@@ -64,15 +74,25 @@ def _has_id_and_verdict(columns: Iterable[str]) -> bool:
 
 def _cells(file: InputFile, lines: Iterable[str], separator: str) -> Iterator[Cells]:
     last_line = ""
-    reader = csv.reader((last_line := line for line in lines), delimiter=separator, strict=True)
-    start, width = 1, 0
+
+    def watched_lines() -> Iterator[str]:
+        nonlocal last_line
+        for line in lines:
+            last_line = line
+            yield line
+
+    reader = csv.reader(watched_lines(), delimiter=separator, strict=True)
+    start = 1  # the line on which the row starts
+    width = 0  # of the row before
     try:
         for row, cells in enumerate(reader, 1):
             if len(cells) < width and not last_line.endswith(("\n", "\r")):
                 raise CutShort(start)
             # A cell may hold several lines, and a spreadsheet shows only the row's number.
-            yield f"line {start}" if row == start else f"row {row} (line {start})", cells
-            start, width = reader.line_num + 1, len(cells)
+            place = f"line {start}" if row == start else f"row {row} (line {start})"
+            yield place, cells
+            start = reader.line_num + 1
+            width = len(cells)
     except csv.Error as error:
         if "field limit" in str(error):
             raise file.error(f"line {start}", f"a cell {limits.TOO_LARGE}") from None

@@ -102,7 +102,8 @@ class InputFile:
             return hashlib.file_digest(content, "sha256").hexdigest()
 
     def lines(self, stream: IO[bytes], longest: int | None = None) -> Iterator[str]:
-        text, count = io.TextIOWrapper(stream, "utf-8-sig", newline=""), 0
+        text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
+        count = 0
         longest = longest or limits.LARGEST_ROW
         try:
             while line := text.readline(longest + 1):
@@ -115,15 +116,16 @@ class InputFile:
             if error.reason == "unexpected end of data":
                 raise CutShort(count + 1) from None
             count += 1 + error.object.count(b"\n", 0, error.start)
-            in_excel = ', which Excel calls "CSV UTF-8"' * (self.bare.suffix.lower() == ".csv")
-            raise self.error(
-                f"line {count}", f"not UTF-8. Save the file as UTF-8{in_excel}"
-            ) from None
+            problem = "not UTF-8. Save the file as UTF-8"
+            if self.bare.suffix.lower() == ".csv":
+                problem += ', which Excel calls "CSV UTF-8"'
+            raise self.error(f"line {count}", problem) from None
 
 
 def peeked(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
-    """The first items and the rest. A cut among the first waits for its turn."""
-    first, rest = list[T](), iter(items)
+    """Returns the first items and the rest. If the file is cut short, the rest raises that."""
+    first: list[T] = []
+    rest = iter(items)
 
     def cut_short(cut: CutShort) -> Iterator[T]:
         yield from ()
@@ -145,7 +147,9 @@ class _Metered(io.RawIOBase):
     """Reports progress in bytes on disk, and stops a file that unpacks without end."""
 
     def __init__(self, file: InputFile, raw: IO[bytes], stream: IO[bytes]) -> None:
-        self._file, self._raw, self._stream = file, raw, cast(io.BufferedIOBase, stream)
+        self._file = file
+        self._raw = raw
+        self._stream = cast(io.BufferedIOBase, stream)
         self._packed = self._unpacked = 0
 
     def readable(self) -> bool:
@@ -158,6 +162,7 @@ class _Metered(io.RawIOBase):
             raise unreadable(self._file.title, error) from None
         self._unpacked += count
         self._file.check_unpacked(self._unpacked)
-        before, self._packed = self._packed, self._raw.tell()
-        self._file.on_bytes(self._packed - before)
+        position = self._raw.tell()
+        self._file.on_bytes(position - self._packed)
+        self._packed = position
         return count

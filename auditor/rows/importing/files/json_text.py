@@ -43,32 +43,53 @@ def _stops_early(line: str, error: Exception) -> bool:
 
 
 def read_json_document(file: InputFile, lines: Iterable[str]) -> Iterator[Record]:
-    parts, size = [], 0
+    """Reads one value that holds the rows, or several values that are a row each."""
+    values = _values_in(file, _whole_text(file, lines))
+    if len(values) == 1:
+        _, document = values[0]
+        yield from _rows_of(file, document)
+    else:
+        yield from values
+
+
+def _whole_text(file: InputFile, lines: Iterable[str]) -> str:
+    parts = []
+    size = 0
     for line in lines:
         parts.append(line)
-        file.check_document(size := size + len(line))
-    text, values, end, number = "".join(parts), [], 0, 1
-    del parts
-    start, decoder = 0, json.JSONDecoder()
-    while found := _NOT_BLANK.search(text, end):
-        number += text.count("\n", start, found.start())
-        start = found.start()
+        size += len(line)
+        file.check_document(size)
+    return "".join(parts)
+
+
+def _values_in(file: InputFile, text: str) -> list[Record]:
+    decoder = json.JSONDecoder()
+    values = []
+    line = 1
+    start = end = 0  # of the latest value
+    while next_value := _NOT_BLANK.search(text, end):
+        line += text.count("\n", start, next_value.start())
+        start = next_value.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            raise _invalid(file, getattr(error, "lineno", number), error) from None
-        values.append((f"line {number}", value))
-    yield from _rows_of(file, values[0][1]) if len(values) == 1 else values
+            raise _invalid(file, getattr(error, "lineno", line), error) from None
+        values.append((f"line {line}", value))
+    return values
 
 
-def _rows_of(file: InputFile, document: Any) -> Iterator[Record]:
-    for container in file.containers if isinstance(document, dict) else ():
-        if (records := container.in_document(document)) is not None:
-            yield from records
-            return
-    rows = _unwrapped(file, document) if isinstance(document, dict) else document
-    for number, row in enumerate(rows if isinstance(rows, list) else [rows], 1):
-        yield f"item {number}", row
+def _rows_of(file: InputFile, document: Any) -> Iterable[Record]:
+    if isinstance(document, dict):
+        for container in file.containers:
+            records = container.in_document(document)
+            if records is not None:
+                return records
+        rows = _unwrapped(file, document)
+    elif isinstance(document, list):
+        rows = document
+    else:
+        rows = [document]
+    return ((f"item {number}", row) for number, row in enumerate(rows, 1))
 
 
 def _names_a_problem(value: Any) -> bool:
@@ -76,22 +97,47 @@ def _names_a_problem(value: Any) -> bool:
 
 
 def _unwrapped(file: InputFile, document: dict[str, Any]) -> list[Any]:
-    """The rows of `{"data": [...]}`, of rows by name, or of columns; else the one row."""
-    parts = list(document.values())
-    lists = [k for k, v in document.items() if v and isinstance(v, list) and _names_a_problem(v[0])]
-    if len(lists) > 1:
+    """Finds the rows of an object that lists them, names each, has columns, or is itself a row."""
+    key = _key_of_rows(file, document)
+    has_problem = any(plain_name(name) in COLUMN_ALIASES["problem"] for name in document)
+    if key is not None and not has_problem:
+        return _with_shared_fields(document[key], document)
+    if document and all(map(_names_a_problem, document.values())):
+        return list(document.values())
+    if _names_a_problem(document):
+        return _from_columns(document)
+    return [document]
+
+
+def _key_of_rows(file: InputFile, document: dict[str, Any]) -> str | None:
+    keys = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and value and _names_a_problem(value[0])
+    ]
+    if len(keys) > 1:
         raise AuditError(
-            f"{file.title} holds several lists of rows ({', '.join(lists)})."
+            f"{file.title} holds several lists of rows ({', '.join(keys)})."
             " Save each as a file of its own."
         )
-    if lists and not any(plain_name(key) in COLUMN_ALIASES["problem"] for key in document):
-        about = {k: v for k, v in document.items() if isinstance(v, str | int) and k != "id"}
-        return [about | row if isinstance(row, dict) else row for row in document[lists[0]]]
-    if parts and all(map(_names_a_problem, parts)):
-        return parts
-    if _names_a_problem(document):
-        if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
-            return [{name: part[key] for name, part in document.items()} for key in parts[0]]
-        if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
-            return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
-    return [document]
+    return keys[0] if keys else None
+
+
+def _with_shared_fields(rows: list[Any], document: dict[str, Any]) -> list[Any]:
+    """Gives each row what the document says of them all, such as the model."""
+    shared = {name: value for name, value in document.items() if isinstance(value, str | int)}
+    shared.pop("id", None)
+    return [shared | row if isinstance(row, dict) else row for row in rows]
+
+
+def _from_columns(document: dict[str, Any]) -> list[Any]:
+    """Makes rows of columns as pandas writes them. Any other object is one row."""
+    columns = list(document.values())
+    first = columns[0]
+    if all(isinstance(column, dict) and column.keys() == first.keys() for column in columns):
+        indexes = list(first)
+    elif all(isinstance(column, list) and len(column) == len(first) for column in columns):
+        indexes = list(range(len(first)))
+    else:
+        return [document]
+    return [{name: column[index] for name, column in document.items()} for index in indexes]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal
 
 import pyarrow
@@ -13,31 +14,48 @@ from auditor.rows.format.exported import JSON_MARK
 from auditor.rows.importing.files.input_file import CHUNK, InputFile, Record, unreadable
 
 MEANT_IF_NULL = frozenset(["verdict", "human_verdict", *EXPORT_FIELDS])
-BATCH_ROWS, BATCH_BYTES = 128, 4 * limits.MEGABYTE
+BATCH_ROWS = 128
+BATCH_BYTES = 4 * limits.MEGABYTE
+
+Restorer = Callable[[Any], Any]
 
 
-def _restorer(field: "pyarrow.Field[Any]") -> Callable[[Any], Any] | None:
-    """An export has every column in every row, and packs values of mixed types as JSON.
+def _restorer(field: "pyarrow.Field[Any]") -> Restorer | None:
+    """Returns what undoes an export's packing of a field, or None if it needs nothing.
 
-    Returns what undoes that, or None for a field that needs nothing.
+    An export has every column in every row, and packs values of mixed types as JSON.
     """
     if pyarrow.types.is_list(field.type):
-        each = _restorer(field.type.value_field)
-        return each and (lambda items: [None if item is None else each(item) for item in items])
+        restore_item = _restorer(field.type.value_field)
+        return partial(_restored_list, restore_item) if restore_item else None
     if pyarrow.types.is_struct(field.type):
-        inner = {one.name: restore for one in field.type if (restore := _restorer(one))}
-        return lambda values: {
-            name: inner[name](value) if name in inner and value is not None else value
-            for name, value in values.items()
-            if value is not None or name in MEANT_IF_NULL
-        }
+        restorers = {inner.name: _restorer(inner) for inner in field.type}
+        return partial(_restored_object, restorers)
     return json.loads if field.metadata == JSON_MARK else None
+
+
+def _restored_list(restore: Restorer, items: list[Any]) -> list[Any]:
+    return [None if item is None else restore(item) for item in items]
+
+
+def _restored_object(
+    restorers: dict[str, Restorer | None], values: dict[str, Any]
+) -> dict[str, Any]:
+    restored = {}
+    for name, value in values.items():
+        if value is not None:
+            restore = restorers[name]
+            restored[name] = restore(value) if restore else value
+        elif name in MEANT_IF_NULL:
+            restored[name] = None
+    return restored
 
 
 def read_parquet(file: InputFile) -> Iterator[Record]:
     try:
         with parquet.ParquetFile(file.path, buffer_size=CHUNK, pre_buffer=False) as table:
-            about, number = table.metadata, 0
+            about = table.metadata
+            number = 0
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             file.check_unpacked(size)
             rows = max(1, min(BATCH_ROWS, BATCH_BYTES * about.num_rows // max(size, 1)))

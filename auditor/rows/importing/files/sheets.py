@@ -11,6 +11,7 @@ from auditor.rows.importing.files.input_file import InputFile, Record, peeked
 
 Cells = tuple[str, Sequence[Any]]  # a place, and the row there
 ROWS_ABOVE_HEADER = 20
+TOO_LONG_FOR_A_NAME = 100  # characters
 
 
 class SheetRow(dict[str, Any]):
@@ -18,9 +19,11 @@ class SheetRow(dict[str, Any]):
 
 
 def header_score(file: InputFile, cells: Sequence[Any]) -> tuple[int, int]:
-    """A header has more known names than a title does, or else more cells."""
-    names = [plain_name(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell) < 100]
-    return len(KNOWN.union(file.columns).intersection(names)), len(names)
+    """Counts a row's known names, and all its names. A header has more of them than a title."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    names = [plain_name(text) for text in texts if 0 < len(text) < TOO_LONG_FOR_A_NAME]
+    known = KNOWN.union(file.columns).intersection(names)
+    return len(known), len(names)
 
 
 def _is_blank(cell: Any) -> bool:
@@ -34,21 +37,16 @@ def _unguarded(cell: Any) -> Any:
 
 
 def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
-    top, filled = peeked(
-        (row for row in rows if not all(map(_is_blank, row[1]))), ROWS_ABOVE_HEADER
-    )
+    """Finds the header among the first rows, and yields a record for each row below it."""
+    not_blank = (row for row in rows if not all(map(_is_blank, row[1])))
+    top, rest = peeked(not_blank, ROWS_ABOVE_HEADER)
     if not top:
         return
     first = max(range(len(top)), key=lambda index: header_score(file, top[index][1]))
     header_place, header = top[first]
-    names = [str(_unguarded(cell)).strip() for cell in header]
-    for index, name in enumerate(names):
-        if plain_name(name) in KNOWN and plain_name(name) not in map(plain_name, names[:index]):
-            names[index] = name if plain_name(name) in names else plain_name(name)
-        if name and names[index] in names[:index]:
-            raise file.error(header_place, f"two columns are named {name!r}. Rename one")
+    names = _column_names(file, header_place, header)
     exported = is_export(names)
-    for place, cells in chain(top[first + 1 :], filled):
+    for place, cells in chain(top[first + 1 :], rest):
         if cells == header:  # files joined end to end
             continue
         if not all(map(_is_blank, cells[len(names) :])):
@@ -61,6 +59,19 @@ def read_sheet(file: InputFile, rows: Iterable[Cells]) -> Iterator[Record]:
         if exported:
             row = _as_exported(row)
         yield place, SheetRow(_without_cut_texts(_with_lists(row)))
+
+
+def _column_names(file: InputFile, place: str, header: Sequence[Any]) -> list[str]:
+    """Gives each known column our spelling, unless another column has a better claim to it."""
+    typed = [str(_unguarded(cell)).strip() for cell in header]
+    names: list[str] = []
+    for name in typed:
+        if name and name in names:
+            raise file.error(place, f"two columns are named {name!r}. Rename one")
+        plain = plain_name(name)
+        is_free = plain not in typed and plain not in names
+        names.append(plain if plain in KNOWN and is_free else name)
+    return names
 
 
 def _with_lists(row: dict[str, Any]) -> dict[str, Any]:

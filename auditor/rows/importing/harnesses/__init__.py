@@ -14,27 +14,37 @@ from cot_audit_store.errors import Option
 
 __all__ = ["HARNESSES", "Harness", "recognise"]
 
-HARNESSES: list[type[Harness]] = [
-    found
-    for module in pkgutil.iter_modules(__path__, f"{__name__}.")
-    for found in vars(importlib.import_module(module.name)).values()
-    if isinstance(found, type) and issubclass(found, Harness) and found.__module__ == module.name
-    if found not in (Harness, PlainTable)
-]
+
+def _harnesses_in_this_folder() -> list[type[Harness]]:
+    harnesses = []
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        for member in vars(importlib.import_module(module.name)).values():
+            if not (isinstance(member, type) and issubclass(member, Harness)):
+                continue
+            if member.__module__ == module.name and member not in (Harness, PlainTable):
+                harnesses.append(member)
+    return harnesses
+
+
+HARNESSES = _harnesses_in_this_folder()
+
+
+def _has_column(record: Mapping[str, object], path: str) -> bool:
+    column = plain_name(path.partition(".")[0])
+    return path in record or column in map(plain_name, record)
 
 
 def recognise(
     file: InputFile, head: Sequence[Record], options: ImportOptions, notes: Notes
 ) -> Harness:
-    """The harness of a file that starts with these records."""
+    """Returns the harness of a file that starts with these records."""
     records = [record for _, record in head if isinstance(record, Mapping)]
     if not records:
         problem = f", {head[0][0]}: each row must be an object" if head else " has no rows"
         raise NoRollouts(f"{file.title}{problem}.")
     first = records[0]
     for name, path in options.fields.items():
-        column = plain_name(path.partition(".")[0])
-        if path and not any(path in one or column in map(plain_name, one) for one in records):
+        if path and not any(_has_column(record, path) for record in records):
             raise NoRollouts(
                 f"{file.title} has no {path!r} for ",
                 Option("fields"),

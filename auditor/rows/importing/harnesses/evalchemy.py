@@ -22,11 +22,12 @@ class Evalchemy(PlainTable):
     @classmethod
     def in_document(cls, document: Values) -> list[Record] | None:
         results = document.get("results")
-        tasks = results.items() if isinstance(results, dict) else ()
-        model = document.get("model_name")
-        return [
-            record for task, result in tasks for record in _records(task, result, model)
-        ] or None
+        if not isinstance(results, dict):
+            return None
+        records: list[Record] = []
+        for task, result in results.items():
+            records += _records(task, result, document.get("model_name"))
+        return records or None
 
     def prepare(self, head: Sequence[Values]) -> None:
         super().prepare(head)
@@ -38,11 +39,14 @@ class Evalchemy(PlainTable):
 
 def _records(task: str, result: Any, model: Any) -> Iterator[Record]:
     examples = dig(result, "examples")
-    for number, example in enumerate(examples if isinstance(examples, list) else (), 1):
+    if not isinstance(examples, list):
+        return
+    for number, example in enumerate(examples, 1):
         if not isinstance(example, dict):
             continue
         row = example | {MARK: True, "run": model, "benchmark": task}
-        if isinstance(options := row.pop("multiple_choice_string", None), str):
+        options = row.pop("multiple_choice_string", None)
+        if isinstance(options, str):
             # GPQA's own columns have the options before they were shuffled, and many notes.
             kept = (MARK, "run", "benchmark", "answer", "model_output", "model_outputs")
             problem = "\n".join([str(dig(row, "question")), "", *_OPTION.split(options)])

@@ -15,13 +15,14 @@ class EvalPlus(Harness):
 
     @classmethod
     def in_document(cls, document: Values) -> list[Record] | None:
-        tasks = document["eval"].items() if isinstance(document.get("eval"), dict) else ()
-        return [
-            (f"{task}, sample {number}", sample)
-            for task, samples in tasks
-            if dig(samples, "0.base_status")
-            for number, sample in enumerate(samples, 1)
-        ] or None
+        if not isinstance(document.get("eval"), dict):
+            return None
+        records = []
+        for task, samples in document["eval"].items():
+            if dig(samples, "0.base_status"):
+                for number, sample in enumerate(samples, 1):
+                    records.append((f"{task}, sample {number}", sample))
+        return records or None
 
     def prepare(self, head: Sequence[Values]) -> None:
         self.task = "code"

@@ -18,7 +18,8 @@ class EvalScope(Harness):
     def prepare(self, head: Sequence[Values]) -> None:
         folder = self.file.path.absolute().parent
         if folder.parent.name == "reviews":
-            self.origin, self.benchmark = folder, self.file.stem
+            self.origin = folder
+            self.benchmark = self.file.stem
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         messages = record.get("messages")
@@ -39,16 +40,16 @@ class OlderEvalScope(EvalScope):
     dataset_row = "raw_input"
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
-        row, results = record["raw_input"], dig(record, "choices.review.result") or []
-        prompts = (dig(record, f"origin_prompt.{path}") for path in ("data.0", "messages"))
-        prompt = next(filter(None, prompts), None)
-        question = next(filter(None, (dig(row, name) for name in COLUMN_ALIASES["problem"])), None)
+        row = record["raw_input"]
+        results = dig(record, "choices.review.result") or []
+        candidates = [dig(row, name) for name in COLUMN_ALIASES["problem"]]
+        candidates += [dig(record, "origin_prompt.data.0"), dig(record, "origin_prompt.messages")]
         draft = self.mapped(record, "id", "object", "created") | {
-            "problem": question or prompt,
+            "problem": next(filter(None, candidates), None),
             "correct": [self.grade(result, place) for result in results],
         }
-        if isinstance(row, dict) and (options := options_of(row)):
-            draft[OPTIONS] = options
+        if isinstance(row, dict):
+            draft[OPTIONS] = options_of(row)
         return draft
 
 

@@ -33,7 +33,8 @@ class InspectLog(Harness):
         if not (isinstance(document.get("eval"), dict) and "task" in document["eval"]):
             return None
         samples: list[Any] = document.get("samples") or [{}]
-        return ((f"sample {n}", _with_log(one, document)) for n, one in enumerate(samples, 1))
+        numbered = enumerate(samples, 1)
+        return ((f"sample {number}", _with_log(sample, document)) for number, sample in numbered)
 
     @classmethod
     def in_archive(cls, file: InputFile, archive: Any) -> Iterator[Record] | None:
@@ -44,13 +45,14 @@ class InspectLog(Harness):
             return json.loads(archive.read(name))
 
         names = dict.fromkeys(archive.namelist())
-        if not (header := next((name for name in HEADERS if name in names), None)):
+        header = next((name for name in HEADERS if name in names), None)
+        if header is None:
             return None
         log = load(header)
         samples = [name for name in names if name.startswith("samples/") and name[-1] != "/"]
-        return (
-            (name, _with_log(load(name) if samples else {}, log)) for name in samples or [header]
-        )
+        if not samples:  # `prepare` explains that
+            return iter([(header, _with_log({}, log))])
+        return ((name, _with_log(load(name), log)) for name in samples)
 
     def prepare(self, head: Sequence[Values]) -> None:
         if "input" not in head[0]:
@@ -68,18 +70,21 @@ class InspectLog(Harness):
             self.failed(place)
             return None
         attachments = record.get("attachments") or {}
-        scores = record.get("scores")
-        values = {
-            name: _GRADES.get(str(dig(score, "value")), dig(score, "value"))
-            for name, score in (scores.items() if isinstance(scores, dict) else ())
-        }
+        scores = _score_values(record.get("scores"))
         problem = converted("input", _resolved(record.get("input"), attachments), prompt_text)
         return self.mapped(record, "input", "target") | {
             "problem": with_options(problem, options_of(record)),
             "gold": record.get("target") or None,
             "response": _resolved(choices, attachments),
-            "correct": self.chosen_score(values, place) if len(choices) == 1 else None,
+            "correct": self.chosen_score(scores, place) if len(choices) == 1 else None,
         }
+
+
+def _score_values(scores: Any) -> dict[str, Any]:
+    if not isinstance(scores, dict):
+        return {}
+    values = {name: dig(score, "value") for name, score in scores.items()}
+    return {name: _GRADES.get(str(value), value) for name, value in values.items()}
 
 
 def _is_error(output: Any) -> bool:

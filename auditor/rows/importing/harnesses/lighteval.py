@@ -19,12 +19,15 @@ class Lighteval(Harness):
         if not any(self._responses(record) for record in head):
             raise self.no_cots("its task compares likelihoods. Import a generative task")
         self._model = None
-        if named := _NAME.fullmatch(self.file.stem):
-            self.benchmark = re.sub(r"\|\d+$", "", named[1]).rpartition("|")[2]
-            folder = self.file.path.absolute().parent
-            if folder.name == named[2]:
-                self.origin = folder.parent
-                self._model = self.origin.as_posix().partition("/details/")[2] or None
+        named = _NAME.fullmatch(self.file.stem)
+        if not named:
+            return
+        task, time = named.groups()
+        self.benchmark = re.sub(r"\|\d+$", "", task).rpartition("|")[2]  # from suite|name|shots
+        folder = self.file.path.absolute().parent
+        if folder.name == time:
+            self.origin = folder.parent
+            self._model = self.origin.as_posix().partition("/details/")[2] or None
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         indexes = _flat(dig(record, "doc.gold_index"))
@@ -36,7 +39,7 @@ class Lighteval(Harness):
 
     def _responses(self, record: Values) -> list[str | None]:
         listed = _flat(unpacked(dig(record, self.paths["response"])) or [])
-        return [one for one in listed if isinstance(one, str | None)]
+        return [response for response in listed if isinstance(response, str | None)]
 
     def _draft(self, record: Values, metrics: Any, place: str) -> dict[str, Any]:
         responses = self._responses(record)

@@ -25,11 +25,13 @@ class LiveCodeBench(Harness):
             )
         self.task = "code"
         if self.file.stem.startswith("Scenario."):
-            self.origin, self.benchmark = self.file.path.absolute().parent, "livecodebench"
+            self.origin = self.file.path.absolute().parent
+            self.benchmark = "livecodebench"
             self.variant = self.file.stem.removeprefix("Scenario.").removesuffix("_eval_all")
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         draft = self.mapped(record, "starter_code", "pass@1")
-        if starter := record.get("starter_code"):
+        starter = record.get("starter_code")
+        if starter:
             draft["problem"] = f"{draft['problem']}\n\n```python\n{starter}\n```"
         return draft

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from auditor.rows.format.columns import COLUMN_ALIASES, dig, plain_name, unpacked
@@ -28,35 +29,45 @@ class LmEval(Harness):
         self._model: str | None = None
         self._filters: list[str] = []  # a document appears once for each
         self._metrics: set[str] = set()
-        if named := _NAME.fullmatch(self.file.stem):
-            self.benchmark, self.origin = named[1], self.file.path.absolute().parent
-            if results := self.beside(f"results_{named[2]}.json"):
-                for _, about in read_table(InputFile(results, str(results))):
-                    self._model = _model_name(about)
-                    if re.search(r"think_end_token'?[=:](?! ?None)", str(dig(about, "config"))):
-                        self.notes.say(
-                            f"{self.file.title} lacks the model's thinking, which lm-eval removes"
-                            " when given think_end_token. Only the final replies can be judged. To"
-                            " audit the thinking, evaluate again without that argument."
-                        )
-            else:  # nothing then says that two evaluations in a folder are of one model
-                self.variant = named[2]
+        named = _NAME.fullmatch(self.file.stem)
+        if not named:
+            return
+        self.benchmark, time = named.groups()
+        self.origin = self.file.path.absolute().parent
+        results = self.beside(f"results_{time}.json")
+        if results:
+            self._read_results(results)
+        else:  # nothing then says that two evaluations in a folder are of one model
+            self.variant = time
+
+    def _read_results(self, path: Path) -> None:
+        for _, results in read_table(InputFile(path, str(path))):
+            self._model = _model_name(results)
+            if re.search(r"think_end_token'?[=:](?! ?None)", str(dig(results, "config"))):
+                self.notes.say(
+                    f"{self.file.title} lacks the model's thinking, which lm-eval removes"
+                    " when given think_end_token. Only the final replies can be judged. To"
+                    " audit the thinking, evaluate again without that argument."
+                )
 
     def draft(self, record: Values, place: str) -> dict[str, Any] | None:
-        name, wanted = str(record.get("filter", "none")), self.options.scorer
-        metrics = [str(metric) for metric in dig(record, "metrics") or [] if metric in record]
-        metrics = metrics or [metric for metric in ["exact_match"] if metric in record]
+        filter_name = str(record.get("filter", "none"))
+        if filter_name not in self._filters:
+            self._filters.append(filter_name)
+        metrics = _metrics_of(record)
         self._metrics.update(metrics)
-        if name not in self._filters:
-            self._filters.append(name)
-        if name != (self._filters[0] if wanted in (None, *metrics) else wanted):
+        # --scorer names either a metric of the first filter, or a filter.
+        scorer = self.options.scorer
+        wanted_filter = self._filters[0] if scorer in (None, *metrics) else scorer
+        if filter_name != wanted_filter:
             return None
         draft = self.mapped(record, "filter", "doc_hash", "prompt_hash", "target_hash", *metrics)
         # With repeats, the metric is of their majority or of the first, not of each.
         if metrics and isinstance(draft["response"], list) and len(draft["response"]) == 1:
-            metric = metrics[0] if wanted == name else self.choose(metrics, "metric")
+            metric = metrics[0] if scorer == filter_name else self.choose(metrics, "metric")
             draft["correct"] = self.grade(record[metric], place)
-        problem, doc = _problem(record), record["doc"]
+        problem = _problem(record)
+        doc = record["doc"]
         if isinstance(doc, dict) and problem and options_in(problem):  # `target` may be an index
             draft[OPTIONS] = options_of(doc, typed=False)
         return draft | {"problem": problem, "run": self._model}
@@ -66,33 +77,57 @@ class LmEval(Harness):
             self.choose(self._filters, "filter")
 
 
-def _model_name(results: Any) -> str | None:
-    name, arguments = dig(results, "model_name"), dig(results, "config.model_args")
-    revision = re.search(r"\brevision'?[=:] ?'?([^,'}]+)", str(arguments))
-    return f"{name}@{revision[1]}" if name and revision and revision[1] != "main" else name or None
+def _metrics_of(record: Values) -> list[str]:
+    metrics = [str(metric) for metric in dig(record, "metrics") or [] if metric in record]
+    if not metrics and "exact_match" in record:
+        return ["exact_match"]
+    return metrics
 
 
-def _problem(record: Values) -> Any:
-    """The prompt from where this document begins in it, which leaves out the examples."""
-    is_list = isinstance(record.get("arguments"), list)  # as older versions write it
-    prompt = dig(record, "arguments.0.0" if is_list else "arguments.gen_args_0.arg_0")
-    if isinstance(prompt, list) and len(prompt) == 1:  # an API model's messages, as JSON
-        prompt = unpacked(prompt[0])
-    doc = record.get("doc")
-    texts = {
-        plain_name(name): value.strip()
-        for name, value in (doc.items() if isinstance(doc, dict) else ())
-        if isinstance(value, str) and value.strip()
-    }
+def _model_name(results: Any) -> Any:
+    name = dig(results, "model_name")
+    if not name:
+        return None
+    arguments = str(dig(results, "config.model_args"))
+    revision = re.search(r"\brevision'?[=:] ?'?([^,'}]+)", arguments)
+    if revision and revision[1] != "main":
+        return f"{name}@{revision[1]}"
+    return name
+
+
+def _problem(record: Values) -> str | None:
+    """Returns the prompt from where this document begins in it, which leaves out the examples."""
+    prompt = _prompt(record)
+    texts = _texts_of(record.get("doc"))
     question = next((texts[name] for name in COLUMN_ALIASES["problem"] if name in texts), None)
-    try:
-        prompt = prompt_text(prompt) if prompt else ""
-    except ValueError as expected:
-        raise FieldError("arguments", f"must hold {expected}") from None
     if question is None or question not in prompt:
         return prompt or question
-    parts = [question, *(t for t in texts.values() if len(t) >= SHORTEST_PASSAGE and t in prompt)]
-    return prompt[min(map(prompt.rfind, parts)) :]
+    passages = [text for text in texts.values() if len(text) >= SHORTEST_PASSAGE and text in prompt]
+    start = min(prompt.rfind(part) for part in [question, *passages])
+    return prompt[start:]
+
+
+def _prompt(record: Values) -> str:
+    if isinstance(record.get("arguments"), list):  # as older versions write it
+        prompt = dig(record, "arguments.0.0")
+    else:
+        prompt = dig(record, "arguments.gen_args_0.arg_0")
+    if isinstance(prompt, list) and len(prompt) == 1:  # an API model's messages, as JSON
+        prompt = unpacked(prompt[0])
+    try:
+        return prompt_text(prompt or "")
+    except ValueError as expected:
+        raise FieldError("arguments", f"must hold {expected}") from None
+
+
+def _texts_of(doc: Any) -> dict[str, str]:
+    if not isinstance(doc, dict):
+        return {}
+    return {
+        plain_name(name): value.strip()
+        for name, value in doc.items()
+        if isinstance(value, str) and value.strip()
+    }
 
 
 class LmEvalResults(Harness):

@@ -31,22 +31,26 @@ class QwenMath(Harness):
         return super().recognises(record, file) and isinstance(record["code"], list)
 
     def prepare(self, head: Sequence[Values]) -> None:
-        if named := _NAME.fullmatch(self.file.stem):
+        named = _NAME.fullmatch(self.file.stem)
+        if named:
             folder = self.file.path.absolute().parent
             model = folder.parent
             self.origin = model.parent if model.name == "math_eval" else model
-            self.benchmark, self.variant = folder.name, " ".join(named.groups())
+            self.benchmark = folder.name
+            self.variant = " ".join(named.groups())
 
     def draft(self, record: Values, place: str) -> dict[str, Any]:
         # Its `solution` and `answer` are the reference, and its `query` repeats the question.
         draft = self.mapped(record, "solution", "gt_cot", "answer", "query", "system")
-        if intact := _intact_gold(record):
+        intact = _intact_gold(record)
+        if intact:
             self.notes.count(
                 "Problems whose 'gt' the harness damaged, so that 'answer' is the gold",
                 f"{record['gt']!r} for {intact!r} in {self.file.title}, {place}",
             )
-            # Against a gold of which nothing is left, the score says nothing.
-            draft |= {"gold": intact} | ({} if record["gt"] else {"correct": None})
+            draft["gold"] = intact
+            if not record["gt"]:  # against a gold of which nothing is left, a score says nothing
+                draft["correct"] = None
         return draft
 
 
@@ -55,8 +59,11 @@ def _intact_gold(record: Values) -> str | None:
 
     `(a+5)` becomes `(+5)`, and "east" and "west" both become nothing.
     """
-    answer, tidied = record.get("answer"), str(record["gt"])
+    answer = record.get("answer")
+    tidied = str(record["gt"])
     if not isinstance(answer, str) or not answer.strip() or re.fullmatch("[A-J]", tidied):
         return None
     gold = re.sub(r"(?<=\d) \([a-z ]+\)$", "", gold_answer(answer))  # as ASDiv's "9 (apples)"
-    return None if tidied and plainly_equal(normalise(gold), normalise(tidied)) else gold
+    if tidied and plainly_equal(normalise(gold), normalise(tidied)):
+        return None
+    return gold

@@ -72,17 +72,27 @@ class VerlDump(Harness):
 
 
 def _survey(rows: Iterable[Any]) -> Dump:
-    golds: dict[int, str] = {}
-    shared, highest, agrees = set[int](), 0.0, list[bool]()
-    for row in (row for row in rows if isinstance(row, dict)):
-        text, gold, score = hash(str(row.get("input"))), str(row.get("gts")), row.get("score")
-        if golds.setdefault(text, gold) != gold and not same_gold(golds[text], gold):
-            shared.add(text)
-        highest = max(highest, score) if isinstance(score, int | float) else highest
-        if score == 1 and "acc" not in row and len(agrees) < ANSWERS_COMPARED:
-            same = same_simple_number(gold, final_answer(str(row.get("output"))) or "")
-            agrees += [] if same is None else [same]
-    return Dump(shared, highest > 1 or 2 * sum(agrees) < len(agrees))
+    first_golds: dict[int, str] = {}
+    shared_texts = set()
+    exceeds_1 = False
+    rewarded: list[bool] = []  # whether each answer with a reward of 1 is right
+    for row in rows:
+        if not isinstance(row, dict):
+            continue
+        text = hash(str(row.get("input")))
+        gold = str(row.get("gts"))
+        first_gold = first_golds.setdefault(text, gold)
+        if first_gold != gold and not same_gold(first_gold, gold):
+            shared_texts.add(text)
+        score = row.get("score")
+        if isinstance(score, int | float) and score > 1:
+            exceeds_1 = True
+        if score == 1 and "acc" not in row and len(rewarded) < ANSWERS_COMPARED:
+            is_right = same_simple_number(gold, final_answer(str(row.get("output"))) or "")
+            if is_right is not None:
+                rewarded.append(is_right)
+    mostly_rewards_wrong = rewarded.count(False) > rewarded.count(True)
+    return Dump(shared_texts, is_shaped=exceeds_1 or mostly_rewards_wrong)
 
 
 class VerlParquet(Harness):

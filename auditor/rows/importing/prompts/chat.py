@@ -29,42 +29,58 @@ _NOT_MATHS = re.compile(
     re.MULTILINE,
 )
 _MATHS = re.compile(r"[\d=]")
+_END = 60  # the characters in which to look for the last role
 FEWEST_SHOTS = 2  # one earlier exchange is as likely to be the first half of the problem
 
 
 def without_chat_template(text: str) -> str:
-    bare = _BARE_START.match(text) and _BARE_END.search(text, max(0, len(text) - 60))
-    marks = list((_BARE_TURN if bare else _TURN).finditer(text))
+    lacks_tokens = _BARE_START.match(text) and _BARE_END.search(text, max(0, len(text) - _END))
+    pattern = _BARE_TURN if lacks_tokens else _TURN
+    marks = list(pattern.finditer(text))
     if not marks:
         return _EDGE_TOKENS.sub("", text)
-    roles = [str(mark[mark.lastindex or 0]).lower() for mark in marks]
-    roles = [_ROLES.get(role, role) for role in roles]
-    starts = [0, *(mark.end() for mark in marks)]
-    ends = [*(mark.start() for mark in marks), len(text)]
-    spoken = [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
-    turns = zip(["system" if "user" in roles else "user", *roles], spoken, strict=True)
-    return from_turns([(role, _EDGE_TOKENS.sub("", words).strip()) for role, words in turns])
+    roles = [_role_of(mark) for mark in marks]
+    roles.insert(0, "system" if "user" in roles else "user")  # of the text before the first mark
+    starts = [0] + [mark.end() for mark in marks]
+    ends = [mark.start() for mark in marks] + [len(text)]
+    turns = []
+    for role, start, end in zip(roles, starts, ends, strict=True):
+        words = _EDGE_TOKENS.sub("", text[start:end].strip())
+        turns.append((role, words.strip()))
+    return from_turns(turns)
+
+
+def _role_of(mark: re.Match[str]) -> str:
+    role = mark[mark.lastindex or 0].lower()
+    return _ROLES.get(role, role)
 
 
 def from_turns(turns: Sequence[tuple[str, str]]) -> str:
-    """The last question of a conversation, with whatever earlier text it may depend on."""
+    """Returns a conversation's last question, with whatever earlier text it may depend on."""
     turns = [(_ROLES.get(role, role), words) for role, words in turns if words.strip()]
     asked = [index for index, (role, _) in enumerate(turns) if role == "user"]
     if not asked:
         return "\n\n".join(words for _, words in turns)
-    question, earlier = turns[asked[-1]][1].strip(), turns[: asked[-1]]
+    question = turns[asked[-1]][1].strip()
+    earlier = turns[: asked[-1]]
     unlabelled = without_labels_and_shots(question)
-    alone = stands_alone(without_instructions(unlabelled.strip()))
-    shots = sum(role == "assistant" for role, _ in earlier)
-    are_examples = shots == len(asked) - 1 and (shots >= FEWEST_SHOTS or unlabelled != question)
-    context = [
-        words
-        for role, words in earlier
-        if (_sets_the_problem(words, alone) if role == "system" else not (alone and are_examples))
-    ]
+    is_alone = stands_alone(without_instructions(unlabelled.strip()))
+    answers = [role for role, _ in earlier].count("assistant")
+    are_all_answered = answers == len(asked) - 1
+    are_examples = are_all_answered and (answers >= FEWEST_SHOTS or unlabelled != question)
+    context = []
+    for role, words in earlier:
+        if role == "system":
+            is_needed = _sets_the_problem(words, is_alone)
+        else:
+            is_needed = not (is_alone and are_examples)
+        if is_needed:
+            context.append(words)
     return "\n\n".join([*context, question])
 
 
 def _sets_the_problem(system: str, question_stands_alone: bool) -> bool:
     rest = without_instructions(_NOT_MATHS.sub("", system).strip())
-    return bool(_MATHS.search(rest) if question_stands_alone else rest)
+    if question_stands_alone:
+        return bool(_MATHS.search(rest))
+    return bool(rest)

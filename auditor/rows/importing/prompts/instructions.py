@@ -51,14 +51,18 @@ def is_instruction(sentence: str) -> bool:
 
 
 def without_instructions(text: str) -> str:
-    """Empty if the text is nothing else."""
-    while text and (shorter := _without_last(_without_first(text)).strip()) != text:
+    """Takes such sentences off both ends. The result is empty if the text is nothing else."""
+    while text:
+        shorter = _without_last(_without_first(text)).strip()
+        if shorter == text:
+            break
         text = shorter
     return text
 
 
 def _without_first(text: str) -> str:
-    if chinese := _CHINESE.match(text):
+    chinese = _CHINESE.match(text)
+    if chinese:
         return text[chinese.end() :]
     for end in _SENTENCE_END.finditer(text, 0, LONGEST):
         if is_instruction(text[: end.end()]):
@@ -71,11 +75,13 @@ def _without_first(text: str) -> str:
 def _without_last(text: str) -> str:
     window = max(0, len(text) - LONGEST)
     for pattern in (_CHINESE, _SWITCH):
-        if (found := pattern.search(text, window)) and found.end() == len(text):
-            return text[: found.start()]
-    starts = [found.end() for found in _SENTENCE_START.finditer(text, window)]
+        match = pattern.search(text, window)
+        if match and match.end() == len(text):
+            return text[: match.start()]
+    starts = [gap.end() for gap in _SENTENCE_START.finditer(text, window)]
     start = starts[-1] if starts else window
-    if (starts or not window) and is_instruction(text[start:]):
+    is_whole_sentence = bool(starts) or window == 0
+    if is_whole_sentence and is_instruction(text[start:]):
         return text[:start]
     # Harnesses also append to a problem that ends in a formula, with no full stop.
     for opener in _OPENER.finditer(text, start):

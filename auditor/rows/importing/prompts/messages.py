@@ -1,7 +1,7 @@
 """Prompts and replies as chat APIs hold them, and prompts that a row spreads over columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from auditor.rows.format import fields as kinds
@@ -20,16 +20,24 @@ class Reply(NamedTuple):
 
 
 def with_reasoning(reasoning: str | None, answer: str | None) -> str:
-    """Thinking that no answer follows was cut off, so its tag stays open."""
+    """Puts the thinking before the answer, unless the answer has it already."""
+    answer = answer or ""
     thoughts = (reasoning or "").strip().removeprefix("<think>").removesuffix("</think>").strip()
-    if not thoughts or thoughts in (answer or ""):
-        return answer or ""
-    return f"<think>\n{thoughts}" + (f"\n</think>\n\n{answer}" if answer else "")
+    if not thoughts or thoughts in answer:
+        return answer
+    if not answer:
+        return f"<think>\n{thoughts}"  # it was cut off, so its tag stays open
+    return f"<think>\n{thoughts}\n</think>\n\n{answer}"
 
 
 def _role(message: Any) -> str | None:
-    role = message.get("role", message.get("from")) if isinstance(message, Mapping) else None
-    return _SPEAKERS.get(str(role).lower(), str(role).lower()) if role else None
+    if not isinstance(message, Mapping):
+        return None
+    role = message.get("role", message.get("from"))
+    if not role:
+        return None
+    word = str(role).lower()
+    return _SPEAKERS.get(word, word)
 
 
 def _is_conversation(value: Any) -> bool:
@@ -37,22 +45,30 @@ def _is_conversation(value: Any) -> bool:
 
 
 def _said(message: Mapping[str, Any]) -> str:
+    """Returns a message's text, with its thinking."""
     content = message.get("content", message.get("value", message.get("text")))
     reasoning = message.get("reasoning") or message.get("reasoning_content")
     if isinstance(content, list):
         parts = [kinds.mapping(part) for part in content]
-        thoughts = [
-            part.get("summary") if part.get("redacted") else part.get(str(part["type"]))
-            for part in parts
-            if part.get("type") in ("reasoning", "thinking")
-        ]
-        reasoning = "\n".join(kinds.texts(list(filter(None, thoughts)))) or reasoning
-        content = "\n".join(kinds.texts([part["text"] for part in parts if part.get("text")]))
+        reasoning = _joined(map(_thought_in, parts)) or reasoning
+        content = _joined(part.get("text") for part in parts)
     return with_reasoning(kinds.text(reasoning or ""), kinds.text(content or ""))
 
 
+def _thought_in(part: Mapping[str, Any]) -> Any:
+    if part.get("type") not in ("reasoning", "thinking"):
+        return None
+    if part.get("redacted"):
+        return part.get("summary")
+    return part.get(part["type"])
+
+
+def _joined(texts: Iterable[Any]) -> str:
+    return "\n".join(kinds.texts([text for text in texts if text]))
+
+
 def prompt_text(value: Any) -> str:
-    """Text, or the question of a list of messages."""
+    """Reads text, or the question of a list of messages."""
     messages = unpacked(value) if isinstance(value, str) and _PACKED.match(value) else value
     if _is_conversation(messages):
         return from_turns([(str(_role(message)), _said(message)) for message in messages])
@@ -67,20 +83,17 @@ def has_reply(value: Any) -> bool:
 
 
 def replies(value: Any, *, packed: bool = False) -> list[Reply]:
-    """From text, a message, a whole completion, or a list of those, which may be `packed` text."""
+    """Reads text, a message, a whole completion, or a list of those, which may be `packed` text."""
     if isinstance(value, str):
-        inner = unpacked(value) if packed and _PACKED.match(value) else None
-        if isinstance(inner, list) or (isinstance(inner, dict) and "choices" in inner):
-            return replies(inner)
+        if packed and _PACKED.match(value):
+            inner = unpacked(value)
+            if isinstance(inner, list) or (isinstance(inner, dict) and "choices" in inner):
+                return replies(inner)
         return [Reply(value)]
     if value is None:
         return [Reply("")]
-    if _is_conversation(value) and (
-        asked := [n for n, m in enumerate(value) if _role(m) == "user"]
-    ):
-        return [Reply("\n\n".join(map(_said, value[asked[-1] + 1 :])))]
     if isinstance(value, list | tuple):
-        return [reply for item in value for reply in replies(item)]
+        return _replies_in_list(value)
     if isinstance(value, Mapping):
         if isinstance(value.get("choices"), list):
             return replies(value["choices"])
@@ -94,22 +107,39 @@ def replies(value: Any, *, packed: bool = False) -> list[Reply]:
     )
 
 
-def _overlap(one: str, other: str) -> bool:
-    one, other = ("".join(prompt_text(text).split()) for text in (one, other))
-    return bool(one) and (one in other or other in one)
+def _replies_in_list(items: Sequence[Any]) -> list[Reply]:
+    """A conversation has one reply, which is all that follows its last question."""
+    if _is_conversation(items):
+        asked = [index for index, message in enumerate(items) if _role(message) == "user"]
+        if asked:
+            answers = items[asked[-1] + 1 :]
+            return [Reply("\n\n".join(map(_said, answers)))]
+    return [reply for item in items for reply in replies(item)]
+
+
+def _overlap(problem: str, other: str) -> bool:
+    """Says whether either text holds the other, white space aside."""
+    problem = "".join(prompt_text(problem).split())
+    other = "".join(prompt_text(other).split())
+    return bool(problem) and (problem in other or other in problem)
 
 
 def with_input(problem: Any, column: str, row: Mapping[str, Any]) -> Any:
-    """Alpaca's tables have an instruction, and in `input` what it applies to."""
+    """Joins an instruction and the `input` that it applies to, as Alpaca's tables have them."""
     other = row.get("instruction" if column == "input" else "input")
     if not (isinstance(other, str) and other.strip() and isinstance(problem, str | None)):
         return problem
-    if problem and _overlap(problem, other):  # one is the other inside a template
+    if not problem:
+        return other
+    if _overlap(problem, other):  # one is the other inside a template
         return problem
-    return "\n\n".join(filter(None, (other, problem) if column == "input" else (problem, other)))
+    if column == "input":
+        return f"{other}\n\n{problem}"
+    return f"{problem}\n\n{other}"
 
 
 def with_passage(question: Any, row: Mapping[str, Any]) -> Any:
     passage = row.get("context") or row.get("passage")
-    lacks_it = isinstance(question, str) and isinstance(passage, str) and passage not in question
-    return f"{passage}\n\n{question}" if lacks_it else question
+    if isinstance(question, str) and isinstance(passage, str) and passage not in question:
+        return f"{passage}\n\n{question}"
+    return question

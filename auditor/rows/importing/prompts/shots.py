@@ -23,26 +23,31 @@ _REFERS_BACK = re.compile(
     r"(?= by\b| to\b|[.,?]|$)|\binstead\W*$",
     re.IGNORECASE,
 )
+_FORMULA = re.compile(r"\d ?[-+*/^=] ?\d|\$")
+_END = 40  # the characters in which to look for a cue, such as a last "Answer:"
 FEWEST_WORDS = 5
 
 
 def stands_alone(question: str) -> bool:
-    """Whether a last question can be read without what came before it."""
-    substantial = len(question.split()) >= FEWEST_WORDS or re.search(
-        r"\d ?[-+*/^=] ?\d|\$", question
-    )
-    return bool(substantial) and not _REFERS_BACK.search(question)
+    """Says whether a last question can be read without what came before it."""
+    is_substantial = len(question.split()) >= FEWEST_WORDS or _FORMULA.search(question)
+    return bool(is_substantial) and not _REFERS_BACK.search(question)
 
 
 def without_labels_and_shots(text: str) -> str:
-    cue = _CUE.search(text, max(0, len(text) - 40))
-    body, first = text[: cue.start()] if cue else text, _FIRST.match(text)
-    if first is None:
-        return text if _REPLY_LINE.search(body) else body
-    *shots, last = body[first.end() :].split(f"\n{first[0]}")
+    """Returns the last question alone, or the whole text if it may need the rest."""
+    cue = _CUE.search(text, max(0, len(text) - _END))
+    body = text[: cue.start()] if cue else text
+    label = _FIRST.match(text)
+    shots: list[str] = []
+    question = body
+    if label:
+        *shots, question = body[label.end() :].split(f"\n{label[0]}")
+    if _REPLY_LINE.search(question):
+        return text
     if not shots:
-        return text if _REPLY_LINE.search(last) else last
-    answered = all(_REPLY_LINE.search(shot) for shot in shots)
-    return (
-        last if cue and answered and not _REPLY_LINE.search(last) and stands_alone(last) else text
-    )
+        return question
+    are_answered = all(_REPLY_LINE.search(shot) for shot in shots)
+    if cue and are_answered and stands_alone(question):
+        return question
+    return text
