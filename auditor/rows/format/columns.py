@@ -58,8 +58,6 @@ EXPORT_FIELDS = (
     "partial_export",
     "label_entries",
 )
-# In a draft, the fields as the first release read them. Its audits know the rollout by those.
-FORMERLY = "(formerly)"
 # In a draft, the mark of a row that comes from a table of verdicts.
 VERDICT_ROW = "(verdict row)"
 # In a draft, the names of the cells that were taken out because a spreadsheet had spoilt them.
@@ -83,12 +81,12 @@ def plain_name(column: object) -> str:
 
 
 def sounds_like_response(name: str) -> bool:
-    """As `model_generation` and `gpt4_response` do, and `expected_output` does not."""
+    """Says whether a name is like `model_generation`, and unlike `expected_output`."""
     return bool(_OF_A_RESPONSE.search(name)) and not _OF_ANOTHER.search(name)
 
 
 def own_name(column: str) -> str:
-    """The name under which to keep a column that would otherwise be read as one of our fields."""
+    """Returns the name under which to keep a column that would be read as one of our fields."""
     return f"source_{column}" if column in _RESERVED else column
 
 
@@ -97,9 +95,15 @@ def some_columns(columns: Iterable[Any]) -> str:
 
 
 def is_export(columns: Container[str]) -> bool:
-    """Whether we wrote the row, so that its other columns are the user's and mean nothing."""
-    ours = ("answer_check" in columns) + ("judge_verdict" in columns) + ("human_verdict" in columns)
-    return "id" in columns and ours >= 2
+    """Says whether we wrote the row, so that its other columns are the user's and mean nothing.
+
+    It takes an id and two of our three columns of results, since a person may have deleted one.
+    """
+    if "id" not in columns:
+        return False
+    if "answer_check" in columns:
+        return "judge_verdict" in columns or "human_verdict" in columns
+    return "judge_verdict" in columns and "human_verdict" in columns
 
 
 def shows_votes(row: Mapping[str, Any]) -> bool:
@@ -112,7 +116,7 @@ def shows_votes(row: Mapping[str, Any]) -> bool:
 
 
 def unpacked(value: Any) -> Any:
-    """The list or object that a cell holds as JSON, or as pandas prints it; else the value."""
+    """Returns the list or object in a cell of JSON or of pandas's print, or else the cell."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         for parse in (json.loads, ast.literal_eval):
             try:
@@ -124,20 +128,32 @@ def unpacked(value: Any) -> Any:
 
 
 def dig(value: Any, path: str) -> Any:
-    """Follows `a.b.0`. A name applied to a list applies to each item. None where it ends early."""
+    """Follows a path such as `a.b.0`, and returns None if it leads nowhere.
+
+    A name applied to a list applies to each item.
+    """
     if isinstance(value, Mapping) and path in value:
         return value[path]
     step, _, rest = path.partition(".")
     value = unpacked(value)
     if isinstance(value, Mapping):
-        wanted = plain_name(step)
-        value = value.get(
-            step, next((v for k, v in value.items() if plain_name(k) == wanted), None)
-        )
+        inner = _value_named(value, step)
     elif not isinstance(value, list | tuple):
         return None
     elif re.fullmatch(r"-?\d{1,9}", step):
-        value = value[int(step)] if -len(value) <= int(step) < len(value) else None
+        index = int(step)
+        inner = value[index] if -len(value) <= index < len(value) else None
     else:
         return [dig(item, path) for item in value]
-    return dig(value, rest) if rest else value
+    return dig(inner, rest) if rest else inner
+
+
+def _value_named(values: Mapping[str, Any], name: str) -> Any:
+    """Looks up a name as it is, or else in any spelling."""
+    if name in values:
+        return values[name]
+    wanted = plain_name(name)
+    for key, value in values.items():
+        if plain_name(key) == wanted:
+            return value
+    return None

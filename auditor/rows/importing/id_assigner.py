@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from auditor.rows.format.columns import FORMERLY
 from auditor.rows.format.fields import FieldError
 from auditor.rows.importing.exported_grades import restore_grades
 from auditor.rows.importing.files import SheetRow
+from auditor.rows.importing.former_readings import FORMERLY, LETTERED, FormerReadings
 from auditor.rows.importing.harnesses.columns import whole_solution
 from auditor.rows.importing.paths import split_checkpoint
 from auditor.rows.importing.prompts import identify
@@ -15,7 +15,7 @@ from auditor.rows.importing.row_expander import RowExpander
 from auditor.rows.importing.rows import Row, read_row
 from auditor.rows.importing.runs import RunNames, origin_of
 from auditor.rows.importing.shared_texts import SharedTexts
-from auditor.rows.importing.shuffles import LETTERED, Shuffles
+from auditor.rows.importing.shuffles import Shuffles
 from auditor.rows.importing.sources import Source
 from cot_audit_judge.answers import gold_answer
 from cot_audit_store import rollouts
@@ -78,7 +78,7 @@ class IdAssigner:
         self._ids_from = self._identity
         if shares_name:
             self._ids_from += f" after {job.db.last_id('rollouts')}"
-        self._is_former: dict[str, bool] = {}  # for each earlier way of reading
+        self._former_readings = FormerReadings(source.title, source.harness.notes, self._is_stored)
         self._curves: dict[tuple[Any, ...], Curve] = {}
         self._occurrences: dict[int, int] = {}
 
@@ -87,7 +87,7 @@ class IdAssigner:
         for place, values in shuffles.rows(expander.rows(self.source.records), title):
             try:
                 if FORMERLY in values or LETTERED in values:
-                    values = self._as_stored(values)
+                    values = self._former_readings.as_stored(values)
                 row = read_row(values, attach=self.options.attach, task=self.options.task)
                 entry = Entry(f"{title}, {place}", row, None, isinstance(values, SheetRow))
                 if not (row.only_attaches or self._is_verdict_on_stored(entry)):
@@ -104,35 +104,22 @@ class IdAssigner:
         stored = rollouts.by_ids(self._job.db, [row.id]).get(row.id)
         return stored is not None and entry.may_be_about(stored)
 
-    def _as_stored(self, values: dict[str, Any]) -> dict[str, Any]:
-        """A source that the audit has as it was formerly read is read so again, and not doubled."""
-        lettered: dict[str, Any] = values.pop(LETTERED, {})
-        oldest: dict[str, Any] = values.pop(FORMERLY, {})
-        for way, fields in ((FORMERLY, oldest and lettered | oldest), (LETTERED, lettered)):
-            if fields and way not in self._is_former:
-                self._is_former[way] = self._is_stored(values | fields)
-                if self._is_former[way]:
-                    self.source.harness.notes.say(
-                        f"The audit has {self.source.title} with another {' and '.join(fields)}"
-                        " than it would get now, and keeps that. To read it anew, `remove` the run"
-                        " first."
-                    )
-            if fields and self._is_former[way]:
-                return values | fields
-        return values
-
     def _is_stored(self, values: dict[str, Any]) -> bool:
+        """Says whether the audit has this very row from this source."""
         row = read_row(values, attach=True)
-        if not (row.problem and row.response is not None):
+        if not row.problem or row.response is None:
             return False
-        if not (row.id or any(name == self._name for name, _ in self._job.earlier_sources)):
+        is_known_source = any(name == self._name for name, _ in self._job.earlier_sources)
+        if not (row.id or is_known_source):
             return False
-        curve, key = self._curve(row), identify(row.problem)[1]
+        curve = self._curve(row)
+        _, key = identify(row.problem)
         content = digest(key, row.response)
         name = row.id or made_id(self._identity, curve, key, content, 1)
         stored = rollouts.by_ids(self._job.db, [name]).get(name)
-        is_former = stored and (stored.digest, stored.curve.benchmark) == (content, curve.benchmark)
-        return bool(is_former)
+        if stored is None:
+            return False
+        return stored.digest == content and stored.curve.benchmark == curve.benchmark
 
     def _setting(self, name: str, in_row: Any) -> Any:
         """Returns the option of this name, or else the row's value. An option may not pool rows."""

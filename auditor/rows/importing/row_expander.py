@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from auditor.rows.format import fields as kinds
-from auditor.rows.format.columns import FORMERLY, dig, is_export, plain_name, unpacked
+from auditor.rows.format.columns import dig, is_export, plain_name, unpacked
 from auditor.rows.format.fields import FieldError, Fields
 from auditor.rows.importing.attempts import settle_steps
 from auditor.rows.importing.choices import (
@@ -20,6 +20,7 @@ from auditor.rows.importing.choices import (
     with_options,
 )
 from auditor.rows.importing.files import FULL_CELL, Record, SheetRow
+from auditor.rows.importing.former_readings import FORMERLY
 from auditor.rows.importing.harnesses import Harness
 from auditor.rows.importing.harnesses.harness import UNSEEN, as_grade
 from auditor.rows.importing.paths import split_checkpoint

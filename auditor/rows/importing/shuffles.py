@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from auditor.rows.format.columns import is_export
 from auditor.rows.importing.choices import Options, PlacedRow, seen_first, with_options
+from auditor.rows.importing.former_readings import LETTERED
 from auditor.rows.importing.prompts import identify
 from auditor.rows.importing.summary import Notes
 from cot_audit_judge.answers.choices import ORDER_CLOSES, ORDER_OPENS, by_letter, split_at_options
 from cot_audit_store import rollouts
 from cot_audit_store.imports import Import
-
-LETTERED = "(lettered)"  # where a joined row keeps the fields that it came with
 
 
 class Question(NamedTuple):
