@@ -110,22 +110,22 @@ class Listings:
         ]
 
     def is_given(self, listed: Listed) -> bool:
-        """Whether its file is among this import's."""
+        """Says whether the listing's file is among this import's."""
         names = {listed.listing.source, listed.listing.location} - {None}
         return not names.isdisjoint(self._given)
 
     def was_renamed(self, name: str) -> bool:
-        """Whether this import brings what that file held under another name."""
+        """Says whether this import brings what that file held under another name."""
         return name in self._renamed
 
     def has_other_bytes(self, name: str | None, renamed: Source) -> bool:
-        """Whether a file that was renamed has left its old name to another of this import."""
+        """Says whether a file that was renamed has left its old name to another of this import."""
         return (
             name in self._renamed and self._digests.get(str(name), renamed.digest) != renamed.digest
         )
 
     def has_moved_to(self, listed: Listed, source: Source) -> bool:
-        """Whether its file is the source, as one of that name in a folder that has moved."""
+        """Says whether the listing's file is the source, whose folder has moved."""
         old = Path(listed.listing.source or "")
         new = Path(source.name)
         if old.name != new.name or self.is_given(listed):
@@ -137,7 +137,7 @@ class Listings:
         return is_gone or (old.parent, new.parent) in self._moved_folders
 
     def is_another_evaluation(self, listed: Listed, source: Source) -> bool:
-        """Whether its file is given beside the source, and is no copy or conversion of that."""
+        """Says whether the listing's file is given beside the source, and is no copy of it."""
         name = listed.listing.source
         if name not in self._digests or self._digests[name] == source.digest:
             return False
@@ -174,7 +174,7 @@ class CurveRows:
         return sorted(both)
 
     def stored_number(self, digest: int, occurrence: int) -> int | None:
-        """The stored rollout that is the first, second or later copy of this response."""
+        """Returns the stored rollout that is the first, second or later copy of this response."""
         place = bisect_left(self._known, digest << NUMBER_BITS) + occurrence - 1
         if place >= len(self._known):
             return None
@@ -461,7 +461,7 @@ class Draws:
         self._hindsight.must_read_again = True
 
     def _takes_over(self, listed: Listed) -> bool:
-        """Whether the source, which has all its rollouts, is now the only one to have them."""
+        """Says whether the source, which has all the listing's rollouts, now has them alone."""
         name = listed.listing.source
         return name == self._source.name or self._listings.has_other_bytes(name, self._source)
 

@@ -31,8 +31,8 @@ class FormerReadings:
 
     def as_stored(self, row: Values) -> Values:
         """Returns the row without its former fields, or with them in place of today's."""
-        lettered = row.pop(LETTERED, {})
-        formerly = row.pop(FORMERLY, {})
+        lettered: Values = row.pop(LETTERED, {})
+        formerly: Values = row.pop(FORMERLY, {})
         if formerly:
             oldest = lettered | formerly  # version 0.1.0 joined no options either
             if self._uses(FORMERLY, row, oldest):

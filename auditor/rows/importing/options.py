@@ -38,7 +38,8 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if self.task is not None:
             task_named(self.task)
-        if unknown := self.fields.keys() - MAPPABLE:
+        unknown = self.fields.keys() - MAPPABLE
+        if unknown:
             raise AuditError(
                 Option("fields"),
                 f" cannot set {min(unknown)!r}. It can set: {', '.join(MAPPABLE)}.",

@@ -47,7 +47,7 @@ def split_checkpoint(name: str) -> tuple[str, int | None]:
 
 
 def without_shard(file: Path) -> Path:
-    """The path that one run's seeds and shards share."""
+    """Returns the path that one run's seeds and shards share."""
     folder = file.parent.parent if _SHARD.fullmatch(file.parent.name) else file.parent
     return folder / _SHARD.sub("", stem_of(file)).strip("-_.")
 
@@ -59,7 +59,7 @@ def without_packing(name: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _numbers_in(name: str) -> tuple[list[str], list[str], str]:
-    """The seeds and shards that a file's name states, all its numbers, and the rest of it."""
+    """Returns the seeds and shards in a file's name, all its numbers, and the rest of it."""
     path = Path(name)
     bare = str(path.with_name(stem_of(path)))
     seeds = _SHARD.findall(path.parent.name) + _SHARD.findall(stem_of(path))
@@ -71,7 +71,7 @@ def _numbers_in(name: str) -> tuple[list[str], list[str], str]:
 
 
 def are_other_draws(name: str, other: str, *, together: bool) -> bool:
-    """Whether two files' names say that they hold different draws, even if those came out equal.
+    """Says whether two files' names show different draws, even if those came out equal.
 
     Seeds and shards always do. Other numbers do if the files are imported `together`, as
     `try_1.json` and `try_2.json`. Alone, a new number may be a new date or version of one file.
@@ -84,7 +84,7 @@ def are_other_draws(name: str, other: str, *, together: bool) -> bool:
 
 
 def above_eval_folder(origin: Path, *, is_folder: bool) -> tuple[Path, str] | None:
-    """The model's folder and the benchmark, in `model/aime_eval/results.jsonl`.
+    """Returns the model's folder and the benchmark, in `model/aime_eval/results.jsonl`.
 
     In `runs/qwen_eval/` the first word is the model, so it has to be a benchmark's name.
     """

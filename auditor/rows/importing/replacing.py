@@ -17,7 +17,7 @@ from cot_audit_store.records import Curve, Rollout, replaced_name
 
 
 class Replacements:
-    """Gathers those of one import. They take effect only if it is published."""
+    """Gathers the replacements of one import. They take effect only if it is published."""
 
     def __init__(self, job: Import) -> None:
         self._job = job
@@ -39,7 +39,7 @@ class Replacements:
             self._titles.setdefault(curve, title)
 
     def take_over(self, stored: Rollout, given: Rollout, title: str) -> None:
-        """The row has the stored rollout's id, but another problem or response."""
+        """Replaces a stored rollout by a row that has its id, but another problem or response."""
         self.take_out(stored.curve, [stored.number], title)
         self._giving_up_id[stored.number] = stored.id
         shelves = [curve for curve in self._job.curves() if curve.replaced_in == stored.curve]
@@ -55,7 +55,7 @@ class Replacements:
         return rollout.digest in self._replaced_cots[rollout.curve]
 
     def keep(self, met: Container[int]) -> None:
-        """Rollouts that another file of this import has have only moved there."""
+        """Spares the rollouts that another file of this import has. They have only moved there."""
         if any(number in met for number in self._giving_up_id):
             raise AuditError(
                 "Two of these files give one id to different rollouts. If their ids name problems,"
@@ -63,10 +63,10 @@ class Replacements:
                 Option("fields", {"problem_id": "id"}),
                 ".",
             )
-        leaving = {
-            curve: {n for n in gone if n not in met} for curve, gone in self._leaving.items()
-        }
-        self._leaving = {curve: numbers for curve, numbers in leaving.items() if numbers}
+        for curve, numbers in list(self._leaving.items()):
+            self._leaving[curve] = {number for number in numbers if number not in met}
+            if not self._leaving[curve]:
+                del self._leaving[curve]
 
     def bring_back(self, replaced: Rollout, curve: Curve) -> None:
         self._returning[curve].append(replaced.number)
@@ -109,7 +109,7 @@ class Replacements:
         job.on_publish.append(self._store)
 
     def _shelf(self, curve: Curve) -> Curve:
-        """Each replacement gets a new run, since its rollouts are another policy's."""
+        """Returns a new run for the replaced rollouts, since they are another policy's."""
         taken = self._job.curves()
         shelves = (curve._replace(run=replaced_name(curve.run, nth)) for nth in count(1))
         return next(shelf for shelf in shelves if shelf not in taken)

@@ -25,7 +25,7 @@ from auditor.rows.importing.harnesses import Harness
 from auditor.rows.importing.harnesses.harness import UNSEEN, as_grade
 from auditor.rows.importing.paths import split_checkpoint
 from auditor.rows.importing.problem_column import ProblemColumnCheck
-from auditor.rows.importing.problem_lists import ProblemIndex
+from auditor.rows.importing.problem_lists import ListedProblem, ProblemIndex
 from auditor.rows.importing.prompts import identify
 from auditor.rows.importing.prompts.messages import Reply, prompt_text, replies, with_reasoning
 from auditor.rows.importing.verdicts.table_rows import VERDICT_KEYS, VerdictRows
@@ -96,6 +96,8 @@ class RowExpander:
         formerly = draft.pop(FORMERLY, {})
         self._settle_problem(draft)
         options = self._complete_problem(draft, record, formerly)
+        if draft.get("problem") and "problem" not in self._given:
+            self._merges.see(draft["problem"], draft.get("gold"), record)
         if self.harness.benchmark and not draft.get("benchmark") and "benchmark" not in self._given:
             draft["benchmark"] = self.harness.benchmark
             if self.harness.benchmark_is_new:
@@ -161,26 +163,26 @@ class RowExpander:
             listed = self.problems.fill(draft, self.harness.problem_count)
             if listed:
                 bare_problem = listed.stem
+                self._take_benchmark(draft, listed, formerly)
                 if had_gold:
                     options = options or listed.options
                 else:  # the list's gold is a letter already
                     options = None
                     draft |= listed.extra
-                if self.harness.mixes_benchmarks and not draft.get("benchmark"):
-                    draft["benchmark"] = listed.benchmark or listed.file
-                    formerly["benchmark"] = None
         if not options and "choice" in (self.options.task, draft.get("task")):
             options = Options(options_in(draft.get("problem") or "") or LETTERS, typed=typed)
 
         unseen = draft.pop(UNSEEN, None)
         if unseen and draft.get("problem"):
             draft["problem"] = f"{identify(draft['problem'])[0]}\n\n[{unseen}]"
-        problem = draft.get("problem")
-        if problem != bare_problem:
+        if draft.get("problem") != bare_problem:
             formerly["problem"] = bare_problem
-        if problem and "problem" not in self._given:
-            self._merges.see(problem, draft.get("gold"), record)
         return options
+
+    def _take_benchmark(self, draft: Draft, listed: ListedProblem, formerly: Draft) -> None:
+        if self.harness.mixes_benchmarks and not draft.get("benchmark"):
+            draft["benchmark"] = listed.benchmark or listed.file
+            formerly["benchmark"] = None
 
     def _add_options(self, draft: Draft, options: Options) -> None:
         if draft.get("gold") is None and "gold" not in self._given:

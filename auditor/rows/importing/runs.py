@@ -15,7 +15,7 @@ from cot_audit_store.records import Curve
 
 
 def origin_of(source: Source) -> tuple[Path, int | None]:
-    """The path that stands for the source's model, and any checkpoint in it."""
+    """Returns the path that stands for the source's model, and any checkpoint in it."""
     if not source.on_disk:
         return source.harness.origin, None
     origin = Path(os.path.normpath(source.harness.origin))
@@ -94,7 +94,7 @@ class RunNames:
         return run
 
     def known(self, source: Source, identity: str, stated: Curve) -> str | None:
-        """The run that this source got before, or that its fellow seeds and shards did."""
+        """Returns the run that this source got before, or that its fellow seeds and shards did."""
         runs = map(self._job.default_run, self._keys(source, identity, stated))
         return next(filter(None, runs), None)
 

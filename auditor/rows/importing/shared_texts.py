@@ -29,7 +29,7 @@ class SharedTexts:
         self._firsts = {}
 
     def problem_of(self, row: Row, gold: str | None, curve: Curve) -> tuple[str, int]:
-        """The row's problem as people will see it, and its key."""
+        """Returns the row's problem as people will see it, and its key."""
         assert row.problem is not None
         text, key = identify(row.problem)
         if row.problem_id is None or row.exported:

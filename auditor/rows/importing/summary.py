@@ -55,4 +55,8 @@ class Notes:
 
     def _sentence(self, remark: str, first: str | None) -> str:
         count = self._counts[remark]
-        return f"{remark}: {count:,} ({'first: ' * (count > 1)}{first})." if count else remark
+        if count == 0:
+            return remark
+        if count == 1:
+            return f"{remark}: 1 ({first})."
+        return f"{remark}: {count:,} (first: {first})."

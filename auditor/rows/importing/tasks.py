@@ -60,27 +60,39 @@ class CurveTasks:
             return row.task
         if row.exported:
             return stored.get(curve, DEFAULT_TASK)
-        known = stored | self._settled
-        same = (known[one] for one in known if curve.benchmark and one.benchmark == curve.benchmark)
-        if task := known.get(curve) or next(same, None):
+        task = self._known_task(curve)
+        if task:
             return task
-        task = of_harness or _evident(curve, [one.rollout for one in entries if one.rollout])
+        task = of_harness or _evident(curve, [entry.rollout for entry in entries if entry.rollout])
         if task != DEFAULT_TASK:
             self._notes.count(f"Curves read as a {task} task (--task names another)", str(curve))
         return task
 
+    def _known_task(self, curve: Curve) -> str | None:
+        """Returns the curve's task, or else that of another curve on its benchmark."""
+        known = self._job.tasks | self._settled
+        if curve in known:
+            return known[curve]
+        for other, task in known.items():
+            if curve.benchmark and other.benchmark == curve.benchmark:
+                return task
+        return None
+
 
 def _evident(curve: Curve, rollouts: Collection[Rollout]) -> str:
-    if CODE_BENCHMARK.search(curve.benchmark or "") and all(
-        rollout.correct is not None for rollout in rollouts
-    ):
+    """Returns the task that the benchmark's name or the problems make plain."""
+    is_named_like_code = CODE_BENCHMARK.search(curve.benchmark or "")
+    if is_named_like_code and all(rollout.correct is not None for rollout in rollouts):
         return "code"
-    lettered = sum(bool(options_in(rollout.problem)) for rollout in rollouts)
-    return "choice" if lettered >= FEWEST_WITH_OPTIONS * len(rollouts) else DEFAULT_TASK
+    with_options = [rollout for rollout in rollouts if options_in(rollout.problem)]
+    if len(with_options) >= FEWEST_WITH_OPTIONS * len(rollouts):
+        return "choice"
+    return DEFAULT_TASK
 
 
 def _apply(task: str, entry: Entry, *, may_wait: bool) -> None:
-    row, rollout = entry.row, entry.rollout
+    row = entry.row
+    rollout = entry.rollout
     assert rollout is not None
     if row.task not in (None, task) and not row.exported:
         raise AuditError(
@@ -100,7 +112,7 @@ def _apply(task: str, entry: Entry, *, may_wait: bool) -> None:
 
 
 def set_task(rollout: Rollout, task: str) -> None:
-    """An answer that was checked for another task is left to be checked anew."""
+    """Sets a rollout's task. An answer that was checked for another is left to be checked anew."""
     if rollout.number and rollout.task != task:
         rollout.answer = None
         rollout.answer_check = None

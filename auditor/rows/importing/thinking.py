@@ -40,7 +40,7 @@ def sign_of(rollout: Rollout) -> Sign:
 
 
 def lacks_its_end(rollout: Rollout) -> bool:
-    """Whether the response ends inside its thinking, if its prompt opened one."""
+    """Says whether the response ends inside its thinking, if its prompt opened one."""
     return sign_of(rollout) in ("unknown", "cut off")
 
 

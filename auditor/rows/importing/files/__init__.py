@@ -49,7 +49,7 @@ _SPREAD_OVER_LINES = re.compile(rb"\[|\{[ \t]*[\r\n]")
 
 @contextmanager
 def spooled(stream: IO[bytes], name: str) -> Iterator[Path]:
-    """A copy on disk of what can be read only once, or only forwards."""
+    """Makes a copy on disk of what can be read only once, or only forwards."""
     with tempfile.TemporaryDirectory(prefix="cot-audit-") as folder:
         path = Path(folder, name)
         with path.open("wb") as copy:

@@ -24,6 +24,6 @@ def _bare_problem(prompt: str) -> str:
 
 @lru_cache(maxsize=20_000)  # a training set that is listed seed after seed still fits
 def identify(prompt: str) -> tuple[str, int]:
-    """The problem as people should see it, and the key that its other spellings share."""
+    """Returns the problem as people should see it, and the key that its spellings share."""
     problem = _bare_problem(prompt)
     return problem, digest(" ".join(unicodedata.normalize("NFC", problem).split()))

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 
 from auditor.text.aliases import IN_AN_EXPORT
 from cot_audit_store import corrections, labels, rollouts
@@ -18,6 +18,7 @@ from cot_audit_store.labels import RANDOM_UID, masked_uid
 from cot_audit_store.records import Label
 
 Entries = list[tuple[int, Label]]
+Pair = tuple[str, str]  # an arriving name and a stored one
 Sighting = tuple[int, str, str]  # a rollout, a person and a time
 _ALIAS = re.compile(IN_AN_EXPORT.format(r"\d+"))
 
@@ -49,39 +50,52 @@ def _in_order(name: str) -> tuple[int, str]:
     return (len(name) if is_alias(name) else 0, name)
 
 
+class _Evidence:
+    """What suggests that an arriving name and a stored name are one person's."""
+
+    def __init__(self, secret: str) -> None:
+        self._secret = secret
+        self._proofs: Counter[Pair] = Counter()  # entries with the same uid
+        self._likenesses: Counter[Pair] = Counter()  # entries that may be masked copies
+        self._at_odds: set[Pair] = set()  # both read a CoT, and they share no entry on it
+
+    def see(self, arriving: list[Label], stored: list[Label]) -> None:
+        """Compares the entries that arrive for one CoT with those that are stored for it."""
+        pairs = set()
+        sharing = set()
+        for label, old in product(arriving, stored):
+            pair = (label.annotator, old.annotator)
+            pairs.add(pair)
+            if _has_same_uid(label, old, self._secret):
+                self._proofs[pair] += 1
+                sharing.add(pair)
+            if _may_be_masked_copy(label, old):
+                self._likenesses[pair] += 1
+                sharing.add(pair)
+        self._at_odds |= pairs - sharing
+
+    def likely_pairs(self) -> list[Pair]:
+        """Lists the pairs that may be one person, those with the most evidence first."""
+        alike = self._likenesses.keys() - self._at_odds
+        return sorted(self._proofs.keys() | alike, key=self._rank)
+
+    def _rank(self, pair: Pair) -> tuple[object, ...]:
+        return (-self._proofs[pair], -self._likenesses[pair], *map(_in_order, pair))
+
+
 def names_here(cots: Iterable[tuple[list[Label], list[Label]]], secret: str) -> dict[str, str]:
     """Returns the stored name of each person who has one.
 
     Each item holds the entries that arrive for one CoT, and those that are stored for it.
     """
-    # The evidence is kept for each pair of an arriving name and a stored name.
-    proofs: Counter[tuple[str, str]] = Counter()  # entries with the same uid
-    likenesses: Counter[tuple[str, str]] = Counter()  # entries that may be masked copies
-    at_odds: set[tuple[str, str]] = set()  # both read a CoT, and they share no entry on it
+    evidence = _Evidence(secret)
     for arriving, stored in cots:
-        shares_entry: dict[tuple[str, str], bool] = defaultdict(bool)
-        for label in arriving:
-            for old in stored:
-                pair = (label.annotator, old.annotator)
-                is_proof = _has_same_uid(label, old, secret)
-                is_alike = _may_be_masked_copy(label, old)
-                shares_entry[pair] |= is_proof or is_alike
-                if is_proof:
-                    proofs[pair] += 1
-                if is_alike:
-                    likenesses[pair] += 1
-        at_odds.update(pair for pair, shares in shares_entry.items() if not shares)
-
-    def strength(pair: tuple[str, str]) -> tuple[object, ...]:
-        return (-proofs[pair], -likenesses[pair], *map(_in_order, pair))
-
+        evidence.see(arriving, stored)
     names: dict[str, str] = {}
-    for pair in sorted(proofs.keys() | likenesses.keys(), key=strength):
-        name, stored_name = pair
-        is_shown = proofs[pair] or (likenesses[pair] and pair not in at_odds)
+    for name, stored_name in evidence.likely_pairs():
         is_free = name not in names and stored_name not in names.values()
         may_be_one = name == stored_name or is_alias(name) or is_alias(stored_name)
-        if is_shown and is_free and may_be_one:
+        if is_free and may_be_one:
             names[name] = stored_name
     return names
 
