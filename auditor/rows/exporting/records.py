@@ -84,7 +84,7 @@ class _Estimates:
         self.chances = Chances(db)
         if chances and db.last_id("labels"):
             self.chances.load(lambda: self._analysis)
-        is_panel = judge is not None and judge.number < 0  # stored judges count from 1
+        is_panel = judge is not None and judge.method == "panel"
         self._panel = self._analysis.votes_of(judge) if is_panel else None
 
     @cached_property
