@@ -1,15 +1,15 @@
 """Handing out cases, so that two people get the same one only by plan."""
 
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from operator import index
 from typing import TYPE_CHECKING
 
-from auditor.estimates.consensus import consensus_of, standing_labels
 from auditor.review import second_look
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.assignments import HOLD_SECONDS
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import QUEUES, REPEAT, Assignment, Label
@@ -17,15 +17,18 @@ from cot_audit_store.records import QUEUES, REPEAT, Assignment, Label
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot
+    from auditor.planning.queues import Request
 
-REREADINGS = ("second reading", "overlap")
+REREADINGS = ("second reading", "overlap")  # reasons to read what a colleague has read
 OVERLAP = 0.2
-RANDOM_TRIES = 400
+RANDOM_TRIES = 400  # rollouts drawn in search of one that nobody has read
 QUICK_TO_PLAN = 50_000  # rollouts
 
 
 @dataclass(frozen=True)
 class Order:
+    """Who asks for cases, and how those are to be chosen."""
+
     annotator: str
     queue: str = "auto"
     judge: str | None = None
@@ -40,114 +43,212 @@ class Order:
             raise AuditError(Option("overlap"), f" is a share between 0 and 1, not {self.overlap}.")
 
 
-def _own(log: list[Label], annotator: str) -> list[Label]:
-    return [label for label in standing_labels(log) if label.annotator == annotator]
+def _labels_by(annotator: str, log: list[Label]) -> list[Label]:
+    return [label for label in Consensus(log).standing if label.annotator == annotator]
+
+
+# Reserving cases
 
 
 def _still_wanted(assignment: Assignment, log: list[Label]) -> bool:
-    found, own = consensus_of(log), _own(log, assignment.annotator)
+    """Say whether the reason for an assignment still holds, given the labels on its CoT."""
+    consensus = Consensus(log)
+    own_labels = _labels_by(assignment.annotator, log)
     if assignment.queue == "conflicts":
-        return bool(found and found.in_conflict) and not any(label.adjudicated for label in own)
+        has_ruled = any(label.role == "adjudication" for label in own_labels)
+        return consensus.in_conflict and not has_ruled
     if assignment.queue == second_look.QUEUE:
         return second_look.is_open(log, assignment.annotator)
     if assignment.reason == REPEAT:
-        return len(own) == 1 and not own[0].reading and standing_labels(log) == own
-    if found is None:
+        is_only_label = len(own_labels) == 1 and consensus.standing == own_labels
+        return is_only_label and not own_labels[0].reading
+    if not consensus.is_labelled:
         return True
-    settled = found.certain or found.sound + found.flawed > 1
-    return assignment.reason in REREADINGS and not settled and not own
+    if assignment.reason not in REREADINGS or own_labels:
+        return False
+    verdicts = consensus.count("sound") + consensus.count("flawed")
+    return consensus.truth is None and verdicts <= 1
+
+
+def _cots_taken(
+    db: Database, order: Order, wanted: list[Assignment], skipped: Collection[int]
+) -> set[int]:
+    """Return the digests of the CoTs that are skipped, or reserved other than by `wanted`."""
+    unfinished = assignments.open_for(db, order.annotator)
+    resumed = [assignment for assignment in unfinished if assignment in wanted]
+    numbers = set(skipped)
+    for assignment in assignments.held(db):
+        if assignment not in resumed:
+            numbers.add(assignment.rollout)
+    # Another screen keeps its cases however long it stands idle: they are under this name.
+    for assignment in unfinished:
+        if assignment.screen not in (0, order.screen):
+            numbers.add(assignment.rollout)
+    return set(rollouts.digests(db, list(numbers)).values())
 
 
 def _claim(
     db: Database, order: Order, wanted: list[Assignment], count: int, skipped: Collection[int]
 ) -> list[int]:
-    """Holds the first `count` that nobody took, or read a duplicate of, while they were chosen."""
+    """Reserve the first `count` of `wanted` that are still free, and return their rollouts.
+
+    While they were being chosen, somebody may have taken one, or labelled a duplicate of it.
+    """
     if not wanted:
         return []
+    numbers = [assignment.rollout for assignment in wanted]
+    claimed: list[Assignment] = []
     with db.write():
-        left = assignments.open_for(db, order.annotator)
-        # Another screen keeps its cases however long it stands idle: they are under this name.
-        elsewhere = {one.rollout for one in left if one.screen not in (0, order.screen)}
-        resumed = [one for one in left if one in wanted]
-        held = {one.rollout for one in assignments.held(db) if one not in resumed}
-        taken = set(rollouts.digests(db, [*held, *elsewhere, *skipped]).values())
-        numbers = [assignment.rollout for assignment in wanted]
-        cots, correct = rollouts.digests(db, numbers), rollouts.correct_among(db, numbers)
-        logs, won = labels.shared_logs(db, numbers), list[Assignment]()
-        for one in wanted:
-            is_free = len(won) < count and one.rollout in correct and cots[one.rollout] not in taken
-            if is_free and _still_wanted(one, logs[one.rollout]):
-                won.append(replace(one, screen=order.screen))
-                taken.add(cots[one.rollout])
-        assignments.hold(db, won, HOLD_SECONDS)
-    return [assignment.rollout for assignment in won]
+        taken = _cots_taken(db, order, wanted, skipped)
+        cots = rollouts.digests(db, numbers)
+        correct = rollouts.correct_among(db, numbers)
+        logs = labels.shared_logs(db, numbers)
+        for assignment in wanted:
+            if len(claimed) >= count:
+                break
+            number = assignment.rollout
+            is_free = number in correct and cots[number] not in taken
+            if is_free and _still_wanted(assignment, logs[number]):
+                claimed.append(replace(assignment, screen=order.screen))
+                taken.add(cots[number])
+        assignments.hold(db, claimed, HOLD_SECONDS)
+    return [assignment.rollout for assignment in claimed]
+
+
+# Choosing cases. The planner knows a rollout by its position in the snapshot, not by its number.
+
+
+def _positions(analysis: "Analysis", numbers: Iterable[int]) -> list[int]:
+    return list(analysis.snapshot.positions(numbers).values())
+
+
+def _positions_of_originals(analysis: "Analysis", numbers: Iterable[int]) -> list[int]:
+    """Return, for each rollout, the position of the one that stands for all copies of its CoT."""
+    originals: list[int] = analysis.population.original[_positions(analysis, numbers)].tolist()
+    return originals
 
 
 def _repeatable(db: Database, analysis: "Analysis", annotator: str) -> list[int]:
-    """What a lone annotator read long ago, and has been told nothing about since."""
+    """Return the positions that a lone annotator read long ago, and was told nothing about."""
     from auditor.planning.queues import REPEAT_AFTER
 
-    standing = {at: standing_labels(log) for at, log in analysis.shared_logs.items()}
-    read = [(at, one) for at, found in standing.items() for one in found if one.queue in QUEUES]
-    if analysis.trust_labels or any(label.annotator != annotator for _, label in read):
+    if analysis.trust_labels:
         return []
-    seen = (number for number, who, _ in labels.all_vote_views(db) if who == annotator)
-    told = set(analysis.population.original[list(analysis.snapshot.positions(seen).values())])
-    early = sorted(read, key=lambda one: one[1].at)[:-REPEAT_AFTER]
+    standing = {position: Consensus(log).standing for position, log in analysis.shared_logs.items()}
+    from_queues: list[tuple[int, Label]] = []
+    for position, labels_there in standing.items():
+        from_queues += [(position, label) for label in labels_there if label.origin == "queue"]
+    if any(label.annotator != annotator for _, label in from_queues):
+        return []
+
+    seen = [number for number, viewer, _ in labels.all_vote_views(db) if viewer == annotator]
+    told = set(_positions_of_originals(analysis, seen))
+    from_queues.sort(key=lambda pair: pair[1].at)
     return [
-        at
-        for at, label in early
-        if len(standing[at]) == 1 and at not in told and not label.saw_votes
+        position
+        for position, label in from_queues[:-REPEAT_AFTER]
+        if len(standing[position]) == 1 and position not in told and not label.saw_votes
     ]
+
+
+def _request(
+    db: Database, analysis: "Analysis", order: Order, count: int, skipped: Collection[int]
+) -> "Request":
+    """Tell the planner what is reserved, and what this person has read or must not be given."""
+    from auditor.planning.queues import Request
+
+    annotator = order.annotator
+    held = assignments.held(db)
+    in_hand = [assignment for assignment in held if assignment.annotator == annotator]
+    passed_over = _positions_of_originals(analysis, skipped)
+    passed_over += analysis.snapshot.replaced  # nobody's hours should go to an unreported curve
+    read = [
+        position for position, log in analysis.shared_logs.items() if _labels_by(annotator, log)
+    ]
+    repeatable = set(_repeatable(db, analysis, annotator)).difference(passed_over)
+    return Request(
+        count=count,
+        judge=analysis.snapshot.column_of(analysis.judge),
+        reader=analysis.readers.index(annotator) if annotator in analysis.readers else None,
+        served=assignments.count(db, order.queue),
+        held=_positions(analysis, (assignment.rollout for assignment in held)),
+        closed=passed_over + read,
+        repeatable=sorted(repeatable),
+        overlap=order.overlap,
+        in_hand=_positions(analysis, (assignment.rollout for assignment in in_hand)),
+    )
 
 
 def _plan(
     db: Database, snapshot: "Snapshot", order: Order, count: int, skipped: Collection[int]
 ) -> list[Assignment]:
+    """Ask the planner for `count` cases. They are not yet reserved."""
     from auditor.estimates.analysis import Analysis
-    from auditor.planning.queues import Request, model_picks, random_picks
+    from auditor.planning.queues import model_picks, random_picks
 
-    judge, name = judges.named(db, order.judge), order.annotator
+    judge = judges.named(db, order.judge)
     analysis = Analysis(snapshot, labels.all_logs(db), judge, order.trust_labels)
-    held = assignments.held(db)
-    passed = analysis.population.original[list(snapshot.positions(skipped).values())].tolist()
-    passed += snapshot.replaced  # nobody's hours should go to a curve that is not reported
-    request = Request(
-        count,
-        snapshot.column_of(judge),
-        analysis.readers.index(name) if name in analysis.readers else None,
-        assignments.count(db, order.queue),
-        list(snapshot.positions(one.rollout for one in held).values()),
-        [*passed, *(at for at, log in analysis.shared_logs.items() if _own(log, name))],
-        sorted(set(_repeatable(db, analysis, name)).difference(passed)),
-        order.overlap,
-        list(snapshot.positions(one.rollout for one in held if one.annotator == name).values()),
-    )
+    request = _request(db, analysis, order, count, skipped)
+    readings = analysis.readings
     if order.queue == "random":
-        picks = random_picks(snapshot.population, analysis.readings, request)
+        picks = random_picks(snapshot.population, readings, request)
     else:
-        design, readings = analysis.design, analysis.readings
-        picks = model_picks(order.queue, design, readings, snapshot.disputed, request)
-    return [
-        Assignment(
-            int(snapshot.numbers[at]), name, order.queue, why, snapshot.votes_seen(at), chance
-        )
-        for at, why, chance in picks
-    ]
+        picks = model_picks(order.queue, analysis.design, readings, snapshot.disputed, request)
+
+    planned = []
+    for position, reason, probability in picks:
+        number = int(snapshot.numbers[position])
+        votes = snapshot.votes_seen(position)
+        planned.append(Assignment(number, order.annotator, order.queue, reason, votes, probability))
+    return planned
 
 
 def _conflicts(db: Database, annotator: str) -> list[Assignment]:
-    asked = Assignment(0, annotator, "conflicts", "conflict", {})
+    """Return an assignment for each rollout that this person could adjudicate."""
+    template = Assignment(0, annotator, "conflicts", "conflict", {})
     logs = labels.shared_logs(db, list(labels.all_logs(db)))
-    numbers = sorted(number for number, log in logs.items() if _still_wanted(asked, log))
+    numbers = sorted(number for number, log in logs.items() if _still_wanted(template, log))
     votes = judges.tallies_on(db, numbers)
-    return [replace(asked, rollout=number, queue_saw=votes[number]) for number in numbers]
+    return [replace(template, rollout=number, queue_saw=votes[number]) for number in numbers]
+
+
+def _disputed_among(db: Database, numbers: list[int]) -> list[int]:
+    import numpy as np
+
+    from auditor.stats.rules import disputed
+
+    tallies = judges.tallies_on(db, numbers)
+    return [
+        number
+        for number in numbers
+        if tallies[number] and disputed(np.array(list(tallies[number].values())))
+    ]
+
+
+def _draw_unread(db: Database, order: Order, last_number: int) -> Assignment | None:
+    """Draw a case that nobody has read. For the disagreements queue, it is a disputed one."""
+    rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
+    drawn = [rng.randint(1, last_number) for _ in range(RANDOM_TRIES)]
+    if order.queue == "disagreements":
+        drawn = _disputed_among(db, drawn)
+    unread = assignments.first_unread(db, drawn)
+    if unread is None:
+        return None
+    number, probability = unread
+    votes = judges.tallies_on(db, [number])[number]
+    if order.queue == "disagreements":
+        return Assignment(number, order.annotator, order.queue, "disputed", votes)
+    return Assignment(number, order.annotator, order.queue, "random", votes, probability)
+
+
+# Serving cases
 
 
 def resume(db: Database, order: Order, count: int, skipped: Collection[int]) -> list[int]:
-    """The cases that this person was given before and left unlabelled."""
-    left = [one for one in assignments.open_for(db, order.annotator) if one.queue == order.queue]
-    return _claim(db, order, left, count, skipped)
+    """Reserve again the cases that this person was given before and left unlabelled."""
+    unfinished = assignments.open_for(db, order.annotator)
+    of_this_queue = [assignment for assignment in unfinished if assignment.queue == order.queue]
+    return _claim(db, order, of_this_queue, count, skipped)
 
 
 def serve(
@@ -157,44 +258,46 @@ def serve(
     count: int,
     skipped: Collection[int] = (),
 ) -> list[int]:
-    judges.named(db, order.judge)
+    """Reserve up to `count` cases, unfinished ones first, and return their rollouts' numbers."""
+    judges.named(db, order.judge)  # raises if there is no such judge
     if index(count) < 0:
         raise AuditError(f"The number of cases is 0 or more, not {count}.")
-    served, lost = resume(db, order, count, skipped), set[int]()
-    if order.queue in ("conflicts", second_look.QUEUE):  # which the labels alone decide
-        wanted = (
-            _conflicts(db, order.annotator)
-            if order.queue == "conflicts"
-            else second_look.second_looks(db, order.annotator, order.judge)
-        )
-        return served + _claim(db, order, wanted, count - len(served), [*skipped, *served])
+    served = resume(db, order, count, skipped)
+
+    def claim(wanted: list[Assignment]) -> None:
+        served.extend(_claim(db, order, wanted, count - len(served), [*skipped, *served]))
+
+    if order.queue == "conflicts":
+        claim(_conflicts(db, order.annotator))
+        return served
+    if order.queue == second_look.QUEUE:
+        claim(second_look.second_looks(db, order.annotator, order.judge))
+        return served
+
+    # A colleague may take a planned case before we claim it. Then we plan again without it.
+    tried: set[int] = set()
     while len(served) < count:
-        wanted = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *lost})
-        if not wanted:
+        planned = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *tried})
+        if not planned:
             break
-        served += _claim(db, order, wanted, count - len(served), [*skipped, *served])
-        lost |= {assignment.rollout for assignment in wanted}
+        claim(planned)
+        tried.update(assignment.rollout for assignment in planned)
     return served
 
 
 def serve_at_once(db: Database, order: Order) -> list[int]:
-    """One case without fitting the model: one left open, or else a random one."""
-    resumed, last = resume(db, order, 1, ()), db.last_id("rollouts")
-    is_slow = order.queue == "disagreements" and last > QUICK_TO_PLAN
-    if resumed or not last or not (is_slow or order.queue in ("auto", "random")):
+    """Reserve at most one case without fitting the model: an unfinished one, or a random one."""
+    resumed = resume(db, order, count=1, skipped=())
+    if resumed:
         return resumed
-    rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
-    drawn = [rng.randint(1, last) for _ in range(RANDOM_TRIES)]
-    if is_slow:
-        import numpy as np
-
-        from auditor.stats.rules import disputed
-
-        tallies = judges.tallies_on(db, drawn)
-        drawn = [n for n in drawn if tallies[n] and disputed(np.array([*tallies[n].values()]))]
-    if (found := assignments.first_unread(db, drawn)) is None:
+    last_number = db.last_id("rollouts")
+    if order.queue == "disagreements":
+        may_draw = last_number > QUICK_TO_PLAN  # in a smaller file, the plan is worth the wait
+    else:
+        may_draw = order.queue in ("auto", "random") and last_number > 0
+    if not may_draw:
         return []
-    number, (reason, chance) = found[0], ("disputed", None) if is_slow else ("random", found[1])
-    votes = judges.tallies_on(db, [number])[number]
-    case = Assignment(number, order.annotator, order.queue, reason, votes, chance)
-    return _claim(db, order, [case], 1, ())
+    drawn = _draw_unread(db, order, last_number)
+    if drawn is None:
+        return []
+    return _claim(db, order, [drawn], count=1, skipped=())

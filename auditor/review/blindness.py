@@ -8,9 +8,10 @@ the votes on every case that the person has labelled. Labels that they gave befo
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from auditor.estimates.consensus import standing_labels
 from cot_audit_store import judges, labels, rollouts, search
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
+from cot_audit_store.records import Label
 
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
@@ -19,29 +20,26 @@ if TYPE_CHECKING:
 FEWEST_IN_A_CROWD = 5
 
 
+def _readers(log: list[Label]) -> set[str]:
+    return {label.annotator for label in Consensus(log).standing}
+
+
 def own_cases(db: Database, annotator: str) -> list[int]:
-    """The rollouts on whose CoT a label of this person stands, wherever they gave it."""
+    """Return the rollouts on whose CoT a label of this person stands, wherever they gave it."""
     numbers = search.with_entry_by(db, annotator)
     logs = labels.shared_logs(db, numbers)
-    return [
-        number
-        for number in numbers
-        if any(label.annotator == annotator for label in standing_labels(logs[number]))
-    ]
+    return [number for number in numbers if annotator in _readers(logs[number])]
 
 
 def unseen(db: Database, numbers: Iterable[int], annotator: str) -> list[int]:
-    """Of these rollouts, those with a vote or a colleague's label that this person has not seen."""
+    """Return those rollouts that have a vote or a colleague's label which this person never saw."""
     cots = rollouts.digests(db, list(numbers))
     seen = search.cots_seen_by(db, annotator)
-    hidden = [number for number, cot in cots.items() if cot not in seen]
-    tallies = judges.tallies_on(db, hidden)
-    logs = labels.shared_logs(db, hidden)
+    not_viewed = [number for number, cot in cots.items() if cot not in seen]
+    tallies = judges.tallies_on(db, not_viewed)
+    logs = labels.shared_logs(db, not_viewed)
     return [
-        number
-        for number in hidden
-        if tallies[number]
-        or any(label.annotator != annotator for label in standing_labels(logs[number]))
+        number for number in not_viewed if tallies[number] or _readers(logs[number]) - {annotator}
     ]
 
 
@@ -55,12 +53,12 @@ def record_view(db: Database, numbers: Iterable[int], annotator: str) -> None:
 
 
 def record_figures(db: Database, analysis: "Analysis", annotator: str) -> None:
-    """The person is about to see curves, rates or counts from this analysis."""
+    """Record what the curves, rates and counts of this analysis are about to give away."""
     numbers = analysis.snapshot.numbers
     told = [
         int(numbers[position])
         for position, log in analysis.shared_logs.items()
-        if any(label.annotator == annotator for label in standing_labels(log))
+        if annotator in _readers(log)
     ]
     is_original = analysis.population.copies > 0
     unread = numbers[is_original & ~analysis.labels.read]

@@ -6,45 +6,35 @@ from functools import partial
 from typing import NamedTuple
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.consensus import consensus_of, deciding_labels, deciding_log
 from auditor.estimates.snapshot import Snapshot
 from auditor.review import blindness
 from auditor.stats.rules import decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_store import judges, labels, rollouts, search
+from cot_audit_store.consensus import Consensus, deciding_log
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label
 
 SHOWN_TOGETHER = 100
 Tally = list[int]  # sound, flawed and missing votes
 
-VOTE_FILTERS: dict[str, Callable[[Tally], bool]] = {
-    "split": lambda tally: bool(tally[0] and tally[1]),
-    "all sound": lambda tally: 0 < tally[0] == sum(tally),
-    "all flawed": lambda tally: 0 < tally[1] == sum(tally),
-    "verdict missing": lambda tally: tally[2] > 0,
-    "not judged": lambda tally: not any(tally),
+VOTE_FILTERS: dict[str, Callable[[int, int, int], bool]] = {
+    "split": lambda sound, flawed, missing: sound > 0 and flawed > 0,
+    "all sound": lambda sound, flawed, missing: sound > 0 and flawed + missing == 0,
+    "all flawed": lambda sound, flawed, missing: flawed > 0 and sound + missing == 0,
+    "verdict missing": lambda sound, flawed, missing: missing > 0,
+    "not judged": lambda sound, flawed, missing: sound + flawed + missing == 0,
 }
-LOG_FILTERS: dict[str, Callable[[list[Label]], bool]] = {
-    "labelled": lambda log: consensus_of(log) is not None,
-    "unlabelled": lambda log: consensus_of(log) is None,
-    "sound": lambda log: _word(log) == "sound",
-    "flawed": lambda log: _word(log) == "flawed",
-    "unsure": lambda log: any(label.verdict == "unsure" for label in deciding_labels(log)),
-    "in conflict": lambda log: _in_conflict(log),
+LOG_FILTERS: dict[str, Callable[[Consensus], bool]] = {
+    "labelled": lambda consensus: consensus.is_labelled,
+    "unlabelled": lambda consensus: not consensus.is_labelled,
+    "sound": lambda consensus: consensus.verdict == "sound",
+    "flawed": lambda consensus: consensus.verdict == "flawed",
+    "unsure": lambda consensus: consensus.count("unsure") > 0,
+    "in conflict": lambda consensus: consensus.in_conflict,
 }
 MISTAKES = {"false positive": 0, "false negative": 1}  # with people's verdict: 1 is sound
 LABEL_FILTERS = [*LOG_FILTERS, *MISTAKES]
-
-
-def _word(log: list[Label]) -> str | None:
-    consensus = consensus_of(log)
-    return consensus.word if consensus else None
-
-
-def _in_conflict(log: list[Label]) -> bool:
-    consensus = consensus_of(log)
-    return consensus is not None and consensus.in_conflict
 
 
 def _mistakes(db: Database, snapshot: Snapshot, judge: Judge | None, verdict: int) -> list[int]:
@@ -81,14 +71,15 @@ class Filter:
         """Only a rollout whose CoT has a label can be listed under it."""
         return bool(self.annotator) or self.label not in (None, "unlabelled")
 
-    def admits(self, log: list[Label], tally: Tally) -> bool:
-        """The judge's mistakes are not decided here, but by `_mistakes`."""
-        if self.votes and not VOTE_FILTERS[self.votes](tally):
+    def admits(self, consensus: Consensus, tally: Tally) -> bool:
+        """Say whether a rollout's votes and labels pass. `_mistakes` decides the judge's errors."""
+        if self.votes and not VOTE_FILTERS[self.votes](*tally):
             return False
-        if self.label in LOG_FILTERS and not LOG_FILTERS[self.label](log):
+        if self.label in LOG_FILTERS and not LOG_FILTERS[self.label](consensus):
             return False
-        readers = [label.annotator for label in deciding_labels(log)]
-        return not self.annotator or self.annotator in readers
+        if self.annotator:
+            return any(label.annotator == self.annotator for label in consensus.deciding)
+        return True
 
 
 class Listed(NamedTuple):
@@ -98,11 +89,12 @@ class Listed(NamedTuple):
     is_coming: bool = False  # the person is about to read it, so even their own label is hidden
 
     def tells(self, annotator: str) -> bool:
+        """Say whether the row shows this person a vote, or a colleague's label."""
         return any(self.tally or ()) or any(label.annotator != annotator for label in self.labels)
 
     @property
     def shows_conflict(self) -> bool:
-        return bool(self.rollout.correct) and _in_conflict(self.labels)
+        return bool(self.rollout.correct) and Consensus(self.labels).in_conflict
 
 
 def _candidates(
@@ -119,6 +111,48 @@ def _candidates(
     return labelled
 
 
+@dataclass(frozen=True)
+class _Listing:
+    """Decides which rollouts a filter lists for one person, and how much of each they may see."""
+
+    wanted: Filter
+    annotator: str
+    judge_name: str
+    show_judge: bool
+    coming_cots: set[int]  # the digests of the CoTs that the person is about to read
+
+    def rows(self, db: Database, page: list[search.Found]) -> list[Listed]:
+        numbers = [rollout.number for rollout in page]
+        tallies = judges.tallies_on(db, numbers)
+        own_logs = labels.logs_of(db, numbers)
+        shared_logs = labels.shared_logs(db, numbers)
+        cots = rollouts.digests(db, numbers)
+        rows = []
+        for rollout in page:
+            number = rollout.number
+            consensus = Consensus(deciding_log(own_logs[number], shared_logs[number]))
+            tally = tallies[number].get(self.judge_name, [0, 0, 0])
+            if not self.wanted.admits(consensus, tally):
+                continue
+            if cots[number] not in self.coming_cots:
+                rows.append(self._row(rollout, tally, consensus.deciding))
+            elif not self._would_give_away_coming_cases:
+                rows.append(Listed(rollout, None, [], is_coming=True))
+        return rows
+
+    @property
+    def _would_give_away_coming_cases(self) -> bool:
+        return bool(self.wanted.is_on_labelled or self.wanted.votes or self.wanted.run)
+
+    def _row(self, rollout: search.Found, tally: Tally, deciding: list[Label]) -> Listed:
+        own_labels = [label for label in deciding if label.annotator == self.annotator]
+        if self.show_judge or self.wanted.is_on_votes or (self.wanted.own_votes and own_labels):
+            return Listed(rollout, tally, deciding)
+        if self.wanted.is_telling:
+            return Listed(rollout, None, deciding)
+        return Listed(rollout, None, own_labels)
+
+
 def browse(
     db: Database,
     wanted: Filter,
@@ -128,45 +162,27 @@ def browse(
     hidden: Collection[str],
     snapshot: Callable[[], Snapshot] | None = None,
 ) -> Iterator[list[Listed]]:
-    """A page, which may be empty, is recorded as seen before it is handed over.
+    """Yield pages of rows. A page, which may be empty, is first recorded as seen.
 
     `hidden` are the cases that this person is about to read. No filter gives those away, nor
     their duplicates.
     """
     chosen = judges.named(db, judge)
-    name = chosen.name if chosen else ""
     among = _candidates(db, wanted, chosen, snapshot or partial(Snapshot, db))
-    unread = [rollouts.number_of(db, rollout_id) for rollout_id in hidden]
-    secrets = set() if show_judge else set(rollouts.digests(db, unread).values())
+    coming = [rollouts.number_of(db, rollout_id) for rollout_id in hidden]
+    coming_cots = set() if show_judge else set(rollouts.digests(db, coming).values())
     if wanted.is_telling:  # a person can tell which of their own cases a list leaves out
         own_cots = rollouts.digests(db, blindness.own_cases(db, annotator))
-        told = [number for number, cot in own_cots.items() if cot not in secrets]
+        told = [number for number, cot in own_cots.items() if cot not in coming_cots]
         blindness.record_view(db, told, annotator)
+
+    listing = _Listing(wanted, annotator, chosen.name if chosen else "", show_judge, coming_cots)
     for page in search.pages(db, among, wanted.run, wanted.problem, wanted.text, wanted.answer):
-        numbers = [rollout.number for rollout in page]
-        tallies = judges.tallies_on(db, numbers)
-        own_logs = labels.logs_of(db, numbers)
-        shared_logs = labels.shared_logs(db, numbers)
-        cots = rollouts.digests(db, numbers)
-        listed = []
-        for rollout in page:
-            log = deciding_log(own_logs[rollout.number], shared_logs[rollout.number])
-            tally = tallies[rollout.number].get(name, [0, 0, 0])
-            is_secret = cots[rollout.number] in secrets
-            if is_secret and (wanted.is_on_labelled or wanted.votes or wanted.run):
-                continue
-            if not wanted.admits(log, tally):
-                continue
-            latest = deciding_labels(log)
-            own = [label for label in latest if label.annotator == annotator]
-            if is_secret:
-                listed.append(Listed(rollout, None, [], is_coming=True))
-            elif show_judge or wanted.is_on_votes or (wanted.own_votes and own):
-                listed.append(Listed(rollout, tally, latest))
-            else:
-                listed.append(Listed(rollout, None, latest if wanted.is_telling else own))
-        for start in range(0, len(listed) or 1, SHOWN_TOGETHER):
-            shown = listed[start : start + SHOWN_TOGETHER]
+        rows = listing.rows(db, page)
+        if not rows:
+            yield []  # so that the caller can give up a long search
+        for start in range(0, len(rows), SHOWN_TOGETHER):
+            shown = rows[start : start + SHOWN_TOGETHER]
             seen = [row.rollout.number for row in shown if row.tells(annotator)]
             if seen and not db.read_only:
                 labels.record_vote_view(db, seen, annotator)

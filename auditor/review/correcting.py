@@ -58,8 +58,10 @@ def report_answer(
     """Returns the number of rollouts whose `correct` changed. The old values stay in the log."""
     (rollout,) = rollouts.by_numbers(db, [rollouts.number_of(db, rollout_id)])
     try:
-        gold = None if gold is None else kinds.converted("gold", gold, kinds.gold)
-        correct = None if correct is None else kinds.converted("correct", correct, kinds.flag)
+        if gold is not None:
+            gold = kinds.converted("gold", gold, kinds.gold)
+        if correct is not None:
+            correct = kinds.converted("correct", correct, kinds.flag)
     except FieldError as error:
         raise AuditError("The report's ", *error.parts, ".") from None
     if gold is not None and correct is not None:

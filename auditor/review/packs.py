@@ -72,39 +72,64 @@ def pack(db: Database, snapshots: "Snapshots", path: Path, order: Order, count: 
 
 
 def _choose(db: Database, snapshots: "Snapshots", order: Order, count: int) -> list[int]:
-    """A share of the cases are a colleague's: first those out in packs, then those already read."""
+    """Reserve the pack's cases.
+
+    A share of them are a colleague's: first those out in other packs, then those already read.
+    """
     held = assignments.held(db)
     shared = _in_other_packs(db, order, held, count)
-    rest = max(0.0, order.overlap * count - len(shared)) / max(1, count - len(shared))
-    own_order, on_screens = replace(order, overlap=rest), {one.rollout for one in held}
-    numbers = serve(db, snapshots.current, own_order, count - len(shared), on_screens)
+    still_to_choose = count - len(shared)
+    still_to_share = max(0.0, order.overlap * count - len(shared))
+    order_of_rest = replace(order, overlap=still_to_share / max(1, still_to_choose))
+    reserved = {assignment.rollout for assignment in held}
+    numbers = serve(db, snapshots.current, order_of_rest, still_to_choose, reserved)
     with db.write():
         assignments.hold(db, shared, assignments.HOLD_SECONDS)
-    for one in shared:  # so that the reader cannot tell them from the others
-        numbers.insert(random.Random(one.rollout).randint(0, len(numbers)), one.rollout)
+    for assignment in shared:  # so that the reader cannot tell them from the others
+        place = random.Random(assignment.rollout).randint(0, len(numbers))
+        numbers.insert(place, assignment.rollout)
     return numbers
+
+
+def _shareable(db: Database, annotator: str, held: list[Assignment]) -> list[Assignment]:
+    """Return the unlabelled cases that are out in exactly one pack, which is a colleague's."""
+    holders = Counter(assignment.rollout for assignment in held)
+    packed = assignments.packed(db)
+    logs = labels.shared_logs(db, list(packed))
+    shareable = []
+    for assignment in held:
+        number = assignment.rollout
+        is_with_colleague = number in packed and assignment.annotator != annotator
+        if is_with_colleague and holders[number] == 1 and not logs[number]:
+            shareable.append(assignment)
+    return shareable
+
+
+def _count_read_twice(db: Database) -> int:
+    count = 0
+    for log in labels.all_logs(db).values():
+        readers = {label.annotator for label in log}
+        if len(readers) > 1:
+            count += 1
+    return count
 
 
 def _in_other_packs(
     db: Database, order: Order, held: list[Assignment], count: int
 ) -> list[Assignment]:
+    """Draw the cases that a pack of `count` shares with colleagues' packs."""
     from auditor.planning.queues import overlap_share
 
-    holders, away = Counter(one.rollout for one in held), assignments.packed(db)
-    theirs = [one for one in held if one.rollout in away and one.annotator != order.annotator]
-    logs = labels.shared_logs(db, list(away))
-    free = [one for one in theirs if holders[one.rollout] == 1 and not logs[one.rollout]]
-    if not free:
+    shareable = _shareable(db, order.annotator, held)
+    if not shareable:
         return []
-    read_twice = sum(
-        len({one.annotator for one in log}) > 1 for log in labels.all_logs(db).values()
-    )
-    share = overlap_share(order.overlap, read_twice)
+    share = overlap_share(order.overlap, _count_read_twice(db))
+    size = max(0, min(round(share * count), len(shareable)))
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
     # Either label may come back first, so both say which queue drew the case, and how likely.
     return [
-        replace(one, annotator=order.annotator, reason="overlap")
-        for one in rng.sample(free, max(0, min(round(share * count), len(free))))
+        replace(assignment, annotator=order.annotator, reason="overlap")
+        for assignment in rng.sample(shareable, size)
     ]
 
 
@@ -122,8 +147,8 @@ def _write_audit(db: Database, file: BinaryIO, order: Order, cases: list[Rollout
             packed.set("packed_for", order.annotator)
             packed.set("packed_queue", order.queue)
             in_order = [
-                Assignment(n, order.annotator, "auto", "packed", {})
-                for n in range(1, len(cases) + 1)
+                Assignment(number, order.annotator, "auto", "packed", {})
+                for number in range(1, len(cases) + 1)
             ]
             assignments.hold(packed, in_order, 0)
         file.write(packed.path.read_bytes())

@@ -3,9 +3,8 @@
 import getpass
 import uuid
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from auditor.estimates.consensus import standing_labels
 from auditor.review import blindness
 from auditor.review.cases import Reveal
 from auditor.rows.format import fields as kinds
@@ -13,10 +12,10 @@ from auditor.rows.format.fields import FieldError, Fields
 from auditor.text.steps import step_spans
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_store import assignments, judges, labels, rollouts, search
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import (
-    IMPORTED,
     PICKED,
     Assignment,
     Label,
@@ -26,22 +25,44 @@ from cot_audit_store.records import (
 )
 
 
-def annotator_name(db: Database, given: str | None) -> str:
-    """The name given, or that of the person whom a pack is for, or the login name."""
-    packed_for = db.setting("packed_for")
-    if given is None or (packed_for and str(given).strip().casefold() == packed_for.casefold()):
-        given = packed_for
+class Entry(NamedTuple):
+    """An entry of the log, with its rollout and the screen that made it. Screen 0 is a program."""
+
+    rollout: int
+    label: Label
+    screen: int
+
+
+# Who is labelling
+
+
+def _login_name() -> str:
     try:
-        name = (getpass.getuser() if given is None else str(given)).strip()
+        return getpass.getuser()
     except (KeyError, OSError):  # a container whose user has no name
-        name = ""
+        return ""
+
+
+def annotator_name(db: Database, given: str | None) -> str:
+    """Return the name given, or that of the person whom a pack is for, or the login name."""
+    packed_for = db.setting("packed_for")
+    if given is None:
+        name = _login_name() if packed_for is None else packed_for
+    elif packed_for and str(given).strip().casefold() == packed_for.casefold():
+        name = packed_for
+    else:
+        name = given
+    name = str(name).strip()
     if not name:
         raise AuditError("The annotator needs a name. Give one with ", Option("annotator"), ".")
     return name
 
 
 def one_spelling(db: Database, given: str | None) -> str:
-    """Under two names, a person would be their own second reader."""
+    """Return the annotator's name, unless it differs only in case from one that has labels.
+
+    Under two names, a person would be their own second reader.
+    """
     name = annotator_name(db, given)
     alike = [other for other in labels.annotators(db) if other.casefold() == name.casefold()]
     if alike and name not in alike:
@@ -53,31 +74,46 @@ def one_spelling(db: Database, given: str | None) -> str:
     return name
 
 
+# What they have labelled
+
+
 def _own_log(db: Database, rollout: int, annotator: str) -> list[Label]:
-    return [one for one in labels.logs_of(db, [rollout])[rollout] if one.annotator == annotator]
+    """Return this person's entries on this very rollout, and none from its duplicates."""
+    log = labels.logs_of(db, [rollout])[rollout]
+    return [label for label in log if label.annotator == annotator]
+
+
+def _standing_on_cot(db: Database, rollout: int) -> list[Label]:
+    return Consensus(labels.shared_logs(db, [rollout])[rollout]).standing
 
 
 def labels_on(db: Database, rollout_id: str) -> list[Label]:
-    """Those that stand, on this rollout or on another with the same CoT."""
-    rollout = rollouts.number_of(db, rollout_id)
-    return standing_labels(labels.shared_logs(db, [rollout])[rollout])
+    """Return the labels that stand on this rollout, or on another with the same CoT."""
+    return _standing_on_cot(db, rollouts.number_of(db, rollout_id))
 
 
 def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
-    """What this person's next label would replace. A further reading replaces nothing."""
-    own = [label for label in labels_on(db, rollout_id) if label.annotator == annotator]
-    assignment = assignments.in_force(db, rollouts.number_of(db, rollout_id), annotator)
+    """Return the label that this person's next one would replace.
+
+    If they have been given the case for a further reading, that replaces only a label of its kind.
+    """
+    rollout = rollouts.number_of(db, rollout_id)
+    replaceable = [label for label in _standing_on_cot(db, rollout) if label.annotator == annotator]
+    assignment = assignments.in_force(db, rollout, annotator)
     if assignment and assignment.reading:
-        own = [label for label in own if label.reading == assignment.reading]
-    return max(own, key=lambda label: label.at, default=None)
+        replaceable = [label for label in replaceable if label.reading == assignment.reading]
+    return max(replaceable, key=lambda label: label.at, default=None)
 
 
 def labelled_copy(db: Database, rollout_id: str, annotator: str) -> int:
-    """The rollout with this CoT that has the person's label, so that a change replaces it."""
-    own = own_label(db, rollout_id, annotator)
-    if own is None:
+    """Find the rollout with this CoT that has the person's label, so that a change replaces it."""
+    label = own_label(db, rollout_id, annotator)
+    if label is None:
         return rollouts.number_of(db, rollout_id)
-    return search.with_entry(db, own.uid)
+    return search.with_entry(db, label.uid)
+
+
+# Adding a label
 
 
 def call_to_adjudicate(db: Database, rollout: int, annotator: str) -> Assignment:
@@ -85,35 +121,46 @@ def call_to_adjudicate(db: Database, rollout: int, annotator: str) -> Assignment
     return Assignment(rollout, annotator, "conflicts", "conflict", votes)
 
 
-def chosen_as(label: Label, origin: Assignment | Label | None) -> Label:
-    """The label, with how its case came to be read."""
-    if origin is None:
+def chosen_as(label: Label, choice: Assignment | Label | None) -> Label:
+    """Return the label with how its case was chosen, copied from an assignment or a label."""
+    if choice is None:
         return replace(label, reason=None, queue_saw=None, probability=None)
     return replace(
         label,
-        queue=origin.queue,
-        reason=origin.reason,
-        queue_saw=origin.queue_saw or None,
-        probability=origin.probability,
-        adjudicated=origin.queue == "conflicts",
+        queue=choice.queue,
+        reason=choice.reason,
+        queue_saw=choice.queue_saw or None,
+        probability=choice.probability,
+        adjudicated=choice.queue == "conflicts",
     )
 
 
 def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
-    """Dates the entry after this person's last one on the rollout, whatever the clock says."""
-    log, at = _own_log(db, rollout, label.annotator), timestamp()
-    if log and at <= log[-1].at:
-        at = just_after(log[-1].at)
-    seen = bool(labels.vote_view(db, rollout, label.annotator)) or any(e.saw_votes for e in log)
-    if not label.adjudicated and not label.undo:
-        # An adjudicator is shown colleagues' labels, so a reading after that is not independent.
-        seen = seen or assignments.was_called_to_adjudicate(db, rollout, label.annotator)
-    label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=seen)
+    """Give the entry its uid, its date and its `saw_votes`, and add it to the log."""
+    own_log = _own_log(db, rollout, label.annotator)
+    at = timestamp()
+    if own_log and at <= own_log[-1].at:  # it must come last, whatever the clock says
+        at = just_after(own_log[-1].at)
+    saw_votes = _has_seen_votes(db, rollout, label, own_log)
+    label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=saw_votes)
     labels.append(db, [(rollout, label)], screen=screen)
     return label
 
 
+def _has_seen_votes(db: Database, rollout: int, label: Label, own_log: list[Label]) -> bool:
+    """Say whether the author of a new entry has seen anything that ends their blindness."""
+    if labels.vote_view(db, rollout, label.annotator):
+        return True
+    if any(earlier.saw_votes for earlier in own_log):
+        return True
+    if label.role == "adjudication" or label.undo:
+        return False
+    # An adjudicator is shown colleagues' labels, so a reading after that is not independent.
+    return assignments.was_called_to_adjudicate(db, rollout, label.annotator)
+
+
 def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
+    """Make a label from what the person gave, or raise if it cannot be one."""
     values = Fields(given)
     try:
         label = Label(
@@ -131,24 +178,30 @@ def _checked(rollout: Rollout, annotator: str, given: dict[str, Any]) -> Label:
         )
     except FieldError as error:
         raise AuditError("The label's ", *error.parts, ".") from None
-    steps = (
-        len(step_spans(rollout.response, rollout.steps, rollout.task)) if label.error_step else 0
-    )
-    if label.error_step and label.error_step > steps:
-        raise AuditError(f"The label's error_step is {label.error_step}, of {steps} steps.")
+    if label.error_step:
+        steps = len(step_spans(rollout.response, rollout.steps, rollout.task))
+        if label.error_step > steps:
+            raise AuditError(f"The label's error_step is {label.error_step}, of {steps} steps.")
     return label
 
 
-def _origin(db: Database, rollout: int, annotator: str) -> Assignment | Label | None:
-    """How the case came to be read. A change to an adjudication is an adjudication."""
-    own = [entry for entry in _own_log(db, rollout, annotator) if entry.queue != IMPORTED]
-    earlier = sorted(standing_labels(own), key=lambda label: label.at) or own
-    latest = earlier[-1] if earlier else None
+def _latest_given_here(db: Database, rollout: int, annotator: str) -> Label | None:
+    """Return the person's newest label that stands, or else their last entry. None is imported."""
+    entries = [label for label in _own_log(db, rollout, annotator) if not label.is_imported]
+    standing = sorted(Consensus(entries).standing, key=lambda label: label.at)
+    if standing:
+        return standing[-1]
+    return entries[-1] if entries else None
+
+
+def _how_chosen(db: Database, rollout: int, annotator: str) -> Assignment | Label | None:
+    """Return the assignment or the earlier label that says how the case came to be read."""
+    latest = _latest_given_here(db, rollout, annotator)
     assignment = assignments.in_force(db, rollout, annotator)
     if assignment is None:
         return latest
-    if latest and latest.verdict and latest.adjudicated and not assignment.reading:
-        return latest
+    if latest and latest.verdict and latest.role == "adjudication" and not assignment.reading:
+        return latest  # a change to an adjudication is an adjudication
     return assignment
 
 
@@ -162,96 +215,129 @@ def record(
     *,
     adjudicates: bool = False,
 ) -> Label:
-    """With `adjudicates`, the label is an adjudication even if no queue asked for one."""
+    """Add a label to the log. With `adjudicates`, it is an adjudication though no queue asked."""
     with db.write():
         number = rollouts.number_of(db, rollout_id)
         (rollout,) = rollouts.by_numbers(db, [number])
         rubric = rubric or current_rubric(db, rollout.task)
         labels.save_rubric(db, rubric.version, rubric.text)
         label = replace(_checked(rollout, annotator, given), rubric=rubric.version)
-        origin = _origin(db, number, annotator)
-        if adjudicates and (origin is None or origin.queue != "conflicts"):
-            origin = call_to_adjudicate(db, number, annotator)
-        return _append(db, number, chosen_as(label, origin), screen)
+        choice = _how_chosen(db, number, annotator)
+        if adjudicates and (choice is None or choice.queue != "conflicts"):
+            choice = call_to_adjudicate(db, number, annotator)
+        return _append(db, number, chosen_as(label, choice), screen)
 
 
 def amend(db: Database, changed: Label, seconds: float, screen: int = 0) -> Label:
-    """Enters a label again with other details. It keeps its verdict, its origin and its rubric."""
+    """Enter a label again with other details. It keeps its verdict, its origin and its rubric."""
     with db.write():
         rollout = search.with_entry(db, changed.uid)
         return _append(db, rollout, replace(changed, undo=False, seconds=seconds), screen)
 
 
-def _not_undone(db: Database, annotator: str) -> list[tuple[int, Label, int]]:
-    """This person's entries, each with its rollout and its screen, in the order made."""
-    stack: list[tuple[int, Label, int]] = []
-    for entry in labels.made_here(db, annotator):
-        if not entry[1].undo:
-            stack.append(entry)
-        elif undone := [place for place, earlier in enumerate(stack) if earlier[0] == entry[0]]:
-            del stack[undone[-1]]
+# Undoing a label
+
+
+def _not_undone(db: Database, annotator: str) -> list[Entry]:
+    """Return the entries that this person made in this file and has not undone, oldest first."""
+    stack: list[Entry] = []
+    for rollout, label, screen in labels.made_here(db, annotator):
+        if not label.undo:
+            stack.append(Entry(rollout, label, screen))
+            continue
+        for place in reversed(range(len(stack))):
+            if stack[place].rollout == rollout:  # an undo takes back its rollout's last entry
+                del stack[place]
+                break
     return stack
 
 
-def last_labelled(db: Database, annotator: str, screen: int = 0) -> tuple[int, Label] | None:
-    """The rollout and the label that an undo would take back. A screen leaves another's alone."""
-    of_others = set()
-    for rollout, label, made_on in reversed(_not_undone(db, annotator)):
-        if screen and made_on not in (0, screen):
-            of_others.add(rollout)
-        elif rollout not in of_others:
-            return rollout, label
+def last_labelled(db: Database, annotator: str, screen: int = 0) -> Entry | None:
+    """Return the entry that an undo would take back.
+
+    A screen leaves alone any rollout whose latest entry was made by another screen.
+    """
+    of_other_screens = set()
+    for entry in reversed(_not_undone(db, annotator)):
+        if screen and entry.screen not in (0, screen):
+            of_other_screens.add(entry.rollout)
+        elif entry.rollout not in of_other_screens:
+            return entry
     return None
 
 
 def labelled_by(db: Database, annotator: str) -> int:
-    return len({n for n, label, _ in _not_undone(db, annotator) if not label.reading})
+    """Count the rollouts that the person has labelled here. Further readings add none."""
+    return len({entry.rollout for entry in _not_undone(db, annotator) if not entry.label.reading})
+
+
+def _entry_before(db: Database, rollout: int, undone: Label) -> Label | None:
+    """Return the entry of the same person and reading that an undo of `undone` restores."""
+    stack: list[Label] = []
+    for label in _own_log(db, rollout, undone.annotator):
+        if not label.undo:
+            stack.append(label)
+        elif stack:
+            stack.pop()
+    for label in reversed(stack):
+        if label.uid != undone.uid and label.reading == undone.reading:
+            return label
+    return None
+
+
+def _withdrawn(label: Label) -> Label:
+    """Return an entry that leaves the label's reading without a verdict."""
+    return replace(
+        label, verdict=None, error_step=None, error_quote=None, error_kind=None, note=None
+    )
+
+
+def _latest_on_cot(db: Database, rollout: int, annotator: str, reading: str) -> Entry | None:
+    """Return the person's latest entry of that reading, on any rollout with this one's CoT."""
+    entries = [entry for entry in _not_undone(db, annotator) if entry.label.reading == reading]
+    cots = rollouts.digests(db, [rollout, *(entry.rollout for entry in entries)])
+    for entry in reversed(entries):
+        if cots.get(entry.rollout) == cots[rollout]:
+            return entry
+    return None
 
 
 def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int) -> None:
-    """A restored label has a new date, but must not outrank a later one on an identical CoT.
+    """Keep a restored label, which has a new date, from outranking a later one on a duplicate.
 
-    That one is entered again and the entry undone, which dates it anew and changes nothing else.
+    The later one is entered again and that entry undone. This dates it anew, and changes no more.
     """
-    stack = [e for e in _not_undone(db, undone.annotator) if e[1].reading == undone.reading]
-    cots = rollouts.digests(db, [rollout, *(entry[0] for entry in stack)])
-    same = [entry for entry in stack if cots.get(entry[0]) == cots[rollout]]
-    if same and same[-1][0] != rollout:
-        other, label, _ = same[-1]
-        standing = standing_labels(labels.shared_logs(db, [other])[other])
-        in_place = any(
-            one in standing
-            for one in _own_log(db, other, label.annotator)
-            if one.reading == label.reading
-        )
-        for is_undo in () if in_place else (False, True):
-            _append(db, other, replace(label, undo=is_undo, seconds=None), screen)
+    later = _latest_on_cot(db, rollout, undone.annotator, undone.reading)
+    if later is None or later.rollout == rollout:
+        return
+    standing = _standing_on_cot(db, later.rollout)
+    for label in _own_log(db, later.rollout, later.label.annotator):
+        if label.reading == later.label.reading and label in standing:
+            return  # it is first already
+    _append(db, later.rollout, replace(later.label, undo=False, seconds=None), screen)
+    _append(db, later.rollout, replace(later.label, undo=True, seconds=None), screen)
 
 
 def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
-    """Restores what stood before this person's last label. Returns the rollout."""
+    """Restore what stood before this person's last label, and return its rollout's number."""
     with db.write():
         last = last_labelled(db, annotator, screen)
         if last is None:
             return None
-        rollout, label = last
-        before: list[Label] = []
-        for entry in _own_log(db, rollout, annotator):
-            before = before[:-1] if entry.undo else [*before, entry]
-        before = [e for e in before if e.uid != label.uid and e.reading == label.reading]
-        nothing = replace(
-            label, verdict=None, error_step=None, error_quote=None, error_kind=None, note=None
-        )
-        restored = replace(before[-1] if before else nothing, undo=True, seconds=None)
-        _append(db, rollout, restored, screen)
-        _put_duplicate_first(db, rollout, label, screen)
-        if label.adjudicated or not before:  # the case is open again
-            assignments.renew(db, rollout, annotator, screen)
-        return rollout
+        before = _entry_before(db, last.rollout, last.label)
+        restored = before or _withdrawn(last.label)
+        _append(db, last.rollout, replace(restored, undo=True, seconds=None), screen)
+        _put_duplicate_first(db, last.rollout, last.label, screen)
+        if before is None or last.label.role == "adjudication":  # the case is open again
+            assignments.renew(db, last.rollout, annotator, screen)
+        return last.rollout
+
+
+# Seeing the votes
 
 
 def reveal(db: Database, rollout_id: str, annotator: str) -> Reveal:
-    """The vote view is on disk before anything is returned."""
+    """Return what was hidden about a case, after recording that the person has seen it."""
     rollout = rollouts.number_of(db, rollout_id)
     voters = {judge.name: judge for judge in judges.listed(db)}
     votes = [vote for vote in judges.votes_on(db, [rollout])[rollout] if vote.judge in voters]

@@ -5,29 +5,31 @@ and the judge faults. Rechecking only those would move labels one way, towards t
 random sample of the cases where the two agreed is mixed in.
 """
 
+import math
 import random
 
-from auditor.estimates.consensus import standing_labels
 from auditor.review import blindness
 from auditor.text.faults import faulted_steps
 from cot_audit_store import judges, labels, rollouts
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
-from cot_audit_store.records import IMPORTED, SECOND_LOOK, Assignment, Label
+from cot_audit_store.records import SECOND_LOOK, Assignment, Judge, Label, Vote
 
 QUEUE = "second-look"
 CONTESTED_PER_AGREED = 2
 
 
 def is_open(log: list[Label], annotator: str) -> bool:
-    """The person has read it, has had no second look, and nobody has settled it."""
-    standing = standing_labels(log)
-    readings = {one.reading for one in standing if one.annotator == annotator}
-    is_settled = any(one.adjudicated or one.queue == IMPORTED for one in standing)
-    return "" in readings and SECOND_LOOK not in readings and not is_settled
+    """Say whether the person has read it, has had no second look, and nobody has settled it."""
+    standing = Consensus(log).standing
+    if any(label.is_taken_as_true for label in standing):
+        return False
+    roles = {label.role for label in standing if label.annotator == annotator}
+    return "first" in roles and "second look" not in roles
 
 
 def _read_here(db: Database, annotator: str) -> list[int]:
-    """A rollout for each CoT that the person labelled in this file, and whose label stands."""
+    """Return a rollout for each CoT that the person labelled in this file, if the label stands."""
     entered = {number for number, _, _ in labels.made_here(db, annotator)}
     standing = sorted(entered.intersection(blindness.own_cases(db, annotator)))
     by_cot = {cot: number for number, cot in rollouts.digests(db, standing).items()}
@@ -35,8 +37,8 @@ def _read_here(db: Database, annotator: str) -> list[int]:
 
 
 def _first_verdict(log: list[Label], annotator: str) -> str | None:
-    for label in standing_labels(log):
-        if label.annotator == annotator and not label.reading and not label.adjudicated:
+    for label in Consensus(log).standing:
+        if label.annotator == annotator and label.role == "first":
             return label.verdict
     return None
 
@@ -54,40 +56,66 @@ def is_worth_offering(db: Database, annotator: str, judge_name: str | None) -> b
     )
 
 
+def _judge_contests(db: Database, number: int, judge: Judge, votes: list[Vote]) -> bool:
+    """Say whether at least half of the votes are against the CoT, or one of them faults a step."""
+    against = [vote for vote in votes if vote.verdict == "flawed"]
+    if not against:
+        return False
+    if len(against) >= len(votes) / 2:
+        return True
+    (rollout,) = rollouts.by_numbers(db, [number])
+    return any(
+        faulted_steps(rollout.response, rollout.steps, judge, vote, rollout.task)
+        for vote in against
+    )
+
+
+def _majority_says(verdict: str, votes: list[Vote]) -> bool:
+    return sum(vote.verdict == verdict for vote in votes) > len(votes) / 2
+
+
+def _stable_sample(numbers: list[int], size: int, seed: str) -> list[int]:
+    """Draw a sample by lots that never change, so that it only grows with the labels."""
+
+    def lot(number: int) -> float:
+        return random.Random(f"{seed}/{number}").random()
+
+    return sorted(numbers, key=lot)[:size]
+
+
 def second_looks(db: Database, annotator: str, judge_name: str | None) -> list[Assignment]:
-    """Those that are still to be had, in a seeded random order.
+    """Return the second looks that are still to be had, in a seeded random order.
 
     To be left out says as much about a case's votes as to be chosen, so all count as seen.
     """
-    if (judge := judges.named(db, judge_name)) is None:
+    judge = judges.named(db, judge_name)
+    if judge is None:
         return []
     read = _read_here(db, annotator)
     blindness.record_view(db, read, annotator)
-    logs, contested, agreed = labels.shared_logs(db, read), list[int](), list[int]()
+    logs = labels.shared_logs(db, read)
+
+    contested = []
+    agreed = []
     for number in read:
-        said = _first_verdict(logs[number], annotator)
+        verdict = _first_verdict(logs[number], annotator)
         votes = [vote for vote in judges.votes_on(db, [number])[number] if vote.judge == judge.name]
-        against = [vote for vote in votes if vote.verdict == "flawed"]
-        if said == "sound" and against:
-            (one,) = rollouts.by_numbers(db, [number])
-            named = (faulted_steps(one.response, one.steps, judge, v, one.task) for v in against)
-            if 2 * len(against) >= len(votes) or any(named):
-                contested.append(number)
-                continue
-        if 2 * sum(vote.verdict == said for vote in votes) > len(votes) and said:
+        if verdict == "sound" and _judge_contests(db, number, judge, votes):
+            contested.append(number)
+        elif verdict and _majority_says(verdict, votes):
             agreed.append(number)
 
-    def drawn(number: int) -> float:
-        """The same for a rollout every time, so that the sample only grows with the labels."""
-        return random.Random(f"{db_seed}/{annotator}/{number}").random()
+    seed = db.setting("seed")
+    sample_size = math.ceil(len(contested) / CONTESTED_PER_AGREED)
+    sample = _stable_sample(agreed, sample_size, f"{seed}/{annotator}")
+    probabilities = dict.fromkeys(contested, 1.0)
+    for number in sample:
+        probabilities[number] = len(sample) / len(agreed)
 
-    db_seed, wanted = db.setting("seed"), -(-len(contested) // CONTESTED_PER_AGREED)
-    sample = sorted(agreed, key=drawn)[:wanted]
-    chances = dict.fromkeys(contested, 1.0) | {n: len(sample) / len(agreed) for n in sample}
-    order = sorted(chances)
-    random.Random(db_seed).shuffle(order)
+    chosen = sorted(probabilities)
+    random.Random(seed).shuffle(chosen)
     return [
-        Assignment(number, annotator, QUEUE, SECOND_LOOK, {}, chances[number])
-        for number in order
+        Assignment(number, annotator, QUEUE, SECOND_LOOK, {}, probabilities[number])
+        for number in chosen
         if is_open(logs[number], annotator)
     ]

@@ -1,90 +1,54 @@
-"""One screen's work: the open case, and the last one labelled."""
+"""One screen's work: the way from case to case, and the last one labelled."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from auditor.review import blindness, evidence, recording, second_look
 from auditor.review.assigning import OVERLAP, Order
 from auditor.review.cases import Case, Reveal, cases_of
+from auditor.review.draft import Draft
+from auditor.review.open_case import OpenCase
 from auditor.review.upcoming import Upcoming
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
 from cot_audit_store import assignments, corrections, judges, labels, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Busy
-from cot_audit_store.records import PICKED, SECOND_LOOK, Label
+from cot_audit_store.records import Label
 
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot
     from auditor.review.browsing import Filter, Listed
 
-FEWEST_FOR_OFFER = 5
-RULING = "ruling"  # the reading that an adjudication's draft belongs to
-# The longest waits for a locked file, so that the screen stays alive and can be left.
-SCREEN_WAITS, CHORE_WAITS, PLANNER_WAITS = 0.5, 0.01, 5
-
-
-class Details(NamedTuple):
-    """What a label says beside its verdict."""
-
-    error_step: int | None = None
-    error_quote: str | None = None
-    error_kind: str | None = None
-    note: str | None = None
-
-    @classmethod
-    def of(cls, source: "Draft | Label") -> "Details":
-        return cls(source.error_step, source.error_quote, source.error_kind, source.note)
-
-    def fitting(self, verdict: str | None) -> "Details":
-        """A sound CoT has no wrong step, and no kind of error."""
-        return Details(note=self.note) if verdict == "sound" else self
-
-
-@dataclass
-class Draft:
-    """How far the person has got with a case, and what goes with their verdict."""
-
-    step: int = 1
-    error_step: int | None = None
-    error_quote: str | None = None
-    error_kind: str | None = None
-    note: str | None = None
-    saw_arithmetic: bool = False
-    seconds: float = 0  # spent on it before it was last opened
-    reading: str = ""  # which reading of the case this is; the first has no name
-    folded: bool = False
-    seen: list[int] = field(default_factory=list)  # the steps that were wholly on the screen
-
-    def cleared(self) -> "Draft":
-        """What is still worth knowing after the verdict."""
-        return Draft(reading=self.reading, folded=self.folded, seen=self.seen)
-
-    def with_details(self, details: Details) -> "Draft":
-        return replace(self, **details._asdict())
+FEWEST_FOR_OFFER = 5  # labels, before a second look is offered
+# The longest waits for a locked file, in seconds, so that the screen stays alive and can be left.
+SCREEN_WAITS = 0.5
+CHORE_WAITS = 0.01
+PLANNER_WAITS = 5
 
 
 @dataclass
 class Saved:
+    """The person's last label, and its case."""
+
     case: Case
     label: Label
     just_now: bool = False
 
 
-def _label_to_change(earlier: Label | None, is_adjudication: bool) -> Label | None:
-    """An adjudication starts afresh: the notes of the person's own reading may argue against it."""
-    if earlier and is_adjudication and not earlier.adjudicated:
-        return None
-    return earlier
+def _has_same_cot(case: Case, other: Case) -> bool:
+    return case.problem == other.problem and case.response == other.response
 
 
 class ReviewSession:
-    """Everything that the screens read from the file, and write to it."""
+    """Everything that the screens read from the file, and write to it.
+
+    `Upcoming` holds the cases that are still to come, and `OpenCase` the one being read.
+    """
 
     def __init__(
         self,
@@ -102,27 +66,32 @@ class ReviewSession:
         self._db = db
         self._snapshot = snapshot
         self._analysis = analysis
-        self.annotator, self.show_judge = recording.one_spelling(db, annotator), show_judge
-        chosen = judges.named(db, judge)
-        order = Order(self.annotator, queue, chosen.name if chosen else None, trust_labels, overlap)
-        self.case: Case | None = None
+
+        # What stays the same throughout
+        self.annotator = recording.one_spelling(db, annotator)
+        self.show_judge = show_judge
+        self.read_only = db.read_only
+        self.is_pack = bool(db.setting("packed_for"))
+        self._judge = judges.named(db, judge)
+        self._hides_arithmetic = db.setting("hide_arithmetic")
+
+        # The open case, and how it came to be open
+        self._open: OpenCase | None = None
         self.by_hand = False  # the queue does not hold it, so the person may leave it
         self.brought_by: Literal["queue", "choice", "undo"] = "queue"
-        self.is_adjudication = False
-        self.is_second_look = self.rubric_changed = False
-        self.looks_left = 0
-        self._has_filtered = False  # by votes or labels, in the browser
-        self._details_found = Details()  # as they were when the case was opened
+        self.fetched = False  # the queue has answered, if only that it is empty
         self._rubric = current_rubric(db)
-        self._rubrics_seen: dict[str, Rubric] = {}  # by task
-        self.draft, self._kept = Draft(), Draft()
-        self.earlier: Label | None = None  # this person's label on the open case
+        self.rubric_changed = False  # since the last case of the same task
+
+        # What the person has done so far
         self.last: Saved | None = None
         self.labelled = 0
-        self._judge, self._hides_arithmetic = chosen, db.setting("hide_arithmetic")
-        self._opened = time.monotonic()
-        self.is_pack, self.read_only = bool(db.setting("packed_for")), db.read_only
-        self.fetched = False  # the queue has answered, if only that it is empty
+        self.looks_left = 0
+        self._rubrics_seen: dict[str, Rubric] = {}  # by task
+        self._has_filtered = False  # by votes or labels, in the browser
+
+        judge_name = self._judge.name if self._judge else None
+        order = Order(self.annotator, queue, judge_name, trust_labels, overlap)
         self.upcoming = Upcoming(db, snapshot, order)
         self._look_back()
         with suppress(Busy):  # the screen opens, and tries again
@@ -134,12 +103,12 @@ class ReviewSession:
         return self.upcoming.order
 
     def stay(self) -> None:
-        """The person is still here."""
+        """Keep the person's cases reserved, since they are still here."""
         self.upcoming.renew(with_open_case=not self.by_hand)
 
     @contextmanager
     def chore(self) -> Iterator[None]:
-        """For what a timer will try again. It must not keep a key waiting for a locked file."""
+        """Hardly wait for a locked file. This is for work that a timer will try again."""
         self._db.wait_at_most(CHORE_WAITS, PLANNER_WAITS)
         try:
             yield
@@ -155,33 +124,46 @@ class ReviewSession:
     # The queue
 
     def advance(self) -> None:
-        upcoming = self.upcoming
-        self.case, self.by_hand, self.draft, self.fetched = None, False, Draft(), False
-        self.earlier = None
+        """Open the queue's next case. If this raises, no case is open and `fetched` is false."""
+        self._set_open(None)
+        self.by_hand = False
         self.brought_by = "queue"
-        upcoming.opened(None)
-        upcoming.to_go = upcoming.to_go and self.unanimous_wanted()
-        if not self.read_only and not upcoming.first:
-            with self._db.write():  # or the screen would stand still while the planner waits
-                pass
-        self._show(None if self.read_only else upcoming.take())
+        self.fetched = False
+        if self.upcoming.to_go:
+            self.upcoming.to_go = self.unanimous_wanted()
+        case = self._take_next()
+        if case is not None:
+            self._show(case)
         self.fetched = True
 
+    def _take_next(self) -> Case | None:
+        if self.read_only:
+            return None
+        if not self.upcoming.first:
+            # Fail soon if the file is locked, or the screen would freeze while the planner waits.
+            with self._db.write():
+                pass
+        return self.upcoming.take()
+
     def unanimous_wanted(self) -> int:
-        """How many more cases would turn the ranges that disputed ones give into estimates."""
-        if self.read_only or not (self.upcoming.to_go or self.order.queue == "disagreements"):
+        """Count the further cases that would turn the ranges from disputed ones into estimates."""
+        if self.read_only:
+            return 0
+        if not self.upcoming.to_go and self.order.queue != "disagreements":
             return 0
         from auditor.planning.queues import unanimous_wanted
 
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
-        disputed, is_original = analysis.snapshot.disputed, analysis.population.copies > 0
+        disputed = analysis.snapshot.disputed
+        is_original = analysis.population.copies > 0
         left = int((is_original & ~disputed & ~analysis.labels.read).sum())
         return min(left, unanimous_wanted(analysis.readings, disputed))
 
     def switch_queue(self, queue: str) -> None:
-        """Gives back the cases that are held. `advance` then shows the first of the new queue."""
+        """Give back the reserved cases. `advance` then shows the first of the new queue."""
         self.keep_draft()
-        self.upcoming.switch(queue, self.unanimous_wanted() if queue == "auto" else 0)
+        to_go = self.unanimous_wanted() if queue == "auto" else 0
+        self.upcoming.switch(queue, to_go)
         self._count_looks()
 
     def _count_looks(self) -> None:
@@ -189,7 +171,7 @@ class ReviewSession:
         self.looks_left = self.second_looks() if is_looking else 0
 
     def second_looks(self) -> int:
-        """How many are to be had. To ask counts as seeing the votes on one's own cases."""
+        """Count the second looks to be had. This counts as seeing the votes on one's own cases."""
         if self.read_only:
             return 0
         return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
@@ -199,266 +181,237 @@ class ReviewSession:
             return False
         return second_look.is_worth_offering(self._db, self.annotator, self.order.judge)
 
-    def _draft_for(self, number: int, reading: str, label: Label | None) -> Draft:
-        """The person's draft. If that has no details, it takes those of the label."""
-        draft = Draft(**assignments.draft(self._db, number, self.annotator) or {})
-        if draft.reading != reading:  # a repeat would not be blind with the first one's notes
-            draft = replace(draft.cleared(), reading=reading)
-        if label and not any(Details.of(draft)):
-            draft = draft.with_details(Details.of(label))
-            if draft.step == 1:
-                draft.step = label.error_step or 1
-        return draft
-
-    def _show(
-        self, case: Case | None, undone: Label | None = None, to_adjudicate: bool = False
-    ) -> None:
-        earlier = None
-        draft = Draft()
-        reading = ""
-        rubric = self._rubric
-        if case is not None:
-            number = rollouts.number_of(self._db, case.id)
-            earlier = recording.own_label(self._db, case.id, self.annotator)
-            given = assignments.in_force(self._db, number, self.annotator)
-            was_called = given is not None and given.queue == "conflicts"
-            has_ruled = any(label.adjudicated for label in (earlier, undone) if label)
-            if to_adjudicate or was_called or has_ruled:
-                reading = RULING
-            elif given:
-                reading = given.reading
-            changed = _label_to_change(earlier, reading == RULING)
-            draft = self._draft_for(number, reading, changed or undone)
-            rubric = current_rubric(self._db, case.task)
-            seen = self._rubrics_seen.setdefault(case.task, rubric)
-            self.rubric_changed = seen != rubric
-            self._rubrics_seen[case.task] = rubric
-        self.upcoming.opened(case)
-        self.case = case
-        self.earlier = earlier
-        self.draft = draft
-        self.is_second_look = reading == SECOND_LOOK
-        self.is_adjudication = reading == RULING
-        self._rubric = rubric
-        self._opened = time.monotonic()
-        self._details_found = Details.of(draft)
-        # The details of a label that was undone are now nowhere but in this draft.
-        self._kept = draft.cleared() if undone else replace(draft)
+    # Opening a case
 
     def open(self, rollout_id: str, *, to_adjudicate: bool = False) -> None:
-        """Shows a case that the person chose, or its duplicate that has their label."""
+        """Show a case that the person chose, or its duplicate that has their label."""
         copy = recording.labelled_copy(self._db, rollout_id, self.annotator)
         (case,) = cases_of(self._db, [copy])
-        is_open = self.case is not None and self.case.id == case.id
-        if not is_open or to_adjudicate:
+        was_open = self.case is not None and self.case.id == case.id
+        if not was_open or to_adjudicate:
             self._interrupt(case, to_adjudicate=to_adjudicate)
-        if not is_open:
+        if not was_open:
             self.by_hand = True
         self.brought_by = "choice"
 
     def _interrupt(
-        self, case: Case, undone: Label | None = None, to_adjudicate: bool = False
+        self, case: Case, *, undone: Label | None = None, to_adjudicate: bool = False
     ) -> None:
-        """Sets a case from the queue aside, to come back to it next."""
-        before = self.case
+        """Show `case` out of turn. If the open case is the queue's, it will come next."""
+        interrupted = self.case
         self.keep_draft()
-        self._show(case, undone, to_adjudicate)
-        if before and before.id != case.id and not self.by_hand:
-            self.upcoming.cases.appendleft(before)
+        self._show(case, undone=undone, to_adjudicate=to_adjudicate)
+        if interrupted and interrupted.id != case.id and not self.by_hand:
+            self.upcoming.cases.appendleft(interrupted)
 
-    def _case(self, rollout_id: str) -> Case:
+    def _show(
+        self, case: Case, *, undone: Label | None = None, to_adjudicate: bool = False
+    ) -> None:
+        """Make `case` the open one. If the file cannot be read, nothing changes."""
+        opened = OpenCase(
+            self._db, self.annotator, case, undone=undone, to_adjudicate=to_adjudicate
+        )
+        rubric = current_rubric(self._db, case.task)
+        self.rubric_changed = self._rubrics_seen.get(case.task, rubric) != rubric
+        self._rubrics_seen[case.task] = rubric
+        self._rubric = rubric
+        self._set_open(opened)
+
+    def _set_open(self, opened: OpenCase | None) -> None:
+        self._open = opened
+        self.upcoming.opened(self.case)
+
+    def _load_case(self, rollout_id: str) -> Case:
         return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
 
-    # The open case
+    # The open case. The properties may also be read while there is none.
 
     @property
-    def _number(self) -> int:
-        assert self.case is not None
-        return rollouts.number_of(self._db, self.case.id)
+    def case(self) -> Case | None:
+        return self._open.case if self._open else None
 
     @property
-    def _seconds(self) -> float:
-        return round(self.draft.seconds + time.monotonic() - self._opened, 2)
+    def draft(self) -> Draft:
+        return self._open.draft if self._open else Draft()
 
     @property
-    def task(self) -> Task:
-        case = self.case or (self.last.case if self.last else None)
-        return task_named(case.task if case else DEFAULT_TASK)
+    def earlier(self) -> Label | None:
+        """This person's label on the open case."""
+        return self._open.earlier if self._open else None
 
     @property
     def edited(self) -> Label | None:
         """The saved label that the draft's details belong to."""
-        return _label_to_change(self.earlier, self.is_adjudication)
+        return self._open.edited if self._open else None
 
     @property
     def is_in_label(self) -> bool:
-        """The details on the screen are those of a saved label."""
-        return self.edited is not None and Details.of(self.draft) == Details.of(self.edited)
+        """Whether the details on the screen are those of a saved label."""
+        return self._open is not None and self._open.is_in_label
 
-    def _write_draft(self) -> None:
-        draft = replace(self.draft, seconds=self._seconds)
-        if self.is_in_label:  # a copy would go stale if the label changed
-            draft = draft.with_details(Details())
-        assignments.set_draft(self._db, self._number, self.annotator, asdict(draft))
+    @property
+    def is_second_look(self) -> bool:
+        return self._open is not None and self._open.is_second_look
+
+    @property
+    def is_adjudication(self) -> bool:
+        return self._open is not None and self._open.is_adjudication
+
+    @property
+    def task(self) -> Task:
+        """The task of the open case, or else of the last one."""
+        if self.case:
+            return task_named(self.case.task)
+        if self.last:
+            return task_named(self.last.case.task)
+        return task_named(DEFAULT_TASK)
+
+    def _must_be_open(self) -> OpenCase:
+        assert self._open is not None
+        return self._open
 
     def keep_draft(self) -> None:
-        """So that the person comes back to it, after a quit or a crash."""
-        draft = replace(self.draft, saw_arithmetic=self._kept.saw_arithmetic)  # worth no write
-        if self.case and draft != self._kept and not self.read_only:
-            self._write_draft()
-            self._kept = replace(self.draft)
+        if self._open and not self.read_only:
+            self._open.keep_draft()
 
     def claims(self, case: Case) -> evidence.Claims:
-        return {} if self._hides_arithmetic else evidence.computed(case, self._judge)
+        if self._hides_arithmetic:
+            return {}
+        return evidence.computed(case, self._judge)
 
     def read_before(self) -> evidence.ReadBefore:
-        """Nothing for a case that is read again, which is there to be read afresh."""
-        assert self.case is not None
-        if any(one.annotator == self.annotator for one in self.labels_on(self.case)):
+        """Find the steps that the person knows. A case that they read again is read afresh."""
+        opened = self._must_be_open()
+        if any(label.annotator == self.annotator for label in self.labels_on(opened.case)):
             return evidence.ReadBefore()
-        return evidence.read_before(self._db, self.case, self._number, self.annotator)
+        return evidence.read_before(self._db, opened.case, opened.number, self.annotator)
 
     def labels_on(self, case: Case) -> list[Label]:
         return recording.labels_on(self._db, case.id)
-
-    def _refuse_if_labelled_meanwhile(self) -> None:
-        assert self.case is not None
-        shown = self.earlier
-        self.earlier = recording.own_label(self._db, self.case.id, self.annotator)
-        if self.earlier and self.earlier != shown:
-            raise AuditError(
-                f"Another screen has just labelled this case as {self.annotator}."
-                " To replace that label, press the key again."
-            )
-
-    def save(self, verdict: str) -> None:
-        """Raises, with the case still open, if the label cannot be written."""
-        assert self.case is not None
-        draft = self.draft.with_details(Details.of(self.draft).fitting(verdict))
-        given = asdict(draft) | {"verdict": verdict, "seconds": self._seconds}
-        cot = self.case.problem, self.case.response
-        ahead = deque(case for case in self.upcoming.cases if (case.problem, case.response) != cot)
-        with self._db.write():
-            self._refuse_if_labelled_meanwhile()
-            assignments.set_draft(self._db, self._number, self.annotator, asdict(draft.cleared()))
-            if ahead:  # the newest draft says which case to come back to
-                coming = rollouts.number_of(self._db, ahead[0].id)
-                kept = assignments.draft(self._db, coming, self.annotator) or {}
-                kept["folded"] = draft.folded
-                assignments.set_draft(self._db, coming, self.annotator, kept)
-            if self.by_hand and self._has_filtered:
-                # The person may have picked it because a list left it out.
-                blindness.record_view(self._db, [self._number], self.annotator)
-            label = recording.record(
-                self._db,
-                self.case.id,
-                self.annotator,
-                given,
-                self.order.screen,
-                self._rubric,
-                adjudicates=self.is_adjudication,
-            )
-        self.last = Saved(self.case, label, just_now=True)
-        self._kept = replace(self.draft)
-        self.upcoming.cases = ahead
-        is_new_label = self.earlier is None
-        if is_new_label and not label.reading:
-            self.labelled += 1
-        if is_new_label and self.is_second_look:
-            self.looks_left = max(0, self.looks_left - 1)
-
-    def _amended(self) -> Label | None:
-        """The saved label with what the person has changed since opening it, if anything."""
-        details = Details.of(self.draft)
-        label = self.edited
-        if label is None or details == self._details_found:
-            return None
-        details = details.fitting(label.verdict)
-        if details == Details.of(label).fitting(label.verdict):
-            return None
-        return replace(label, **details._asdict())
-
-    def save_details(self) -> bool:
-        """Puts a changed step, kind or note into the saved label. Says whether there was any."""
-        if self.case is None or self._amended() is None:
-            return False
-        with self._db.write():
-            self._refuse_if_labelled_meanwhile()
-            changed = self._amended()
-            if changed is None:
-                return False
-            label = recording.amend(self._db, changed, self._seconds, self.order.screen)
-            assignments.set_draft(
-                self._db, self._number, self.annotator, asdict(self.draft.cleared())
-            )
-        self.earlier = label
-        self.last = Saved(self.case, label, just_now=True)
-        self.draft.seconds = 0
-        self._opened = time.monotonic()
-        self._details_found = Details.of(self.draft)
-        # A step or a kind that a sound label cannot hold goes back into the draft.
-        self._kept = self.draft.cleared()
-        return True
-
-    def undo(self) -> bool:
-        self._look_back()
-        undone = self.last
-        if undone is None or recording.undo(self._db, self.annotator, self.order.screen) is None:
-            return False
-        self._look_back()
-        self._interrupt(self._case(undone.case.id), undone.label)
-        was_chosen = undone.label.queue == PICKED or undone.label.adjudicated
-        is_from_queue = undone.label.adjudicated and self.order.queue == "conflicts"
-        self.by_hand = (was_chosen or self.earlier is not None) and not is_from_queue
-        self.brought_by = "undo"
-        self._count_looks()
-        return True
-
-    def _look_back(self) -> None:
-        last = recording.last_labelled(self._db, self.annotator, self.order.screen)
-        self.last = Saved(cases_of(self._db, [last[0]])[0], last[1]) if last else None
-        self.labelled = recording.labelled_by(self._db, self.annotator)
-
-    def count_again(self) -> bool:
-        """Another screen may label under this name. Says whether the count has changed."""
-        before = self.labelled
-        with suppress(AuditError):
-            self.labelled = recording.labelled_by(self._db, self.annotator)
-        return self.labelled != before
 
     def reveal(self, case: Case) -> Reveal:
         return recording.reveal(self._db, case.id, self.annotator)
 
     def may_see_votes(self) -> bool:
-        """On the open case: the person has given their verdict, or nothing is left to hide."""
+        """Say whether the open case has the person's verdict, or nothing left to hide."""
         if self.show_judge or self.read_only or self.is_second_look or self.earlier:
             return True
-        return labels.vote_view(self._db, self._number, self.annotator) is not None
+        return labels.vote_view(self._db, self._must_be_open().number, self.annotator) is not None
 
     def problem_note(self) -> str:
-        return corrections.problem_note(self._db, self._number, self.annotator)
+        return corrections.problem_note(self._db, self._must_be_open().number, self.annotator)
 
     def set_problem_note(self, text: str) -> None:
-        corrections.set_problem_note(self._db, self._number, self.annotator, text)
+        corrections.set_problem_note(self._db, self._must_be_open().number, self.annotator, text)
 
     def report_answer(self, note: str | None, gold: str | None, correct: bool | None) -> int:
-        """A correction may change golds, and take cases out of the queue."""
+        """Report the open case's answer check. Cases that are then wrong leave the queue."""
         from auditor.review.correcting import report_answer
 
-        assert self.case is not None
-        changed = report_answer(self._db, self.case.id, self.annotator, note, gold, correct)
+        opened = self._must_be_open()
+        changed = report_answer(self._db, opened.case.id, self.annotator, note, gold, correct)
         self.upcoming.collect(wait=True)
-        ahead = (self._case(case.id) for case in self.upcoming.cases)
-        self.upcoming.cases = deque(case for case in ahead if case.correct)
-        self.case = self._case(self.case.id)
-        if not self.case.correct and not self.by_hand:
+        reloaded = [self._load_case(case.id) for case in self.upcoming.cases]
+        self.upcoming.cases = deque(case for case in reloaded if case.correct)
+        opened.case = self._load_case(opened.case.id)
+        if not opened.case.correct and not self.by_hand:
             self.advance()
         return changed
+
+    # Labels
+
+    def save(self, verdict: str) -> None:
+        """Label the open case. If the label cannot be written, this raises and it stays open."""
+        opened = self._must_be_open()
+        fields = opened.label_fields(verdict)
+        # The label also holds for any duplicate that is waiting.
+        ahead = deque(case for case in self.upcoming.cases if not _has_same_cot(case, opened.case))
+        with self._db.write():
+            opened.refuse_if_labelled_meanwhile()
+            opened.clear_stored_draft()
+            if ahead:
+                self._start_draft_of(ahead[0], opened.draft.folded)
+            if self.by_hand and self._has_filtered:
+                # The person may have picked it because a list left it out.
+                blindness.record_view(self._db, [opened.number], self.annotator)
+            label = recording.record(
+                self._db,
+                opened.case.id,
+                self.annotator,
+                fields,
+                self.order.screen,
+                self._rubric,
+                adjudicates=opened.is_adjudication,
+            )
+
+        opened.mark_draft_kept()
+        self.last = Saved(opened.case, label, just_now=True)
+        self.upcoming.cases = ahead
+        is_new_label = opened.earlier is None
+        if is_new_label and not label.reading:
+            self.labelled += 1
+        if is_new_label and opened.is_second_look:
+            self.looks_left = max(0, self.looks_left - 1)
+
+    def _start_draft_of(self, next_case: Case, folded: bool) -> None:
+        """Write the next case's draft, because a new screen resumes at the newest draft."""
+        number = rollouts.number_of(self._db, next_case.id)
+        draft = assignments.draft(self._db, number, self.annotator) or {}
+        draft["folded"] = folded
+        assignments.set_draft(self._db, number, self.annotator, draft)
+
+    def save_details(self) -> bool:
+        """Put a changed step, kind or note into the saved label, and say whether there was any."""
+        if self._open is None:
+            return False
+        label = self._open.save_details(self.order.screen)
+        if label is None:
+            return False
+        self.last = Saved(self._open.case, label, just_now=True)
+        return True
+
+    def undo(self) -> bool:
+        """Take back the last label and open its case again. Say whether there was one."""
+        self._look_back()
+        undone = self.last
+        if undone is None:
+            return False
+        if recording.undo(self._db, self.annotator, self.order.screen) is None:
+            return False
+        self._look_back()
+        self._interrupt(self._load_case(undone.case.id), undone=undone.label)
+        self.by_hand = not self._is_back_in_queue(undone.label)
+        self.brought_by = "undo"
+        self._count_looks()
+        return True
+
+    def _is_back_in_queue(self, undone: Label) -> bool:
+        """Say whether the queue wants a verdict on the open case, now that a label is undone."""
+        if undone.role == "adjudication":
+            return self.order.queue == "conflicts"
+        return undone.origin != "picked" and self.earlier is None
+
+    def _look_back(self) -> None:
+        """Read from the file which label is the person's last, and how many they have given."""
+        last = recording.last_labelled(self._db, self.annotator, self.order.screen)
+        if last is None:
+            self.last = None
+        else:
+            (case,) = cases_of(self._db, [last.rollout])
+            self.last = Saved(case, last.label)
+        self.labelled = recording.labelled_by(self._db, self.annotator)
+
+    def count_again(self) -> bool:
+        """Count the labels anew, as another screen may add some. Say whether the count changed."""
+        before = self.labelled
+        with suppress(AuditError):
+            self.labelled = recording.labelled_by(self._db, self.annotator)
+        return self.labelled != before
 
     # The file as a whole
 
     def rubric(self) -> Rubric:
-        """That under which the open case was shown, even if another has been set since."""
+        """Return the rubric that the open case was shown under, even if it has since changed."""
         return self._rubric
 
     def has_correct_answer(self) -> bool:
@@ -484,7 +437,8 @@ class ReviewSession:
         hidden = self.upcoming.unread
         if self.case and self.by_hand and self.case not in self.upcoming.cases:
             hidden.discard(self.case.id)  # it stays in the list that it was opened from
-        self._has_filtered |= wanted.is_telling
+        if wanted.is_telling:
+            self._has_filtered = True
         return browse(
             self._db,
             wanted,
@@ -496,11 +450,11 @@ class ReviewSession:
         )
 
     def version(self) -> tuple[int, int]:
-        """Changes whenever a figure may have."""
+        """Return a value that changes whenever a figure may have."""
         return self._db.version()
 
     def analysis_to_show(self) -> "Analysis":
-        """What its figures give away is on disk as seen when this returns."""
+        """Return the analysis, after recording as seen what its figures give away."""
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
         blindness.record_figures(self._db, analysis, self.annotator)
         return analysis

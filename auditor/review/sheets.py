@@ -20,6 +20,7 @@ from cot_audit_store.records import Label, LabelVerdict, Rollout
 
 CELL = 16_000  # characters. A spreadsheet cuts a cell at 32,767, and counts some as two
 TOKEN_BYTES = 8  # of the random token that all the cases of one sheet have in their ids
+TO_READ = ("Problem", "Right answer", "Solution to read", "Reference solution", "Rubric")
 TO_FILL = ("Sound? (yes, no or unsure)", "First wrong step", "Kind of error", "Note")
 
 
@@ -54,34 +55,51 @@ class Row(NamedTuple):
         return self.uid_start + short_id(self.case.id, earlier_entries, content)
 
 
+def _numbered_steps(rollout: Rollout) -> str:
+    spans = step_spans(rollout.response, rollout.steps, rollout.task)
+    steps = [rollout.response[start:end] for start, end in spans]
+    return "\n\n".join(f"[{number}] {step}" for number, step in enumerate(steps, start=1))
+
+
+def _cut_into_cells(column: str, text: str) -> dict[str, str]:
+    """Spread a text over as many columns as it needs. An empty text needs none."""
+    cells = {}
+    for part, start in enumerate(range(0, len(text), CELL), start=1):
+        name = column if part == 1 else f"{column}, part {part}"
+        cells[name] = text[start : start + CELL]
+    return cells
+
+
+def _sheet_row(case: Case, rollout: Rollout, rubric_text: str | None) -> dict[str, str]:
+    answer = rollout.gold and f"Answer: {rollout.gold}"  # alone, 1/2 would be shown as a date
+    texts = (rollout.problem, answer, _numbered_steps(rollout), rollout.reference, rubric_text)
+    row = {"Case": "/".join(case)}
+    for column, text in zip(TO_READ, texts, strict=True):
+        row.update(_cut_into_cells(column, text or ""))
+    return row
+
+
 def write_sheet(file: BinaryIO, cases: Sequence[tuple[Case, Rollout, Rubric]]) -> None:
-    rows, shown = [], set()
+    """Write a row for each case. A rubric stands only beside the first case that it applies to."""
+    rows = []
+    rubrics_shown = set()
+    used_columns: dict[str, None] = {}  # a set that keeps its order
     for case, rollout, rubric in cases:
-        spans = step_spans(rollout.response, rollout.steps, rollout.task)
-        steps = (f"[{n}] {rollout.response[start:end]}" for n, (start, end) in enumerate(spans, 1))
-        texts = {
-            "Problem": rollout.problem,
-            # Alone in its cell, 1/2 would be shown as a date.
-            "Right answer": rollout.gold and f"Answer: {rollout.gold}",
-            "Solution to read": "\n\n".join(steps),
-            "Reference solution": rollout.reference,
-            "Rubric": None if rubric in shown else rubric.text,
-        }
-        shown.add(rubric)
-        cells = {
-            f"{name}, part {1 + at // CELL}" if at else name: text[at : at + CELL]
-            for name, text in texts.items()
-            for at in range(0, len(text or ""), CELL)
-            if text
-        }
-        rows.append({"Case": "/".join(case)} | cells)
-    used = dict.fromkeys(column for row in rows for column in row)
-    columns = [column for name in texts for column in used if column.startswith(name)]
-    write_csv(rows, ["Case", *TO_FILL, *columns], file)
+        row = _sheet_row(case, rollout, None if rubric in rubrics_shown else rubric.text)
+        rows.append(row)
+        rubrics_shown.add(rubric)
+        used_columns.update(dict.fromkeys(row))
+
+    columns = ["Case", *TO_FILL]
+    for name in TO_READ:
+        columns += [column for column in used_columns if column.startswith(name)]
+    write_csv(rows, columns, file)
 
 
 def read_sheet(path: Path) -> list[Row]:
-    file, rows = InputFile(path, str(path), columns=frozenset({"case"})), dict[str, Row]()
+    """Return a row for each case and person. A row may be repeated, but not with another label."""
+    file = InputFile(path, str(path), columns=frozenset({"case"}))
+    rows: dict[str, Row] = {}
     with closing(read_table(file)) as records:
         for place, cells in records:
             try:
@@ -106,7 +124,7 @@ def _read_row(row: dict[str, Any], path: Path, place: str) -> Row | None:
             f"{path} is not a pack, or has lost its column 'Case' or {TO_FILL[0]!r}."
             " For another table of labels, use `cot-audit import`."
         )
-    cells = {field: row[each[0]] for field, each in columns.items() if row[each[0]] != ""}
+    cells = {field: row[names[0]] for field, names in columns.items() if row[names[0]] != ""}
     # A column that a reader added must not outrank ours, whatever it is called.
     asked = [column for column in row if "verdict" in columns_by_field([column])]
     verdict = only_question(asked).answer(cells.get("verdict"))
@@ -122,21 +140,28 @@ def _read_row(row: dict[str, Any], path: Path, place: str) -> Row | None:
     return Row(place, case, annotator, _read_label(cells, verdict, case.rubric, annotator))
 
 
+def _filled_details(cells: dict[str, Any]) -> dict[str, Any]:
+    """Return what the reader wrote beside their verdict."""
+    details = {}
+    for name in ("error_step", "error_kind", "note", "seconds"):
+        text = str(cells.get(name, "")).strip()
+        if text and not is_gap(cells[name]):
+            details[name] = text if name in ("error_kind", "note") else cells[name]
+    return details
+
+
 def _read_label(
     cells: dict[str, Any], verdict: LabelVerdict | None, rubric: str, annotator: str
 ) -> Label | None:
-    values = {
-        name: str(cells[name]).strip() if name in ("error_kind", "note") else cells[name]
-        for name in ("error_step", "error_kind", "note", "seconds")
-        if str(cells.get(name, "")).strip() and not is_gap(cells[name])
-    }
+    values = _filled_details(cells)
     if verdict is None:
         if values.keys() - {"seconds"}:
             raise FieldError(TO_FILL[0], "is empty beside a step or note. Write yes, no or unsure")
         return None
     if verdict == "sound":
         values.pop("error_kind", None)  # as the screen does
-        if str(values.pop("error_step", 0)).strip() not in ("0", "-1"):
+        step = str(values.pop("error_step", 0)).strip()
+        if step not in ("0", "-1"):  # which are ways to write "none"
             raise FieldError(
                 TO_FILL[0], "says that the solution is sound, beside a wrong step. Change one"
             )

@@ -20,19 +20,25 @@ from cot_audit_store.errors import AuditError
 if TYPE_CHECKING:
     from auditor.estimates.snapshot import Snapshot
 
-BATCH, LOW_WATER = 10, 5
+BATCH = 10  # cases that are planned together
+LOW_WATER = 5  # with this many left, the next batch is planned
 RENEW_SECONDS = 300
 
 
 class Upcoming:
+    """The cases that are reserved for one screen, in the order in which it will show them."""
+
     def __init__(self, db: Database, snapshot: Callable[[], "Snapshot"], order: Order) -> None:
-        self._db, self._snapshot, self.order = db, snapshot, order
+        self._db = db
+        self._snapshot = snapshot
+        self.order = order
         self.cases: deque[Case] = deque()
         self.to_go = 0  # of the unanimous cases that the person agreed to read
         self.planned: Future[list[Case]] | None = None
         self._open: Case | None = None
         self._met: set[str] = set()  # since planning began, and so maybe in its result
-        self._planner, self._renewed = ThreadPoolExecutor(1), time.time()
+        self._planner = ThreadPoolExecutor(1)
+        self._renewed = time.time()
         self._seat: locks.Seat | None = None
         if not db.read_only:
             screens = itertools.chain(self._screens_with_cases(), itertools.count(1))
@@ -42,12 +48,13 @@ class Upcoming:
     # Screens under one name have different numbers. A lock, which a crash frees, holds each.
 
     def _screens_with_cases(self) -> list[int]:
-        left = assignments.open_for(self._db, self.order.annotator)
-        return sorted({one.screen for one in left} - {0})
+        unfinished = assignments.open_for(self._db, self.order.annotator)
+        return sorted({assignment.screen for assignment in unfinished if assignment.screen})
 
     def _free_seats(self, screens: Iterable[int]) -> Iterator[tuple[int, locks.Seat]]:
         for screen in screens:
-            if seat := locks.seat(self._db, f"{short_id(self.order.annotator)}-{screen}"):
+            seat = locks.seat(self._db, f"{short_id(self.order.annotator)}-{screen}")
+            if seat:
                 yield screen, seat
 
     def _free_abandoned_cases(self) -> None:
@@ -56,11 +63,12 @@ class Upcoming:
                 assignments.release(self._db, self.order.annotator, screen)
 
     def renew(self, with_open_case: bool) -> None:
-        """Without this, the cases go back to the queue."""
+        """Extend the reservations now and then, or the cases would go back to the queue."""
         idle = time.time() - self._renewed  # the wall clock, which runs on through a suspend
         if idle < RENEW_SECONDS:
             return
-        self._renewed, order = time.time(), self.order
+        self._renewed = time.time()
+        order = self.order
         with suppress(AuditError):
             if idle > HOLD_SECONDS - RENEW_SECONDS:  # colleagues may have taken them by now
                 self.collect(wait=True)
@@ -75,7 +83,8 @@ class Upcoming:
         self.collect(wait=True)
         assignments.release(self._db, self.order.annotator, self.order.screen)
         self.cases.clear()
-        self.to_go, self.order = to_go, replace(self.order, queue=queue)
+        self.to_go = to_go
+        self.order = replace(self.order, queue=queue)
 
     def close(self) -> None:
         self._planner.shutdown(cancel_futures=True)
@@ -85,7 +94,8 @@ class Upcoming:
 
     def opened(self, case: Case | None) -> None:
         self._open = case
-        self._met |= {case.id} if case else set()
+        if case:
+            self._met.add(case.id)
 
     @property
     def unread(self) -> set[str]:
@@ -102,8 +112,10 @@ class Upcoming:
         if self.first:
             return self.cases.popleft()
         # While the planner is busy, a random case is as valid and keeps nobody waiting.
-        if not self.to_go and (quick := cases_of(self._db, serve_at_once(self._db, self.order))):
-            return quick[0]
+        if not self.to_go:
+            at_once = cases_of(self._db, serve_at_once(self._db, self.order))
+            if at_once:
+                return at_once[0]
         self.collect(wait=True)
         if not self.cases:
             self.plan_ahead()
@@ -111,9 +123,11 @@ class Upcoming:
         return self.cases.popleft() if self.cases else None
 
     def plan_ahead(self) -> None:
+        """Start the thread on the next batch, if few cases are left."""
         self.collect(wait=False)
-        # Until the unanimous cases are read, no others may come between them.
-        count = min(BATCH, self.to_go - len(self.unread)) if self.to_go else BATCH
+        count = BATCH
+        if self.to_go:  # until the unanimous cases are read, no others may come between them
+            count = min(BATCH, self.to_go - len(self.unread))
         is_low = len(self.cases) <= LOW_WATER and count > 0
         if self.planned is None and is_low and not self._db.read_only:
             self._met = self.unread
@@ -121,18 +135,27 @@ class Upcoming:
 
     def _plan(self, count: int, skip: set[str]) -> list[Case]:
         skipped = {rollouts.number_of(self._db, rollout_id) for rollout_id in skip}
-        if not (served := serve(self._db, self._snapshot, self.order, count, skipped)):
+        served = serve(self._db, self._snapshot, self.order, count, skipped)
+        if not served:
             self._free_abandoned_cases()
             served = resume(self._db, self.order, count, skipped)
         return cases_of(self._db, served)
 
     def collect(self, wait: bool) -> None:
-        """Takes in what the thread has chosen."""
-        if self.planned is None or not (wait or self.planned.done()):
+        """Take in what the thread has chosen. Its `AuditError` is raised only to one who waits."""
+        planned = self.planned
+        if planned is None or not (wait or planned.done()):
             return
-        planned, self.planned = self.planned, None
-        if wait or not isinstance(planned.exception(), AuditError):
-            cases = [*self.cases, *(one for one in planned.result() if one.id not in self._met)]
-            # A problem's cases come together, so that the person solves it once.
-            problems = [one.problem for one in [None if self.cases else self._open, *cases] if one]
-            self.cases = deque(sorted(cases, key=lambda case: problems.index(case.problem)))
+        self.planned = None
+        if not wait and isinstance(planned.exception(), AuditError):
+            return
+        new_cases = [case for case in planned.result() if case.id not in self._met]
+        self._add_by_problem(new_cases)
+
+    def _add_by_problem(self, new_cases: list[Case]) -> None:
+        """Add cases so that those of a problem come together, and the person solves it once."""
+        cases = [*self.cases, *new_cases]
+        problems = [case.problem for case in cases]
+        if self._open and not self.cases:
+            problems.insert(0, self._open.problem)
+        self.cases = deque(sorted(cases, key=lambda case: problems.index(case.problem)))

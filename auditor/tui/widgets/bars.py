@@ -3,7 +3,8 @@
 from textual.content import Content
 from textual.widgets import Footer, Static
 
-from auditor.review.session import Details, Draft, Saved
+from auditor.review.draft import Details, Draft
+from auditor.review.session import Saved
 from auditor.tui.phrases import line, verdict_text
 from cot_audit_store.records import Label
 

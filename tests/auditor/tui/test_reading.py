@@ -283,7 +283,7 @@ async def test_a_label_given_elsewhere_dims_nothing(audit):
 async def test_the_fold_and_the_time_spent_outlast_a_quit(audit):
     audit.add(row(id=name, response=f"{SHARED}\n\n{name}") for name in "ab")
     async with reviewing(audit) as (pilot, session):
-        session._opened -= 100
+        session._open.opened_at -= 100
         await press(pilot, "t", "q")
     async with reviewing(audit) as (pilot, session):
         assert "40 steps of thinking folded" in screen(pilot)
