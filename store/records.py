@@ -147,14 +147,6 @@ class Judge:
         return "all"
 
     @property
-    def labelled_only(self) -> bool:
-        return self.scope == "labelled"
-
-    @property
-    def can_be_default(self) -> bool:
-        return self.scope == "all"
-
-    @property
     def taught_by(self) -> list[int] | None:
         """The keys of the problems whose labels went into its prompt. None if no label did."""
         keys: list[int] | None = self.settings.get("taught_by")

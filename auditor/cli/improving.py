@@ -86,7 +86,13 @@ def _print(result: "Improvement", adoption: str) -> None:
         say(f"The gain is clear. To adopt the new prompt, for at most {votes}")
         say(f"and about {price}:\n  {adoption}")
     else:
-        size = "one of this size" if result.gain.value > 0 else "one of 5 points"
+        from auditor.judging.improving import WORTH_SHOWING
+
+        size = (
+            "one of this size"
+            if result.gain.value > 0
+            else f"one of {100 * WORTH_SHOWING:g} points"
+        )
         say(f"A gain is not shown. {_more_labels(result, size)}")
 
 

@@ -235,7 +235,7 @@ class Trial:
         if not written:
             return None
         teaching_problems = {lesson.rollout.problem_key for lesson in self.lessons}
-        teaching_problems.update(pupil.settings.get("taught_by", ()))
+        teaching_problems.update(pupil.taught_by or ())
         new = self._on_trial(
             replace(pupil, prompt=guidelines.added_to(str(pupil.prompt), written)),
             "improved",
@@ -390,7 +390,7 @@ async def improve(db: Database, snapshots: Snapshots, options: JudgeOptions) -> 
 
 def _has_users_own_prompt(db: Database, judge: Judge) -> bool:
     """Whether its prompt is neither ours nor that of a judge of every rollout."""
-    in_use = {other.prompt for other in judges.listed(db) if other.can_be_default}
+    in_use = {other.prompt for other in judges.listed(db) if other.scope == "all"}
     return judge.prompt not in {None, prompts.JUDGE_PROMPT, *in_use}
 
 
@@ -407,6 +407,6 @@ def adopt(db: Database, name: str) -> None:
     judge = judges.named(db, name)
     assert judge
     added_settings: dict[str, object] = {}
-    if judge.labelled_only and _has_users_own_prompt(db, judge):
+    if judge.scope == "labelled" and _has_users_own_prompt(db, judge):
         added_settings["taught_by"] = judge.settings.get("taught_by", _labelled_tuning_problems(db))
     judges.open_to_all(db, name, added_settings)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of, counted_labels
 from auditor.estimates.snapshot import Snapshot
 from auditor.judging.guidelines import Lesson
 from auditor.stats.arrays import Integers
@@ -14,6 +13,7 @@ from auditor.stats.rules import ACCEPT, UNDECIDED, decide
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge.markup import after_thinking
 from cot_audit_store import judges, labels, rollouts
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label, Rollout, Vote
 
@@ -53,11 +53,11 @@ def labelled_cases(db: Database, snapshot: Snapshot, judge: Judge) -> list[Label
     by_text: dict[int, LabelledCase] = {}
     for rollout, majority in zip(rollouts.by_numbers(db, numbers), majorities, strict=True):
         log = logs[rollout.number]
-        consensus = consensus_of(log)
-        if not consensus or not consensus.word or majority == UNDECIDED:
+        consensus = Consensus(log)
+        if consensus.verdict is None or majority == UNDECIDED:
             continue
-        is_sound = consensus.word == "sound"
-        case = LabelledCase(rollout, log, is_sound, consensus.sampled, majority)
+        is_sound = consensus.verdict == "sound"
+        case = LabelledCase(rollout, log, is_sound, consensus.is_sampled, majority)
         by_text.setdefault(rollout.digest, case)
     return list(by_text.values())
 
@@ -65,7 +65,7 @@ def labelled_cases(db: Database, snapshot: Snapshot, judge: Judge) -> list[Label
 def _lesson(case: LabelledCase, judge: Judge, votes: list[Vote]) -> Lesson:
     """Sets the labels that overrule the judge beside the reasons of its first wrong vote."""
     verdict = "sound" if case.is_sound else "flawed"
-    overruling = [label for label in counted_labels(case.log) if label.verdict == verdict]
+    overruling = [label for label in Consensus(case.log).counted if label.verdict == verdict]
     for vote in votes:
         if vote.judge == judge.name and vote.verdict != verdict and vote.text:
             return Lesson(case.rollout, overruling, after_thinking(vote.text) or "")

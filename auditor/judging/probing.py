@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from auditor.estimates.consensus import consensus_of
 from auditor.estimates.snapshot import Snapshots
 from auditor.judging.judge_run import JudgeRun, JudgingSummary, prepared
 from auditor.judging.options import JudgeOptions
@@ -15,6 +14,7 @@ from cot_audit_judge.methods import method_of
 from cot_audit_judge.probes import CLEAN
 from cot_audit_judge.tasks import task_named
 from cot_audit_store import judges, labels, rollouts
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge
 
@@ -23,12 +23,8 @@ ROLLOUTS = 100
 
 def _found_flawed(db: Database) -> list[int]:
     """Returns the rollouts that people have found flawed."""
-    flawed = []
-    for number, log in labels.all_logs(db).items():
-        consensus = consensus_of(log)
-        if consensus and consensus.word == "flawed":
-            flawed.append(number)
-    return flawed
+    logs = labels.all_logs(db)
+    return [number for number, log in logs.items() if Consensus(log).verdict == "flawed"]
 
 
 def _originals(pending: PendingVotes) -> Integers:

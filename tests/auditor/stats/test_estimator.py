@@ -292,5 +292,5 @@ def test_a_judge_tried_on_labelled_cases_makes_none_disputed(audit):
     audit.add([row(n, "yyy", id=str(n)) for n in range(3)])
     audit.label("0", "sound", "ana")
     audit.judge(function=lambda case: "flawed", name="draft", labelled=True)
-    assert [judge.labelled_only for judge in audit.judges()] == [False, True]
+    assert [judge.scope for judge in audit.judges()] == ["all", "labelled"]
     assert audit.report()["counts"]["disputed"] == 0
