@@ -9,7 +9,7 @@ from dataclasses import fields
 from typing import Any
 
 from cot_audit_store import label_results
-from cot_audit_store.consensus import merged as merged
+from cot_audit_store.consensus import merged
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.records import Label, reading_sql, timestamp
 from cot_audit_store.rollouts import digests

@@ -8,13 +8,12 @@ from scipy import sparse
 
 from auditor.estimates.snapshot import Snapshot
 from auditor.stats.population import Labels, Readings
-from auditor.stats.terms import UNREAD
+from auditor.stats.terms import VERDICT_WORDS
 from cot_audit_store.consensus import Consensus, deciding_log, merged
 from cot_audit_store.labels import Logs
-from cot_audit_store.records import Label, Verdict
+from cot_audit_store.records import Label
 
-VERDICT_CODES: dict[Verdict | None, int] = {"sound": 1, "flawed": 0, None: UNREAD}
-VERDICT_WORDS = {code: word for word, code in VERDICT_CODES.items()}
+VERDICT_CODES = {word: code for code, word in VERDICT_WORDS.items()}
 SAID = ("flawed", "sound", "unsure")  # the order of a reader's columns in `Readings.said`
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis, is_panel, judge_named
-from auditor.estimates.labelled import VERDICT_WORDS
 from auditor.report.sections import agreement, people
 from auditor.report.sections.cases import reasons
 from auditor.report.sections.rates import Rates
@@ -17,7 +16,7 @@ from auditor.stats.comparison import extended_confusion, vote_strata
 from auditor.stats.figures import summarise
 from auditor.stats.rates import Confusion
 from auditor.stats.rules import UNDECIDED, decide
-from auditor.stats.terms import MAJORITY, Rule
+from auditor.stats.terms import MAJORITY, VERDICT_WORDS, Rule
 from auditor.text.wording import listing
 from cot_audit_store import judges, rollouts
 from cot_audit_store.consensus import Consensus

@@ -43,7 +43,9 @@ class RolloutTotals(TypedDict):
 
 def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
     states = totals.read(db)
-    cast = totals.read(db, judge.number) if judge else Counter[str]()
+    cast: Counter[str] = Counter()
+    if judge and judge.method != "panel":  # which casts no votes of its own
+        cast = totals.read(db, judge.number)
     failed = cast["no verdict"] + cast["cut off"] + cast["too long"]
     asked = cast["judged"] * judge.votes if judge else 0
     owed = max(asked - cast["native"] - cast["recovered"] - failed, 0)

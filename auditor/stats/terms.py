@@ -10,6 +10,11 @@ RULES: Final[tuple[Rule, ...]] = get_args(Rule)
 RATE_RULES: Final[tuple[RateRule, ...]] = get_args(RateRule)
 MEASURES: Final[tuple[Measure, ...]] = get_args(Measure)
 UNREAD: Final = -1  # in place of a verdict of 1 for sound or 0 for flawed
+VERDICT_WORDS: Final[dict[int, Literal["sound", "flawed"] | None]] = {
+    1: "sound",
+    0: "flawed",
+    UNREAD: None,
+}
 PANEL: Final = "panel"  # the name of the judge that the labels train
 MAJORITY: Final = "majority"  # the rule that speaks for a judge, where only one does
 

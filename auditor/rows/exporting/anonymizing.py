@@ -16,7 +16,7 @@ from auditor.rows.format.header import Header
 from auditor.text.aliases import IN_AN_EXPORT, Aliases
 from cot_audit_store.corrections import BY_IMPORT, Correction
 from cot_audit_store.labels import masked_uid
-from cot_audit_store.records import FURTHER_READINGS, IMPORTED, RANDOM_SAMPLE, Judge, Label
+from cot_audit_store.records import Judge, Label
 
 # A field of the user's is read as a note if its name has one of these words.
 _TEXTS = ("note", "comment", "remark", "feedback", "review")
@@ -66,7 +66,7 @@ class Anonymizer:
         return replace(judge, model=model)
 
     def _label(self, label: Label) -> Label:
-        is_ours = label.queue != IMPORTED or label.reason in (RANDOM_SAMPLE, *FURTHER_READINGS)
+        is_ours = label.origin != "imported" or bool(label.reading)
         return replace(
             label,
             annotator=self._aliases.of(label.annotator),

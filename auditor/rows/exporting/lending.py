@@ -6,20 +6,15 @@ An identical CoT is read once, so its label may be on a rollout of another run.
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from auditor.estimates.consensus import consensus_of, standing_labels, steered_by
 from cot_audit_store import judges, labels, rollouts
+from cot_audit_store.consensus import Consensus, merged
 from cot_audit_store.database import Database
 from cot_audit_store.labels import Logs
 from cot_audit_store.records import PICKED, Label, just_after
 
 
-def _certain_verdict(log: list[Label]) -> int | None:
-    consensus = consensus_of(log)
-    return consensus.verdict if consensus and consensus.certain else None
-
-
 def _not_withdrawn(log: list[Label]) -> list[Label]:
-    standing = {(label.annotator, label.reading) for label in standing_labels(log)}
+    standing = {(label.annotator, label.reading) for label in Consensus(log).standing}
     return [label for label in log if (label.annotator, label.reading) in standing]
 
 
@@ -35,14 +30,14 @@ def lent_labels(db: Database, kept: Collection[int], *, exact: bool = False) -> 
         taker = _taker(inside, logs)
         if taker is None:
             continue
-        shared = labels.merged(logs[number] for number in sorted(logs))
+        shared = merged(logs[number] for number in sorted(logs))
         votes = judges.tallies_on(db, [taker, *outside])
         entries: list[Label] = []
         for number in outside:
-            if _certain_verdict(logs[number]) not in (None, _certain_verdict(shared)):
+            if Consensus(logs[number]).truth not in (None, Consensus(shared).truth):
                 continue
             log = _not_withdrawn(logs[number])
-            is_explained = not steered_by(log) or votes[number] == votes[taker]
+            is_explained = not Consensus(log).steered_by or votes[number] == votes[taker]
             if is_explained:
                 entries += log
             elif not exact:
@@ -64,6 +59,6 @@ def _dated_after(log: list[Label], label: Label, shared: list[Label]) -> Label:
     later = [
         entry.at for entry in log if entry.annotator == label.annotator and entry.at >= label.at
     ]
-    if later and any(entry.uid == label.uid for entry in standing_labels(shared)):
+    if later and any(entry.uid == label.uid for entry in Consensus(shared).standing):
         return replace(label, at=just_after(max(later)))
     return label

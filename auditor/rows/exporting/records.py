@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from auditor.estimates.chances import Chances
-from auditor.estimates.consensus import VERDICT_WORDS, consensus_of, deciding_log
 from auditor.rows.exporting.lending import lent_labels
 from auditor.rows.format.exported import Grading, VoteView
 from auditor.stats.rules import decide
-from auditor.stats.terms import MAJORITY
+from auditor.stats.terms import MAJORITY, VERDICT_WORDS
 from cot_audit_store import corrections, exports, judges, labels, probes
+from cot_audit_store.consensus import Consensus, deciding_log
 from cot_audit_store.corrections import Correction
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label, Rollout, Verdict, Vote
@@ -55,13 +55,6 @@ class Record(NamedTuple):
         return []
 
 
-def _verdict(log: list[Label]) -> Verdict | None:
-    if not log:
-        return None
-    consensus = consensus_of(log)
-    return consensus.word if consensus else None
-
-
 def _is_mistake(record: Record, *, human: Verdict, judge: Verdict) -> bool:
     if not record.rollout.correct:  # as in the report's confusion matrix
         return False
@@ -69,7 +62,7 @@ def _is_mistake(record: Record, *, human: Verdict, judge: Verdict) -> bool:
 
 
 FILTERS: dict[str, Callable[[Record], bool]] = {
-    "reviewed": lambda record: consensus_of(record.log) is not None,
+    "reviewed": lambda record: Consensus(record.log).is_labelled,
     "false-positives": partial(_is_mistake, human="flawed", judge="sound"),
     "false-negatives": partial(_is_mistake, human="sound", judge="flawed"),
 }
@@ -154,7 +147,7 @@ class _RecordReader:
                 removed_votes=removed.get(number, ()),
                 log=log,
                 shared_log=deciding,
-                human_verdict=_verdict(deciding),
+                human_verdict=Consensus(deciding).verdict if deciding else None,
                 p_sound=self._estimates.chances.of(number),
                 judge_verdict=VERDICT_WORDS[decision],
                 answer_reports=self._reports.get(number, ()),

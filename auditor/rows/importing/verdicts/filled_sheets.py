@@ -16,8 +16,9 @@ from auditor.rows.importing.rows import Row
 from auditor.rows.importing.summary import Notes
 from auditor.rows.importing.verdicts.columns import columns_by_field, field_of, only_question
 from auditor.rows.importing.verdicts.listed import content_of, read_label
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.errors import AuditError, Option
-from cot_audit_store.records import IMPORTED, Label, LabelVerdict, Rollout, Verdict
+from cot_audit_store.records import Label, LabelVerdict, Rollout, Verdict
 
 Author = Literal["person", "export", "unknown"]
 TAKE_ALL = Option("fields", {"verdict": "human_verdict"})
@@ -50,12 +51,7 @@ def author_of_cell(row: Row, log: Sequence[Label], shared: Sequence[Label]) -> A
 
 
 def _verdict_of(log: Sequence[Label]) -> Verdict | None:
-    if not log:
-        return None
-    from auditor.estimates.consensus import consensus_of  # loads numpy
-
-    consensus = consensus_of(sorted(log, key=lambda label: label.at))
-    return consensus.word if consensus else None
+    return Consensus(sorted(log, key=lambda label: label.at)).verdict
 
 
 def is_filled_in(row: Row, own_fields: Container[str]) -> bool:
@@ -143,7 +139,7 @@ class SheetLabels:
 
 def is_same_entry(label: Label, stored: Label) -> bool:
     """Says whether an earlier import already took this label from a table."""
-    is_theirs = stored.annotator == label.annotator and stored.queue == IMPORTED
+    is_theirs = stored.annotator == label.annotator and stored.is_imported
     return is_theirs and content_of(stored) == content_of(label)
 
 

@@ -11,7 +11,7 @@ from cot_audit_store import judges, labels
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.imports import Import
-from cot_audit_store.records import IMPORTED, RANDOM_SAMPLE, Curve, Label
+from cot_audit_store.records import RANDOM_SAMPLE, Curve, Label
 
 FALSE_ALARMS = 0.01  # of samples that are random, at most this share is said not to be
 PAGE = 5000
@@ -172,7 +172,7 @@ def _outcome(sound_votes: int, flawed_votes: int) -> str:
 
 
 def _can_be_drawn(label: Label) -> bool:
-    return label.queue == IMPORTED and label.verdict is not None
+    return label.is_imported and label.verdict is not None
 
 
 def _marked(label: Label, chance: float) -> Label:
@@ -183,7 +183,7 @@ def _marked(label: Label, chance: float) -> Label:
 
 
 def _is_marked(label: Label) -> bool:
-    return label.reason == RANDOM_SAMPLE and label.probability is not None
+    return label.origin == "random sample" and label.probability is not None
 
 
 def tail_and_mean(urns: Sequence[tuple[int, int, int]], seen: int) -> tuple[float, float]:

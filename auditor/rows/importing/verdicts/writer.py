@@ -23,6 +23,7 @@ from auditor.rows.importing.verdicts.same_people import (
 )
 from auditor.rows.importing.verdicts.scores import Thresholds
 from cot_audit_store import corrections, judges, labels, probes
+from cot_audit_store.consensus import deciding_log
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Option
@@ -200,7 +201,7 @@ class VerdictWriter:
         self, entry: Entry, rollout: Rollout, log: list[Label], shared: list[Label]
     ) -> Label | None:
         """Returns the label that someone typed into a sheet's row, as it goes in the log."""
-        typed = self._sheet.read(entry, rollout, log, _deciding(log, shared))
+        typed = self._sheet.read(entry, rollout, log, deciding_log(log, shared))
         if typed is None:
             return None
         self._has_labels_from_elsewhere = True
@@ -266,15 +267,6 @@ class Activity:
         """Reports are only logged: the row's own gold and `correct` are those after them."""
         with db.write():
             log_reports(db, self._reports)
-
-
-def _deciding(log: list[Label], shared: list[Label]) -> list[Label]:
-    """Returns the log from which an export would work out `human_verdict`."""
-    if not log or not shared:
-        return shared
-    from auditor.estimates.consensus import deciding_log  # loads numpy
-
-    return deciding_log(log, shared)
 
 
 def _brings_any(row: Row) -> bool:
