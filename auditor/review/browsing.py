@@ -38,7 +38,7 @@ LABEL_FILTERS = [*LOG_FILTERS, *MISTAKES]
 
 
 def _mistakes(db: Database, snapshot: Snapshot, judge: Judge | None, verdict: int) -> list[int]:
-    """The rollouts of one cell of the confusion matrix, from the arrays that it is counted from."""
+    """Return the rollouts in one cell of the confusion matrix, from the arrays behind it."""
     analysis = Analysis(snapshot, labels.all_logs(db), judge, trust_labels=False)
     decision = decide(MAJORITY, analysis.rated_votes_of(judge))
     erred = (analysis.labels.verdict == verdict) & (decision == 1 - verdict)
@@ -63,12 +63,12 @@ class Filter:
 
     @property
     def is_telling(self) -> bool:
-        """To be listed under it gives away a rollout's votes or labels."""
+        """Whether a rollout's being listed gives away its votes or its labels."""
         return bool(self.votes) or self.label not in (None, "labelled", "unlabelled")
 
     @property
     def is_on_labelled(self) -> bool:
-        """Only a rollout whose CoT has a label can be listed under it."""
+        """Whether it lists only rollouts whose CoT has a label."""
         return bool(self.annotator) or self.label not in (None, "unlabelled")
 
     def admits(self, consensus: Consensus, tally: Tally) -> bool:
@@ -100,7 +100,7 @@ class Listed(NamedTuple):
 def _candidates(
     db: Database, wanted: Filter, judge: Judge | None, snapshot: Callable[[], Snapshot]
 ) -> list[int] | None:
-    """The rollouts that are worth searching, or None for all."""
+    """Return the rollouts that are worth searching, or None for all."""
     if wanted.label in MISTAKES:
         return _mistakes(db, snapshot(), judge, MISTAKES[wanted.label])
     if not wanted.is_on_labelled:

@@ -18,7 +18,7 @@ Change = tuple[Rollout, Rollout]  # a rollout before and after
 
 
 def _with_ruling(rollout: Rollout, correct: bool) -> Rollout:
-    """To reverse an earlier ruling, and so agree with the harness or the check, takes it back."""
+    """Apply a person's ruling. If it only reverses an earlier ruling, neither of them is kept."""
     unruled = replace(rollout, person_gold=None, person_correct=None)
     if rollout.correct != correct and is_correct(unruled) == correct:
         return replace(unruled, correct=correct)

@@ -30,7 +30,7 @@ SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 def _packed_id(rollout: Rollout, sheet: str = "") -> str:
-    """It holds no rollout's number, since the order of import would give the run away."""
+    """Make an id without the rollout's number, as the order of import would give the run away."""
     return f"case-{sheet}{short_id(rollout.id, rollout.digest)}"
 
 
@@ -53,7 +53,7 @@ def _packed_row(rollout: Rollout) -> dict[str, Any]:
 
 
 def pack(db: Database, snapshots: "Snapshots", path: Path, order: Order, count: int) -> int:
-    """Returns the number of cases. They stay reserved for two weeks."""
+    """Write a pack, and return the number of its cases. They stay reserved for two weeks."""
     if path.exists():
         raise AuditError(f"{path} exists, and may hold someone's labels. Choose another name.")
     if path.suffix.lower() in SHEET_SUFFIXES[1:]:

@@ -25,7 +25,7 @@ TO_FILL = ("Sound? (yes, no or unsure)", "First wrong step", "Kind of error", "N
 
 
 class Case(NamedTuple):
-    """All that `merge` needs is in one cell, so that any other column may be deleted."""
+    """The cell that names a case. It holds all that `merge` needs, so others may be deleted."""
 
     id: str
     queue: str

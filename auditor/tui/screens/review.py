@@ -294,7 +294,7 @@ class ReviewScreen(CaseScreen):
         return True
 
     def take_back_held_verdict(self) -> None:
-        """The last verdict has turned out to be the first repeat of a held key."""
+        """Undo the last verdict, which has turned out to be the first repeat of a held key."""
         if self._just_saved or self._unsaved:
             self._just_saved = False
             self.action_undo()

@@ -5,10 +5,10 @@ from itertools import pairwise
 import pytest
 
 from auditor import Audit
-from auditor.estimates.consensus import standing_labels
 from auditor.review.merging import effect_of_row, is_blind
 from auditor.review.sheets import CELL, TO_FILL
 from cot_audit_store import assignments, labels, rollouts
+from cot_audit_store.consensus import Consensus
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import REPEAT, Assignment, Label
 from tests.rows import row
@@ -37,7 +37,8 @@ def save(path, rows, columns=None, delimiter=","):
 
 
 def given(audit):
-    return [one for log in labels.all_logs(audit._db).values() for one in standing_labels(log)]
+    logs = labels.all_logs(audit._db).values()
+    return [label for log in logs for label in Consensus(log).standing]
 
 
 @pytest.mark.parametrize(
