@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from auditor import Audit
 from auditor.cli import main
+from tests.rows import restart_serials
 from tests.scripted import YES, Scripted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -41,6 +42,11 @@ def pytest_xdist_setupnodes():
 def audit(tmp_path):
     with Audit(tmp_path / "audit.db") as opened:
         yield opened
+
+
+@pytest.fixture(autouse=True)
+def same_rows_in_any_order():
+    restart_serials()
 
 
 @pytest.fixture

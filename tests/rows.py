@@ -6,6 +6,12 @@ VERDICTS = {"y": "sound", "n": "flawed", "s": "unsure", "-": None}
 _serial = count()
 
 
+def restart_serials():
+    """Texts give an audit its seed, so they must not depend on which tests have run before."""
+    global _serial
+    _serial = count(1000)  # past those of rows that were made on import
+
+
 def row(problem="p", votes="", label=None, correct=True, judge="j", **fields):
     """`votes` is a string such as "yn-"; `label` is an imported "y", "n" or "s"."""
     return {

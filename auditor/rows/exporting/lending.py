@@ -49,7 +49,7 @@ def lent_labels(db: Database, kept: Collection[int], *, exact: bool = False) -> 
 
 def _taker(copies: Sequence[int], logs: Logs) -> int | None:
     """Chooses the copy that takes the labels: an unlabelled one, or else one that is in doubt."""
-    in_doubt = [number for number in copies if _certain_verdict(logs[number]) is None]
+    in_doubt = [number for number in copies if Consensus(logs[number]).truth is None]
     unlabelled = [number for number in in_doubt if not logs[number]]
     return next(iter(unlabelled or in_doubt), None)
 

@@ -38,7 +38,9 @@ class Record(NamedTuple):
     @property
     def shared_verdict(self) -> Verdict | None:
         """The human verdict, where the rollout's own labels do not come to it."""
-        if len(self.log) == len(self.shared_log) or _verdict(self.log) == self.human_verdict:
+        if len(self.log) == len(self.shared_log):
+            return None
+        if Consensus(self.log).verdict == self.human_verdict:
             return None
         return self.human_verdict
 
