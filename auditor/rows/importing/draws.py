@@ -8,7 +8,8 @@ is compared with what each earlier source listed for the same curve:
 - It is a stretch of an earlier source, such as an older copy or a shard.
 
 In these cases the rows that repeat are the same draws, unless the names of the two say otherwise.
-If all its rows repeat but none of the cases holds, the import asks. Otherwise they are new draws.
+If none of the cases holds, the import asks when all the rows repeat, or when one source begins as
+the other ends. Otherwise the rows are new draws.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ from cot_audit_store.listings import Listing
 from cot_audit_store.records import Curve
 
 NUMBER_BITS = 40  # a digest and a rollout's number share one integer, to keep a million small
+FEWEST_IN_OVERLAP = 5  # different CoTs in the same order, which chance does not explain
 
 _integers = partial(array, "q")
 
@@ -337,6 +339,7 @@ class Draws:
         is_any_explained = unexplained.total() < len(rows.new_digests)
         if not (is_any_explained or rows.met or rows.own):
             self._check_no_part(curve, rows, candidates)
+            self._check_no_overlap(curve, rows, candidates)
 
     def _overlapping(self, curve: Curve, rows: CurveRows) -> list[Listed]:
         """Lists the other listings that share a response with the new rows, the largest first."""
@@ -404,6 +407,18 @@ class Draws:
             for listed in group:
                 self._learn(curve, listed, is_new_version=False)
             return
+
+    def _check_no_overlap(self, curve: Curve, rows: CurveRows, candidates: list[Listed]) -> None:
+        """A file that begins as another ends may be a resumed run, or a shard cut too wide."""
+        if not self._source.on_disk:
+            return
+        new = rows.new_digests
+        for listed in candidates:
+            if not (_runs_into(listed.digests, new) or _runs_into(new, listed.digests)):
+                continue
+            if rows.has_rollouts and not self._source.harness.options.update:
+                raise self._undecided(listed)
+            self._learn(curve, listed, is_new_version=False)
 
     def _check_no_chance(self, listed: Listed) -> None:
         """A program's batch may equal an earlier one by chance.
@@ -483,8 +498,10 @@ class Draws:
         versions = rows.own + [old for old in rows.repeated if is_new_version_of.get(old.name)]
         contained = [listed for listed in rows.repeated if met.issuperset(listed.numbers)]
         lacking = set(_numbers_of(versions)) - met
-        # A file that only names some of another source's rollouts does not own them.
-        kept = met.intersection(_numbers_of([*versions, *contained]))
+        # A file that only names some of another source's rollouts does not own them. One that
+        # also adds its own must list both, or the former would be new to it the next time.
+        shared = rows.repeated if rows.added else contained
+        kept = met.intersection(_numbers_of([*versions, *shared]))
         if rows.added or lacking or (source.on_disk and kept):
             listing = Listing(0, curve, source.name, source.selection, source.location)
             outgrown = [listed for listed in contained if self._takes_over(listed)]
@@ -497,6 +514,15 @@ class Draws:
         unlisted = [number for number in rows.added if number not in listed]
         if unlisted:
             self._listings.add(Listing(0, curve, None, "", None), unlisted, [])
+
+
+def _runs_into(first: array[int], second: array[int]) -> bool:
+    """Says whether the last several CoTs of one source are the first of another."""
+    for size in range(min(len(first), len(second)), FEWEST_IN_OVERLAP - 1, -1):
+        ends_agree = first[-size] == second[0] and first[-1] == second[size - 1]
+        if ends_agree and first[-size:] == second[:size]:
+            return len(set(second[:size])) >= FEWEST_IN_OVERLAP
+    return False
 
 
 def _numbers_of(group: Iterable[Listed]) -> Iterator[int]:

@@ -324,3 +324,21 @@ def test_stored_rollouts_that_come_again_with_ids_are_not_doubled(audit, tmp_pat
     with pytest.raises(AuditError, match="under other ids"):
         audit.import_files(path, run="m")
     assert audit.import_files(path, run="m", fields={"id": ""}).added == 0
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("order", [("first", "rest"), ("rest", "first")])
+def test_files_that_overlap_are_not_counted_twice_unasked(audit, tmp_path, order, together):
+    rows = [
+        {"problem": f"What is {n // 4}?", "response": f"Draw {n}.", "correct": True}
+        for n in range(40)
+    ]
+    parts = {"first": rows[:24], "rest": rows[16:]}
+    paths = [save(tmp_path / f"{name}.jsonl", parts[name]) for name in order]
+    if not together:
+        audit.import_files(paths.pop(0), run="base")
+    with pytest.raises(AuditError, match="no telling whether they are new draws"):
+        audit.import_files(*paths, run="base")
+    audit.import_files(*paths, run="base", update=True)
+    assert audit.status()["counts"]["rollouts"] == 40
+    assert audit.import_files(*paths, run="base").added == 0
