@@ -46,6 +46,7 @@ class Consensus:
         """Those that count, except that a second look replaces its person's other readings.
 
         A second look that ends unsure replaces nothing, and is left out if there is anything else.
+        A repeat counts beside the first reading, so a person can be in conflict with themselves.
         """
         counted = self.counted
         revised = {

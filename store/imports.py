@@ -45,7 +45,7 @@ class Import:
     def __init__(self, db: Database) -> None:
         self.db = db
         self.id = begin(db)
-        self._last_label = db.last_id("labels")
+        self._last_label_before = db.last_id("labels")
         self.settings: dict[Setting, Any] = {}  # written on publishing
         self.on_publish: list[Callable[[Database], None]] = []
         self._changed_judges: list[Judge] = []
@@ -215,8 +215,8 @@ class Import:
 
     def publish(self) -> None:
         # Many labels take seconds to work out, so that is done before annotators are locked out.
-        last_label = self.db.last_id("labels")
-        cots = label_results.cots_labelled_after(self.db, self._last_label)
+        last_label_worked_out = self.db.last_id("labels")
+        cots = label_results.cots_labelled_after(self.db, self._last_label_before)
         results = label_results.work_out(self.db, cots, self.id)
         with self.db.write():
             for write in self.on_publish:
@@ -240,7 +240,9 @@ class Import:
                 self.db.set(name, value)
             self.db.set("published", self.id)
             label_results.put(self.db, results)
-            label_results.refresh(self.db, label_results.cots_labelled_after(self.db, last_label))
+            # Someone may have labelled meanwhile. The import now counts for those CoTs too.
+            since = label_results.cots_labelled_after(self.db, last_label_worked_out)
+            label_results.refresh(self.db, since)
             if cots or labels.unexplained(self.db):
                 format_2.mark_unexplained_cases(self.db)
             self.db.touch()

@@ -217,6 +217,12 @@ class Label:
         return reading_of(self.reason)
 
     @property
+    def details(self) -> list[str]:
+        """What it says beside its verdict, in words."""
+        step = f"step {self.error_step}" if self.error_step else None
+        return [detail for detail in (step, self.error_kind, self.note) if detail]
+
+    @property
     def is_imported(self) -> bool:
         """Whether it was given outside this tool, as part of a random sample or not."""
         return self.queue == IMPORTED

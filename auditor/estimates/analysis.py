@@ -24,7 +24,7 @@ from cot_audit_store.records import Judge, Label
 
 FEWEST_FOR_PANEL = 20
 # A judge seems to have been given the labelled cases if it has voted on this many sampled ones,
-# and if this share of the rollouts that it voted on were chosen by a queue before it did.
+# and if this share of the rollouts that it voted on were chosen for reading before it did.
 FEWEST_CHOSEN = 10
 MOSTLY = 0.9
 
@@ -79,7 +79,7 @@ class Analysis:
     # The model of soundness
 
     def _came_after_labels(self, column: int, voted_first: int) -> bool:
-        """Whether the judge has voted on little else than cases that queues had already chosen.
+        """Whether the judge has voted on little else than cases that were already labelled.
 
         `voted_first` is the number of cases that had its votes before they were chosen.
         """
@@ -93,7 +93,8 @@ class Analysis:
         # Where nearly all of a curve is labelled, any judge's votes lie on labelled cases.
         curve = self.population.curve
         passed_over = ~voted & np.isin(curve, curve[voted])
-        return bool((passed_over & labels.read).sum() < passed_over.sum() / 2)
+        passed_over_and_labelled = passed_over & labels.read
+        return bool(passed_over_and_labelled.sum() < passed_over.sum() / 2)
 
     @cached_property
     def following(self) -> Flags:

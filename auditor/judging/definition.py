@@ -111,17 +111,22 @@ def _model_judge(db: Database, model: str, options: JudgeOptions, in_process: bo
     return Judge("", model, prompt, settings)
 
 
-def _free_name(db: Database, judge: Judge) -> str:
-    stem = short_name(str(judge.model))
-    if method_of(judge).option == "protocol":
-        stem += f"-{judge.method}"
+def unused_name(db: Database, stem: str, separator: str) -> str:
+    """The stem or, if a judge has that name, the stem with the first free number from 2."""
     taken = {stored.name for stored in judges.listed(db)}
     name = stem
     number = 1
     while name in taken:
         number += 1
-        name = f"{stem}-{number}"
+        name = f"{stem}{separator}{number}"
     return name
+
+
+def _free_name(db: Database, judge: Judge) -> str:
+    stem = short_name(str(judge.model))
+    if method_of(judge).option == "protocol":
+        stem += f"-{judge.method}"
+    return unused_name(db, stem, separator="-")
 
 
 # The stored judge that it is

@@ -12,7 +12,7 @@ import numpy as np
 
 from auditor.estimates.snapshot import Snapshot, Snapshots
 from auditor.judging import guidelines
-from auditor.judging.definition import define
+from auditor.judging.definition import define, unused_name
 from auditor.judging.judge_run import JudgeRun, sole_writer
 from auditor.judging.labelled_cases import labelled_cases, lessons_from, majorities_of, tallies_of
 from auditor.judging.metering import Meter, MeteredEngine
@@ -95,17 +95,6 @@ def _rounded_up(number: float) -> int:
 def _judges_with(db: Database, **settings: str) -> list[Judge]:
     """Returns the stored judges that have all these settings."""
     return [judge for judge in judges.listed(db) if settings.items() <= judge.settings.items()]
-
-
-def _unused_name(db: Database, stem: str) -> str:
-    """Returns the first of stem, stem2, stem3 and so on that no judge has."""
-    taken = {judge.name for judge in judges.listed(db)}
-    name = stem
-    number = 1
-    while name in taken:
-        number += 1
-        name = f"{stem}{number}"
-    return name
 
 
 class Trial:
@@ -249,7 +238,7 @@ class Trial:
 
     def _on_trial(self, judge: Judge, suffix: str, **added_settings: object) -> Judge:
         """Returns a copy of the judge, under a new name, that votes only on labelled rollouts."""
-        name = _unused_name(self.db, f"{self.old.name}-{suffix}")
+        name = unused_name(self.db, f"{self.old.name}-{suffix}", separator="")
         settings = dict(judge.settings)
         settings.pop("improves", None)
         settings.update(added_settings)

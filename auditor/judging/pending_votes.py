@@ -326,6 +326,11 @@ class PendingVotes:
         return self._plan().next_round(~self._unasked, coming)
 
     def _rounds(self) -> Iterator[OwedVote]:
+        """Starts new rollouts as the plan says, until the limit or the precision is reached.
+
+        Under a rule, `owed_on` asks only for the votes that could decide a majority. So a rollout
+        comes back here for more if its votes have landed and left it undecided.
+        """
         while True:
             at_rest = self._take_in_landed()
             chosen = self._undecided(at_rest) if self.options.rule else []

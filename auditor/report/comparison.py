@@ -141,9 +141,9 @@ class _Contest:
 
     def _rates(self, entrant: _Entrant, minus: _Entrant | None = None) -> Rates:
         """A judge's rates, or their differences over the rollouts on which both are rated."""
-        both = [entrant] if minus is None else [entrant, minus]
-        rows = np.all([each.rated_on for each in both], axis=0)
-        have_voted = all(each.rated_votes[self.inside, :2].any() for each in both)
+        involved = [entrant] if minus is None else [entrant, minus]
+        rows = np.all([each.rated_on for each in involved], axis=0)
+        have_voted = all(each.rated_votes[self.inside, :2].any() for each in involved)
         if not (self.can_rate and rows.any() and have_voted):
             return {"fpr": None, "fnr": None}
         own = self._confusion(entrant, rows)
@@ -155,7 +155,7 @@ class _Contest:
             fpr = fpr - other.fpr
             fnr = fnr - other.fnr
             least = -1
-        calls = [decide(MAJORITY, each.rated_votes[rows]) for each in both]
+        calls = [decide(MAJORITY, each.rated_votes[rows]) for each in involved]
         is_exact = (
             np.all(np.not_equal(calls, UNDECIDED)) and self.analysis.labels.certain[rows].all()
         )

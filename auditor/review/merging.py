@@ -180,13 +180,7 @@ class _ReturnedFile:
 
 
 def _described(label: Label) -> str:
-    details = []
-    if label.error_step:
-        details.append(f"step {label.error_step}")
-    if label.error_kind:
-        details.append(label.error_kind)
-    if label.note:
-        details.append(label.note)
+    details = label.details
     if not details:
         return str(label.verdict)
     return f"{label.verdict} ({', '.join(details)})"

@@ -302,7 +302,7 @@ def _latest_on_cot(db: Database, rollout: int, annotator: str, reading: str) -> 
     return None
 
 
-def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int) -> None:
+def _keep_duplicate_newest(db: Database, rollout: int, undone: Label, screen: int) -> None:
     """Keep a restored label, which has a new date, from outranking a later one on a duplicate.
 
     The later one is entered again and that entry undone. This dates it anew, and changes no more.
@@ -313,7 +313,7 @@ def _put_duplicate_first(db: Database, rollout: int, undone: Label, screen: int)
     standing = _standing_on_cot(db, later.rollout)
     for label in _own_log(db, later.rollout, later.label.annotator):
         if label.reading == later.label.reading and label in standing:
-            return  # it is first already
+            return  # it is the newest already
     _append(db, later.rollout, replace(later.label, undo=False, seconds=None), screen)
     _append(db, later.rollout, replace(later.label, undo=True, seconds=None), screen)
 
@@ -327,7 +327,7 @@ def undo(db: Database, annotator: str, screen: int = 0) -> int | None:
         before = _entry_before(db, last.rollout, last.label)
         restored = before or _withdrawn(last.label)
         _append(db, last.rollout, replace(restored, undo=True, seconds=None), screen)
-        _put_duplicate_first(db, last.rollout, last.label, screen)
+        _keep_duplicate_newest(db, last.rollout, last.label, screen)
         if before is None or last.label.role == "adjudication":  # the case is open again
             assignments.renew(db, last.rollout, annotator, screen)
         return last.rollout

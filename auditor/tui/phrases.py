@@ -51,14 +51,7 @@ def label_text(label: Label) -> Content:
     if label.reading:
         author += f", {label.reading}"
     text = line(f"{author}: ") + verdict_text(label.verdict)
-
-    details = []
-    if label.error_step:
-        details.append(f"step {label.error_step}")
-    if label.error_kind:
-        details.append(label.error_kind)
-    if label.note:
-        details.append(label.note)
+    details = label.details
     if details:
         text += line(f" ({', '.join(details)})")
     return text

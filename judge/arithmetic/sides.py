@@ -216,14 +216,17 @@ def _left_edge(row: list[Token], end: int) -> int | None:
 
 
 def _right_edge(row: list[Token], sign: int) -> int | None:
-    """Returns the place of the nearest token after `sign` that is no part of the side."""
+    """Returns the place of the nearest token after `sign` that is no part of the side.
+
+    Returns None if the side cannot be told apart from what follows it.
+    """
     depth = 0
-    in_first_formula = True
+    no_formula_has_opened = True
     for place in range(sign + 1, sign + MOST_TOKENS):
         token = row[place]
         if token.opens_maths:
-            in_first_formula = False
-        if in_first_formula and place > sign + 1 and _leaves_formula(row, place):
+            no_formula_has_opened = False
+        if no_formula_has_opened and place > sign + 1 and _leaves_formula(row, place):
             return place
         if token.kind == "unknown":
             return None

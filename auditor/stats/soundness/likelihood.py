@@ -127,7 +127,10 @@ class Level:
 
 
 class Likelihood:
-    """Sums from the labels up to the problems. The states and the gradient go back down."""
+    """Sums from the labels up to the problems. The states and the gradient go back down.
+
+    `log_density` also holds the standard normal prior, and so is that of the posterior.
+    """
 
     def __init__(self, sample: Sample, normal: Floats) -> None:
         self.sample = sample
@@ -209,6 +212,7 @@ class Likelihood:
         gradient = np.vstack(
             [sample.never_matrix.T @ never_residual, sample.model.scale.T @ by_log_odds]
         )
+        # The coefficients of soundness come first, and `never` shares them.
         gradient[: len(self.parameters.sound)] += sample.matrix.T @ residual * self.parameters.slope
         return np.asarray(gradient - self._normal)
 

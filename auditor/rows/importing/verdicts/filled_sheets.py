@@ -36,7 +36,7 @@ def author_of_cell(row: Row, log: Sequence[Label], shared: Sequence[Label]) -> A
         return "export"
     if word not in ("sound", "flawed"):  # an export writes nothing else
         return "person"
-    if row.label_entries is not None:
+    if row.label_entries is not None:  # `damaged` names the cells that a spreadsheet has cut
         if row.label_entries <= len(row.labels):
             return "person"  # the row lists every label that the export knew
         if row.label_entries == len(shared) and "labels" in row.damaged:
@@ -44,8 +44,8 @@ def author_of_cell(row: Row, log: Sequence[Label], shared: Sequence[Label]) -> A
         if row.label_entries > len(shared) and not row.lists_labels:
             return "unknown"  # the export knew labels that this audit lacks
     for label in shared:
-        is_listed = row.lists_labels and label in log
-        if label.verdict == word and not is_listed:
+        would_be_listed = row.lists_labels and label in log
+        if label.verdict == word and not would_be_listed:
             return "unknown"  # the export may have taken its verdict from this label
     return "person"
 
