@@ -7,10 +7,8 @@ from typing import Any
 
 from cot_audit_store import (
     corrections,
-    format_2,
     judges,
     label_results,
-    labels,
     listings,
     locks,
     probes,
@@ -243,8 +241,6 @@ class Import:
             # Someone may have labelled meanwhile. The import now counts for those CoTs too.
             since = label_results.cots_labelled_after(self.db, last_label_worked_out)
             label_results.refresh(self.db, since)
-            if cots or labels.unexplained(self.db):
-                format_2.mark_unexplained_cases(self.db)
             self.db.touch()
 
 

@@ -148,11 +148,6 @@ def rollouts_with_a_label(db: Database) -> int:
     return int(db.value(f"SELECT count(DISTINCT rollout_id) {FIRST_READINGS}"))
 
 
-def unexplained(db: Database) -> set[int]:
-    """The rollouts that a queue chose by votes which the file lacks. See `format_2`."""
-    return {number for (number,) in db.rows("SELECT rollout_id FROM unexplained_cases")}
-
-
 def add_vote_views(db: Database, sightings: Sequence[tuple[int, str, str]]) -> None:
     """Each is a rollout, an annotator and a time. The earliest time stands."""
     sql = "INSERT INTO vote_views VALUES (?, ?, ?) ON CONFLICT (annotator, rollout_id)"

@@ -33,7 +33,6 @@ ON_A_ROLLOUT = (
     "waiting_duplicates",
     "vote_parts",
     "drafts",
-    "unexplained_cases",
 )
 
 

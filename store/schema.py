@@ -230,9 +230,6 @@ CREATE TABLE vote_views (  -- when a person first saw the votes on a rollout
     at TEXT NOT NULL,
     PRIMARY KEY (annotator, rollout_id)
 );
-CREATE TABLE unexplained_cases (  -- see format_2.py
-    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts
-);
 """
 
 REVIEW = """

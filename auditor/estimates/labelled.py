@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from auditor.estimates import lost_votes
 from auditor.estimates.snapshot import Snapshot
 from auditor.stats.population import Labels, Readings
 from auditor.stats.terms import VERDICT_WORDS
@@ -114,11 +115,10 @@ class Labelled:
             as_disputed=np.array([row.first_entry.queue == "disagreements" for row in rows], bool),
         )
 
-    @property
+    @cached_property
     def unexplained(self) -> list[int]:
         """The positions of the cases that a queue chose by votes which the file has lost."""
-        numbers = self._snapshot.unexplained & self._positions.keys()
-        return [self._positions[number] for number in numbers]
+        return lost_votes.unexplained(self._snapshot, self._logs)
 
     @cached_property
     def labels(self) -> Labels:

@@ -10,7 +10,7 @@ from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
-from cot_audit_store import columns, judges, labels, rollouts
+from cot_audit_store import columns, judges, rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Curve, Judge, half_of
 
@@ -67,7 +67,6 @@ class Snapshot:
         curve_numbers = _ordered(curves)
         self.curves = [curves[number] for number in curve_numbers]
         self.partial = rollouts.partial_curves(db)
-        self.unexplained = labels.unexplained(db)
         self.judges = judges.listed(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)

@@ -3,7 +3,7 @@
 A released step is never edited. A change is a new step at the end, and the same change in `schema`.
 """
 
-from cot_audit_store import format_2, label_results
+from cot_audit_store import label_results
 from cot_audit_store.database import Database
 from cot_audit_store.migrations import to_3, to_6
 from cot_audit_store.views import VIEWS
@@ -34,5 +34,3 @@ def migrate(db: Database, version: int) -> None:
     # These follow from the rest of the file, so today's code makes them anew.
     db.run_script(VIEWS)
     label_results.refresh(db, label_results.cots_labelled_after(db, 0))
-    format_2.mark_unexplained_cases(db)
-    format_2.give_up_unexplained_assignments(db)

@@ -46,9 +46,6 @@ CREATE TABLE label_results (  -- one row for each published entry; see label_res
     cot_verdict TEXT,
     in_conflict INTEGER NOT NULL
 );
-CREATE TABLE unexplained_cases (  -- see format_2.py
-    rollout_id INTEGER PRIMARY KEY REFERENCES rollouts
-);
 CREATE TABLE claims (  -- that one run beats another; a null stands for the default
     id INTEGER PRIMARY KEY,
     at TEXT NOT NULL,  -- labels from before and after a claim are different evidence for it

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import sqlite3
 from contextlib import ExitStack, closing
 
@@ -294,3 +295,29 @@ def test_halves_stay_with_their_problems_when_earlier_ones_are_removed(audit):
     stored = rollouts.by_numbers(audit._db, list(range(4, 4 + len(rows))))
     in_tune = sum(rollout.half == "tune" for rollout in stored)
     assert audit.compare(half="tune")["rollouts"] == in_tune
+
+
+def test_labels_count_as_picked_for_as_long_as_the_votes_that_chose_them_are_away(audit, tmp_path):
+    def judge(case):
+        return len(case.response) % 3 > 0
+
+    def sampled():
+        return audit.report()["counts"]["labels"]["sampled"]
+
+    cots = [
+        {"problem": f"What is {n % 6}?", "response": "Hm. " * n, "correct": True}
+        for n in range(1, 41)
+    ]
+    audit.add(cot | {"run": run} for run in ("base", "twin") for cot in cots)
+    shutil.copy(audit.path, tmp_path / "copy.db")
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.judge(function=judge)
+        for case in copy.next_cases(7, "ana"):
+            copy.label(case.id, "sound", "ana")
+    assert audit.merge(tmp_path / "copy.db") == 7
+    assert sampled() == 0
+    audit.remove_run("base", save=tmp_path / "base.jsonl")  # its labels pass to the twin
+    assert audit.report()["counts"]["labels"]["rollouts"] == 7
+    assert sampled() == 0
+    audit.judge(function=judge)
+    assert sampled() == 7

@@ -200,11 +200,8 @@ def test_an_upgrade_that_fails_leaves_the_file_as_it_was(old, monkeypatch):
 
 def test_cases_chosen_by_votes_that_were_deleted_count_as_picked(old):
     with closing(sqlite3.connect(old / "audit.db")) as db, db:
-        db.execute("UPDATE servings SET queue = 'auto', queue_saw = '{\"gone\": [1, 2, 0]}'")
         db.execute("UPDATE judges SET name = name || ' again'")
     with Audit(old / "audit.db") as audit:
         report = audit.report()
     assert "Votes that the file no longer has helped to choose" in str(report["notes"])
     assert report["counts"]["labels"]["sampled"] < report["counts"]["labels"]["rollouts"]
-    queues = {row["queue"] for row in select(old / "audit.db", "SELECT queue FROM assignments")}
-    assert queues == {"auto", "picked"}  # those that were labelled, and those still open
