@@ -40,6 +40,7 @@ def review(folder: Path) -> Iterator[tuple[str, Usage]]:
         yield "a verdict: the median of 30", Usage(median(times), memory)
         yield "a verdict: the slowest", Usage(max(times), memory)
         yield "undo", _answer(terminal, b"u", CASE.pattern)
+        _answer(terminal, b"s", CASE.pattern)  # the votes stay hidden until a verdict
         for name, keys, sign in [
             ("the votes", b"v", rb"simulated"),
             ("the help", b"?", rb"[Uu]ndo"),
