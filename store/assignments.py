@@ -33,6 +33,11 @@ def _select(
     ]
 
 
+def assigned(db: Database) -> list[int]:
+    """The rollouts that a queue has given to anyone."""
+    return [number for (number,) in db.rows("SELECT DISTINCT rollout_id FROM assignments")]
+
+
 def find(db: Database, rollout: int, annotator: str) -> Assignment | None:
     return next(iter(_select(db, "rollout_id = ?2 AND annotator = ?3", rollout, annotator)), None)
 

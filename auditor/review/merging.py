@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -30,7 +31,10 @@ def _find_packed(db: Database, ids: Collection[str]) -> dict[str, int]:
     fingerprints = {name: name.rpartition("-")[2] for name in ids}
     wanted = set(fingerprints.values())
     numbers: dict[str, int] = {}
-    for number, name, digest in rollouts.identities(db, range(1, db.last_id("rollouts") + 1)):
+    # A packed case was assigned, unless this audit was since made anew from an export.
+    likely = rollouts.identities(db, assignments.assigned(db))
+    every = rollouts.identities(db, range(1, db.last_id("rollouts") + 1))
+    for number, name, digest in chain(likely, every):
         fingerprint = short_id(name, digest)
         if fingerprint in wanted:
             numbers[fingerprint] = number
