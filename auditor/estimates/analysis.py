@@ -20,7 +20,7 @@ from cot_audit_store import judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.labels import Logs
-from cot_audit_store.records import Judge, Label
+from cot_audit_store.records import Judge
 
 FEWEST_FOR_PANEL = 20
 # A judge seems to have been given the labelled cases if it has voted on this many sampled ones,
@@ -58,11 +58,6 @@ class Analysis:
     @cached_property
     def labelled(self) -> Labelled:
         return Labelled(self.snapshot, self.logs, self.trust_labels)
-
-    @property
-    def shared_logs(self) -> dict[int, list[Label]]:
-        """The entries on each CoT, whichever copy they are on, by the position of its original."""
-        return {cot: list(consensus.log) for cot, consensus in self.labelled.by_cot.items()}
 
     @property
     def readings(self) -> Readings:

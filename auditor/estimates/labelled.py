@@ -50,6 +50,14 @@ class Labelled:
             if not label.reading
         ]
 
+    def read_by(self, annotator: str) -> list[int]:
+        """The positions of the originals of the CoTs on which a label of this person stands."""
+        return [
+            position
+            for position, consensus in self.by_cot.items()
+            if any(label.annotator == annotator for label in consensus.standing)
+        ]
+
     def at(self, position: int) -> Consensus:
         """What gives this rollout its verdict. It, or a duplicate of it, must have an entry."""
         own = self._logs.get(int(self._snapshot.numbers[position]), [])

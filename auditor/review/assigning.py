@@ -134,7 +134,7 @@ def _repeatable(db: Database, analysis: "Analysis", annotator: str) -> list[int]
 
     if analysis.trust_labels:
         return []
-    standing = {position: Consensus(log).standing for position, log in analysis.shared_logs.items()}
+    standing = {position: cot.standing for position, cot in analysis.labelled.by_cot.items()}
     from_queues: list[tuple[int, Label]] = []
     for position, labels_there in standing.items():
         from_queues += [(position, label) for label in labels_there if label.origin == "queue"]
@@ -162,9 +162,7 @@ def _request(
     in_hand = [assignment for assignment in held if assignment.annotator == annotator]
     passed_over = _positions_of_originals(analysis, skipped)
     passed_over += analysis.snapshot.replaced  # nobody's hours should go to an unreported curve
-    read = [
-        position for position, log in analysis.shared_logs.items() if _labels_by(annotator, log)
-    ]
+    read = analysis.labelled.read_by(annotator)
     repeatable = set(_repeatable(db, analysis, annotator)).difference(passed_over)
     return Request(
         count=count,

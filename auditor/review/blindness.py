@@ -55,11 +55,7 @@ def record_view(db: Database, numbers: Iterable[int], annotator: str) -> None:
 def record_figures(db: Database, analysis: "Analysis", annotator: str) -> None:
     """Record what the curves, rates and counts of this analysis are about to give away."""
     numbers = analysis.snapshot.numbers
-    told = [
-        int(numbers[position])
-        for position, log in analysis.shared_logs.items()
-        if annotator in _readers(log)
-    ]
+    told = [int(numbers[position]) for position in analysis.labelled.read_by(annotator)]
     is_original = analysis.population.copies > 0
     unread = numbers[is_original & ~analysis.labels.read]
     if len(unread) < FEWEST_IN_A_CROWD:
