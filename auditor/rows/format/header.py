@@ -135,6 +135,10 @@ def take_in(job: Import, header: Header, place: str) -> None:
         job.settings.setdefault("rubric", header.rubric)
     for version, text in header.rubrics.items():
         job.on_publish.append(partial(labels.save_rubric, version=version, text=text))
+    _take_in_judges(job, header, place)
+
+
+def _take_in_judges(job: Import, header: Header, place: str) -> None:
     for judge in header.judges:
         known = job.judges.get(judge.name)
         if known and known.model and judge.model and not _is_same_judge(known, judge):
