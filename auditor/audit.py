@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, Unpack
 
-from auditor.keywords import types_checked
+from auditor.keywords import ignore, types_checked
 from auditor.options import (
     BatchKeywords,
     ExportKeywords,
@@ -51,10 +51,6 @@ else:
 
 RolloutId = str | int  # a number is the id that is written with its digits
 T = TypeVar("T")
-
-
-def _ignore(message: str) -> None:
-    """Stands in for a callback that was left out."""
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
@@ -127,7 +123,7 @@ class Audit:
         self,
         run: str,
         *,
-        confirm: Callable[[str], object] = _ignore,
+        confirm: Callable[[str], object] = ignore,
         **options: Unpack[RemovalKeywords],
     ) -> str:
         """Removes a run. If people have worked on it, it must be given a file to `save` it in."""
@@ -143,7 +139,7 @@ class Audit:
     def set_primary_judge(self, name: str) -> None:
         judges.make_primary(self._db, name)
 
-    def remove_judge(self, name: str, *, confirm: Callable[[str], object] = _ignore) -> str:
+    def remove_judge(self, name: str, *, confirm: Callable[[str], object] = ignore) -> str:
         """Removes a judge with its votes and probes. Every label stays."""
         from auditor.removal import remove_judge
 
@@ -314,7 +310,7 @@ class Audit:
         return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(
-        self, *paths: PathLike, replace: bool = False, say: Callable[[str], None] = _ignore
+        self, *paths: PathLike, replace: bool = False, say: Callable[[str], None] = ignore
     ) -> int:
         """Takes labels back. With `replace`, a sheet's labels replace its reader's earlier ones."""
         from auditor.review.merging import merge

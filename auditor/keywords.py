@@ -227,3 +227,7 @@ def types_checked(facade: type[T]) -> type[T]:
         if is_public and isfunction(method):
             setattr(facade, name, _checked(method))
     return facade
+
+
+def ignore(_: object) -> None:
+    """Stands in for a callback that was left out."""

@@ -18,6 +18,7 @@ from auditor.judging.labelled_cases import labelled_cases, lessons_from, majorit
 from auditor.judging.metering import Meter, MeteredEngine
 from auditor.judging.options import JudgeOptions
 from auditor.judging.pending_votes import PendingVotes
+from auditor.keywords import ignore
 from auditor.stats.arrays import Integers
 from auditor.stats.comparison import STRATA, vote_strata
 from auditor.stats.gain import Cases, Gain, gain, risk_of
@@ -62,10 +63,6 @@ class Improvement:
     votes_to_adopt: int = 0  # at most
     tokens_to_adopt: int = 0  # expected of those votes, in prompts and replies
     prompt_tokens_to_adopt: int = 0  # of those
-
-
-def _ignore(message: str) -> None:
-    """Stands in for `say` where nothing is to be said."""
 
 
 def _needed_growth(measured: Gain, trial: int) -> float:
@@ -164,7 +161,7 @@ class Trial:
         options = replace(
             self.options,
             name=None,
-            say=_ignore,
+            say=ignore,
             prompt=self.options.prompt or self.old.prompt,
             votes=self.old.votes or None,
             protocol=self.old.settings.get("protocol"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from auditor.keywords import ignore
 from auditor.stats.terms import MAJORITY
 from cot_audit_judge.engines import request_fields
 from cot_audit_judge.engines.opening import EngineOptions
@@ -28,10 +29,6 @@ class Progress:
     outcomes: Counter[str] = field(default_factory=Counter)
 
 
-def _ignore(progress: Progress) -> None:
-    """Stands in for a callback that was left out."""
-
-
 @dataclass(frozen=True)
 class RunOptions(EngineOptions):
     prompt: str | None = None
@@ -39,7 +36,7 @@ class RunOptions(EngineOptions):
     top_p: float | None = None
     max_tokens: int | None = None
     request_arguments: Mapping[str, Any] = field(default_factory=dict)
-    on_progress: Callable[[Progress], object] = _ignore
+    on_progress: Callable[[Progress], object] = ignore
 
     def in_place_of(self, usual: dict[str, Any]) -> dict[str, Any]:
         """Returns the usual settings, with those that the user gave in their place."""

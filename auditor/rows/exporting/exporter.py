@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from auditor.files import replacing
+from auditor.keywords import ignore
 from auditor.rows.exporting.anonymizing import Anonymizer
 from auditor.rows.exporting.records import FILTERS, records
 from auditor.rows.exporting.shapes import SHAPES, Columns, Row
@@ -28,10 +29,6 @@ COLUMN_TYPES = {
 }
 
 
-def _ignore(note: str) -> None:
-    """Stands in for a callback that was left out."""
-
-
 @dataclass(frozen=True)
 class ExportOptions:
     judge: str | None = None  # whose majority is `judge_verdict`
@@ -39,7 +36,7 @@ class ExportOptions:
     only: str | None = None  # one of FILTERS
     layout: str = "rollouts"  # one of SHAPES
     anonymize: bool = False
-    on_note: Callable[[str], object] = _ignore
+    on_note: Callable[[str], object] = ignore
 
 
 def _check_choice(option: str, given: str | None, choices: Collection[str]) -> None:
