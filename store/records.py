@@ -1,6 +1,7 @@
 """What the file holds, as plain values."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
@@ -76,6 +77,39 @@ class Curve(NamedTuple):
     def __str__(self) -> str:
         step = "" if self.checkpoint is None else f"@{self.checkpoint}"
         return f"{self.run}{step}" + (f" on {self.benchmark}" if self.benchmark else "")
+
+
+class Claim(NamedTuple):
+    """That one run has a higher CoT-Pass@K than another."""
+
+    run: str
+    checkpoint: int | None  # None stands for the run's latest
+    beaten_run: str
+    beaten_checkpoint: int | None
+    benchmark: str | None  # None stands for the mean over those that both runs have
+    k: int
+    at: str
+
+    def pairs(self, curves: Sequence[Curve]) -> list[tuple[Curve, Curve]]:
+        """The curves that it compares: the claimed one and the beaten one, on each benchmark."""
+        claimed = _by_benchmark(curves, self.run, self.checkpoint)
+        beaten = _by_benchmark(curves, self.beaten_run, self.beaten_checkpoint)
+        return [
+            (curve, beaten[benchmark])
+            for benchmark, curve in claimed.items()
+            if benchmark in beaten and self.benchmark in (None, benchmark)
+        ]
+
+
+def _by_benchmark(
+    curves: Sequence[Curve], run: str, checkpoint: int | None
+) -> dict[str | None, Curve]:
+    """The run's curve on each benchmark, at this checkpoint or else at its latest there."""
+    chosen = [
+        curve for curve in curves if curve.run == run and checkpoint in (None, curve.checkpoint)
+    ]
+    chosen.sort(key=lambda curve: -1 if curve.checkpoint is None else curve.checkpoint)
+    return {curve.benchmark: curve for curve in chosen}
 
 
 @dataclass(slots=True)

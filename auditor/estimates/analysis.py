@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.estimates.labelled import Labelled
 from auditor.estimates.snapshot import Snapshot
-from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.stats.arrays import Flags, Floats, Integers, distinct_rows
 from auditor.stats.curves import Successes
 from auditor.stats.population import Labels, Population, Readings
 from auditor.stats.rates import ByVotes
@@ -70,6 +70,21 @@ class Analysis:
     @property
     def labels(self) -> Labels:
         return self.labelled.labels
+
+    @cached_property
+    def labels_by_curve(self) -> Integers:
+        """How many different CoTs of each curve have a label."""
+        population = self.population
+        read = self.labels.read
+        cots = np.column_stack([population.curve[read], population.original[read]])
+        distinct, _ = distinct_rows(cots)
+        return np.bincount(cots[distinct, 0], minlength=len(self.snapshot.curves))
+
+    @cached_property
+    def is_unread(self) -> Flags:
+        """For each curve, whether it has correct rollouts and no label on any of them."""
+        correct = np.bincount(self.population.curve, minlength=len(self.snapshot.curves))
+        return np.asarray((correct > 0) & (self.labels_by_curve == 0))
 
     # The model of soundness
 

@@ -10,9 +10,9 @@ from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
-from cot_audit_store import columns, judges, rollouts
+from cot_audit_store import claims, columns, judges, rollouts
 from cot_audit_store.database import Database
-from cot_audit_store.records import Curve, Judge, half_of
+from cot_audit_store.records import Claim, Curve, Judge, half_of
 
 # A tally counts sound, flawed and missing votes. This takes a stored verdict to its place there.
 PLACE_IN_TALLY = np.argsort([columns.SOUND, columns.FLAWED, columns.MISSING])
@@ -67,6 +67,7 @@ class Snapshot:
         curve_numbers = _ordered(curves)
         self.curves = [curves[number] for number in curve_numbers]
         self.partial = rollouts.partial_curves(db)
+        self.claims = claims.listed(db)
         self.judges = judges.listed(db)
         # The population's columns. Queues went by removed judges' votes, so the model sees them.
         self.voters = self.judges + judges.removed(db)
@@ -219,6 +220,12 @@ class Snapshot:
     @property
     def partial_curves(self) -> list[Curve]:
         return [curve for curve in self.curves if curve in self.partial]
+
+    def compared_by(self, claim: Claim) -> list[tuple[int, int]]:
+        """The places in `curves` of the claimed and the beaten curve, on each benchmark."""
+        whole = [curve for curve in self.curves if curve not in self.partial]
+        place = self.curves.index
+        return [(place(claimed), place(beaten)) for claimed, beaten in claim.pairs(whole)]
 
     @cached_property
     def replaced(self) -> list[int]:

@@ -74,6 +74,7 @@ class Request:
     repeatable: list[int] = field(default_factory=list)  # read long ago, and fit to read again
     overlap: float = 0  # the share of cases that should be a colleague's
     in_hand: list[int] = field(default_factory=list)  # of those held: this person's
+    among: Flags | None = None  # for each correct rollout, whether its CoT may be served
 
 
 def overlap_share(wanted: float, read_twice: int) -> float:
@@ -108,6 +109,10 @@ class _Pool:
             self.repeat[population.original[request.repeatable]] = True
         self.free |= self.repeat
         self.free[population.original[request.held]] = False
+        if request.among is not None:
+            is_allowed = np.zeros_like(self.free)
+            is_allowed[population.original[request.among]] = True
+            self.free &= is_allowed
 
         # Two readings that agree settle a CoT, and two that do not are for adjudication.
         tally = readings.tally
