@@ -16,6 +16,7 @@ from auditor.report.sections import (
     calibration,
     cases,
     counts,
+    curve_errors,
     curves,
     differences,
     difficulty,
@@ -54,6 +55,7 @@ class Sections(TypedDict):
     robustness: robustness.Figures
     model_free: model_free.Figures
     rates: rates.Figures
+    curve_errors: curve_errors.Figures
     blind: blind.Figures
     scores: scores.Figures
     calibration: calibration.Figures

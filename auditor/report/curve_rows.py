@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict, TypeVar
 
+from auditor.estimates.analysis import Analysis
 from auditor.stats.terms import MAJORITY, Measure
 from cot_audit_store.records import Curve
 
@@ -15,11 +16,28 @@ class CurveKeys(TypedDict):
     checkpoint: int | None
 
 
+class CurveRow(CurveKeys):
+    """Every row that holds an audited figure of one curve begins like this."""
+
+    unread: bool
+
+
 Row = TypeVar("Row", bound=CurveKeys)
 
 
 def keys_of(curve: Curve) -> CurveKeys:
     return {"run": curve.run, "benchmark": curve.benchmark, "checkpoint": curve.checkpoint}
+
+
+def row_for(analysis: Analysis, number: int) -> CurveRow:
+    """Returns the start of a row about the curve that has this number."""
+    curve = analysis.snapshot.curves[number]
+    return {**keys_of(curve), "unread": bool(analysis.is_unread[number])}
+
+
+def row_like(row: CurveRow) -> CurveRow:
+    """Returns the start of another row about the same curve."""
+    return {**keys_of(curve_of(row)), "unread": row["unread"]}
 
 
 def curve_of(row: CurveKeys) -> Curve:

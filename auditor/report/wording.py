@@ -24,6 +24,11 @@ def words_for(tasks: Sequence[str]) -> Words:
     return Words(cot, "correct rollout", has_answers=True)
 
 
+def with_mark(name: object, *, is_unread: bool) -> str:
+    """Returns the name of a curve or a run, and says so if nobody has read any of it."""
+    return f"{name} (unread)" if is_unread else str(name)
+
+
 def shown(
     figure: Figure | None,
     form: str = "z.1f",

@@ -68,6 +68,10 @@ class Confusion(NamedTuple):
         return ratio(self.sound_accepted, self.sound_accepted + self.flawed_accepted)
 
     @property
+    def flawed_of_accepted(self) -> Floats:
+        return ratio(self.flawed_accepted, self.sound_accepted + self.flawed_accepted)
+
+    @property
     def balanced_accuracy(self) -> Floats:
         return 1 - (self.fpr + self.fnr) / 2
 
@@ -141,6 +145,23 @@ class ByVotes:
         counts = soundness.total_by(row_of_rollout, len(examples), rows)
         rng = soundness.population.rng("filling")
         return cls(votes[examples].astype(np.int64), counts, rng, stops_early)
+
+    @classmethod
+    def of_each_curve(
+        cls, soundness: SoundnessDraws, votes: Integers, stops_early: bool = False
+    ) -> dict[int, "ByVotes"]:
+        """Does what `of` does for every curve that has a correct rollout, in one pass."""
+        population = soundness.population
+        examples, row_of_rollout = distinct_rows(np.column_stack([population.curve, votes]))
+        counts = soundness.total_by(row_of_rollout, len(examples))
+        tally = votes[examples].astype(np.int64)
+        curve_of_row = population.curve[examples]
+        by_curve = {}
+        for curve in np.unique(curve_of_row).tolist():
+            rows = curve_of_row == curve
+            rng = population.rng("filling")
+            by_curve[curve] = cls(tally[rows], counts[rows], rng, stops_early)
+        return by_curve
 
     def if_missing_were(self, side: int) -> "ByVotes":
         """Moves the missing votes to a column of the tally: 0 for sound, or 1 for flawed."""

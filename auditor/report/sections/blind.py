@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from auditor.report.blocks import UNITS, Table
-from auditor.report.curve_rows import CurveKeys, curve_of, keys_of
+from auditor.report.curve_rows import CurveRow, row_like
 from auditor.report.section import Chapter, Note, Place, Section, Sentence, Source, Topic, View
 from auditor.report.sections import curves, rates
 from auditor.report.sections.provenance import name_of
@@ -18,7 +18,7 @@ from cot_audit_store.labels import Logs
 from cot_audit_store.records import Label
 
 
-class BlindPoint(CurveKeys):
+class BlindPoint(CurveRow):
     k: int
     audited: Figure | None
 
@@ -65,7 +65,7 @@ def figures(source: Source) -> Figures:
     return {
         "changed": changed,
         "curves": [
-            {**keys_of(curve_of(row)), "k": row["k"], "audited": row["cot_pass_at_k"]["audited"]}
+            {**row_like(row), "k": row["k"], "audited": row["cot_pass_at_k"]["audited"]}
             for row in points
         ],
         "rates": [

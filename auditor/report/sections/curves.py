@@ -11,13 +11,14 @@ from auditor.report import drawing
 from auditor.report.blocks import Plot, Table
 from auditor.report.curve_rows import (
     COMPARED,
-    CurveKeys,
+    CurveRow,
     best_measure,
     by_curve,
     curve_of,
     ends,
     keys_of,
     latest,
+    row_for,
 )
 from auditor.report.drawing import GREY, Chart, CsvRow, flattened, percents
 from auditor.report.section import (
@@ -53,7 +54,7 @@ PANEL_HEIGHTS = {1: 1.65, 2: 1.9}  # in inches, by the columns that the chart fi
 Series = Literal["pass_at_k", Measure]
 
 
-class Point(CurveKeys):
+class Point(CurveRow):
     k: int
     pass_at_k: Figure | None
     cot_pass_at_k: dict[Measure, Figure | None]
@@ -121,7 +122,7 @@ def points(
         limits = [labelled_sound[span], not_labelled_flawed[span] + groups.unchecked]
         for k, (low, high) in zip(curve.ks, metric.mean(np.column_stack(limits)), strict=True):
             yield {
-                **keys_of(curve.curve),
+                **row_for(analysis, curve.number),
                 "k": k,
                 "pass_at_k": narrow["pass_at_k"][k],
                 "cot_pass_at_k": {measure: narrow[measure].get(k) for measure in measures},

@@ -9,7 +9,15 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
 from auditor.report.blocks import UNITS, Table
-from auditor.report.curve_rows import COMPARED, CurveKeys, best_measure, by_curve, curve_of, keys_of
+from auditor.report.curve_rows import (
+    COMPARED,
+    CurveRow,
+    best_measure,
+    by_curve,
+    curve_of,
+    keys_of,
+    row_for,
+)
 from auditor.report.drawing import BLUE, ORANGE, Chart, CsvRow, flattened
 from auditor.report.section import Chapter, Charts, Place, Section, Source, View
 from auditor.report.sections import summaries
@@ -41,7 +49,7 @@ class Spread(TypedDict):
     histogram: list[float]
 
 
-class Difficulty(CurveKeys):
+class Difficulty(CurveRow):
     difficulty: str
     easy_run: str
     easy_checkpoint: int | None
@@ -88,7 +96,7 @@ def _rows(analysis: Analysis, curve: ShownCurve, reference: ShownCurve) -> Itera
         part = groups[chosen]
         solved = chosen & (groups.correct > 0)
         yield {
-            **keys_of(curve.curve),
+            **row_for(analysis, curve.number),
             "difficulty": name,
             "easy_run": reference.curve.run,
             "easy_checkpoint": reference.curve.checkpoint,

@@ -113,13 +113,16 @@ class Tallies:
         return fpr, fnr
 
 
-def _figure(by_votes: ByVotes | None, rule: RateRule, name: str) -> Figure | None:
+def rate_figure(by_votes: ByVotes | None, rule: RateRule, name: str) -> Figure | None:
     """`name` is an attribute of the rule's `Confusion`."""
     return by_votes.figure(rule, attrgetter(name)) if by_votes else None
 
 
 def error_rates(by_votes: ByVotes | None, rule: RateRule) -> Rates:
-    return {"fpr": _figure(by_votes, rule, "fpr"), "fnr": _figure(by_votes, rule, "fnr")}
+    return {
+        "fpr": rate_figure(by_votes, rule, "fpr"),
+        "fnr": rate_figure(by_votes, rule, "fnr"),
+    }
 
 
 def _counted(analysis: Analysis, rule: RateRule, chosen: Flags) -> dict[Outcome, int]:
@@ -137,10 +140,10 @@ def _rows_on(analysis: Analysis, run: str | None, chosen: Flags) -> Iterator[Rat
             "run": run,
             "rule": rule,
             **error_rates(by_votes, rule),
-            "precision": _figure(by_votes, rule, "precision"),
-            "balanced_accuracy": _figure(by_votes, rule, "balanced_accuracy"),
-            "kappa": _figure(by_votes, rule, "kappa"),
-            "confusion": {name: _figure(by_votes, rule, name) for name in OUTCOMES},
+            "precision": rate_figure(by_votes, rule, "precision"),
+            "balanced_accuracy": rate_figure(by_votes, rule, "balanced_accuracy"),
+            "kappa": rate_figure(by_votes, rule, "kappa"),
+            "confusion": {name: rate_figure(by_votes, rule, name) for name in OUTCOMES},
             "labelled": _counted(analysis, rule, chosen),
         }
 

@@ -6,7 +6,14 @@ from typing import Literal
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.blocks import UNITS, Table
-from auditor.report.curve_rows import COMPARED, CurveKeys, by_curve, curve_of, keys_of, latest
+from auditor.report.curve_rows import (
+    COMPARED,
+    CurveRow,
+    by_curve,
+    latest,
+    row_for,
+    row_like,
+)
 from auditor.report.section import Place, Section, Source, View
 from auditor.report.sections import curves, summaries
 from auditor.report.sections.counts import words_of
@@ -25,7 +32,7 @@ USUAL_K = 16  # of G-Pass@k
 USUAL_TAU = 0.5
 
 
-class Related(CurveKeys):
+class Related(CurveRow):
     metric: Literal["gap", "g_pass_at_k", "cover"]
     k: int | None
     tau: float | None
@@ -51,7 +58,7 @@ def _gap(passes: Figure | None, cot: Figure | None) -> Figure | None:
 def _gap_row(point: curves.Point) -> Related:
     gaps = {name: _gap(point["pass_at_k"], point["cot_pass_at_k"][name]) for name in COMPARED}
     return {
-        **keys_of(curve_of(point)),
+        **row_like(point),
         "metric": "gap",
         "k": point["k"],
         "tau": None,
@@ -74,7 +81,7 @@ def _at_thresholds(
         by_reasoning[measure] = curve_figures(groups, successes, metric) if successes else {}
     for place, (k, tau) in enumerate(demands):
         yield {
-            **keys_of(curve.curve),
+            **row_for(analysis, curve.number),
             "metric": "g_pass_at_k" if k else "cover",
             "k": k,
             "tau": tau,

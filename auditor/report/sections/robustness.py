@@ -9,7 +9,14 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
 from auditor.report.blocks import Table
-from auditor.report.curve_rows import CurveKeys, by_curve, curve_of, keys_of, latest
+from auditor.report.curve_rows import (
+    CurveRow,
+    by_curve,
+    curve_of,
+    keys_of,
+    latest,
+    row_for,
+)
 from auditor.report.drawing import BLUE, ORANGE, Chart, CsvRow, flattened
 from auditor.report.section import Chapter, Charts, Place, Section, Source, View
 from auditor.report.sections import curves, summaries
@@ -25,7 +32,7 @@ if TYPE_CHECKING:
 TITLE = "How far the audited curves hold"
 
 
-class Robustness(CurveKeys):
+class Robustness(CurveRow):
     k: int
     band: Figure
     missing_10_percent: float
@@ -55,7 +62,7 @@ def _of_curve(
         if audited is None or audited["estimate"] is None:
             continue
         yield {
-            **keys_of(curve.curve),
+            **row_for(analysis, curve.number),
             "k": point["k"],
             "band": widened(audited, low[place], high[place]),
             "missing_10_percent": round(max(audited["estimate"] - float(loss_at_10[place]), 0), 6),

@@ -7,12 +7,20 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
-from auditor.report.curve_rows import CurveKeys, Row, by_curve, curve_of, ends, keys_of
+from auditor.report.curve_rows import (
+    CurveKeys,
+    CurveRow,
+    Row,
+    by_curve,
+    curve_of,
+    ends,
+    row_for,
+)
 from auditor.report.section import Section, Sentence, Source, Topic, methods, notes
 from auditor.report.sections import provenance
 from auditor.report.sections.counts import words_of
 from auditor.report.selection import ShownCurve, shown_curves
-from auditor.report.wording import words_for
+from auditor.report.wording import with_mark, words_for
 from auditor.stats.curves import Successes, curve_figures, sound_share_figure
 from auditor.stats.terms import MEASURES, Figure, Measure
 from auditor.text.wording import extent, listing, plural
@@ -24,7 +32,7 @@ FEWEST_UNANSWERED = 3
 MOST_UNANSWERED = 0.1  # of a curve's rollouts, before it is pointed out
 
 
-class Summary(CurveKeys):
+class Summary(CurveRow):
     task: str
     problems: int
     problems_with_correct: int
@@ -43,18 +51,31 @@ class Part(provenance.Part):
     summaries: Figures
 
 
+def _summaries_of(report: Part, curve: Curve) -> Iterator[Summary]:
+    """Yields the curve's summary, unless the report does not show that curve."""
+    for row in report["summaries"]:
+        if row["checkpoint"] == curve.checkpoint and curve_of(row) == curve:
+            yield row
+
+
 def has_answers(report: Part, row: CurveKeys) -> bool:
     """A curve of proofs has none, and so no Pass@K worth showing."""
-    curve = curve_of(row)
-    task = next(summary["task"] for summary in report["summaries"] if curve_of(summary) == curve)
-    return words_for([task]).has_answers
+    summary = next(_summaries_of(report, curve_of(row)))
+    return words_for([summary["task"]]).has_answers
+
+
+def is_called_unread(report: Part, curve: Curve) -> bool:
+    """Whether the curve has no label while others have. With no label at all, none is audited."""
+    if report["provenance"]["estimator"] is None:
+        return False
+    return any(row["unread"] for row in _summaries_of(report, curve))
 
 
 def with_answers(report: Part) -> list[Summary]:
     return [row for row in report["summaries"] if words_for([row["task"]]).has_answers]
 
 
-def short_name(report: Part, curve: Curve, *, benchmark: bool = True) -> str:
+def plain_name(report: Part, curve: Curve, *, benchmark: bool = True) -> str:
     """The name without its checkpoint or benchmark, where the report has no other of those."""
     summaries = report["summaries"]
     if len({row["checkpoint"] for row in summaries if row["run"] == curve.run}) < 2:
@@ -62,6 +83,15 @@ def short_name(report: Part, curve: Curve, *, benchmark: bool = True) -> str:
     if not benchmark or len({row["benchmark"] for row in summaries}) < 2:
         curve = curve._replace(benchmark=None)
     return str(curve)
+
+
+def short_name(report: Part, curve: Curve, *, benchmark: bool = True) -> str:
+    """The name for tables, charts and sentences, which says so if the curve is unread.
+
+    Pass the whole curve, with its benchmark, even to get a name without it.
+    """
+    name = plain_name(report, curve, benchmark=benchmark)
+    return with_mark(name, is_unread=is_called_unread(report, curve))
 
 
 def named_rows(report: Part, rows: Sequence[Row], *, every_k: bool) -> Iterator[tuple[str, Row]]:
@@ -88,7 +118,7 @@ def _summary(analysis: Analysis, shown: ShownCurve, task: str) -> Summary:
         successes = analysis.successes_in(shown.number, measure)
         sound_shares[measure] = sound_share_figure(groups, successes) if successes else None
     return {
-        **keys_of(shown.curve),
+        **row_for(analysis, shown.number),
         "task": task,
         "problems": len(groups.size),
         "problems_with_correct": int(np.count_nonzero(groups.correct)),
