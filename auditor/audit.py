@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, Unpack
 from auditor.keywords import ignore, types_checked
 from auditor.options import (
     BatchKeywords,
+    ClaimKeywords,
     ExportKeywords,
     ImportKeywords,
     ImproveKeywords,
@@ -324,6 +325,18 @@ class Audit:
         set_rubric(self._db, text)
 
     # Results
+
+    def claim(self, run: str, beats: str, **options: Unpack[ClaimKeywords]) -> None:
+        """Records that one run is to beat another. Without a checkpoint, a run means its latest."""
+        from auditor.claiming import ClaimOptions, make_claim
+
+        make_claim(self._db, self._snapshot(), run, beats, ClaimOptions(**options))
+
+    def withdraw_claim(self, run: str, beats: str, **options: Unpack[ClaimKeywords]) -> str:
+        """Takes a claim back, and returns it in words."""
+        from auditor.claiming import ClaimOptions, withdraw_claim
+
+        return str(withdraw_claim(self._db, run, beats, ClaimOptions(**options)))
 
     def report(
         self,

@@ -237,6 +237,16 @@ class ImproveKeywords(ModelKeywords, SendingKeywords, total=False):
 # Results
 
 
+class ClaimKeywords(TypedDict, total=False):
+    k: Annotated[
+        int, Flag("The K of CoT-Pass@K.", names=["--k", "-k"], metavar="K", default=1, lowest=1)
+    ]
+    benchmark: Annotated[
+        str | None,
+        Flag("Default: the mean over the benchmarks that both runs have.", metavar="NAME"),
+    ]
+
+
 class ReportKeywords(TypedDict, total=False):
     out: Annotated[
         PathLike | None,

@@ -79,6 +79,25 @@ class Curve(NamedTuple):
         return f"{self.run}{step}" + (f" on {self.benchmark}" if self.benchmark else "")
 
 
+class Run(NamedTuple):
+    """A run as a user names it: as a whole, or at one checkpoint."""
+
+    name: str
+    checkpoint: int | None = None
+
+    def has(self, curve: Curve) -> bool:
+        return curve.run == self.name and self.checkpoint in (None, curve.checkpoint)
+
+    def latest_by_benchmark(self, curves: Sequence[Curve]) -> dict[str | None, Curve]:
+        """Its curve on each benchmark, at its checkpoint or else at its latest there."""
+        own = [curve for curve in curves if self.has(curve)]
+        own.sort(key=lambda curve: -1 if curve.checkpoint is None else curve.checkpoint)
+        return {curve.benchmark: curve for curve in own}
+
+    def __str__(self) -> str:
+        return str(Curve(self.name, None, self.checkpoint))
+
+
 class Claim(NamedTuple):
     """That one run has a higher CoT-Pass@K than another."""
 
@@ -90,26 +109,36 @@ class Claim(NamedTuple):
     k: int
     at: str
 
+    @property
+    def claimed(self) -> Run:
+        return Run(self.run, self.checkpoint)
+
+    @property
+    def beaten(self) -> Run:
+        return Run(self.beaten_run, self.beaten_checkpoint)
+
+    @property
+    def statement(self) -> tuple[object, ...]:
+        """All but its time. Two claims with the same statement are one claim."""
+        return (*self.claimed, *self.beaten, self.benchmark, self.k)
+
     def pairs(self, curves: Sequence[Curve]) -> list[tuple[Curve, Curve]]:
-        """The curves that it compares: the claimed one and the beaten one, on each benchmark."""
-        claimed = _by_benchmark(curves, self.run, self.checkpoint)
-        beaten = _by_benchmark(curves, self.beaten_run, self.beaten_checkpoint)
+        """The curves that it compares: the claimed one and the beaten one, on each benchmark.
+
+        A curve is never compared with itself, as `rl` and `rl@100` would be if 100 is the latest.
+        """
+        claimed = self.claimed.latest_by_benchmark(curves)
+        beaten = self.beaten.latest_by_benchmark(curves)
+        shared = [benchmark for benchmark in claimed if benchmark in beaten]
         return [
-            (curve, beaten[benchmark])
-            for benchmark, curve in claimed.items()
-            if benchmark in beaten and self.benchmark in (None, benchmark)
+            (claimed[benchmark], beaten[benchmark])
+            for benchmark in shared
+            if self.benchmark in (None, benchmark) and claimed[benchmark] != beaten[benchmark]
         ]
 
-
-def _by_benchmark(
-    curves: Sequence[Curve], run: str, checkpoint: int | None
-) -> dict[str | None, Curve]:
-    """The run's curve on each benchmark, at this checkpoint or else at its latest there."""
-    chosen = [
-        curve for curve in curves if curve.run == run and checkpoint in (None, curve.checkpoint)
-    ]
-    chosen.sort(key=lambda curve: -1 if curve.checkpoint is None else curve.checkpoint)
-    return {curve.benchmark: curve for curve in chosen}
+    def __str__(self) -> str:
+        where = f" on {self.benchmark}" if self.benchmark else ""
+        return f"{self.claimed} beats {self.beaten}{where} at K = {self.k}"
 
 
 @dataclass(slots=True)

@@ -267,6 +267,19 @@ CREATE TABLE problem_notes (
 CREATE TABLE themes (annotator TEXT PRIMARY KEY, theme TEXT NOT NULL);
 """
 
+CLAIMS = """
+CREATE TABLE claims (  -- that one run beats another; a null stands for the default
+    id INTEGER PRIMARY KEY,
+    at TEXT NOT NULL,  -- labels from before and after a claim are different evidence for it
+    run TEXT NOT NULL,
+    checkpoint INTEGER,
+    beaten_run TEXT NOT NULL,
+    beaten_checkpoint INTEGER,
+    benchmark TEXT,
+    k INTEGER
+);
+"""
+
 # These can be worked out again from the other tables.
 DERIVED = """
 CREATE TABLE label_results (  -- one row for each published entry; see label_results.py
@@ -287,18 +300,8 @@ CREATE TABLE totals (  -- see totals.py
 CREATE TABLE cache (name TEXT PRIMARY KEY, stamp TEXT NOT NULL, value TEXT);
 """
 
-# Nothing writes these yet. They are here so that using them needs no new format.
+# Nothing writes this yet. It is here so that using it needs no new format.
 RESERVED = """
-CREATE TABLE claims (  -- that one run beats another; a null stands for the default
-    id INTEGER PRIMARY KEY,
-    at TEXT NOT NULL,  -- labels from before and after a claim are different evidence for it
-    run TEXT NOT NULL,
-    checkpoint INTEGER,
-    beaten_run TEXT NOT NULL,
-    beaten_checkpoint INTEGER,
-    benchmark TEXT,
-    k INTEGER
-);
 CREATE TABLE settled_answers (  -- a log, which holds for every rollout that gives the answer
     id INTEGER PRIMARY KEY,
     import_id INTEGER NOT NULL,
@@ -313,4 +316,4 @@ CREATE TABLE settled_answers (  -- a log, which holds for every rollout that giv
 );
 """
 
-TABLES = AUDIT + ROLLOUTS + VOTES + LABELS + REVIEW + DERIVED + RESERVED
+TABLES = AUDIT + ROLLOUTS + VOTES + LABELS + REVIEW + CLAIMS + DERIVED + RESERVED

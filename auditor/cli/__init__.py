@@ -1,9 +1,20 @@
 """The `cot-audit` command. Results go to standard output; progress and notes to standard error."""
 
-from auditor.cli import exporting, importing, improving, judging, removing, report, review, status
+from auditor.cli import (
+    claiming,
+    exporting,
+    importing,
+    improving,
+    judging,
+    removing,
+    report,
+    review,
+    status,
+)
 from auditor.cli.common import main
 
 __all__ = [
+    "claiming",
     "exporting",
     "importing",
     "improving",

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 from auditor.estimates.analysis import Analysis
 from auditor.stats.metrics import PassAtK, k_values
 from auditor.stats.population import Groups
+from cot_audit_store import runs
 from cot_audit_store.errors import AuditError, Option
-from cot_audit_store.records import Curve
+from cot_audit_store.records import Curve, Run
 
 T = TypeVar("T")
 
@@ -43,42 +44,33 @@ def one_or_many(given: T | Iterable[T]) -> list[T]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _check_names(kind: str, given: Iterable[str | None], known: Iterable[str | None]) -> None:
-    names = [name for name in dict.fromkeys(known) if name is not None]
-    for name in given:
-        if name is not None and name not in names:
-            raise AuditError(
-                f"No {kind} is named {name!r}. This file has: {', '.join(names) or 'none'}."
-            )
-
-
-def _checkpoint_name(curve: Curve) -> str:
-    """Returns the run and its training step, such as rl@100."""
-    return str(curve._replace(benchmark=None))
+def named_run(analysis: Analysis, text: str | None) -> Run | None:
+    """Reads an option that takes NAME or NAME@CHECKPOINT, if it was given."""
+    if text is None:
+        return None
+    return runs.named(text, analysis.snapshot.curves)
 
 
 def _check_selection(curves: Sequence[Curve], options: ReportOptions) -> None:
-    checkpoints = {_checkpoint_name(curve) for curve in curves}
-    runs: list[str] = one_or_many(options.run)
-    whole_runs = [run for run in runs if run not in checkpoints]
-    known_runs = [curve.run for curve in curves]
-    _check_names("run", [*whole_runs, options.baseline, options.easy_by], known_runs)
+    for run in (options.baseline, options.easy_by):
+        if run is not None:
+            runs.named(run, curves)
     benchmarks: list[str] = one_or_many(options.benchmark)
-    _check_names("benchmark", benchmarks, [curve.benchmark for curve in curves])
+    for benchmark in benchmarks:
+        runs.check_benchmark(benchmark, curves)
     wanted_ks: list[int] = one_or_many(options.k)
     if any(k != int(k) or k < 1 for k in wanted_ks):
         raise AuditError(f"K is a whole number from 1 up, not {wanted_ks}.")
 
 
-def _is_chosen(curve: Curve, options: ReportOptions) -> bool:
+def _chosen(curves: Sequence[Curve], options: ReportOptions) -> set[Curve]:
     """The baseline is shown beside whichever runs are chosen."""
-    runs: list[str] = one_or_many(options.run)
+    names: list[str] = one_or_many(options.run)
+    if names and options.baseline is not None:
+        names.append(options.baseline)
     benchmarks: list[str] = one_or_many(options.benchmark)
-    if benchmarks and curve.benchmark not in benchmarks:
-        return False
-    if not runs or curve.run == options.baseline:
-        return True
-    return curve.run in runs or _checkpoint_name(curve) in runs
+    of_runs = runs.chosen(names, curves)
+    return {curve for curve in of_runs if not benchmarks or curve.benchmark in benchmarks}
 
 
 def _ks_of(curve: Curve, largest_k: int, wanted_ks: list[int]) -> list[int]:
@@ -95,11 +87,12 @@ def shown_curves(analysis: Analysis, options: ReportOptions | None = None) -> li
     options = options or ReportOptions()
     population = analysis.population
     _check_selection(analysis.snapshot.curves, options)
+    chosen = _chosen(analysis.snapshot.curves, options)
     wanted_ks: list[int] = one_or_many(options.k)
     shown = []
     longest = 0
     for number, curve in enumerate(analysis.snapshot.curves):
-        if curve in analysis.snapshot.partial or not _is_chosen(curve, options):
+        if curve in analysis.snapshot.partial or curve not in chosen:
             continue
         groups = population.groups[population.curve_groups[number]]
         largest_k = int(groups.size.min())
