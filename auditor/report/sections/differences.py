@@ -31,12 +31,12 @@ from auditor.report.sections import summaries
 from auditor.report.sections.counts import words_of
 from auditor.report.sections.provenance import decider, name_of
 from auditor.report.sections.summaries import has_answers, named_rows, short_name
-from auditor.report.selection import ShownCurve
+from auditor.report.selection import ShownCurve, named_run
 from auditor.report.wording import as_range, bare, in_points, sign, signed
 from auditor.stats.curves import Pairing, Successes
 from auditor.stats.terms import MAJORITY, Figure, Measure
 from auditor.text.wording import plural
-from cot_audit_store.records import Curve
+from cot_audit_store.records import Curve, Run
 
 MOST_BENCHMARKS = 4  # in the opening answer
 MOST_COMPARISONS = 3  # among the findings
@@ -93,12 +93,12 @@ def widest_doubt(paired: Paired | None) -> Figure | None:
 
 
 def with_baselines(
-    curves: Sequence[ShownCurve], run: str | None
+    curves: Sequence[ShownCurve], run: Run | None
 ) -> Iterator[tuple[ShownCurve, ShownCurve]]:
     """Each curve, and the earliest checkpoint of this run, or of the first, on its benchmark."""
     baselines: dict[str | None, ShownCurve] = {}
     for shown in curves:
-        if run in (None, shown.curve.run):
+        if run is None or run.has(shown.curve):
             baselines.setdefault(shown.curve.benchmark, shown)
     for shown in curves:
         if shown.curve.benchmark in baselines:
@@ -146,7 +146,7 @@ def _differences(analysis: Analysis, own: ShownCurve, base: ShownCurve) -> Itera
 
 
 def figures(source: Source) -> Figures:
-    pairs = with_baselines(source.curves, source.options.baseline)
+    pairs = with_baselines(source.curves, named_run(source.analysis, source.options.baseline))
     return [row for own, base in pairs for row in _differences(source.analysis, own, base)]
 
 

@@ -24,7 +24,7 @@ from auditor.report.sections import summaries
 from auditor.report.sections.differences import with_baselines
 from auditor.report.sections.provenance import name_of
 from auditor.report.sections.summaries import short_name
-from auditor.report.selection import ShownCurve, shown_curves
+from auditor.report.selection import ShownCurve, named_run, shown_curves
 from auditor.report.wording import shown, words_for
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.curves import Successes, sound_share_figure
@@ -114,7 +114,7 @@ def _rows(analysis: Analysis, curve: ShownCurve, reference: ShownCurve) -> Itera
 
 
 def figures(source: Source) -> Figures:
-    easy_by = source.options.easy_by or source.options.baseline
+    easy_by = named_run(source.analysis, source.options.easy_by or source.options.baseline)
     every = shown_curves(source.analysis) if easy_by else source.curves  # it need not be shown
     wanted = {curve.number for curve in source.curves}
     rows: Figures = []
