@@ -10,6 +10,9 @@ POWER_SLOPE = 0.2
 LEAST_POWER = 0.45
 MOST_POWER = 0.85
 
+FIRST_LABELS = 50  # to ask for where there is nothing yet to forecast from
+FEWEST_WORTH_ASKING = 10
+
 
 def labels_needed(width: float, wanted: float, labelled: int, unread: int) -> int:
     """Returns how many more labels from `auto` narrow `width` to `wanted`, to two digits.
@@ -28,3 +31,9 @@ def labels_needed(width: float, wanted: float, labelled: int, unread: int) -> in
     more = bisect_left(range(unread), True, key=is_enough)
     rounded = math.ceil(float(f"{more:.2g}"))
     return min(unread, rounded)
+
+
+def labels_to_settle(width: float, wanted: float, labelled: int, unread: int) -> int:
+    """Returns the same for an open claim, from the labels and the unread CoTs of its curves."""
+    needed = labels_needed(width, wanted, labelled, unread)
+    return min(unread, max(needed, FEWEST_WORTH_ASKING))

@@ -8,18 +8,20 @@ from typing import Any, TypedDict, cast
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.blocks import Block, Pane, Remark, Table
-from auditor.report.next_step import Progress, awaits_judge, forecast, next_command, next_step
+from auditor.report.next_step import Progress, awaits_judge, forecast, next_step
 from auditor.report.section import Conclusion, Method, Note, Place, Section, Source, Topic, View
 from auditor.report.sections import (
     agreement,
     blind,
     calibration,
     cases,
+    claims,
     counts,
     curve_errors,
     curves,
     differences,
     difficulty,
+    leaders,
     missing_votes,
     model_free,
     people,
@@ -37,6 +39,7 @@ from auditor.report.sections import (
 )
 from auditor.report.selection import ReportOptions
 from auditor.report.widths import widths_of
+from cot_audit_store import unread
 from cot_audit_store.database import Database
 
 
@@ -51,6 +54,8 @@ class Sections(TypedDict):
     summaries: summaries.Figures
     curves: curves.Figures
     differences: differences.Figures
+    leaders: leaders.Figures
+    claims: claims.Figures
     related: related.Figures
     robustness: robustness.Figures
     model_free: model_free.Figures
@@ -77,11 +82,12 @@ SECTIONS: dict[str, Section] = {
 
 
 class Answer(TypedDict):
-    """The answers to the four questions that a report opens with."""
+    """The answers to the questions that a report opens with."""
 
     judge: str
     curves: list[str]
     leads: list[str]
+    claims: list[str]
     next: str
 
 
@@ -112,7 +118,7 @@ def with_prose(source: Source, figures: Any) -> Report:
     conclusions = [sentence for sentence in sentences if isinstance(sentence, Conclusion)]
     warnings = [conclusion.warning for conclusion in conclusions if conclusion.warning]
     weakness = _weakness(figures, conclusions)
-    step = _next_step(source, figures["counts"])
+    step = _next_step(source, figures["counts"], figures["claims"])
     has_rollouts = figures["counts"]["rollouts"] > 0
     findings = _findings(conclusions) if has_rollouts else []
     notes = [sentence.text for sentence in sentences if isinstance(sentence, Note)]
@@ -123,6 +129,7 @@ def with_prose(source: Source, figures: Any) -> Report:
             "judge": " ".join(_answers(conclusions, Topic.JUDGE)),
             "curves": _answers(conclusions, Topic.CURVES) + weakness,
             "leads": _answers(conclusions, Topic.LEADS),
+            "claims": _answers(conclusions, Topic.CLAIMS),
             "next": step,
         },
         "findings": [*warnings, *findings, f"Next: {step}"],
@@ -157,14 +164,21 @@ def _weakness(report: provenance.Part, conclusions: Sequence[Conclusion]) -> lis
     return [f"The estimate is weak: {', and '.join(reasons)}."]
 
 
-def _next_step(source: Source, totals: counts.Figures) -> str:
+def _next_step(source: Source, totals: counts.Figures, claimed: claims.Figures) -> str:
     judge = source.analysis.judge
     # An export does not say whether judging stopped on purpose, and must give the same report.
     is_judged_enough = totals["judged"] > 0
     has_new_curve = awaits_judge(source.db, judge, totals)
-    progress = Progress(totals, totals["labels"], judge, is_judged_enough, has_new_curve)
-    outlook = forecast(widths_of(source.analysis))
-    return next_step(next_command(progress, outlook), outlook)
+    progress = Progress(
+        counts=totals,
+        labels=totals["labels"],
+        judge=judge,
+        is_judged_enough=is_judged_enough,
+        has_new_curve=has_new_curve,
+        unread=unread.curves(source.db),
+        claims=claimed,
+    )
+    return next_step(progress, forecast(widths_of(source.analysis)))
 
 
 def opening_answers(report: Report) -> Iterator[tuple[str, list[str]]]:
@@ -177,6 +191,8 @@ def opening_answers(report: Report) -> Iterator[tuple[str, list[str]]]:
     yield "What is CoT-Pass@K, corrected with the labels?", answer["curves"]
     if answer["leads"]:
         yield "Which run leads?", answer["leads"]
+    if answer["claims"]:
+        yield "Do the claims hold?", answer["claims"]
     yield "What next?", [answer["next"]]
 
 

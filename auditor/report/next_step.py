@@ -3,16 +3,16 @@
 import shlex
 from typing import NamedTuple, TypedDict
 
-from auditor.planning.forecast import labels_needed
+from auditor.planning.forecast import FIRST_LABELS, labels_needed
+from auditor.report.claim_states import ClaimRow
 from auditor.report.totals import LabelTotals, RolloutTotals
 from auditor.stats.terms import Figure
-from auditor.text.wording import plural
+from auditor.text.wording import listing, plural
 from cot_audit_store import judges
 from cot_audit_store.database import Database
-from cot_audit_store.records import Judge
+from cot_audit_store.records import Curve, Judge
 
 NARROW_ENOUGH = 0.03
-FIRST_LABELS = 50
 ON_A_SERVER = "If the judge runs on a server, add --server URL."  # the file keeps no address
 REVIEW = "cot-audit review"
 REPORT = "cot-audit report"
@@ -57,13 +57,19 @@ class Progress(NamedTuple):
     judge: Judge | None
     is_judged_enough: bool
     has_new_curve: bool  # with no vote of a judge that could cast some
+    unread: list[Curve]
+    claims: list[ClaimRow]
+
+
+def default_width(widths: Widths) -> float:
+    return widths["mean_width"] / 2
 
 
 def forecast(widths: Widths | None, width: float | None = None) -> Forecast | None:
     """Adds the labels that a mean `width` needs. The default is half of the present width."""
     if widths is None:
         return None
-    wanted = width or widths["mean_width"] / 2
+    wanted = width or default_width(widths)
     if widths["ranges_only"]:
         return {**widths, "wanted_width": wanted, "labels_needed": None, "hours_needed": None}
     needed = labels_needed(widths["mean_width"], wanted, widths["sampled"], widths["unread"])
@@ -125,7 +131,11 @@ def _needs_judging(progress: Progress) -> bool:
 def _needs_labels(progress: Progress, widths: Widths | None, width: float | None) -> bool:
     if progress.counts["correct"] <= progress.labels["rollouts"]:
         return False
-    if widths is None:
+    if any(claim["state"] == "open" for claim in progress.claims):
+        return True
+    if progress.claims and width is None:  # the claims say what the labels were for
+        return False
+    if widths is None or progress.unread:
         return True
     is_wide = widths["ranges_only"] or widths["mean_width"] > (width or NARROW_ENOUGH)
     return is_wide and widths["unread"] > 0
@@ -149,11 +159,47 @@ def resumes_judge(command: str) -> bool:
     return command.startswith("cot-audit judge --name")
 
 
-def next_step(command: str, outlook: Forecast | None) -> str:
-    """The command, with what the user should know before running it."""
+def _for_open_claims(claims: list[ClaimRow]) -> str | None:
+    """Labels on one curve serve every claim about it, so the claims' needs are not added up."""
+    wanting = [claim for claim in claims if claim["labels_needed"]]
+    if not wanting:
+        return None
+    claim = max(wanting, key=lambda claim: claim["labels_needed"] or 0)
+    labels = plural(claim["labels_needed"] or 0, "more label")
+    text = f"The claim that {claim['claim']} is open, and needs about {labels}."
+    if len(wanting) > 1:
+        return f"{text} {len(wanting):,} claims are open in all."
+    return text
+
+
+def _on_closed_claims(claims: list[ClaimRow]) -> str:
+    stuck = [claim["claim"] for claim in claims if claim["state"] == "needs_problems"]
+    if stuck:
+        return f"More problems, and not more labels, are needed to settle that {listing(stuck)}."
+    return "Every claim is settled, and needs no more labels."
+
+
+def _reason_for(command: str, progress: Progress) -> str | None:
+    """What the claims, or else the unread curves, have to do with this command."""
+    if command == REPORT and progress.claims:
+        is_open = any(claim["state"] == "open" for claim in progress.claims)
+        return None if is_open else _on_closed_claims(progress.claims)
+    if command == REVIEW and progress.claims:
+        return _for_open_claims(progress.claims)
+    if command == REVIEW and progress.unread:
+        return f"It goes first to the curves that nobody has read: {listing(progress.unread)}."
+    return None
+
+
+def next_step(progress: Progress, outlook: Forecast | None) -> str:
+    """The next command, with what the user should know before running it."""
+    command = next_command(progress, outlook)
+    reason = _reason_for(command, progress)
     if command == REPORT:
-        return f"`{REPORT} --out DIR` writes the figures and tables for a paper."
+        step = f"`{REPORT} --out DIR` writes the figures and tables for a paper."
+        return f"{reason} {step}" if reason else step
     if resumes_judge(command):
         return f"`{command}`. {ON_A_SERVER}"
-    advice = to_narrow(outlook) if outlook and command == REVIEW else None
-    return f"`{command}`. {advice}" if advice else f"`{command}`."
+    if outlook and command == REVIEW:
+        reason = reason or to_narrow(outlook)
+    return f"`{command}`. {reason}" if reason else f"`{command}`."

@@ -111,6 +111,7 @@ class Topic(IntEnum):
     JUDGE = auto()
     CURVES = auto()
     LEADS = auto()
+    CLAIMS = auto()
     DETAILS = auto()
 
 

@@ -1,7 +1,8 @@
 """What is in the file, how wide its intervals are, and the next useful command.
 
-It must answer at once on any file, so it reads running totals and loads no array. The intervals
-take a fit of the model, so whoever has just labelled or judged leaves them in the cache.
+It must answer at once on any file, so it reads running totals and loads no array. The intervals and
+the claims' states take a fit of the model, so whoever has just labelled or judged leaves them in
+the cache.
 """
 
 import shlex
@@ -10,6 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypedDict
 
 from auditor.estimates.chances import Chances
+from auditor.report.claim_states import ClaimRow, blank_row, claim_sentence
 from auditor.report.next_step import (
     ON_A_SERVER,
     REVIEW,
@@ -18,6 +20,7 @@ from auditor.report.next_step import (
     Progress,
     Widths,
     awaits_judge,
+    default_width,
     forecast,
     next_command,
     resumes_judge,
@@ -33,7 +36,7 @@ from auditor.report.totals import (
 )
 from auditor.report.wording import in_percent, shown
 from auditor.text.wording import listing, plural
-from cot_audit_store import cache, corrections, judges, probes, rollouts
+from cot_audit_store import cache, claims, corrections, judges, probes, rollouts, unread
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Judge
@@ -52,49 +55,66 @@ class Totals(RolloutTotals):
 
 class Status(TypedDict):
     curves: list[str]
+    unread: list[str]
     judge: str | None
     judges: list[str]
     answer_reports: int
     counts: Totals
     precision: Forecast | None
-    precision_is_current: bool
+    claims: list[ClaimRow]
+    precision_is_current: bool  # of the claims too
     probe_first: str | None
     next: str
 
 
+class Fitted(TypedDict):
+    """What takes a fit of the model to work out."""
+
+    widths: Widths | None
+    claims: list[ClaimRow]
+
+
 def _cached_as(judge: Judge | None) -> str:
-    return f"widths under {judge.name}" if judge else "widths"
+    return f"fitted under {judge.name}" if judge else "fitted"
 
 
-def _cached_widths(db: Database, judge: Judge | None) -> tuple[Widths | None, bool]:
-    """The widths that were last worked out, and whether the file is still as it was then."""
-    if not db.last_id("labels"):
-        return None, True
-    return cache.last(db, _cached_as(judge), db.version())
+def _cached(db: Database, judge: Judge | None) -> tuple[Fitted, bool]:
+    """What was last worked out, and whether the file is still as it was then."""
+    nothing: Fitted = {"widths": None, "claims": []}
+    if not db.last_id("labels") and not claims.listed(db):
+        return nothing, True
+    fitted, is_current = cache.last(db, _cached_as(judge), db.version())
+    return fitted or nothing, is_current
 
 
-def _current_widths(
-    db: Database, judge: Judge | None, analyse: Analyse, trust_labels: bool
-) -> Widths | None:
+def _current(db: Database, judge: Judge | None, analyse: Analyse, trust_labels: bool) -> Fitted:
     """A fit with the default settings is cached for the next time."""
     version = db.version()
-    widths, is_current = _cached_widths(db, judge)
+    fitted, is_current = _cached(db, judge)
     if is_current and not trust_labels:
-        return widths
-    from auditor.report.widths import widths_of  # loads numpy and scipy
+        return fitted
+    from auditor.report.contest import Contest  # these load numpy and scipy
+    from auditor.report.sections.claims import rows_of
+    from auditor.report.widths import widths_of
 
     chances = Chances(db)
     analysis = analyse(judge.name if judge else None, trust_labels)
-    widths = widths_of(analysis)
+    fitted = {"widths": widths_of(analysis), "claims": rows_of(Contest(analysis))}
     if not trust_labels:
         chances.keep(analysis)
-        cache.put(db, _cached_as(judge), version, widths)
-    return widths
+        cache.put(db, _cached_as(judge), version, fitted)
+    return fitted
 
 
 def refresh_status_cache(db: Database, analyse: Analyse) -> None:
     with suppress(AuditError):  # the status then says that its intervals are old
-        _current_widths(db, judges.named(db, None), analyse, trust_labels=False)
+        _current(db, judges.named(db, None), analyse, trust_labels=False)
+
+
+def _claims_on_record(db: Database, fitted: Fitted) -> list[ClaimRow]:
+    """Claims may have been made or withdrawn since the fit."""
+    by_words = {row["claim"]: row for row in fitted["claims"]}
+    return [by_words.get(str(claim)) or blank_row(claim) for claim in claims.listed(db)]
 
 
 def _probe_first(db: Database, progress: Progress, command: str) -> str | None:
@@ -119,22 +139,33 @@ def build_status(
     if width is not None and not 0 < width <= 1:
         raise AuditError(f"A width is a share between 0 and 1, such as 0.02, not {width}.")
     if refresh or trust_labels or width:
-        widths = _current_widths(db, judge, analyse, trust_labels)
+        fitted = _current(db, judge, analyse, trust_labels)
         is_current = True
     else:
-        widths, is_current = _cached_widths(db, judge)
+        fitted, is_current = _cached(db, judge)
+    widths = fitted["widths"]
     counts = rollout_totals(db, judge)
     is_precise = judge is not None and judges.is_precise(db, judge.name)
     has_new_curve = not is_precise and awaits_judge(db, judge, counts)
-    progress = Progress(counts, label_totals(db), judge, is_precise, has_new_curve)
+    progress = Progress(
+        counts=counts,
+        labels=label_totals(db),
+        judge=judge,
+        is_judged_enough=is_precise,
+        has_new_curve=has_new_curve,
+        unread=unread.curves(db),
+        claims=_claims_on_record(db, fitted),
+    )
     command = next_command(progress, widths, width)
     return {
         "curves": [str(curve) for curve in rollouts.curves(db, db.setting("published")).values()],
+        "unread": [str(curve) for curve in progress.unread],
         "judge": judge.name if judge else None,
         "judges": [listed.title for listed in judges.listed(db)],
         "answer_reports": corrections.count(db),
         "counts": {**counts, "labels": progress.labels},
         "precision": forecast(widths, width),
+        "claims": progress.claims,
         "precision_is_current": is_current,
         "probe_first": _probe_first(db, progress, command),
         "next": REVIEW if db.setting("packed_for") else command,
@@ -152,7 +183,7 @@ def _on_person(person: Person) -> str | None:
     return f"{person['annotator']}: {', '.join(parts)}" if parts else None
 
 
-def _precision_lines(precision: Forecast, counts: Totals) -> Lines:
+def _precision_lines(precision: Forecast, status: Status) -> Lines:
     yield (
         "Ranges" if precision["ranges_only"] else "Intervals",
         f"audited CoT-Pass@K: {100 * precision['mean_width']:.1f} points wide on average,"
@@ -160,8 +191,11 @@ def _precision_lines(precision: Forecast, counts: Totals) -> Lines:
     )
     if precision["fpr"] or precision["fnr"]:
         rates = f"FPR {shown(precision['fpr'])}, FNR {shown(precision['fnr'])} (percent)"
-        yield "Majority", rates + judged_so_far(counts)
-    if advice := to_narrow(precision):
+        yield "Majority", rates + judged_so_far(status["counts"])
+    # The claims say how many labels are wanted, unless the user has asked about a width.
+    is_asked = precision["wanted_width"] != default_width(precision)
+    advice = to_narrow(precision)
+    if advice and (is_asked or not status["claims"]):
         yield "To narrow", advice
     people = list(filter(None, map(_on_person, precision["people"])))
     for place, text in enumerate(people[:MOST_PEOPLE]):
@@ -170,18 +204,27 @@ def _precision_lines(precision: Forecast, counts: Totals) -> Lines:
         yield "", f"and {len(people) - MOST_PEOPLE:,} more, whom `cot-audit report` lists"
 
 
+def _on_old_figures(status: Status) -> tuple[str, str]:
+    has_states = any(claim["reason"] != "not_worked_out" for claim in status["claims"])
+    if status["precision"] or has_states:
+        return "", "These predate the latest changes. `status --refresh` updates them."
+    return "Intervals", "not worked out yet. `status --refresh` does that"
+
+
 def _lines(status: Status) -> Lines:
     yield "Curves", listing(status["curves"]) or "none"
+    if status["unread"]:
+        yield "Unread", f"{listing(status['unread'])}; `review --run RUN` reads one"
     yield "Judges", listing(status["judges"]) or "none"
     if len(status["judges"]) > 1:
         yield "Shown", status["judge"] or "none"
     yield from count_lines(status["counts"], status["counts"]["labels"])
     if status["precision"]:
-        yield from _precision_lines(status["precision"], status["counts"])
-    if status["precision"] and not status["precision_is_current"]:
-        yield "", "These predate the latest changes. `status --refresh` updates them."
-    elif not status["precision_is_current"]:
-        yield "Intervals", "not worked out yet. `status --refresh` does that"
+        yield from _precision_lines(status["precision"], status)
+    for claim in status["claims"]:
+        yield "Claim", claim_sentence(claim)
+    if not status["precision_is_current"]:
+        yield _on_old_figures(status)
     if status["answer_reports"]:
         doubts = plural(status["answer_reports"], "doubt")
         yield "Reported", f"{doubts} on a gold or an answer; see `review`, b, answer reported"

@@ -1,20 +1,20 @@
-"""Each curve minus its benchmark's baseline, paired by problem, and which run leads."""
+"""Each curve minus its benchmark's baseline, paired by problem."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TypedDict
 
-from auditor.estimates.analysis import Analysis
 from auditor.report.blocks import Block, Remark, Table
+from auditor.report.contest import ByK, Contest, contest_of
 from auditor.report.curve_rows import (
     COMPARED,
-    CurveKeys,
+    CurveRow,
     best_measure,
     by_curve,
     curve_of,
     ends,
-    keys_of,
     latest,
+    row_for,
 )
 from auditor.report.section import (
     Conclusion,
@@ -38,9 +38,21 @@ from auditor.stats.terms import MAJORITY, Figure, Measure
 from auditor.text.wording import plural
 from cot_audit_store.records import Curve, Run
 
-MOST_BENCHMARKS = 4  # in the opening answer
 MOST_COMPARISONS = 3  # among the findings
 SIDES = {1: "ahead", -1: "behind", 0: "not clearly different"}
+UNAUDITED_SIDES = {**SIDES, 1: "higher", -1: "lower"}  # only an audited figure makes a lead
+STRICT_RULE = (
+    "Two curves are called different only where a strict interval excludes zero. It is a sequential"
+    " test of their paired differences over problems, whose level falls with the square of the"
+    " share of information that the labels have given, and with the number of curves, benchmarks"
+    " and values of K compared. It is set so that looking after every label finds a difference"
+    " between equal curves in at most 2.5% of audits on each side."
+)
+WHY_WIDER = (
+    "Sentences that compare curves, and claims, give strict intervals. These are wider than the"
+    " tables', since they allow for looking again as labels come in, and for picking the curves"
+    " after seeing them."
+)
 
 
 class Paired(TypedDict):
@@ -52,13 +64,16 @@ class Paired(TypedDict):
     band: Figure | None
 
 
-class Difference(CurveKeys):
+class Difference(CurveRow):
     baseline_run: str
     baseline_checkpoint: int | None
+    baseline_unread: bool
     k: int
     shared_problems: int
     pass_at_k: Paired
     cot_pass_at_k: dict[Measure, Paired | None]
+    strict: Figure | None
+    choices: int
 
 
 Figures = list[Difference]
@@ -68,8 +83,12 @@ class Part(summaries.Part):
     differences: Figures
 
 
+def _baseline_of(row: Difference) -> Curve:
+    return Curve(row["baseline_run"], row["benchmark"], row["baseline_checkpoint"])
+
+
 def baseline_name(report: Part, row: Difference) -> str:
-    return short_name(report, Curve(row["baseline_run"], None, row["baseline_checkpoint"]))
+    return short_name(report, _baseline_of(row), benchmark=False)
 
 
 def baseline_names(report: Part, rows: Sequence[Difference]) -> str:
@@ -105,6 +124,11 @@ def with_baselines(
             yield shown, baselines[shown.curve.benchmark]
 
 
+def compared(source: Source) -> Iterator[tuple[ShownCurve, ShownCurve]]:
+    """Each curve that the report shows, and its baseline."""
+    return with_baselines(source.curves, named_run(source.analysis, source.options.baseline))
+
+
 def _paired(pairing: Pairing, own: Successes | None, base: Successes | None) -> dict[int, Paired]:
     if not own or not base or own.unsampled.any() or base.unsampled.any():
         return {}
@@ -119,7 +143,8 @@ def _paired(pairing: Pairing, own: Successes | None, base: Successes | None) -> 
     }
 
 
-def _differences(analysis: Analysis, own: ShownCurve, base: ShownCurve) -> Iterator[Difference]:
+def _differences(contest: Contest, own: ShownCurve, base: ShownCurve) -> Iterator[Difference]:
+    analysis = contest.analysis
     ks = [k for k in own.ks if k in base.ks]
     if own is base or not ks:
         return
@@ -133,21 +158,26 @@ def _differences(analysis: Analysis, own: ShownCurve, base: ShownCurve) -> Itera
         own_sound = analysis.successes_in(own.number, measure)
         base_sound = analysis.successes_in(base.number, measure)
         by_measure[measure] = _paired(pairing, own_sound, base_sound)
+    pair = (own.number, base.number)
+    strict = contest.between(pair, "audited", ks)
     for k in pairing.ks:
         yield {
-            **keys_of(own.curve),
+            **row_for(analysis, own.number),
             "baseline_run": base.curve.run,
             "baseline_checkpoint": base.curve.checkpoint,
+            "baseline_unread": bool(analysis.is_unread[base.number]),
             "k": k,
             "shared_problems": pairing.problems,
             "pass_at_k": passes[k],
             "cot_pass_at_k": {measure: by_measure[measure].get(k) for measure in COMPARED},
+            "strict": strict.get(k),
+            "choices": contest.choices_of_pair(pair),
         }
 
 
 def figures(source: Source) -> Figures:
-    pairs = with_baselines(source.curves, named_run(source.analysis, source.options.baseline))
-    return [row for own, base in pairs for row in _differences(source.analysis, own, base)]
+    contest = source.once(contest_of)
+    return [row for own, base in compared(source) for row in _differences(contest, own, base)]
 
 
 # Views
@@ -213,103 +243,61 @@ def way_to_every_k(_: Part) -> Iterator[Block]:
 # Sentences
 
 
-def _over_problems(rows: Sequence[Difference], measure: Measure | None) -> dict[int, Figure]:
-    """By K, the differences whose intervals allow for the choice of problems too."""
-    by_ks = {row["k"]: paired_by(row, measure) for row in rows}
-    return {k: paired["both"] for k, paired in by_ks.items() if paired and paired["both"]}
+def span_of(ks: Sequence[int]) -> str:
+    return f"{ks[0]} to {ks[-1]}" if len(ks) > 1 else str(ks[0])
 
 
-def _standing(differences: dict[int, Figure]) -> str:
+def standing(differences: ByK, words: Mapping[int, str] = SIDES) -> str:
     """Such as `ahead at K = 1 to 8 and not clearly different at K = 16`."""
     sides = groupby(differences, lambda k: sign(differences[k]))
     stretches = [(side, list(ks)) for side, ks in sides]
     if len(stretches) == 1 and len(differences) > 1:
         side = stretches[0][0]
-        return f"{SIDES[side]} at {'every' if side else 'any'} K"
-    parts = []
-    for side, ks in stretches:
-        span = f"{ks[0]} to {ks[-1]}" if len(ks) > 1 else ks[0]
-        parts.append(f"{SIDES[side]} at K = {span}")
-    return " and ".join(parts)
+        return f"{words[side]} at {'every' if side else 'any'} K"
+    return " and ".join(f"{words[side]} at K = {span_of(ks)}" for side, ks in stretches)
 
 
-def _leader(report: Part, rivals: list[list[Difference]]) -> str:
-    """Names the curve on one benchmark with the largest mean difference from its baseline."""
-    measure = measure_of([row for rows in rivals for row in rows])
-
-    def margin(rows: list[Difference]) -> float:
-        differences = _over_problems(rows, measure).values()
-        return sum(difference["estimate"] or 0 for difference in differences) / len(rows)
-
-    best = max(rivals, key=margin)
-    name = short_name(report, curve_of(best[0]))
-    base = baseline_name(report, best[0])
-    metrics = {
-        "audited": "audited CoT-Pass@K",
-        MAJORITY: f"the {decider(report)}'s CoT-Pass@K",
-        None: "Pass@K",
-    }
-    result = f"is {_standing(_over_problems(best, measure))} in {metrics[measure]}."
-    if len(rivals) == 1:
-        return f"Against {base}, {name} {result}"
-    return f"Of the {len(rivals)} curves compared with {base}, {name} does best. It {result}"
-
-
-def _leaders(report: Part) -> list[str]:
-    by_benchmark: dict[str | None, list[list[Difference]]] = {}
-    for curve, rows in by_curve(report["differences"]).items():
-        if rows[0]["shared_problems"] > 1:
-            by_benchmark.setdefault(curve.benchmark, []).append(rows)
-    lines = [_leader(report, rivals) for rivals in list(by_benchmark.values())[:MOST_BENCHMARKS]]
-    if untold := len(by_benchmark) - len(lines):
-        lines.append(f"The tables have {plural(untold, 'more benchmark')}.")
-    return lines
-
-
-def _on_band(rows: list[Difference], measure: Measure) -> str:
-    """A lead at each K alone says less than one at every K at once."""
-    differences = _over_problems(rows, measure)
-    if len(differences) < 2 or set(map(sign, differences.values())) not in ({1}, {-1}):
-        return ""
-    bands = [paired["band"] for row in rows if (paired := row["cot_pass_at_k"][measure])]
-    if all(band and sign(band) for band in bands):
-        return " The band for all K at once also clears zero."
-    return " The band for all K at once does not clear zero."
-
-
-def _comparison(report: Part, rows: list[Difference]) -> str:
+def _comparison(report: Part, contest: Contest, rows: list[Difference]) -> str:
     last = rows[-1]
     name = short_name(report, curve_of(last))
     base = baseline_name(report, last)
     if last["shared_problems"] < 2:
         return f"{name} and {base} share one problem, too few to compare them."
+    number_of = contest.analysis.snapshot.curves.index
+    pair = (number_of(curve_of(last)), number_of(_baseline_of(last)))
+    ks = [row["k"] for row in rows]
     start = f"Against {base}, on {last['shared_problems']:,} shared problems, {name} is"
-    in_passes = _standing(_over_problems(rows, None)) if has_answers(report, last) else None
-    measure = measure_of(rows)
-    if measure is None:
+    in_passes = None
+    if has_answers(report, last):
+        in_passes = standing(contest.between(pair, None, ks), UNAUDITED_SIDES)
+    if differences := contest.between(pair, "audited", ks):
+        result = f"{standing(differences)} in audited"
+    elif differences := contest.between(pair, MAJORITY, ks):
+        result = f"{standing(differences, UNAUDITED_SIDES)} in the {decider(report)}'s unaudited"
+    else:
         return f"{start} {in_passes} in Pass@K." if in_passes else f"{start} not yet judged."
-    differences = _over_problems(rows, measure)
-    whose = "audited" if measure == "audited" else f"the {decider(report)}'s unaudited"
     gaps = "; ".join(f"{in_points(differences[row['k']])} at K = {row['k']}" for row in ends(rows))
-    text = f"{start} {_standing(differences)} in {whose} CoT-Pass@K ({gaps})."
-    text += _on_band(rows, measure)
+    text = f"{start} {result} CoT-Pass@K ({gaps})."
     return f"{text} In Pass@K it is {in_passes}." if in_passes else text
 
 
-def _comparisons(report: Part) -> list[str]:
+def _comparisons(report: Part, contest: Contest) -> list[str]:
     told = list(latest(report["differences"]).values())[:MOST_COMPARISONS]
-    lines = [_comparison(report, rows) for rows in told]
+    lines = [_comparison(report, contest, rows) for rows in told]
     if untold := len(by_curve(report["differences"])) - len(told):
         lines.append(f"The tables have {plural(untold, 'more comparison')}.")
     return lines
 
 
-def sentences(report: Part, _: Source) -> Iterator[Sentence]:
-    yield Conclusion(Topic.LEADS, _leaders(report), _comparisons(report))
+def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    yield Conclusion(Topic.LEADS, findings=_comparisons(report, source.once(contest_of)))
     shared = [row["shared_problems"] for row in report["differences"]]
     if any(count > 1 for count in shared):
         text = "Intervals of differences add a paired bootstrap over the shared problems."
         yield Method(Topic.LEADS, text)
+    if any(count > 1 for count in shared) or source.analysis.snapshot.claims:
+        yield Method(Topic.LEADS, STRICT_RULE)
+        yield Note(Topic.LEADS, WHY_WIDER)
     if any(count < 2 for count in shared):
         text = "Where two curves share one problem, the intervals over problems are null."
         yield Note(Topic.LEADS, text)

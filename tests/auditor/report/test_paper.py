@@ -97,7 +97,8 @@ def test_the_answer_comes_first(audit, cli):
     answer = audit.report()["answer"]
     assert answer["judge"].startswith("No. Its CoT-Pass@K is off by as much as 100.0 points.")
     assert answer["curves"][1] == "rl: 100.0% at K = 1, and 100.0% at K = 2."
-    assert answer["leads"] == ["Against base, rl is ahead at every K in audited CoT-Pass@K."]
+    (leads,) = answer["leads"]
+    assert leads.startswith("Against base, rl is ahead at every K in audited CoT-Pass@K.")
     assert cli("report").stdout.startswith("Is the judge good enough?\n  No.")
     assert audit.report(run="rl")["answer"]["judge"].startswith("Yes")
 

@@ -99,7 +99,7 @@ def test_a_model_that_the_random_cases_contradict_sets_off_the_alarm(audit, monk
     assert "the audited figure is 90.0% [88.0, 92.0]" in report["warnings"][0]
 
 
-def test_ahead_at_every_k_is_checked_against_the_band(audit):
+def test_the_band_for_every_k_is_wider_than_the_interval_at_one(audit):
     audit.add(
         row(problem, "y" if run == "rl" or problem < 10 else "n", run=run)
         for problem in range(30)
@@ -109,4 +109,3 @@ def test_ahead_at_every_k_is_checked_against_the_band(audit):
     for point in report["differences"]:
         paired = point["cot_pass_at_k"]["majority"]
         assert 0 < paired["band"]["low"] <= paired["both"]["low"]
-    assert any("The band for all K at once also clears zero" in one for one in report["findings"])

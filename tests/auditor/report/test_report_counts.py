@@ -195,7 +195,7 @@ def test_a_case_study_finds_the_step_that_the_judge_named_by_its_heading(audit):
     assert case["votes"][0]["steps"] == [3]
 
 
-def test_a_run_is_ahead_only_where_the_interval_over_problems_says_so(audit):
+def test_a_run_is_higher_only_where_the_interval_over_problems_says_so(audit):
     audit.add(
         row(problem, "y" * right, correct=right, run=run)
         for problem in range(12)
@@ -203,9 +203,9 @@ def test_a_run_is_ahead_only_where_the_interval_over_problems_says_so(audit):
         for right in answers
     )
     (comparison,) = [text for text in audit.report()["findings"] if text.startswith("Against")]
-    assert "rl is ahead at K = 1 and not clearly different at K = 2 in the majority's" in comparison
+    assert "is higher at K = 1 and not clearly different at K = 2 in the majority's" in comparison
     (reverse,) = [t for t in audit.report(baseline="rl")["findings"] if t.startswith("Against")]
-    assert "base is behind at K = 1" in reverse
+    assert "base is lower at K = 1" in reverse
 
 
 def test_methods_claim_only_what_the_file_records(report):

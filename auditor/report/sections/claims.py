@@ -1,0 +1,160 @@
+"""What the user set out to show, and whether it is shown, refuted, open or in need of problems."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from auditor.estimates.analysis import Analysis
+from auditor.planning.forecast import FIRST_LABELS, labels_to_settle
+from auditor.report.blocks import Table
+from auditor.report.claim_states import STATES, ClaimRow, Reason, blank_row, claim_sentence
+from auditor.report.contest import Contest, Numbers, contest_of
+from auditor.report.section import (
+    Conclusion,
+    Method,
+    Place,
+    Section,
+    Sentence,
+    Source,
+    Topic,
+    View,
+)
+from auditor.report.wording import NO_FIGURE, sign, signed
+from auditor.stats.leads import FEWEST_PROBLEMS, Lead
+from auditor.stats.terms import MAJORITY
+from cot_audit_store.records import Claim
+
+WORTH_READING = 0.1  # the least chance that labels settle a claim, for it to stay open
+
+Figures = list[ClaimRow]
+
+
+class Part(TypedDict):
+    claims: Figures
+
+
+class _Cots(NamedTuple):
+    """The different CoTs on the curves of a claim."""
+
+    read: int
+    unread: int
+
+
+# Figures
+
+
+def _cots_of(analysis: Analysis, numbers: Sequence[int]) -> _Cots:
+    population = analysis.population
+    cots = np.unique(population.original[np.isin(population.curve, numbers)])
+    read = int(analysis.labels.read[cots].sum())
+    return _Cots(read, len(cots) - read)
+
+
+def _obstacle(contest: Contest, pairs: Sequence[Numbers], k: int) -> Reason | None:
+    """Returns what keeps the curves from being compared at all, however many labels they get."""
+    if not pairs:
+        return "no_curves"
+    if any(contest.curves[number].ks[-1] < k for pair in pairs for number in pair):
+        return "k_too_large"
+    if any(contest.shared_problems(pair) < FEWEST_PROBLEMS for pair in pairs):
+        return "few_shared"
+    return None
+
+
+def _with_outlook(row: ClaimRow, lead: Lead, cots: _Cots) -> ClaimRow:
+    """Says of a claim that is not settled whether it waits for labels or for problems."""
+    if cots.unread and lead.is_range:
+        return {**row, "reason": "ranges", "labels_needed": min(FIRST_LABELS, cots.unread)}
+    if cots.unread and lead.chance_to_settle() >= WORTH_READING:
+        needed = labels_to_settle(lead.label_width, lead.width_to_settle(), cots.read, cots.unread)
+        return {**row, "reason": "few_labels", "labels_needed": needed}
+    return {
+        **row,
+        "state": "needs_problems",
+        "reason": "few_problems" if cots.unread else "all_read",
+        "problems_needed": lead.problems_to_settle(),
+    }
+
+
+def _row(contest: Contest, claim: Claim) -> ClaimRow:
+    analysis = contest.analysis
+    pairs = analysis.snapshot.compared_by(claim)
+    curves = [contest.curves[number] for pair in pairs for number in pair]
+    cots = _cots_of(analysis, [shown.number for shown in curves])
+    choices = contest.choices_of_claim(claim)
+    row: ClaimRow = {
+        **blank_row(claim),
+        "curves": [str(shown.curve) for shown in curves],
+        "unread": [str(shown.curve) for shown in curves if analysis.is_unread[shown.number]],
+        "shared_problems": sum(map(contest.shared_problems, pairs)),
+        "timed_out": sum(int(shown.groups.unchecked.sum()) for shown in curves),
+        "labels": cots.read,
+        "choices": choices,
+    }
+    if obstacle := _obstacle(contest, pairs, claim.k):
+        return {**row, "state": "needs_problems", "reason": obstacle}
+
+    lead = contest.lead(pairs, "audited", [claim.k], choices)
+    if lead is None:
+        if by_judge := contest.lead(pairs, MAJORITY, [claim.k], choices):
+            row["unaudited"] = by_judge.figures()[claim.k]["estimate"]
+        return {**row, "reason": "unread", "labels_needed": min(FIRST_LABELS, cots.unread)}
+    difference = lead.figures()[claim.k]
+    row["difference"] = difference
+    if side := sign(difference):
+        return {**row, "state": "shown" if side > 0 else "refuted", "reason": None}
+    return _with_outlook(row, lead, cots)
+
+
+def rows_of(contest: Contest) -> Figures:
+    return [_row(contest, claim) for claim in contest.analysis.snapshot.claims]
+
+
+def figures(source: Source) -> Figures:
+    return rows_of(source.once(contest_of))
+
+
+# Views
+
+
+def table(report: Part) -> Iterator[Table]:
+    rows = [
+        [
+            row["claim"],
+            STATES[row["state"]],
+            signed(row["difference"]),
+            f"{row['shared_problems']:,}",
+            f"{row['labels']:,}",
+            row["labels_needed"] or NO_FIGURE,
+        ]
+        for row in report["claims"]
+    ]
+    yield Table(
+        "Claims",
+        ["claim", "state", "difference", "problems", "labels", "more labels\nneeded"],
+        rows,
+        "The difference in audited CoT-Pass@K, in points, with its strict interval.",
+        names=2,
+    )
+
+
+# Sentences
+
+
+def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+    if not report["claims"]:
+        return
+    lines = [claim_sentence(row) for row in report["claims"]]
+    yield Conclusion(Topic.CLAIMS, answer=lines, findings=lines)
+    yield Method(
+        Topic.CLAIMS,
+        "A claim is tested at its own K, on the mean difference over its benchmarks. It is shown or"
+        " refuted when its strict interval excludes zero, with a Bonferroni correction for the"
+        " pairs that could have been named.",
+    )
+
+
+SECTION = Section(
+    figures, views=[View("claims", table, Place.PAGE | Place.PAPER)], sentences=sentences
+)
