@@ -198,7 +198,7 @@ def test_a_run_imported_later_is_sent_to_the_judge_and_left_out_of_the_verdict(a
     audit.add((row(n % 4, run="new") for n in range(12)), "third")
     answer = audit.report(trust_labels=True)["answer"]
     assert answer["judge"].startswith("Yes, for the curves that it has judged.")
-    assert "leaves out new," in answer["judge"]
+    assert "leaves out new (unread)," in answer["judge"]
     for advice in (answer["next"], cli("status").stdout):
         assert "cot-audit judge --name tiny" in advice and "add --server" in advice
     assert audit.status()["probe_first"] is None

@@ -253,7 +253,8 @@ def keys(value):
 
 
 def test_the_manual_names_every_key(written):
-    manual = (Path(__file__).parents[3] / "docs" / "report.md").read_text("utf-8")
+    docs = Path(__file__).parents[3] / "docs"
+    manual = "".join((docs / page).read_text("utf-8") for page in ("report.md", "comparing.md"))
     assert {key for key in keys(written[0]) if not re.search(f'[`"]{key}[`"]', manual)} == set()
 
 
