@@ -7,6 +7,7 @@ _MODULES = {
     "Audit": "auditor.audit",
     "AuditError": "cot_audit_store.errors",
     "Case": "cot_audit_judge.case",
+    "ClaimRow": "auditor.report.claim_states",
     "Comparison": "auditor.report.comparison",
     "Cost": "auditor.judging.dry_run",
     "ImportSummary": "auditor.rows.importing.summary",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from auditor.judging.options import Progress as Progress
     from auditor.judging.sampling import SamplingSummary as SamplingSummary
     from auditor.report.build import Report as Report
+    from auditor.report.claim_states import ClaimRow as ClaimRow
     from auditor.report.comparison import Comparison as Comparison
     from auditor.report.sections.probes import ProbeResult as ProbeResult
     from auditor.report.status import Status as Status

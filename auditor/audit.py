@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from auditor.judging.judge_run import JudgingSummary
     from auditor.judging.sampling import SamplingSummary
     from auditor.report.build import Report
+    from auditor.report.claim_states import ClaimRow
     from auditor.report.comparison import Comparison
     from auditor.report.sections.probes import ProbeResult
     from auditor.report.status import Status
@@ -326,17 +327,24 @@ class Audit:
 
     # Results
 
-    def claim(self, run: str, beats: str, **options: Unpack[ClaimKeywords]) -> None:
-        """Records that one run is to beat another. Without a checkpoint, a run means its latest."""
+    def claim(self, run: str, beats: str, **options: Unpack[ClaimKeywords]) -> "ClaimRow":
+        """Records that one run is to beat another, and returns where that claim stands.
+
+        A run may be NAME@CHECKPOINT. Without a checkpoint, it means its latest.
+        """
         from auditor.claiming import ClaimOptions, make_claim
 
-        make_claim(self._db, self._snapshot(), run, beats, ClaimOptions(**options))
+        claim = make_claim(self._db, self._snapshot(), run, beats, ClaimOptions(**options))
+        rows = self.status(refresh=True)["claims"]
+        return next(row for row in rows if row["claim"] == str(claim))
 
     def withdraw_claim(self, run: str, beats: str, **options: Unpack[ClaimKeywords]) -> str:
         """Takes a claim back, and returns it in words."""
         from auditor.claiming import ClaimOptions, withdraw_claim
 
-        return str(withdraw_claim(self._db, run, beats, ClaimOptions(**options)))
+        claim = withdraw_claim(self._db, run, beats, ClaimOptions(**options))
+        status.refresh_status_cache(self._db, self._analysis)
+        return str(claim)
 
     def report(
         self,

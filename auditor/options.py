@@ -94,7 +94,12 @@ class ExportKeywords(TypedDict, total=False):
         ),
     ]
     runs: Annotated[
-        Collection[str] | None, Flag("Keep only this run. May be repeated.", names=["--run"])
+        Collection[str] | None,
+        Flag(
+            "Keep only this run, or NAME@CHECKPOINT. May be repeated.",
+            names=["--run"],
+            metavar="RUN",
+        ),
     ]
     anonymize: Annotated[bool, Flag("Replace annotators' names with annotator-1 ...")]
     judge: Annotated[str | None, Flag("Default: the file's primary judge.", metavar="NAME")]
@@ -268,7 +273,7 @@ class ReportKeywords(TypedDict, total=False):
     ]
     run: Annotated[
         str | Sequence[str],
-        Flag("Show only this run, or its checkpoint RUN@STEP. May be repeated.", metavar="RUN"),
+        Flag("Show only this run, or NAME@CHECKPOINT. May be repeated.", metavar="RUN"),
     ]
     benchmark: Annotated[
         str | Sequence[str], Flag("Show only this benchmark. May be repeated.", metavar="NAME")

@@ -8,7 +8,7 @@ from pathlib import Path
 from auditor.files import make_read_only
 from auditor.rows.exporting.lending import lent_labels
 from auditor.text.wording import listing, plural
-from cot_audit_store import assignments, judges, labels, locks, removal, rollouts
+from cot_audit_store import assignments, judges, labels, locks, removal, rollouts, runs
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Curve
@@ -25,10 +25,11 @@ class RemovalOptions:
 
 def _chosen(db: Database, run: str, options: RemovalOptions) -> list[Curve]:
     known = list(rollouts.curves(db, db.setting("published")).values())
+    named = runs.read(run, known)
     chosen = [
         curve
         for curve in known
-        if curve.run == run
+        if named.has(curve)
         and options.benchmark in (None, curve.benchmark)
         and options.checkpoint in (None, curve.checkpoint)
     ]
@@ -101,7 +102,7 @@ def remove_run(db: Database, run: str, options: RemovalOptions, confirm: Confirm
         )
         confirm(what)
         if options.save:
-            _save_run(db, run, Path(options.save))
+            _save_run(db, curves[0].run, Path(options.save))
 
         def last_check() -> labels.Logs:
             _check_no_screen(db)

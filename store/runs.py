@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+from cot_audit_store import rollouts
+from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.records import Curve, Run
 
@@ -18,19 +20,25 @@ def check_benchmark(name: str, curves: Collection[Curve]) -> None:
     _refuse_unknown("benchmark", name, [curve.benchmark for curve in curves])
 
 
-def named(text: str, curves: Collection[Curve]) -> Run:
+def read(text: str, curves: Collection[Curve]) -> Run:
     """Reads NAME or NAME@CHECKPOINT. If a run has the whole text as its name, it is that run."""
-    names = [curve.run for curve in curves]
+    names = {curve.run for curve in curves}
     name, _, step = text.rpartition("@")
-    if text in names or name not in names:
-        _refuse_unknown("run", text, names)
-        return Run(text)
-    checkpoints = {curve.checkpoint for curve in curves if curve.run == name}
-    steps = sorted(checkpoint for checkpoint in checkpoints if checkpoint is not None)
-    if not step.isdecimal() or int(step) not in steps:
+    if text not in names and name in names and step.isdecimal():
+        return Run(name, int(step))
+    return Run(text)
+
+
+def named(text: str, curves: Collection[Curve]) -> Run:
+    """Reads NAME or NAME@CHECKPOINT, and refuses one that the file does not have."""
+    run = read(text, curves)
+    _refuse_unknown("run", run.name, [curve.run for curve in curves])
+    if not any(run.has(curve) for curve in curves):
+        checkpoints = {curve.checkpoint for curve in curves if curve.run == run.name}
+        steps = sorted(checkpoint for checkpoint in checkpoints if checkpoint is not None)
         known = ", ".join(map(str, steps)) or "none"
-        raise AuditError(f"The run {name} has no checkpoint {step!r}. It has: {known}.")
-    return Run(name, int(step))
+        raise AuditError(f"The run {run.name} has no checkpoint {run.checkpoint}. It has: {known}.")
+    return run
 
 
 def chosen(texts: Iterable[str], curves: Collection[Curve]) -> list[Curve]:
@@ -39,3 +47,10 @@ def chosen(texts: Iterable[str], curves: Collection[Curve]) -> list[Curve]:
     if not runs:
         return list(curves)
     return [curve for curve in curves if any(run.has(curve) for run in runs)]
+
+
+def curve_numbers(db: Database, texts: Iterable[str]) -> list[int]:
+    """Returns the file's numbers for the curves that `chosen` gives."""
+    curves = rollouts.curves(db, db.setting("published"))
+    wanted = set(chosen(texts, curves.values()))
+    return [number for number, curve in curves.items() if curve in wanted]

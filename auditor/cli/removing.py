@@ -22,7 +22,7 @@ def _ask(what: str) -> None:
 
 
 @main.command()
-@click.option("--run", help="Remove this run's rollouts, with their votes.")
+@click.option("--run", metavar="RUN", help="Remove this run, or NAME@CHECKPOINT, with its votes.")
 @options_of(RemovalKeywords)
 @click.option("--judge", metavar="NAME", help="Remove this judge and its votes. Labels stay.")
 @click.option("--yes", is_flag=True, help="Do not ask.")

@@ -1,4 +1,4 @@
-"""Taking back the labels in a pack, a sheet or a copy of the audit."""
+"""Taking back the labels in a pack, a sheet or a copy of the audit, and a copy's claims."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
@@ -12,7 +12,7 @@ from auditor.review.packs import SHEET_SUFFIXES
 from auditor.review.recording import chosen_as
 from auditor.text.steps import step_spans
 from auditor.text.wording import plural
-from cot_audit_store import assignments, corrections, labels, rollouts
+from cot_audit_store import assignments, claims, corrections, labels, rollouts
 from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
@@ -123,6 +123,7 @@ class _ReturnedFile:
     def __init__(self, db: Database, other: Database) -> None:
         self._db = db
         self._rubrics = labels.rubrics(other)
+        self._claims = claims.listed(other)
         self._packed_for = other.setting("packed_for")
         self._queue = other.setting("packed_queue")
 
@@ -167,6 +168,8 @@ class _ReturnedFile:
         db = self._db
         for version, text in self._rubrics.items():
             labels.save_rubric(db, version, text)
+        for claim in self._claims:
+            claims.add(db, claim)
         known, names = same_people.as_known_here(db, self._labels)
         logs = defaultdict(list)
         for number, label in known:

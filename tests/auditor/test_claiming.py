@@ -1,8 +1,11 @@
 """Recording a claim, and what it must survive."""
 
+import json
+import shutil
+
 import pytest
 
-from auditor import AuditError
+from auditor import Audit, AuditError
 from cot_audit_store import claims
 from tests.rows import row
 
@@ -41,8 +44,9 @@ def test_a_runs_own_name_may_hold_an_at_sign(runs):
     ("run", "beats", "options", "message"),
     [
         ("r", "base", {}, "No run is named 'r'. This file has: base, "),
-        ("rl", "base@3", {}, "The run base has no checkpoint '3'. It has: none."),
-        ("rl@last", "base", {}, "The run rl has no checkpoint 'last'. It has: 10, 20."),
+        ("rl", "base@3", {}, "The run base has no checkpoint 3. It has: none."),
+        ("rl@30", "base", {}, "The run rl has no checkpoint 30. It has: 10, 20."),
+        ("rl@last", "base", {}, "No run is named 'rl@last'"),
         ("rl", "base", {"benchmark": "w"}, "No benchmark is named 'w'"),
         ("rl", "base", {"benchmark": "y"}, "rl has no rollouts on y"),
         ("rl", "rl", {}, "are the same curve"),
@@ -66,3 +70,64 @@ def test_a_claim_can_be_withdrawn_after_its_run_is_removed(runs, cli):
     assert "This file has: rl@10 beats base at K = 2; a@1 beats" in refused.stderr
     assert cli("claim", "rl@10", "--beats", "base", "--k", 2, "--withdraw").exit_code == 0
     assert stored(runs) == ["a@1 beats base at K = 1"]
+
+
+def test_a_claim_says_where_it_stands_and_leaves_the_status_current(runs, cli):
+    said = cli("claim", "rl", "--beats", "base").stdout
+    assert said.startswith("rl beats base at K = 1: open. Nobody has read rl@20 on x")
+    second = runs.claim("rl@10", beats="base", k=2)
+    status = runs.status()
+    assert status["precision_is_current"] and status["claims"][1] == second
+    runs.withdraw_claim("rl", beats="base")
+    assert runs.status()["precision_is_current"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.parquet"])
+def test_claims_travel_in_an_export(runs, tmp_path, name):
+    runs.claim("rl", beats="base", k=2)
+    runs.claim("rl@20", beats="rl@10", benchmark="x")
+    runs.export(tmp_path / name, anonymize=True)
+    with Audit(tmp_path / "other.db") as other:
+        for _ in range(2):
+            other.import_files(tmp_path / name)
+        assert claims.listed(other._db) == claims.listed(runs._db)
+        assert other.report() == runs.report()
+
+
+def test_an_export_without_a_claims_curves_leaves_the_claim_out(runs, tmp_path):
+    runs.claim("rl", beats="base")
+    runs.claim("rl@10", beats="base")
+    runs.export(tmp_path / "a.jsonl", runs=["rl@10", "base"])
+    with Audit(tmp_path / "other.db") as other:
+        other.import_files(tmp_path / "a.jsonl")
+        assert stored(other) == ["rl@10 beats base at K = 1"]
+
+
+def test_a_copy_gives_its_claims_to_a_merge_and_a_pack_holds_none(runs, tmp_path):
+    runs.claim("rl", beats="base")
+    with Audit(shutil.copy(runs.path, tmp_path / "copy.db")) as copy:
+        copy.claim("a@1", beats="base")
+    runs.merge(tmp_path / "copy.db")
+    assert stored(runs) == ["rl beats base at K = 1", "a@1 beats base at K = 1"]
+    runs.pack(tmp_path / "pack.db", "ana", 2, "random")
+    with Audit(tmp_path / "pack.db") as pack:
+        assert stored(pack) == []
+
+
+def test_a_claim_waits_for_a_run_that_is_removed_and_restored(runs, tmp_path):
+    before = runs.claim("rl", beats="rl@10")
+    runs.remove_run("rl@20", save=tmp_path / "rl.jsonl")
+    assert runs.report()["claims"][0]["reason"] == "no_curves"
+    runs.import_files(tmp_path / "rl.jsonl")
+    assert runs.report()["claims"] == [before]
+
+
+def test_a_claim_follows_the_rollouts_that_replace_its_own(runs, tmp_path):
+    path = tmp_path / "new.jsonl"
+    path.write_text("\n".join(map(json.dumps, curve("new"))))
+    runs.import_files(path)
+    runs.claim("new", beats="base")
+    path.write_text("\n".join(map(json.dumps, curve("new"))))
+    runs.import_files(path, update=True)
+    assert "new (replaced) on x" in runs.status()["curves"]
+    assert runs.report()["claims"][0]["curves"] == ["new on x", "base on x"]

@@ -24,3 +24,10 @@ def test_a_checkpoint_can_be_the_baseline(training):
 def test_a_checkpoint_can_say_which_problems_are_easy(training):
     rows = training.report(run="rl@9", easy_by="rl@3")["difficulty"]
     assert [part["problems"] for part in rows] == [3, 1]
+
+
+def test_a_checkpoint_can_be_exported_and_removed(training, tmp_path):
+    assert training.export(tmp_path / "a.jsonl", runs=["rl@2", "rl@9"]) == 8
+    training.remove_run("rl@2")
+    training.remove_run("rl@9")
+    assert training.status()["curves"] == ["rl@1", "rl@3"]

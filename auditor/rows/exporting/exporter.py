@@ -16,10 +16,10 @@ from auditor.rows.format.exported import CHARACTERS, HEADER, PARTIAL, characters
 from auditor.rows.format.header import Header, write_header
 from auditor.stats.terms import PANEL
 from auditor.text.wording import plural
-from cot_audit_store import exports, judges, rollouts
+from cot_audit_store import claims, exports, judges, rollouts, runs
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Option
-from cot_audit_store.records import Judge
+from cot_audit_store.records import Claim, Judge
 
 COLUMN_TYPES = {
     "text": {"text"},
@@ -44,19 +44,25 @@ def _check_choice(option: str, given: str | None, choices: Collection[str]) -> N
         raise AuditError(Option(option), f" is one of {', '.join(choices)}, not {given!r}.")
 
 
-def _curves_of(db: Database, runs: Collection[str] | None) -> list[int]:
-    curves = rollouts.curves(db, db.setting("published"))
-    if runs is None:
-        return list(curves)
-    if isinstance(runs, str):
-        runs = [runs]
-    if not runs:
+def _curves_of(db: Database, names: Collection[str] | None) -> list[int]:
+    if names is not None and not names:
         raise AuditError("`runs` is empty. For every run, leave it out.")
-    known = sorted({curve.run for curve in curves.values()})
-    for run in runs:
-        if run not in known:
-            raise AuditError(f"No run is named {run!r}. The runs: {', '.join(known) or 'none'}.")
-    return [number for number, curve in curves.items() if curve.run in runs]
+    return runs.curve_numbers(db, names or ())
+
+
+def _claims_within(db: Database, numbers: Collection[int]) -> list[Claim]:
+    """Returns the claims that lose none of their curves in this export.
+
+    If the export lacked a run's latest checkpoint, a claim would pass on to an earlier one.
+    """
+    by_number = rollouts.curves(db, db.setting("published"))
+    curves = list(by_number.values())
+    exported = {by_number[number] for number in numbers}
+    return [
+        claim
+        for claim in claims.listed(db)
+        if all(curve in exported for pair in claim.pairs(curves) for curve in pair)
+    ]
 
 
 def _judge(db: Database, name: str | None) -> Judge | None:
@@ -92,7 +98,9 @@ class _Export:
         if self.judge is None and self.only not in (None, "reviewed"):
             raise AuditError(f"No judge has voted, so there are no {self.only}.")
         self.anonymizer: Anonymizer | None = None
-        header = Header.of(db, exports.curve_order(db, self.curves))
+        whole_curves = [] if self.only else self.curves
+        made = _claims_within(db, whole_curves)
+        header = Header.of(db, exports.curve_order(db, self.curves), made)
         if options.anonymize:
             self.anonymizer = Anonymizer(exports.people(db), db.setting("secret"))
             header = self.anonymizer.header(header)

@@ -10,15 +10,17 @@ from auditor.rows.format import format_2
 from auditor.rows.format.exported import HEADER
 from auditor.rows.format.fields import Fields
 from auditor.text.aliases import IN_AN_EXPORT, without_home_folder
-from cot_audit_store import judges, labels
+from cot_audit_store import claims, judges, labels
 from cot_audit_store.database import FORMAT_VERSION, Database
 from cot_audit_store.errors import AuditError
 from cot_audit_store.imports import Import
-from cot_audit_store.records import Curve, Judge
+from cot_audit_store.records import Claim, Curve, Judge
 
 MOST_VOTES = 1000
 _JUDGE = dict.fromkeys(("name", "model", "prompt", "settings"), "text")
 _JUDGE |= {"votes": "integer", "simulated": "flag", "threshold": "real", "rule": "text"}
+_CLAIM = dict.fromkeys(("run", "beaten_run", "benchmark", "at"), "text")
+_CLAIM |= dict.fromkeys(("checkpoint", "beaten_checkpoint", "k"), "integer")
 COLUMNS = {
     "judges": [_JUDGE],
     "primary_judge": "text",
@@ -27,6 +29,7 @@ COLUMNS = {
     "removed_judges": [_JUDGE | {"former_name": "text"}],
     "format": "integer",
     "curves": [{"run": "text", "benchmark": "text", "checkpoint": "integer"}],
+    "claims": [_CLAIM],
 }
 
 
@@ -38,10 +41,11 @@ class Header:
     rubric: str | None = None  # the version in force, unless that is the default
     format: int = FORMAT_VERSION
     curves: list[Curve] = field(default_factory=list)  # their order decides the baseline
+    claims: list[Claim] = field(default_factory=list)
     overstated_votes: frozenset[str] = frozenset()  # the judges whose `votes` may be too high
 
     @classmethod
-    def of(cls, db: Database, curves: list[Curve]) -> Self:
+    def of(cls, db: Database, curves: list[Curve], made: list[Claim]) -> Self:
         primary = judges.named(db, None)
         return cls(
             judges=judges.listed(db) + judges.removed(db),
@@ -49,6 +53,7 @@ class Header:
             rubrics=labels.rubrics(db),
             rubric=db.setting("rubric"),
             curves=curves,
+            claims=made,
         )
 
 
@@ -71,6 +76,7 @@ def write_header(header: Header) -> dict[str, Any]:
         "removed_judges": [_write_judge(judge) for judge in removed],
         "format": header.format,
         "curves": [curve._asdict() for curve in header.curves],
+        "claims": [claim._asdict() for claim in header.claims],
     }
 
 
@@ -95,6 +101,21 @@ def _read_curve(values: Fields) -> Curve:
     )
 
 
+def _read_claim(values: Fields) -> Claim:
+    k = values.required("k", kinds.whole)
+    if k < 1:
+        raise values.error("k", "must be 1 or more")
+    return Claim(
+        run=values.required("run", kinds.name),
+        checkpoint=values.optional("checkpoint", kinds.whole),
+        beaten_run=values.required("beaten_run", kinds.name),
+        beaten_checkpoint=values.optional("beaten_checkpoint", kinds.whole),
+        benchmark=values.optional("benchmark", kinds.name),
+        k=k,
+        at=values.required("at", kinds.moment),
+    )
+
+
 def read_header(value: Any) -> Header:
     values = Fields(value, HEADER)
     listed = [_read_judge(judge) for judge in values.objects("judges")]
@@ -111,7 +132,8 @@ def read_header(value: Any) -> Header:
     primary_judge = values.optional("primary_judge", kinds.name)
     curves = [_read_curve(curve) for curve in values.objects("curves")]
     version = values.optional("format", kinds.whole) or format_2.VERSION
-    header = Header(listed, primary_judge, rubrics, rubric, version, curves)
+    made = [_read_claim(claim) for claim in values.objects("claims")]
+    header = Header(listed, primary_judge, rubrics, rubric, version, curves, made)
     if version <= format_2.VERSION:
         return format_2.upgraded(header)
     return header
@@ -126,7 +148,7 @@ def _is_same_judge(known: Judge, given: Judge) -> bool:
 
 
 def take_in(job: Import, header: Header, place: str) -> None:
-    """Adds an export's judges and rubrics. The audit keeps its own primary judge and rubric."""
+    """Adds an export's judges, rubrics and claims. The audit keeps its own defaults."""
     db = job.db
     has_judge = any(judge.role == "voter" for judge in job.judges.values())
     if header.primary_judge and not has_judge:
@@ -135,6 +157,8 @@ def take_in(job: Import, header: Header, place: str) -> None:
         job.settings.setdefault("rubric", header.rubric)
     for version, text in header.rubrics.items():
         job.on_publish.append(partial(labels.save_rubric, version=version, text=text))
+    for claim in header.claims:
+        job.on_publish.append(partial(claims.add, claim=claim))
     _take_in_judges(job, header, place)
 
 
