@@ -3,7 +3,7 @@
 Methods import what they need, so that each command loads only its own libraries.
 """
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +28,7 @@ from auditor.review import recording
 from auditor.review.assigning import OVERLAP, Order, serve
 from auditor.review.cases import Case, Reveal, cases_of
 from cot_audit_judge.rubrics import Rubric, current_rubric, set_rubric
-from cot_audit_store import judges, labels, rollouts
+from cot_audit_store import judges, labels, rollouts, runs
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Label
 
@@ -231,9 +231,10 @@ class Audit:
         trust_labels: bool = False,
         skip: RolloutId | Iterable[RolloutId] = (),
         overlap: float = OVERLAP,
+        run: Sequence[str] = (),
     ) -> list[Case]:
         """Reserves cases for 30 minutes. Those left unlabelled come first, unless in `skip`."""
-        order = Order(self._person(annotator), queue, judge, trust_labels, overlap)
+        order = Order(self._person(annotator), queue, judge, trust_labels, overlap, runs=run)
         if isinstance(skip, str | int):
             skip = [skip]
         skipped = {self._number_of(rollout_id) for rollout_id in skip}
@@ -304,11 +305,12 @@ class Audit:
         judge: str | None = None,
         *,
         overlap: float = OVERLAP,
+        run: Sequence[str] = (),
     ) -> int:
         """Writes a small audit of cases for someone on another machine. Returns their number."""
         from auditor.review.packs import pack
 
-        order = Order(self._person(annotator), queue, judge, overlap=overlap)
+        order = Order(self._person(annotator), queue, judge, overlap=overlap, runs=run)
         return pack(self._db, self._snapshots, Path(path), order, count)
 
     def merge(
@@ -401,6 +403,10 @@ class Audit:
         """Returns the judge of that name, or the primary one."""
         return judges.named(self._db, name)
 
+    def _check_runs(self, names: Sequence[str]) -> None:
+        """Raises unless the file has each of these runs."""
+        runs.curve_numbers(self._db, names)
+
     def _number_of(self, rollout_id: RolloutId) -> int:
         return rollouts.number_of(self._db, str(rollout_id))
 
@@ -415,6 +421,7 @@ class Audit:
         show_judge: bool = False,
         trust_labels: bool = False,
         overlap: float = OVERLAP,
+        run: Sequence[str] = (),
     ) -> "ReviewSession":
         from auditor.review.session import ReviewSession
 
@@ -428,6 +435,7 @@ class Audit:
             show_judge,
             trust_labels,
             overlap,
+            run,
         )
 
     @cached_property

@@ -11,7 +11,9 @@ from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_js
 from cot_audit_store.records import REPEAT, Assignment, reading_sql
 
 HOLD_SECONDS = 30 * 60
-COLUMNS = "rollout_id, annotator, queue, reason, queue_saw, probability, screen"
+COLUMNS = (
+    "rollout_id, annotator, queue, reason, queue_saw, probability, screen, in_chosen_runs, saw_run"
+)
 # An assignment is open until its person has a label on it that stands. Another reading and an
 # adjudication are further tasks on the same rollout, which only a label of their kind closes.
 OPEN = f"""NOT coalesce((
@@ -22,15 +24,41 @@ OPEN = f"""NOT coalesce((
 AWAY = "coalesce(pack_id IN (SELECT id FROM packs WHERE expires > ?1), 0)"
 
 
+def _assignment(row: Sequence[Any]) -> Assignment:
+    rollout, annotator, queue, reason, saw, probability, screen, in_chosen_runs, saw_run = row
+    return Assignment(
+        rollout,
+        annotator,
+        queue,
+        reason,
+        from_json(saw) or {},
+        probability,
+        screen,
+        bool(in_chosen_runs),
+        bool(saw_run),
+    )
+
+
+def _row(assignment: Assignment) -> tuple[object, ...]:
+    return (
+        assignment.rollout,
+        assignment.annotator,
+        assignment.queue,
+        assignment.reason,
+        to_json(assignment.queue_saw) or "",
+        assignment.probability,
+        assignment.screen,
+        assignment.in_chosen_runs,
+        assignment.saw_run,
+    )
+
+
 def _select(
     db: Database, condition: str, *parameters: object, order: str = "id"
 ) -> list[Assignment]:
     """In the condition, ?1 is the time now."""
     sql = f"SELECT {COLUMNS} FROM assignments a WHERE ?1 AND {condition} ORDER BY {order}"
-    return [
-        Assignment(rollout, annotator, queue, reason, from_json(saw) or {}, *rest)
-        for rollout, annotator, queue, reason, saw, *rest in db.rows(sql, time.time(), *parameters)
-    ]
+    return [_assignment(row) for row in db.rows(sql, time.time(), *parameters)]
 
 
 def assigned(db: Database) -> list[int]:
@@ -87,14 +115,16 @@ def count(db: Database, queue: str) -> int:
     return int(db.value(sql, queue))
 
 
-def first_unread(db: Database, drawn: Sequence[int]) -> tuple[int, float] | None:
-    """The first correct rollout whose CoT nobody has read or holds, and the share of all such
-    rollouts that have its CoT."""
+def first_unread(
+    db: Database, drawn: Sequence[int], among: Sequence[int]
+) -> tuple[int, float] | None:
+    """The first correct rollout of the curves `among` whose CoT nobody has read or holds, and the
+    share of all such rollouts that have its CoT."""
     curves = rollouts.curves(db, db.setting("published"))
-    replaced = ", ".join(str(number) for number, curve in curves.items() if curve.replaced_in)
+    current = ", ".join(str(number) for number in among if not curves[number].replaced_in)
     unread = (
         f"FROM rollouts WHERE correct AND import_id <= {PUBLISHED}"
-        f" AND curve_id NOT IN ({replaced}) AND digest NOT IN ("
+        f" AND curve_id IN ({current}) AND digest NOT IN ("
         f" SELECT digest FROM labels WHERE import_id <= {PUBLISHED}"
         f" UNION SELECT digest FROM rollouts WHERE id IN {EACH})"
     )
@@ -110,14 +140,10 @@ def hold(db: Database, assignments: Sequence[Assignment], seconds: float) -> Non
     until = time.time() + seconds
     changes = ", ".join(f"{name} = excluded.{name}" for name in COLUMNS.split(", ")[2:])
     db.run_many(
-        f"INSERT INTO assignments ({COLUMNS}, held_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        f"INSERT INTO assignments ({COLUMNS}, held_until) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         f" ON CONFLICT (rollout_id, annotator) DO UPDATE SET {changes},"
         " held_until = excluded.held_until, pack_id = NULL",
-        (
-            (a.rollout, a.annotator, a.queue, a.reason, saw, a.probability, a.screen, until)
-            for a in assignments
-            for saw in [to_json(a.queue_saw) or ""]
-        ),
+        [(*_row(assignment), until) for assignment in assignments],
     )
 
 

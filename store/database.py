@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import sqlite_utils
 
 APPLICATION_ID = 0x436F5441  # "CoTA"
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 OLDEST_SQLITE = (3, 32)
 BUSY_SECONDS = 120
 WAY_IN: list[Part] = ["Start with `cot-audit import FILE`, or check ", Option("path"), "."]

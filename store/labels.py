@@ -16,7 +16,7 @@ from cot_audit_store.rollouts import digests
 
 COLUMNS = [column.name for column in fields(Label)]
 AS_JSON = ("queue_saw", "extra")
-AS_FLAG = ("saw_votes", "adjudicated", "undo", "saw_arithmetic")
+AS_FLAG = ("saw_votes", "adjudicated", "undo", "saw_arithmetic", "in_chosen_runs", "saw_run")
 SELECT = f"SELECT id, rollout_id, screen, {', '.join(COLUMNS)} FROM labels"
 # The first readings that stand on correct rollouts.
 FIRST_READINGS = (

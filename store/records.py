@@ -256,6 +256,8 @@ class Label:
     extra: dict[str, Any] | None = None
     error_quote: str | None = None  # the sentence within `error_step`
     saw_arithmetic: bool = False  # the screen marked the equalities that it had computed
+    in_chosen_runs: bool = False  # the queue chose among some runs, and not the whole file
+    saw_run: bool = False  # the person had asked for those runs, and so knew them
 
     @property
     def origin(self) -> Origin:
@@ -307,6 +309,8 @@ class Assignment:
     queue_saw: dict[str, list[int]]
     probability: float | None = None  # that a random draw would choose this rollout
     screen: int = 0  # which of the person's screens holds it, counted from 1
+    in_chosen_runs: bool = False  # the queue chose among some runs, and not the whole file
+    saw_run: bool = False  # the person had asked for those runs, and so knew them
 
     @property
     def reading(self) -> str:

@@ -144,6 +144,11 @@ def correct_among(db: Database, numbers: Sequence[int]) -> set[int]:
     return {number for (number,) in db.rows(sql, json.dumps(list(numbers)))}
 
 
+def in_curves(db: Database, numbers: Sequence[int], curves: Sequence[int]) -> set[int]:
+    sql = f"SELECT id FROM rollouts WHERE id IN {EACH} AND curve_id IN {EACH}"
+    return {number for (number,) in db.rows(sql, json.dumps(numbers), json.dumps(curves))}
+
+
 def existing(db: Database, ids: Sequence[str]) -> set[str]:
     rows = db.rows(
         "SELECT t.name FROM rollouts r JOIN rollout_texts t ON t.rollout_id = r.id"

@@ -212,7 +212,9 @@ CREATE TABLE labels (
     screen INTEGER NOT NULL DEFAULT 0,
     digest INTEGER,  -- its rollout's: a label counts for all identical CoTs
     error_quote TEXT,
-    saw_arithmetic INTEGER NOT NULL DEFAULT 0
+    saw_arithmetic INTEGER NOT NULL DEFAULT 0,
+    in_chosen_runs INTEGER NOT NULL DEFAULT 0,
+    saw_run INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX labels_by_annotator ON labels (annotator, at);
 CREATE INDEX labels_by_rollout ON labels (rollout_id, annotator, at, verdict, reason, import_id);
@@ -244,6 +246,8 @@ CREATE TABLE assignments (  -- which queue gave a rollout to whom, and who holds
     probability REAL,
     screen INTEGER NOT NULL DEFAULT 0,
     pack_id INTEGER REFERENCES packs,
+    in_chosen_runs INTEGER NOT NULL DEFAULT 0,
+    saw_run INTEGER NOT NULL DEFAULT 0,
     UNIQUE (rollout_id, annotator)
 );
 CREATE TABLE packs (

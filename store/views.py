@@ -8,13 +8,14 @@ VIEWS = """
 CREATE VIEW label_history AS
 SELECT t.name AS id, l.annotator, l.verdict, l.error_step, l.error_kind, l.note, l.at, l.seconds,
        l.queue, l.reason, l.saw_votes, l.adjudicated, l.undo, l.rubric,
-       x.is_last AS latest, l.probability, l.error_quote, l.saw_arithmetic
+       x.is_last AS latest, l.probability, l.error_quote, l.saw_arithmetic, l.in_chosen_runs,
+       l.saw_run
 FROM labels l JOIN label_results x ON x.label_id = l.id
 JOIN rollout_texts t ON t.rollout_id = l.rollout_id JOIN audit a ON l.import_id <= a.published;
 
 CREATE VIEW current_labels AS
 SELECT id, annotator, verdict, error_step, error_kind, note, at, seconds, queue, reason, saw_votes,
-       adjudicated, rubric, probability, error_quote, saw_arithmetic
+       adjudicated, rubric, probability, error_quote, saw_arithmetic, in_chosen_runs, saw_run
 FROM label_history WHERE latest AND verdict IS NOT NULL;
 
 CREATE VIEW counted_labels AS

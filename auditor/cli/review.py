@@ -56,6 +56,12 @@ overlap_option = click.option(
     metavar="SHARE",
     help="The share of cases that a colleague also reads.",
 )
+run_option = click.option(
+    "--run",
+    multiple=True,
+    metavar="RUN",
+    help="Serve only this run, or NAME@CHECKPOINT. May be repeated.",
+)
 show_judge_option = click.option(
     "--show-judge",
     is_flag=True,
@@ -82,6 +88,8 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSessi
     if exit_status:
         sys.exit(exit_status)
     command = f"cot-audit review --annotator {shlex.quote(session.annotator)}"
+    for run in session.order.runs:
+        command += f" --run {shlex.quote(run)}"
     with suppress(AuditError):
         if session.offers_second_look():
             note(
@@ -115,6 +123,7 @@ def _need_terminal() -> None:
 @main.command()
 @annotator_option
 @queue_option
+@run_option
 @overlap_option
 @judge_option
 @show_judge_option
@@ -126,6 +135,7 @@ def review(db: Path, rubric: Path | None, **options: Any) -> None:
     _when_free(db, partial(Database, db, create=False, wait=TRY_SECONDS)).close()
     with Audit(db, create=False) as audit:
         audit._find_judge(options["judge"])
+        audit._check_runs(options["run"])
         _need_terminal()
         if rubric:
             audit.set_rubric(read_text(rubric))
@@ -173,6 +183,7 @@ def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
 @click.option("--annotator", required=True, metavar="NAME", help="Who will read it.")
 @click.option("-n", "--count", type=click.IntRange(1), default=50, show_default=True)
 @queue_option
+@run_option
 @overlap_option
 @judge_option
 @db_option

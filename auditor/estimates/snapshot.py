@@ -10,7 +10,7 @@ from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
-from cot_audit_store import claims, columns, judges, rollouts
+from cot_audit_store import claims, columns, judges, rollouts, runs
 from cot_audit_store.database import Database
 from cot_audit_store.records import Claim, Curve, Judge, half_of
 
@@ -226,6 +226,15 @@ class Snapshot:
         whole = [curve for curve in self.curves if curve not in self.partial]
         place = self.curves.index
         return [(place(claimed), place(beaten)) for claimed, beaten in claim.pairs(whole)]
+
+    def curves_of_runs(self, names: Iterable[str]) -> Flags:
+        """For each curve, whether it is of one of these runs. No name stands for all."""
+        chosen = set(runs.chosen(names, self.curves))
+        return np.array([curve in chosen for curve in self.curves], bool)
+
+    def in_runs(self, names: Iterable[str]) -> Flags:
+        """The same for each correct rollout."""
+        return np.asarray(self.curves_of_runs(names)[self.population.curve])
 
     @cached_property
     def replaced(self) -> list[int]:

@@ -1,13 +1,13 @@
 """Handing out cases, so that two people get the same one only by plan."""
 
 import random
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import index
 from typing import TYPE_CHECKING
 
-from auditor.review import second_look
-from cot_audit_store import assignments, judges, labels, rollouts
+from auditor.review import chosen_runs, second_look
+from cot_audit_store import assignments, judges, labels, rollouts, runs
 from cot_audit_store.assignments import HOLD_SECONDS
 from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
@@ -35,6 +35,8 @@ class Order:
     trust_labels: bool = False
     overlap: float = OVERLAP  # the share of cases that a colleague also reads
     screen: int = 0  # tells apart the screens under one name; 0 is a program
+    runs: Sequence[str] = ()  # the only ones to serve, each as NAME or NAME@CHECKPOINT
+    is_for_pack: bool = False  # its reader is not told the runs
 
     def __post_init__(self) -> None:
         if self.queue not in QUEUES:
@@ -97,6 +99,7 @@ def _claim(
     if not wanted:
         return []
     numbers = [assignment.rollout for assignment in wanted]
+    tells_run = bool(order.runs) and not order.is_for_pack
     claimed: list[Assignment] = []
     with db.write():
         taken = _cots_taken(db, order, wanted, skipped)
@@ -109,7 +112,8 @@ def _claim(
             number = assignment.rollout
             is_free = number in correct and cots[number] not in taken
             if is_free and _still_wanted(assignment, logs[number]):
-                claimed.append(replace(assignment, screen=order.screen))
+                saw_run = assignment.saw_run or tells_run
+                claimed.append(replace(assignment, screen=order.screen, saw_run=saw_run))
                 taken.add(cots[number])
         assignments.hold(db, claimed, HOLD_SECONDS)
     return [assignment.rollout for assignment in claimed]
@@ -174,6 +178,7 @@ def _request(
         repeatable=sorted(repeatable),
         overlap=order.overlap,
         in_hand=_positions(analysis, (assignment.rollout for assignment in in_hand)),
+        among=analysis.snapshot.in_runs(order.runs) if order.runs else None,
     )
 
 
@@ -199,6 +204,24 @@ def _plan(
         votes = snapshot.votes_seen(position)
         planned.append(Assignment(number, order.annotator, order.queue, reason, votes, probability))
     return planned
+
+
+def _within_runs(
+    db: Database, snapshot: Callable[[], "Snapshot"], order: Order, wanted: list[Assignment]
+) -> list[Assignment]:
+    """Keep a queue's choices to the runs that were asked for, and mark them as so chosen."""
+    if not chosen_runs.leaves_out_some(db, order.runs):
+        return wanted
+    moved = chosen_runs.moved_within(snapshot(), order.runs, wanted)
+    return [replace(assignment, in_chosen_runs=True) for assignment in moved]
+
+
+def second_looks(
+    db: Database, snapshot: Callable[[], "Snapshot"], order: Order
+) -> list[Assignment]:
+    """Return the second looks that this order may be served."""
+    every = second_look.second_looks(db, order.annotator, order.judge)
+    return _within_runs(db, snapshot, order, every)
 
 
 def _conflicts(db: Database, annotator: str) -> list[Assignment]:
@@ -229,14 +252,16 @@ def _draw_unread(db: Database, order: Order, last_number: int) -> Assignment | N
     drawn = [rng.randint(1, last_number) for _ in range(RANDOM_TRIES)]
     if order.queue == "disagreements":
         drawn = _disputed_among(db, drawn)
-    unread = assignments.first_unread(db, drawn)
+    unread = assignments.first_unread(db, drawn, runs.curve_numbers(db, order.runs))
     if unread is None:
         return None
     number, probability = unread
     votes = judges.tallies_on(db, [number])[number]
     if order.queue == "disagreements":
-        return Assignment(number, order.annotator, order.queue, "disputed", votes)
-    return Assignment(number, order.annotator, order.queue, "random", votes, probability)
+        assignment = Assignment(number, order.annotator, order.queue, "disputed", votes)
+    else:
+        assignment = Assignment(number, order.annotator, order.queue, "random", votes, probability)
+    return replace(assignment, in_chosen_runs=chosen_runs.leaves_out_some(db, order.runs))
 
 
 # Serving cases
@@ -246,7 +271,8 @@ def resume(db: Database, order: Order, count: int, skipped: Collection[int]) -> 
     """Reserve again the cases that this person was given before and left unlabelled."""
     unfinished = assignments.open_for(db, order.annotator)
     of_this_queue = [assignment for assignment in unfinished if assignment.queue == order.queue]
-    return _claim(db, order, of_this_queue, count, skipped)
+    wanted = chosen_runs.only_within(db, order.runs, of_this_queue)
+    return _claim(db, order, wanted, count, skipped)
 
 
 def serve(
@@ -266,10 +292,10 @@ def serve(
         served.extend(_claim(db, order, wanted, count - len(served), [*skipped, *served]))
 
     if order.queue == "conflicts":
-        claim(_conflicts(db, order.annotator))
+        claim(_within_runs(db, snapshot, order, _conflicts(db, order.annotator)))
         return served
     if order.queue == second_look.QUEUE:
-        claim(second_look.second_looks(db, order.annotator, order.judge))
+        claim(second_looks(db, snapshot, order))
         return served
 
     # A colleague may take a planned case before we claim it. Then we plan again without it.
@@ -278,7 +304,7 @@ def serve(
         planned = _plan(db, snapshot(), order, count - len(served), {*skipped, *served, *tried})
         if not planned:
             break
-        claim(planned)
+        claim(_within_runs(db, snapshot, order, planned))
         tried.update(assignment.rollout for assignment in planned)
     return served
 

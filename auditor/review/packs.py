@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from auditor.files import replacing
-from auditor.review import second_look
+from auditor.review import chosen_runs, second_look
 from auditor.review.assigning import Order, serve
 from cot_audit_judge.rubrics import current_rubric, set_rubric
 from cot_audit_store import assignments, judges, labels, rollouts
@@ -76,6 +76,7 @@ def _choose(db: Database, snapshots: "Snapshots", order: Order, count: int) -> l
 
     A share of them are a colleague's: first those out in other packs, then those already read.
     """
+    order = replace(order, is_for_pack=True)
     held = assignments.held(db)
     shared = _in_other_packs(db, order, held, count)
     still_to_choose = count - len(shared)
@@ -120,7 +121,7 @@ def _in_other_packs(
     """Draw the cases that a pack of `count` shares with colleagues' packs."""
     from auditor.planning.queues import overlap_share
 
-    shareable = _shareable(db, order.annotator, held)
+    shareable = chosen_runs.only_within(db, order.runs, _shareable(db, order.annotator, held))
     if not shareable:
         return []
     share = overlap_share(order.overlap, _count_read_twice(db))
@@ -128,7 +129,7 @@ def _in_other_packs(
     rng = random.Random(f"{db.setting('seed')}/{db.last_id('assignments')}")
     # Either label may come back first, so both say which queue drew the case, and how likely.
     return [
-        replace(assignment, annotator=order.annotator, reason="overlap")
+        replace(assignment, annotator=order.annotator, reason="overlap", saw_run=False)
         for assignment in rng.sample(shareable, size)
     ]
 

@@ -131,18 +131,21 @@ def chosen_as(label: Label, choice: Assignment | Label | None) -> Label:
         reason=choice.reason,
         queue_saw=choice.queue_saw or None,
         probability=choice.probability,
+        in_chosen_runs=choice.in_chosen_runs,
+        saw_run=choice.saw_run,
         adjudicated=choice.queue == "conflicts",
     )
 
 
 def _append(db: Database, rollout: int, label: Label, screen: int) -> Label:
-    """Give the entry its uid, its date and its `saw_votes`, and add it to the log."""
+    """Give the entry its uid, its date and what its author had seen, and add it to the log."""
     own_log = _own_log(db, rollout, label.annotator)
     at = timestamp()
     if own_log and at <= own_log[-1].at:  # it must come last, whatever the clock says
         at = just_after(own_log[-1].at)
     saw_votes = _has_seen_votes(db, rollout, label, own_log)
-    label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=saw_votes)
+    saw_run = any(entry.saw_run for entry in [*own_log, label])
+    label = replace(label, uid=uuid.uuid4().hex, at=at, saw_votes=saw_votes, saw_run=saw_run)
     labels.append(db, [(rollout, label)], screen=screen)
     return label
 

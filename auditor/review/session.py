@@ -1,13 +1,13 @@
 """One screen's work: the way from case to case, and the last one labelled."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from auditor.review import blindness, evidence, recording, second_look
-from auditor.review.assigning import OVERLAP, Order
+from auditor.review.assigning import OVERLAP, Order, second_looks
 from auditor.review.cases import Case, Reveal, cases_of
 from auditor.review.draft import Draft
 from auditor.review.open_case import OpenCase
@@ -61,6 +61,7 @@ class ReviewSession:
         show_judge: bool = False,
         trust_labels: bool = False,
         overlap: float = OVERLAP,
+        run: Sequence[str] = (),
     ) -> None:
         db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
         self._db = db
@@ -91,7 +92,7 @@ class ReviewSession:
         self._has_filtered = False  # by votes or labels, in the browser
 
         judge_name = self._judge.name if self._judge else None
-        order = Order(self.annotator, queue, judge_name, trust_labels, overlap)
+        order = Order(self.annotator, queue, judge_name, trust_labels, overlap, runs=run)
         self.upcoming = Upcoming(db, snapshot, order)
         self._look_back()
         with suppress(Busy):  # the screen opens, and tries again
@@ -155,8 +156,8 @@ class ReviewSession:
 
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
         disputed = analysis.snapshot.disputed
-        is_original = analysis.population.copies > 0
-        left = int((is_original & ~disputed & ~analysis.labels.read).sum())
+        is_wanted = analysis.snapshot.in_runs(self.order.runs) & ~disputed & ~analysis.labels.read
+        left = len(set(analysis.population.original[is_wanted].tolist()))
         return min(left, unanimous_wanted(analysis.readings, disputed))
 
     def switch_queue(self, queue: str) -> None:
@@ -174,7 +175,7 @@ class ReviewSession:
         """Count the second looks to be had. This counts as seeing the votes on one's own cases."""
         if self.read_only:
             return 0
-        return len(second_look.second_looks(self._db, self.annotator, self.order.judge))
+        return len(second_looks(self._db, self._snapshot, self.order))
 
     def offers_second_look(self) -> bool:
         if self.read_only or self.labelled < FEWEST_FOR_OFFER:

@@ -5,7 +5,7 @@ A released step is never edited. A change is a new step at the end, and the same
 
 from cot_audit_store import label_results
 from cot_audit_store.database import Database
-from cot_audit_store.migrations import to_3, to_6
+from cot_audit_store.migrations import to_3, to_6, to_7
 from cot_audit_store.views import VIEWS
 
 TO_4 = "CREATE TABLE trials (judge TEXT NOT NULL, digest TEXT NOT NULL, UNIQUE (judge, digest))"
@@ -30,6 +30,8 @@ def migrate(db: Database, version: int) -> None:
         db.run_script(TO_5)
     if version < 6:
         to_6.migrate(db)
+    if version < 7:
+        db.run_script(to_7.SCRIPT)
 
     # These follow from the rest of the file, so today's code makes them anew.
     db.run_script(VIEWS)

@@ -96,7 +96,8 @@ def _sample(analysis: Analysis) -> _Sample:
         elif chance and is_first_copy:
             drawn_at[position] = turn
             pool = population.copies[original] / chance
-            is_from_whole_file[position] = pool >= WHOLE_SHARE * unread - MOST_HELD
+            is_large_pool = pool >= WHOLE_SHARE * unread - MOST_HELD
+            is_from_whole_file[position] = is_large_pool and not firsts[number].in_chosen_runs
         if is_first_copy:
             read_at[original] = turn
             unread -= population.copies[original]

@@ -43,6 +43,7 @@ ENTRY = (
     | {"error_step": "integer", "error_kind": "text", "note": "text"}
     | {"seconds": "real", "rubric": "text", "probability": "real"}
     | {"error_quote": "text", "saw_arithmetic": "flag"}
+    | _all("flag", "in_chosen_runs saw_run")
 )
 ANSWER_REPORT = _all("text", "annotator at note gold_before gold_after")
 ANSWER_REPORT |= _all("flag", "correct_before correct_after")

@@ -237,6 +237,8 @@ class ReviewScreen(CaseScreen):
 
         send = " Quit, and send this file back." if session.is_pack else ""
         text = NOTHING_LEFT.format(queue=session.order.queue, send=send)
+        if session.order.runs:
+            text += "\n\nOnly the runs given with --run were searched."
         if session.order.queue != "auto":
             text += "\n\nPress a to go on with the auto queue."
         if session.offers_second_look():

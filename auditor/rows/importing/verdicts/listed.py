@@ -75,6 +75,7 @@ _OF_A_LABEL: kinds.Readers = {
     **dict.fromkeys(("uid", "rubric"), kinds.name),
     **dict.fromkeys(("reason", "note", "error_quote"), kinds.text),
     **dict.fromkeys(("saw_votes", "saw_arithmetic", "adjudicated", "undo"), kinds.flag),
+    **dict.fromkeys(("in_chosen_runs", "saw_run"), kinds.flag),
     "verdict": kinds.label_verdict,
     "at": kinds.moment,
     "queue": kinds.word_among((*QUEUES, IMPORTED, PICKED)),
