@@ -215,6 +215,10 @@ class ScopeKeywords(VoteKeywords, total=False):
             choices=[MAJORITY],
         ),
     ]
+    run: Annotated[
+        Sequence[str],
+        Flag("Judge only this run, or NAME@CHECKPOINT. May be repeated.", metavar="RUN"),
+    ]
     limit: Annotated[int | None, Flag("Start on no more than this many rollouts.", lowest=0)]
     wrong: Annotated[int, Flag("Also judge this many wrong answers of each curve.", lowest=0)]
     labelled: Annotated[bool, Flag("Judge only labelled rollouts, for `compare`.")]

@@ -227,6 +227,15 @@ class Snapshot:
         place = self.curves.index
         return [(place(claimed), place(beaten)) for claimed, beaten in claim.pairs(whole)]
 
+    @property
+    def claimed_curves(self) -> Flags:
+        """For each curve, whether some claim compares it."""
+        is_compared = np.zeros(len(self.curves), bool)
+        for claim in self.claims:
+            for pair in self.compared_by(claim):
+                is_compared[list(pair)] = True
+        return is_compared
+
     def curves_of_runs(self, names: Iterable[str]) -> Flags:
         """For each curve, whether it is of one of these runs. No name stands for all."""
         chosen = set(runs.chosen(names, self.curves))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,6 +58,7 @@ class JudgeOptions(RunOptions):
     thinking: bool | None = None  # whether the judge sees a CoT's thinking
     force_verdict: bool | None = None
     redraws: int = REDRAWS
+    run: Sequence[str] = ()  # the only runs to judge
     limit: int | None = None
     precision: float | None = None
     rule: str | None = None  # the only one whose curve is wanted

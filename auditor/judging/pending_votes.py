@@ -13,7 +13,7 @@ from auditor.estimates.snapshot import Snapshots
 from auditor.judging.definition import fingerprint
 from auditor.judging.judge_prompt import JudgePrompt
 from auditor.judging.options import JudgeOptions
-from auditor.planning.judging import FIRST_ROUND, JudgingPlan
+from auditor.planning.judging import FIRST_ROUND, Aims, JudgingPlan
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, RULES, Rule
@@ -24,7 +24,7 @@ from cot_audit_judge.methods.method import Checks
 from cot_audit_judge.probes import CLEAN
 from cot_audit_judge.step_checks import Question
 from cot_audit_judge.voting import VoteRequest
-from cot_audit_store import columns, judges, labels, probes, rollouts, vote_parts
+from cot_audit_store import columns, judges, labels, probes, rollouts, runs, vote_parts
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
 from cot_audit_store.records import Judge, Rollout, Vote
@@ -91,6 +91,7 @@ class PendingVotes:
 
     `begun` have some votes and lack others. `wrong` are the sample of wrong answers that was asked
     for. `untouched` are correct and have no vote; the plan chooses among them, round by round.
+    If some runs are chosen, all three keep to those.
     """
 
     def __init__(
@@ -115,6 +116,9 @@ class PendingVotes:
         self._last_plan: JudgingPlan | None = None
         self._planned_early = False  # while votes were on their way
 
+        self._aims = Aims(self._snapshot.curves_of_runs(options.run), self._snapshot.claimed_curves)
+        self._in_runs = np.isin(self._snapshot.rollouts.curve, runs.curve_numbers(db, options.run))
+
         every = self._snapshot.rollouts.number  # wrong answers may have been judged too
         self._digests, self._characters = columns.texts(db, every)
         tallies = self._tallies(every)
@@ -123,10 +127,11 @@ class PendingVotes:
         has_parts = np.isin(every, vote_parts.rollouts(db, judge.name))
         has_votes = tallies.any(axis=1)
         is_begun = has_parts | (has_votes & self._lack_votes(tallies, is_correct))
-        self.begun = self._within_limit(every[is_begun])
+        self.begun = self._within_limit(every[is_begun & self._in_runs])
         self.wrong = self._wrong_answers()
         in_scope = self._labelled() if judge.scope == "labelled" else self._snapshot.numbers
-        self.untouched = in_scope[~(has_votes | has_parts)[self._places(in_scope)]]
+        is_untouched = self._in_runs & ~has_votes & ~has_parts
+        self.untouched = in_scope[is_untouched[self._places(in_scope)]]
         self._unasked = np.isin(self._snapshot.numbers, self.untouched)
 
     def _lack_votes(self, tallies: Integers, is_correct: Flags) -> Flags:
@@ -168,7 +173,8 @@ class PendingVotes:
             return np.zeros(0, np.int64)
         table = self._snapshot.rollouts
         shuffled = self._snapshot.population.rng("wrong answers").permutation(len(table.number))
-        wrong = shuffled[table.state[shuffled] == columns.WRONG]
+        is_wanted = self._in_runs & (table.state == columns.WRONG)
+        wrong = shuffled[is_wanted[shuffled]]
         chosen: list[int] = []
         for curve in np.unique(table.curve[wrong]):
             of_curve = wrong[table.curve[wrong] == curve]
@@ -297,12 +303,15 @@ class PendingVotes:
         if self._planned_early and not is_waiting:
             self._last_plan = None
         if self._last_plan is None:
-            rules: Sequence[Rule] = [MAJORITY] if self.options.rule else RULES
             self._planned_early = is_waiting
-            self._last_plan = JudgingPlan(
-                self._snapshot.population, self._votes, self.options.precision, rules, is_waiting
-            )
+            self._last_plan = self._new_plan(self._aims)
         return self._last_plan
+
+    def _new_plan(self, aims: Aims | None) -> JudgingPlan:
+        rules: Sequence[Rule] = [MAJORITY] if self.options.rule else RULES
+        is_waiting = bool(self._on_their_way)
+        population = self._snapshot.population
+        return JudgingPlan(population, self._votes, self.options.precision, rules, is_waiting, aims)
 
     def _undecided(self, numbers: list[int]) -> list[int]:
         tallies = self._votes[np.searchsorted(self._snapshot.numbers, numbers)]
@@ -348,12 +357,15 @@ class PendingVotes:
         plan = self._plan()
         count = 0 if plan.is_precise else self.expected
         if one_round and plan.precision:
-            count = min(count, self._batch_round(judged=int((~plan.unjudged).sum())))
+            count = min(count, self._batch_round(plan))
         return self.owed_on(self._snapshot.numbers[plan.ranked(~self._unasked)[:count]])
 
-    def _batch_round(self, judged: int) -> int:
+    def _batch_round(self, plan: JudgingPlan) -> int:
         """The rollouts in a round of batch files. Later rounds add a third to what is judged."""
-        share = max(BATCH_SHARE * len(self._votes), FIRST_ROUND * len(self._snapshot.curves))
+        wanted = self._aims.wanted
+        inside = wanted[self._snapshot.population.curve]
+        judged = int((inside & ~plan.unjudged).sum())
+        share = max(BATCH_SHARE * inside.sum(), FIRST_ROUND * wanted.sum())
         smallest = min(BATCH_ROUND, int(share))
         return max(smallest, judged // 3)
 
@@ -393,6 +405,8 @@ class PendingVotes:
         self._record_further_votes()
         plan = self._plan() if self.options.precision else None
         is_precise = plan is not None and plan.is_precise
+        if is_precise and not self._aims.wanted.all():  # the mark speaks for the whole file
+            is_precise = self._new_plan(aims=None).is_precise
         is_decided = self.judge.rule and (decide(MAJORITY, self._votes) != UNDECIDED).all()
         has_new_rollouts = self.db.setting("published") != self._published
         if (is_precise or is_decided) and not has_new_rollouts:

@@ -3,6 +3,8 @@
 The order among groups follows the votes so far. Within a group it is the seeded random order,
 so the judged rollouts of every group are a random sample of it whenever the run stops.
 
+The curves that a claim compares come first, for as long as they are too wide.
+
 A point is one curve's CoT-Pass@K under one rule at one K.
 """
 
@@ -50,6 +52,13 @@ AT_A_TIME = 2  # rollouts of a group, before any verdict is in
 BEFORE_ALL = 1e9  # a gain that no real one reaches
 
 
+class Aims(NamedTuple):
+    """Which curves a run is for. Each field has a flag for each curve."""
+
+    wanted: Flags  # the others are left alone, however wide they are
+    claimed: Flags
+
+
 class JudgingPlan:
     """The widths of a judge's curves after the votes so far, and the rollouts that narrow them."""
 
@@ -60,6 +69,7 @@ class JudgingPlan:
         precision: float | None,
         rules: Sequence[Rule] = RULES,
         more_to_come: bool = False,
+        aims: Aims | None = None,
     ) -> None:
         """`votes` is the judge's tally on each correct rollout. `rules` name the curves wanted."""
         self.population = population
@@ -67,6 +77,8 @@ class JudgingPlan:
         self.unjudged: Flags = np.asarray(~votes.any(axis=1))
         cells = Cells.of(population, votes)
         self._curve_count = len(population.curve_groups)
+        every_curve = np.ones(self._curve_count, bool)
+        self._aims = aims or Aims(wanted=every_curve, claimed=~every_curve)
         self._has_verdict = curves_with_a_verdict(population, cells)
         is_slow = len(cells.size) > SLOW_FROM
         self._pace = COARSE if is_slow else FINE
@@ -89,7 +101,7 @@ class JudgingPlan:
         self._half_widths: dict[tuple[Rule, int], Floats] = {}
         self._widest = np.zeros(self._curve_count)
         for rule in rules:
-            for curve in range(self._curve_count):
+            for curve in np.flatnonzero(self._aims.wanted).tolist():
                 half_widths = self._half_widths_by_k(self._successes[rule], curve)
                 self._half_widths[rule, curve] = half_widths
                 self._widest[curve] = max(self._widest[curve], half_widths.max())
@@ -110,7 +122,7 @@ class JudgingPlan:
 
     @property
     def widest(self) -> float:
-        """The largest half-width on any curve."""
+        """The largest half-width on any curve that is wanted."""
         return float(self._widest.max(initial=0))
 
     @property
@@ -141,13 +153,14 @@ class JudgingPlan:
         shares /= shares.sum(axis=1, keepdims=True) + 1e-18
         return shares
 
-    def _stakes(self) -> Floats:
-        """Returns each group's part in the variance of the widest points."""
+    def _stakes(self, curves: Flags) -> Floats:
+        """Returns each group's part in the variance of these curves' widest points."""
+        widest = self._widest[curves].max(initial=0)
         stakes = np.full(len(self.population.groups.size), 1e-12)
         for (rule, curve), half_widths in self._half_widths.items():
             is_wide = half_widths > self._aim
-            if self._has_verdict[curve] and is_wide.any():
-                weights = (half_widths[is_wide] / self.widest) ** FOCUS
+            if curves[curve] and self._has_verdict[curve] and is_wide.any():
+                weights = (half_widths[is_wide] / widest) ** FOCUS
                 span = self.population.curve_groups[curve]
                 stakes[span] += weights @ self._variance_shares(rule, curve, is_wide)
         return stakes
@@ -156,7 +169,7 @@ class JudgingPlan:
         population = self.population
         return np.bincount(population.group[rollouts], minlength=len(population.groups.size))
 
-    def _gains(self, group: Integers, ahead: Integers) -> Floats:
+    def _gains(self, curves: Flags, group: Integers, ahead: Integers) -> Floats:
         """Returns the variance that each rollout removes, after those ahead in its group."""
         groups = self.population.groups
         unjudged = self._count_by_group(self.unjudged)[group]
@@ -166,16 +179,31 @@ class JudgingPlan:
             """Returns it as a share of what it is now, when sampling without replacement."""
             return np.asarray(seen / (seen + more) * (unjudged - more) / unjudged)
 
-        gain = self._stakes()[group] * (variance_after(ahead) - variance_after(ahead + 1))
+        gain = self._stakes(curves)[group] * (variance_after(ahead) - variance_after(ahead + 1))
         # A curve with no verdict comes first. Single rollouts could not show how groups differ.
         blind_gain = BEFORE_ALL / (1 + ahead // AT_A_TIME)
         return np.where(self._has_verdict[groups.curve[group]], gain, blind_gain)
 
+    def _urgent(self, asked: Flags) -> Flags:
+        """Marks the claimed curves that are too wide, and have rollouts left to ask about."""
+        left = self.population.curve[self.unjudged & ~asked]
+        has_more = np.bincount(left, minlength=self._curve_count) > 0
+        return np.asarray(self._aims.claimed & self._is_wide & has_more)
+
     def ranked(self, asked: Flags) -> Integers:
         """Returns positions among the correct rollouts, the most useful first, less those asked."""
+        urgent = self._urgent(asked)
+        others = self._aims.wanted & ~urgent
+        return np.concatenate([self._ranked_on(urgent, asked), self._ranked_on(others, asked)])
+
+    def _ranked_on(self, curves: Flags, asked: Flags) -> Integers:
+        """Ranks the rollouts of these curves, as if the file had no others."""
+        if not curves.any():
+            return np.zeros(0, np.int64)
         population = self.population
         order = population.draw_order
-        shuffled = order[(self.unjudged & ~asked)[order]]
+        inside = curves[population.curve]
+        shuffled = order[(inside & self.unjudged & ~asked)[order]]
         # The waiting rollouts are sorted by group, and keep their random order within it.
         random_rank = np.argsort(population.group[shuffled], kind="stable")
         waiting = shuffled[random_rank]
@@ -186,12 +214,12 @@ class JudgingPlan:
         ahead += self._count_by_group(self.unjudged & asked)[group]
 
         # Groups with equal gains go in the random order of their first rollouts.
-        best_first = np.lexsort([random_rank[group_start], -self._gains(group, ahead)])
+        best_first = np.lexsort([random_rank[group_start], -self._gains(curves, group, ahead)])
         gain_rank = np.empty(len(waiting), np.float32)
         gain_rank[best_first] = np.arange(len(waiting))
 
         # The two orders are interleaved, so that `share` of the turns go to the random one.
-        judged_per_curve = np.count_nonzero(~self.unjudged) / max(1, self._curve_count)
+        judged_per_curve = np.count_nonzero(inside & ~self.unjudged) / np.count_nonzero(curves)
         share = RANDOM_SHARE / (1 + judged_per_curve / RANDOM_HALVES)
         turn = np.minimum(gain_rank * share, random_rank * (1 - share))
         return waiting[np.argsort(turn, kind="stable")]
@@ -215,13 +243,15 @@ class JudgingPlan:
 
     def next_round(self, asked: Flags, on_their_way: Integers) -> Integers:
         """Returns what to judge before planning again: nothing, if those on their way may do."""
-        ranked = self.ranked(asked)
         curve = self.population.curve
         still_coming = on_their_way[self.unjudged[on_their_way]]
         judged = np.bincount(curve[~self.unjudged], minlength=self._curve_count)
         coming = np.bincount(curve[still_coming], minlength=self._curve_count)
+        urgent = self._urgent(asked)
+        in_turn = urgent if urgent.any() else self._aims.wanted
+        ranked = self._ranked_on(in_turn, asked)
         if not self.precision:
-            so_far = int(judged.sum() + coming.sum())
+            so_far = int((judged + coming)[in_turn].sum())
             return ranked[: max(2 * FIRST_ROUND, so_far // 2)]
 
         quotas = self._quotas(judged, coming)

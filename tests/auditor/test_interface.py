@@ -52,7 +52,7 @@ def test_every_returned_type_can_be_imported():
         ("judge", JudgeOptions, set()),
         ("judging_cost", JudgeOptions, set()),
         ("write_batch", JudgeOptions, {"function", "threshold"}),
-        ("probe", JudgeOptions, {"precision", "rule", "wrong", "labelled"}),
+        ("probe", JudgeOptions, {"precision", "rule", "run", "wrong", "labelled"}),
         ("export", ExportOptions, set()),
         ("report", ReportOptions, {"trust_labels"}),
     ],
