@@ -215,6 +215,15 @@ class Judge:
         keys: list[int] | None = self.settings.get("taught_by")
         return keys
 
+    @property
+    def could_have_taught(self) -> list[int] | None:
+        """The keys of the problems that could have taught it: the tune half, as it was then.
+
+        None if no label taught it, or if the version that taught it did not record them.
+        """
+        keys: list[int] | None = self.settings.get("could_have_taught")
+        return keys
+
     def is_same_as(self, other: "Judge") -> bool:
         identity = attrgetter("model", "prompt", "settings")
         return bool(identity(self) == identity(other))

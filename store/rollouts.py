@@ -7,7 +7,7 @@ from typing import Any
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_flag
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Curve, Rollout
+from cot_audit_store.records import Curve, Rollout, half_of
 
 STEP_BREAK = "\n\n"
 PAGE = 200
@@ -228,6 +228,11 @@ def problem_texts(db: Database) -> Iterator[str]:
 
 def problem_keys(db: Database) -> dict[int, int]:
     return dict(db.rows("SELECT id, key FROM problems"))
+
+
+def tune_half(db: Database) -> set[int]:
+    """The keys of the problems that are in the tune half."""
+    return {key for key in problem_keys(db).values() if half_of(key) == "tune"}
 
 
 def identities(db: Database, numbers: Sequence[int]) -> Iterator[tuple[int, str, int]]:

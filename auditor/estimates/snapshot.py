@@ -12,7 +12,7 @@ from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
 from cot_audit_store import claims, columns, judges, rollouts, runs
 from cot_audit_store.database import Database
-from cot_audit_store.records import Claim, Curve, Judge, half_of
+from cot_audit_store.records import Claim, Curve, Judge
 
 # A tally counts sound, flawed and missing votes. This takes a stored verdict to its place there.
 PLACE_IN_TALLY = np.argsort([columns.SOUND, columns.FLAWED, columns.MISSING])
@@ -50,9 +50,11 @@ def _in_order_met(problems: Integers) -> tuple[Integers, Integers]:
     return renumbered[problems], np.concatenate([[0], met])
 
 
-def _tune_half(db: Database) -> list[int]:
-    keys = rollouts.problem_keys(db)
-    return [problem for problem, key in keys.items() if half_of(key) == "tune"]
+def _held_out_problems(db: Database, judge: Judge) -> list[int]:
+    """The numbers of the problems that could have taught it. Without a record, any may have."""
+    recorded = judge.could_have_taught
+    held_out = rollouts.tune_half(db) if recorded is None else set(recorded)
+    return [problem for problem, key in rollouts.problem_keys(db).items() if key in held_out]
 
 
 class Snapshot:
@@ -107,14 +109,15 @@ class Snapshot:
     def _taught_groups(self, db: Database, groups: Groups) -> dict[int, Flags]:
         """By the column of each judge that labels taught, the groups on which it is not rated.
 
-        That is the whole tune half. The problems that did teach it were picked for their errors,
-        so it would look too good on the rest of that half as well.
+        That is all of the tune half that the file had then. The problems that did teach it were
+        picked for their errors, so it would look too good on the rest of those as well.
         """
-        taught = [column for column, judge in enumerate(self.voters) if judge.taught_by is not None]
-        if not taught:
-            return {}
-        in_tune_half = np.isin(self.problem_numbers[groups.problem], _tune_half(db))
-        return dict.fromkeys(taught, in_tune_half)
+        problems = self.problem_numbers[groups.problem]
+        return {
+            column: np.isin(problems, _held_out_problems(db, judge))
+            for column, judge in enumerate(self.voters)
+            if judge.taught_by is not None
+        }
 
     def _lengths_and_originals(
         self, db: Database, earlier: "Snapshot | None"

@@ -16,7 +16,8 @@ from cot_audit_store.errors import AuditError, Option
 from cot_audit_store.records import Judge
 
 PAPER_SETTINGS = {"temperature": 0.6, "top_p": 0.95, "max_tokens": 32768, "thinking": True}
-TRIAL_SETTINGS = ("improves", "lessons", "guidelines", "taught_by")  # that `improve` adds
+# The settings that `improve` adds.
+TRIAL_SETTINGS = ("improves", "lessons", "guidelines", "taught_by", "could_have_taught")
 OPTIONS_OF_A_MODEL = (
     "model",
     "servers",

@@ -221,7 +221,7 @@ class Trial:
         if not written:
             return None
         teaching_problems = {lesson.rollout.problem_key for lesson in self.lessons}
-        teaching_problems.update(pupil.taught_by or ())
+        teaching_problems.update(self.old.taught_by or ())
         new = self._on_trial(
             replace(pupil, prompt=guidelines.added_to(str(pupil.prompt), written)),
             "improved",
@@ -229,9 +229,21 @@ class Trial:
             lessons=lessons_digest,
             guidelines=written,
             taught_by=sorted(teaching_problems),
+            **self._held_out_setting(),
         )
         judges.save(self.db, new)
         return new
+
+    def _held_out_setting(self) -> dict[str, list[int]]:
+        """Records the problems that could have taught the new prompt, or the old one within it."""
+        old = self.old
+        if old.taught_by is not None and old.could_have_taught is None:
+            return {}  # those of the old one are not known, so the whole tune half stays held out
+        return {
+            "could_have_taught": sorted(
+                rollouts.tune_half(self.db).union(old.could_have_taught or ())
+            )
+        }
 
     def _on_trial(self, judge: Judge, suffix: str, **added_settings: object) -> Judge:
         """Returns a copy of the judge, under a new name, that votes only on labelled rollouts."""
@@ -393,6 +405,7 @@ def adopt(db: Database, name: str) -> None:
     judge = judges.named(db, name)
     assert judge
     added_settings: dict[str, object] = {}
-    if judge.scope == "labelled" and _has_users_own_prompt(db, judge):
-        added_settings["taught_by"] = judge.settings.get("taught_by", _labelled_tuning_problems(db))
+    if judge.scope == "labelled" and judge.taught_by is None and _has_users_own_prompt(db, judge):
+        added_settings["taught_by"] = _labelled_tuning_problems(db)
+        added_settings["could_have_taught"] = sorted(rollouts.tune_half(db))
     judges.open_to_all(db, name, added_settings)

@@ -240,7 +240,9 @@ def _notes(contest: _Contest, half: str | None) -> Iterator[str]:
         )
     taught = [entrant.judge.name for entrant in entrants if entrant.judge.taught_by is not None]
     if taught and half != "test":
-        how = "these rates are too good" if half else "the rates rest on votes in the other half"
+        how = "the rates leave out the votes on the problems that could have done so"
+        if half:
+            how = "these rates are too good"
         yield f"Labels of the tune half taught {listing(taught)}, so {how}."
     if any(is_panel(entrant.judge) for entrant in entrants):
         yield (

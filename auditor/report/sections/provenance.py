@@ -103,6 +103,13 @@ def _estimator(analysis: Analysis) -> Estimator | None:
     return "ranges" if analysis.soundness.unsampled.any() else "model"
 
 
+def _settings(judge: Judge) -> dict[str, object]:
+    """The problems that could have taught it may be thousands, so only an export lists them."""
+    return {
+        name: value for name, value in sorted(judge.settings.items()) if name != "could_have_taught"
+    }
+
+
 def figures(source: Source) -> Figures:
     analysis = source.analysis
     judge = analysis.judge
@@ -112,7 +119,7 @@ def figures(source: Source) -> Figures:
     return {
         "model": judge.model if judge else None,
         "prompt_sha256": sha256(prompt.encode()).hexdigest() if prompt else None,
-        "settings": dict(sorted(judge.settings.items())) if judge else {},
+        "settings": _settings(judge) if judge else {},
         "votes": _votes_cast(analysis),
         "stopped_early": analysis.stopped_early,
         "panel_of": _members(analysis) if judge and judge.method == "panel" else None,
@@ -183,10 +190,13 @@ def _on_judge(report: Part, judge: Judge | None) -> Iterator[str]:
         yield description
     if isinstance(judge.taught_by, list):
         problems = plural(len(judge.taught_by), "problem")
+        later = ""
+        if judge.could_have_taught is not None:
+            later = ", and on any problems that were added later"
         yield (
             f"Its prompt was improved with the labels on {problems}, all in"
             " one fixed half of the problems. The error rates and the audited figures use only its"
-            " votes on the other half."
+            f" votes on the other half{later}."
         )
 
 
@@ -244,7 +254,7 @@ def _notes(report: Part, analysis: Analysis) -> Iterator[str]:
     if is_taught(report):
         yield (
             f"Labels of the tune half taught {judge}, so its error rates and their counts are for"
-            " the test half of the problems."
+            " the problems that could not have taught it, such as the test half."
         )
     if totals["not_judged"]:
         yield (

@@ -187,7 +187,7 @@ def rates_table(title: str, rows: Sequence[tuple[str, Rates]], caption: str = ""
 def _rated(report: Part) -> str:
     """A prompt that was improved with some labels is rated on the others."""
     rollouts = f"{words_of(report).candidate}s"
-    return f"{rollouts} in the test half" if is_taught(report) else rollouts
+    return f"{rollouts} outside the tuning problems" if is_taught(report) else rollouts
 
 
 def tables(report: Part) -> Iterator[Table]:

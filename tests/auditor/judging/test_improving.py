@@ -337,3 +337,43 @@ def test_the_costs_are_what_the_server_bills(audit, serve, protocol):
     audit.adopt(found.new)
     audit.judge(servers=url, name=found.new)
     assert found.tokens_to_adopt == pytest.approx(sum(billed), rel=0.15)
+
+
+def add_later(audit, server):
+    """Has the improved judge vote on a new run and a new benchmark, and returns its name."""
+    audit.add(row(f"x{p}", run="later") for p in range(40))
+    audit.add(row(f"y{p}", run="later", benchmark="new") for p in range(30))
+    return audit.judge(name="tiny-improved", servers=[server.url]).judge
+
+
+def unrated(audit, name):
+    """Counts the rollouts of each curve on which the judge's votes are held out."""
+    analysis = audit._analysis(name, False)
+    lost = ~analysis.rated_votes.any(axis=1)
+    return np.bincount(analysis.population.curve[lost], minlength=3).tolist()
+
+
+def test_only_problems_that_could_have_taught_it_are_held_out(audit, serve, exported, tmp_path):
+    server = judged(audit, serve)
+    tune = len({each["problem"] for each in exported() if each["half"] == "tune"})
+    audit.improve(servers=[server.url])
+    audit.add([row("z", run="m"), row("w", run="m"), row("v", run="m")])  # before it is adopted
+    audit.adopt("tiny-improved")
+    name = add_later(audit, server)
+    assert unrated(audit, name) == [5 * tune, tune, 0]
+    assert "could_have_taught" not in audit.report(name)["provenance"]["settings"]
+
+    audit.export(tmp_path / "all.parquet", anonymize=True)
+    with Audit(tmp_path / "other.db") as other:
+        other.import_files(tmp_path / "all.parquet")
+        other.merge(audit.path)
+        assert unrated(other, name) == [5 * tune, tune, 0]
+
+
+def test_a_judge_with_no_record_of_its_problems_loses_the_whole_half(audit, serve, exported):
+    server = judged(audit, serve)
+    audit.improve(servers=[server.url])
+    audit._db.run("UPDATE judges SET settings = json_remove(settings, '$.could_have_taught')")
+    audit.adopt("tiny-improved")
+    name = add_later(audit, server)
+    assert sum(unrated(audit, name)) == sum(each["half"] == "tune" for each in exported())
