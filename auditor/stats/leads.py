@@ -22,7 +22,7 @@ from auditor.stats.population import Groups
 from auditor.stats.terms import Figure
 
 # With these, someone who never stops looking sees a false lead in under 2.5% of audits, each way.
-LAST_TAIL = 0.01
+LAST_TAIL = 0.008
 COST_OF_FAR_TAILS = 0.2  # the further out a boundary lies, the more often looking crosses it
 
 FEWEST_PROBLEMS = 2
