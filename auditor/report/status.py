@@ -112,9 +112,19 @@ def refresh_status_cache(db: Database, analyse: Analyse) -> None:
 
 
 def _claims_on_record(db: Database, fitted: Fitted) -> list[ClaimRow]:
-    """Claims may have been made or withdrawn since the fit."""
+    """Since the fit, a claim may have been made, or have moved on to a newer checkpoint."""
+    partial = rollouts.partial_curves(db)
+    curves = rollouts.curves(db, db.setting("published")).values()
+    whole = [curve for curve in curves if curve not in partial]
     by_words = {row["claim"]: row for row in fitted["claims"]}
-    return [by_words.get(str(claim)) or blank_row(claim) for claim in claims.listed(db)]
+    rows = []
+    for claim in claims.listed(db):
+        compared = {str(curve) for pair in claim.pairs(whole) for curve in pair}
+        row = by_words.get(str(claim))
+        if row is None or set(row["curves"]) != compared:
+            row = blank_row(claim)
+        rows.append(row)
+    return rows
 
 
 def _probe_first(db: Database, progress: Progress, command: str) -> str | None:

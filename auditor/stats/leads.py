@@ -116,6 +116,10 @@ class Evidence:
     def spread(self) -> Floats:
         return np.asarray(self.draws.std(axis=1))
 
+    @cached_property
+    def _ordered(self) -> Floats:
+        return np.sort(self.draws, axis=1)
+
     def _margin(self, spread: Floats, spread_on_side: Floats) -> Floats:
         of_problems = self.variances.sum(axis=0)
         tail = tail_allowed(of_problems / (of_problems + spread**2), self.choices)
@@ -128,7 +132,9 @@ class Evidence:
 
         `doubt_left` is the share of the labels' doubt that would be left after more of them.
         """
-        reach = np.quantile(side * self.draws, TAILS[1], axis=1) - side * self.estimate
+        outermost_first = self._ordered[:, ::-side]
+        in_tail = int(TAILS[0] * self.draws.shape[1])
+        reach = side * (outermost_first[:, in_tail] - self.estimate)
         on_side = np.maximum(reach / NORMAL_END, self.spread)  # draws can be skewed
         return self._margin(doubt_left * self.spread, doubt_left * on_side)
 
