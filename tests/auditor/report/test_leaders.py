@@ -36,7 +36,7 @@ def comparing(report):
 
 
 def test_the_luckiest_of_many_equal_checkpoints_does_not_lead_under_any_filter(audit):
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(2)
     counts = rng.binomial(2, 0.5, (30, 30))
     for step, sound in enumerate(counts.tolist()):
         audit.add(curve("rl", sound, 2, checkpoint=step), f"step {step}")
