@@ -60,15 +60,14 @@ def curve_figures(
     unknown = successes.unsampled + unchecked
     if unknown.any():
         scenarios.append(metric.mean(successes.drawn + unknown))
-    least = metric.mean(successes.least)[:, 0]
-    most = metric.mean(successes.most + unchecked)[:, 0]
-    with_unsampled = metric.mean(successes.least + successes.unsampled)[:, 0]
-    is_ranged = with_unsampled > least + 1e-12
+    draws_by_k = np.stack(scenarios, axis=1)
+    limits = [successes.least, successes.most + unchecked, successes.least + successes.unsampled]
+    limits_by_k = metric.mean(np.hstack(limits)).tolist()
 
     figures = {}
-    for row, k in enumerate(metric.ks):
-        draws = np.array([scenario[row] for scenario in scenarios])
-        figures[k] = summarise(draws, least[row], most[row], ranged=is_ranged[row])
+    for k, draws, limits_at_k in zip(metric.ks, draws_by_k, limits_by_k, strict=True):
+        least, most, with_unsampled = limits_at_k
+        figures[k] = summarise(draws, least, most, ranged=with_unsampled > least + 1e-12)
     return figures
 
 
@@ -89,8 +88,21 @@ def _bootstrap_weights(problems: int, rng: np.random.Generator) -> Floats:
     """Resamples the problems with replacement, and returns their shares: problems x samples."""
     samples = int(np.clip(BOOTSTRAP_VALUES // problems, FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS))
     drawn = rng.integers(problems, size=(samples, problems), dtype=np.int32)
-    times = [np.bincount(sample, minlength=problems) for sample in drawn]
-    return np.array(times).T / problems
+    place = drawn * samples + np.arange(samples, dtype=np.int32)[:, None]
+    times = np.bincount(place.ravel(), minlength=problems * samples)
+    return times.reshape(problems, samples) / problems
+
+
+def _resampled(values: Floats, weights: Floats) -> Floats:
+    """Sums K x problems x draws into K x samples. The samples take the draws in turn."""
+    draws = values.shape[2]
+    if draws == 1:
+        return np.asarray(values[:, :, 0] @ weights)
+    rounds = []
+    for start in range(0, weights.shape[1], draws):
+        of_round = weights[:, start : start + draws]
+        rounds.append(np.einsum("kps,ps->ks", values[:, :, : of_round.shape[1]], of_round))
+    return np.hstack(rounds)
 
 
 class Pairing:
@@ -137,7 +149,6 @@ class Pairing:
         """
         samples = self._weights.shape[1]
         draws = max(first.drawn.shape[1], second.drawn.shape[1])
-        draw_of_sample = np.arange(samples) % draws
         by_labels = np.zeros((len(self.ks), draws))
         by_problems = np.zeros((len(self.ks), samples))
         by_both = np.zeros((len(self.ks), samples))
@@ -146,7 +157,7 @@ class Pairing:
             weights = self._weights[rows]
             by_labels += difference.sum(axis=1) / self.problems
             by_problems += difference.mean(axis=2) @ weights
-            by_both += np.einsum("kps,ps->ks", difference[:, :, draw_of_sample], weights)
+            by_both += _resampled(difference, weights)
         least = self._difference(first.least, second.most).mean(axis=(1, 2))
         most = self._difference(first.most, second.least).mean(axis=(1, 2))
         band_low, band_high = whole_band(by_both)

@@ -1,5 +1,7 @@
 """From draws to the figures that a report prints."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from auditor.stats.arrays import Floats
@@ -33,6 +35,20 @@ def interval_around(estimate: float, samples: Floats) -> Figure:
     return figure(estimate, min(low, estimate), max(high, estimate))
 
 
+@lru_cache(maxsize=1024)
+def _tail_places(count: int) -> list[int]:
+    """Returns where the central 95% of so many sorted draws begins and ends.
+
+    np.quantile takes ten times as long as a sort, and a report has thousands of figures.
+    """
+    return [int(end) for end in np.quantile(range(count), TAILS, method="closest_observation")]
+
+
+def central_ends(draws: Floats) -> Floats:
+    """Returns the two ends of the central 95% of the draws, which are on the last axis."""
+    return np.sort(draws)[..., _tail_places(draws.shape[-1])]
+
+
 def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False) -> Figure | None:
     """Returns the mean and the central 95% of the draws, of a value that lies in [least, most].
 
@@ -46,10 +62,10 @@ def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False)
         return None
     if most - least < 10**-DECIMALS:
         return known(defined[0][0])
-    tails = np.array([np.quantile(row, TAILS, method="closest_observation") for row in defined])
-    mean = defined[0].mean()
+    tails = [end for row in defined for end in central_ends(row).tolist()]
+    mean = float(defined[0].sum()) / len(defined[0])
     # Draws that all agree do not make a value known: the next one might have differed.
     unseen = 1 / max(draws.shape[-1], FEWEST_DRAWS_ASSUMED)
-    low = min(tails.min(), mean - unseen * (mean - least))
-    high = max(tails.max(), mean + unseen * (most - mean))
+    low = min(*tails, mean - unseen * (mean - least))
+    high = max(*tails, mean + unseen * (most - mean))
     return figure(None if ranged else mean, low, high)

@@ -1,5 +1,7 @@
 """Pass@K and its relatives: equations 20 to 27 of arXiv 2506.14245."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, chunks
@@ -22,19 +24,26 @@ def pass_at_k_table(size: int, ks: list[int]) -> Floats:
     return np.hstack([np.zeros((len(ks), 1)), -np.expm1(log_miss)])
 
 
+@lru_cache(maxsize=256)
+def _shared_table(size: int, ks: tuple[int, ...]) -> Floats:
+    """Most curves of a file have the same G, so their table is worked out once."""
+    return pass_at_k_table(size, list(ks))
+
+
 class PassAtK:
     """Pass@K for the problems of one curve, whose G may differ."""
 
     def __init__(self, sizes: Integers, ks: list[int] | None = None) -> None:
         self.ks = ks or k_values(int(sizes.min()))
-        distinct, size_of_problem = np.unique(sizes, return_inverse=True)
+        distinct = np.flatnonzero(np.bincount(sizes))
+        size_of_problem = distinct.searchsorted(sizes)
         # The tables of all sizes stand side by side, and each problem knows where its own starts.
         self._table = np.hstack([self._table_for(size) for size in distinct.tolist()])
         widths = distinct + 1
         self._start = (np.cumsum(widths) - widths)[size_of_problem, None]
 
     def _table_for(self, size: int) -> Floats:
-        return pass_at_k_table(size, self.ks)
+        return _shared_table(size, tuple(self.ks))
 
     def each(self, successes: Integers) -> Floats:
         """Returns each problem's value, from problems x draws to K x problems x draws."""

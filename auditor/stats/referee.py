@@ -1,12 +1,14 @@
 """What a referee asks of an audited curve: how far it holds beyond its pointwise intervals."""
 
+from bisect import bisect_left
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from auditor.stats.arrays import Flags, Floats, Integers
-from auditor.stats.figures import figure
+from auditor.stats.figures import TAILS, central_ends, figure
 from auditor.stats.metrics import PassAtK
 from auditor.stats.terms import Figure
 
@@ -27,16 +29,23 @@ BISECTION_THINNING = 16  # the bisection uses one in so many draws
 def whole_band(draws: Floats) -> tuple[Floats, Floats]:
     """Returns ends for each row, such that 95% of the columns lie between them in all rows at once.
 
-    A column's depth is its least rank from either end in any row. The band holds the deepest 95%.
+    Both ends of every row move inwards by the same number of ranks, for as long as that holds.
     """
     columns = draws.shape[1]
-    depth = np.full(columns, columns)
-    for row in draws:
-        ordered = np.sort(row)
-        from_below = np.searchsorted(ordered, row, side="right")
-        from_above = columns - np.searchsorted(ordered, row, side="left")
-        depth = np.minimum(depth, np.minimum(from_below, from_above))
-    inside = draws[:, depth >= np.quantile(depth, 1 - COVERED, method="lower")]
+    ordered = np.sort(draws, axis=1)
+    most_outside = int((1 - COVERED) * (columns - 1))
+
+    def is_outside(ranks: int) -> Flags:
+        low = ordered[:, ranks, None]
+        high = ordered[:, -1 - ranks, None]
+        return np.asarray(((draws < low) | (draws > high)).any(axis=0))
+
+    def leaves_too_many_out(ranks: int) -> bool:
+        return np.count_nonzero(is_outside(ranks)) > most_outside
+
+    # Beyond `most_outside` ranks, an end could move only within a run of equal draws.
+    too_far = bisect_left(range(most_outside + 1), True, key=leaves_too_many_out)
+    inside = draws[:, ~is_outside(too_far - 1)]
     return inside.min(axis=1), inside.max(axis=1)
 
 
@@ -45,31 +54,38 @@ def widened(inner: Figure, low: float, high: float) -> Figure:
     return figure(inner["estimate"], min(low, inner["low"]), max(high, inner["high"]))
 
 
+def _draws_wanted(problems: int) -> int:
+    return min(max(VALUES // problems, FEWEST_DRAWS), MOST_DRAWS)
+
+
 def _some_draws(sound: Integers) -> Integers:
-    wanted = int(np.clip(VALUES // len(sound), FEWEST_DRAWS, MOST_DRAWS))
-    return sound[:, np.arange(wanted) % sound.shape[1]]
+    return sound[:, np.arange(_draws_wanted(len(sound))) % sound.shape[1]]
 
 
 def over_problems(metric: PassAtK, sound: Integers, rng: np.random.Generator) -> Floats:
-    """Draws the curve on all problems like these, from problems x draws to K x samples.
+    """Returns the 95% interval of the curve on all problems like these: K x (low, high).
 
-    This is a Bayesian bootstrap of the problems (Rubin 1981), as the beta law with its mean and
-    variance. It adds half a problem at 0 and half at 1, so that a curve at 100% does not claim to
-    be certain.
+    `sound` is problems x draws. This is a Bayesian bootstrap of the problems (Rubin 1981), as the
+    beta law with its mean and variance. It adds half a problem at 0 and half at 1, so that a curve
+    at 100% does not claim to be certain.
     """
     problems = len(sound)
     weight = problems + 2 * JEFFREYS
-    curves = metric.mean(sound)[:, np.arange(SAMPLES) % sound.shape[1]]
-    means = (problems * curves + JEFFREYS) / weight
+    means = (problems * metric.mean(sound) + JEFFREYS) / weight
 
-    by_problem = metric.each(_some_draws(sound))  # K x problems x draws
+    by_problem = metric.each(sound[:, : _draws_wanted(problems)])  # K x problems x draws
     mean = (by_problem.sum(axis=1) + JEFFREYS) / weight
     mean_square = ((by_problem**2).sum(axis=1) + JEFFREYS) / weight
     # The bootstrap's variance is the problems' over (weight + 1), and a beta's is
     # mean (1 - mean) / (strength + 1).
     relative_variance = (mean_square - mean**2) / (mean * (1 - mean))
     strength = (weight + 1) / relative_variance.mean(axis=1, keepdims=True) - 1
-    return np.asarray(rng.beta(strength * means, strength * (1 - means)))
+    draws = sound.shape[1]
+    if draws == 1:  # there is one beta law and no mixture, so its tails need no sampling
+        return np.asarray(betaincinv(strength * means, strength * (1 - means), TAILS))
+    means = means[:, np.arange(SAMPLES) % draws]
+    samples = rng.beta(strength * means, strength * (1 - means))
+    return central_ends(samples)
 
 
 def _chance(odds: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import betaln, softmax
@@ -12,6 +13,7 @@ from auditor.stats.metrics import PassAtK
 Demand = tuple[int | None, float]  # how many rollouts are drawn (None: all), and tau
 
 
+@lru_cache(maxsize=1024)
 def chance_of_enough(size: int, k: int, tau: float) -> Floats:
     """Returns the chance that j = ceil(tau k) or more of k rollouts succeed.
 

@@ -40,7 +40,8 @@ from auditor.report.sections.summaries import Summary, has_answers, looks, named
 from auditor.report.selection import ShownCurve, shown_curves
 from auditor.report.wording import as_range, in_percent, shown, words_for
 from auditor.stats.curves import Successes, curve_figures
-from auditor.stats.figures import TAILS, figure
+from auditor.stats.figures import figure
+from auditor.stats.metrics import PassAtK
 from auditor.stats.referee import over_problems, widened
 from auditor.stats.terms import MAJORITY, MEASURES, Figure, Measure
 from auditor.text.wording import extent, plural
@@ -82,13 +83,12 @@ def _values(points: Sequence[Point], series: Series) -> list[Figure | None]:
 
 
 def _over_problems(
-    analysis: Analysis, curve: ShownCurve, successes: Successes, inner: Mapping[int, Figure | None]
+    analysis: Analysis, metric: PassAtK, successes: Successes, inner: Mapping[int, Figure | None]
 ) -> dict[int, Figure]:
     """The `inner` figures again, with the doubt that comes from having few problems."""
     if successes.unsampled.any():
         return {}
-    samples = over_problems(curve.metric, successes.drawn, analysis.population.rng("problems"))
-    outer = np.quantile(samples, TAILS, axis=1).T
+    outer = over_problems(metric, successes.drawn, analysis.population.rng("problems"))
     return {
         k: widened(at_k, low, high)
         for (k, at_k), (low, high) in zip(inner.items(), outer, strict=True)
@@ -115,7 +115,7 @@ def points(
             narrow[series] = curve_figures(groups, counted, metric) if counted else {}
             if not only:
                 wide[series] = (
-                    _over_problems(analysis, curve, counted, narrow[series]) if counted else {}
+                    _over_problems(analysis, metric, counted, narrow[series]) if counted else {}
                 )
         # The bounds hold whatever the unread rollouts and the unchecked answers turn out to be.
         span = analysis.population.curve_groups[curve.number]
