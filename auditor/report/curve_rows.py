@@ -22,6 +22,14 @@ class CurveRow(CurveKeys):
     unread: bool
 
 
+class Baseline(TypedDict):
+    """The curve that a difference subtracts, which is on the same benchmark."""
+
+    baseline_run: str
+    baseline_checkpoint: int | None
+    baseline_unread: bool
+
+
 Row = TypeVar("Row", bound=CurveKeys)
 
 
@@ -38,6 +46,19 @@ def row_for(analysis: Analysis, number: int) -> CurveRow:
 def row_like(row: CurveRow) -> CurveRow:
     """Returns the start of another row about the same curve."""
     return {**keys_of(curve_of(row)), "unread": row["unread"]}
+
+
+def as_baseline(analysis: Analysis, number: int) -> Baseline:
+    curve = analysis.snapshot.curves[number]
+    return {
+        "baseline_run": curve.run,
+        "baseline_checkpoint": curve.checkpoint,
+        "baseline_unread": bool(analysis.is_unread[number]),
+    }
+
+
+def baseline_of(row: CurveKeys, baseline: Baseline) -> Curve:
+    return Curve(baseline["baseline_run"], row["benchmark"], baseline["baseline_checkpoint"])
 
 
 def curve_of(row: CurveKeys) -> Curve:

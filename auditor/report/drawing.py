@@ -5,7 +5,7 @@ is used.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,12 +28,15 @@ COLOURS = (
 )
 BLUE, ORANGE, GREEN, PINK = COLOURS[:4]
 BLACK = "#000000"
+WHITE = "#FFFFFF"
 GREY = "#555555"
 BESIDE_A_SCALE = (ORANGE, PINK, BLACK)  # none of these is in viridis
 MARKERS = "os^Dv<>PXph*d"
 INCHES = {1: 3.25, 2: 6.75}  # by the columns of a paper's page
 LEAST_SPAN = 10  # points on an axis
 LONGEST_NAME = 32
+MOST_TICKS = 6
+DIGITS_ACROSS = 18  # that fit under the narrowest panel
 
 T = TypeVar("T")
 Name = TypeVar("Name", bound=str)
@@ -53,6 +56,13 @@ class Look(NamedTuple):
     name: str
     colour: str
     marker: str
+    is_unread: bool = False
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The keywords with which matplotlib draws it. An unread curve's markers are hollow."""
+        face = WHITE if self.is_unread else self.colour
+        return {"color": self.colour, "marker": self.marker, "markerfacecolor": face}
 
 
 class Percents(NamedTuple):
@@ -125,7 +135,7 @@ def _colours(checkpoints: Mapping[str, list[int | None]]) -> dict[tuple[str, int
     return colours
 
 
-def looks(names: Mapping[Curve, str]) -> dict[Curve, Look]:
+def looks(names: Mapping[Curve, str], unread: Container[Curve]) -> dict[Curve, Look]:
     """A run keeps its colour on every benchmark, and its checkpoints darken as it trains."""
     checkpoints: dict[str, list[int | None]] = {}
     for run in dict.fromkeys(curve.run for curve in names):
@@ -136,7 +146,7 @@ def looks(names: Mapping[Curve, str]) -> dict[Curve, Look]:
     looks_by_curve = {}
     for curve, name in names.items():
         series = (curve.run, curve.checkpoint)
-        looks_by_curve[curve] = Look(label(name), colours[series], markers[series])
+        looks_by_curve[curve] = Look(label(name), colours[series], markers[series], curve in unread)
     return looks_by_curve
 
 
@@ -177,10 +187,29 @@ def k_axis(axes: "Axes", ks: list[int]) -> None:
     axes.set(xlim=(ks[0] / 1.3, ks[-1] * 1.3), xlabel="K")
 
 
-def whole_ticks(axes: "Axes", most: int = 10) -> None:
+def checkpoint_axis(axes: "Axes", checkpoints: Iterable[int]) -> None:
+    """Puts ticks on the first checkpoint, and on those that lie nearest to round numbers."""
     from matplotlib.ticker import MaxNLocator
 
-    axes.xaxis.set_major_locator(MaxNLocator(most, integer=True))
+    steps = sorted(set(checkpoints))
+    span = steps[-1] - steps[0]
+    least_gap = span * (len(str(steps[-1])) + 1) / DIGITS_ACROSS
+    wanted: Sequence[float] = steps
+    if len(steps) > MOST_TICKS:
+        wanted = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(steps[0], steps[-1])
+    ticks = [steps[0]]
+    for place in wanted:
+        nearest = min(steps, key=lambda step: abs(step - place))
+        if nearest - ticks[-1] >= least_gap:
+            ticks.append(nearest)
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xlabel("checkpoint")
+
+
+def whole_ticks(axes: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def square(axes: "Axes", title: str, across: str, up: str) -> None:
@@ -201,7 +230,7 @@ def line(
         axes.fill_between(x, low, high, color=look.colour, alpha=alpha, linewidth=0)
     else:
         axes.vlines(x, low, high, color=look.colour, alpha=0.4, linewidth=4)
-    axes.plot(x, estimate, color=look.colour, marker=look.marker)
+    axes.plot(x, estimate, **look.marks)
 
 
 def error_bars(axes: "Axes", x: Any, y: Any, colour: str, **marks: Any) -> None:
@@ -219,10 +248,10 @@ def error_bars(axes: "Axes", x: Any, y: Any, colour: str, **marks: Any) -> None:
 # Legends
 
 
-def handle(colour: str = GREY, **marks: Any) -> "Artist":
+def handle(color: str = GREY, **marks: Any) -> "Artist":
     from matplotlib.lines import Line2D
 
-    return Line2D([], [], color=colour, **marks)
+    return Line2D([], [], color=color, **marks)
 
 
 def patch(colour: str, alpha: float, **marks: Any) -> "Artist":
@@ -232,7 +261,7 @@ def patch(colour: str, alpha: float, **marks: Any) -> "Artist":
 
 
 def key_of(shown: Iterable[Look]) -> Key:
-    return [(handle(look.colour, marker=look.marker), look.name) for look in dict.fromkeys(shown)]
+    return [(handle(**look.marks), look.name) for look in dict.fromkeys(shown)]
 
 
 def legend(canvas: "Canvas", key: Key) -> None:

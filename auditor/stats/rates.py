@@ -14,7 +14,8 @@ from auditor.stats.rules import UNDECIDED, acceptances, decide
 from auditor.stats.soundness import SoundCounts, SoundnessDraws
 from auditor.stats.terms import Figure
 
-FILLING_ROUNDS = 12  # of Gibbs sampling
+FILLING_ROUNDS = 12  # of Gibbs sampling, at most
+FORGOTTEN = 0.001  # how much of its start the sampler may keep
 JEFFREYS = 0.5  # the prior's rollouts with each number of sound votes
 
 
@@ -85,6 +86,12 @@ class Confusion(NamedTuple):
         return ratio(2 * (agreeing - clashing), accepted * self.flawed + rejected * self.sound)
 
 
+def _rounds_for(incomplete: float) -> int:
+    """A round forgets all of its start but about the share of rollouts that lack a vote."""
+    rounds = range(2, FILLING_ROUNDS)
+    return next((count for count in rounds if incomplete**count < FORGOTTEN), FILLING_ROUNDS)
+
+
 def _fill_in(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Generator) -> Integers:
     """Draws the missing votes of rollouts (tallies x draws) that have the same truth.
 
@@ -98,7 +105,7 @@ def _fill_in(tally: Integers, rollouts: Integers, votes: int, rng: np.random.Gen
     filled = np.where(fits > 0, rollouts[..., None], 0)
     # The shares start even, because the complete tallies may be only the split ones.
     shares = np.ones(filled.shape[1:])
-    for _ in range(FILLING_ROUNDS):
+    for _ in range(_rounds_for(rollouts[is_incomplete].sum() / max(rollouts.sum(), 1))):
         weights = fits[is_incomplete] * shares
         chances = weights / weights.sum(axis=2, keepdims=True)
         filled[is_incomplete] = rng.multinomial(rollouts[is_incomplete], chances)
@@ -113,6 +120,13 @@ class _Filled(NamedTuple):
     rows: Flags
     sound: Integers
     flawed: Integers
+
+
+class _Outlook(NamedTuple):
+    """What all the rates of one rule are worked out from."""
+
+    corners: Confusion  # has a draw for each matrix at which a rate can be least or most
+    scenarios: list[Confusion]
 
 
 class ByVotes:
@@ -130,6 +144,7 @@ class ByVotes:
         self.counts = counts
         self._rng = rng
         self._stops_early = stops_early
+        self._outlooks: dict[str, _Outlook] = {}
         self.has_verdict: Flags = tally[:, 0] + tally[:, 1] > 0
 
     @classmethod
@@ -259,19 +274,28 @@ class ByVotes:
                 extremes.append(Confusion(*sound_cells, *flawed_cells))
         return extremes
 
+    @cached_property
+    def _is_ranged(self) -> bool:
+        return bool(self.counts.unsampled[self.has_verdict].any())
+
+    def _outlook(self, rule: str) -> _Outlook:
+        counts = self.counts
+        extremes = self._extremes(rule, counts.least[:, None], counts.most - counts.least)
+        corners = Confusion(*np.hstack(extremes))
+        if self._is_ranged:
+            return _Outlook(corners, self._extremes(rule, counts.sound, counts.unsampled))
+        return _Outlook(corners, [self.confusion(rule)])
+
     def figure(self, rule: str, measure: Callable[[Confusion], Floats]) -> Figure | None:
         """Estimates a rate. Where some rollouts are unsampled, it gives only a range."""
-        counts = self.counts
-        if not counts.count.any():
+        if not self.counts.count.any():
             return None
-        corners = self._extremes(rule, counts.least[:, None], counts.most - counts.least)
-        limits = np.concatenate([measure(corner) for corner in corners])
-        if np.isnan(limits).all():
+        if rule not in self._outlooks:
+            self._outlooks[rule] = self._outlook(rule)
+        corners, scenarios = self._outlooks[rule]
+        limits = measure(corners)
+        limits = limits[~np.isnan(limits)]
+        if not len(limits):
             return None
-        ranged = bool(counts.unsampled[self.has_verdict].any())
-        if ranged:
-            scenarios = self._extremes(rule, counts.sound, counts.unsampled)
-        else:
-            scenarios = [self.confusion(rule)]
         draws = np.array([measure(scenario) for scenario in scenarios])
-        return summarise(draws, np.nanmin(limits), np.nanmax(limits), ranged=ranged)
+        return summarise(draws, limits.min(), limits.max(), ranged=self._is_ranged)

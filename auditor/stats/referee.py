@@ -41,7 +41,7 @@ def whole_band(draws: Floats) -> tuple[Floats, Floats]:
         return np.asarray(((draws < low) | (draws > high)).any(axis=0))
 
     def leaves_too_many_out(ranks: int) -> bool:
-        return np.count_nonzero(is_outside(ranks)) > most_outside
+        return int(np.count_nonzero(is_outside(ranks))) > most_outside
 
     # Beyond `most_outside` ranks, an end could move only within a run of equal draws.
     too_far = bisect_left(range(most_outside + 1), True, key=leaves_too_many_out)
@@ -106,23 +106,28 @@ def _factor_for(wanted: float, sound: Integers, odds: Floats) -> float:
     return factor
 
 
-def loss_to_misses(
-    metric: PassAtK, correct: Integers, sound: Integers, missed: float, rng: np.random.Generator
-) -> Floats:
-    """Returns, for each K, how much lower the curve is if this share of all flaws pass for sound.
+def hidden_flaws(
+    exposed: Integers, sound: Integers, missed: float, rng: np.random.Generator
+) -> Integers:
+    """Draws how many of the `sound` CoTs hide a flaw, if readers miss this share of the flaws.
 
-    The flaws that nobody sees are put where the seen ones are: a CoT's odds of hiding one are in
-    proportion to its problem's odds of a seen flaw.
+    `exposed` counts each problem's CoTs in which they can miss one, and `sound` those of them that
+    pass for sound: problems x draws. The flaws that nobody sees are put where the seen ones are: a
+    CoT's odds of hiding one are in proportion to its problem's odds of a seen flaw.
     """
     sound = _some_draws(sound)
-    flawed = correct[:, None] - sound
+    flawed = exposed[:, None] - sound
     odds = (flawed + JEFFREYS) / (sound + JEFFREYS)
     few = ceil(sound.shape[1] / BISECTION_THINNING)
     unseen_flaws = flawed[:, :few].sum() * missed / (1 - missed)
     factor = _factor_for(unseen_flaws, sound[:, :few], odds[:, :few])
-    truly_sound = sound - rng.binomial(sound, _chance(factor * odds))
-    loss = metric.mean(sound) - metric.mean(truly_sound)
-    return np.asarray(loss.mean(axis=1))
+    return np.asarray(rng.binomial(sound, _chance(factor * odds)))
+
+
+def loss_to_misses(metric: PassAtK, sound: Integers, hidden: Integers) -> Floats:
+    """Returns how much each problem loses to the `hidden_flaws`: K x problems."""
+    sound = _some_draws(sound)
+    return np.asarray((metric.each(sound) - metric.each(sound - hidden)).mean(axis=2))
 
 
 class RandomDraws(NamedTuple):

@@ -69,7 +69,13 @@ def figures(source: Source) -> Figures:
             for row in points
         ],
         "rates": [
-            {"run": row["run"], "rule": row["rule"], "fpr": row["fpr"], "fnr": row["fnr"]}
+            {
+                "run": row["run"],
+                "rule": row["rule"],
+                "unread": row["unread"],
+                "fpr": row["fpr"],
+                "fnr": row["fnr"],
+            }
             for row in rate_rows
         ],
     }

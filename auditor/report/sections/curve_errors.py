@@ -1,11 +1,36 @@
 """Each curve's labels, and how the judge errs on that curve alone."""
 
+import shlex
+from collections.abc import Iterator
+from functools import partial
+
 from auditor.estimates.analysis import Analysis
-from auditor.report.curve_rows import CurveRow, row_for
-from auditor.report.section import Chapter, Section, Source
+from auditor.report.blocks import UNITS, Table
+from auditor.report.curve_rows import CurveRow, curve_of, row_for
+from auditor.report.section import (
+    Chapter,
+    Charts,
+    Conclusion,
+    Method,
+    Place,
+    Section,
+    Sentence,
+    Source,
+    Topic,
+    View,
+)
 from auditor.report.sections import rates
+from auditor.report.sections.checkpoint_chart import charts_over_checkpoints
+from auditor.report.sections.counts import words_of
+from auditor.report.sections.provenance import decider
+from auditor.report.sections.summaries import plain_name, short_name, unread_curves
+from auditor.report.wording import shown
 from auditor.stats.rates import ByVotes
 from auditor.stats.terms import MAJORITY, Figure
+from auditor.text.wording import listing
+from cot_audit_store.records import Curve
+
+MOST_IN_BRIEF = 8  # curves
 
 
 class CurveErrors(CurveRow, rates.Rates):
@@ -18,6 +43,9 @@ Figures = list[CurveErrors]
 
 class Part(rates.Part):
     curve_errors: Figures
+
+
+# Figures
 
 
 def _by_votes(analysis: Analysis) -> dict[int, ByVotes]:
@@ -34,12 +62,12 @@ def figures(source: Source) -> Figures:
         return []
     by_curve = _by_votes(analysis)
     rows: Figures = []
-    for shown in source.curves:
-        by_votes = by_curve.get(shown.number)
+    for curve in source.curves:
+        by_votes = by_curve.get(curve.number)
         rows.append(
             {
-                **row_for(analysis, shown.number),
-                "labels": int(analysis.labels_by_curve[shown.number]),
+                **row_for(analysis, curve.number),
+                "labels": int(analysis.labels_by_curve[curve.number]),
                 **rates.error_rates(by_votes, MAJORITY),
                 "flawed_of_accepted": rates.rate_figure(by_votes, MAJORITY, "flawed_of_accepted"),
             }
@@ -47,4 +75,90 @@ def figures(source: Source) -> Figures:
     return rows
 
 
-SECTION = Section(figures, Chapter.ERRORS)
+# Views
+
+
+def _surely_flawed(row: CurveErrors) -> float:
+    """The low end counts, so that a curve does not stand out merely for being unread."""
+    share = row["flawed_of_accepted"]
+    return share["low"] if share else -1
+
+
+def table(report: Part, *, brief: bool) -> Iterator[Table]:
+    if report["counts"]["curves"] < 2 or not rates.can_rate(report):
+        return  # the pooled rates say it all
+    rows = report["curve_errors"]
+    caption = f"The last column is the share of accepted {words_of(report).cot}s that are flawed."
+    if brief and len(rows) > MOST_IN_BRIEF:
+        caption += f" These are the {MOST_IN_BRIEF} of {len(rows):,} curves where it is most"
+        caption += " surely high."
+        worst = sorted(rows, key=_surely_flawed, reverse=True)[:MOST_IN_BRIEF]
+        rows = [row for row in rows if row in worst]
+    lines = []
+    for row in rows:
+        name = short_name(report, curve_of(row))
+        flawed = shown(row["flawed_of_accepted"])
+        lines.append([name, f"{row['labels']:,}", *rates.both_rates(row), flawed])
+    yield Table(
+        f"The {decider(report)}'s errors on each curve",
+        ["curve", "labels", "FPR", "FNR", "flawed, of\nthe accepted"],
+        lines,
+        f"{caption} {UNITS}",
+    )
+
+
+def _long_table(report: Part) -> Iterator[Table]:
+    """The page folds the whole table away, if the brief one has left something out."""
+    if len(report["curve_errors"]) > MOST_IN_BRIEF:
+        yield from table(report, brief=False)
+
+
+# Sentences
+
+
+def _run_to_read(report: Part, unread: list[Curve]) -> str:
+    """Returns the run of the last unread curve, with its checkpoint if no other one is unread."""
+    last = unread[-1]
+    checkpoints = {curve.checkpoint for curve in unread if curve.run == last.run}
+    if len(checkpoints) > 1:
+        return last.run
+    return plain_name(report, last, benchmark=False)
+
+
+def _warning(report: Part, unread: list[Curve], names: str) -> str:
+    command = f"`cot-audit review --run {shlex.quote(_run_to_read(report, unread))}`"
+    if len(unread) == 1:
+        return (
+            f"The curve {names} is unread: it has no label, and labels on other curves may not"
+            f" hold for it. Read some of it with {command} before you quote its audited figures."
+        )
+    return (
+        f"{len(unread):,} of the {len(report['summaries']):,} curves are unread: {names}. They have"
+        " no label, and labels on other curves may not hold for them. Before you quote one, read"
+        f" some of it, as with {command}."
+    )
+
+
+def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+    unread = unread_curves(report)
+    if not unread:
+        return
+    names = listing([plain_name(report, curve) for curve in unread])
+    yield Conclusion(Topic.SAMPLE, warning=_warning(report, unread, names))
+    yield Method(
+        Topic.ESTIMATOR,
+        f"No {words_of(report).cot} was labelled in {names}, which the tables mark as unread.",
+    )
+
+
+SECTION = Section(
+    figures,
+    Chapter.ERRORS,
+    views=[
+        Charts(charts_over_checkpoints, Chapter.TRAINING),
+        View("curve-errors-brief", partial(table, brief=True), Place.BRIEF | Place.PAGE),
+        View("curve-errors-long", _long_table, Place.FOLDED),
+        View("curve-errors", partial(table, brief=False), Place.FULL | Place.PAPER),
+    ],
+    sentences=sentences,
+)

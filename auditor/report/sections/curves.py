@@ -1,4 +1,4 @@
-"""Pass@K beside CoT-Pass@K, by the judge and audited: the paper's Figures 2 and 4."""
+"""Pass@K beside CoT-Pass@K, by the judge and audited: the paper's Figure 2."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,13 +16,12 @@ from auditor.report.curve_rows import (
     by_curve,
     curve_of,
     ends,
-    keys_of,
     latest,
     row_for,
+    row_like,
 )
 from auditor.report.drawing import GREY, Chart, CsvRow, flattened, percents
 from auditor.report.section import (
-    Chapter,
     Charts,
     Conclusion,
     Place,
@@ -36,9 +35,16 @@ from auditor.report.sections import differences
 from auditor.report.sections.counts import words_of
 from auditor.report.sections.differences import Difference, paired_by
 from auditor.report.sections.provenance import decider, has_one_vote, is_panel, name_of
-from auditor.report.sections.summaries import Summary, has_answers, looks, named_rows, short_name
+from auditor.report.sections.summaries import (
+    Summary,
+    has_answers,
+    is_called_unread,
+    looks,
+    named_rows,
+    short_name,
+)
 from auditor.report.selection import ShownCurve, shown_curves
-from auditor.report.wording import as_range, in_percent, shown, words_for
+from auditor.report.wording import as_range, in_percent, shown, with_mark, words_for
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.figures import figure
 from auditor.stats.metrics import PassAtK
@@ -75,7 +81,7 @@ def _value(point: Point, series: Series) -> Figure | None:
     return point["pass_at_k"] if series == "pass_at_k" else point["cot_pass_at_k"][series]
 
 
-def _values(points: Sequence[Point], series: Series) -> list[Figure | None]:
+def values_of(points: Sequence[Point], series: Series) -> list[Figure | None]:
     return [_value(point, series) for point in points]
 
 
@@ -198,7 +204,9 @@ def _curve_table(report: Part, summary: Summary, of_curve: list[Point]) -> Table
     if any("~" in str(cell) for row in rows for cell in row):
         caption += " ~ marks an estimate; the JSON has its interval."
     columns = ["K", "Pass@K", *(name_of(report, measure) for measure in MEASURES)]
-    table = Table(str(curve_of(summary)), columns, rows, caption)
+    curve = curve_of(summary)
+    title = with_mark(curve, is_unread=is_called_unread(report, curve))
+    table = Table(title, columns, rows, caption)
     return table.without(*(name_of(report, name) for name in idle))
 
 
@@ -211,12 +219,13 @@ def by_rule(report: Part) -> Iterator[Table]:
 def panes(analysis: Analysis) -> Iterator[Plot]:
     quick = points(analysis, shown_curves(analysis), only=COMPARED)
     for curve, of_curve in by_curve(quick).items():
+        is_unread = of_curve[0]["unread"] and analysis.soundness is not None
         yield Plot(
-            str(curve),
+            with_mark(curve, is_unread=is_unread),
             [point["k"] for point in of_curve],
-            _values(of_curve, "pass_at_k"),
-            _values(of_curve, MAJORITY),
-            _values(of_curve, "audited"),
+            values_of(of_curve, "pass_at_k"),
+            values_of(of_curve, MAJORITY),
+            values_of(of_curve, "audited"),
         )
 
 
@@ -244,7 +253,7 @@ def _draw_with_both_intervals(
         values = [narrow(row) for row in of_curve]
         if curve not in in_front:
             estimates = percents(values).estimate
-            axes.plot(ks, estimates, color=look.colour, marker=look.marker, lw=0.7, ms=2)
+            axes.plot(ks, estimates, **look.marks, lw=0.7, ms=2)
             continue
         from_middle = in_front.index(curve) - (len(in_front) - 1) / 2
         spacing = min(0.02, 0.08 / len(in_front))  # as a share of the logarithmic axis
@@ -268,7 +277,7 @@ def _draw_series(axes: "Axes", report: Part, rows: list[Point], series: Series) 
     look_of = looks(report)
     for curve, of_curve in curves.items():
         ks = [point["k"] for point in of_curve]
-        for by_rule in (_values(of_curve, "any"), _values(of_curve, "all")):
+        for by_rule in (values_of(of_curve, "any"), values_of(of_curve, "all")):
             axes.plot(ks, percents(by_rule).estimate, ":", color=look_of[curve].colour, lw=0.8)
 
 
@@ -293,13 +302,13 @@ def _draw_differences(
     axes.axhline(0, color=GREY, linewidth=0.7)
 
 
-def _points_as_data(rows: Sequence[Point]) -> list[CsvRow]:
+def as_data(rows: Sequence[Point]) -> list[CsvRow]:
     data = []
     for row in rows:
         values = {"pass_at_k": row["pass_at_k"]} | row["cot_pass_at_k"]
         for series, wide in row["over_problems"].items():
             values[f"{series}_over_problems"] = wide
-        data += flattened(values, **keys_of(curve_of(row)), k=row["k"])
+        data += flattened(values, **row_like(row), k=row["k"])
     return data
 
 
@@ -312,10 +321,11 @@ def _differences_as_data(rows: Sequence[Difference]) -> list[CsvRow]:
                     f"{series}_difference": differences.widest_doubt(paired),
                     f"{series}_difference_on_these_problems": paired["labels"] if paired else None,
                 },
-                **keys_of(curve_of(row)),
+                **row_like(row),
                 k=row["k"],
                 baseline_run=row["baseline_run"],
                 baseline_checkpoint=row["baseline_checkpoint"],
+                baseline_unread=row["baseline_unread"],
             )
     return data
 
@@ -329,7 +339,7 @@ class _ChartOverK:
         self.points = [row for row in report["curves"] if row["benchmark"] in benchmarks]
         self.differences = [row for row in report["differences"] if row["benchmark"] in benchmarks]
         self.measure = differences.measure_of(self.differences)
-        self.series: list[Series] = [name for name in COMPARED if any(_values(self.points, name))]
+        self.series: list[Series] = [name for name in COMPARED if any(values_of(self.points, name))]
         if any(has_answers(report, row) for row in self.points) or not self.series:
             self.series.insert(0, "pass_at_k")
         self.titles = {
@@ -351,7 +361,7 @@ class _ChartOverK:
         key.append((drawing.handle(ls="none", marker="|", ms=9, mew=0.7), "problems like them"))
         drawing.legend(canvas, key)
         title = "Pass@K and CoT-Pass@K" if "pass_at_k" in self.series else "CoT-Pass@K"
-        data = _points_as_data(self.points) + _differences_as_data(self.differences)
+        data = as_data(self.points) + _differences_as_data(self.differences)
         return Chart("curves", title, " ".join(self._caption()), canvas, data)
 
     def _draw_benchmark(self, panels: list["Axes"], benchmark: str | None, across: int) -> None:
@@ -401,72 +411,6 @@ def charts_over_k(report: Part, columns: int) -> Iterator[Chart]:
         yield _ChartOverK(report, page).drawn(columns)
 
 
-# The chart over checkpoints
-
-
-def _draw_run(axes: "Axes", rows: list[Point], look: drawing.Look, measure: Measure | None) -> None:
-    steps = [row["checkpoint"] or 0 for row in rows]
-    passes = percents(_values(rows, "pass_at_k")).estimate
-    axes.plot(steps, passes, "--", color=look.colour, marker=look.marker, mfc="white", linewidth=1)
-    bars = percents(row["over_problems"][measure or "pass_at_k"] for row in rows)
-    axes.vlines(steps, bars.low, bars.high, color=look.colour, linewidth=0.6, alpha=0.8)
-    if measure:
-        drawing.line(axes, steps, _values(rows, measure), look)
-
-
-def _telling_ks(rows: list[Point], count: int) -> list[int]:
-    """The least, the greatest and, if there is room, the middle K of those that all curves have."""
-    ks_of_curves = [{row["k"] for row in of_curve} for of_curve in by_curve(rows).values()]
-    shared = sorted(set.intersection(*ks_of_curves))
-    preferred = [shared[0], shared[-1], shared[len(shared) // 2]]
-    return sorted(set(preferred[:count]))
-
-
-def _over_checkpoints(rows: list[Point], benchmarks: list[str | None], columns: int) -> Chart:
-    measure = best_measure([row["cot_pass_at_k"] for row in rows])
-    runs = dict.fromkeys(row["run"] for row in rows)
-    look_of = {run: drawing.run_look(run, place) for place, run in enumerate(runs)}
-    across = 1 + columns
-    canvas, cells = drawing.panels(len(benchmarks) * across, across, columns, 1.7)
-    data = []
-    for benchmark, panels in zip(benchmarks, drawing.in_pages(cells, across), strict=True):
-        on_benchmark = [row for row in rows if row["benchmark"] == benchmark]
-        ks = _telling_ks(on_benchmark, across)
-        where = f"{drawing.label(benchmark, 6 + 6 * columns)}, " if benchmark else ""
-        for axes in panels[len(ks) :]:
-            axes.set_axis_off()
-        for k, axes in zip(ks, panels, strict=False):
-            at_k = [row for row in on_benchmark if row["k"] == k]
-            for run, look in look_of.items():
-                _draw_run(axes, [row for row in at_k if row["run"] == run], look, measure)
-            axes.set(title=f"{where}K = {k}", xlabel="checkpoint")
-            drawing.fit_percent([axes])
-            drawing.whole_ticks(axes, most=4)
-            data += _points_as_data(at_k)
-        panels[0].set_ylabel("%")
-    key = drawing.key_of(look_of.values())
-    key.append((drawing.handle(GREY, ls="--", marker="o", mfc="white", linewidth=1), "Pass@K"))
-    if measure:
-        key.append((drawing.handle(GREY, marker="o"), f"CoT-Pass@K, {measure}"))
-    drawing.legend(canvas, key)
-    caption = "Bands are 95% intervals for these problems, and bars for all problems like them."
-    return Chart("checkpoints", "The curves over checkpoints", caption, canvas, data)
-
-
-def charts_over_checkpoints(report: Part, columns: int) -> Iterator[Chart]:
-    """Only runs that have several checkpoints are drawn."""
-    stepped = [row for row in report["summaries"] if row["checkpoint"] is not None]
-    checkpoints = Counter((row["run"], row["benchmark"]) for row in stepped)
-    trained = [
-        row
-        for row in report["curves"]
-        if row["checkpoint"] is not None and checkpoints[row["run"], row["benchmark"]] > 1
-    ]
-    for benchmarks in drawing.in_pages(dict.fromkeys(row["benchmark"] for row in trained), 4):
-        on_page = [row for row in trained if row["benchmark"] in benchmarks]
-        yield _over_checkpoints(on_page, benchmarks, columns)
-
-
 # Sentences
 
 
@@ -498,7 +442,6 @@ SECTION = Section(
         Charts(charts_over_k),
         View("overview", overview),
         View("curves", by_rule, WITH_EVERY_K),
-        Charts(charts_over_checkpoints, Chapter.TRAINING),
     ],
     sentences=sentences,
     panes=panes,

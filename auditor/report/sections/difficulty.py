@@ -15,8 +15,8 @@ from auditor.report.curve_rows import (
     best_measure,
     by_curve,
     curve_of,
-    keys_of,
     row_for,
+    row_like,
 )
 from auditor.report.drawing import BLUE, ORANGE, Chart, CsvRow, flattened
 from auditor.report.section import Chapter, Charts, Place, Section, Source, View
@@ -167,7 +167,7 @@ def _as_data(rows: Figures, measure: Measure | None) -> list[CsvRow]:
     data = []
     for row in rows:
         place = {
-            **keys_of(curve_of(row)),
+            **row_like(row),
             "difficulty": row["difficulty"],
             "problems": row["problems"],
             "problems_with_correct": row["problems_with_correct"],

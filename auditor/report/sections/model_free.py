@@ -1,31 +1,41 @@
-"""A check on the model: CoT-Pass@1 and the error rates from the cases drawn at random alone."""
+"""A check on the model: CoT-Pass@1, its differences and the error rates, from random cases."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report.blocks import UNITS, Table
-from auditor.report.curve_rows import CurveKeys, curve_of, keys_of
+from auditor.report.curve_rows import (
+    Baseline,
+    CurveKeys,
+    as_baseline,
+    baseline_of,
+    curve_of,
+    keys_of,
+)
 from auditor.report.section import (
     Chapter,
     Conclusion,
     Method,
+    Place,
     Section,
     Sentence,
     Source,
     Topic,
     View,
 )
-from auditor.report.sections import rates, summaries
+from auditor.report.sections import differences, rates, summaries
 from auditor.report.sections.provenance import decider
 from auditor.report.sections.summaries import short_name
 from auditor.report.selection import ShownCurve
-from auditor.report.wording import apart, in_percent, shown
-from auditor.stats.arrays import Flags, Floats
-from auditor.stats.curves import curve_figures
+from auditor.report.wording import apart, in_percent, in_points, shown, signed
+from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.stats.curves import Pairing, Successes, curve_figures
 from auditor.stats.figures import interval_around
+from auditor.stats.leads import shared_rows
 from auditor.stats.metrics import PassAtK
 from auditor.stats.rates import ratio
 from auditor.stats.referee import RandomDraws
@@ -33,9 +43,9 @@ from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import plural
 from cot_audit_store.consensus import Consensus
-from cot_audit_store.records import Curve
 
 FEWEST_DRAWS = 10
+MOST_IN_BRIEF = 8  # checks that pass
 # A draw was from the whole file if its pool had this share of the unread rollouts, less those
 # that other people may have been reading.
 WHOLE_SHARE = 0.9
@@ -45,13 +55,23 @@ GUESSES = {0: 0.0, 1: 1.0, UNDECIDED: 0.5}
 Checked = Literal["cot_pass_at_1", "fpr", "fnr"]
 
 
-class Check(TypedDict):
-    figure: Checked
-    curve: CurveKeys | None
+class Outcome(TypedDict):
     draws: int
     model_free: Figure
     audited: Figure
     apart: bool
+
+
+class DifferenceCheck(Baseline, Outcome):
+    """The curve's CoT-Pass@1 minus its baseline's, on the problems that they share."""
+
+    shared_problems: int
+
+
+class Check(Outcome):
+    figure: Checked
+    curve: CurveKeys | None
+    difference: DifferenceCheck | None
 
 
 Figures = list[Check]
@@ -105,45 +125,91 @@ def _sample(analysis: Analysis) -> _Sample:
     return _Sample(draws, is_imported, is_from_whole_file)
 
 
-def _check(
-    name: Checked, curve: Curve | None, draws: int, values: Floats, audited: Figure | None
-) -> Iterator[Check]:
-    """`values` are the estimate, followed by draws around it."""
-    if audited is None or np.isnan(values[0]):
-        return
-    model_free = interval_around(values[0], values[1:])
-    yield {
-        "figure": name,
-        "curve": keys_of(curve) if curve else None,
-        "draws": draws,
+class _Estimate(NamedTuple):
+    draws: int  # the random cases behind it
+    values: Floats  # the estimate, followed by samples around it
+
+
+def _outcome(estimate: _Estimate, audited: Figure) -> Outcome:
+    model_free = interval_around(estimate.values[0], estimate.values[1:])
+    return {
+        "draws": estimate.draws,
         "model_free": model_free,
         "audited": audited,
         "apart": apart(model_free, audited),
     }
 
 
-def _check_curves(
-    analysis: Analysis, sample: _Sample, curves: list[ShownCurve], rng: np.random.Generator
-) -> Iterator[Check]:
-    population = analysis.population
-    decision = decide(MAJORITY, analysis.rated_votes)
-    group_size = population.groups.size[population.group]
-    has_verdict = sample.has_verdict
-    for curve in curves:
-        inside = population.curve == curve.number
-        count = int(has_verdict[inside].sum())
+class _CurveChecks:
+    """Checks each curve's CoT-Pass@1, and its difference from the baseline's."""
+
+    def __init__(self, source: Source, sample: _Sample, rng: np.random.Generator) -> None:
+        self._analysis = source.analysis
+        self._sample = sample
+        self._rng = rng
+        self._baselines = {own.number: base for own, base in differences.compared(source)}
+        self._decision = decide(MAJORITY, source.analysis.rated_votes)
+        population = source.analysis.population
+        self._drawn_groups = population.group[sample.has_verdict]
+
+    def _estimate(self, curve: ShownCurve, rows: Integers) -> _Estimate | None:
+        """Estimates CoT-Pass@1 on these of the curve's problems, if they have enough cases."""
+        population = self._analysis.population
+        groups = population.curve_groups[curve.number].start + rows
+        count = int(np.isin(self._drawn_groups, groups).sum())
         if count < FEWEST_DRAWS:
-            continue
+            return None
+        inside = np.isin(population.group, groups)
         # CoT-Pass@1 is the sum of this weight over the sound rollouts.
-        weight = 1 / (group_size * len(curve.groups.size))
-        parts = [
-            sample.draws.sound_total(inside & (decision == decided), weight, guess, rng)
-            for decided, guess in GUESSES.items()
-        ]
-        sound = analysis.successes_in(curve.number, "audited")
-        metric = PassAtK(curve.groups.size, [1])
-        audited = curve_figures(curve.groups, sound, metric)[1] if sound else None
-        yield from _check("cot_pass_at_1", curve.curve, count, np.sum(parts, axis=0), audited)
+        weight = 1 / (population.groups.size[population.group] * len(rows))
+        parts = []
+        for decided, guess in GUESSES.items():
+            stratum = inside & (self._decision == decided)
+            parts.append(self._sample.draws.sound_total(stratum, weight, guess, self._rng))
+        return _Estimate(count, np.sum(parts, axis=0))
+
+    def _difference(self, own: ShownCurve, own_sound: Successes) -> DifferenceCheck | None:
+        base = self._baselines.get(own.number)
+        if base is None or base is own:
+            return None
+        base_sound = self._analysis.successes_in(base.number, "audited")
+        if base_sound is None or base_sound.unsampled.any() or own_sound.unsampled.any():
+            return None
+        own_rows, base_rows = shared_rows(own.groups, base.groups)
+        of_own = self._estimate(own, own_rows)
+        of_base = self._estimate(base, base_rows)
+        if of_own is None or of_base is None:
+            return None
+        pairing = Pairing(own.groups, base.groups, self._analysis.population.rng("problems"), [1])
+        audited = pairing.figures(own_sound, base_sound)[1]["labels"]
+        if audited is None:
+            return None
+        # The two curves' cases were drawn apart, so their samples are independent.
+        estimate = _Estimate(of_own.draws + of_base.draws, of_own.values - of_base.values)
+        return {
+            **as_baseline(self._analysis, base.number),
+            "shared_problems": len(own_rows),
+            **_outcome(estimate, audited),
+        }
+
+    def of(self, curve: ShownCurve) -> Iterator[Check]:
+        estimate = self._estimate(curve, np.arange(len(curve.groups.size)))
+        sound = self._analysis.successes_in(curve.number, "audited")
+        if estimate is None or sound is None:
+            return
+        audited = curve_figures(curve.groups, sound, PassAtK(curve.groups.size, [1]))[1]
+        if audited is not None:
+            yield {
+                "figure": "cot_pass_at_1",
+                "curve": keys_of(curve.curve),
+                **_outcome(estimate, audited),
+                "difference": self._difference(curve, sound),
+            }
+
+
+def _check_rate(name: rates.Rate, estimate: _Estimate, audited: Figure | None) -> Iterator[Check]:
+    if audited is not None and not np.isnan(estimate.values[0]):
+        yield {"figure": name, "curve": None, **_outcome(estimate, audited), "difference": None}
 
 
 def _check_rates(
@@ -173,8 +239,8 @@ def _check_rates(
     flawed_rejected = (decision == 0).sum() - sound_rejected
     fpr = ratio(flawed_accepted, flawed_accepted + flawed_rejected)
     fnr = ratio(sound_rejected, sound_rejected + sound_accepted)
-    yield from _check("fpr", None, count, fpr, audited["fpr"])
-    yield from _check("fnr", None, count, fnr, audited["fnr"])
+    yield from _check_rate("fpr", _Estimate(count, fpr), audited["fpr"])
+    yield from _check_rate("fnr", _Estimate(count, fnr), audited["fnr"])
 
 
 def figures(source: Source) -> Figures:
@@ -183,42 +249,69 @@ def figures(source: Source) -> Figures:
         return []
     rng = analysis.population.rng("model-free")
     sample = _sample(analysis)
-    checks = list(_check_curves(analysis, sample, source.curves, rng))
+    curve_checks = _CurveChecks(source, sample, rng)
+    checks = [check for curve in source.curves for check in curve_checks.of(curve)]
     if rate_rows := source.once(rates.figures):
         checks += _check_rates(analysis, sample, rates.pooled(rate_rows), rng)
     return checks
 
 
-def _name(report: Part, check: Check) -> str:
-    if check["curve"] is None:
-        return f"the {decider(report)}'s {check['figure'].upper()}"
-    return f"CoT-Pass@1 of {short_name(report, curve_of(check['curve']))}"
+class _Line(NamedTuple):
+    name: str
+    outcome: Outcome
+    is_difference: bool = False
+
+    def in_table(self, figure: Figure) -> str:
+        return signed(figure) if self.is_difference else shown(figure)
+
+    def in_words(self, figure: Figure) -> str:
+        return in_points(figure) if self.is_difference else in_percent(figure)
 
 
-def table(report: Part) -> Iterator[Table]:
+def _lines(report: Part) -> Iterator[_Line]:
+    for check in report["model_free"]:
+        keys = check["curve"]
+        if keys is None:
+            yield _Line(f"the {decider(report)}'s {check['figure'].upper()}", check)
+            continue
+        name = f"CoT-Pass@1 of {short_name(report, curve_of(keys))}"
+        yield _Line(name, check)
+        if difference := check["difference"]:
+            base = short_name(report, baseline_of(keys, difference), benchmark=False)
+            yield _Line(f"{name} minus that of {base}", difference, is_difference=True)
+
+
+def table(report: Part, *, brief: bool) -> Iterator[Table]:
+    """In brief, a long table has only the checks that fail, and the last few."""
+    lines = list(_lines(report))
+    caption = f"The cases drawn at random, with their labels taken as true. {UNITS}"
+    if brief and len(lines) > MOST_IN_BRIEF:
+        caption += f" Of {len(lines):,} checks, these are the last few and any that fail."
+        failed = [line for line in lines[:-MOST_IN_BRIEF] if line.outcome["apart"]]
+        lines = failed + lines[-MOST_IN_BRIEF:]
     yield Table(
         "A check that uses no model",
         ["figure", "random\ncases", "from those alone", "audited", "overlap"],
         [
             [
-                _name(report, check),
-                f"{check['draws']:,}",
-                shown(check["model_free"]),
-                shown(check["audited"]),
-                "NO" if check["apart"] else "yes",
+                line.name,
+                f"{line.outcome['draws']:,}",
+                line.in_table(line.outcome["model_free"]),
+                line.in_table(line.outcome["audited"]),
+                "NO" if line.outcome["apart"] else "yes",
             ]
-            for check in report["model_free"]
+            for line in lines
         ],
-        f"The cases drawn at random, with their labels taken as true. {UNITS}",
+        caption,
     )
 
 
-def _warning(report: Part, failed: list[Check]) -> str:
+def _warning(failed: list[_Line]) -> str:
     first = failed[0]
     text = (
-        f"The cases drawn at random contradict the model. They put {_name(report, first)}"
-        f" at {in_percent(first['model_free'])}, and the audited figure is"
-        f" {in_percent(first['audited'])}."
+        f"The cases drawn at random contradict the model. They put {first.name}"
+        f" at {first.in_words(first.outcome['model_free'])}, and the audited figure is"
+        f" {first.in_words(first.outcome['audited'])}."
     )
     if len(failed) > 1:
         text += f" They contradict {plural(len(failed) - 1, 'more figure')} too."
@@ -226,11 +319,11 @@ def _warning(report: Part, failed: list[Check]) -> str:
 
 
 def sentences(report: Part, _: Source) -> Iterator[Sentence]:
-    checks = report["model_free"]
-    failed = [check for check in checks if check["apart"]]
+    checks = list(_lines(report))
+    failed = [check for check in checks if check.outcome["apart"]]
     if failed:
         weakness = "the cases drawn at random contradict it"
-        yield Conclusion(Topic.MODEL, warning=_warning(report, failed), weakness=weakness)
+        yield Conclusion(Topic.MODEL, warning=_warning(failed), weakness=weakness)
     if checks:
         yield Method(
             Topic.ERRORS,
@@ -240,4 +333,12 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
         )
 
 
-SECTION = Section(figures, Chapter.CHECKS, [View("model-free", table)], sentences)
+SECTION = Section(
+    figures,
+    Chapter.CHECKS,
+    [
+        View("model-free-brief", partial(table, brief=True), Place.BRIEF),
+        View("model-free", partial(table, brief=False), Place.FULL | Place.PAGE | Place.PAPER),
+    ],
+    sentences,
+)

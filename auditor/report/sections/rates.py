@@ -52,6 +52,7 @@ class Rates(TypedDict):
 class RuleRates(Rates):
     run: str | None  # None: all runs together
     rule: RateRule
+    unread: bool
 
 
 class RateRow(RuleRates):
@@ -125,6 +126,11 @@ def error_rates(by_votes: ByVotes | None, rule: RateRule) -> Rates:
     }
 
 
+def are_unread(analysis: Analysis, chosen: Flags) -> bool:
+    """Whether some correct rollouts are chosen, and nobody has labelled any of them."""
+    return bool(chosen.any() and not analysis.labels.read[chosen].any())
+
+
 def _counted(analysis: Analysis, rule: RateRule, chosen: Flags) -> dict[Outcome, int]:
     """The confusion matrix of the labelled rollouts alone, however they were chosen."""
     labelled = chosen & (analysis.labels.verdict >= 0)
@@ -139,6 +145,7 @@ def _rows_on(analysis: Analysis, run: str | None, chosen: Flags) -> Iterator[Rat
         yield {
             "run": run,
             "rule": rule,
+            "unread": are_unread(analysis, chosen),
             **error_rates(by_votes, rule),
             "precision": rate_figure(by_votes, rule, "precision"),
             "balanced_accuracy": rate_figure(by_votes, rule, "balanced_accuracy"),
@@ -325,6 +332,8 @@ def _verdict(report: Part, misses: list[_Miss]) -> Iterator[str]:
         yield f"No. Its CoT-Pass@K is off by as much as {shown_off:.1f} points."
     elif may_be_off <= TOLERANCE:
         which = "the curves that it has judged" if silent else "these curves"
+        if any(point["unread"] for point in judged):
+            which = "the curves that it has judged and people have read"
         yield f"Yes, for {which}. Its CoT-Pass@K is within {may_be_off:.1f} points."
     else:
         yield f"Not yet shown. Its CoT-Pass@K could be off by {may_be_off:.1f} points."

@@ -1,8 +1,8 @@
-"""How far the audited curves hold: at every K at once, and if all readers miss the same flaws."""
+"""How far the audited figures hold: at every K at once, and if all readers miss the same flaws."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,20 +11,34 @@ from auditor.report import drawing
 from auditor.report.blocks import Table
 from auditor.report.curve_rows import (
     CurveRow,
+    baseline_of,
     by_curve,
     curve_of,
-    keys_of,
     latest,
-    row_for,
+    row_like,
 )
 from auditor.report.drawing import BLUE, ORANGE, Chart, CsvRow, flattened
-from auditor.report.section import Chapter, Charts, Place, Section, Source, View
-from auditor.report.sections import curves, summaries
+from auditor.report.section import (
+    Chapter,
+    Charts,
+    Conclusion,
+    Place,
+    Section,
+    Sentence,
+    Source,
+    Topic,
+    View,
+)
+from auditor.report.sections import curves, differences
+from auditor.report.sections.shared_misses import MISSED, Shift, Shifts, losses_of
 from auditor.report.sections.summaries import named_rows, short_name
 from auditor.report.selection import ShownCurve
-from auditor.report.wording import shown
-from auditor.stats.referee import loss_to_misses, whole_band, widened
+from auditor.report.wording import shown, sign
+from auditor.stats.figures import figure
+from auditor.stats.referee import whole_band, widened
 from auditor.stats.terms import Figure
+from auditor.text.wording import plural
+from cot_audit_store.records import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,51 +51,89 @@ class Robustness(CurveRow):
     band: Figure
     missing_10_percent: float
     missing_25_percent: float
+    difference: Shift | None
 
 
 Figures = list[Robustness]
 
 
-class Part(summaries.Part):
+class Part(differences.Part):
     robustness: Figures
 
 
+# Figures
+
+
 def _of_curve(
-    analysis: Analysis, curve: ShownCurve, points: curves.Figures
+    analysis: Analysis, curve: ShownCurve, points: curves.Figures, shifts: dict[int, Shift]
 ) -> Iterator[Robustness]:
     sound = analysis.successes_in(curve.number, "audited")
     if sound is None or sound.unsampled.any():
         return
-    metric = curve.metric
+    low, high = whole_band(curve.metric.mean(sound.drawn))
     rng = analysis.population.rng("referee", curve.number)
-    low, high = whole_band(metric.mean(sound.drawn))
-    loss_at_10 = loss_to_misses(metric, curve.groups.correct, sound.drawn, 0.1, rng)
-    loss_at_25 = loss_to_misses(metric, curve.groups.correct, sound.drawn, 0.25, rng)
+    losses = losses_of(curve, sound.drawn, curve.groups.correct, sound.drawn, rng)
     for place, point in enumerate(points):
         audited = point["cot_pass_at_k"]["audited"]
         if audited is None or audited["estimate"] is None:
             continue
+        left = {}
+        for name, loss in losses.items():
+            left[name] = round(max(audited["estimate"] - float(loss[place].mean()), 0), 6)
         yield {
-            **row_for(analysis, curve.number),
+            **row_like(point),
             "k": point["k"],
             "band": widened(audited, low[place], high[place]),
-            "missing_10_percent": round(max(audited["estimate"] - float(loss_at_10[place]), 0), 6),
-            "missing_25_percent": round(max(audited["estimate"] - float(loss_at_25[place]), 0), 6),
+            "missing_10_percent": left["missing_10_percent"],
+            "missing_25_percent": left["missing_25_percent"],
+            "difference": shifts.get(point["k"]),
         }
 
 
 def figures(source: Source) -> Figures:
+    analysis = source.analysis
+    if analysis.soundness is None:
+        return []
     points = by_curve(source.once(curves.figures))
+    shifts = Shifts(source, analysis.soundness)
     rows: Figures = []
     for curve in source.curves:
-        rows += _of_curve(source.analysis, curve, points[curve.curve])
+        rows += _of_curve(analysis, curve, points[curve.curve], shifts.of(curve))
     return rows
 
 
-def table(report: Part, *, brief: bool) -> Iterator[Table]:
+# Views
+
+
+def tables(report: Part, *, brief: bool) -> Iterator[Table]:
     rows = report["robustness"]
     if brief:
         rows = [row for of_curve in latest(rows).values() for row in of_curve]
+    yield _table_of_curves(report, rows, brief=brief)
+    yield _table_of_differences(report, rows, brief=brief)
+
+
+def _table_of_differences(report: Part, rows: Figures, *, brief: bool) -> Table:
+    compared = [row for row in rows if row["difference"]]
+    shifts = {(curve_of(row), row["k"]): row["difference"] for row in rows if row["difference"]}
+    lines = []
+    for name, row in named_rows(report, compared, every_k=not brief):
+        shift = shifts[curve_of(row), row["k"]]
+        base = short_name(report, baseline_of(row, shift), benchmark=False) if name else ""
+        points = [shift["estimate"], *(shift[missing] for missing in MISSED)]
+        lines.append([name, base, row["k"], *(f"{100 * value:+z.1f}" for value in points)])
+    return Table(
+        "How far the audited differences hold",
+        ["curve", "minus", "K", "audited", "if 10% missed", "if 25% missed"],
+        lines,
+        "In points, on the shared problems. The last two columns are the estimate if all annotators"
+        " miss 10% or 25% of the flaws that the judge accepts, so that a curve with more of those"
+        " loses more.",
+        names=2,
+    )
+
+
+def _table_of_curves(report: Part, rows: Figures, *, brief: bool) -> Table:
     lines = [
         [
             name,
@@ -92,7 +144,7 @@ def table(report: Part, *, brief: bool) -> Iterator[Table]:
         ]
         for name, row in named_rows(report, rows, every_k=not brief)
     ]
-    yield Table(
+    return Table(
         TITLE,
         ["curve", "K", "band for every K", "if 10% missed", "if 25% missed"],
         lines,
@@ -104,7 +156,7 @@ def table(report: Part, *, brief: bool) -> Iterator[Table]:
 
 def _draw(axes: "Axes", rows: Figures) -> list[CsvRow]:
     ks = [row["k"] for row in rows]
-    keys = keys_of(curve_of(rows[0]))
+    keys = row_like(rows[0])
     drawing.line(axes, ks, [row["band"] for row in rows], drawing.Look("", BLUE, "o"), 0.25)
     data = []
     for row in rows:
@@ -147,12 +199,65 @@ def charts(report: Part, columns: int) -> Iterator[Chart]:
         yield Chart("robustness", TITLE, caption, canvas, data)
 
 
+# Sentences
+
+
+class _Overturned(NamedTuple):
+    """A lead that is clear, and would not be if flaws were missed."""
+
+    missed: float  # the share of flaws
+    lead: float
+    left: float  # of the lead
+    k: int
+    leader: Curve
+    other: Curve
+
+
+def _overturned(report: Part) -> Iterator[_Overturned]:
+    strict = {(curve_of(row), row["k"]): row["strict"] for row in report["differences"]}
+    for row in report["robustness"]:
+        shift = row["difference"]
+        difference = strict.get((curve_of(row), row["k"]))
+        if shift is None or difference is None or not sign(difference):
+            continue
+        side = sign(difference)
+        by_side = {1: curve_of(row), -1: baseline_of(row, shift)}
+        for name, share in MISSED.items():
+            move = shift[name] - shift["estimate"]
+            if sign(figure(None, difference["low"] + move, difference["high"] + move)) != side:
+                yield _Overturned(
+                    missed=share,
+                    lead=side * shift["estimate"],
+                    left=side * shift[name],
+                    k=row["k"],
+                    leader=by_side[side],
+                    other=by_side[-side],
+                )
+
+
+def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+    overturned = list(_overturned(report))
+    if not overturned:
+        return
+    worst = min(overturned, key=lambda lead: (lead.missed, lead.left - lead.lead))
+    text = (
+        f"If all annotators miss {worst.missed:.0%} of the flaws that the judge accepts,"
+        f" {short_name(report, worst.leader)} is no longer clearly ahead of"
+        f" {short_name(report, worst.other, benchmark=False)} at K = {worst.k}: its lead falls from"
+        f" {100 * worst.lead:.1f} points to {100 * worst.left:z.1f}."
+    )
+    if others := len({(lead.leader, lead.other) for lead in overturned}) - 1:
+        text += f" Missing up to 25% would overturn {plural(others, 'more lead')}."
+    yield Conclusion(Topic.LEADS, findings=[text])
+
+
 SECTION = Section(
     figures,
     Chapter.CHECKS,
     views=[
         Charts(charts),
-        View("robustness-brief", partial(table, brief=True), Place.BRIEF | Place.PAGE),
-        View("robustness", partial(table, brief=False), Place.FULL | Place.FOLDED | Place.PAPER),
+        View("robustness-brief", partial(tables, brief=True), Place.BRIEF | Place.PAGE),
+        View("robustness", partial(tables, brief=False), Place.FULL | Place.FOLDED | Place.PAPER),
     ],
+    sentences=sentences,
 )

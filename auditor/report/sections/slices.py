@@ -27,7 +27,7 @@ from auditor.report.sections import rates
 from auditor.report.sections.counts import words_of
 from auditor.report.sections.provenance import decider
 from auditor.report.sections.rates import RATES, Rates, audited_figure, error_rates
-from auditor.report.wording import shown
+from auditor.report.wording import shown, with_mark
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.flaws import kinds_among
 from auditor.stats.rates import ratio
@@ -47,6 +47,7 @@ NO_KIND = "(not given)"
 class Slice(Rates):
     rollouts: int
     labelled: int
+    unread: bool
 
 
 class BenchmarkSlice(Slice):
@@ -84,6 +85,7 @@ def _slice(analysis: Analysis, chosen: Flags) -> Slice:
     return {
         "rollouts": int(rated.sum()),
         "labelled": int((rated & (analysis.labels.verdict >= 0)).sum()),
+        "unread": rates.are_unread(analysis, chosen),
         **error_rates(by_votes, MAJORITY),
     }
 
@@ -190,6 +192,11 @@ class _Line(NamedTuple):
     name: str
     labelled: int
     rates: Rates
+    is_unread: bool = False
+
+    @property
+    def title(self) -> str:
+        return with_mark(self.name, is_unread=self.is_unread)
 
 
 def _sliced(report: Part) -> dict[str, list[_Line]]:
@@ -197,16 +204,21 @@ def _sliced(report: Part) -> dict[str, list[_Line]]:
     if not rates.can_rate(report):
         return {}
     by_run = [
-        _Line(row["run"], sum(row["labelled"].values()), row)
+        _Line(row["run"], sum(row["labelled"].values()), row, row["unread"])
         for row in report["rates"]
         if row["run"] is not None and row["rule"] == MAJORITY
     ]
     by_benchmark = [
-        _Line(row["benchmark"] or "(none)", row["labelled"], row)
+        _Line(row["benchmark"] or "(none)", row["labelled"], row, row["unread"])
         for row in report["slices"]["benchmark"]
     ]
     by_length = [
-        _Line(f"{extent([row['shortest'], row['longest']])} chars", row["labelled"], row)
+        _Line(
+            f"{extent([row['shortest'], row['longest']])} chars",
+            row["labelled"],
+            row,
+            row["unread"],
+        )
         for row in report["slices"]["length"]
     ]
     parts = {"run": by_run, "benchmark": by_benchmark, f"{words_of(report).cot} length": by_length}
@@ -216,7 +228,7 @@ def _sliced(report: Part) -> dict[str, list[_Line]]:
 def tables(report: Part) -> Iterator[Table]:
     start = f"The {decider(report)}'s errors by"
     for by, lines in _sliced(report).items():
-        rows = [[line.name, f"{line.labelled:,}", *rates.both_rates(line.rates)] for line in lines]
+        rows = [[line.title, f"{line.labelled:,}", *rates.both_rates(line.rates)] for line in lines]
         yield Table(f"{start} {by}", [by, "labelled", "FPR", "FNR"], rows, UNITS)
     yield Table(
         f"{start} kind of flaw",
@@ -245,11 +257,12 @@ def charts(report: Part, columns: int) -> Iterator[Chart]:
             heights.append(len(lines) + 1.3 * number)  # with room for each part's heading
             headings.setdefault(by, heights[-1] - 1)
             lines.append(line)
-            data += flattened({rate: line.rates[rate] for rate in RATES}, by=by, slice=line.name)
+            both = {rate: line.rates[rate] for rate in RATES}
+            data += flattened(both, by=by, slice=line.name, unread=line.is_unread)
     if not data:
         return
     bottom = heights[-1] + 0.7
-    names = [drawing.label(line.name, 12 + 10 * columns) for line in lines]
+    names = [drawing.label(line.title, 12 + 10 * columns) for line in lines]
     canvas, cells = drawing.panels(2, columns, columns, 0.9 + 0.14 * heights[-1])
     for axes, rate, colour in zip(cells, RATES, (ORANGE, BLUE), strict=True):
         drawing.error_bars(axes, percents(line.rates[rate] for line in lines), heights, colour)

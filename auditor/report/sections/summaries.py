@@ -71,6 +71,11 @@ def is_called_unread(report: Part, curve: Curve) -> bool:
     return any(row["unread"] for row in _summaries_of(report, curve))
 
 
+def unread_curves(report: Part) -> list[Curve]:
+    curves = map(curve_of, report["summaries"])
+    return [curve for curve in curves if is_called_unread(report, curve)]
+
+
 def with_answers(report: Part) -> list[Summary]:
     return [row for row in report["summaries"] if words_for([row["task"]]).has_answers]
 
@@ -105,7 +110,8 @@ def named_rows(report: Part, rows: Sequence[Row], *, every_k: bool) -> Iterator[
 
 def looks(report: Part) -> dict[Curve, drawing.Look]:
     curves = map(curve_of, report["summaries"])
-    return drawing.looks({curve: short_name(report, curve, benchmark=False) for curve in curves})
+    names = {curve: short_name(report, curve, benchmark=False) for curve in curves}
+    return drawing.looks(names, unread_curves(report))
 
 
 # Figures
