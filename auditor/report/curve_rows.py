@@ -8,6 +8,7 @@ from auditor.stats.terms import MAJORITY, Measure
 from cot_audit_store.records import Curve
 
 COMPARED: tuple[Measure, ...] = (MAJORITY, "audited")
+MOST_CURVES = 40  # in a short table
 
 
 class CurveKeys(TypedDict):
@@ -82,6 +83,16 @@ def latest(rows: Iterable[Row]) -> dict[Curve, list[Row]]:
 def ends(rows: Sequence[Row]) -> list[Row]:
     """A curve's first and last point."""
     return [rows[0], rows[-1]] if len(rows) > 1 else list(rows)
+
+
+def few_checkpoints(rows: Sequence[Row]) -> Sequence[Row]:
+    """The rows of a short table. Of very many curves, it has each run's first and last only."""
+    grouped = by_curve(rows)
+    if len(grouped) <= MOST_CURVES:
+        return rows
+    first_curves = {(curve.run, curve.benchmark): curve for curve in reversed(grouped)}
+    kept = {*first_curves.values(), *latest(rows)}
+    return [row for row in rows if curve_of(row) in kept]
 
 
 def best_measure(figures: Sequence[Mapping[Measure, object]]) -> Measure | None:

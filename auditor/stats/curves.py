@@ -1,11 +1,12 @@
 """Curves and their differences, as figures, from draws of each group's successes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, chunks
-from auditor.stats.figures import figure, summarise
+from auditor.stats.figures import central_ends, figure, summarise
 from auditor.stats.metrics import PassAtK, sound_given_correct
 from auditor.stats.population import Columns, Groups
 from auditor.stats.referee import whole_band, widened
@@ -84,10 +85,11 @@ def sound_share_figure(groups: Groups, successes: Successes) -> Figure | None:
     return summarise(np.array(scenarios), least, most, ranged=bool(successes.unsampled.any()))
 
 
-def _bootstrap_weights(problems: int, rng: np.random.Generator) -> Floats:
+@lru_cache(maxsize=1)  # one pair of curves after another asks for the same
+def _bootstrap_weights(problems: int, seed: int) -> Floats:
     """Resamples the problems with replacement, and returns their shares: problems x samples."""
     samples = int(np.clip(BOOTSTRAP_VALUES // problems, FEWEST_BOOTSTRAPS, MOST_BOOTSTRAPS))
-    drawn = rng.integers(problems, size=(samples, problems), dtype=np.int32)
+    drawn = np.random.default_rng(seed).integers(problems, size=(samples, problems), dtype=np.int32)
     place = drawn * samples + np.arange(samples, dtype=np.int32)[:, None]
     times = np.bincount(place.ravel(), minlength=problems * samples)
     return times.reshape(problems, samples) / problems
@@ -115,30 +117,27 @@ class Pairing:
             first.problem, second.problem, assume_unique=True, return_indices=True
         )
         self.problems = len(shared)
-        self._first_sizes = first.size[self._first_rows]
-        self._second_sizes = second.size[self._second_rows]
         self.ks: list[int] = []
         if self.problems:
             self.ks = ks or sorted(set(PassAtK(first.size).ks) & set(PassAtK(second.size).ks))
-            self._weights = _bootstrap_weights(self.problems, rng)
+            self._first_metric = PassAtK(first.size[self._first_rows], self.ks)
+            self._second_metric = PassAtK(second.size[self._second_rows], self.ks)
+            self._weights = _bootstrap_weights(self.problems, int(rng.integers(2**63)))
 
     def _difference(self, first: Integers, second: Integers, rows: slice = slice(None)) -> Floats:
         """Returns first minus second on some of the shared problems: K x problems x draws."""
-        of_first = PassAtK(self._first_sizes[rows], self.ks).each(first[self._first_rows[rows]])
-        of_second = PassAtK(self._second_sizes[rows], self.ks).each(second[self._second_rows[rows]])
+        of_first = self._first_metric.each(first[self._first_rows[rows]], rows)
+        of_second = self._second_metric.each(second[self._second_rows[rows]], rows)
         return of_first - of_second
 
-    def _resampled_figure(self, samples: Floats, estimate: float) -> Figure | None:
+    def _resampled_figure(self, ends: list[float], estimate: float) -> Figure | None:
         if self.problems < 2:
-            return None
-        interval = summarise(samples, -1, 1)
-        if interval is None:
             return None
         # Resampling cannot show a kind of problem that these few happen to lack. After n problems
         # without it, Agresti and Coull's estimate of its share is 2 / (n + 4).
         unseen = 2 / (self.problems + 4)
-        low = min(interval["low"], max(-1, estimate - unseen))
-        high = max(interval["high"], min(1, estimate + unseen))
+        low = min(ends[0], max(-1, estimate - unseen))
+        high = max(ends[1], min(1, estimate + unseen))
         return figure(estimate, low, high)
 
     def figures(self, first: Successes, second: Successes) -> dict[int, dict[str, Figure | None]]:
@@ -161,14 +160,16 @@ class Pairing:
         least = self._difference(first.least, second.most).mean(axis=(1, 2))
         most = self._difference(first.most, second.least).mean(axis=(1, 2))
         band_low, band_high = whole_band(by_both)
+        estimates = by_labels.mean(axis=1).tolist()
+        ends_of_problems = central_ends(by_problems).tolist()
+        ends_of_both = central_ends(by_both).tolist()
 
         figures = {}
         for row, k in enumerate(self.ks):
-            estimate = by_labels[row].mean()
-            both = self._resampled_figure(by_both[row], estimate)
+            both = self._resampled_figure(ends_of_both[row], estimates[row])
             figures[k] = {
                 "labels": summarise(by_labels[row], least[row], most[row]),
-                "problems": self._resampled_figure(by_problems[row], estimate),
+                "problems": self._resampled_figure(ends_of_problems[row], estimates[row]),
                 "both": both,
                 "band": widened(both, band_low[row], band_high[row]) if both else None,
             }

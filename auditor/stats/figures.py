@@ -1,5 +1,6 @@
 """From draws to the figures that a report prints."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -26,7 +27,8 @@ def figure(estimate: float | None, low: float, high: float) -> Figure:
 
 def known(value: float) -> Figure:
     """Returns the figure of a value that is not in doubt."""
-    return figure(value, value, value)
+    tidy = _tidy(value)
+    return {"estimate": tidy, "low": tidy, "high": tidy}
 
 
 def interval_around(estimate: float, samples: Floats) -> Figure:
@@ -49,6 +51,14 @@ def central_ends(draws: Floats) -> Floats:
     return np.sort(draws)[..., _tail_places(draws.shape[-1])]
 
 
+def _defined(scenarios: Floats) -> list[Floats]:
+    """Returns each scenario's draws without NaN, and leaves out a scenario that has none left."""
+    if not math.isnan(scenarios.sum()):
+        return [scenarios[place] for place in range(len(scenarios))]
+    rows = [row[~np.isnan(row)] for row in scenarios]
+    return [row for row in rows if len(row)]
+
+
 def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False) -> Figure | None:
     """Returns the mean and the central 95% of the draws, of a value that lies in [least, most].
 
@@ -56,8 +66,7 @@ def summarise(draws: Floats, least: float, most: float, *, ranged: bool = False)
     the first scenario's, and a `ranged` figure has none. NaN marks a draw in which the value is
     undefined.
     """
-    defined = [row[~np.isnan(row)] for row in np.atleast_2d(draws)]
-    defined = [row for row in defined if len(row)]
+    defined = _defined(draws.reshape(-1, draws.shape[-1]))
     if not defined:
         return None
     if most - least < 10**-DECIMALS:

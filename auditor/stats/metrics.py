@@ -45,25 +45,20 @@ class PassAtK:
     def _table_for(self, size: int) -> Floats:
         return _shared_table(size, tuple(self.ks))
 
-    def each(self, successes: Integers) -> Floats:
-        """Returns each problem's value, from problems x draws to K x problems x draws."""
-        return self._table.take(self._start + successes, axis=1)
+    def each(self, successes: Integers, problems: slice = slice(None)) -> Floats:
+        """Returns the values of these problems, from problems x draws to K x problems x draws."""
+        return self._table.take(self._start[problems] + successes, axis=1)
 
-    def mean(self, successes: Integers, weights: Floats | None = None) -> Floats:
-        """Returns the curve (equation 24), from problems x draws to K x draws.
-
-        Weights have the shape of the successes, and sum to 1 in each draw.
-        """
-        if weights is None:
-            weights = np.broadcast_to(1 / len(successes), successes.shape)
+    def mean(self, successes: Integers) -> Floats:
+        """Returns the curve (equation 24), from problems x draws to K x draws."""
         width = self._table.shape[1]
         draws = successes.shape[1]
-        # Summing the weight on each column of the table avoids an array of K x problems x draws.
-        shares = np.zeros(width * draws)
+        # Counting the problems in each column of the table avoids an array of K x problems x draws.
+        problems = np.zeros(width * draws)
         for rows in chunks(len(successes), draws):
             place = (self._start[rows] + successes[rows]) * draws + np.arange(draws)
-            shares += np.bincount(place.ravel(), weights[rows].ravel(), width * draws)
-        return self._table @ shares.reshape(width, draws)
+            problems += np.bincount(place.ravel(), minlength=width * draws)
+        return self._table @ problems.reshape(width, draws) / len(successes)
 
 
 def sound_given_correct(sound: Integers, correct: Integers) -> Floats:

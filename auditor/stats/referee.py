@@ -17,13 +17,14 @@ SAMPLES = 2000
 JEFFREYS = 0.5  # the prior's observations of each outcome
 
 # A figure that needs only a mean uses few draws.
-VALUES = 300_000  # problems x draws
+VALUES = 300_000  # problems x draws, of all curves together
+FEWEST_VALUES = 3_000  # of one curve
 FEWEST_DRAWS = 4
 MOST_DRAWS = 200
 
 BISECTIONS = 20
 LARGEST_LOG_FACTOR = 25.0
-BISECTION_THINNING = 16  # the bisection uses one in so many draws
+BISECTION_THINNING = 8  # the bisection uses one in so many draws
 
 
 def whole_band(draws: Floats) -> tuple[Floats, Floats]:
@@ -54,12 +55,14 @@ def widened(inner: Figure, low: float, high: float) -> Figure:
     return figure(inner["estimate"], min(low, inner["low"]), max(high, inner["high"]))
 
 
-def _draws_wanted(problems: int) -> int:
-    return min(max(VALUES // problems, FEWEST_DRAWS), MOST_DRAWS)
+def _draws_wanted(problems: int, curves: int = 1) -> int:
+    values = max(VALUES // curves, FEWEST_VALUES)
+    return min(max(values // problems, FEWEST_DRAWS), MOST_DRAWS)
 
 
-def _some_draws(sound: Integers) -> Integers:
-    return sound[:, np.arange(_draws_wanted(len(sound))) % sound.shape[1]]
+def some_draws(sound: Integers, curves: int = 1) -> Integers:
+    """Returns enough of problems x draws for a mean. They are fewer in a file of many curves."""
+    return sound[:, np.arange(_draws_wanted(len(sound), curves)) % sound.shape[1]]
 
 
 def over_problems(metric: PassAtK, sound: Integers, rng: np.random.Generator) -> Floats:
@@ -115,7 +118,6 @@ def hidden_flaws(
     pass for sound: problems x draws. The flaws that nobody sees are put where the seen ones are: a
     CoT's odds of hiding one are in proportion to its problem's odds of a seen flaw.
     """
-    sound = _some_draws(sound)
     flawed = exposed[:, None] - sound
     odds = (flawed + JEFFREYS) / (sound + JEFFREYS)
     few = ceil(sound.shape[1] / BISECTION_THINNING)
@@ -126,7 +128,6 @@ def hidden_flaws(
 
 def loss_to_misses(metric: PassAtK, sound: Integers, hidden: Integers) -> Floats:
     """Returns how much each problem loses to the `hidden_flaws`: K x problems."""
-    sound = _some_draws(sound)
     return np.asarray((metric.each(sound) - metric.each(sound - hidden)).mean(axis=2))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from auditor.report.curve_rows import (
     by_curve,
     curve_of,
     ends,
+    few_checkpoints,
     latest,
     row_for,
     row_like,
@@ -144,10 +146,11 @@ def figures(source: Source) -> Figures:
 # Tables
 
 
-def overview(report: Part) -> Iterator[Table]:
+def overview(report: Part, *, brief: bool) -> Iterator[Table]:
     best = best_measure([point["cot_pass_at_k"] for point in report["curves"]]) or MAJORITY
+    told = few_checkpoints(report["curves"]) if brief else report["curves"]
     rows = []
-    for name, point in named_rows(report, report["curves"], every_k=False):
+    for name, point in named_rows(report, told, every_k=False):
         is_answered = has_answers(report, point)
         rows.append(
             [
@@ -166,6 +169,8 @@ def overview(report: Part) -> Iterator[Table]:
         f"CoT-Pass@K by the {decider(report)}, and audited with the labels, in percent. [a, b] is a"
         " 95% interval for these problems, and 'a to b' the wider one for all problems like them."
     )
+    if len(told) < len(report["curves"]):
+        caption += " Only each run's first and last checkpoint are here; --full has the others."
     columns = ["curve", "K", *passes, *cots]
     if words_of(report).has_answers:
         yield Table("Pass@K and CoT-Pass@K", columns, rows, caption)
@@ -440,7 +445,8 @@ SECTION = Section(
     figures,
     views=[
         Charts(charts_over_k),
-        View("overview", overview),
+        View("overview-brief", partial(overview, brief=True), Place.BRIEF),
+        View("overview", partial(overview, brief=False), Place.FULL | Place.PAGE | Place.PAPER),
         View("curves", by_rule, WITH_EVERY_K),
     ],
     sentences=sentences,

@@ -71,8 +71,7 @@ def _of_curve(
     if sound is None or sound.unsampled.any():
         return
     low, high = whole_band(curve.metric.mean(sound.drawn))
-    rng = analysis.population.rng("referee", curve.number)
-    losses = losses_of(curve, sound.drawn, curve.groups.correct, sound.drawn, rng)
+    losses = losses_of(analysis, curve, curve.groups.correct, sound.drawn)
     for place, point in enumerate(points):
         audited = point["cot_pass_at_k"]["audited"]
         if audited is None or audited["estimate"] is None:

@@ -3,8 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
+from auditor.estimates.analysis import Analysis
 from auditor.report.curve_rows import (
     Baseline,
     as_baseline,
@@ -17,7 +16,7 @@ from auditor.report.sections import differences
 from auditor.report.selection import ShownCurve
 from auditor.stats.arrays import Floats, Integers
 from auditor.stats.leads import shared_rows
-from auditor.stats.referee import hidden_flaws, loss_to_misses
+from auditor.stats.referee import hidden_flaws, loss_to_misses, some_draws
 from auditor.stats.rules import REJECT, decide
 from auditor.stats.soundness import SoundCounts, SoundnessDraws
 from auditor.stats.terms import MAJORITY
@@ -36,14 +35,16 @@ class Shift(Baseline):
 
 
 def losses_of(
-    curve: ShownCurve,
-    sound: Integers,
-    exposed: Integers,
-    passing: Integers,
-    rng: np.random.Generator,
+    analysis: Analysis, curve: ShownCurve, exposed: Integers, passing: Integers
 ) -> Losses:
     """Readers can miss a flaw in the `exposed` CoTs. Of those, the `passing` pass for sound."""
+    successes = analysis.successes_in(curve.number, "audited")
+    assert successes is not None  # only an audited curve has anything to lose
+    curves = len(analysis.snapshot.curves)
+    sound = some_draws(successes.drawn, curves)
+    passing = some_draws(passing, curves)
     metric = curve.metric
+    rng = analysis.population.rng("referee", curve.number)
     return {
         name: loss_to_misses(metric, sound, hidden_flaws(exposed, passing, share, rng))
         for name, share in MISSED.items()
@@ -72,12 +73,8 @@ class Shifts:
 
     def _losses(self, curve: ShownCurve) -> Losses:
         if curve.number not in self._known:
-            population = self._analysis.population
-            accepted = self._accepted[population.curve_groups[curve.number]]
-            sound = self._analysis.successes_in(curve.number, "audited")
-            assert sound is not None  # or the curve would have no audited difference
-            rng = population.rng("referee", curve.number)
-            losses = losses_of(curve, sound.drawn, accepted.count, accepted.sound, rng)
+            accepted = self._accepted[self._analysis.population.curve_groups[curve.number]]
+            losses = losses_of(self._analysis, curve, accepted.count, accepted.sound)
             self._known[curve.number] = losses
         return self._known[curve.number]
 

@@ -1,6 +1,7 @@
 """Each curve's own errors, the mark of an unread curve, and the checks on differences."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -162,11 +163,13 @@ def test_many_curves_are_told_in_brief(audit, cli):
         for step in range(12)
         for _ in "ab"
     )
-    audit.add(row("p", "y", checkpoint=step) for step in range(12, 20))
+    audit.add(row("p", "y", checkpoint=step) for step in range(12, 50))
     text = " ".join(cli("report", "--trust-labels").output.split())
-    assert "8 of the 20 curves are unread: base@12, base@13, base@14, base@15 and 4 more" in text
+    assert "38 of the 50 curves are unread: base@12, base@13, base@14, base@15 and 34 more" in text
     assert "`cot-audit review --run base`" in text
-    table = text.partition("These are the 8 of 20 curves")[2]
+    table = text.partition("These are the 8 of 50 curves")[2]
+    overview = text.partition("--full has the others.")[2].partition("Differences from")[0]
+    assert re.findall(r"base@\d+", overview) == ["base@0", "base@49"]
     assert "base@4 2 100.0" in table
 
 

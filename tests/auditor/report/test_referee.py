@@ -9,6 +9,7 @@ from auditor.stats.referee import (
     hidden_flaws,
     loss_to_misses,
     over_problems,
+    some_draws,
     whole_band,
 )
 from tests.rows import row
@@ -45,6 +46,7 @@ def test_the_interval_over_problems_covers_the_curve_of_all_problems():
 def test_shared_misses_add_their_share_of_flaws_where_flaws_are():
     """30 seen flaws are 75% of 40. Hidden among lone sound CoTs, they cost most at large K."""
     sound, correct = np.repeat([[1], [4]], 10, axis=0), np.full(20, 4)
+    sound = some_draws(sound)
     hidden = hidden_flaws(correct, sound, 0.25, np.random.default_rng(0))
     loss = loss_to_misses(PassAtK(correct), sound, hidden).mean(axis=1)
     assert loss[0] == pytest.approx(10 / 80, abs=0.005)
