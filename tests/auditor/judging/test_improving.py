@@ -114,7 +114,10 @@ def test_what_a_prompt_learned_by_heart_enters_no_rate_and_no_curve(
                     "audited": [point["audited"] for point in curve],
                     "compared": [judge["fpr"] for judge in one.compare()["judges"]],
                     "next": [case.id for case in one.next_cases(5, "ana", judge=name)],
-                    **{key: report[key] for key in ("rates", "slices", "calibration")},
+                    **{
+                        key: report[key]
+                        for key in ("rates", "curve_errors", "slices", "calibration")
+                    },
                 }
             )
     assert [key for key in found[0] if found[0][key] != found[1][key]] == ["own curve"]
