@@ -97,7 +97,10 @@ class JudgingPlan:
 
     def _measure(self, cells: Cells, rules: Sequence[Rule], draws: int) -> None:
         """Finds the half-width of every point, and which curves are too wide."""
-        self._successes = judged_successes(self.population, cells, draws, rules)
+        self.is_final = draws == cells.draws
+        self._successes = judged_successes(
+            self.population, cells, draws, rules, is_rough=not self.is_final
+        )
         self._half_widths: dict[tuple[Rule, int], Floats] = {}
         self._widest = np.zeros(self._curve_count)
         for rule in rules:
@@ -105,7 +108,6 @@ class JudgingPlan:
                 half_widths = self._half_widths_by_k(self._successes[rule], curve)
                 self._half_widths[rule, curve] = half_widths
                 self._widest[curve] = max(self._widest[curve], half_widths.max())
-        self.is_final = draws == cells.draws
         noise = 0 if self.is_final else ROUGH_NOISE / np.sqrt(draws)
         self._is_wide: Flags = self._widest > (1 + noise) * self.precision
 

@@ -33,13 +33,15 @@ from auditor.stats.terms import MAJORITY, RULES, UNREAD, Measure
 from auditor.stats.votes.kinds import vote_kinds
 from auditor.stats.votes.mixture import Mixture
 
-MOST_BANDS = 8
+# A run judges more of the problems that are seldom answered right. In a wide band those would
+# speak for the others too, whose votes are sounder.
+MOST_BANDS = 16
 GROUPS_IN_A_BAND = 8
 # More rollouts than this tell a group's chances more finely than the kinds do.
 TELLING = 50
 # A run goes where the model is in doubt, and so makes the most of whatever the model gets wrong.
 # To allow for that, a group counts for less than one.
-GROUP_WORTH = 0.75
+GROUP_WORTH = 0.5
 JEFFREYS = 0.5  # the prior's rollouts in each class
 FITTING_ROUNDS = 20  # of EM
 REFILLS = 3  # rounds of Gibbs sampling
@@ -235,7 +237,7 @@ def _decided_successes(cells: Cells, decision: Integers, groups: int, draws: int
 
 
 def _drawn_classes(
-    population: Population, cells: Cells, draws: int
+    population: Population, cells: Cells, draws: int, is_rough: bool
 ) -> Iterator[tuple[Integers, Integers]]:
     """Does `VoteModel.draw` for each curve and number of votes that has incomplete cells."""
     rng = population.rng("votes")
@@ -245,7 +247,9 @@ def _drawn_classes(
     to_draw = (cells.cast.sum(axis=1) < votes) & curves_with_a_verdict(population, cells)[curve]
     models = sorted(set(zip(curve[to_draw].tolist(), votes[to_draw].tolist(), strict=True)))
 
-    affordable = max(FEWEST_MIXES, MIXES_IN_ALL // max(1, len(models)))
+    affordable = FEWEST_MIXES
+    if not is_rough:
+        affordable = max(FEWEST_MIXES, MIXES_IN_ALL // max(1, len(models)))
     mixes = min(draws, UNSHARED_MIXES + draws // DRAWS_FOR_ANOTHER_MIX, affordable)
     for curve_number, vote_count in models:
         rows = np.flatnonzero((curve == curve_number) & (votes == vote_count))
@@ -259,8 +263,13 @@ def judged_successes(
     cells: Cells,
     draws: int | None = None,
     measures: Sequence[Measure] = (*RULES, "overridden"),
+    *,
+    is_rough: bool = False,
 ) -> dict[Measure, Successes]:
-    """Draws the accepted rollouts of each group. There is one draw where nothing is undecided."""
+    """Draws the accepted rollouts of each group. There is one draw where nothing is undecided.
+
+    Rough draws are quicker, and good enough to steer by, but their intervals are a little narrow.
+    """
     draws = draws or cells.draws
     if not cells.cast.any():
         draws = 1  # with no verdict at all, no draw will be used
@@ -274,7 +283,7 @@ def judged_successes(
     if not any(flags.any() for flags in undecided.values()):
         return successes
 
-    for rows, classes in _drawn_classes(population, cells, draws):
+    for rows, classes in _drawn_classes(population, cells, draws, is_rough):
         votes = np.array(classes.shape[2] - 1)
         for measure in measures:
             is_open = undecided[measure][rows]

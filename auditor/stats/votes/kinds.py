@@ -52,7 +52,7 @@ END_BY_ACCURACY = 0.5
 PASSING_BY_ACCURACY = 2
 PULL_BY_ACCURACY = 0.6
 # And for the angle in one band alone.
-BAND_SPREAD = 1.5
+BAND_SPREAD = 0.5
 
 BUMPS = 9  # bell curves along the angle, which let the shares rise and fall anywhere
 BUMP_WIDTH = 1.6  # their standard deviation, in halves of the distance between two

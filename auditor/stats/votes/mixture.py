@@ -14,8 +14,10 @@ import numpy as np
 from auditor.stats.arrays import Floats, Integers
 from auditor.stats.hamiltonian import hamiltonian
 
-MOST_CHAINS = 96
-FEWEST_TURNS = 3
+# The chains start near the mode, which lies to one side of most of the posterior. They need some
+# twenty turns to get away from it, so they are few and long, and their first turns are dropped.
+CHAINS = 16
+DROPPED_PER_KEPT = 1.5
 START = 0.3  # of the Laplace approximation's spread, which reaches past what the rows allow
 MOST_NEWTON_STEPS = 40
 CLOSE_ENOUGH = 0.02  # a rise in the log-density too small to go on for
@@ -36,10 +38,11 @@ class Mixture:
     def draw(self, draws: int, rng: np.random.Generator) -> Floats:
         """Returns at least so many draws of the shares: bands x kinds x draws."""
         mode, root = self._laplace()
-        chains = min(MOST_CHAINS, ceil(draws / FEWEST_TURNS))
-        start = START * rng.standard_normal((len(mode), chains), np.float32)
-        weights = hamiltonian(self._density, mode, root, start, ceil(draws / chains), rng)
-        return self._shares(weights)
+        kept = ceil(draws / CHAINS)
+        dropped = int(DROPPED_PER_KEPT * kept)
+        start = START * rng.standard_normal((len(mode), CHAINS), np.float32)
+        weights = hamiltonian(self._density, mode, root, start, dropped + kept, rng)
+        return self._shares(weights[:, dropped * CHAINS :])
 
     def _bands(self) -> Iterator[tuple[int, Floats, Floats]]:
         """Yields each band, with the likelihoods and the counts of its rows."""

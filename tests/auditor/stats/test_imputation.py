@@ -107,3 +107,18 @@ def test_a_mixture_of_two_kinds_has_the_posterior_that_quadrature_gives():
     mean = np.average(share, weights=weight)
     assert drawn.mean() == pytest.approx(mean, abs=0.02)
     assert drawn.var() == pytest.approx(np.average((share - mean) ** 2, weights=weight), rel=0.2)
+
+
+def test_the_chains_have_left_their_start_behind(monkeypatch):
+    """Rare kinds make a skewed posterior, whose mode is far from where most of it lies."""
+    kinds = 60
+    likelihood = np.float32([[1] + [0.02] * (kinds - 1)])
+    features = 6 * np.eye(kinds, dtype=np.float32)[None]
+    mixture = Mixture(np.zeros(kinds), features, np.zeros(1, int), likelihood, np.float32([[30]]))
+
+    def rare_share():
+        return np.log(mixture.draw(288, np.random.default_rng(0))[0, 1:].sum(axis=0)).mean()
+
+    usual = rare_share()
+    monkeypatch.setattr("auditor.stats.votes.mixture.DROPPED_PER_KEPT", 10)
+    assert usual == pytest.approx(rare_share(), abs=0.5)
