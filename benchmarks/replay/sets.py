@@ -29,6 +29,13 @@ def text_of(row: Row) -> tuple[str, str]:
     return row["problem"], row.get("response") or "\n\n".join(row.get("steps") or [])
 
 
+def _generator_of(row: Row) -> str:
+    """The model that wrote a row. Some sets file several under one run."""
+    if row["run"] == "five-agents":
+        return f"agent {row['id'].rpartition('/')[2]}"
+    return str(row.get("generator", row["run"]))
+
+
 def _simulate_votes(rows: list[Row], sound: dict[str, bool], rng: np.random.Generator) -> None:
     """For a set that has no judge: three votes that err together on a problem and on a text."""
     blind_spot = defaultdict[str, Any](lambda: rng.normal(0, 1, 2))
@@ -52,7 +59,7 @@ class Replay:
     sound: dict[str, bool]  # by id, for the correct rollouts
 
     @classmethod
-    def of(cls, path: Path, order: int) -> "Replay":
+    def of(cls, path: Path, order: int, by_generator: bool = False) -> "Replay":
         """Each `order` shuffles the rows, seeds the audit anew, and takes the next judge."""
         source, rng = read_set(path), np.random.default_rng(order)
         judges = list(dict.fromkeys(v["judge"] for row in source for v in row.get("votes", [])))
@@ -72,6 +79,8 @@ class Replay:
             rows.append(
                 {key: row[key] for key in KEPT if key in row} | {"id": name, "votes": votes}
             )
+            if by_generator:
+                rows[-1]["run"] = _generator_of(row)
             if row["correct"]:
                 sound[name] = row["labels"][0]["verdict"] == "sound"
         if not judges:

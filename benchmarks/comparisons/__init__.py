@@ -1,0 +1,1 @@
+"""Comparisons between runs and checkpoints, replayed through `Audit`."""

@@ -1,0 +1,109 @@
+"""The trials. Each makes one audit, and returns its figures beside their true values."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.comparisons.auditing import (
+    Known,
+    Scored,
+    is_accepted,
+    is_sound,
+    new_audit,
+    scored,
+)
+from benchmarks.comparisons.worlds import Policy, planted_run, real_rows, simulated
+from benchmarks.replay.sets import Row
+
+Result = dict[str, list[Scored] | list[float]]
+LABELS = 200
+LABELS_A_CHECKPOINT = 8
+MISSED = 0.2  # of all flaws
+HARDER = 4  # times as many are missed where the judge missed them too
+
+
+def training(data: Path, case: str, seed: int) -> Result:
+    """`case` is a set and a shape, as in `agent-steps:gradual`."""
+    name, shape = case.split(":")
+    with new_audit() as known:
+        for rows in planted_run(real_rows(data, name, seed), shape, seed):
+            known.add(rows)
+            known.label(LABELS_A_CHECKPOINT)
+        points = known.report()["curves"]
+    last_three = sorted({point["checkpoint"] for point in points})[-3:]
+    late = [point for point in points if point["checkpoint"] in last_three]
+    return {
+        "all checkpoints": [known.point(point) for point in points],
+        "last three": [known.point(point) for point in late],
+        "last three, K = 1": [known.point(point) for point in late if point["k"] == 1],
+        "batch": known.batch_seconds,
+    }
+
+
+def _rates(known: Known, rates: list[Row], name: str, of_sound: bool) -> list[Scored]:
+    """Scores each run's rate of errors on its sound rollouts, or on its flawed ones."""
+    figures = []
+    for rate in rates:
+        decisions = [
+            is_accepted(row)
+            for row in known.rows.values()
+            if row["run"] == rate["run"] and row["correct"] and is_sound(row) == of_sound
+        ]
+        errors = [accepted != of_sound for accepted in decisions if accepted is not None]
+        if errors and rate[name]:
+            figures.append(scored(rate[name], float(np.mean(errors))))
+    return figures
+
+
+def runs(data: Path, case: str, seed: int) -> Result:
+    """`case` is a set, or `favoured` for a simulated judge that passes most of one run's flaws."""
+    if case == "favoured":
+        rows = simulated([Policy("base"), Policy("rlvr", lenience=1.5)], 100, 8, seed)
+    else:
+        rows = real_rows(data, case, seed)
+    with new_audit() as known:
+        known.add(rows)
+        known.audit.set_primary_judge(next(row for row in rows if row["votes"])["votes"][0]["judge"])
+        known.label(LABELS)
+        report = known.report()
+    rates = [rate for rate in report["rates"] if rate["run"] and rate["rule"] == "majority"]
+    return {
+        "curves": [known.point(point) for point in report["curves"]],
+        "differences": [known.difference(row) for row in report["differences"]],
+        "FPR": _rates(known, rates, "fpr", of_sound=False),
+        "FNR": _rates(known, rates, "fnr", of_sound=True),
+        "batch": known.batch_seconds,
+    }
+
+
+def reader(data: Path, case: str, seed: int) -> Result:
+    """The reader's misses follow those of the judge. On a second look, half are repeated."""
+    rng = np.random.default_rng([seed, 3])
+    rows = real_rows(data, case, 4 * (seed // 3) + seed % 3 + 1)  # these have one judge
+    flaws = [row for row in rows if row["correct"] and not is_sound(row)]
+    usual_miss = MISSED / np.mean([HARDER if is_accepted(row) else 1 for row in flaws])
+
+    def first_look(row: Row) -> bool:
+        return is_sound(row) or rng.random() < usual_miss * (HARDER if is_accepted(row) else 1)
+
+    def second_look(row: Row) -> bool:
+        return is_sound(row) or rng.random() < 0.5
+
+    with new_audit() as known:
+        known.add(rows)
+        known.label(LABELS, first_look)
+        before = known.report()["curves"]
+        known.label(LABELS, second_look, "second-look")
+        after = known.report()["curves"]
+    return {
+        "before a second look": [known.point(point) for point in before],
+        "after it": [known.point(point) for point in after],
+    }
+
+
+TRIALS: dict[str, Callable[[Path, str, int], Result]] = {
+    "training": training,
+    "runs": runs,
+    "reader": reader,
+}
