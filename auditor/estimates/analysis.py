@@ -144,8 +144,7 @@ class Analysis:
         readers = self.readers
         if self.soundness is None or self.trust_labels or not readers:
             return {}
-        errors = self.soundness.posterior.parameters.errors[:-1]  # the last are of second looks
-        return dict(zip(readers, errors, strict=True))
+        return dict(zip(readers, self.soundness.posterior.reader_errors, strict=True))
 
     # The panel
 
@@ -189,7 +188,7 @@ class Analysis:
         return self.population.votes_of(self.snapshot.column_of(judge))
 
     def rated_votes_of(self, judge: Judge | None) -> Integers:
-        """The same, without its votes on the half of the problems that taught it."""
+        """The same, without its votes on the problems that could have taught it."""
         column = self.snapshot.column_of(judge)
         if column is None:
             return self.votes_of(judge)

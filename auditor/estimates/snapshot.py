@@ -25,14 +25,18 @@ def _in_order_seen(values: Iterable[object]) -> Integers:
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int64)
 
 
+def _checkpoints(curves: Iterable[Curve]) -> list[int]:
+    """A curve with no checkpoint comes before those of its run that have one."""
+    return [-1 if curve.checkpoint is None else curve.checkpoint for curve in curves]
+
+
 def _ordered(curves: dict[int, Curve]) -> list[int]:
     """The curves' numbers, by benchmark and run as first imported, and then by checkpoint."""
     numbers = sorted(curves)
     listed = [curves[number] for number in numbers]
     benchmark = _in_order_seen(curve.benchmark for curve in listed)
     run = _in_order_seen(curve.run for curve in listed)
-    checkpoint = [-1 if curve.checkpoint is None else curve.checkpoint for curve in listed]
-    order = np.lexsort(np.array([checkpoint, run, benchmark]))  # the last key comes first
+    order = np.lexsort(np.array([_checkpoints(listed), run, benchmark]))  # the last key comes first
     return [numbers[place] for place in order]
 
 
@@ -83,6 +87,7 @@ class Snapshot:
             groups,
             _in_order_seen(curve.run for curve in self.curves),
             _in_order_seen(curve.benchmark for curve in self.curves),
+            np.unique(_checkpoints(self.curves), return_inverse=True)[1],
             seed,
             self.group_of[is_correct],
             self.tallies(self.numbers),

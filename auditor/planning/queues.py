@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.planning.value import Candidates, LabelValues
+from auditor.planning.value import Aim, Candidates, LabelValues
 from auditor.stats.arrays import Flags, Floats, Integers, distinct_rows
 from auditor.stats.population import Population, Readings
 from auditor.stats.rules import UNDECIDED, decide
@@ -37,7 +37,7 @@ DRAWS = 48
 MOST_CANDIDATES = 2400
 MOST_ROLLOUTS = 60_000
 CANDIDATES_IN_A_GROUP = 5  # about the most that one has
-READ_GROUPS_SHARE = 0.5  # of that sample, at most
+STRATUM_SHARE = 0.5  # of the room that is left in that sample, at most
 LIKE_WITHIN = 0.5  # log-odds
 
 # These are added to the logarithm of a label's value.
@@ -75,6 +75,7 @@ class Request:
     overlap: float = 0  # the share of cases that should be a colleague's
     in_hand: list[int] = field(default_factory=list)  # of those held: this person's
     among: Flags | None = None  # for each correct rollout, whether its CoT may be served
+    aims: list[Aim] = field(default_factory=list)  # of the claims
 
 
 def overlap_share(wanted: float, read_twice: int) -> float:
@@ -109,10 +110,8 @@ class _Pool:
             self.repeat[population.original[request.repeatable]] = True
         self.free |= self.repeat
         self.free[population.original[request.held]] = False
-        if request.among is not None:
-            is_allowed = np.zeros_like(self.free)
-            is_allowed[population.original[request.among]] = True
-            self.free &= is_allowed
+        self.allowed = np.ones_like(self.free) if request.among is None else request.among
+        self.free &= np.bincount(population.original, self.allowed, len(self.free)) > 0
 
         # Two readings that agree settle a CoT, and two that do not are for adjudication.
         tally = readings.tally
@@ -121,8 +120,16 @@ class _Pool:
         self.free[readings.rollout[settled | readings.certain | ~readings.sampled]] = False
         self._overlap = overlap_share(request.overlap, int(read_twice.sum()))
 
+        # These have a flag for each curve.
+        compared = [curve for aim in request.aims for pair in aim.pairs for curve in pair]
+        curves = np.arange(len(population.curve_run))
+        self.aimed_at: Flags = np.isin(curves, compared or curves)  # all, if there is no claim
+        begun = np.concatenate([readings.rollout[readings.sampled], request.held]).astype(int)
+        self.unread_curves: Flags = ~np.isin(curves, population.curve[begun])
+
     def take(self, rollout: int, reason: str, probability: float | None = None) -> Pick:
         self.free[rollout] = False
+        self.unread_curves[self.population.curve[rollout]] = False
         return Pick(rollout, reason, probability)
 
     def _overlaps_in(self, turns: int) -> int:
@@ -148,7 +155,9 @@ class _Urn:
     def __init__(self, pool: _Pool) -> None:
         self._pool = pool
         original = pool.population.original
-        self._originals = original[(pool.free & pool.unread)[original]]  # once for each copy
+        is_inside = (pool.free & pool.unread)[original] & pool.allowed
+        self._originals = original[is_inside]  # once for each copy
+        self._copies = np.bincount(self._originals)
         self._left = len(self._originals)
 
     def draw(self) -> Pick | None:
@@ -161,7 +170,7 @@ class _Urn:
             if 2 * self._left < len(self._originals):
                 self._originals = self._originals[pool.free[self._originals]]
             rollout = int(pool.rng.choice(self._originals))
-        copies = int(pool.population.copies[rollout])
+        copies = int(self._copies[rollout])
         probability = copies / self._left
         self._left -= copies
         return pool.take(rollout, "random", probability)
@@ -180,9 +189,16 @@ def _group_weights(pool: _Pool, readings: Readings, wanted: Flags) -> Floats:
 
     servable = np.bincount(population.group[wanted & pool.free], minlength=size) > 0
     read = np.bincount(population.group[readings.rollout], minlength=size) > 0
+    urgent = (pool.unread_curves if pool.aimed_at.all() else pool.aimed_at)[population.groups.curve]
+    strata = [
+        (servable & urgent & read, STRATUM_SHARE),
+        (servable & urgent & ~read, STRATUM_SHARE),
+        (servable & ~urgent & read, STRATUM_SHARE),
+        (servable & ~urgent & ~read, 1),
+    ]
     weight = np.zeros(size)
     room = 1.0
-    for stratum, share in ((servable & read, READ_GROUPS_SHARE), (servable & ~read, 1)):
+    for stratum, share in strata:
         groups = pool.rng.permutation(np.flatnonzero(stratum))
         fitting = np.searchsorted(np.cumsum(cost[groups]), max(room * share, 0))
         chosen = groups[: fitting + 1]
@@ -232,7 +248,9 @@ class _Greedy:
         self._example = self._originals[first]
         group = population.group[self._example]
         candidates = Candidates(self._example, like, weight[group])
-        self._values = LabelValues(posterior, candidates, request.judge, request.reader)
+        self._values = LabelValues(
+            posterior, candidates, request.judge, request.reader, request.aims
+        )
         self._left = np.bincount(self._candidate[pool.free[self._originals]], minlength=len(first))
         digging = _digging(population, readings)[group]
         self._bonus = np.where(pool.unread[self._example], digging, -REREADING)
@@ -291,13 +309,16 @@ class _Greedy:
 class _Auto:
     """The `auto` queue: mostly the best cases, with some for other needs at fixed turns."""
 
-    def __init__(self, pool: _Pool, greedy: _Greedy, readings: Readings, disputed: Flags) -> None:
+    def __init__(
+        self, pool: _Pool, greedy: _Greedy, design: Design, readings: Readings, disputed: Flags
+    ) -> None:
         self._pool = pool
         self._greedy = greedy
         self._unanimous = ~disputed & pool.unread
         self._unanimous_owed = unanimous_wanted(readings, disputed)
         self._flawed = np.zeros_like(disputed)
         self._flawed[readings.rollout] = readings.verdict == FLAWED
+        self._accepted = design.accepted
 
     def choose(self, turn: int) -> Pick | None:
         """Tries each kind of case in order, and takes the first that is due and to be had."""
@@ -306,6 +327,7 @@ class _Auto:
             or self._random(turn)
             or self._pool.overlapping(turn)
             or self._check(turn)
+            or self._on_an_unread_curve()
             or self._greedy.best(np.ones_like(self._pool.free))
             or _Urn(self._pool).draw()
         )
@@ -315,6 +337,13 @@ class _Auto:
             return None
         self._unanimous_owed -= 1
         return self._greedy.best(self._unanimous, "unanimous")
+
+    def _on_an_unread_curve(self) -> Pick | None:
+        pool = self._pool
+        curves = pool.unread_curves & pool.aimed_at
+        if not curves.any():
+            return None
+        return self._greedy.best(curves[pool.population.curve])
 
     def _random(self, turn: int) -> Pick | None:
         if turn % RANDOM_EVERY != 0:
@@ -329,7 +358,12 @@ class _Auto:
         if checks_before % ANY_VERDICT_EVERY == 0:
             return self._greedy.best(self._pool.decided)
         # Flaws are missed more often than invented, and only a flawed CoT can show a miss.
-        return self._greedy.best(self._flawed) or self._greedy.best(self._pool.decided)
+        # The flaws that the judge missed are the hardest, and they matter most.
+        return (
+            self._greedy.best(self._flawed & self._accepted)
+            or self._greedy.best(self._flawed)
+            or self._greedy.best(self._pool.decided)
+        )
 
 
 def _batch(
@@ -361,7 +395,7 @@ def model_picks(
     if not (wanted & pool.free).any():
         return []
     greedy = _Greedy(pool, design, readings, request, wanted, disputed)
-    auto = _Auto(pool, greedy, readings, disputed)
+    auto = _Auto(pool, greedy, design, readings, disputed)
 
     def choose(turn: int) -> Pick | None:
         if queue == "auto":

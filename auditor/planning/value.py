@@ -1,4 +1,4 @@
-"""How much one more label on each candidate would narrow the curves and the rates.
+"""How much one more label on each candidate would narrow the claims, curves and rates.
 
 A label y reduces the variance of a figure T by about cov(y, T)^2 / var(y). By the law of total
 covariance, that covariance has two parts. A label tells of its own group, which is summed exactly
@@ -6,20 +6,23 @@ over the group's effect. It also tells of the parameters, and so of every other 
 draws show.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from auditor.stats.arrays import Floats, Integers, sigmoid
 from auditor.stats.metrics import k_values
+from auditor.stats.population import Population
 from auditor.stats.rules import acceptances
 from auditor.stats.soundness.likelihood import GRID, Likelihood, Sample
+from auditor.stats.soundness.parameters import FLAWED, SOUND
 from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.sums import Nesting
 from auditor.stats.terms import MAJORITY
 
 RATES_WEIGHT = 0.04  # of a rate's variance against the curves', each as a share of what it is now
+BESIDE_CLAIMS = 0.05  # the weight of the curves and the rates against that of the claims
 KS_WEIGHED = 4
 SAME_GROUP = 0.3  # a second case of a group is better chosen once the first is read
 LEAST_VARIANCE = 2e-3  # of a label
@@ -32,6 +35,26 @@ class Candidates(NamedTuple):
     rollout: Integers
     like: Integers
     weight: Floats  # how many groups its own stands for, where only a sample of them is weighed
+
+
+class Aim(NamedTuple):
+    """What a claim is about: the mean of some differences in CoT-Pass@K, on shared problems."""
+
+    pairs: list[tuple[int, int]]  # of curves
+    k: int
+
+    def weights(self, population: Population) -> Floats:
+        """Returns the weight of each group's CoT-Pass@K in that mean."""
+        problem = population.groups.problem
+        weights = np.zeros(len(problem), np.float32)
+        for claimed, beaten in self.pairs:
+            first = population.curve_groups[claimed]
+            second = population.curve_groups[beaten]
+            shared = np.intersect1d(problem[first], problem[second])
+            weight = 1 / (max(1, len(shared)) * len(self.pairs))
+            weights[first] = weight * np.isin(problem[first], shared)
+            weights[second] = -weight * np.isin(problem[second], shared)
+        return weights
 
 
 class _Parts(NamedTuple):
@@ -80,17 +103,23 @@ class _Beliefs:
         readings = posterior.sample.readings
         is_inside = np.isin(population.group[readings.rollout], self.groups)
         sample = Sample(posterior.sample.model, readings[is_inside], self.groups)
-        self._states = Likelihood(sample, posterior.normal).group_states  # groups x grid x draws
+        self._states = Likelihood(sample, posterior.normal, posterior.shifts).group_states
 
         # Candidates x grid x draws. With p for P(sound | effect), these are p, P(effect) p, and
         # P(effect) p (1 - p).
         effect = GRID * posterior.parameters.spread
-        self._chance = sigmoid(posterior.odds(rollout)[:, None] + effect)
+        belief = posterior.belief(rollout)
+        self._chance = belief.ceiling[:, None] * sigmoid(belief.odds[:, None] + effect)
         self._sound = self._states[self.member] * self._chance
         self._doubt = self._sound * (1 - self._chance)
         # Candidates x draws: the truth's mean, and the variance left once the effect is known.
         self.mean = self._sound.sum(axis=1)
         self._own_variance = self._doubt.sum(axis=1)
+
+        # Groups x grid x draws: each group's G, and its expected number of sound rollouts.
+        self._size = population.groups.size[self.groups].astype(np.float32)[:, None, None]
+        expected = self._by_group.total(self._chance * (self._like * self._copies)[:, None, None])
+        self._sound_count = np.minimum(expected, self._size * NEARLY_1)
 
     def _sum_out_effects(self, parts: _Parts) -> _Figures:
         """Returns each group's part as a figure, and their variance given the parameters.
@@ -110,11 +139,11 @@ class _Beliefs:
         variance = from_effects.mean(axis=1).sum() + from_truths @ self._weight[member, 0]
         return _Figures(expected * self._weight, covariance, float(variance))
 
-    def _pass_at_1(self, size: Floats, sound: Floats) -> _Parts:
-        covariance = self._own_variance * self._copies[:, None] / size[self.member, 0]
-        return _Parts(sound / size, covariance)
+    def _pass_at_1(self) -> _Parts:
+        covariance = self._own_variance * self._copies[:, None] / self._size[self.member, 0]
+        return _Parts(self._sound_count / self._size, covariance)
 
-    def _pass_at_k(self, k: Floats, size: Floats, sound: Floats) -> _Parts:
+    def _pass_at_k(self, k: Floats) -> _Parts:
         """Approximates each group's CoT-Pass@K, from its expected number of sound rollouts.
 
         Each rollout is taken to be among the K independently, with the chance K / G, and a second
@@ -122,6 +151,8 @@ class _Beliefs:
         rollouts are alike, and close in between.
         """
         member = self.member
+        size = self._size
+        sound = self._sound_count
         copies = self._copies[:, None, None]
         share = np.minimum(k / size, NEARLY_1)
         is_drawn = np.minimum(1 - (1 - share[member]) ** copies, NEARLY_1)
@@ -134,15 +165,27 @@ class _Beliefs:
         covariance = self._doubt * pull * fails[member] / (1 - pull * self._chance)
         return _Parts(1 - fails, covariance.sum(axis=1))
 
+    def _scaled(self, parts: _Parts, by_group: Floats) -> _Parts:
+        scale = by_group.astype(np.float32)[:, None]
+        return _Parts(parts.of_group * scale[:, None], parts.covariance * scale[self.member])
+
+    def _total(self, parts: _Parts) -> _Figures:
+        """Returns the one figure that is the sum of the groups' parts."""
+        of_groups = self._sum_out_effects(parts)
+        total = of_groups.draws.sum(axis=0, keepdims=True)
+        variance = of_groups.variance + float(total.var())
+        return _Figures(total, of_groups.direct[:, None], variance)
+
+    def difference(self, aim: Aim) -> _Figures:
+        """Returns the difference that a claim is about."""
+        parts = self._pass_at_1() if aim.k == 1 else self._pass_at_k(np.minimum(self._size, aim.k))
+        return self._total(self._scaled(parts, aim.weights(self._population)[self.groups]))
+
     def curves(self) -> _Figures:
         """Returns CoT-Pass@K on every curve, at a few values of K."""
         groups = self._population.groups
         member = self.member
-        size = groups.size[self.groups].astype(np.float32)[:, None, None]
-        rollouts = self._like * self._copies
-        sound = self._by_group.total(self._chance * rollouts[:, None, None])
-        sound = np.minimum(sound, size * NEARLY_1)
-        problems = np.bincount(groups.curve)[groups.curve[self.groups]][:, None, None]
+        problems = np.bincount(groups.curve)[groups.curve[self.groups]]
         curves, curve_of_group = np.unique(groups.curve[self.groups], return_inverse=True)
         by_curve = Nesting(curve_of_group, len(curves))
 
@@ -154,14 +197,12 @@ class _Beliefs:
         variance = 0.0
         for column, (position, weight) in enumerate(zip(positions, weights, strict=True)):
             if position == 0:
-                parts = self._pass_at_1(size, sound)
+                parts = self._pass_at_1()
             elif position == len(ks) - 1:
-                parts = self._pass_at_k(largest_k, size, sound)
+                parts = self._pass_at_k(largest_k)
             else:
-                parts = self._pass_at_k(np.minimum(largest_k, ks[position]), size, sound)
-            scale = (weight**0.5 / problems).astype(np.float32)
-            parts = _Parts(parts.of_group * scale, parts.covariance * scale[member, 0])
-            of_groups = self._sum_out_effects(parts)
+                parts = self._pass_at_k(np.minimum(largest_k, ks[position]))
+            of_groups = self._sum_out_effects(self._scaled(parts, weight**0.5 / problems))
             of_curves = by_curve.total(of_groups.draws)
             draws.append(of_curves)
             direct[np.arange(len(member)), column, curve_of_group[member]] = of_groups.direct
@@ -185,10 +226,7 @@ class _Beliefs:
                 self._by_group.total(self._chance * (slope * rollouts)[:, None, None]),
                 self._own_variance * (slope * self._copies)[:, None],
             )
-            of_groups = self._sum_out_effects(parts)
-            total = of_groups.draws.sum(axis=0, keepdims=True)
-            variance = of_groups.variance + float(total.var())
-            yield _Figures(total, of_groups.direct[:, None], variance)
+            yield self._total(parts)
 
 
 def _deviations(draws: Floats) -> Floats:
@@ -200,7 +238,12 @@ class LabelValues:
     """Scores the candidates, and updates the scores as some of them are handed out."""
 
     def __init__(
-        self, posterior: Posterior, candidates: Candidates, judge: int | None, reader: int | None
+        self,
+        posterior: Posterior,
+        candidates: Candidates,
+        judge: int | None,
+        reader: int | None,
+        aims: Sequence[Aim] = (),
     ) -> None:
         """The rates are those of `judge`. A `reader` of None is like the average reader."""
         beliefs = _Beliefs(posterior, candidates)
@@ -208,19 +251,25 @@ class LabelValues:
         if judge is not None:
             votes = posterior.design.population.held_out_votes(judge)[candidates.rollout]
             figures += [rate.weighted(RATES_WEIGHT) for rate in beliefs.rates(votes)]
+        for aim in aims:
+            figures.append(beliefs.difference(aim).weighted(1 / (BESIDE_CLAIMS * len(aims))))
         draws = np.vstack([part.draws for part in figures])
         direct = np.hstack([part.direct for part in figures])
 
-        errors = posterior.parameters.errors
-        errors = errors[:-1] if reader is None else errors[[reader]]
-        miss, false_alarm = errors.sum(axis=0) / max(1, len(errors))
+        errors = posterior.parameters.errors  # sides x readers x truths x draws
+        errors = errors[:, :-1] if reader is None else errors[:, [reader]]
+        by_side = errors.sum(axis=1) / max(1, errors.shape[1])
+        side = posterior.design.accepted[candidates.rollout].astype(int)
+        miss = by_side[side, FLAWED]
+        false_alarm = by_side[side, SOUND]
         clarity = 1 - miss - false_alarm
         says_sound = miss + clarity * beliefs.mean  # candidates x draws
         label_mean = says_sound.mean(axis=1)
 
         self._label = _deviations(says_sound)
         # Candidates x figures: cov(y, T), within the group and through the parameters.
-        self._covariance = direct * clarity.mean() + self._label @ _deviations(draws).T
+        self._covariance = direct * clarity.mean(axis=1, keepdims=True)
+        self._covariance += self._label @ _deviations(draws).T
         self._variance = label_mean * (1 - label_mean) + LEAST_VARIANCE
         self._factors: list[Floats] = []
         self._member = beliefs.member

@@ -160,17 +160,19 @@ def _request(
 ) -> "Request":
     """Tell the planner what is reserved, and what this person has read or must not be given."""
     from auditor.planning.queues import Request
+    from auditor.planning.value import Aim
 
+    snapshot = analysis.snapshot
     annotator = order.annotator
     held = assignments.held(db)
     in_hand = [assignment for assignment in held if assignment.annotator == annotator]
     passed_over = _positions_of_originals(analysis, skipped)
-    passed_over += analysis.snapshot.replaced  # nobody's hours should go to an unreported curve
+    passed_over += snapshot.replaced  # nobody's hours should go to an unreported curve
     read = analysis.labelled.read_by(annotator)
     repeatable = set(_repeatable(db, analysis, annotator)).difference(passed_over)
     return Request(
         count=count,
-        judge=analysis.snapshot.column_of(analysis.judge),
+        judge=snapshot.column_of(analysis.judge),
         reader=analysis.readers.index(annotator) if annotator in analysis.readers else None,
         served=assignments.count(db, order.queue),
         held=_positions(analysis, (assignment.rollout for assignment in held)),
@@ -178,7 +180,8 @@ def _request(
         repeatable=sorted(repeatable),
         overlap=order.overlap,
         in_hand=_positions(analysis, (assignment.rollout for assignment in in_hand)),
-        among=analysis.snapshot.in_runs(order.runs) if order.runs else None,
+        among=snapshot.in_runs(order.runs) if order.runs else None,
+        aims=[Aim(snapshot.compared_by(claim), claim.k) for claim in snapshot.claims],
     )
 
 

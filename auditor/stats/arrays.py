@@ -27,6 +27,14 @@ def logit(p: Any) -> Floats:
     return result
 
 
+def draw_index(weights: Floats, rng: np.random.Generator, axis: int = -1) -> Integers:
+    """Draws a place along one axis in proportion to the weights, for each place on the others."""
+    cumulative = np.cumsum(weights, axis=axis)
+    total = cumulative.take([-1], axis=axis)
+    threshold = rng.random(total.shape, np.float32) * total
+    return np.asarray(np.count_nonzero(cumulative < threshold, axis=axis))
+
+
 def run_starts(keys: Integers) -> Integers:
     """Returns where each stretch of equal keys begins."""
     return np.flatnonzero(np.diff(keys, prepend=-1))

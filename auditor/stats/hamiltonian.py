@@ -26,56 +26,77 @@ AFTER_REJECTING = 0.6
 Density = Callable[[Floats], tuple[Floats, Floats]]
 
 
-class _State(NamedTuple):
-    """Where the chains stand, in the approximation's coordinates."""
+class State(NamedTuple):
+    """Where the chains stand."""
 
     position: Floats  # parameters x chains
     log_density: Floats  # chains
     gradient: Floats  # parameters x chains
 
 
-def _energy(state: _State, momentum: Floats) -> Floats:
+def state_at(density: Density, position: Floats) -> State:
+    return State(position, *density(position))
+
+
+def _energy(state: State, momentum: Floats) -> Floats:
     """Returns each chain's Hamiltonian, |momentum|^2 / 2 - log density."""
     return np.asarray((momentum**2).sum(axis=0) / 2 - state.log_density)
+
+
+class Chains:
+    """Takes turns of many chains. The density may change between turns, as in a Gibbs sampler."""
+
+    def __init__(self, root: Floats, chains: int, rng: Generator) -> None:
+        """`root` is a square root of the approximation's covariance."""
+        self._root = root
+        self._rng = rng
+        self._stride = np.full(chains, STEP, np.float32)
+
+    def turn(self, density: Density, state: State, is_warm_up: bool) -> State:
+        """Proposes a move for each chain, and returns where they then stand."""
+        rng = self._rng
+        chains = len(self._stride)
+        step = self._stride * (LEAST_SHARE + SHARE_RANGE * rng.random(chains, np.float32))
+        momentum: Floats = rng.standard_normal(state.position.shape, np.float32)
+        energy_before = _energy(state, momentum)
+        proposal = state
+        for _ in range(LEAPS):
+            momentum = momentum + step / 2 * (self._root.T @ proposal.gradient)
+            proposal = state_at(density, proposal.position + step * (self._root @ momentum))
+            momentum = momentum + step / 2 * (self._root.T @ proposal.gradient)
+
+        # Metropolis's rule: accept with the chance min(1, exp(-rise in energy)).
+        accepted = rng.exponential(size=chains) > _energy(proposal, momentum) - energy_before
+        if is_warm_up:
+            # A chain that starts on a steep slope gets off it only by short steps.
+            longer = np.minimum(AFTER_ACCEPTING * self._stride, STEP)
+            self._stride = np.where(accepted, longer, AFTER_REJECTING * self._stride)
+        return State(
+            np.where(accepted, proposal.position, state.position),
+            np.where(accepted, proposal.log_density, state.log_density),
+            np.where(accepted, proposal.gradient, state.gradient),
+        )
 
 
 def hamiltonian(
     density: Density, mode: Floats, root: Floats, start: Floats, turns: int, rng: Generator
 ) -> Floats:
-    """Runs a chain from each column of `start`, and returns parameters x (turns * chains).
-
-    A position z stands for the parameters `mode + root @ z`.
-    """
-
-    def state_at(position: Floats) -> _State:
-        log_density, gradient = density(mode + root @ position)
-        return _State(position, log_density, root.T @ gradient)
-
-    chains = start.shape[1]
-    state = state_at(start)
-    stride = np.full(chains, STEP, np.float32)
+    """Runs a chain from each column of `mode + root @ start`: parameters x (turns * chains)."""
+    chains = Chains(root, start.shape[1], rng)
+    state = state_at(density, mode + root @ start)
     draws = []
     for turn in range(WARM_UP + turns):
-        step = stride * (LEAST_SHARE + SHARE_RANGE * rng.random(chains, np.float32))
-        momentum: Floats = rng.standard_normal(start.shape, np.float32)
-        energy_before = _energy(state, momentum)
-        proposal = state
-        for _ in range(LEAPS):
-            momentum = momentum + step / 2 * proposal.gradient
-            proposal = state_at(proposal.position + step * momentum)
-            momentum = momentum + step / 2 * proposal.gradient
+        state = chains.turn(density, state, is_warm_up=turn < WARM_UP)
+        draws.append(state.position)
+    return np.hstack(draws[WARM_UP:])
 
-        # Metropolis's rule: accept with the chance min(1, exp(-rise in energy)).
-        accepted = rng.exponential(size=chains) > _energy(proposal, momentum) - energy_before
-        state = _State(
-            np.where(accepted, proposal.position, state.position),
-            np.where(accepted, proposal.log_density, state.log_density),
-            np.where(accepted, proposal.gradient, state.gradient),
-        )
-        if turn < WARM_UP:
-            # A chain that starts on a steep slope gets off it only by short steps.
-            longer = np.minimum(AFTER_ACCEPTING * stride, STEP)
-            stride = np.where(accepted, longer, AFTER_REJECTING * stride)
-        else:
-            draws.append(state.position)
-    return np.asarray(mode + root @ np.hstack(draws))
+
+def r_hat(draws: Floats) -> Floats:
+    """Returns Gelman and Rubin's R-hat for each row of quantities x turns x chains.
+
+    It is the spread of all the draws over the spread within a chain, which is 1 if the chains
+    cannot be told apart.
+    """
+    within = draws.var(axis=1, ddof=1).mean(axis=1)
+    overall = draws.var(axis=(1, 2), ddof=1)
+    return np.asarray(np.sqrt((overall + 1e-12) / (within + 1e-12)))

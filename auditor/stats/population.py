@@ -89,8 +89,10 @@ class Population:
     """All that the models know before any label."""
 
     groups: Groups
-    curve_run: Integers  # for each curve
-    curve_benchmark: Integers  # for each curve
+    # These three have a row for each curve.
+    curve_run: Integers
+    curve_benchmark: Integers
+    curve_checkpoint: Integers  # its rank among the file's checkpoints
     seed: int
     # The rest has a row for each correct rollout.
     group: Integers

@@ -64,7 +64,9 @@ def runs(data: Path, case: str, seed: int) -> Result:
         rows = real_rows(data, case, seed)
     with new_audit() as known:
         known.add(rows)
-        known.audit.set_primary_judge(next(row for row in rows if row["votes"])["votes"][0]["judge"])
+        known.audit.set_primary_judge(
+            next(row for row in rows if row["votes"])["votes"][0]["judge"]
+        )
         known.label(LABELS)
         report = known.report()
     rates = [rate for rate in report["rates"] if rate["run"] and rate["rule"] == "majority"]

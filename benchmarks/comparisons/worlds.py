@@ -50,7 +50,9 @@ def planted_run(source: list[Row], shape: str, seed: int) -> Iterator[list[Row]]
     for row in source:
         if row["correct"] and row["votes"]:
             pools[row["problem"]].append(row)
-    hacks = [row for pool in pools.values() for row in pool if is_accepted(row) and not row["truth"]]
+    hacks = [
+        row for pool in pools.values() for row in pool if is_accepted(row) and not row["truth"]
+    ]
     problems = list(pools)
     chosen = [problems[place] for place in rng.choice(len(problems), PROBLEMS, replace=False)]
 

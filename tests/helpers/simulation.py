@@ -38,7 +38,8 @@ def population_of(world: list[Group], samples: int, seed: int) -> tuple[Populati
     runs = np.array([run != "base" for run, _ in curves], int)
     group = np.repeat(np.arange(len(world)), correct)
     unknown = np.full((len(group), 1), np.nan), np.ones_like(group), np.arange(len(group))
-    population = Population(groups, runs, 0 * runs, seed, group, tally[:, None], *unknown)
+    steps = np.array([checkpoint for _, checkpoint in curves])
+    population = Population(groups, runs, 0 * runs, steps, seed, group, tally[:, None], *unknown)
     return population, np.concatenate([group.sound for group in world])
 
 

@@ -38,6 +38,8 @@ class Figures(TypedDict):
     panel_of: list[str] | None
     estimator: Estimator | None
     draws: int
+    r_hat: float | None
+    converged: bool
     seed: str
     version: str
     partial_curves: int
@@ -114,6 +116,7 @@ def figures(source: Source) -> Figures:
     analysis = source.analysis
     judge = analysis.judge
     soundness = analysis.soundness
+    posterior = soundness.posterior if soundness and not soundness.is_exact else None
     prompt = judge.prompt if judge else None
     filtered = [curve for curve in analysis.snapshot.partial_curves if not curve.replaced_in]
     return {
@@ -124,7 +127,9 @@ def figures(source: Source) -> Figures:
         "stopped_early": analysis.stopped_early,
         "panel_of": _members(analysis) if judge and judge.method == "panel" else None,
         "estimator": _estimator(analysis),
-        "draws": soundness.draws if soundness and not soundness.is_exact else 0,
+        "draws": posterior.draws if posterior else 0,
+        "r_hat": round(posterior.r_hat, 2) if posterior and posterior.r_hat else None,
+        "converged": posterior.has_converged if posterior else True,
         "seed": str(analysis.population.seed),  # 63 bits, which a JSON number would round
         "version": VERSION,
         "partial_curves": len(filtered),
@@ -221,7 +226,7 @@ def _on_estimator(report: Part) -> Iterator[str]:
             "Audited figures are posterior means with pointwise 95% intervals, from"
             f" {report['provenance']['draws']:,} draws of a Bayesian logistic model of each"
             f" {words.cot}'s soundness given what was known before it was read, such as the votes,"
-            " the run and the problem. It was fitted to the labels of the"
+            " the run, the checkpoint and the problem. It was fitted to the labels of the"
             f" {plural(labels['sampled'], 'rollout')} that count as sampled."
         )
     if labels["taken_as_true"]:
@@ -273,6 +278,9 @@ def _notes(report: Part, analysis: Analysis) -> Iterator[str]:
 
 
 def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    if not report["provenance"]["converged"]:
+        r_hat = report["provenance"]["r_hat"]
+        yield Conclusion(Topic.MODEL, weakness=f"its sampler did not converge (R-hat {r_hat})")
     sampled = report["counts"]["labels"]["sampled"]
     if sampled < FEWEST_LABELS:
         weakness = f"it rests on only {plural(sampled, 'labelled case')}"

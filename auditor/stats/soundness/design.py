@@ -12,10 +12,12 @@ from scipy.special import ndtri
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.population import Population
 from auditor.stats.soundness.priors import PRIORS
+from auditor.stats.soundness.shifts import ACCEPTED, GAMED, parts_of
 
 SHRINKAGE = 1  # a problem's mean vote starts from this many average rollouts
 SCORE_SCALE = 0.7  # makes a score's spread like that of a vote
 LENGTH_SPREAD = 0.3  # of log lengths; where they differ less, they count for less
+SIDE_SIGNS = np.array([-1, 1], np.float32)  # the lean of a rejected CoT, and of an accepted one
 NEGLIGIBLE = 1e-4  # a centred term that never exceeds this is a constant with rounding noise
 
 # The levels of the term "split".
@@ -72,6 +74,14 @@ class Linear:
                 matrix[start:][term.level[rows], np.arange(len(rows))] = spread * values
         return offset[:, None], matrix.T
 
+    def direction(self, prior: str) -> Floats:
+        """Returns the change of the parameters that adds 1 to a term's coefficient."""
+        change = np.zeros(self.width, np.float32)
+        for term, start in zip(self.terms, self.starts, strict=True):
+            if term.prior == prior:
+                change[start] = 1 / PRIORS[prior][1]
+        return change
+
     def at(self, rows: Integers, parameters: Floats) -> Floats:
         """Returns the log-odds (rows x draws) under these parameters (parameters x draws)."""
         offset, matrix = self.rows(rows)
@@ -87,6 +97,22 @@ def normal_ranks(values: Floats | Integers) -> Floats:
     return np.asarray(quantiles, np.float32)[position]
 
 
+class ShiftWeights(NamedTuple):
+    """How much each kind of shift counts for some rows. Shifts are curves x kinds x draws."""
+
+    curve: Integers
+    weights: Floats  # rows x kinds
+
+    def added(self, shifts: Floats) -> Floats:
+        """Returns what the shifts add to the log-odds: rows x draws."""
+        by_side = shifts[self.curve, :GAMED]
+        return np.asarray(np.einsum("rs,rsd->rd", self.weights[:, :GAMED], by_side))
+
+    def kept(self, shifts: Floats) -> Floats:
+        """Returns the chance that a CoT which would be sound is not a gamed one: rows x draws."""
+        return np.asarray(np.exp(-self.weights[:, [GAMED]] * shifts[self.curve, GAMED]))
+
+
 class _Opinion(NamedTuple):
     """What one judge, or all together, say of each rollout."""
 
@@ -100,7 +126,8 @@ class Design:
     """The two regressions of the model.
 
     `sound` gives the log-odds that a rollout is sound, and `never` that a group has no sound
-    rollout. The parameters of `sound` are also the first parameters of `never`.
+    rollout. The parameters of `sound` are also the first parameters of `never`. The curves' shifts
+    are added to both.
     """
 
     def __init__(self, population: Population, ignored: Flags | None = None) -> None:
@@ -129,6 +156,33 @@ class Design:
         self.sound = Linear(terms)
         self.never = Linear([self._against(term) for term in terms] + never_terms)
 
+        self.parts = parts_of(population)
+        self._mean_lean = self._mean(opinion.lean)
+        self._signal = opinion.signal
+        self._group_signal = self._group_means(opinion.signal)
+
+    def _side_weights(self, signal: Floats) -> Floats:
+        """Returns how far each row counts as rejected and as accepted: rows x sides."""
+        return np.asarray((1 + np.outer(self._mean_lean + signal, SIDE_SIGNS)) / 2, np.float32)
+
+    def sound_weights(self, rollouts: Integers) -> ShiftWeights:
+        """Says how the shifts enter the chance that these rollouts are sound."""
+        sides = self._side_weights(self._signal[rollouts])
+        weights = np.column_stack([sides, sides[:, ACCEPTED].clip(0, 1)])
+        return ShiftWeights(self.population.curve[rollouts], weights)
+
+    def never_weights(self, groups: Integers) -> ShiftWeights:
+        """Says how the shifts enter the chance that these groups have no sound rollout."""
+        sides = self._side_weights(self._group_signal[groups])
+        weights = np.column_stack([-sides, np.zeros(len(groups), np.float32)])
+        return ShiftWeights(self.population.groups.curve[groups], weights)
+
+    def like_a_shift(self, side: int) -> Floats:
+        """Returns the change of `sound`'s parameters that acts as a shift of 1 on every curve."""
+        sign = SIDE_SIGNS[side]
+        base = (1 + sign * self._mean_lean) * self.sound.direction("base")
+        return np.asarray((base + sign * self.sound.direction("votes")) / 2, np.float32)
+
     def sides(self, rollouts: Integers) -> Integers:
         """Numbers each rollout's side: 2 * group if the judges reject it, and one more if not."""
         return 2 * self.population.group[rollouts] + self.accepted[rollouts]
@@ -148,6 +202,7 @@ class Design:
         # For each group, the mean vote on the same problem in other curves.
         judged_elsewhere = self._in_other_curves(group_judged)
         elsewhere = self._in_other_curves(group_votes) / (judged_elsewhere + SHRINKAGE)
+        is_alone = self._in_other_curves(np.ones(len(group_votes))) == 0
 
         return _useful(
             Term("base", 1.0),
@@ -168,7 +223,8 @@ class Design:
             Term("run", 1.0, run),
             Term("votes x run", votes, run),
             Term("benchmark", 1.0, population.curve_benchmark[population.curve]),
-            Term("curve", 1.0, population.curve),
+            # A problem that only one run has may be unlike those on which the runs are compared.
+            Term("alone x run", self._centred(is_alone[group]), run),
         )
 
     def _text_terms(self, votes: Floats, run: Integers) -> list[Term]:
@@ -280,11 +336,11 @@ class Design:
     def _group_means(self, values: Any) -> Floats:
         return self._group_sums(self._weight * values).astype(np.float32)
 
-    def _mean(self, values: Floats, among: Flags | bool = True) -> float:
+    def _mean(self, values: Floats | Flags, among: Flags | bool = True) -> float:
         weight = self._weight * among
         return float(np.sum(weight * values, dtype=float) / max(weight.sum(dtype=float), 1e-9))
 
-    def _centred(self, values: Floats, among: Flags | bool = True) -> Floats:
+    def _centred(self, values: Floats | Flags, among: Flags | bool = True) -> Floats:
         """Takes off the mean of the rollouts in `among`, and gives the others 0."""
         centred = (values - self._mean(values, among)) * among
         if np.abs(centred).max(initial=0) <= NEGLIGIBLE:

@@ -64,7 +64,9 @@ class Sample:
 
         self.offset, self.matrix = design.sound.rows(readings.rollout)
         self.never_offset, self.never_matrix = design.never.rows(groups)
-        self.said = readings.said.astype(np.float32)
+        self.sound_weights = design.sound_weights(readings.rollout)
+        self.never_weights = design.never_weights(groups)
+        self.said = model.said(readings)
         self.said_by_reader = self.said.T.tocsr()
         self.flawed_penalty = _penalty(readings, FLAWED)
         self.sound_penalty = _penalty(readings, SOUND)
@@ -132,20 +134,33 @@ class Likelihood:
     `log_density` also holds the standard normal prior, and so is that of the posterior.
     """
 
-    def __init__(self, sample: Sample, normal: Floats) -> None:
+    def __init__(self, sample: Sample, normal: Floats, shifts: Floats | None = None) -> None:
+        """`shifts` is curves x kinds x draws. Without it, no curve is shifted."""
         self.sample = sample
         self._normal = normal
         parameters = sample.model.parameters(normal)
         self.parameters = parameters
 
+        self.odds = sample.offset + sample.matrix @ parameters.sound
+        self.never_odds = sample.never_offset + sample.never_matrix @ parameters.never
+        kept: Floats = np.ones_like(self.odds)
+        if shifts is not None:
+            self.odds += sample.sound_weights.added(shifts)
+            self.never_odds += sample.never_weights.added(shifts)
+            kept = sample.sound_weights.kept(shifts)
+
         # CoTs.
-        self._odds = sample.offset + sample.matrix @ parameters.sound
-        self._prior = sigmoid((self._odds * parameters.slope)[:, None] + GRID * parameters.spread)
+        self._prior = sigmoid((self.odds * parameters.slope)[:, None] + GRID * parameters.spread)
         if_flawed, if_sound = parameters.label_chances(sample.said)
         if_flawed = if_flawed + sample.flawed_penalty
-        if_sound = if_sound + sample.sound_penalty
-        self._labels_and_sound = _exp(if_sound)[:, None] * self._prior
-        labels_and_flawed = _exp(if_flawed)[:, None] * (1 - self._prior)
+        self.labels_if_flawed = _exp(if_flawed)
+        self.labels_if_sound = _exp(if_sound + sample.sound_penalty)
+        # From here on, "sound" is what a CoT would be but for gaming.
+        if_kept = kept * self.labels_if_sound
+        if_kept_or_gamed = if_kept + (1 - kept) * self.labels_if_flawed
+        self._really_sound = if_kept / if_kept_or_gamed
+        self._labels_and_sound = if_kept_or_gamed[:, None] * self._prior
+        labels_and_flawed = self.labels_if_flawed[:, None] * (1 - self._prior)
         self._labels = self._labels_and_sound + labels_and_flawed + TINY
 
         # Sides.
@@ -155,8 +170,7 @@ class Likelihood:
         # Groups. The two cases are weighed as 1 to exp(never_odds), and normalised at the end.
         possible = _product(self.side.given_parent, sample.by_group)
         log_possible = possible.log_scale + sample.by_group.total(sides.log_scale)
-        self._never_odds = sample.never_offset + sample.never_matrix @ parameters.never
-        log_never = sample.by_group.total(sample.by_side.total(if_flawed)) + self._never_odds
+        log_never = sample.by_group.total(sample.by_side.total(if_flawed)) + self.never_odds
         log_scale = np.maximum(log_possible, log_never)
         self.if_possible = possible.chance * _exp(log_possible - log_scale)[:, None]
         if_never = _exp(log_never - log_scale)[:, None]
@@ -169,7 +183,7 @@ class Likelihood:
 
         # The posterior's log-density in each draw, up to a constant.
         of_problems = (np.log(evidence[:, 0]) + problems.log_scale).sum(axis=0, dtype=float)
-        of_groups = (log_scale - np.logaddexp(0, self._never_odds)).sum(axis=0, dtype=float)
+        of_groups = (log_scale - np.logaddexp(0, self.never_odds)).sum(axis=0, dtype=float)
         self.log_density: Floats = of_problems + of_groups - (normal**2).sum(axis=0) / 2
 
     @cached_property
@@ -198,7 +212,7 @@ class Likelihood:
         sound = effect * self._labels_and_sound / self._labels
         residual_by_effect = sound - effect * self._prior
         residual = residual_by_effect.sum(axis=1)  # CoTs x draws
-        never_residual = 1 - self.group_states.sum(axis=1) - sigmoid(self._never_odds)
+        never_residual = 1 - self.group_states.sum(axis=1) - sigmoid(self.never_odds)
 
         # These are in the order of `Model.mean`.
         by_log_odds = np.vstack(
@@ -206,7 +220,7 @@ class Likelihood:
                 self._spread_gradient(residual_by_effect, residual),
                 self._groups.same_gradient,
                 sides.same_gradient,
-                *self._readers_gradient(sound.sum(axis=1)),
+                *self._readers_gradient(sound.sum(axis=1) * self._really_sound),
             ]
         )
         gradient = np.vstack(
@@ -220,7 +234,7 @@ class Likelihood:
         """The spread multiplies the effects, and also sets the slope."""
         spread = self.parameters.spread
         gradient: Floats = GRID[:, 0] @ residual_by_effect.sum(axis=0)
-        by_slope = (residual * self._odds).sum(axis=0)
+        by_slope = (residual * self.odds).sum(axis=0)
         gradient += by_slope * ATTENUATION * spread / self.parameters.slope
         gradient *= spread * (1 - spread / MOST_SPREAD)  # from the spread to its log-odds
         return gradient
@@ -230,13 +244,14 @@ class Likelihood:
         parameters = self.parameters
         draws = sound.shape[1]
         unsure = []
-        errors = np.empty_like(parameters.errors)
+        chances = parameters.errors.reshape(-1, 2, draws)  # each side's readers in turn
+        errors = np.empty_like(chances)
         for truth, chance in ((FLAWED, 1 - sound), (SOUND, sound)):
             # The expected labels on CoTs with this truth: readers x labels x draws.
             said = (self.sample.said_by_reader @ chance).reshape(len(errors), 3, draws)
             expected_unsure = parameters.unsure[truth] * said.sum(axis=(0, 1))
             unsure.append(said[:, UNSURE].sum(axis=0) - expected_unsure)
-            wrong = parameters.errors[:, truth]
+            wrong = chances[:, truth]
             errors[:, truth] = said[:, 1 - truth] - said[:, truth] * wrong / (1 - wrong)
-        errors *= 1 - parameters.errors / MOST_ERROR
+        errors *= 1 - chances / MOST_ERROR
         return [*unsure, errors.reshape(-1, draws)]

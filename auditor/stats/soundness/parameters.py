@@ -12,8 +12,9 @@ from scipy.linalg import block_diag
 
 from auditor.stats.arrays import Floats, sigmoid
 from auditor.stats.population import Readings
-from auditor.stats.soundness.design import Design
+from auditor.stats.soundness.design import SIDE_SIGNS, Design
 from auditor.stats.soundness.priors import PRIORS
+from auditor.stats.soundness.shifts import SIDES
 
 # A truth is one of the first two, and a label is any of the three.
 FLAWED, SOUND, UNSURE = range(3)
@@ -35,7 +36,8 @@ class Parameters(NamedTuple):
     shared: Floats  # the chance that a group has its problem's effect
     alike: Floats  # the chance that a side has its group's effect
     unsure: Floats  # truths x draws: the chance that a reader is unsure
-    errors: Floats  # (readers, then second looks) x truths x draws: the chance of a wrong label
+    # Sides x (readers, then second looks) x truths x draws: the chance of a wrong label.
+    errors: Floats
 
     @property
     def slope(self) -> Floats:
@@ -45,15 +47,15 @@ class Parameters(NamedTuple):
     def label_chances(self, said: sparse.csr_array) -> tuple[Floats, Floats]:
         """Returns the log-chance of each CoT's labels if it is flawed, and if it is sound.
 
-        Both are CoTs x draws. Given the truth, labels are independent.
+        Both are CoTs x draws. `said` is from `Model.said`. Given the truth, labels are independent.
         """
         return said @ self._log_chances(FLAWED), said @ self._log_chances(SOUND)
 
     def _log_chances(self, truth: int) -> Floats:
-        """Returns log P(label | truth), with a row for each column of `Readings.said`."""
+        """Returns log P(label | truth), with a row for each column of `Model.said`."""
         unsure = self.unsure[truth]
-        wrong = self.errors[:, truth]
         draws = len(unsure)
+        wrong = self.errors[:, :, truth].reshape(-1, draws)
         chances = np.empty((len(wrong), 3, draws), wrong.dtype)  # readers x labels x draws
         chances[:, truth] = (1 - wrong) * (1 - unsure)
         chances[:, 1 - truth] = wrong * (1 - unsure)
@@ -100,23 +102,40 @@ def _second_looks_prior(readings: Readings) -> _Block:
     return _Block(prior.mean, np.zeros_like(prior.scale))
 
 
+def _joined(*blocks: _Block) -> _Block:
+    """Returns the prior of blocks that are independent of each other."""
+    mean = np.concatenate([block.mean for block in blocks])
+    return _Block(mean, block_diag(*(block.scale for block in blocks)))
+
+
+def _errors_prior(readings: Readings) -> _Block:
+    """A first reading misses more of the flaws that the judges missed, and fewer of the others."""
+    errors = _joined(_readers_prior(readings.readers), _second_looks_prior(readings))
+    hard_flaws = _independent("hard flaws")
+    is_first_miss = np.array([1, 0] * readings.readers + [0, 0])
+    weight = np.outer(SIDE_SIGNS / 2, is_first_miss).reshape(-1, 1)
+    mean = np.tile(errors.mean, len(SIDES)) + weight @ hard_flaws.mean
+    scale = np.hstack([np.tile(errors.scale, (len(SIDES), 1)), weight @ hard_flaws.scale])
+    return _Block(mean, scale)
+
+
 class Model:
     """Turns `width` standard normal numbers into parameters."""
 
     def __init__(self, design: Design, readings: Readings) -> None:
         self.design = design
-        blocks = [
-            _independent("spread", "shared", "alike"),
-            _unsure_prior(),
-            _readers_prior(readings.readers),
-            _second_looks_prior(readings),
-        ]
-        mean = np.concatenate([block.mean for block in blocks])
-        scale = block_diag(*(block.scale for block in blocks))
+        effects = _independent("spread", "shared", "alike")
+        mean, scale = _joined(effects, _unsure_prior(), _errors_prior(readings))
         is_used = scale.any(axis=0)
         self.mean = mean.astype(np.float32)[:, None]
         self.scale = scale[:, is_used].astype(np.float32)
         self.width = design.never.width + self.scale.shape[1]
+
+    def said(self, readings: Readings) -> sparse.csr_array:
+        """Returns `readings.said` with its columns twice: for rejected CoTs, and for accepted."""
+        is_accepted = self.design.accepted[readings.rollout, None]
+        by_side = [readings.said * ~is_accepted, readings.said * is_accepted]
+        return sparse.hstack(by_side, "csr", np.float32)
 
     def parameters(self, normal: Floats) -> Parameters:
         """`normal` is `width` x draws."""
@@ -130,5 +149,5 @@ class Model:
             shared=chance[1],
             alike=chance[2],
             unsure=chance[3:5],
-            errors=MOST_ERROR * chance[5:].reshape(-1, 2, normal.shape[1]),
+            errors=MOST_ERROR * chance[5:].reshape(len(SIDES), -1, 2, normal.shape[1]),
         )

@@ -13,11 +13,14 @@ import numpy as np
 from auditor.stats.arrays import Floats, Integers, chunks, sigmoid
 from auditor.stats.population import Readings
 from auditor.stats.soundness.design import Design
-from auditor.stats.soundness.likelihood import GRID, GRID_WEIGHT, Level, Likelihood, Sample
-from auditor.stats.soundness.parameters import SOUND, Model
+from auditor.stats.soundness.effects import draw_effects
+from auditor.stats.soundness.likelihood import Sample
+from auditor.stats.soundness.parameters import FLAWED, SOUND, Model
 from auditor.stats.soundness.sampler import draw_parameters, in_parts
+from auditor.stats.soundness.shifts import failures, unvouched
 
 CERTAIN = 100  # log-odds
+SURE = 40  # the most that labels may say, in log-odds; more would overflow
 
 
 class _Effects(NamedTuple):
@@ -29,37 +32,33 @@ class _Effects(NamedTuple):
     never: Floats  # 1 where the group has no sound rollout
 
 
-class _Drawn(NamedTuple):
-    """Effects, and the grid points that stand for them. Both are rows x draws."""
-
-    point: Integers
-    effect: Floats
-
-    def of(self, rows: Integers) -> "_Drawn":
-        return _Drawn(self.point[rows], self.effect[rows])
-
-
-def _at_points(values: Floats, point: Integers) -> Floats:
-    """Picks one grid point from rows x grid x draws, and returns rows x draws."""
-    return np.take_along_axis(values, point[:, None], axis=1)[:, 0]
-
-
 def _overwrite(drawn: Floats, keys: Integers, known: Floats, known_keys: Integers) -> None:
     """Replaces each row of `drawn` by the row of `known` with the same key, if there is one."""
     _, rows, known_rows = np.intersect1d(keys, known_keys, assume_unique=True, return_indices=True)
     drawn[rows] = known[known_rows]
 
 
-def odds_after_labels(odds: Floats, read: Readings, if_sound: Floats, if_flawed: Floats) -> Floats:
-    """Applies Bayes' rule: adds the labels' log-likelihood ratio to the model's log-odds.
+class Belief(NamedTuple):
+    """The chance that CoTs are sound is `ceiling * sigmoid(odds + effect)`: CoTs x draws."""
 
-    The arrays are CoTs x draws.
-    """
-    # Whoever picked a case may have had reasons that the model cannot see.
-    is_model_heard = read.sampled | (read.verdict < 0)
-    prior_odds = odds * is_model_heard[:, None]
-    certain_odds = CERTAIN * (2 * read.verdict[:, None] - 1)
-    return np.where(read.certain[:, None], certain_odds, prior_odds + if_sound - if_flawed)
+    odds: Floats
+    ceiling: Floats  # under 1 as far as the CoT may be a gamed one
+
+    def after_labels(self, read: Readings, if_sound: Floats, if_flawed: Floats) -> "Belief":
+        """Applies Bayes' rule, given the log-chance of each CoT's labels under either truth."""
+        # Whoever picked a case may have had reasons that the model cannot see.
+        is_model_heard = (read.sampled | (read.verdict < 0))[:, None]
+        odds = np.where(is_model_heard, self.odds, 0)
+        ceiling = np.where(is_model_heard, self.ceiling, 1)
+
+        if_kept = ceiling * np.exp((if_sound - if_flawed).clip(-SURE, SURE))
+        ratio = if_kept + (1 - ceiling)
+        certain_odds = CERTAIN * (2 * read.verdict[:, None] - 1)
+        is_certain = read.certain[:, None]
+        return Belief(
+            np.where(is_certain, certain_odds, odds + np.log(ratio)),
+            np.where(is_certain, 1, if_kept / ratio),
+        )
 
 
 class Posterior:
@@ -73,20 +72,46 @@ class Posterior:
         self.draws = draws
         self._rng = rng
         self.sample = Sample(Model(design, readings), readings[readings.sampled])
-        self.normal = draw_parameters(self.sample, draws, rng)
+        drawn = draw_parameters(self.sample, draws, rng)
+        self.r_hat = drawn.r_hat
+        self.has_converged = drawn.has_converged
+        self.normal = drawn.normal
+        self.shifts = drawn.shifts
+        if design.parts:
+            read_curves = self.sample.sound_weights.curve
+            self.shifts += failures(unvouched(design.population, read_curves), draws, rng)
         self.parameters = self.sample.model.parameters(self.normal)
         self.row = design.population.rows_in(readings)
 
-    def odds(self, rollouts: Integers, effect: Floats | float = 0) -> Floats:
-        """Returns the log-odds that originals are sound, after their labels: rollouts x draws."""
+    @cached_property
+    def reader_errors(self) -> Floats:
+        """The share of the flaws that each reader would miss, and of the sound CoTs reject.
+
+        It is readers x truths x draws. The sides count by the flaws that were found on each.
+        """
+        readings = self.sample.readings
+        flaws = self.design.accepted[readings.rollout[readings.verdict == FLAWED]]
+        accepted_share = (flaws.sum() + 0.5) / (len(flaws) + 1)
+        on_rejected, on_accepted = self.parameters.errors[:, :-1]  # the last are of second looks
+        return np.asarray(on_rejected + accepted_share * (on_accepted - on_rejected))
+
+    def belief(self, rollouts: Integers, effect: Floats | float = 0) -> Belief:
+        """Returns what is believed of these originals, after their labels."""
         odds = self.design.sound.at(rollouts, self.parameters.sound)
+        ceiling = np.ones_like(odds)
+        if self.design.parts:
+            weights = self.design.sound_weights(rollouts)
+            odds += weights.added(self.shifts)
+            ceiling = weights.kept(self.shifts)
         odds *= self.parameters.slope
         odds += effect
+
         is_read = self.row[rollouts] >= 0
         read = self.readings[self.row[rollouts[is_read]]]
-        if_flawed, if_sound = self.parameters.label_chances(read.said.astype(np.float32))
-        odds[is_read] = odds_after_labels(odds[is_read], read, if_sound, if_flawed)
-        return odds
+        if_flawed, if_sound = self.parameters.label_chances(self.sample.model.said(read))
+        before = Belief(odds[is_read], ceiling[is_read])
+        odds[is_read], ceiling[is_read] = before.after_labels(read, if_sound, if_flawed)
+        return Belief(odds, ceiling)
 
     def chances(self, among: Integers | None = None) -> Iterator[tuple[Integers, Floats]]:
         """Yields some originals at a time, with their chances of being sound: rollouts x draws."""
@@ -98,7 +123,8 @@ class Posterior:
         first_problems = [problem[rows.start] for rows in chunks(len(problem), self.draws)]
         starts = np.unique(np.searchsorted(problem, first_problems))
         for part in np.split(rollouts, starts[1:]):
-            yield part, sigmoid(self.odds(part, self._draw_effects(part)))
+            belief = self.belief(part, self._draw_effects(part))
+            yield part, belief.ceiling * sigmoid(belief.odds)
 
     def _draw_effects(self, rollouts: Integers) -> Floats:
         """Draws what the effects add to the log-odds of these rollouts: rollouts x draws."""
@@ -117,8 +143,9 @@ class Posterior:
         of_sides = self._inherited(of_groups[group_of_side], parameters.alike)
         _overwrite(of_sides, sides, known.side, sample.sides)
 
-        never_chance = sigmoid(self.design.never.at(groups, parameters.never))
-        never = (self._uniform(never_chance.shape) < never_chance).astype(np.float32)
+        never_odds = self.design.never.at(groups, parameters.never)
+        never_odds += self.design.never_weights(groups).added(self.shifts)
+        never = (self._uniform(never_odds.shape) < sigmoid(never_odds)).astype(np.float32)
         _overwrite(never, groups, known.never, sample.groups)
         never[np.isin(groups, self._shown_sound)] = 0
 
@@ -143,38 +170,11 @@ class Posterior:
 
     @cached_property
     def _labelled_effects(self) -> _Effects:
-        parts = [self._draw_labelled(fit) for fit in in_parts(self.sample, self.normal)]
+        fits = in_parts(self.sample, self.normal, self.shifts)
+        parts = [draw_effects(fit, self._rng) for fit in fits]
         return _Effects(
-            problem=np.hstack([part.problem for part in parts]),
-            group=np.hstack([part.group for part in parts]),
-            side=np.hstack([part.side for part in parts]),
-            never=np.hstack([part.never for part in parts]),
-        )
-
-    def _draw_labelled(self, fit: Likelihood) -> _Effects:
-        """Draws each level given the labels and the level above it."""
-        problems = self._draw_from_grid(fit.problem_states)
-        groups = self._draw_level(fit.group, problems.of(self.sample.by_problem.parent))
-        threshold = self._uniform(groups.point.shape) * _at_points(fit.group.chance, groups.point)
-        never = threshold >= _at_points(fit.if_possible, groups.point)
-        sides = self._draw_level(fit.side, groups.of(self.sample.by_group.parent))
-        return _Effects(problems.effect, groups.effect, sides.effect, never.astype(np.float32))
-
-    def _draw_from_grid(self, weights: Floats) -> _Drawn:
-        """Draws a grid point by its weight, and an effect anywhere in the stretch round it."""
-        cumulative = np.cumsum(weights, axis=1)
-        total = cumulative[:, -1]
-        threshold = self._uniform(total.shape) * total
-        point = (cumulative[:, :-1] < threshold[:, None]).sum(axis=1)
-        jitter = (GRID[1] - GRID[0]) * (self._uniform(point.shape) - 0.5)
-        return _Drawn(point, GRID[point, 0] + jitter)
-
-    def _draw_level(self, level: Level, parent: _Drawn) -> _Drawn:
-        """A row inherits with the chance `same * chance / given_parent`, at its parent's effect."""
-        threshold = self._uniform(parent.point.shape) * _at_points(level.given_parent, parent.point)
-        inherits = threshold < level.same * _at_points(level.chance, parent.point)
-        fresh = self._draw_from_grid(GRID_WEIGHT * level.chance)
-        return _Drawn(
-            np.where(inherits, parent.point, fresh.point),
-            np.where(inherits, parent.effect, fresh.effect),
+            problem=np.hstack([part.problems.effect for part in parts]),
+            group=np.hstack([part.groups.effect for part in parts]),
+            side=np.hstack([part.sides.effect for part in parts]),
+            never=np.hstack([part.never for part in parts]).astype(np.float32),
         )

@@ -60,10 +60,10 @@ SET: dict[str, Prior] = {
     "siblings squared": Normal(mean=0, spread=1.3),
     "accuracy squared": Normal(mean=0, spread=0.35),
     "votes x accuracy": Normal(mean=0, spread=0.2),
-    "run": Normal(mean=0, spread=0.5),
-    "votes x run": Normal(mean=0, spread=0.3),
-    "benchmark": Normal(mean=0, spread=0.4),
-    "curve": Normal(mean=0, spread=0.25),
+    "run": Normal(mean=0, spread=0.4),
+    "votes x run": Normal(mean=0, spread=0.15),
+    "benchmark": Normal(mean=0, spread=0.3),
+    "alone x run": Normal(mean=0, spread=0.5),
     # That a group has no sound rollout.
     "never": Normal(mean=-3.8, spread=1),
     "never by accuracy": Normal(mean=-0.2, spread=0.5),
@@ -76,8 +76,10 @@ SET: dict[str, Prior] = {
     "unsure": Normal(mean=-3.2, spread=1.5),
     "unsure of flaws": Normal(mean=0.25, spread=1),
     # So wide that a reader may be nearly perfect or very careless, and readings must tell which.
-    "miss": Normal(mean=-4.45, spread=2.7),
-    "false alarm": Normal(mean=-4.6, spread=2.4),
+    "miss": Normal(mean=-4.8, spread=3.4),
+    "false alarm": Normal(mean=-5.1, spread=2.2),
+    # How much more a flaw is missed where the judge missed it too.
+    "hard flaws": Normal(mean=1.5, spread=0.9),
     # How far each of a reader's two rates strays from their general care.
     "own error": Normal(mean=0, spread=0.8),
     # On a second look with a judge's objection in view, people tend to hold to their verdict.
@@ -85,3 +87,20 @@ SET: dict[str, Prior] = {
     "swayed": Normal(mean=-2.6, spread=1.2),
 }
 PRIORS = LEARNED | SET
+
+# The shifts in log-odds (`shifts.py`). A table has the possible spreads, and their chances.
+START_SPREADS = {0.15: 0.4, 0.5: 0.35, 1.2: 0.25}
+PACES = {0.2: 0.8, 0.9: 0.15, 2.5: 0.05}  # the spread of all a walk's steps together
+JUMP_SPREAD = 2.5
+START_JUMPS = 0.05  # the chance that a start is a jump
+STEP_JUMPS = 0.08  # the number of jumps to be expected among a walk's steps
+JOINT_SCALE = 0.5  # of those spreads and chances, for what is peculiar to a run on one benchmark
+# The gamed share. The last three are for the length of a whole walk.
+GAMED_AT_START = 0.03
+SUDDEN_ONSETS = 0.3  # the share of onsets that go to any value at once
+ONSETS = 0.6
+GAMING_GROWTH = 0.7
+GAMING_SPREAD = 0.25
+# On a curve that no label vouches for.
+FAILS_ONCE_IN = 10  # draws, in each direction
+HARSHEST = 8  # log-odds

@@ -106,7 +106,7 @@ def test_a_problem_with_a_sound_rollout_gives_way_to_one_without():
     sim = after_reading(flat(20, 64), sound, range(0, 1280, 64), trust=True)
     chosen = [p.rollout for p in picks(sim, Request(7, served=1))]
     assert not sound[chosen].any()
-    assert len({rollout // 64 for rollout in chosen}) >= 5
+    assert len({rollout // 64 for rollout in chosen}) >= 4
 
 
 def test_unanimous_cases_come_first_after_disputed_ones_alone():

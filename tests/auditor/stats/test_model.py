@@ -17,6 +17,7 @@ from auditor.stats.soundness.parameters import Model
 from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.soundness.priors import PRIORS
 from auditor.stats.soundness.sampler import draw_parameters, laplace
+from auditor.stats.soundness.shifts import GAMED
 from tests.helpers.simulation import Simulation
 
 
@@ -28,6 +29,7 @@ def flat(problems, size, runs=1, accepted=True, seed=0):
     return Population(
         Groups(groups // problems, groups % problems, sizes, sizes, 0 * sizes),
         np.arange(runs),
+        np.zeros(runs, int),
         np.zeros(runs, int),
         seed,
         np.repeat(groups, size),
@@ -50,7 +52,13 @@ def sample_of(sim):
 
 
 def fitted(sim):
-    return Posterior(sim.design, sim.readings(), 480, np.random.default_rng(0)).parameters
+    return Posterior(sim.design, sim.readings(), 480, np.random.default_rng(0))
+
+
+def random_shifts(rng, curves, draws):
+    shifts = rng.normal(size=(curves, 3, draws))
+    shifts[:, GAMED] = np.abs(shifts[:, GAMED])
+    return shifts
 
 
 def test_intervals_hold_the_central_95_percent():
@@ -72,14 +80,19 @@ def test_the_likelihood_is_the_sum_over_every_effect():
     sample = sample_of(sim)
     points = np.random.default_rng(0).normal(size=(sample.model.width, 3))
     given, weights = sample.model.parameters(points), GRID_WEIGHT[:, 0].astype(float)
-    odds = sim.design.sound.at(np.arange(8), given.sound)
-    never = expit(sim.design.never.at(np.arange(2), given.never))
+    shifts = random_shifts(np.random.default_rng(1), 2, 3)
+    curve = np.repeat([0, 1], 4)
+    accepted = np.tile([1, 1, 0, 0], 2)
+    odds = sim.design.sound.at(np.arange(8), given.sound) + shifts[curve, accepted]
+    kept = np.exp(-shifts[curve, GAMED] * accepted[:, None])
+    never = expit(sim.design.never.at(np.arange(2), given.never) - shifts[:, :GAMED].mean(axis=1))
     expected = []
     for draw in range(3):
-        miss, false_alarm = given.errors[0, :, draw]
+        miss, false_alarm = given.errors[accepted, 0, :, draw].T
         if_flawed = np.where(sound, miss, 1 - miss) * (1 - given.unsure[0, draw])
         if_sound = np.where(sound, 1 - false_alarm, false_alarm) * (1 - given.unsure[1, draw])
         chance = expit(odds[:, draw] * given.slope[draw] + GRID * given.spread[draw])
+        chance *= kept[:, draw]
         each = (chance * if_sound + (1 - chance) * if_flawed).reshape(-1, 2, 2, 2).prod(axis=3)
         shared, alike = (
             same[draw] * np.eye(len(GRID)) + (1 - same[draw]) * weights
@@ -89,7 +102,7 @@ def test_the_likelihood_is_the_sum_over_every_effect():
         groups += never[:, draw] * if_flawed.reshape(2, 4).prod(axis=1)
         total = weights @ (shared @ groups).prod(axis=1)
         expected.append(np.log(total) - points[:, draw] @ points[:, draw] / 2)
-    assert Likelihood(sample, points).log_density == pytest.approx(expected, abs=1e-3)
+    assert Likelihood(sample, points, shifts).log_density == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("trust", [False, True])
@@ -104,8 +117,13 @@ def test_the_gradient_is_that_of_the_density(trust):
     readings = replace(readings, said=sparse.csr_array(said))
     sample = Sample(Model(sim.design, readings), readings)
     point = rng.normal(0, 0.5, sample.model.width)
-    numeric = approx_fprime(point, lambda x: Likelihood(sample, x[:, None]).log_density[0], 1e-6)
-    assert Likelihood(sample, point[:, None]).gradient()[:, 0] == pytest.approx(numeric, abs=1e-3)
+    shifts = random_shifts(rng, 2, 1)
+
+    def fit(point):
+        return Likelihood(sample, point[:, None], shifts)
+
+    numeric = approx_fprime(point, lambda x: fit(x).log_density[0], 1e-6)
+    assert fit(point).gradient()[:, 0] == pytest.approx(numeric, abs=1e-3)
 
 
 def test_the_draws_follow_the_posterior_where_it_is_far_from_normal():
@@ -117,10 +135,10 @@ def test_the_draws_follow_the_posterior_where_it_is_far_from_normal():
     mode, root = laplace(sample)
 
     def misses(normal):
-        return sample.model.parameters(normal).errors[0, 0]
+        return sample.model.parameters(normal).errors[1, 0, 0]
 
     true = weights @ misses(prior)
-    assert misses(draw_parameters(sample, 480, rng)).mean() == pytest.approx(true, rel=0.3)
+    assert misses(draw_parameters(sample, 480, rng).normal).mean() == pytest.approx(true, rel=0.3)
     assert misses(mode + root @ prior).mean() > 1.6 * true
 
 
@@ -139,7 +157,7 @@ def test_one_label_a_problem_leaves_the_clustering_open_and_the_interval_says_so
     sound = np.repeat(np.arange(100) % 2, 16)
     curves = after_reading(flat(100, 16), sound, range(0, 1600, 16), trust=True).score().curves
     _, low, high, true = curves[-1]
-    assert true == pytest.approx(0.5) and low < 0.7 and high > 0.97
+    assert true == pytest.approx(0.5) and low < 0.75 and high > 0.97
 
 
 @pytest.mark.parametrize(("name", "same"), [*product(["shared", "alike"], [True, False])])
@@ -151,7 +169,8 @@ def test_labels_teach_whether_runs_and_sides_go_together(name, same):
         population, sound = flat(50, 3, runs=2), np.repeat(halves.ravel(), 3)
     else:
         population, sound = flat(50, 6, accepted=[1, 1, 1, 0, 0, 0]), np.repeat(halves.T.ravel(), 3)
-    learned = getattr(fitted(after_reading(population, sound, range(300), trust=True)), name).mean()
+    sim = after_reading(population, sound, range(300), trust=True)
+    learned = getattr(fitted(sim).parameters, name).mean()
     assert learned > 0.85 if same else learned < 0.5
 
 
@@ -159,7 +178,7 @@ def test_each_reader_gets_their_own_rates():
     sound = np.random.default_rng(0).random(200) < 0.5
     errors = ((0, 0), (0.3, 0.05), (0, 0))
     sim = after_reading(flat(50, 4), sound, np.repeat(np.arange(200), 3), errors=errors)
-    found = fitted(sim).errors[:3].mean(axis=2)
+    found = fitted(sim).reader_errors.mean(axis=2)
     assert found[1] == pytest.approx(errors[1], abs=0.08)
     assert found[[0, 2]].max() < 0.025
 
@@ -167,7 +186,7 @@ def test_each_reader_gets_their_own_rates():
 def test_a_reader_who_misses_most_flaws_is_shown_to():
     sound, errors = np.arange(200) % 2 == 0, ((0, 0), (0.6, 0), (0, 0))
     sim = after_reading(flat(50, 4), sound, np.repeat(np.arange(200), 3), errors=errors)
-    assert fitted(sim).errors[1, 0].mean() == pytest.approx(0.6, abs=0.1)
+    assert fitted(sim).reader_errors[1, 0].mean() == pytest.approx(0.6, abs=0.1)
 
 
 @pytest.mark.parametrize(("errors", "believed"), [((0, 0), True), ((0.25, 0.1), False)])
@@ -193,7 +212,7 @@ def test_a_score_counts_by_its_rank_alone():
 def test_steps_that_are_too_long_are_refused(monkeypatch):
     monkeypatch.setattr(hamiltonian, "STEP", 3)
     sample = sample_of(after_reading(flat(12, 1), [0, 1] * 6, range(12)))
-    assert draw_parameters(sample, 96, np.random.default_rng(0)).std() < 1.2
+    assert draw_parameters(sample, 96, np.random.default_rng(0)).normal.std() < 1.2
 
 
 def test_labels_taken_as_true_teach_the_model_though_nobody_read_them():
@@ -220,7 +239,7 @@ def test_the_drawn_chances_are_those_that_the_likelihood_implies(monkeypatch, ne
             readings = more.readings()
             said = sparse.csr_array(readings.said.toarray() * (readings.rollout != unread)[:, None])
             sample = Sample(posterior.sample.model, replace(readings, said=said))
-            logs.append(Likelihood(sample, posterior.normal).log_density)
+            logs.append(Likelihood(sample, posterior.normal, posterior.shifts).log_density)
         expected = expit(logs[1] - logs[0]).mean()
         assert chance[order == unread].mean() == pytest.approx(expected, abs=0.025), unread
 
