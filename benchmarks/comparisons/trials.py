@@ -1,11 +1,13 @@
 """The trials. Each makes one audit, and returns its figures beside their true values."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.comparisons.auditing import (
+    BATCH,
     Known,
     Scored,
     is_accepted,
@@ -18,6 +20,7 @@ from benchmarks.replay.sets import Row
 
 Result = dict[str, list[Scored] | list[float]]
 LABELS = 200
+BUDGETS = [100, 150]
 LABELS_A_CHECKPOINT = 8
 MISSED = 0.2  # of all flaws
 HARDER = 4  # times as many are missed where the judge missed them too
@@ -104,8 +107,73 @@ def reader(data: Path, case: str, seed: int) -> Result:
     }
 
 
+def _training_run(checkpoints: int, gain: float) -> list[Policy]:
+    """Accuracy and soundness both rise by `gain`, and the judge stays the same."""
+    rises = np.linspace(0, gain, checkpoints)
+    return [Policy("rlvr", step, 0.5 + rise, 0.8 + rise) for step, rise in enumerate(rises)]
+
+
+def aim(data: Path, case: str, seed: int) -> Result:
+    """The width of the last curve minus the first, as labels come in.
+
+    `case` is the number of checkpoints or `runs`, then K, and whether the claim is recorded, as in
+    `12:4:claimed` or `runs:1:unclaimed`.
+    """
+    curves, k, claimed = case.split(":")
+    if curves == "runs":
+        policies = [Policy("base"), Policy("rlvr", None, 0.8, 1.1)]
+        rows = simulated(policies, 100, 8, seed)
+    else:
+        policies = _training_run(int(curves), gain=0.3)
+        rows = simulated(policies, 50, 4, seed)
+    first = "base" if curves == "runs" else "rlvr@0"
+    result: Result = {}
+    with new_audit() as known:
+        known.add(rows)
+        if claimed == "claimed":
+            known.audit.claim("rlvr", beats=first, k=int(k))
+        spent = 0
+        for budget in BUDGETS if claimed == "claimed" else [LABELS]:
+            known.label(budget - spent)
+            spent = budget
+            difference = known.audit.report(k=int(k), cases=0)["differences"][-1]
+            result[f"{budget} labels"] = [known.difference(difference)]
+    return result
+
+
+def no_difference(data: Path, case: str, seed: int) -> Result:
+    """Rivals are as good as the baseline, but the judge passes more of their flaws.
+
+    `case` is their number. The user claims the one that the judge likes best, and looks after every
+    batch.
+    """
+    rivals = [Policy("rlvr", step, lenience=0.5) for step in range(int(case))]
+    rows = simulated([Policy("base"), *rivals], 40, 4, seed)
+    accepted = Counter(
+        row["checkpoint"] for row in rows if row["run"] == "rlvr" and is_accepted(row)
+    )
+    [(favourite, _)] = accepted.most_common(1)
+    was_named = False
+    was_shown = False
+    with new_audit() as known:
+        known.add(rows)
+        known.audit.claim(f"rlvr@{favourite}", beats="base")
+        for _ in range(LABELS // BATCH):
+            known.label(BATCH)
+            report = known.report()
+            was_named |= any(row["named"] for row in report["leaders"])
+            was_shown |= report["claims"][0]["state"] == "shown"
+    return {
+        "a leader was named": [float(was_named)],
+        "the claim was shown": [float(was_shown)],
+        "either": [float(was_named or was_shown)],
+    }
+
+
 TRIALS: dict[str, Callable[[Path, str, int], Result]] = {
     "training": training,
     "runs": runs,
     "reader": reader,
+    "aim": aim,
+    "no-difference": no_difference,
 }
