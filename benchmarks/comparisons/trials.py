@@ -149,9 +149,8 @@ def no_difference(data: Path, case: str, seed: int) -> Result:
     """
     rivals = [Policy("rlvr", step, lenience=0.5) for step in range(int(case))]
     rows = simulated([Policy("base"), *rivals], 40, 4, seed)
-    accepted = Counter(
-        row["checkpoint"] for row in rows if row["run"] == "rlvr" and is_accepted(row)
-    )
+    of_rivals = [row for row in rows if row["run"] == "rlvr"]
+    accepted = Counter(row["checkpoint"] for row in of_rivals if is_accepted(row))
     [(favourite, _)] = accepted.most_common(1)
     was_named = False
     was_shown = False
