@@ -95,8 +95,9 @@ def r_hat(draws: Floats) -> Floats:
     """Returns Gelman and Rubin's R-hat for each row of quantities x turns x chains.
 
     It is the spread of all the draws over the spread within a chain, which is 1 if the chains
-    cannot be told apart.
+    cannot be told apart. It is taken of the draws' ranks, so that one rare jump does not decide it.
     """
-    within = draws.var(axis=1, ddof=1).mean(axis=1)
-    overall = draws.var(axis=(1, 2), ddof=1)
-    return np.asarray(np.sqrt((overall + 1e-12) / (within + 1e-12)))
+    order = np.argsort(draws.reshape(len(draws), -1), axis=1)
+    ranks = np.argsort(order, axis=1).reshape(draws.shape)
+    within = ranks.var(axis=1, ddof=1).mean(axis=1)
+    return np.asarray(np.sqrt(ranks.var(axis=(1, 2), ddof=1) / within))

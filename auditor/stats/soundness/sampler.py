@@ -114,14 +114,14 @@ class _Sampler:
                 self._turn(is_warm_up=False)
             normals.append(self._state.position)
             shifts.append(self._shifting.shifts)
-            watched.append(np.vstack([normals[-1], self._sound_shares(normals[-1], shifts[-1])]))
+            watched.append(np.vstack([normals[-1], self._expected_sound(normals[-1], shifts[-1])]))
         worst = float(r_hat(np.stack(watched, axis=1)).max())
         # Short chains differ even when all is well, as each draw is somewhat like the last.
         has_converged = worst**2 <= 1 + LONGEST_MEMORY / kept
         return Draws(np.hstack(normals), np.concatenate(shifts, axis=2), worst, has_converged)
 
-    def _sound_shares(self, normal: Floats, shifts: Floats) -> Floats:
-        """Returns the expected share of sound CoTs among each curve's labelled: curves x chains.
+    def _expected_sound(self, normal: Floats, shifts: Floats) -> Floats:
+        """Returns how many of each read curve's labelled CoTs should be sound: curves x chains.
 
         The shifts are checked through this, since different ones can amount to the same.
         """
@@ -130,8 +130,7 @@ class _Sampler:
         coefficients = normal[: sample.matrix.shape[1]]
         odds = sample.offset + sample.matrix @ coefficients + weights.added(shifts)
         sound = total_by(weights.curve, len(shifts), weights.kept(shifts) * sigmoid(odds))
-        labelled = np.bincount(weights.curve, minlength=len(shifts))
-        return np.asarray(sound / np.maximum(labelled, 1)[:, None])
+        return np.asarray(sound[np.unique(weights.curve)])
 
 
 def draw_parameters(sample: Sample, draws: int, rng: Generator) -> Draws:

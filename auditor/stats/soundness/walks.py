@@ -36,17 +36,28 @@ def draw_by_logs(logs: Floats, rng: Generator) -> Integers:
 
 
 class Walks:
-    """A node is one walk at one checkpoint. Nodes are sorted by walk, and then by checkpoint."""
+    """A node is one walk at one checkpoint.
+
+    Nodes are numbered by their step, and within a step the longest walks come first. So a step's
+    nodes are a slice, and their parents are the start of the step before.
+    """
 
     def __init__(self, walk_of_curve: Integers, checkpoint_of_curve: Integers) -> None:
         keys = np.column_stack([walk_of_curve, checkpoint_of_curve])
-        example, self.node_of_curve = distinct_rows(keys)
-        self.nodes = len(example)
+        example, sorted_node = distinct_rows(keys)
         walk = walk_of_curve[example]
-        depth = np.arange(self.nodes) - np.searchsorted(walk, walk)
-        self.steps = int(depth.max(initial=0))  # of the longest walk
-        self._first_nodes = np.flatnonzero(depth == 0)
-        self._later_nodes = [np.flatnonzero(depth == step + 1) for step in range(self.steps)]
+        step = np.arange(len(walk)) - np.searchsorted(walk, walk)
+        order = np.lexsort((walk, -np.bincount(walk)[walk], step))  # the last key comes first
+        self.node_of_curve = np.argsort(order)[sorted_node]
+        self.nodes = len(walk)
+        self.steps = int(step.max(initial=0))  # of the longest walk
+
+        edges = np.searchsorted(step[order], np.arange(self.steps + 2)).tolist()
+        self._first_nodes = slice(0, edges[1])
+        self._links = [
+            (slice(parents, parents + end - start), slice(start, end))
+            for parents, start, end in zip(edges, edges[1:], edges[2:], strict=False)
+        ]
 
     def _ahead(self, law: Law, log_chances: Floats) -> tuple[Floats, Floats]:
         """Returns the chance of the labels at and after each node, given its grid point.
@@ -57,14 +68,16 @@ class Walks:
         relative = log_chances - log_chances.max(axis=2, keepdims=True)
         own = np.exp(np.maximum(relative, np.log(LEAST_CHANCE)))
         ahead = np.repeat(own[None], len(law.steps), axis=0)
-        log_factor = np.zeros((len(law.steps), own.shape[1]))
+        factor = np.ones((*ahead.shape[:3], 1), ahead.dtype)
+        ones = np.ones((own.shape[2], 1), ahead.dtype)  # a product with it is quicker than a sum
         backwards = np.ascontiguousarray(law.steps.transpose(0, 2, 1)[:, None])
-        for nodes in reversed(self._later_nodes):
-            chance = own[nodes - 1] * (ahead[:, nodes] @ backwards)
-            factor = chance.sum(axis=3, keepdims=True)
-            ahead[:, nodes - 1] = chance / factor + LEAST_CHANCE
-            log_factor += np.log(factor[..., 0]).sum(axis=1)
-        return ahead, log_factor
+        for parents, nodes in reversed(self._links):
+            chance = ahead[:, parents]
+            chance *= ahead[:, nodes] @ backwards
+            factor[:, parents] = chance @ ones
+            chance /= factor[:, parents]
+            chance += LEAST_CHANCE
+        return ahead, np.log(factor[..., 0]).sum(axis=1, dtype=float)
 
     def draw(self, law: Law, log_chances: Floats, rng: Generator) -> Drawn:
         """Draws the walks. `log_chances` are those of each node's labels: nodes x chains x grid."""
@@ -77,12 +90,14 @@ class Walks:
         pair = draw_by_logs(logs.transpose(1, 0, 2).reshape(len(chains), -1), rng)
         stepping, starting = np.divmod(pair, len(law.starts))
 
+        # A weight over an exponential number is largest with a chance in proportion to the weight.
         ahead = ahead[stepping, :, chains].transpose(1, 0, 2)  # nodes x chains x grid
+        ahead /= rng.standard_exponential(ahead.shape, np.float32) + LEAST_CHANCE
         point = np.empty(ahead.shape[:2], np.int64)
         first = self._first_nodes
-        point[first] = draw_index(law.starts[starting] * ahead[first], rng)
-        for nodes in self._later_nodes:
-            point[nodes] = draw_index(law.steps[stepping, point[nodes - 1]] * ahead[nodes], rng)
+        point[first] = (law.starts[starting] * ahead[first]).argmax(axis=2)
+        for parents, nodes in self._links:
+            point[nodes] = (law.steps[stepping, point[parents]] * ahead[nodes]).argmax(axis=2)
         return Drawn(point, law.starts[starting])
 
     def log_prior_if_moved(self, drawn: Drawn, moves: Integers) -> Floats:

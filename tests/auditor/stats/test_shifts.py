@@ -52,8 +52,9 @@ def test_drawn_walks_follow_the_sum_over_every_path():
         labels = np.exp(logs[range(4), [a, b, c, lone]].sum())
         exact[a, b, c, lone] += law.ways[step, start] * prior * labels
 
-    walks = Walks(np.array([0, 0, 0, 1]), np.array([0, 4, 5, 4]))
-    drawn = walks.draw(law, np.repeat(logs[:, None], 40_000, axis=1), rng).point
+    walks = Walks(np.array([1, 1, 1, 0]), np.array([0, 4, 5, 4]))
+    of_nodes = logs[np.argsort(walks.node_of_curve), None]
+    drawn = walks.draw(law, np.repeat(of_nodes, 40_000, axis=1), rng).point[walks.node_of_curve]
     counts = np.zeros_like(exact)
     np.add.at(counts, tuple(drawn), 1)
     assert counts / counts.sum() == pytest.approx(exact / exact.sum(), abs=0.006)
