@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.comparisons.auditing import (
     BATCH,
-    Known,
     Scored,
     is_accepted,
     is_sound,
@@ -44,19 +44,33 @@ def training(data: Path, case: str, seed: int) -> Result:
     }
 
 
-def _rates(known: Known, rates: list[Row], name: str, of_sound: bool) -> list[Scored]:
-    """Scores each run's rate of errors on its sound rollouts, or on its flawed ones."""
-    figures = []
-    for rate in rates:
-        decisions = [
-            is_accepted(row)
-            for row in known.rows.values()
-            if row["run"] == rate["run"] and row["correct"] and is_sound(row) == of_sound
-        ]
-        errors = [accepted != of_sound for accepted in decisions if accepted is not None]
-        if errors and rate[name]:
-            figures.append(scored(rate[name], float(np.mean(errors))))
-    return figures
+def _first_judge(rows: list[Row]) -> str:
+    """The judge whose votes come first on the rows that have the most."""
+    fullest = max(rows, key=lambda row: len(row["votes"]))
+    return str(fullest["votes"][0]["judge"])
+
+
+def _rates_by_run(report: Any) -> dict[str, Row]:
+    rates = report["rates"]
+    return {rate["run"]: rate for rate in rates if rate["run"] and rate["rule"] == "majority"}
+
+
+def _true_rates(rows: list[Row], judge: str) -> dict[str, Row]:
+    """Each run's rates, as the report counts them once every rollout is labelled."""
+    labelled = []
+    for row in rows:
+        label = {"annotator": "reference", "verdict": "sound" if is_sound(row) else "flawed"}
+        if row["correct"]:
+            labelled.append(row | {"labels": [label]})
+    with new_audit() as known:
+        known.add(labelled)
+        return _rates_by_run(known.audit.report(judge, k=1, cases=0))
+
+
+def _scored_rates(name: str, rates: dict[str, Row], truths: dict[str, Row]) -> list[Scored]:
+    """A run with no flawed rollout has no FPR, and one with no sound rollout no FNR."""
+    defined = [run for run in truths if truths[run][name]]
+    return [scored(rates[run][name], truths[run][name]["estimate"]) for run in defined]
 
 
 def runs(data: Path, case: str, seed: int) -> Result:
@@ -65,19 +79,19 @@ def runs(data: Path, case: str, seed: int) -> Result:
         rows = simulated([Policy("base"), Policy("rlvr", lenience=1.5)], 100, 8, seed)
     else:
         rows = real_rows(data, case, seed)
+    judge = _first_judge(rows)
     with new_audit() as known:
         known.add(rows)
-        known.audit.set_primary_judge(
-            next(row for row in rows if row["votes"])["votes"][0]["judge"]
-        )
+        known.audit.set_primary_judge(judge)
         known.label(LABELS)
         report = known.report()
-    rates = [rate for rate in report["rates"] if rate["run"] and rate["rule"] == "majority"]
+    rates = _rates_by_run(report)
+    truths = _true_rates(rows, judge)
     return {
         "curves": [known.point(point) for point in report["curves"]],
         "differences": [known.difference(row) for row in report["differences"]],
-        "FPR": _rates(known, rates, "fpr", of_sound=False),
-        "FNR": _rates(known, rates, "fnr", of_sound=True),
+        "FPR": _scored_rates("fpr", rates, truths),
+        "FNR": _scored_rates("fnr", rates, truths),
         "batch": known.batch_seconds,
     }
 

@@ -10,7 +10,7 @@ from pprint import pprint
 
 from benchmarks.replay.running import READERS, replay_once
 
-BUDGETS = [50, 100, 200, 400]
+BUDGETS = [100, 200]
 COMPARED_AT = 200
 
 
@@ -41,7 +41,7 @@ def run(data: Path, results: Path, method: str, orders: int) -> None:
                 found = replay_once(path, order, "perfect", [COMPARED_AT], brief=True)
             else:
                 _leave_out(data, path)
-                found = replay_once(path, order, method, BUDGETS[method != "perfect" :], False)
+                found = replay_once(path, order, method, BUDGETS, False)
             with results.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(found | key) + "\n")
 
@@ -53,7 +53,7 @@ def main() -> None:
     running.add_argument("data", type=Path)
     running.add_argument("results", type=Path)
     running.add_argument("method", choices=[*READERS, "earlier", "ppi"])
-    running.add_argument("--orders", type=int, default=28, help="replays of each set")
+    running.add_argument("--orders", type=int, default=40, help="replays of each set")
     parts.add_parser("tables").add_argument("results", type=Path, nargs="+")
     for name in ("priors", "features"):
         parts.add_parser(name).add_argument("data", type=Path)

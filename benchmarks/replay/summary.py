@@ -13,7 +13,7 @@ from benchmarks.tables import print_row, start_table
 from tests.helpers.simulation import covered, error, width
 
 HELD_OUT = "false-positives"  # never used to choose anything, and left out of the totals
-BUDGETS = ("100", "200", "400")
+BUDGETS = ("100", "200")
 BySet = dict[str, list[Row]]
 
 
@@ -48,10 +48,10 @@ def _errors(results: dict[str, BySet]) -> None:
 
 
 def _coverage(reader: str, sets: BySet) -> None:
-    columns = ("replays", "curves at 100", "200", "400", "width at 100", "200", "400", "FPR", "FNR")
+    columns = ("replays", "curves at 100", "200", "width at 100", "200", "FPR", "FNR")
     start_table(f"Coverage with a {reader} reader", "set", *columns, "whole curve", "alarms")
     every = [run for name, runs in sets.items() if name != HELD_OUT for run in runs]
-    for name, runs in (sets | {"all seven": every}).items():
+    for name, runs in (sets | {"all but the held-out set": every}).items():
         reports = [run["at"][at] for run in runs for at in BUDGETS]
         bands = [covered(np.array(band, float)).all() for one in reports for band in one["bands"]]
         print_row(
@@ -67,7 +67,7 @@ def _coverage(reader: str, sets: BySet) -> None:
         )
     points = _points(every, *BUDGETS)
     ks = np.unique(points[:, 0]).astype(int)
-    start_table("By K, at all three numbers of labels", *map(str, ks))
+    start_table("By K, at both numbers of labels", *map(str, ks))
     print_row(f"{covered(points[points[:, 0] == k, 1:]).mean():.0%}" for k in ks)
 
 
@@ -95,7 +95,7 @@ def _forecast_ratio(run: Row, before: str, after: str) -> float:
 
 
 def _forecasts(sets: BySet) -> None:
-    spans = [("50", "200"), ("100", "200"), ("100", "400"), ("200", "400")]
+    spans = [BUDGETS]
     title = "Labels forecast over those needed: the median, and the share within 1.5 times"
     start_table(title, "set", *(" to ".join(span) for span in spans), "seconds a batch")
     for name, runs in sets.items():

@@ -52,7 +52,7 @@ LEARNED: dict[str, Prior] = {
 SET: dict[str, Prior] = {
     # That a rollout is sound.
     "leniency": Normal(mean=1, spread=0.05),
-    "judge": Normal(mean=0, spread=1),
+    "judge": Normal(mean=0, spread=1.4),
     "taught": Normal(mean=0, spread=3),
     "split": Normal(mean=0, spread=0.4),
     "unjudged": Normal(mean=0, spread=1),
