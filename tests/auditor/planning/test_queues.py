@@ -9,7 +9,7 @@ import pytest
 from auditor.planning import queues
 from auditor.planning.forecast import labels_needed
 from auditor.planning.queues import Request, model_picks, random_picks
-from auditor.planning.value import Candidates, LabelValues
+from auditor.planning.value import Aim, Candidates, LabelValues
 from auditor.stats.curves import Successes
 from auditor.stats.metrics import PassAtK
 from auditor.stats.soundness.posterior import Posterior
@@ -159,3 +159,32 @@ def test_a_case_on_its_way_makes_its_problems_others_wait():
     values = values_of(Simulation(flat(2, 2), np.ones(4, bool)))
     values.assume_read(0)
     assert values.scores()[1] < values.scores()[2] / 3
+
+
+def curves_picked(sim, request):
+    return sim.population.curve[[pick.rollout for pick in picks(sim, request)]]
+
+
+def test_unread_curves_come_first():
+    population = flat(20, 4, runs=5, accepted=[1, 1, 1, 0])
+    sim = after_reading(population, np.arange(400) % 3 > 0, range(0, 160, 4), trust=True)
+    assert sorted(curves_picked(sim, Request(3, served=1))) == [2, 3, 4]
+
+
+def test_a_claim_draws_the_labels_to_its_own_curves_and_shared_problems():
+    population = flat(20, 4, runs=6, accepted=[1, 1, 1, 0])
+    problem = population.groups.problem + 20 * (np.arange(120) >= 110)  # half of the last curve's
+    population = replace(population, groups=replace(population.groups, problem=problem))
+    sim = after_reading(population, np.arange(480) % 3 > 0, range(0, 480, 7), trust=True)
+    chosen = picks(sim, Request(15, served=1, aims=[Aim([(5, 0)], k=2)]))
+    rollouts = [pick.rollout for pick in chosen if pick.reason == "decisive"]
+    is_compared = np.isin(population.curve, [0, 5]) & (population.problem < 10)
+    assert is_compared[rollouts].sum() >= 12
+
+
+def test_a_random_draw_from_one_run_counts_only_the_copies_in_that_run():
+    population = replace(flat(1, 2, runs=2), original=np.array([0, 0, 0, 3]))
+    sim = after_reading(population, np.ones(4), [])
+    request = Request(2, among=population.curve == 1)
+    chosen = random_picks(population, sim.readings(), request)
+    assert [pick.probability for pick in chosen] == [0.5, 1]
