@@ -1,6 +1,7 @@
 """Audits, packs, sheets and exports that the release of format 5 wrote open whole."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from zipfile import ZipFile
@@ -52,6 +53,11 @@ def check_same(now, then, place="."):
         assert now == then, place
 
 
+def numbers_in(text):
+    """Counts the whole numbers, and so leaves out versions and estimates."""
+    return Counter(re.findall(r"(?<= )\d+(?= )", text))
+
+
 def correct_ids(audit):
     return {
         row["id"] for row in select(audit.path, "SELECT id FROM audited_rollouts WHERE correct")
@@ -69,7 +75,11 @@ def test_it_holds_all_that_it_held_and_gives_the_same_report(opened, old):
     then = json.loads((old / "report.json").read_text())
     del then["provenance"]["version"]
     del then["answer"], then["findings"]  # which quote estimates
-    check_same(opened.report(), then)
+    report = opened.report()
+    # A later release may say more, and in other words, but it may lose no note and no count.
+    assert set(then.pop("notes")) <= set(report["notes"])
+    assert numbers_in(then.pop("methods")) <= numbers_in(report["methods"])
+    check_same(report, then)
 
 
 def test_an_upgraded_audit_has_its_views_and_the_structure_of_a_new_one(audit, old):
