@@ -68,6 +68,7 @@ class Audit:
     def __init__(self, path: PathLike = "audit.db", *, create: bool = True) -> None:
         self.path = Path(path)
         self._db = Database(self.path, create=create)
+        self._reported: tuple[tuple[int, int], Analysis] | None = None  # with the file's version
 
     def __enter__(self) -> Self:
         return self
@@ -83,8 +84,9 @@ class Audit:
         try:
             has_planned = "_snapshots" in vars(self)  # it has served cases or judged
             if has_planned and self._db.has_written:
-                status.refresh_status_cache(self._db, self._analysis)
+                status.refresh_status_cache(self._db, self._reported_analysis)
         finally:
+            self._reported = None
             self._db.close()
 
     # Rollouts
@@ -360,8 +362,11 @@ class Audit:
         from auditor.report.selection import ReportOptions
 
         chosen = ReportOptions(**options)
+        self._reported = None  # so that two fits are never in memory
+        version = self._db.version()
         analysis = self._analysis(judge, trust_labels)
         report = build_report(self._db, analysis, chosen)
+        self._reported = (version, analysis)
         if chosen.out is not None:
             from auditor.report.write.folder import write_report
 
@@ -452,3 +457,12 @@ class Audit:
 
         chosen = judge_named(self._db, judge)
         return Analysis(self._snapshot(), labels.all_logs(self._db), chosen, trust_labels)
+
+    def _reported_analysis(self, judge: str | None, trust_labels: bool) -> "Analysis":
+        """Returns the last report's analysis, with its fit, if a new one would be the same."""
+        fresh = self._analysis(judge, trust_labels)
+        if self._reported is None:
+            return fresh
+        version, reported = self._reported
+        is_alike = reported.judge == fresh.judge and reported.trust_labels == trust_labels
+        return reported if is_alike and version == self._db.version() else fresh

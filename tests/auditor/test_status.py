@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from auditor import Audit, AuditError
+from auditor.stats.soundness.posterior import Posterior
 from tests.rows import row
 from tests.scripted import NO, YES, completion
 
@@ -211,3 +212,30 @@ def test_a_stored_judge_with_no_engine_here_asks_for_its_server(audit, cli, serv
     audit.add([row(), row()])
     audit.judge(servers=[serve().url], limit=1)
     assert "If tiny runs on one, add --server" in cli("judge", "--name", "tiny").stderr
+
+
+@pytest.mark.parametrize(
+    ("labels_after", "trust", "fits"), [(0, False, 1), (1, False, 2), (0, True, 2)]
+)
+def test_closing_uses_the_fit_of_a_report_on_the_same_file(
+    tmp_path, monkeypatch, labels_after, trust, fits
+):
+    fitted = []
+
+    def counted(*arguments):
+        fitted.append(arguments)
+        return Posterior(*arguments)
+
+    monkeypatch.setattr("auditor.stats.soundness.draws.Posterior", counted)
+    with Audit(tmp_path / "audit.db") as audit:
+        audit.add(row(at % 5, "yn"[at % 2], id=str(at)) for at in range(40))
+        cases = audit.next_cases(12, "a")
+        for case in cases[labels_after:]:
+            audit.label(case.id, "sound", "a")
+        fitted.clear()
+        audit.report(trust_labels=trust)
+        for case in cases[:labels_after]:
+            audit.label(case.id, "flawed", "a")
+    assert len(fitted) == fits
+    with Audit(tmp_path / "audit.db") as audit:
+        assert audit.status()["precision_is_current"]
