@@ -50,6 +50,9 @@ UNLIKELY = 2e-5  # a kind with less of a group's posterior is never drawn for it
 # A mix is a draw of the kinds' shares. Mixes are costly, so several draws of the votes share one.
 MIXES_IN_ALL = 1536
 FEWEST_MIXES = 48
+# With this share of the votes in, little of the doubt about the others comes from the mix.
+NEARLY_ALL = 0.9
+FEWEST_MIXES_NEARLY_DONE = 16
 UNSHARED_MIXES = 96
 DRAWS_FOR_ANOTHER_MIX = 5
 
@@ -249,7 +252,9 @@ def _drawn_classes(
 
     affordable = FEWEST_MIXES
     if not is_rough:
-        affordable = max(FEWEST_MIXES, MIXES_IN_ALL // max(1, len(models)))
+        is_nearly_done = (cells.size @ cells.cast).sum() >= NEARLY_ALL * (cells.size @ votes)
+        fewest = FEWEST_MIXES_NEARLY_DONE if is_nearly_done else FEWEST_MIXES
+        affordable = max(fewest, MIXES_IN_ALL // max(1, len(models)))
     mixes = min(draws, UNSHARED_MIXES + draws // DRAWS_FOR_ANOTHER_MIX, affordable)
     for curve_number, vote_count in models:
         rows = np.flatnonzero((curve == curve_number) & (votes == vote_count))

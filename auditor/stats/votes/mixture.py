@@ -4,8 +4,8 @@ shares[band] = softmax(base + features[band] @ weights),    weights ~ N(0, I)
 log-likelihood = sum over rows of count * log(likelihood[row] @ shares[band of the row])
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import ceil
 
@@ -42,22 +42,32 @@ class Mixture:
         dropped = int(DROPPED_PER_KEPT * kept)
         start = START * rng.standard_normal((len(mode), CHAINS), np.float32)
         weights = hamiltonian(self._density, mode, root, start, dropped + kept, rng)
-        return self._shares(weights[:, dropped * CHAINS :])
+        return self._shares(weights[:, dropped * CHAINS :]).transpose(1, 2, 0)
 
-    def _bands(self) -> Iterator[tuple[int, Floats, Floats]]:
-        """Yields each band, with the likelihoods and the counts of its rows."""
+    @cached_property
+    def _bands(self) -> list[tuple[Floats, Floats]]:
+        """The likelihoods and the counts of each band's rows."""
         edges = np.searchsorted(self.band, np.arange(len(self.features) + 1))
-        for band, (start, end) in enumerate(pairwise(edges)):
-            yield band, self.likelihood[start:end], self.count[start:end]
+        return [
+            (self.likelihood[start:end], self.count[start:end]) for start, end in pairwise(edges)
+        ]
+
+    @cached_property
+    def _flat_features(self) -> Floats:
+        """Weights x (bands * kinds), with which one product serves all the bands."""
+        return np.ascontiguousarray(self.features.reshape(-1, self.features.shape[2]).T)
 
     def _shares(self, weights: Floats) -> Floats:
-        """Takes the softmax in place, from weights x draws to bands x kinds x draws."""
-        logs = self.features @ weights
-        logs += self.base[:, None]
-        logs -= logs.max(axis=1, keepdims=True)
+        """Takes the softmax in place, from weights x draws to draws x bands x kinds.
+
+        The kinds come last, because numpy is quickest along the last axis if that is long.
+        """
+        logs = (weights.T @ self._flat_features).reshape(-1, *self.features.shape[:2])
+        logs += self.base
+        logs -= logs.max(axis=2, keepdims=True)
         np.maximum(logs, LEAST_LOG, out=logs)
         shares = np.exp(logs, out=logs)
-        shares /= shares.sum(axis=1, keepdims=True)
+        shares /= shares.sum(axis=2, keepdims=True)
         return np.asarray(shares)
 
     def _density(self, weights: Floats) -> tuple[Floats, Floats]:
@@ -66,12 +76,12 @@ class Mixture:
         # Band by band, each share turns into the gradient by its logarithm: the rows that the
         # posterior gives to the kind, less those that the share expects.
         residual = self._shares(weights)
-        for band, likelihood, count in self._bands():
-            chance = likelihood @ residual[band]
+        for band, (likelihood, count) in enumerate(self._bands):
+            chance = likelihood @ residual[:, band].T
             log_density += (count * np.log(chance)).sum(axis=0, dtype=float)
-            residual[band] *= likelihood.T @ (count / chance) - count.sum()
-        features = self.features.reshape(-1, len(weights))
-        return log_density, features.T @ residual.reshape(len(features), -1) - weights
+            residual[:, band] *= (count / chance).T @ likelihood - count.sum()
+        gradient = self._flat_features @ residual.reshape(len(residual), -1).T
+        return log_density, gradient - weights
 
     def _curvature(self, weights: Floats) -> Floats:
         """Returns minus the Hessian of the log-density at one column.
@@ -79,9 +89,9 @@ class Mixture:
         It is the prior's precision, plus the features' covariance under the shares, less their
         covariance under each row's posterior (Louis 1982).
         """
-        shares = self._shares(weights)[..., 0].astype(float)
+        shares = self._shares(weights)[0]
         curvature = np.eye(len(weights))
-        for band, likelihood, count in self._bands():
+        for band, (likelihood, count) in enumerate(self._bands):
             belief = likelihood * shares[band]  # rows x kinds
             belief /= belief.sum(axis=1, keepdims=True)
             centred = self.features[band] - shares[band] @ self.features[band]
