@@ -118,7 +118,7 @@ def with_prose(source: Source, figures: Any) -> Report:
     conclusions = [sentence for sentence in sentences if isinstance(sentence, Conclusion)]
     warnings = [conclusion.warning for conclusion in conclusions if conclusion.warning]
     weakness = _weakness(figures, conclusions)
-    step = _next_step(source, figures["counts"], figures["claims"])
+    step = _next_step(source, figures["counts"], figures["claims"], figures["curves"])
     has_rollouts = figures["counts"]["rollouts"] > 0
     findings = _findings(conclusions) if has_rollouts else []
     notes = [sentence.text for sentence in sentences if isinstance(sentence, Note)]
@@ -164,7 +164,9 @@ def _weakness(report: provenance.Part, conclusions: Sequence[Conclusion]) -> lis
     return [f"The estimate is weak: {', and '.join(reasons)}."]
 
 
-def _next_step(source: Source, totals: counts.Figures, claimed: claims.Figures) -> str:
+def _next_step(
+    source: Source, totals: counts.Figures, claimed: claims.Figures, points: curves.Figures
+) -> str:
     judge = source.analysis.judge
     # An export does not say whether judging stopped on purpose, and must give the same report.
     is_judged_enough = totals["judged"] > 0
@@ -178,7 +180,8 @@ def _next_step(source: Source, totals: counts.Figures, claimed: claims.Figures) 
         unread=unread.curves(source.db),
         claims=claimed,
     )
-    return next_step(progress, forecast(widths_of(source.analysis)))
+    widths = widths_of(source.analysis, points if source.options.shows_all else None)
+    return next_step(progress, forecast(widths))
 
 
 def opening_answers(report: Report) -> Iterator[tuple[str, list[str]]]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from auditor.estimates.analysis import Analysis
 from auditor.stats.metrics import PassAtK, k_values
@@ -28,14 +29,21 @@ class ReportOptions:
     names: bool = False
     columns: int = 2  # of a paper's page, that a chart may fill
 
+    @property
+    def shows_all(self) -> bool:
+        """Whether every curve is shown, at each usual K."""
+        ks: list[int] = one_or_many(self.k)
+        return not (self.run or self.benchmark or ks)
 
-class ShownCurve(NamedTuple):
+
+@dataclass(frozen=True)
+class ShownCurve:
     number: int
     curve: Curve
     groups: Groups
     ks: list[int]
 
-    @property
+    @cached_property
     def metric(self) -> PassAtK:
         return PassAtK(self.groups.size, self.ks)
 

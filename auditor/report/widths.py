@@ -10,9 +10,10 @@ from auditor.report.selection import shown_curves
 from auditor.stats.terms import MAJORITY
 
 
-def widths_of(analysis: Analysis) -> Widths | None:
-    """None without labels, or without a whole curve."""
-    points = curves.points(analysis, shown_curves(analysis), only=("audited",))
+def widths_of(analysis: Analysis, points: curves.Figures | None = None) -> Widths | None:
+    """None without labels, or without a whole curve. A caller may have all the `points` already."""
+    if points is None:
+        points = list(curves.points(analysis, shown_curves(analysis), only=("audited",)))
     figures = [point["cot_pass_at_k"]["audited"] for point in points]
     widths = [figure["high"] - figure["low"] for figure in figures if figure]
     if analysis.soundness is None or not widths:

@@ -1,21 +1,22 @@
 """Curves and their differences, as figures, from draws of each group's successes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from auditor.stats.arrays import Floats, Integers, chunks
-from auditor.stats.figures import central_ends, figure, summarise
+from auditor.stats.figures import TAILS, central_ends, figure, summarise, summarise_each
 from auditor.stats.metrics import PassAtK, sound_given_correct
 from auditor.stats.population import Columns, Groups
-from auditor.stats.referee import whole_band, widened
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import Figure
 
 BOOTSTRAP_VALUES = 4_000_000  # problems x samples
 FEWEST_BOOTSTRAPS = 200
-MOST_BOOTSTRAPS = 2000
+MOST_BOOTSTRAPS = 1000
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,11 @@ def curve_figures(
     unknown = successes.unsampled + unchecked
     if unknown.any():
         scenarios.append(metric.mean(successes.drawn + unknown))
-    draws_by_k = np.stack(scenarios, axis=1)
     limits = [successes.least, successes.most + unchecked, successes.least + successes.unsampled]
-    limits_by_k = metric.mean(np.hstack(limits)).tolist()
-
-    figures = {}
-    for k, draws, limits_at_k in zip(metric.ks, draws_by_k, limits_by_k, strict=True):
-        least, most, with_unsampled = limits_at_k
-        figures[k] = summarise(draws, least, most, ranged=with_unsampled > least + 1e-12)
-    return figures
+    least, most, with_unsampled = metric.mean(np.hstack(limits)).T
+    is_ranged = with_unsampled > least + 1e-12
+    figures = summarise_each(np.stack(scenarios, axis=1), least, most, is_ranged)
+    return dict(zip(metric.ks, figures, strict=True))
 
 
 def sound_share_figure(groups: Groups, successes: Successes) -> Figure | None:
@@ -107,6 +104,17 @@ def _resampled(values: Floats, weights: Floats) -> Floats:
     return np.hstack(rounds)
 
 
+@lru_cache(maxsize=256)
+def _stretch(problems: int, together: int) -> float:
+    """Returns how much further than a bootstrap's central 95% an interval must reach.
+
+    A bootstrap takes the spread of these problems for the true one, which Student's law mends
+    (Hesterberg 2015). Intervals that must hold together share the 5% equally, as Bonferroni's do.
+    """
+    student = stdtrit(problems - 1, TAILS[0] / together) / ndtri(TAILS[0])
+    return float(student * (problems / (problems - 1)) ** 0.5)
+
+
 class Pairing:
     """Two curves on the problems that they share, and bootstrap samples of those problems."""
 
@@ -130,15 +138,20 @@ class Pairing:
         of_second = self._second_metric.each(second[self._second_rows[rows]], rows)
         return of_first - of_second
 
-    def _resampled_figure(self, ends: list[float], estimate: float) -> Figure | None:
+    def _resampled_figures(
+        self, samples: Floats, estimates: Floats, together: int = 1
+    ) -> list[Figure | None]:
+        """Returns a figure for each K, of which so many hold `together` with 95% probability."""
         if self.problems < 2:
-            return None
+            return [None] * len(self.ks)
         # Resampling cannot show a kind of problem that these few happen to lack. After n problems
         # without it, Agresti and Coull's estimate of its share is 2 / (n + 4).
         unseen = 2 / (self.problems + 4)
-        low = min(ends[0], max(-1, estimate - unseen))
-        high = max(ends[1], min(1, estimate + unseen))
-        return figure(estimate, low, high)
+        low, high = central_ends(samples).T
+        stretch = _stretch(self.problems, together)
+        lows = np.maximum(estimates - stretch * np.maximum(estimates - low, unseen), -1)
+        highs = np.minimum(estimates + stretch * np.maximum(high - estimates, unseen), 1)
+        return list(map(figure, estimates.tolist(), lows.tolist(), highs.tolist()))
 
     def figures(self, first: Successes, second: Successes) -> dict[int, dict[str, Figure | None]]:
         """Returns first minus second, by K, with four intervals.
@@ -159,18 +172,15 @@ class Pairing:
             by_both += _resampled(difference, weights)
         least = self._difference(first.least, second.most).mean(axis=(1, 2))
         most = self._difference(first.most, second.least).mean(axis=(1, 2))
-        band_low, band_high = whole_band(by_both)
-        estimates = by_labels.mean(axis=1).tolist()
-        ends_of_problems = central_ends(by_problems).tolist()
-        ends_of_both = central_ends(by_both).tolist()
-
-        figures = {}
-        for row, k in enumerate(self.ks):
-            both = self._resampled_figure(ends_of_both[row], estimates[row])
-            figures[k] = {
-                "labels": summarise(by_labels[row], least[row], most[row]),
-                "problems": self._resampled_figure(ends_of_problems[row], estimates[row]),
-                "both": both,
-                "band": widened(both, band_low[row], band_high[row]) if both else None,
-            }
-        return figures
+        is_ranged = np.zeros(len(self.ks), bool)
+        estimates = by_labels.mean(axis=1)
+        by_doubt: dict[str, Sequence[Figure | None]] = {
+            "labels": summarise_each(by_labels[:, None], least, most, is_ranged),
+            "problems": self._resampled_figures(by_problems, estimates),
+            "both": self._resampled_figures(by_both, estimates),
+            "band": self._resampled_figures(by_both, estimates, together=len(self.ks)),
+        }
+        return {
+            k: {doubt: figures[row] for doubt, figures in by_doubt.items()}
+            for row, k in enumerate(self.ks)
+        }

@@ -3,10 +3,10 @@
 A group is one curve's rollouts on one problem.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +18,10 @@ from auditor.stats.terms import UNREAD
 class Columns:
     """A dataclass of arrays that share their first axis."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))  # type: ignore[arg-type]
+        return type(self)(*[getattr(self, name)[rows] for name in self.__dataclass_fields__])
 
 
 @dataclass(frozen=True)

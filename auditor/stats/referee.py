@@ -13,7 +13,8 @@ from auditor.stats.metrics import PassAtK
 from auditor.stats.terms import Figure
 
 COVERED = 0.95
-SAMPLES = 2000
+SAMPLES = 1000
+FEWEST_CHECK_SAMPLES = 2000
 JEFFREYS = 0.5  # the prior's observations of each outcome
 
 # A figure that needs only a mean uses few draws.
@@ -22,9 +23,9 @@ FEWEST_VALUES = 3_000  # of one curve
 FEWEST_DRAWS = 4
 MOST_DRAWS = 200
 
-BISECTIONS = 20
-LARGEST_LOG_FACTOR = 25.0
-BISECTION_THINNING = 8  # the bisection uses one in so many draws
+LARGEST_FACTOR = 1e11  # on the odds of a hidden flaw
+CLOSE_ENOUGH = 1e-4  # the share of the hidden flaws that the search for that factor may lack
+SEARCH_THINNING = 8  # the search uses one in so many draws
 
 
 def whole_band(draws: Floats) -> tuple[Floats, Floats]:
@@ -96,17 +97,20 @@ def _chance(odds: Floats) -> Floats:
 
 
 def _factor_for(wanted: float, sound: Integers, odds: Floats) -> float:
-    """Bisects for the factor on the odds at which `wanted` of the sound CoTs hide a flaw."""
-    low = -LARGEST_LOG_FACTOR
-    high = LARGEST_LOG_FACTOR
-    for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        factor = float(np.exp(middle))
-        if (sound * _chance(factor * odds)).sum() < wanted:
-            low = middle
-        else:
-            high = middle
-    return factor
+    """Finds the factor on the odds at which `wanted` of the sound CoTs hide a flaw.
+
+    Their number is concave in the factor, so Newton's method rises to it and never overshoots.
+    """
+    if wanted >= sound.sum():
+        return LARGEST_FACTOR
+    factor = 0.0
+    while True:
+        clean = 1 - _chance(factor * odds)
+        slopes = sound * odds * clean
+        lacking = wanted - factor * slopes.sum()
+        if lacking <= CLOSE_ENOUGH * wanted:
+            return factor
+        factor += lacking / (slopes * clean).sum()
 
 
 def hidden_flaws(
@@ -120,7 +124,7 @@ def hidden_flaws(
     """
     flawed = exposed[:, None] - sound
     odds = (flawed + JEFFREYS) / (sound + JEFFREYS)
-    few = ceil(sound.shape[1] / BISECTION_THINNING)
+    few = ceil(sound.shape[1] / SEARCH_THINNING)
     unseen_flaws = flawed[:, :few].sum() * missed / (1 - missed)
     factor = _factor_for(unseen_flaws, sound[:, :few], odds[:, :few])
     return np.asarray(rng.binomial(sound, _chance(factor * odds)))
@@ -131,6 +135,13 @@ def loss_to_misses(metric: PassAtK, sound: Integers, hidden: Integers) -> Floats
     return np.asarray((metric.each(sound) - metric.each(sound - hidden)).mean(axis=2))
 
 
+def far_ends(samples: Floats, checks: int) -> tuple[float, float]:
+    """Returns ends so far out that 95% of the time, none of so many checks falls beyond its own."""
+    tail = TAILS[0] / checks
+    low, high = np.nanquantile(samples, [tail, 1 - tail], method="weibull")
+    return float(low), float(high)
+
+
 class RandomDraws(NamedTuple):
     """The labels, for estimates that use no model, with a row for each correct rollout."""
 
@@ -139,13 +150,13 @@ class RandomDraws(NamedTuple):
     drawn_at: Floats  # the turn at which it was drawn at random, or NaN
 
     def sound_total(
-        self, rows: Flags, weight: Floats, guess: float, rng: np.random.Generator
+        self, rows: Flags, weight: Floats, guess: float, rng: np.random.Generator, checks: int = 1
     ) -> Floats:
         """Returns an estimate of the chosen rollouts' sound weight, followed by samples of it.
 
         This is Des Raj's estimator: each draw counts what was labelled before it, and stands for
         the rest. The samples give the rest Jeffreys' prior. `guess` is their sound share if none
-        was drawn.
+        was drawn. There are samples enough for the `far_ends` of so many `checks`.
         """
         verdict = self.verdict[rows]
         turn = self.turn[rows]
@@ -166,7 +177,8 @@ class RandomDraws(NamedTuple):
         else:
             labels_before = np.searchsorted(turn[read], [np.inf])
             share = guess
-        samples = rng.beta(count * share + JEFFREYS, count * (1 - share) + JEFFREYS, SAMPLES)
+        size = max(FEWEST_CHECK_SAMPLES, ceil(checks / TAILS[0]))
+        samples = rng.beta(count * share + JEFFREYS, count * (1 - share) + JEFFREYS, size)
         rest = weight.sum() - seen[labels_before].mean()
         totals = sound[labels_before].mean() + rest * np.append(share, samples)
         unread = max(weight.sum() - seen[-1], 0)

@@ -7,6 +7,7 @@ from functools import partial
 from auditor.estimates.analysis import Analysis
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import CurveRow, curve_of, row_for
+from auditor.report.next_step import REVIEW
 from auditor.report.section import (
     Chapter,
     Charts,
@@ -116,17 +117,16 @@ def _long_table(report: Part) -> Iterator[Table]:
 # Sentences
 
 
-def _run_to_read(report: Part, unread: list[Curve]) -> str:
-    """Returns the run of the last unread curve, with its checkpoint if no other one is unread."""
-    last = unread[-1]
-    checkpoints = {curve.checkpoint for curve in unread if curve.run == last.run}
-    if len(checkpoints) > 1:
-        return last.run
-    return plain_name(report, last, benchmark=False)
+def _command(report: Part, unread: list[Curve], has_claims: bool) -> str:
+    """Plain `review` goes first to all the unread curves, unless claims draw it to their own."""
+    if len(unread) > 1 and not has_claims:
+        return REVIEW
+    name = plain_name(report, unread[-1], benchmark=False)
+    return f"{REVIEW} --run {shlex.quote(name)}"
 
 
-def _warning(report: Part, unread: list[Curve], names: str) -> str:
-    command = f"`cot-audit review --run {shlex.quote(_run_to_read(report, unread))}`"
+def _warning(report: Part, unread: list[Curve], names: str, has_claims: bool) -> str:
+    command = f"`{_command(report, unread, has_claims)}`"
     if len(unread) == 1:
         return (
             f"The curve {names} is unread: it has no label, and labels on other curves may not"
@@ -139,12 +139,13 @@ def _warning(report: Part, unread: list[Curve], names: str) -> str:
     )
 
 
-def sentences(report: Part, _: Source) -> Iterator[Sentence]:
+def sentences(report: Part, source: Source) -> Iterator[Sentence]:
     unread = unread_curves(report)
     if not unread:
         return
     names = listing([plain_name(report, curve) for curve in unread])
-    yield Conclusion(Topic.SAMPLE, warning=_warning(report, unread, names))
+    has_claims = bool(source.analysis.snapshot.claims)
+    yield Conclusion(Topic.SAMPLE, warning=_warning(report, unread, names, has_claims))
     yield Method(
         Topic.ESTIMATOR,
         f"No {words_of(report).cot} was labelled in {names}, which the tables mark as unread.",

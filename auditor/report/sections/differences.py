@@ -1,6 +1,7 @@
 """Each curve minus its benchmark's baseline, paired by problem."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from typing import TypedDict
 
@@ -13,6 +14,7 @@ from auditor.report.curve_rows import (
     by_curve,
     curve_of,
     ends,
+    few_checkpoints,
     latest,
     row_for,
 )
@@ -218,11 +220,15 @@ def by_k(report: Part) -> Iterator[Table]:
         yield _fitted(report, table)
 
 
-def at_the_ends(report: Part) -> Iterator[Table]:
+def at_the_ends(report: Part, *, brief: bool) -> Iterator[Table]:
     differences = report["differences"]
     measure = measure_of(differences) or MAJORITY
+    told = few_checkpoints(differences) if brief else differences
+    caption = "In points, paired by problem. The 95% intervals are for all problems like these."
+    if len(told) < len(differences):
+        caption += " Only each run's first and last difference are here; --full has the others."
     rows = []
-    for name, row in named_rows(report, differences, every_k=False):
+    for name, row in named_rows(report, told, every_k=False):
         passes = widest_doubt(_passes(report, row))
         cot = widest_doubt(row["cot_pass_at_k"][measure])
         rows.append([name, row["k"], signed(passes), signed(cot)])
@@ -231,7 +237,7 @@ def at_the_ends(report: Part) -> Iterator[Table]:
         f"Differences from {baseline_names(report, first_rows)}",
         ["curve", "K", "Pass@K", f"CoT-Pass@K, {name_of(report, measure)}"],
         rows,
-        "In points, paired by problem. The 95% intervals are for all problems like these.",
+        caption,
     )
     yield _fitted(report, table)
 
@@ -306,7 +312,8 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
 SECTION = Section(
     figures,
     views=[
-        View("differences", at_the_ends, Place.MANY_CURVES | Place.PAGE | Place.PAPER),
+        View("differences-brief", partial(at_the_ends, brief=True), Place.MANY_CURVES),
+        View("differences", partial(at_the_ends, brief=False), Place.PAGE | Place.PAPER),
         View("differences-by-k", by_k, Place.FEW_CURVES | Place.FULL | Place.FOLDED | Place.PAPER),
         View("every-k", way_to_every_k, Place.MANY_CURVES),
     ],

@@ -38,7 +38,7 @@ from auditor.stats.figures import interval_around
 from auditor.stats.leads import shared_rows
 from auditor.stats.metrics import PassAtK
 from auditor.stats.rates import ratio
-from auditor.stats.referee import RandomDraws
+from auditor.stats.referee import RandomDraws, far_ends, widened
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import plural
@@ -130,13 +130,24 @@ class _Estimate(NamedTuple):
     values: Floats  # the estimate, followed by samples around it
 
 
-def _outcome(estimate: _Estimate, audited: Figure) -> Outcome:
-    model_free = interval_around(estimate.values[0], estimate.values[1:])
+def _most_checks(analysis: Analysis, sample: _Sample) -> int:
+    """Counts the checks of the whole file, so that showing fewer curves cannot raise an alarm.
+
+    There is one for each curve with enough cases, one for its difference, and one for each rate.
+    """
+    draws_by_curve = np.bincount(analysis.population.curve[sample.has_verdict])
+    return 2 * int(np.count_nonzero(draws_by_curve >= FEWEST_DRAWS)) + 2
+
+
+def _outcome(estimate: _Estimate, audited: Figure, checks: int) -> Outcome:
+    samples = estimate.values[1:]
+    model_free = interval_around(estimate.values[0], samples)
+    within_chance = widened(model_free, *far_ends(samples, checks))
     return {
         "draws": estimate.draws,
         "model_free": model_free,
         "audited": audited,
-        "apart": apart(model_free, audited),
+        "apart": apart(within_chance, audited),
     }
 
 
@@ -147,6 +158,7 @@ class _CurveChecks:
         self._analysis = source.analysis
         self._sample = sample
         self._rng = rng
+        self._checks = _most_checks(source.analysis, sample)
         self._baselines = {own.number: base for own, base in differences.compared(source)}
         self._decision = decide(MAJORITY, source.analysis.rated_votes)
         population = source.analysis.population
@@ -162,10 +174,12 @@ class _CurveChecks:
         inside = np.isin(population.group, groups)
         # CoT-Pass@1 is the sum of this weight over the sound rollouts.
         weight = 1 / (population.groups.size[population.group] * len(rows))
+        draws = self._sample.draws
         parts = []
         for decided, guess in GUESSES.items():
             stratum = inside & (self._decision == decided)
-            parts.append(self._sample.draws.sound_total(stratum, weight, guess, self._rng))
+            if stratum.any():
+                parts.append(draws.sound_total(stratum, weight, guess, self._rng, self._checks))
         return _Estimate(count, np.sum(parts, axis=0))
 
     def _difference(self, own: ShownCurve, own_sound: Successes) -> DifferenceCheck | None:
@@ -189,7 +203,7 @@ class _CurveChecks:
         return {
             **as_baseline(self._analysis, base.number),
             "shared_problems": len(own_rows),
-            **_outcome(estimate, audited),
+            **_outcome(estimate, audited, self._checks),
         }
 
     def of(self, curve: ShownCurve) -> Iterator[Check]:
@@ -202,14 +216,9 @@ class _CurveChecks:
             yield {
                 "figure": "cot_pass_at_1",
                 "curve": keys_of(curve.curve),
-                **_outcome(estimate, audited),
+                **_outcome(estimate, audited, self._checks),
                 "difference": self._difference(curve, sound),
             }
-
-
-def _check_rate(name: rates.Rate, estimate: _Estimate, audited: Figure | None) -> Iterator[Check]:
-    if audited is not None and not np.isnan(estimate.values[0]):
-        yield {"figure": name, "curve": None, **_outcome(estimate, audited), "difference": None}
 
 
 def _check_rates(
@@ -227,10 +236,11 @@ def _check_rates(
     strata = [in_other_curves, *(curve == number for number in sampled_curves)]
     decision = decide(MAJORITY, analysis.rated_votes)
     weight = np.ones(len(decision))
+    checks = _most_checks(analysis, sample)
 
     def sound_among(decided: int) -> Floats:
         chosen = decision == decided
-        totals = [draws.sound_total(rows & chosen, weight, decided, rng) for rows in strata]
+        totals = [draws.sound_total(rows & chosen, weight, decided, rng, checks) for rows in strata]
         return np.asarray(np.sum(totals, axis=0))
 
     sound_rejected = sound_among(0)
@@ -239,8 +249,12 @@ def _check_rates(
     flawed_rejected = (decision == 0).sum() - sound_rejected
     fpr = ratio(flawed_accepted, flawed_accepted + flawed_rejected)
     fnr = ratio(sound_rejected, sound_rejected + sound_accepted)
-    yield from _check_rate("fpr", _Estimate(count, fpr), audited["fpr"])
-    yield from _check_rate("fnr", _Estimate(count, fnr), audited["fnr"])
+    by_name: dict[rates.Rate, Floats] = {"fpr": fpr, "fnr": fnr}
+    for name, values in by_name.items():
+        figure = audited[name]
+        if figure is not None and not np.isnan(values[0]):
+            outcome = _outcome(_Estimate(count, values), figure, checks)
+            yield {"figure": name, "curve": None, **outcome, "difference": None}
 
 
 def figures(source: Source) -> Figures:
@@ -291,7 +305,7 @@ def table(report: Part, *, brief: bool) -> Iterator[Table]:
         lines = failed + lines[-MOST_IN_BRIEF:]
     yield Table(
         "A check that uses no model",
-        ["figure", "random\ncases", "from those alone", "audited", "overlap"],
+        ["figure", "random\ncases", "from those alone", "audited", "agree"],
         [
             [
                 line.name,
@@ -329,7 +343,7 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
             Topic.ERRORS,
             "Des Raj's estimator on the cases drawn at random, which uses no model, gave an"
             f" interval that overlaps the audited one for {len(checks) - len(failed)}"
-            f" of the {plural(len(checks), 'figure')} checked.",
+            f" of the {plural(len(checks), 'figure')} checked, after Bonferroni's correction.",
         )
 
 

@@ -78,15 +78,23 @@ class Shifts:
             self._known[curve.number] = losses
         return self._known[curve.number]
 
-    def _loss(self, curve: ShownCurve, k: int, rows: Integers, name: Missing) -> float:
-        return float(self._losses(curve)[name][curve.ks.index(k), rows].mean())
+    def _mean_losses(self, curve: ShownCurve, rows: Integers) -> dict[Missing, dict[int, float]]:
+        """Returns what the curve loses on these of its problems, by K."""
+        return {
+            name: dict(zip(curve.ks, losses[:, rows].mean(axis=1).tolist(), strict=True))
+            for name, losses in self._losses(curve).items()
+        }
 
     def of(self, own: ShownCurve) -> dict[int, Shift]:
         """Returns the shifts by K. The baseline itself has none."""
         if own.curve not in self._differences:
             return {}
         base = self._baselines[own.number]
+        if self._differences[own.curve][0]["cot_pass_at_k"]["audited"] is None:
+            return {}
         own_rows, base_rows = shared_rows(own.groups, base.groups)
+        own_losses = self._mean_losses(own, own_rows)
+        base_losses = self._mean_losses(base, base_rows)
         shifts: dict[int, Shift] = {}
         for row in self._differences[own.curve]:
             audited = differences.widest_doubt(row["cot_pass_at_k"]["audited"])
@@ -95,7 +103,7 @@ class Shifts:
             k = row["k"]
             moved = {}
             for name in MISSED:
-                loss = self._loss(own, k, own_rows, name) - self._loss(base, k, base_rows, name)
+                loss = own_losses[name][k] - base_losses[name][k]
                 moved[name] = round(audited["estimate"] - loss, 6)
             shifts[k] = {
                 **as_baseline(self._analysis, base.number),

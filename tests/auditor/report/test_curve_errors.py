@@ -166,11 +166,21 @@ def test_many_curves_are_told_in_brief(audit, cli):
     audit.add(row("p", "y", checkpoint=step) for step in range(12, 50))
     text = " ".join(cli("report", "--trust-labels").output.split())
     assert "38 of the 50 curves are unread: base@12, base@13, base@14, base@15 and 34 more" in text
-    assert "`cot-audit review --run base`" in text
+    assert "read some of it, as with `cot-audit review`." in text
     table = text.partition("These are the 8 of 50 curves")[2]
     overview = text.partition("--full has the others.")[2].partition("Differences from")[0]
     assert re.findall(r"base@\d+", overview) == ["base@0", "base@49"]
     assert "base@4 2 100.0" in table
+    differences = text.partition("Differences from base@0")[2].partition("Every K")[0]
+    assert re.findall(r"base@\d+", differences) == ["base@1", "base@49"]
+
+
+def test_with_a_claim_on_other_curves_the_warning_names_an_unread_checkpoint(audit):
+    label_at_random(audit, add_curve(audit, "a") | add_curve(audit, "b", run="other"), 40)
+    add_curve(audit, "c", run="rl", checkpoint=1)
+    add_curve(audit, "d", run="rl", checkpoint=2)
+    audit.claim("other", "base")
+    assert "`cot-audit review --run rl@2`" in audit.report()["warnings"][0]
 
 
 @pytest.mark.parametrize(("vote", "left"), [("y", 0.15 - 0.6 / 3 / 2), ("n", 0.15)])

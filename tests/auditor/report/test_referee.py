@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from auditor.stats.curves import Pairing, Successes
 from auditor.stats.metrics import PassAtK
+from auditor.stats.population import Groups
 from auditor.stats.referee import (
     RandomDraws,
     hidden_flaws,
@@ -118,3 +120,33 @@ def test_the_band_for_every_k_is_wider_than_the_interval_at_one(audit):
     for point in report["differences"]:
         paired = point["cot_pass_at_k"]["majority"]
         assert 0 < paired["band"]["low"] <= paired["both"]["low"]
+
+
+def test_the_band_of_a_difference_holds_at_every_k_on_30_problems():
+    rng = np.random.default_rng(0)
+    zeros = np.zeros(30, int)
+    groups = Groups(zeros, np.arange(30), zeros + 8, zeros + 8, zeros)
+    held = []
+    for _ in range(600):
+        first, second = rng.binomial(8, rng.beta(0.6, 1, (2, 30)))  # so the true difference is 0
+        by_k = Pairing(groups, groups, rng).figures(*map(Successes.exactly, (first, second)))
+        held.append(all(at["band"]["low"] <= 0 <= at["band"]["high"] for at in by_k.values()))
+    assert 0.94 < np.mean(held) < 0.99
+
+
+@pytest.mark.parametrize(("curves", "is_alarm"), [(1, True), (40, False)])
+def test_the_alarm_allows_for_the_number_of_checks(audit, monkeypatch, curves, is_alarm):
+    """Half of each curve's 12 random cases are sound, and the model is made to say 86%."""
+    for step in range(curves):
+        audit.add(row(at % 4, "y", id=f"{step}/{at}", checkpoint=step) for at in range(200))
+    labels = [
+        {"id": f"{step}/{at}", "labels": [{"annotator": "a", "verdict": verdict}]}
+        for step in range(curves)
+        for at, verdict in enumerate(["sound", "flawed"] * 6)
+    ]
+    audit.add(labels, "sheet", random_sample=True)
+    audited = {"estimate": 0.86, "low": 0.85, "high": 0.87}
+    monkeypatch.setattr("auditor.report.sections.model_free.curve_figures", lambda *_: {1: audited})
+    check = audit.report(run="base@0")["model_free"][0]
+    assert check["model_free"]["high"] < 0.8
+    assert check["apart"] == is_alarm
