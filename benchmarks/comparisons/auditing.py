@@ -66,8 +66,8 @@ class Known:
                     verdict = "sound" if reader(self.rows[case.id]) else "flawed"
                     self.audit.label(case.id, verdict, "reader")
 
-    def report(self) -> Any:
-        return self.audit.report(cases=0)
+    def report(self, **options: Any) -> Any:
+        return self.audit.report(cases=0, **options)
 
     def _by_problem(self, curve: Curve, k: int) -> dict[str, float]:
         return {problem: pass_at_k(sound, k) for problem, sound in self._groups[curve].items()}

@@ -150,7 +150,7 @@ def aim(data: Path, case: str, seed: int) -> Result:
         for budget in BUDGETS if claimed == "claimed" else [LABELS]:
             known.label(budget - spent)
             spent = budget
-            difference = known.audit.report(k=int(k), cases=0)["differences"][-1]
+            [*_, difference] = known.report(k=int(k))["differences"]
             result[f"{budget} labels"] = [known.difference(difference)]
     return result
 

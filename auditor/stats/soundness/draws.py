@@ -17,6 +17,7 @@ from auditor.stats.sums import total_by
 
 ENOUGH_REACHING = 10  # cases from queues that could have served a unanimous one
 ALL_BITS = 0xFF
+COST_OF_A_CURVE = 100  # rollouts; each draw also goes through all the figures of each curve
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,14 @@ class SoundnessDraws:
         self.unsampled = unsampled(labels, readings, disputed)
         self.unanimous_labels = int((readings.sampled & ~disputed[readings.rollout]).sum())
         self.is_exact = bool(labels.certain.all())
-        self.draws = 1 if self.is_exact else draws_for(len(labels.read))
+        curves = len(self.population.curve_run)
+        self._affordable = draws_for(len(labels.read) + COST_OF_A_CURVE * curves)
+        self.draws = 1 if self.is_exact else self._affordable
 
     @cached_property
     def posterior(self) -> Posterior:
-        draws = draws_for(len(self.labels.read))
-        return Posterior(self.design, self.readings, draws, self.population.rng("truth"))
+        rng = self.population.rng("truth")
+        return Posterior(self.design, self.readings, self._affordable, rng)
 
     @cached_property
     def _truths(self) -> _Truths:
