@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.population import Population
 from auditor.stats.soundness.priors import PRIORS
-from auditor.stats.soundness.shifts import ACCEPTED, GAMED, parts_of
+from auditor.stats.soundness.shifts import ACCEPTED, GAMED, parts_of, progress_of
 
 SHRINKAGE = 1  # a problem's mean vote starts from this many average rollouts
 SCORE_SCALE = 0.7  # makes a score's spread like that of a vote
@@ -202,6 +202,7 @@ class Design:
         # For each group, the mean vote on the same problem in other curves.
         judged_elsewhere = self._in_other_curves(group_judged)
         elsewhere = self._in_other_curves(group_votes) / (judged_elsewhere + SHRINKAGE)
+        progress = progress_of(population)[population.curve]
         is_alone = self._in_other_curves(np.ones(len(group_votes))) == 0
 
         return _useful(
@@ -223,6 +224,9 @@ class Design:
             Term("run", 1.0, run),
             Term("votes x run", votes, run),
             Term("benchmark", 1.0, population.curve_benchmark[population.curve]),
+            # Training often makes a policy steadily sounder, which a walk alone would lag behind.
+            Term("progress", progress),
+            Term("progress x run", progress, run),
             # A problem that only one run has may be unlike those on which the runs are compared.
             Term("alone x run", self._centred(is_alone[group]), run),
         )

@@ -63,6 +63,8 @@ SET: dict[str, Prior] = {
     "run": Normal(mean=0, spread=0.4),
     "votes x run": Normal(mean=0, spread=0.15),
     "benchmark": Normal(mean=0, spread=0.3),
+    "progress": Normal(mean=0.15, spread=0.4),
+    "progress x run": Normal(mean=0, spread=0.25),
     "alone x run": Normal(mean=0, spread=0.5),
     # That a group has no sound rollout.
     "never": Normal(mean=-3.8, spread=1),
@@ -90,7 +92,7 @@ PRIORS = LEARNED | SET
 
 # The shifts in log-odds (`shifts.py`). A table has the possible spreads, and their chances.
 START_SPREADS = {0.15: 0.4, 0.5: 0.35, 1.2: 0.25}
-PACES = {0.2: 0.8, 0.9: 0.15, 2.5: 0.05}  # the spread of all a walk's steps together
+PACES = {0.2: 0.85, 0.9: 0.11, 2.5: 0.04}  # the spread of all a walk's steps together
 JUMP_SPREAD = 2.5
 START_JUMPS = 0.05  # the chance that a start is a jump
 STEP_JUMPS = 0.08  # the number of jumps to be expected among a walk's steps

@@ -114,6 +114,16 @@ def parts_of(population: Population) -> list[Part]:
     return parts
 
 
+def progress_of(population: Population) -> Floats:
+    """Returns how far each curve is along its run's checkpoints, from -1/2 to 1/2."""
+    progress = np.zeros(len(population.curve_run), np.float32)
+    for run in np.unique(population.curve_run):
+        curves = population.curve_run == run
+        checkpoints, step = np.unique(population.curve_checkpoint[curves], return_inverse=True)
+        progress[curves] = (step - step.max() / 2) / max(1, len(checkpoints) - 1)
+    return progress
+
+
 def unvouched(population: Population, read: Integers) -> Flags:
     """Marks the curves that no label vouches for: none is on them, or both before and after them.
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from auditor.stats.hamiltonian import r_hat
 from auditor.stats.soundness import sampler
 from auditor.stats.soundness.likelihood import Likelihood
-from auditor.stats.soundness.shifts import ACCEPTED, GAMED, SIDES, parts_of, unvouched
+from auditor.stats.soundness.shifts import ACCEPTED, GAMED, SIDES, parts_of, progress_of, unvouched
 from auditor.stats.soundness.walks import Law, Walks
 from tests.auditor.stats.test_model import after_reading, fitted, flat, random_shifts, sample_of
 
@@ -188,3 +188,12 @@ def test_chains_that_disagree_run_for_longer_and_say_so_if_that_fails(monkeypatc
     drawn = sampler.draw_parameters(sample, 480, np.random.default_rng(0))
     assert tries == [1, 1, 2, 4]
     assert drawn.r_hat > 2 and not drawn.has_converged
+
+
+def test_progress_goes_by_the_order_of_each_runs_own_checkpoints():
+    population = replace(
+        training(5, problems=1),
+        curve_run=np.array([0, 1, 1, 1, 1]),
+        curve_checkpoint=np.array([3, 0, 1, 9, 1]),
+    )
+    assert progress_of(population).tolist() == [0, -0.5, 0, 0.5, 0]
