@@ -245,7 +245,7 @@ def _votes_only(entry: Entry) -> Entry:
 
 def _unplaced(entry: Entry, sought: str) -> AuditError:
     row = entry.row
-    lack = f" field {row.lacks!r} is missing, and" if row.lacks else ""
+    lack = f" field {row.lacks}, and" if row.lacks else ""
     by_text: list[Part] = []
     if row.id and row.response:
         by_text = [" To match by the text alone, give ", Option("fields", {"id": ""}), "."]

@@ -66,7 +66,7 @@ class Row:
     # A row of a table of verdicts. To a stored rollout it brings its verdicts and nothing else.
     is_verdict_row: bool = False
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
-    lacks: str | None = None  # the field that keeps such a row from being a rollout
+    lacks: str | None = None  # in words, the field that keeps such a row from being a rollout
     damaged: tuple[str, ...] = ()  # the cells that could not be read, and were left out
 
 
@@ -191,12 +191,12 @@ def _read_row(source: Any, attach: bool, task: str | None) -> Row:
     must_attach = attach or bool(damaged)
     if lack or must_attach:
         row.only_attaches = _names_a_rollout(row) and (must_attach or _has_verdicts(row, source))
-    if lack:
-        if not row.only_attaches:
-            raise lack
-        row.lacks = lack.field
-    elif damaged:
-        row.lacks = damaged[0]
+    if lack and not row.only_attaches:
+        raise lack
+    if damaged:
+        row.lacks = f"{damaged[0]!r} was cut or changed by a spreadsheet"
+    elif lack:
+        row.lacks = f"{lack.field!r} is missing"
     return row
 
 

@@ -559,3 +559,12 @@ def test_p_sound_is_fitted_once_for_each_state_of_the_file(audit, export, monkey
     audit.status(refresh=True)
     monkeypatch.delattr("auditor.estimates.analysis.Analysis")
     assert export() == fitted
+
+
+def test_a_new_audit_is_told_that_a_text_was_cut_and_not_that_it_is_missing(audit, tmp_path):
+    audit.add([row(votes="y", response="A long chain of thought.")])
+    path = tmp_path / "a.csv"
+    audit.export(path)
+    path.write_bytes(path.read_bytes().replace(b"A long chain of thought.", b"A long"))
+    with Audit(tmp_path / "new.db") as new, pytest.raises(AuditError, match="'response' was cut"):
+        new.import_files(path)
