@@ -16,7 +16,11 @@ class ClaimOptions:
 
 
 def _why_nothing_is_compared(claim: Claim, curves: list[Curve]) -> str:
-    if claim.pairs(curves):
+    compared = [curve for pair in claim.pairs(curves) for curve in pair]
+    for curve in compared:
+        if curve.replaced_in:
+            return f"{curve.run} holds rollouts that an import has replaced, and has no curve."
+    if compared:
         return "A filtered export lacks rollouts, so its curves cannot be compared."
     claimed = claim.claimed.latest_by_benchmark(curves)
     beaten = claim.beaten.latest_by_benchmark(curves)
@@ -59,7 +63,8 @@ def make_claim(
     for pair in pairs:
         for place in pair:
             _check_reaches_k(snapshot, place, claim.k)
-    claims.add(db, claim)
+    first_curves = tuple(curves[place] for pair in pairs for place in pair)
+    claims.add(db, claim._replace(first_curves=first_curves))
     return claim
 
 

@@ -1,23 +1,36 @@
 """What the user wants to show: that one run beats another."""
 
-from cot_audit_store.database import Database
-from cot_audit_store.records import Claim
+import json
 
-COLUMNS = "run, checkpoint, beaten_run, beaten_checkpoint, benchmark, k"
-SAME = f"({COLUMNS}) IS (?, ?, ?, ?, ?, ?)"
+from cot_audit_store.database import Database
+from cot_audit_store.records import Claim, Curve
+
+STATEMENT = "run, checkpoint, beaten_run, beaten_checkpoint, benchmark, k"
+COLUMNS = f"{STATEMENT}, at, first_curves"
+SAME = f"({STATEMENT}) IS (?, ?, ?, ?, ?, ?)"
 
 
 def listed(db: Database) -> list[Claim]:
     """The claims, in the order in which they were made."""
-    return [Claim(*row) for row in db.rows(f"SELECT {COLUMNS}, at FROM claims ORDER BY at, id")]
+    made = []
+    for *fields, first_curves in db.rows(f"SELECT {COLUMNS} FROM claims ORDER BY at, id"):
+        curves = tuple(Curve(*curve) for curve in json.loads(first_curves))
+        made.append(Claim(*fields)._replace(first_curves=curves))
+    return made
 
 
 def add(db: Database, claim: Claim) -> None:
-    """A claim that is already there keeps the time at which it was first made."""
+    """Of two claims with one statement the earlier is kept, since it has had more tries."""
     with db.write():
-        if db.value(f"SELECT 1 FROM claims WHERE {SAME}", *claim.statement):
+        if db.value(f"SELECT 1 FROM claims WHERE {SAME} AND at <= ?", *claim.statement, claim.at):
             return
-        db.run(f"INSERT INTO claims ({COLUMNS}, at) VALUES (?, ?, ?, ?, ?, ?, ?)", *claim)
+        db.run(f"DELETE FROM claims WHERE {SAME}", *claim.statement)
+        db.run(
+            f"INSERT INTO claims ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *claim.statement,
+            claim.at,
+            json.dumps(claim.first_curves),
+        )
         db.touch()
 
 

@@ -69,6 +69,11 @@ class Curve(NamedTuple):
     checkpoint: int | None
 
     @property
+    def step(self) -> int:
+        """Its place in its run. A curve with no checkpoint comes before those that have one."""
+        return -1 if self.checkpoint is None else self.checkpoint
+
+    @property
     def replaced_in(self) -> "Curve | None":
         """The curve that these rollouts belonged to, if an import has replaced them."""
         match = re.fullmatch(r"(.+) \(replaced(?: \d+)?\)", self.run, re.DOTALL)
@@ -91,7 +96,7 @@ class Run(NamedTuple):
     def latest_by_benchmark(self, curves: Sequence[Curve]) -> dict[str | None, Curve]:
         """Its curve on each benchmark, at its checkpoint or else at its latest there."""
         own = [curve for curve in curves if self.has(curve)]
-        own.sort(key=lambda curve: -1 if curve.checkpoint is None else curve.checkpoint)
+        own.sort(key=lambda curve: curve.step)
         return {curve.benchmark: curve for curve in own}
 
     def __str__(self) -> str:
@@ -108,6 +113,7 @@ class Claim(NamedTuple):
     benchmark: str | None  # None stands for the mean over those that both runs have
     k: int
     at: str
+    first_curves: tuple[Curve, ...] = ()  # those that it compared when it was made
 
     @property
     def claimed(self) -> Run:
@@ -119,7 +125,7 @@ class Claim(NamedTuple):
 
     @property
     def statement(self) -> tuple[object, ...]:
-        """All but its time. Two claims with the same statement are one claim."""
+        """What it says. Two claims with the same statement are one claim."""
         return (*self.claimed, *self.beaten, self.benchmark, self.k)
 
     def pairs(self, curves: Sequence[Curve]) -> list[tuple[Curve, Curve]]:
@@ -135,6 +141,31 @@ class Claim(NamedTuple):
             for benchmark in shared
             if self.benchmark in (None, benchmark) and claimed[benchmark] != beaten[benchmark]
         ]
+
+    def _moves_of(self, run: Run, curves: Sequence[Curve]) -> list[Curve]:
+        """The curves that have taken the place of this run's first ones as its latest."""
+        benchmarks = {claimed.benchmark for claimed, _ in self.pairs(curves)}
+        own = [curve for curve in curves if run.has(curve) and curve.benchmark in benchmarks]
+        first = run.latest_by_benchmark(self.first_curves)
+        starts = {benchmark: curve.step for benchmark, curve in first.items()}
+        start_elsewhere = max(starts.values(), default=-1)  # for a benchmark that came later
+        latest = run.latest_by_benchmark(own).values()
+        moves = []
+        for curve in own:
+            start = starts.get(curve.benchmark, start_elsewhere)
+            has_gone_back = curve in latest and curve.step < start  # as after a removal
+            if curve.step > start or has_gone_back:
+                moves.append(curve)
+        return moves
+
+    def moves(self, curves: Sequence[Curve]) -> list[Curve]:
+        """The curves to which it has moved on since it was made, by following a run's latest."""
+        followed = [run for run in (self.claimed, self.beaten) if run.checkpoint is None]
+        return [curve for run in followed for curve in self._moves_of(run, curves)]
+
+    def tries(self, curves: Sequence[Curve]) -> int:
+        """It was tested when it was made, and anew at each checkpoint to which it moved on."""
+        return 1 + len({(curve.run, curve.checkpoint) for curve in self.moves(curves)})
 
     def __str__(self) -> str:
         where = f" on {self.benchmark}" if self.benchmark else ""

@@ -280,7 +280,8 @@ CREATE TABLE claims (  -- that one run beats another; a null stands for the defa
     beaten_run TEXT NOT NULL,
     beaten_checkpoint INTEGER,
     benchmark TEXT,
-    k INTEGER
+    k INTEGER,
+    first_curves TEXT NOT NULL DEFAULT '[]'  -- as JSON, those that it compared when it was made
 );
 """
 

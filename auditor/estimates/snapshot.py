@@ -26,8 +26,7 @@ def _in_order_seen(values: Iterable[object]) -> Integers:
 
 
 def _checkpoints(curves: Iterable[Curve]) -> list[int]:
-    """A curve with no checkpoint comes before those of its run that have one."""
-    return [-1 if curve.checkpoint is None else curve.checkpoint for curve in curves]
+    return [curve.step for curve in curves]
 
 
 def _ordered(curves: dict[int, Curve]) -> list[int]:

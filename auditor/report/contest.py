@@ -57,7 +57,7 @@ class Contest:
         return number in (of_run[0], of_run[-1])
 
     def choices_of_claim(self, claim: Claim) -> int:
-        """Returns the number of claims like this one that the user could have made."""
+        """Returns how many claims like this one the user could have made, times its tries."""
         curves = [shown.curve for shown in self.curves.values()]
         named = [number for pair in self.analysis.snapshot.compared_by(claim) for number in pair]
         if all(map(self._is_at_an_end, named)):
@@ -67,7 +67,8 @@ class Contest:
         choices = max(comb(rivals, 2), 1)
         if claim.benchmark is not None:
             choices *= len(self.by_benchmark)
-        return max(choices, len(self.analysis.snapshot.claims))
+        all_tries = sum(each.tries(curves) for each in self.analysis.snapshot.claims)
+        return max(choices * claim.tries(curves), all_tries)
 
     # Leads
 

@@ -60,6 +60,11 @@ class Progress(NamedTuple):
     unread: list[Curve]
     claims: list[ClaimRow]
 
+    @property
+    def aims(self) -> list[ClaimRow]:
+        """The claims that labelling aims at. One whose curves are gone is not among them."""
+        return [claim for claim in self.claims if claim["curves"]]
+
 
 def default_width(widths: Widths) -> float:
     return widths["mean_width"] / 2
@@ -133,7 +138,7 @@ def _needs_labels(progress: Progress, widths: Widths | None, width: float | None
         return False
     if any(claim["state"] == "open" for claim in progress.claims):
         return True
-    if progress.claims and width is None:  # the claims say what the labels were for
+    if progress.aims and width is None:  # the claims say what the labels were for
         return False
     if widths is None or progress.unread:
         return True
@@ -173,18 +178,21 @@ def _for_open_claims(claims: list[ClaimRow]) -> str | None:
 
 
 def _on_closed_claims(claims: list[ClaimRow]) -> str:
-    stuck = [claim["claim"] for claim in claims if claim["state"] == "needs_problems"]
-    if stuck:
-        return f"More problems, and not more labels, are needed to settle that {listing(stuck)}."
-    return "Every claim is settled, and needs no more labels."
+    stuck = [claim for claim in claims if claim["state"] == "needs_problems"]
+    if not stuck:
+        return "Every claim is settled, and needs no more labels."
+    named = listing([claim["claim"] for claim in stuck])
+    if any(claim["reason"] in ("no_curves", "k_too_large") for claim in stuck):
+        return f"More labels cannot settle that {named}."
+    return f"More problems, and not more labels, are needed to settle that {named}."
 
 
 def _reason_for(command: str, progress: Progress) -> str | None:
     """What the claims, or else the unread curves, have to do with this command."""
-    if command == REPORT and progress.claims:
+    if command == REPORT and progress.aims:
         is_open = any(claim["state"] == "open" for claim in progress.claims)
         return None if is_open else _on_closed_claims(progress.claims)
-    if command == REVIEW and progress.claims:
+    if command == REVIEW and progress.aims:
         return _for_open_claims(progress.claims)
     if command == REVIEW and progress.unread:
         return f"It goes first to the curves that nobody has read: {listing(progress.unread)}."

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypedDict
 
 from auditor.estimates.chances import Chances
-from auditor.report.claim_states import ClaimRow, blank_row, claim_sentence
+from auditor.report.claim_states import ClaimRow, bare_row, claim_sentence
 from auditor.report.next_step import (
     ON_A_SERVER,
     REVIEW,
@@ -36,15 +36,25 @@ from auditor.report.totals import (
 )
 from auditor.report.wording import in_percent, shown
 from auditor.text.wording import listing, plural
-from cot_audit_store import cache, claims, corrections, judges, probes, rollouts, unread
+from cot_audit_store import (
+    assignments,
+    cache,
+    claims,
+    corrections,
+    judges,
+    probes,
+    rollouts,
+    unread,
+)
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import Judge
+from cot_audit_store.records import Curve, Judge
 
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
 
 MOST_PEOPLE = 8
+MERGE = "cot-audit merge PACK"
 Analyse = Callable[[str | None, bool], "Analysis"]  # from a judge's name and `trust_labels`
 Lines = Iterator[tuple[str, str]]
 
@@ -58,6 +68,7 @@ class Status(TypedDict):
     unread: list[str]
     judge: str | None
     judges: list[str]
+    packed: int  # cases that are out in packs
     answer_reports: int
     counts: Totals
     precision: Forecast | None
@@ -111,18 +122,28 @@ def refresh_status_cache(db: Database, analyse: Analyse) -> None:
         _current(db, judges.named(db, None), analyse, trust_labels=False)
 
 
-def _claims_on_record(db: Database, fitted: Fitted) -> list[ClaimRow]:
-    """Since the fit, a claim may have been made, or have moved on to a newer checkpoint."""
+def _is_overtaken(fitted: ClaimRow, now: ClaimRow, has_labels: bool) -> bool:
+    """Whether the claim has moved on since the fit, or one of its unread curves has been read."""
+    if set(fitted["curves"]) != set(now["curves"]) or fitted["tries"] != now["tries"]:
+        return True
+    # Until there is a label, the status lists no curve as unread.
+    return has_labels and set(fitted["unread"]) != set(now["unread"])
+
+
+def _claims_on_record(
+    db: Database, fitted: Fitted, unread_curves: list[Curve], has_labels: bool
+) -> list[ClaimRow]:
+    """Each claim as it was last worked out, unless it is new or has been overtaken."""
     partial = rollouts.partial_curves(db)
     curves = rollouts.curves(db, db.setting("published")).values()
     whole = [curve for curve in curves if curve not in partial]
     by_words = {row["claim"]: row for row in fitted["claims"]}
     rows = []
     for claim in claims.listed(db):
-        compared = {str(curve) for pair in claim.pairs(whole) for curve in pair}
+        now = bare_row(claim, whole, unread_curves)
         row = by_words.get(str(claim))
-        if row is None or set(row["curves"]) != compared:
-            row = blank_row(claim)
+        if row is None or _is_overtaken(row, now, has_labels):
+            row = now
         rows.append(row)
     return rows
 
@@ -157,21 +178,28 @@ def build_status(
     counts = rollout_totals(db, judge)
     is_precise = judge is not None and judges.is_precise(db, judge.name)
     has_new_curve = not is_precise and awaits_judge(db, judge, counts)
+    labels = label_totals(db)
+    unread_curves = unread.curves(db)
     progress = Progress(
         counts=counts,
-        labels=label_totals(db),
+        labels=labels,
         judge=judge,
         is_judged_enough=is_precise,
         has_new_curve=has_new_curve,
-        unread=unread.curves(db),
-        claims=_claims_on_record(db, fitted),
+        unread=unread_curves,
+        claims=_claims_on_record(db, fitted, unread_curves, has_labels=labels["rollouts"] > 0),
     )
     command = next_command(progress, widths, width)
+    packed = len(assignments.packed(db))
+    unlabelled = counts["correct"] - labels["rollouts"]
+    if command == REVIEW and 0 < unlabelled <= packed:  # the queue has nothing left to serve
+        command = MERGE
     return {
         "curves": [str(curve) for curve in rollouts.curves(db, db.setting("published")).values()],
         "unread": [str(curve) for curve in progress.unread],
         "judge": judge.name if judge else None,
         "judges": [listed.title for listed in judges.listed(db)],
+        "packed": packed,
         "answer_reports": corrections.count(db),
         "counts": {**counts, "labels": progress.labels},
         "precision": forecast(widths, width),
@@ -205,7 +233,8 @@ def _precision_lines(precision: Forecast, status: Status) -> Lines:
     # The claims say how many labels are wanted, unless the user has asked about a width.
     is_asked = precision["wanted_width"] != default_width(precision)
     advice = to_narrow(precision)
-    if advice and (is_asked or not status["claims"]):
+    has_aims = any(claim["curves"] for claim in status["claims"])
+    if advice and (is_asked or not has_aims):
         yield "To narrow", advice
     people = list(filter(None, map(_on_person, precision["people"])))
     for place, text in enumerate(people[:MOST_PEOPLE]):
@@ -215,7 +244,7 @@ def _precision_lines(precision: Forecast, status: Status) -> Lines:
 
 
 def _on_old_figures(status: Status) -> tuple[str, str]:
-    has_states = any(claim["reason"] != "not_worked_out" for claim in status["claims"])
+    has_states = any(claim["choices"] is not None for claim in status["claims"])
     if status["precision"] or has_states:
         return "", "These predate the latest changes. `status --refresh` updates them."
     return "Intervals", "not worked out yet. `status --refresh` does that"
@@ -229,6 +258,8 @@ def _lines(status: Status) -> Lines:
     if len(status["judges"]) > 1:
         yield "Shown", status["judge"] or "none"
     yield from count_lines(status["counts"], status["counts"]["labels"])
+    if status["packed"]:
+        yield "In packs", f"{plural(status['packed'], 'case')}, reserved until `merge`"
     if status["precision"]:
         yield from _precision_lines(status["precision"], status)
     for claim in status["claims"]:

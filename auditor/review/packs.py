@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from auditor.files import replacing
 from auditor.review import chosen_runs, second_look
 from auditor.review.assigning import Order, serve
+from auditor.text.wording import listing
 from cot_audit_judge.rubrics import current_rubric, set_rubric
 from cot_audit_store import assignments, judges, labels, rollouts
 from cot_audit_store.database import Database
@@ -63,7 +64,8 @@ def pack(db: Database, snapshots: "Snapshots", path: Path, order: Order, count: 
     with replacing(path) as file:
         numbers = _choose(db, snapshots, order, count)
         if not numbers:
-            raise AuditError(f"The {order.queue} queue has no case for {order.annotator}.")
+            where = f" in {listing(order.runs)}" if order.runs else ""
+            raise AuditError(f"The {order.queue} queue has no case for {order.annotator}{where}.")
         write = _write_sheet if path.suffix.lower() == ".csv" else _write_audit
         write(db, file, order, rollouts.by_numbers(db, numbers))
     # Only once there is a pack.

@@ -74,7 +74,7 @@ def test_a_claim_can_be_withdrawn_after_its_run_is_removed(runs, cli):
 
 def test_a_claim_says_where_it_stands_and_leaves_the_status_current(runs, cli):
     said = cli("claim", "rl", "--beats", "base").stdout
-    assert said.startswith("rl beats base at K = 1: open. Nobody has read rl@20 on x")
+    assert said.startswith("rl beats base at K = 1 (latest: rl@20): open. Nobody has read rl@20")
     second = runs.claim("rl@10", beats="base", k=2)
     status = runs.status()
     assert status["precision_is_current"] and status["claims"][1] == second
@@ -131,3 +131,43 @@ def test_a_claim_follows_the_rollouts_that_replace_its_own(runs, tmp_path):
     runs.import_files(path, update=True)
     assert "new (replaced) on x" in runs.status()["curves"]
     assert runs.report()["claims"][0]["curves"] == ["new on x", "base on x"]
+    with pytest.raises(AuditError, match="an import has replaced"):
+        runs.claim("new (replaced)", beats="base")
+
+
+def test_a_claim_whose_run_is_removed_has_no_say_in_what_comes_next(runs, tmp_path):
+    runs.claim("a@1", beats="base")
+    runs.remove_run("a@1", save=tmp_path / "removed.jsonl")
+    status = runs.status()
+    assert (status["claims"][0]["reason"], status["next"]) == ("no_curves", "cot-audit review")
+    assert runs.report()["answer"]["next"] == "`cot-audit review`."
+
+
+def test_the_status_knows_without_a_fit_which_curves_of_a_claim_are_unread(runs, tmp_path):
+    runs.claim("a@1", beats="base")
+    runs.pack(tmp_path / "pack.db", "ana", 1, "random", run="a@1")
+    with Audit(tmp_path / "pack.db") as pack:
+        pack.label(pack.next_cases(1, "ana")[0].id, "sound", "ana")
+    runs.merge(tmp_path / "pack.db")
+    assert runs.status()["claims"][0]["unread"] == ["base on x"]
+
+
+def test_the_status_asks_for_a_merge_when_every_case_left_is_in_a_pack(audit, cli, tmp_path):
+    audit.add(curve("base") + curve("rl"))
+    audit.claim("rl", beats="base")
+    audit.pack(tmp_path / "ana.csv", "ana", 50, "random", run="rl")
+    assert "In packs   6 cases" in cli("status").stdout
+    assert audit.status()["next"] == "cot-audit review"
+    with pytest.raises(AuditError, match="no case for ana in rl"):
+        audit.pack(tmp_path / "again.csv", "ana", 50, "random", run="rl")
+    audit.pack(tmp_path / "bob.csv", "bob", 50, "random")
+    assert audit.status()["next"] == "cot-audit merge PACK"
+
+
+def test_after_disputed_cases_alone_a_claim_asks_for_the_unanimous_ones(audit, cli):
+    for run in ("base", "rl"):
+        audit.add([row(n, votes, run=run) for n in range(15) for votes in ("yyy", "yyn")], run)
+        for case in audit.next_cases(3, "ana", "disagreements", run=run):
+            audit.label(case.id, "sound", "ana")
+    said = cli("claim", "rl", "--beats", "base").stdout
+    assert "About 12 more labels from the auto queue" in " ".join(said.split())

@@ -7,8 +7,16 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.planning.forecast import FIRST_LABELS, labels_to_settle
+from auditor.planning.queues import unanimous_wanted
 from auditor.report.blocks import Table
-from auditor.report.claim_states import STATES, ClaimRow, Reason, blank_row, claim_sentence
+from auditor.report.claim_states import (
+    STATES,
+    ClaimRow,
+    Reason,
+    bare_row,
+    claim_sentence,
+    claim_title,
+)
 from auditor.report.contest import Contest, Numbers, contest_of
 from auditor.report.section import (
     Conclusion,
@@ -62,10 +70,11 @@ def _obstacle(contest: Contest, pairs: Sequence[Numbers], k: int) -> Reason | No
     return None
 
 
-def _with_outlook(row: ClaimRow, lead: Lead, cots: _Cots) -> ClaimRow:
+def _with_outlook(analysis: Analysis, row: ClaimRow, lead: Lead, cots: _Cots) -> ClaimRow:
     """Says of a claim that is not settled whether it waits for labels or for problems."""
     if cots.unread and lead.is_range:
-        return {**row, "reason": "ranges", "labels_needed": min(FIRST_LABELS, cots.unread)}
+        wanted = unanimous_wanted(analysis.readings, analysis.snapshot.disputed) or FIRST_LABELS
+        return {**row, "reason": "ranges", "labels_needed": min(wanted, cots.unread)}
     if cots.unread and lead.chance_to_settle() >= WORTH_READING:
         needed = labels_to_settle(lead.label_width, lead.width_to_settle(), cots.read, cots.unread)
         return {**row, "reason": "few_labels", "labels_needed": needed}
@@ -83,10 +92,10 @@ def _row(contest: Contest, claim: Claim) -> ClaimRow:
     curves = [contest.curves[number] for pair in pairs for number in pair]
     cots = _cots_of(analysis, [shown.number for shown in curves])
     choices = contest.choices_of_claim(claim)
+    whole = [shown.curve for shown in contest.curves.values()]
+    unread = [shown.curve for shown in curves if analysis.is_unread[shown.number]]
     row: ClaimRow = {
-        **blank_row(claim),
-        "curves": [str(shown.curve) for shown in curves],
-        "unread": [str(shown.curve) for shown in curves if analysis.is_unread[shown.number]],
+        **bare_row(claim, whole, unread),
         "shared_problems": sum(map(contest.shared_problems, pairs)),
         "timed_out": sum(int(shown.groups.unchecked.sum()) for shown in curves),
         "labels": cots.read,
@@ -104,7 +113,7 @@ def _row(contest: Contest, claim: Claim) -> ClaimRow:
     row["difference"] = difference
     if side := sign(difference):
         return {**row, "state": "shown" if side > 0 else "refuted", "reason": None}
-    return _with_outlook(row, lead, cots)
+    return _with_outlook(analysis, row, lead, cots)
 
 
 def rows_of(contest: Contest) -> Figures:
@@ -121,7 +130,7 @@ def figures(source: Source) -> Figures:
 def table(report: Part) -> Iterator[Table]:
     rows = [
         [
-            row["claim"],
+            claim_title(row),
             STATES[row["state"]],
             signed(row["difference"]),
             f"{row['shared_problems']:,}",
@@ -151,7 +160,7 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
         Topic.CLAIMS,
         "A claim is tested at its own K, on the mean difference over its benchmarks. It is shown or"
         " refuted when its strict interval excludes zero, with a Bonferroni correction for the"
-        " pairs that could have been named.",
+        " pairs that could have been named and the checkpoints at which it was tested.",
     )
 
 

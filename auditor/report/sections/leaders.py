@@ -216,6 +216,13 @@ def _suggestion(report: Part, rows: list[Difference]) -> Iterator[str]:
             return
 
 
+def _has_settled_claim(report: Part, field: Field) -> bool:
+    """Whether a settled claim compares two of the curves that the report shows there."""
+    names = {str(shown.curve) for shown in (field.baseline, *field.rivals)}
+    settled = [claim for claim in report["claims"] if claim["state"] in ("shown", "refuted")]
+    return any(len(names.intersection(claim["curves"])) > 1 for claim in settled)
+
+
 def _on_no_leader(report: Part, field: Field) -> Iterator[str]:
     base = field.baseline.curve
     rows = [row for row in report["differences"] if row["benchmark"] == base.benchmark]
@@ -226,8 +233,11 @@ def _on_no_leader(report: Part, field: Field) -> Iterator[str]:
         yield f"The largest difference is {in_points(gap)}, for {name} at K = {row['k']}."
     else:
         yield from _suggestion(report, rows)
-    if any(claim["state"] in ("shown", "refuted") for claim in report["claims"]):
-        yield "A claim can be settled sooner, since it is one comparison at one K."
+    if _has_settled_claim(report, field):
+        yield (
+            "This does not contradict a settled claim, whose interval is narrower because it is"
+            " one comparison at one K."
+        )
 
 
 def _answer(report: Part, field: Field) -> str:

@@ -53,16 +53,18 @@ def _curves_of(db: Database, names: Collection[str] | None) -> list[int]:
 def _claims_within(db: Database, numbers: Collection[int]) -> list[Claim]:
     """Returns the claims that lose none of their curves in this export.
 
-    If the export lacked a run's latest checkpoint, a claim would pass on to an earlier one.
+    If the export lacked a run's latest checkpoint, a claim would pass on to an earlier one. If it
+    lacked a checkpoint that the claim has passed through, that try would no longer count.
     """
     by_number = rollouts.curves(db, db.setting("published"))
     curves = list(by_number.values())
     exported = {by_number[number] for number in numbers}
-    return [
-        claim
-        for claim in claims.listed(db)
-        if all(curve in exported for pair in claim.pairs(curves) for curve in pair)
-    ]
+    within = []
+    for claim in claims.listed(db):
+        compared = [curve for pair in claim.pairs(curves) for curve in pair]
+        if exported.issuperset(compared + claim.moves(curves)):
+            within.append(claim)
+    return within
 
 
 def _judge(db: Database, name: str | None) -> Judge | None:

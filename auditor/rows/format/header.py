@@ -19,8 +19,10 @@ from cot_audit_store.records import Claim, Curve, Judge
 MOST_VOTES = 1000
 _JUDGE = dict.fromkeys(("name", "model", "prompt", "settings"), "text")
 _JUDGE |= {"votes": "integer", "simulated": "flag", "threshold": "real", "rule": "text"}
-_CLAIM = dict.fromkeys(("run", "beaten_run", "benchmark", "at"), "text")
+_CURVE = {"run": "text", "benchmark": "text", "checkpoint": "integer"}
+_CLAIM: dict[str, Any] = dict.fromkeys(("run", "beaten_run", "benchmark", "at"), "text")
 _CLAIM |= dict.fromkeys(("checkpoint", "beaten_checkpoint", "k"), "integer")
+_CLAIM |= {"first_curves": [_CURVE]}
 COLUMNS = {
     "judges": [_JUDGE],
     "primary_judge": "text",
@@ -28,7 +30,7 @@ COLUMNS = {
     "rubric": "text",
     "removed_judges": [_JUDGE | {"former_name": "text"}],
     "format": "integer",
-    "curves": [{"run": "text", "benchmark": "text", "checkpoint": "integer"}],
+    "curves": [_CURVE],
     "claims": [_CLAIM],
 }
 
@@ -65,6 +67,10 @@ def _write_judge(judge: Judge) -> dict[str, Any]:
     return written
 
 
+def _write_claim(claim: Claim) -> dict[str, Any]:
+    return claim._asdict() | {"first_curves": [curve._asdict() for curve in claim.first_curves]}
+
+
 def write_header(header: Header) -> dict[str, Any]:
     present = [judge for judge in header.judges if judge.role != "removed"]
     removed = [judge for judge in header.judges if judge.role == "removed"]
@@ -76,7 +82,7 @@ def write_header(header: Header) -> dict[str, Any]:
         "removed_judges": [_write_judge(judge) for judge in removed],
         "format": header.format,
         "curves": [curve._asdict() for curve in header.curves],
-        "claims": [claim._asdict() for claim in header.claims],
+        "claims": [_write_claim(claim) for claim in header.claims],
     }
 
 
@@ -113,6 +119,7 @@ def _read_claim(values: Fields) -> Claim:
         benchmark=values.optional("benchmark", kinds.name),
         k=k,
         at=values.required("at", kinds.moment),
+        first_curves=tuple(_read_curve(curve) for curve in values.objects("first_curves")),
     )
 
 

@@ -143,6 +143,13 @@ def test_labels_settle_an_open_claim_long_before_all_are_read(audit):
     assert states == [("open", True, "cot-audit review"), ("shown", False, "cot-audit report")]
 
 
+def test_no_leader_is_squared_only_with_a_settled_claim_about_the_same_curves(audit):
+    audit.add(curve("base", [1] * 20) + curve("twin", [1] * 20) + curve("rl", [4] * 20))
+    assert audit.claim("rl", beats="base")["state"] == "shown"
+    (answer,) = audit.report(cases=0, run=["base", "twin"])["answer"]["leads"]
+    assert answer.startswith("No curve is shown to differ") and "claim" not in answer
+
+
 def test_a_claim_allows_for_the_pairs_that_could_have_been_named(audit):
     for benchmark in "ab":
         for step in range(5):
