@@ -2,6 +2,7 @@
 
 import json
 
+from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Claim, Curve
 
@@ -17,6 +18,17 @@ def listed(db: Database) -> list[Claim]:
         curves = tuple(Curve(*curve) for curve in json.loads(first_curves))
         made.append(Claim(*fields)._replace(first_curves=curves))
     return made
+
+
+def left_out(db: Database) -> list[int]:
+    """The numbers of the curves that no claim compares. It is empty if none compares any."""
+    curves = rollouts.curves(db, db.setting("published"))
+    partial = rollouts.partial_curves(db)
+    whole = [curve for curve in curves.values() if curve not in partial]
+    compared = {curve for claim in listed(db) for pair in claim.pairs(whole) for curve in pair}
+    if not compared:
+        return []
+    return [number for number, curve in curves.items() if curve not in compared]
 
 
 def add(db: Database, claim: Claim) -> None:

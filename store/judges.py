@@ -77,8 +77,8 @@ def is_precise(db: Database, name: str) -> bool:
     return bool(db.value("SELECT precise FROM judges WHERE name = ?", name))
 
 
-def has_unjudged_curve(db: Database, judge: Judge) -> bool:
-    """Some curve has correct rollouts, and none of them has a vote of this judge."""
+def has_unjudged_curve(db: Database, judge: Judge, ignored: Iterable[int]) -> bool:
+    """Some curve beyond the ignored ones has correct rollouts, and no vote of this judge on any."""
     others = (
         f"FROM rollouts r WHERE correct AND import_id <= {PUBLISHED} AND curve_id NOT IN {EACH}"
     )
@@ -88,7 +88,7 @@ def has_unjudged_curve(db: Database, judge: Judge) -> bool:
         " ORDER BY id LIMIT 1"
     )
     # One pass over the rollouts, which looks up no votes in a curve once it has found one.
-    judged: list[int] = []
+    judged = list(ignored)
     last = 0
     while rows := db.rows(sql, json.dumps(judged), last, judge.number):
         last, curve = rows[0]

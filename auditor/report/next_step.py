@@ -8,7 +8,7 @@ from auditor.report.claim_states import ClaimRow
 from auditor.report.totals import LabelTotals, RolloutTotals
 from auditor.stats.terms import Figure
 from auditor.text.wording import listing, plural
-from cot_audit_store import judges
+from cot_audit_store import claims, judges
 from cot_audit_store.database import Database
 from cot_audit_store.records import Curve, Judge
 
@@ -112,10 +112,13 @@ def to_narrow(outlook: Forecast) -> str | None:
 
 
 def awaits_judge(db: Database, judge: Judge | None, counts: RolloutTotals) -> bool:
-    """Whether a whole curve lacks the votes of a judge that can cast them."""
+    """Whether a whole curve lacks the votes of a judge that can cast them.
+
+    Where there are claims, only their curves count: the others may be left out on purpose.
+    """
     if not (judge and judge.model and judge.scope == "all" and counts["not_judged"]):
         return False
-    return judges.has_unjudged_curve(db, judge)
+    return judges.has_unjudged_curve(db, judge, ignored=claims.left_out(db))
 
 
 def _needs_judging(progress: Progress) -> bool:
@@ -164,9 +167,9 @@ def resumes_judge(command: str) -> bool:
     return command.startswith("cot-audit judge --name")
 
 
-def _for_open_claims(claims: list[ClaimRow]) -> str | None:
+def _for_open_claims(rows: list[ClaimRow]) -> str | None:
     """Labels on one curve serve every claim about it, so the claims' needs are not added up."""
-    wanting = [claim for claim in claims if claim["labels_needed"]]
+    wanting = [claim for claim in rows if claim["labels_needed"]]
     if not wanting:
         return None
     claim = max(wanting, key=lambda claim: claim["labels_needed"] or 0)
@@ -177,8 +180,8 @@ def _for_open_claims(claims: list[ClaimRow]) -> str | None:
     return text
 
 
-def _on_closed_claims(claims: list[ClaimRow]) -> str:
-    stuck = [claim for claim in claims if claim["state"] == "needs_problems"]
+def _on_closed_claims(rows: list[ClaimRow]) -> str:
+    stuck = [claim for claim in rows if claim["state"] == "needs_problems"]
     if not stuck:
         return "Every claim is settled, and needs no more labels."
     named = listing([claim["claim"] for claim in stuck])

@@ -34,6 +34,15 @@ def test_only_the_chosen_run_is_judged_and_the_status_asks_for_the_rest(three, e
         three.judge(function=by_parity, run="x")
 
 
+def test_nobody_is_sent_back_to_judge_a_curve_that_no_claim_compares(three):
+    three.claim("rl", beats="base")
+    three.judge(function=by_parity, run="rl@2")
+    three.label(three.next_cases(1, "ana", "random")[0].id, "sound", "ana")
+    assert three.status()["next"].startswith("cot-audit judge")
+    three.judge(function=by_parity, run="base")
+    assert three.status()["next"] == "cot-audit review"
+
+
 def test_a_precision_on_one_run_does_not_pass_for_that_of_the_file(three, exported):
     summary = three.judge(function=by_parity, run="base", precision=0.15)
     assert summary.half_width <= 0.15
