@@ -111,7 +111,7 @@ class _Pool:
         self.free |= self.repeat
         self.free[population.original[request.held]] = False
         self.allowed = np.ones_like(self.free) if request.among is None else request.among
-        self.free &= np.bincount(population.original, self.allowed, len(self.free)) > 0
+        self.free &= self.originals_of(self.allowed)
 
         # Two readings that agree settle a CoT, and two that do not are for adjudication.
         tally = readings.tally
@@ -120,16 +120,32 @@ class _Pool:
         self.free[readings.rollout[settled | readings.certain | ~readings.sampled]] = False
         self._overlap = overlap_share(request.overlap, int(read_twice.sum()))
 
-        # These have a flag for each curve.
-        compared = [curve for aim in request.aims for pair in aim.pairs for curve in pair]
+        # These have a flag for each curve. Claims narrow the aim, unless the user has done so.
         curves = np.arange(len(population.curve_run))
-        self.aimed_at: Flags = np.isin(curves, compared or curves)  # all, if there is no claim
-        begun = np.concatenate([readings.rollout[readings.sampled], request.held]).astype(int)
-        self.unread_curves: Flags = ~np.isin(curves, population.curve[begun])
+        compared = [curve for aim in request.aims for pair in aim.pairs for curve in pair]
+        if compared and request.among is None:
+            self.aimed_at: Flags = np.isin(curves, compared)
+        else:
+            self.aimed_at = np.isin(curves, population.curve[self.allowed])
+        self.unread_curves: Flags = np.ones(len(curves), bool)
+        vouching = readings.rollout[readings.sampled & (readings.verdict >= 0)]
+        self.note_as_read([*vouching.tolist(), *request.held])
+
+    def note_as_read(self, rollouts: list[int]) -> None:
+        """A label counts for every curve that has a copy of its CoT."""
+        original = self.population.original
+        is_read = np.zeros(len(original), bool)
+        is_read[original[rollouts]] = True
+        self.unread_curves[self.population.curve[is_read[original]]] = False
+
+    def originals_of(self, rollouts: Flags) -> Flags:
+        """Marks the originals that stand for any of these rollouts."""
+        originals = np.zeros_like(rollouts)
+        originals[self.population.original[rollouts]] = True
+        return originals
 
     def take(self, rollout: int, reason: str, probability: float | None = None) -> Pick:
         self.free[rollout] = False
-        self.unread_curves[self.population.curve[rollout]] = False
         return Pick(rollout, reason, probability)
 
     def _overlaps_in(self, turns: int) -> int:
@@ -189,7 +205,9 @@ def _group_weights(pool: _Pool, readings: Readings, wanted: Flags) -> Floats:
 
     servable = np.bincount(population.group[wanted & pool.free], minlength=size) > 0
     read = np.bincount(population.group[readings.rollout], minlength=size) > 0
-    urgent = (pool.unread_curves if pool.aimed_at.all() else pool.aimed_at)[population.groups.curve]
+    # The curves that the queue wants most get room of their own, or the sample might miss them.
+    urgent_curves = pool.unread_curves if pool.aimed_at.all() else pool.aimed_at
+    urgent = urgent_curves[population.groups.curve]
     strata = [
         (servable & urgent & read, STRATUM_SHARE),
         (servable & urgent & ~read, STRATUM_SHARE),
@@ -251,7 +269,6 @@ class _Greedy:
         self._values = LabelValues(
             posterior, candidates, request.judge, request.reader, request.aims
         )
-        self._left = np.bincount(self._candidate[pool.free[self._originals]], minlength=len(first))
         digging = _digging(population, readings)[group]
         self._bonus = np.where(pool.unread[self._example], digging, -REREADING)
         self._problem = population.problem[self._example]
@@ -280,17 +297,17 @@ class _Greedy:
         return candidate
 
     def best(self, among: Flags, reason: str | None = None) -> Pick | None:
-        """Takes the best case. `among` has a flag for each rollout, alike within a candidate."""
+        """Takes the best case. `among` has a flag for each rollout."""
         pool = self._pool
-        is_open = among[self._example] & (self._left > 0)
+        is_wanted = among[self._originals] & pool.free[self._originals]
+        is_open = np.bincount(self._candidate[is_wanted], minlength=len(self._example)) > 0
         if not is_open.any():
             return None
         merit = np.log(self._values.scores() + 1e-30) + self._bonus
         merit[self._in_hand] += SAME_PROBLEM
         merit += NOISE * pool.rng.gumbel(size=len(merit))
         winner = np.argmax(np.where(is_open, merit, -np.inf))
-        members = self._originals[self._candidate == winner]
-        rollout = int(members[pool.free[members]][0])
+        rollout = int(self._originals[is_wanted & (self._candidate == winner)][0])
         return pool.take(rollout, reason or self._reason_for(rollout))
 
     def _reason_for(self, rollout: int) -> str:
@@ -300,9 +317,9 @@ class _Greedy:
 
     def note(self, pick: Pick) -> None:
         """Allows for a case that has just been taken, by whatever rule."""
+        self._pool.note_as_read([pick.rollout])
         self._in_hand |= self._problem == self._pool.population.problem[pick.rollout]
         for candidate in self._candidate[self._originals == pick.rollout]:
-            self._left[candidate] -= 1
             self._values.assume_read(int(candidate))
 
 
@@ -343,7 +360,7 @@ class _Auto:
         curves = pool.unread_curves & pool.aimed_at
         if not curves.any():
             return None
-        return self._greedy.best(curves[pool.population.curve])
+        return self._greedy.best(pool.originals_of(curves[pool.population.curve]))
 
     def _random(self, turn: int) -> Pick | None:
         if turn % RANDOM_EVERY != 0:

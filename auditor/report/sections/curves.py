@@ -421,14 +421,15 @@ def charts_over_k(report: Part, columns: int) -> Iterator[Chart]:
 
 def _audited_curves(report: Part) -> Iterator[str]:
     audited = [point for point in report["curves"] if point["cot_pass_at_k"]["audited"]]
-    told = list(latest(audited).items())[:MOST_TOLD]
+    every = by_curve(audited)
+    told = list((every if len(every) <= MOST_TOLD else latest(audited)).items())[:MOST_TOLD]
     for curve, of_curve in told:
         values = [
             f"{in_percent(point['cot_pass_at_k']['audited'])} at K = {point['k']}"
             for point in ends(of_curve)
         ]
         yield f"{short_name(report, curve)}: {', and '.join(values)}."
-    if untold := len(by_curve(audited)) - len(told):
+    if untold := len(every) - len(told):
         yield f"The tables have {plural(untold, 'more curve')}."
     if not told:
         yield "It needs labels on a whole run."

@@ -78,7 +78,7 @@ class Posterior:
         self.normal = drawn.normal
         self.shifts = drawn.shifts
         if design.parts:
-            read_curves = self.sample.sound_weights.curve
+            read_curves = self.sample.sound_weights.curve[self.sample.readings.verdict >= 0]
             self.shifts += failures(unvouched(design.population, read_curves), draws, rng)
         self.parameters = self.sample.model.parameters(self.normal)
         self.row = design.population.rows_in(readings)

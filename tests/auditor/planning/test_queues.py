@@ -188,3 +188,17 @@ def test_a_random_draw_from_one_run_counts_only_the_copies_in_that_run():
     request = Request(2, among=population.curve == 1)
     chosen = random_picks(population, sim.readings(), request)
     assert [pick.probability for pick in chosen] == [0.5, 1]
+
+
+def test_an_unread_curve_comes_first_though_it_only_copies_another():
+    population = flat(20, 4, runs=2)
+    population = replace(population, original=np.append(np.arange(80), np.full(80, 2)))
+    sim = after_reading(population, np.ones(160), range(4, 80, 3), trust=True)
+    assert [pick.rollout for pick in picks(sim, Request(1, served=1))] == [2]
+
+
+def test_the_unread_curves_of_chosen_runs_come_first_whatever_is_claimed():
+    population = flat(20, 4, runs=5, accepted=[1, 1, 1, 0])
+    sim = after_reading(population, np.arange(400) % 3 > 0, range(0, 240, 4), trust=True)
+    request = Request(2, served=1, among=population.curve >= 2, aims=[Aim([(2, 0)], k=1)])
+    assert sorted(curves_picked(sim, request)) == [3, 4]

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from auditor.stats.hamiltonian import r_hat
 from auditor.stats.soundness import sampler
 from auditor.stats.soundness.likelihood import Likelihood
+from auditor.stats.soundness.parameters import UNSURE
 from auditor.stats.soundness.shifts import ACCEPTED, GAMED, SIDES, parts_of, progress_of, unvouched
 from auditor.stats.soundness.walks import Law, Walks
 from tests.auditor.stats.test_model import after_reading, fitted, flat, random_shifts, sample_of
@@ -197,3 +198,11 @@ def test_progress_goes_by_the_order_of_each_runs_own_checkpoints():
         curve_checkpoint=np.array([3, 0, 1, 9, 1]),
     )
     assert progress_of(population).tolist() == [0, -0.5, 0, 0.5, 0]
+
+
+def test_an_unsure_label_does_not_vouch_for_its_curve():
+    population = training(2)
+    sim = after_reading(population, with_flaws(population, [0, 0]), range(0, 120, 2), trust=True)
+    sim.log.append((120, 0, UNSURE, False))
+    score = sim.score()
+    assert score.curves[score.ks == 1][1, 1] < 0.3
