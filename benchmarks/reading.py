@@ -72,7 +72,7 @@ def measure(path: Path, order: int) -> list[Counter[str]]:
     with TemporaryDirectory() as folder:
         with Audit(Path(folder) / "audit.db") as audit:
             audit.add(replay.rows)
-        with patch("auditor.tui.app.run_review", run), patch("auditor.cli.review._need_terminal"):
+        with patch("auditor.tui.app.run_review", run), patch("auditor.cli.review.need_terminal"):
             main(["review", "--db", str(audit.path)], standalone_mode=False)
     return costs
 

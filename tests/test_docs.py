@@ -94,7 +94,7 @@ def as_run_here(words, folder, serve):
 
 @pages_with(examples)
 def test_the_commands_run(page, cli, tmp_path, serve, demo_key, monkeypatch):
-    monkeypatch.setattr("auditor.cli.review._need_terminal", lambda: None)
+    monkeypatch.setattr("auditor.cli.review.need_terminal", lambda: None)
     monkeypatch.setattr("auditor.tui.app.run_review", lambda s: asyncio.run(one_label(s)))
     first = examples(page)[0][0][0]
     if first != "demo":  # the tutorial starts from nothing

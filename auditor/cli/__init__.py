@@ -2,6 +2,7 @@
 
 from auditor.cli import (
     claiming,
+    demo,
     exporting,
     importing,
     improving,
@@ -15,6 +16,7 @@ from auditor.cli.common import main
 
 __all__ = [
     "claiming",
+    "demo",
     "exporting",
     "importing",
     "improving",

@@ -1,13 +1,10 @@
 """The commands for annotators."""
 
 import shlex
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib.resources import as_file, files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,7 +20,6 @@ from auditor.cli.common import (
     note,
     on_file,
     say,
-    show,
     trust_option,
     with_db,
 )
@@ -69,7 +65,7 @@ show_judge_option = click.option(
 )
 
 
-def _when_free(path: Path, attempt: Callable[[], T]) -> T:
+def when_free(path: Path, attempt: Callable[[], T]) -> T:
     """Waits for as long as another program holds the file, and says so."""
     with suppress(Busy):
         return attempt()
@@ -79,11 +75,11 @@ def _when_free(path: Path, attempt: Callable[[], T]) -> T:
             return attempt()
 
 
-def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSession":
+def run_screen(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSession":
     """Returns the session once the person has quit."""
     from auditor.tui.app import run_review
 
-    session = _when_free(audit.path, partial(audit._review_session, annotator, **options))
+    session = when_free(audit.path, partial(audit._review_session, annotator, **options))
     exit_status = run_review(session)
     if exit_status:
         sys.exit(exit_status)
@@ -106,16 +102,7 @@ def _review(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSessi
     return session
 
 
-def _copy_samples(folder: Path) -> None:
-    with as_file(files("cot_audit_samples")) as samples:
-        try:
-            shutil.copytree(samples, folder, ignore=shutil.ignore_patterns("*.py*", "__pycache__"))
-        except OSError as error:
-            raise AuditError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-    say(f"Copied the sample files to {folder}.")
-
-
-def _need_terminal() -> None:
+def need_terminal() -> None:
     if not sys.stdin.isatty():
         raise AuditError("The review screen needs a terminal. Over SSH, use `ssh -t`.")
 
@@ -132,50 +119,15 @@ def _need_terminal() -> None:
 @db_option
 def review(db: Path, rubric: Path | None, **options: Any) -> None:
     """Read cases and record verdicts."""
-    _when_free(db, partial(Database, db, create=False, wait=TRY_SECONDS)).close()
+    when_free(db, partial(Database, db, create=False, wait=TRY_SECONDS)).close()
     with Audit(db, create=False) as audit:
         audit._find_judge(options["judge"])
         audit._check_runs(options["run"])
-        _need_terminal()
+        need_terminal()
         if rubric:
             audit.set_rubric(read_text(rubric))
-        labelled = _review(audit, **options).labelled
+        labelled = run_screen(audit, **options).labelled
     note(f"You have labelled {plural(labelled, 'case')} in {db}.")
-
-
-@main.command()
-@annotator_option
-@queue_option
-@show_judge_option
-@click.option("--db", type=FILE, help="Keep the demo in this file. Default: a scratch copy.")
-@click.option(
-    "--copy",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Only copy the sample files to this new folder.",
-)
-def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
-    """Review the bundled sample, with no model and no network. Quitting shows the report."""
-    if copy:
-        _copy_samples(copy)
-        return
-    _need_terminal()
-    path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
-    with Audit(path) as audit, as_file(files("cot_audit_samples") / "demo.jsonl") as sample:
-        if not audit.status()["counts"]["rollouts"]:
-            audit.import_files(sample)
-        elif "demo-judge" not in [judge.name for judge in audit.judges()]:
-            raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
-        session = _review(audit, **options)
-        from auditor.report.write.terminal import render_brief
-
-        _when_free(path, session.analysis_to_show)  # the report has the dashboard's figures
-        show(render_brief(audit.report()))
-    if session.labelled:
-        note(f"\nYour labels are in {path}. To go on: {with_db('cot-audit demo', path)}")
-        note(f"For the whole report: {on_file('cot-audit report', path)}")
-    elif db is None:
-        shutil.rmtree(path.parent)
 
 
 @main.command()

@@ -338,15 +338,26 @@ class ReviewScreen(CaseScreen):
         if row is not None:
             self.open_by_hand(row.rollout.id, row.shows_conflict and not self.session.read_only)
 
-    def action_queue(self, queue: str) -> None:
+    def start_queue(self, queue: str) -> None:
+        """Go on with any queue. The open case keeps its draft, and comes first in its own queue."""
+        session = self.session
+        if session.read_only:
+            self.warn("You may not write to this file, so you cannot label.")
+            return
         if not self._put_away():
             return
+        is_on_its_case = session.case is not None and not session.by_hand
+        if queue == session.order.queue and is_on_its_case:
+            return
         with self.telling("The queue cannot be changed"):
-            if queue != "auto" and not self.session.second_looks():
-                self.notify(NO_SECOND_LOOK if self.session.labelled else "You have no label yet.")
+            if queue == "second-look" and not session.second_looks():
+                self.notify(NO_SECOND_LOOK if session.labelled else "You have no label yet.")
                 return
-            self.session.switch_queue(queue)
+            session.switch_queue(queue)
             self._advance()
+
+    def action_queue(self, queue: str) -> None:
+        self.start_queue(queue)
 
     def action_edit(self) -> None:
         if self._is_reopened:
