@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, TypedDict, cast
 
 from auditor.estimates.analysis import Analysis
+from auditor.report import panes
 from auditor.report.blocks import Block, Pane, Remark, Table
 from auditor.report.next_step import Progress, awaits_judge, forecast, next_step
 from auditor.report.section import Conclusion, Method, Note, Place, Section, Source, Topic, View
@@ -104,9 +105,12 @@ class Report(counts.Heading, Prose, Sections):
 
 
 def build_report(db: Database, analysis: Analysis, options: ReportOptions) -> Report:
-    source = Source(db, analysis, options)
+    return report_from(Source(db, analysis, options))
+
+
+def report_from(source: Source) -> Report:
     figures = {key: source.once(section.figures) for key, section in SECTIONS.items()}
-    return with_prose(source, {**counts.heading(analysis), **figures})
+    return with_prose(source, {**counts.heading(source.analysis), **figures})
 
 
 def with_prose(source: Source, figures: Any) -> Report:
@@ -222,5 +226,9 @@ def blocks(report: Report, place: Place) -> list[Block]:
     return [block for view in views(place) for block in blocks_of(view, report)]
 
 
+def panes_of(report: Report, source: Source) -> list[panes.Pane]:
+    return [pane for section in SECTIONS.values() for pane in section.panes(report, source)]
+
+
 def dashboard_panes(analysis: Analysis) -> list[Pane]:
-    return [pane for section in SECTIONS.values() for pane in section.panes(analysis)]
+    return [*curves.panes(analysis), *rates.panes(analysis)]

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from auditor.estimates.analysis import Analysis
-from auditor.report.blocks import Block, Pane
+from auditor.report.behind import Behind
+from auditor.report.blocks import Block
 from auditor.report.drawing import Chart
+from auditor.report.panes import Pane
 from auditor.report.selection import ReportOptions, ShownCurve, shown_curves
 from cot_audit_store import rollouts
 from cot_audit_store.database import Database
@@ -34,6 +36,11 @@ class Source:
     @cached_property
     def tasks(self) -> dict[Curve, str]:
         return rollouts.tasks(self.db)
+
+    @cached_property
+    def behind(self) -> Behind:
+        """Finds the cases behind a number of the dashboard."""
+        return Behind(self.db, self.analysis)
 
     def once(self, figures: Callable[["Source"], T]) -> T:
         """A section's figures, worked out once however many other sections need them."""
@@ -168,4 +175,4 @@ class Section:
     sentences: Callable[[Any, Source], Iterable[Sentence]] = _nothing
     # Tables for a notebook, by name. Figures that are a list of rows are such a table already.
     flat: Callable[[Any], Mapping[str, Rows]] | None = None
-    panes: Callable[[Analysis], Iterable[Pane]] = _nothing  # of the dashboard, which must be quick
+    panes: Callable[[Any, Source], Iterable[Pane]] = _nothing  # of the dashboard

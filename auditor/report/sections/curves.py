@@ -451,5 +451,4 @@ SECTION = Section(
         View("curves", by_rule, WITH_EVERY_K),
     ],
     sentences=sentences,
-    panes=panes,
 )

@@ -398,5 +398,4 @@ SECTION = Section(
     Chapter.ERRORS,
     views=[View("rates", tables, Place.USUAL | Place.CLOSING), View("confusion", confusion)],
     sentences=sentences,
-    panes=panes,
 )

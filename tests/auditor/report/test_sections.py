@@ -7,7 +7,9 @@ import pytest
 
 from auditor.report import build
 from auditor.report.blocks import Table
-from auditor.report.section import Chapter, Conclusion, Note, Section, Topic, View
+from auditor.report.panes import Prose
+from auditor.report.section import Chapter, Conclusion, Note, Section, Source, Topic, View
+from auditor.report.selection import ReportOptions
 from tests.rows import row
 
 DEMO_REPORT = Path(__file__).with_name("demo_report.txt")
@@ -38,8 +40,8 @@ def test_a_new_section_appears_in_every_form(audit, cli, tmp_path, monkeypatch):
         yield Conclusion(Topic.CURVES, ["An answer of the tally."], ["A finding of the tally."])
         yield Note(Topic.DETAILS, "A note of the tally.")
 
-    def panes(_):
-        yield Table("A pane of the tally", ["curves"], [[1]])
+    def panes(report, _):
+        yield Prose(tab="Team", lines=[[f"A pane of {report['tally'][0]['curves']} curves"]])
 
     section = Section(figures, Chapter.CHECKS, [View("tally", table)], sentences, panes=panes)
     monkeypatch.setitem(build.SECTIONS, "tally", section)
@@ -52,5 +54,5 @@ def test_a_new_section_appears_in_every_form(audit, cli, tmp_path, monkeypatch):
     for text in (cli("report").output, (tmp_path / "paper/report.html").read_text()):
         assert "Curves counted" in text
         assert all(f"{part} of the tally" in text for part in ("answer", "finding", "note"))
-    titles = [pane.title for pane in build.dashboard_panes(audit._analysis(None, False))]
-    assert titles[-1] == "A pane of the tally"
+    source = Source(audit._db, audit._analysis(None, False), ReportOptions())
+    assert build.panes_of(report, source)[-1].lines == [["A pane of 2 curves"]]
