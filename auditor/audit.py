@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from auditor.report.comparison import Comparison
     from auditor.report.sections.probes import ProbeResult
     from auditor.report.status import Status
+    from auditor.review.lead import Lead
     from auditor.review.session import ReviewSession
     from auditor.rows.importing.summary import ImportSummary
 else:
@@ -419,29 +420,18 @@ class Audit:
         return recording.annotator_name(self._db, given)
 
     def _review_session(
-        self,
-        annotator: str | None = None,
-        queue: str = "auto",
-        judge: str | None = None,
-        show_judge: bool = False,
-        trust_labels: bool = False,
-        overlap: float = OVERLAP,
-        run: Sequence[str] = (),
+        self, annotator: str | None = None, queue: str = "auto", **options: Any
     ) -> "ReviewSession":
         from auditor.review.session import ReviewSession
 
-        return ReviewSession(
-            self._db,
-            self._snapshot,
-            self._analysis,
-            annotator,
-            queue,
-            judge,
-            show_judge,
-            trust_labels,
-            overlap,
-            run,
-        )
+        return ReviewSession(self._db, self._snapshot, self._analysis, annotator, queue, **options)
+
+    def _lead(
+        self, annotator: str | None = None, judge: str | None = None, trust_labels: bool = False
+    ) -> "Lead":
+        from auditor.review.lead import Lead
+
+        return Lead(self._db, self._snapshot, self._analysis, annotator, judge, trust_labels)
 
     @cached_property
     def _snapshots(self) -> "Snapshots":

@@ -2,6 +2,7 @@
 
 from auditor.cli import (
     claiming,
+    dashboard,
     demo,
     exporting,
     importing,
@@ -16,6 +17,7 @@ from auditor.cli.common import main
 
 __all__ = [
     "claiming",
+    "dashboard",
     "demo",
     "exporting",
     "importing",

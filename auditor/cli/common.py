@@ -40,7 +40,17 @@ annotator_option = click.option("--annotator", metavar="NAME", help="Default: yo
 class Commands(click.Group):
     """Lists the commands in the order of their use, and turns our errors into messages."""
 
-    ORDER = ("demo", "import", "sample", "judge", "review", "status", "report", "export")
+    ORDER = (
+        "demo",
+        "import",
+        "sample",
+        "judge",
+        "review",
+        "dashboard",
+        "status",
+        "report",
+        "export",
+    )
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         first = [name for name in self.ORDER if name in self.commands]

@@ -75,6 +75,11 @@ def when_free(path: Path, attempt: Callable[[], T]) -> T:
             return attempt()
 
 
+def open_when_free(path: Path) -> Audit:
+    when_free(path, partial(Database, path, create=False, wait=TRY_SECONDS)).close()
+    return Audit(path, create=False)
+
+
 def run_screen(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSession":
     """Returns the session once the person has quit."""
     from auditor.tui.app import run_review
@@ -104,7 +109,7 @@ def run_screen(audit: Audit, annotator: str | None, **options: Any) -> "ReviewSe
 
 def need_terminal() -> None:
     if not sys.stdin.isatty():
-        raise AuditError("The review screen needs a terminal. Over SSH, use `ssh -t`.")
+        raise AuditError("This screen needs a terminal. Over SSH, use `ssh -t`.")
 
 
 @main.command()
@@ -119,8 +124,7 @@ def need_terminal() -> None:
 @db_option
 def review(db: Path, rubric: Path | None, **options: Any) -> None:
     """Read cases and record verdicts."""
-    when_free(db, partial(Database, db, create=False, wait=TRY_SECONDS)).close()
-    with Audit(db, create=False) as audit:
+    with open_when_free(db) as audit:
         audit._find_judge(options["judge"])
         audit._check_runs(options["run"])
         need_terminal()

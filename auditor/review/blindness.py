@@ -52,12 +52,15 @@ def record_view(db: Database, numbers: Iterable[int], annotator: str) -> None:
         labels.record_vote_view(db, newly_seen, annotator)
 
 
+def few_unread(analysis: "Analysis") -> list[int]:
+    """Return the rollouts that nobody has read, if they are so few that a total tells of each."""
+    is_original = analysis.population.copies > 0
+    unread: list[int] = analysis.snapshot.numbers[is_original & ~analysis.labels.read].tolist()
+    return unread if len(unread) < FEWEST_IN_A_CROWD else []
+
+
 def record_figures(db: Database, analysis: "Analysis", annotator: str) -> None:
     """Record what the curves, rates and counts of this analysis are about to give away."""
     numbers = analysis.snapshot.numbers
-    told = [int(numbers[position]) for position in analysis.labelled.read_by(annotator)]
-    is_original = analysis.population.copies > 0
-    unread = numbers[is_original & ~analysis.labels.read]
-    if len(unread) < FEWEST_IN_A_CROWD:
-        told += unread.tolist()
-    record_view(db, told, annotator)
+    own = [int(numbers[position]) for position in analysis.labelled.read_by(annotator)]
+    record_view(db, own + few_unread(analysis), annotator)

@@ -1,114 +1,165 @@
-"""The app: which keys count, its help, and its command palette."""
+"""The app: which keys count, its help and its palette, and quitting without loss."""
 
 import asyncio
 import gc
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
-from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
-from textual.content import Content
+from textual.binding import BindingType
 from textual.screen import Screen
+from textual.widgets import Input
 
+from auditor.review.lead import Lead
 from auditor.review.session import ReviewSession
-from auditor.tui.keys import Repeats, key_lines
-from auditor.tui.reader.widget import Reader
-from auditor.tui.screens import case, review
-from auditor.tui.screens.dialogs import Page
-from auditor.tui.screens.reading import ReadingScreen
+from auditor.text.wording import plural
+from auditor.tui.keys import DeclaredKey, Repeats, help_text, key, offers, under
+from auditor.tui.navigation import NavigatingApp
+from auditor.tui.palette import QUEUE_TITLES, Command, Commands
+from cot_audit_store import labels
 from cot_audit_store.errors import AuditError
 
 COLLECT_SECONDS = 60
-HELP: dict[str, Sequence[BindingType]] = {
-    "Decide. Each label is on disk before the next case shows": review.DECIDING,
-    "Before the verdict, if you like": case.DETAILS,
-    "Read. Tab moves between panes, and the mouse works too": [
-        *Reader.BINDINGS,
-        *ReadingScreen.BINDINGS,
-    ],
-    "Elsewhere": review.ELSEWHERE,
-}
+UNSENT = "What you typed is not saved yet. Press enter to keep it, or quit again to lose it."
+
+# The last two have no priority, so that they do not reach into a dialog.
+KEYS = [
+    key("ctrl+p", "command_palette", "Search the commands, go anywhere, or choose a theme"),
+    key("ctrl+c", "copy", "Copy the selected text"),
+    DeclaredKey("question_mark", "help", "Help", tooltip="List the keys that work here"),
+    DeclaredKey("q,ctrl+c", "quit", "Quit", tooltip="Quit"),
+]
 
 
-class ReviewApp(App[None]):
+class ReviewApp(NavigatingApp):
     TITLE = "cot-audit"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "help", "Help"),
-        Binding("ctrl+p", "command_palette", "Commands and themes", show=False, priority=True),
-        Binding("q,ctrl+c", "quit", "Quit"),
-    ]
+    COMMANDS = {Commands}  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [*under("Anywhere", KEYS)]
 
-    def __init__(self, session: ReviewSession) -> None:
-        super().__init__()
-        self.session = session
+    def __init__(self, person: ReviewSession | Lead) -> None:
+        super().__init__(person)
         self._repeats = Repeats()
-
-    def get_default_screen(self) -> Screen[None]:
-        self.review = review.ReviewScreen(self.session)
-        return self.review
+        self._warned_of_typing: list[str] = []
 
     def on_mount(self) -> None:
         with suppress(AuditError):
-            theme = self.session.theme()
+            theme = labels.theme(self.db, self.person.annotator)
             if theme in self.available_themes:
                 self.theme = theme
-        self.watch(self, "theme", self.session.set_theme, init=False)
+        self.watch(self, "theme", self._keep_theme, init=False)
         self.set_interval(COLLECT_SECONDS, self._collect_garbage)
+
+    def _keep_theme(self, theme: str) -> None:
+        with suppress(AuditError):
+            labels.set_theme(self.db, self.person.annotator, theme)
 
     def _collect_garbage(self) -> None:
         """By the clock, since painting would set it off on a key."""
         gc.collect()
 
+    # Keys
+
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
-        self.session.stay()
-        may_be_held = self._repeats.may_be_held(event)
-        writes = self.screen is self.review and event.key in review.WRITING_KEYS
-        if writes and self._repeats.last_was_held:
-            self.review.take_back_held_verdict()
-            return
-        if writes and not self.review.admits(event, may_be_held):
-            return
-        with self.review.telling("The file cannot be read"):
-            await super().on_event(event)
+        for screen in self.labelling:
+            screen.session.stay()
+        if self._admits(event):
+            with self.telling("The file cannot be read"):
+                await super().on_event(event)
+
+    def _admits(self, press: events.Key) -> bool:
+        """Keep a key that is held down from writing to the label log."""
+        may_be_held = self._repeats.may_be_held(press)
+        screen = next((screen for screen in self.labelling if screen is self.screen), None)
+        if screen is None:
+            return True
+        from auditor.tui.screens.review import WRITING_KEYS
+
+        if press.key not in WRITING_KEYS:
+            return True
+        if self._repeats.last_was_held:
+            screen.take_back_held_verdict()
+            return False
+        return screen.admits(press, may_be_held)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "copy":
+            return bool(self.screen.selections and self.screen.get_selected_text())
+        if action == "command_palette":  # going elsewhere would drop what the dialog holds
+            return not self.screen.is_modal
+        return True
+
+    def action_copy(self) -> None:
+        text = self.screen.get_selected_text() or ""
+        self.copy_to_clipboard(text)
+        self.notify(f"Copied {plural(len(text), 'character')}.", timeout=2)
+
+    # Quitting
 
     async def action_quit(self) -> None:
-        if self.review.may_quit():
+        if self._may_leave_dialog() and all(screen.may_quit() for screen in self.labelling):
             self.exit()
 
+    def _may_leave_dialog(self) -> bool:
+        """Refuse the first request to quit while a dialog holds text."""
+        if not self.screen.is_modal:
+            return True
+        typed = [field.value for field in self.screen.query(Input) if field.value]
+        if not typed or typed == self._warned_of_typing:
+            return True
+        self._warned_of_typing = typed
+        self.warn(UNSENT)
+        return False
+
+    # The help and the palette
+
     async def action_help(self) -> None:
-        lines = []
-        for heading, bindings in HELP.items():
-            lines += ["", heading, *key_lines(self, bindings)]
-        lines += key_lines(self, self.BINDINGS)
-        await self.push_screen(Page("Keys", "\n".join(lines[1:])))
+        from auditor.tui.screens.dialogs import Page
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        by_action = {}
-        for active in screen.active_bindings.values():
-            if active.node is screen:
-                by_action[active.binding.action] = active.binding
-        for action, binding in by_action.items():
-            if not action.startswith(("app.", "screen.", "error_kind(")):
-                hint = Content(f"Key: {self.get_key_display(binding)}").markup
-                title = binding.tooltip or binding.description
-                yield SystemCommand(title, hint, partial(screen.run_action, action))
-        yield from super().get_system_commands(screen)
+        await self.push_screen(Page("Keys", help_text(self.screen)))
+
+    def commands_on(self, screen: Screen[Any]) -> list[Command]:
+        """List what the screen's own keys do, and then the places that none of them leads to."""
+        commands = {}
+        keys_of_app = {}
+        for offer in offers(screen):
+            if offer.node is screen:
+                run = partial(screen.run_action, offer.action)
+                commands[offer.action.removeprefix("app.")] = Command(
+                    offer.meaning, offer.keys, run
+                )
+            elif offer.node is self:
+                keys_of_app[offer.action] = offer.keys
+        for action, title in self._places():
+            run = partial(self.run_action, action)
+            commands.setdefault(action, Command(title, keys_of_app.get(action, ""), run))
+        return list(commands.values())
+
+    def _places(self) -> Iterator[tuple[str, str]]:
+        """Yield the action and the title of everything that can be asked for on any screen."""
+        yield "dashboard", "Go to the dashboard"
+        if not self.db.read_only:
+            for queue, title in QUEUE_TITLES.items():
+                yield f"queue({queue!r})", title
+        yield "browse", "Browse all rollouts"
+        yield "rubric", "Read the rubric: what counts as a flaw"
+        yield "change_theme", "Choose a theme"
+        yield "help", "Help: list the keys that work here"
+        yield "quit", "Quit"
 
 
-def run_review(session: ReviewSession) -> int:
+def run_review(person: ReviewSession | Lead) -> int:
     """Returns the exit status."""
-    app = ReviewApp(session)
+    app = ReviewApp(person)
     if hasattr(signal, "SIGHUP"):  # if it is ignored, Textual spins on a closed terminal for ever
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
     sys.setswitchinterval(0.0002)  # or the planner's thread delays a key
@@ -116,5 +167,5 @@ def run_review(session: ReviewSession) -> int:
     try:
         asyncio.run(app.run_async())  # `run` would leave workers reading a file that we then close
     finally:
-        session.close()
+        person.close()
     return app.return_code or 0

@@ -22,3 +22,7 @@ class StartQueue(Message):
 
 class OpenDashboard(Message):
     pass
+
+
+class GoBack(Message):
+    """Escape was pressed on the review screen, and had nothing to do there."""

@@ -502,8 +502,8 @@ async def test_help_rubric_palette_and_theme(demo):
         await press(pilot, "escape", "R")
         assert "A dead end" in screen(pilot)
         await press(pilot, "escape")
-        titles = [command.title for command in pilot.app.get_system_commands(pilot.app.screen)]
-        assert {"Browse all rollouts", "Previous match", "Theme"} <= set(titles)
+        titles = [command.title for command in pilot.app.commands_on(pilot.app.screen)]
+        assert {"Browse all rollouts", "Search the text", "Choose a theme"} <= set(titles)
         cot = pilot.app.screen.query_one("#cot", Reader)
         pilot.app.theme = "textual-light"
         await settle(pilot)
