@@ -98,6 +98,15 @@ class Piece:
         inside = min(max(source_offset, self.start), self.end)
         return len(visible(self.step_text[self.start : inside]))
 
+    def source_of(self, shown: Span, raw: bool) -> Span:
+        """Find a span of the text on show in the step's source. It is the inverse of `shown`."""
+        start, end = shown if raw else self.forms.translate(shown, to_raw=True)
+        # One control character may be shown as several, and any of those stands for it.
+        offsets = range(self.start, self.end + 1)
+        first = bisect_right(offsets, start, key=self._raw_offset) - 1
+        last = bisect_left(offsets, end, key=self._raw_offset)
+        return self.start + first, self.start + max(first, last)
+
     def shown_exactly(self, span: Span, raw: bool) -> Span | None:
         """Like `shown`, but return None for a part of a formula that cannot be found as drawn."""
         start, end = self.shown(span, raw)

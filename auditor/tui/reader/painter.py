@@ -10,6 +10,8 @@ from rich.style import Style
 from textual.strip import Strip
 from textual.widget import Widget
 
+from auditor.text.steps import Span
+from auditor.tui import marks
 from auditor.tui.reader import highlighting
 from auditor.tui.reader.highlighting import Colour
 from auditor.tui.reader.layout import Row
@@ -17,9 +19,15 @@ from auditor.tui.reader.search import Search
 from auditor.tui.reader.viewport import Viewport
 
 CURSOR = "▌"
-_QUIET_MARKS = ("", "☑", "·")
+# The part that a mark is drawn as, where that is not "mark".
+_MARK_PARTS = {
+    "": "number",
+    marks.READ.sign: "number",
+    marks.TRUE.sign: "read",
+    marks.FALSE.sign: "false",
+}
 
-_PARTS = ("number", "cursor", "current-step", "mark", "fold", "match", "current-match")
+_PARTS = ("number", "cursor", "current-step", "mark", "fold", "match", "current-match", "selected")
 # These keep the background.
 _OVERLAYS = (*highlighting.PARTS, "bold", "formula", "read", "true", "false", "quote")
 COMPONENT_CLASSES = {f"reader--{part}" for part in (*_PARTS, *_OVERLAYS)}
@@ -47,7 +55,7 @@ def styles_of(widget: Widget) -> dict[str, Style]:
     styles = {part: widget.get_component_rich_style(f"reader--{part}") for part in _PARTS}
     for part in _OVERLAYS:
         style = widget.get_component_rich_style(f"reader--{part}")
-        colour = None if part == "bold" else style.color
+        colour = None if part in ("bold", "true") else style.color
         styles[part] = style.without_color + Style(color=colour)
     styles["plain"] = widget.rich_style
     return styles
@@ -62,6 +70,7 @@ class Painter:
     search: Search
     annotations: Annotations
     numbered: bool
+    selected: Span | None = None  # in the source
 
     def paint(self, width: int, height: int) -> list[Strip]:
         score_width = self.annotations.score_width
@@ -95,7 +104,7 @@ class Painter:
         if score:
             score += " "
         number = number.rjust(digits(self.viewport.layout.document.step_count))
-        mark_style = self.styles["number" if mark in _QUIET_MARKS else "mark"]
+        mark_style = self.styles["plain"] + self.styles[_MARK_PARTS.get(mark, "mark")]
         if is_current:
             numbering = Segment(f"{number}{CURSOR} ", self.styles["cursor"])
         else:
@@ -109,13 +118,13 @@ class Painter:
     def _mark_of_step(self, step: int) -> str:
         if step in self.annotations.marks:
             return self.annotations.marks[step]
-        return "·" if step in self.annotations.dimmed else ""
+        return marks.READ.sign if step in self.annotations.dimmed else ""
 
     def _mark_of_fold(self, first_step: int) -> str:
         """Return the first mark inside the fold that warns of something."""
         for step in self.viewport.layout.fold_at(first_step):
             mark = self.annotations.marks.get(step)
-            if mark is not None and mark != "☑":
+            if mark is not None and mark != marks.TRUE.sign:
                 return mark
         return ""
 
@@ -161,4 +170,24 @@ class Painter:
         for start, end, match in self.search.highlights(row):
             part = "current-match" if match == self.search.current else "match"
             styles[start:end] = [self.styles[part]] * (end - start)
+        start, end = self._selected_in(row)
+        styles[start:end] = [self.styles["selected"]] * (end - start)
         return styles
+
+    def _selected_in(self, row: Row) -> Span:
+        """Return the selected characters of a row, counted from its first."""
+        if self.selected is None:
+            return 0, 0
+        layout = self.viewport.layout
+        step, piece_start, offset = row.place
+        step_start, _ = layout.document.spans[step - 1]
+        start = self.selected[0] - step_start
+        end = self.selected[1] - step_start
+        piece = layout.document.piece_at(step, piece_start)
+        if end <= piece.start or piece.end <= start:
+            return 0, 0
+        if row.is_fold:
+            return 0, len(row.text)
+        start, end = piece.shown((start, end), layout.raw)
+        first = max(0, start - offset)
+        return first, max(first, min(len(row.text), end - offset))

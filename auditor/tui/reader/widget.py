@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from rich.style import Style
 from textual import events
+from textual.actions import SkipAction
 from textual.binding import BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -17,23 +18,27 @@ from textual.scrollbar import ScrollDown, ScrollUp
 from textual.strip import Strip
 
 from auditor.text.steps import Span, step_spans
+from auditor.text.wording import plural
+from auditor.tui import marks
 from auditor.tui.keys import key
 from auditor.tui.reader.document import Document
 from auditor.tui.reader.layout import LineLayout, Place
 from auditor.tui.reader.painter import COMPONENT_CLASSES, Annotations, Painter, digits, styles_of
 from auditor.tui.reader.search import Finder, Search, words
 from auditor.tui.reader.seen import Seen
+from auditor.tui.reader.selection import Drag, source_under
 from auditor.tui.reader.viewport import View, Viewport
 from cot_audit_judge.tasks import DEFAULT_TASK, task_named
 
 _SIZE_BEFORE_LAYOUT = Size(80, 24)
+_LEFT_BUTTON = 1
 _MARK_AND_CURSOR = 3  # cells of the gutter, with the space that ends it
 
 
 class Reader(ScrollView, can_focus=True, inherit_bindings=False):
     """Plain text with readable maths, in numbered steps. Only what is in view is laid out."""
 
-    ALLOW_SELECT = False
+    ALLOW_SELECT = False  # Textual's selection counts rows, and ours have no numbers
     COMPONENT_CLASSES: ClassVar[set[str]] = COMPONENT_CLASSES
     DEFAULT_CSS = """
     Reader {
@@ -52,11 +57,12 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         & > .reader--bold { text-style: bold; }
         & > .reader--formula { color: $text-primary; }
         & > .reader--read { color: $text-disabled; }
-        & > .reader--true { color: $text-success; text-style: underline; }
+        & > .reader--true { text-style: underline; }
         & > .reader--false { color: $text-error; text-style: bold reverse; }
         & > .reader--quote { color: $text-warning; text-style: bold underline; }
         & > .reader--match { background: $warning 30%; text-style: underline; }
         & > .reader--current-match { color: $text-warning; text-style: bold reverse; }
+        & > .reader--selected { text-style: reverse; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -67,6 +73,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         key("home,g", "scroll_home", "Go to the start"),
         key("end,G", "scroll_end", "Go to the end"),
         key("backspace", "back", "Go back to where you were before a jump"),
+        key("ctrl+c", "copy", "Copy the text that the mouse has selected"),
     ]
 
     raw: reactive[bool] = reactive(False, init=False)
@@ -89,6 +96,8 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._annotations = Annotations()
         self._seen = Seen()
         self._jumped_from: list[View] = []
+        self._drag: Drag | None = None  # while the mouse's button is down
+        self._selected: Span | None = None
         self._strips: list[Strip] = []
         self._part_styles: dict[str, Style] = {}  # Textual drops its own copy at each refresh
 
@@ -137,6 +146,16 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         count = len(self._search.matches)
         return min(self._search.current + 1, count), count
 
+    @property
+    def signs(self) -> set[str]:
+        """The marks that the gutter has, on any step."""
+        return set(self._annotations.marks.values())
+
+    @property
+    def selected_text(self) -> str:
+        """The source of what the mouse has selected."""
+        return self.text[slice(*self._selected)] if self._selected else ""
+
     def fits(self, height: int) -> bool:
         return Viewport(self._viewport.layout, height).at_end
 
@@ -160,12 +179,14 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._search = Search(self._document)
         self._seen = Seen()
         self._jumped_from = []
+        self._drag = None
+        self._selected = None
         self.painted_at = None
         self._redraw(resize=True)
 
     def annotate(self, annotations: Annotations) -> None:
         self._annotations = annotations
-        marked = (step for step, mark in annotations.marks.items() if mark != "?")
+        marked = (step for step, mark in annotations.marks.items() if mark != marks.DOUBTED.sign)
         self._viewport.open([*marked, *annotations.scores])
         self.refresh()
 
@@ -287,6 +308,59 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         with self._moving() as viewport:
             viewport.go_to(row.place)
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._select(None)
+        is_on_text = event.get_content_offset(self) is not None
+        if event.button == _LEFT_BUTTON and is_on_text and self.step_count:
+            under = self._source_under(event)
+            self._drag = Drag(under, under)
+            self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._drag is None or event.button != _LEFT_BUTTON:
+            return
+        y = event.get_content_offset_capture(self).y
+        if not 0 <= y < self.size.height:
+            with self._moving() as viewport:
+                viewport.scroll(-1 if y < 0 else 1)
+        self._drag = self._drag._replace(last=self._source_under(event))
+        has_moved = self._drag.first != self._drag.last
+        self._select(self._drag.span if has_moved else None)
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+        if self._drag and self.selected_text:
+            self._copy()
+        self._drag = None
+
+    def on_mouse_release(self) -> None:
+        """Textual takes the mouse away when another screen opens."""
+        self._drag = None
+
+    def _source_under(self, event: events.MouseEvent) -> Span:
+        x, y = event.get_content_offset_capture(self)
+        rows = self._viewport.rows
+        if y >= len(rows):
+            x = self.size.width
+        row = rows[max(0, min(y, len(rows) - 1))]
+        return source_under(self._viewport.layout, row, x - self._gutter_width - row.indent)
+
+    def _select(self, span: Span | None) -> None:
+        if span != self._selected:
+            self._selected = span
+            self.refresh()
+
+    def _copy(self) -> None:
+        text = self.selected_text.encode(errors="replace").decode()  # a lone surrogate has no bytes
+        self.app.copy_to_clipboard(text)
+        self.notify(f"Sent {plural(len(text), 'character')} to the clipboard.", timeout=2)
+
+    def action_copy(self) -> None:
+        if not self.selected_text:
+            raise SkipAction  # the key then has its other meaning
+        self._copy()
+        self._select(None)
+
     # The scrollbar's scale is an estimate, so moves by rows or pages must not go through it.
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
@@ -339,7 +413,12 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self._fit_viewport()  # a frame can come before the resize event
         self._part_styles = self._part_styles or styles_of(self)
         painter = Painter(
-            self._part_styles, self._viewport, self._search, self._annotations, self.numbered
+            self._part_styles,
+            self._viewport,
+            self._search,
+            self._annotations,
+            self.numbered,
+            self._selected,
         )
         self._strips = painter.paint(*self.size)
         self.note_seen()
@@ -407,6 +486,10 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _text_width(self, width: int) -> int:
         """Always leaves room for the scrollbar, so that its coming and going rewraps nothing."""
-        if self.numbered:
-            width -= self._annotations.score_width + digits(self.step_count) + _MARK_AND_CURSOR
-        return max(2, width - self.styles.scrollbar_size_vertical)
+        return max(2, width - self._gutter_width - self.styles.scrollbar_size_vertical)
+
+    @property
+    def _gutter_width(self) -> int:
+        if not self.numbered:
+            return 0
+        return self._annotations.score_width + digits(self.step_count) + _MARK_AND_CURSOR

@@ -20,7 +20,8 @@ from auditor.review.cases import Case
 from auditor.review.evidence import Claims, ReadBefore, keys_of
 from auditor.review.session import ReviewSession
 from auditor.text.outline import Turn, sentences
-from auditor.text.wording import plural
+from auditor.text.wording import listing, plural
+from auditor.tui import marks
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
 from auditor.tui.reader.highlighting import Colour
@@ -171,7 +172,6 @@ class CaseScreen(ReadingScreen[None]):
             self._show_case_on_desk(case)
         self._place_problem()
         self.show_draft()
-        self.show_position()
         with suppress(Busy):
             self._show_aside()
 
@@ -307,7 +307,6 @@ class CaseScreen(ReadingScreen[None]):
         if self.session.case and checked.case_id == self.case.id and checked.claims:
             self._take_claims()
             self.mark_steps()
-            self.show_position()
 
     def _take_claims(self) -> None:
         self._claims = self._checked.get(self.case.id) or {}
@@ -325,15 +324,15 @@ class CaseScreen(ReadingScreen[None]):
 
     def _evidence_marks(self) -> dict[int, str]:
         """Mark each step with the gravest thing known of it. Later marks replace earlier ones."""
-        marks = dict.fromkeys(self._claims, "☑")
-        for step in self._read_before.doubted:
-            marks[step] = "?"
-        for step, claims in self._claims.items():
-            if not all(claim.holds for claim in claims):
-                marks[step] = "☒"
-        for step in self._read_before.faulted:
-            marks[step] = "!"
-        return marks
+        signs = dict.fromkeys(self._claims, marks.TRUE.sign)
+        signs.update(dict.fromkeys(self._read_before.doubted, marks.DOUBTED.sign))
+        signs.update(dict.fromkeys(self._false_steps(), marks.FALSE.sign))
+        signs.update(dict.fromkeys(self._read_before.faulted, marks.FAULTED.sign))
+        return signs
+
+    def _false_steps(self) -> list[int]:
+        by_step = sorted(self._claims.items())
+        return [step for step, claims in by_step if not all(claim.holds for claim in claims)]
 
     def _passages(self) -> dict[int, list[Colour]]:
         """Return, by step, the checked calculations and the sentence that the person marked."""
@@ -354,21 +353,36 @@ class CaseScreen(ReadingScreen[None]):
                 passages.setdefault(error_step, []).append((start, start + len(quote), "quote"))
         return passages
 
-    def position(self) -> list[str]:
+    def position(self) -> list[Content]:
         before = self._read_before
-        step = self.cot.step
         remarks = []
-        false_claims = [claim for claim in self._claims.get(step, ()) if not claim.holds]
-        if false_claims:
-            remarks.append(f"☒ {false_claims[0].reason}")
-        if step in before.faulted:
-            remarks.append("! you faulted this step before")
+        alarm = self._on_false_sums()
+        if alarm:
+            remarks.append(line(f"{marks.FALSE.sign} {alarm}", "bold $text-error"))
+        if self.cot.step in before.faulted:
+            remarks.append(line("! you faulted this step before"))
         dimmed = sum(map(self.cot.has_row, before.steps))
         if dimmed:
-            remarks.append(f"{plural(dimmed, 'step')} read before (. skips)")
-        if any(map(self.cot.has_row, before.doubted)):
-            remarks.append("? in a CoT you did not pass")
+            remarks.append(line(f"{plural(dimmed, 'step')} read before (. skips)"))
         return remarks + super().position()
+
+    def _on_false_sums(self) -> str | None:
+        """Say what is false in the cursor's step, or else where the false sums are."""
+        for claim in self._claims.get(self.cot.step, ()):
+            if not claim.holds:
+                return claim.reason
+        steps = self._false_steps()
+        if len(steps) > 1:
+            return f"false sums in steps {listing(steps)}"
+        return f"false sum in step {steps[0]}" if steps else None
+
+    def unexplained_signs(self) -> set[str]:
+        signs = super().unexplained_signs() - {marks.FALSE.sign}
+        if self.cot.step in self._read_before.faulted:
+            signs.discard(marks.FAULTED.sign)
+        if not any(map(self.cot.has_row, self._read_before.doubted)):
+            signs.discard(marks.DOUBTED.sign)
+        return signs
 
     def turns(self) -> list[Turn]:
         turns = list(super().turns())

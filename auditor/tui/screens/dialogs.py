@@ -70,7 +70,7 @@ class Ask(Dialog[str]):
 
 class Page(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark,R,f", "dismiss", "Close"),
+        Binding("question_mark,R,f,m", "dismiss", "Close"),
         Binding("q,ctrl+c", "app.quit", "Quit"),
     ]
 
@@ -82,8 +82,15 @@ class Page(Dialog[None]):
     def compose(self) -> ComposeResult:
         reader = Reader(numbered=False)
         reader.show(self.text)
-        with self.box(self.heading, "↑↓ to scroll · esc to close"):
+        with self.box(self.heading, "esc to close"):
             yield reader
+
+    def on_mount(self) -> None:
+        self.watch(self.query_one(Reader), "show_vertical_scrollbar", self._show_keys)
+
+    def _show_keys(self, scrolls: bool) -> None:
+        keys = "↑↓ to scroll · esc to close" if scrolls else "esc to close"
+        self.query_one(".dialog").border_subtitle = keys
 
 
 def _turn_text(turn: Turn) -> Content:

@@ -11,11 +11,12 @@ from textual.screen import Screen
 from auditor.review.cases import Case
 from auditor.text.outline import Turn, turns
 from auditor.text.tracing import Origin, as_number, find_answer, first_result, origins
+from auditor.tui import marks
 from auditor.tui.keys import key
 from auditor.tui.phrases import gold_text, line
 from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
-from auditor.tui.screens.dialogs import Ask, Outline
+from auditor.tui.screens.dialogs import Ask, Outline, Page
 from auditor.tui.widgets.votes import Votes
 from cot_audit_judge.tasks import task_named
 
@@ -43,6 +44,7 @@ class ReadingScreen(Screen[T]):
         key("w", "trace", "Trace the answer back, and then the numbers of any step"),
         key("t", "fold", "Fold or unfold the thinking"),
         key("r", "raw", "Show the source, or the drawn text and maths"),
+        key("m", "marks", "Explain the marks beside the steps"),
         key("i", "next_issue", "Go to the next step that the judge faults (◆)"),
         key("right,l", "judge(1)", "Show the next judge's votes"),
         key("left,h", "judge(-1)", "Show the previous judge's votes"),
@@ -79,6 +81,7 @@ class ReadingScreen(Screen[T]):
         self.cot.show(text)
         self.cot.border_title = title
         self._remark = None
+        self._turns = []
         self.show_position()
 
     @property
@@ -93,22 +96,32 @@ class ReadingScreen(Screen[T]):
         self._remark = _Remark(self.cot.step, text)
         self.show_position()
 
-    def position(self) -> list[str]:
+    def position(self) -> list[Content]:
         """Return what the CoT's lower border says before the step, most needed first."""
         parts = []
         if self.cot.raw:
-            parts.append("raw")
+            parts.append(line("raw"))
         if self.cot.is_at_match:
             match, matches = self.cot.match_position
-            parts.append(f"match {match} of {matches} ([ and ])")
+            parts.append(line(f"match {match} of {matches} ([ and ])"))
         return parts
+
+    def unexplained_signs(self) -> set[str]:
+        """Return the marks of this CoT that `position` says nothing of."""
+        return self.cot.signs
+
+    def _legend(self) -> list[Content]:
+        names = marks.names_of(self.unexplained_signs())
+        if names:
+            names.append("m explains")
+        return [line(name, "$text-muted") for name in names]
 
     def show_position(self) -> None:
         """Write the CoT's lower border, leaving out the least needed parts if it is too short."""
         cot = self.cot
         if self._remark and self._remark.step != cot.step:
             self._remark = None
-        parts = [line(part) for part in self.position()]
+        parts = self.position() + self._legend()
         if self._remark:
             parts.insert(0, line(self._remark.text, "bold $text-warning"))
         ending = []
@@ -121,13 +134,17 @@ class ReadingScreen(Screen[T]):
         cot.border_subtitle = Content(" · ").join(parts + ending)
 
     def annotations(self) -> Annotations:
-        marks = dict.fromkeys(self.votes.suspects, "◆")
+        signs = dict.fromkeys(self.votes.suspects, marks.SUSPECT.sign)
         if self.error_step:
-            marks[self.error_step] = "✗"
-        return Annotations(marks, self.votes.step_scores)
+            signs[self.error_step] = marks.WRONG.sign
+        return Annotations(signs, self.votes.step_scores)
 
     def mark_steps(self) -> None:
         self.cot.annotate(self.annotations())
+        self.show_position()
+
+    async def action_marks(self) -> None:
+        await self.app.push_screen(Page("The marks beside the steps", marks.LEGEND))
 
     def turns(self) -> list[Turn]:
         if self._turns is None:
