@@ -34,7 +34,8 @@ class OpenCase:
         self.earlier = recording.own_label(db, case.id, annotator)  # the person's label on it
         self._reading = self._which_reading(undone, to_adjudicate)
         self.draft = self._starting_draft(self.edited or undone)
-        self.opened_at = time.monotonic()
+        self.opened_at = time.monotonic()  # moved on by the time spent on other screens
+        self._left_at: float | None = None  # for another screen
         self._details_at_opening = Details.of(self.draft)
         # The draft needs no write while it equals this. The details of a label that was undone
         # are now nowhere else, so they do need one.
@@ -76,7 +77,18 @@ class OpenCase:
     @property
     def seconds(self) -> float:
         """The time spent on the case, with that of earlier visits which gave no label."""
-        return round(self.draft.seconds + time.monotonic() - self.opened_at, 2)
+        return round(self.draft.seconds + self._clock() - self.opened_at, 2)
+
+    def _clock(self) -> float:
+        return self._left_at or time.monotonic()
+
+    def stop_clock(self) -> None:
+        self._left_at = self._clock()
+
+    def start_clock(self) -> None:
+        if self._left_at is not None:
+            self.opened_at += time.monotonic() - self._left_at
+            self._left_at = None
 
     @property
     def edited(self) -> Label | None:
@@ -153,7 +165,7 @@ class OpenCase:
 
         self.earlier = label
         self.draft.seconds = 0
-        self.opened_at = time.monotonic()
+        self.opened_at = self._clock()
         self._details_at_opening = Details.of(self.draft)
         # A step or a kind that a sound label cannot hold goes back into the stored draft.
         self._kept = self.draft.cleared()

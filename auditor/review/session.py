@@ -62,9 +62,11 @@ class ReviewSession:
         trust_labels: bool = False,
         overlap: float = OVERLAP,
         run: Sequence[str] = (),
+        with_queue: bool = True,
     ) -> None:
+        """Without a queue, the session reserves nothing, and has only cases that are opened."""
         db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
-        self._db = db
+        self.db = db
         self._snapshot = snapshot
         self._analysis = analysis
 
@@ -93,7 +95,7 @@ class ReviewSession:
 
         judge_name = self._judge.name if self._judge else None
         order = Order(self.annotator, queue, judge_name, trust_labels, overlap, runs=run)
-        self.upcoming = Upcoming(db, snapshot, order)
+        self.upcoming = Upcoming(db, snapshot, order, serves=with_queue and not db.read_only)
         self._look_back()
         with suppress(Busy):  # the screen opens, and tries again
             self._count_looks()
@@ -107,14 +109,23 @@ class ReviewSession:
         """Keep the person's cases reserved, since they are still here."""
         self.upcoming.renew(with_open_case=not self.by_hand)
 
+    def stop_clock(self) -> None:
+        """Count no more time for the open case, since the person has gone to another screen."""
+        if self._open:
+            self._open.stop_clock()
+
+    def start_clock(self) -> None:
+        if self._open:
+            self._open.start_clock()
+
     @contextmanager
     def chore(self) -> Iterator[None]:
         """Hardly wait for a locked file. This is for work that a timer will try again."""
-        self._db.wait_at_most(CHORE_WAITS, PLANNER_WAITS)
+        self.db.wait_at_most(CHORE_WAITS, PLANNER_WAITS)
         try:
             yield
         finally:
-            self._db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
+            self.db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
 
     def close(self) -> None:
         self.upcoming.close()
@@ -138,11 +149,11 @@ class ReviewSession:
         self.fetched = True
 
     def _take_next(self) -> Case | None:
-        if self.read_only:
+        if not self.upcoming.serves:
             return None
         if not self.upcoming.first:
             # Fail soon if the file is locked, or the screen would freeze while the planner waits.
-            with self._db.write():
+            with self.db.write():
                 pass
         return self.upcoming.take()
 
@@ -175,19 +186,19 @@ class ReviewSession:
         """Count the second looks to be had. This counts as seeing the votes on one's own cases."""
         if self.read_only:
             return 0
-        return len(second_looks(self._db, self._snapshot, self.order))
+        return len(second_looks(self.db, self._snapshot, self.order))
 
     def offers_second_look(self) -> bool:
         if self.read_only or self.labelled < FEWEST_FOR_OFFER:
             return False
-        return second_look.is_worth_offering(self._db, self.annotator, self.order.judge)
+        return second_look.is_worth_offering(self.db, self.annotator, self.order.judge)
 
     # Opening a case
 
     def open(self, rollout_id: str, *, to_adjudicate: bool = False) -> None:
         """Show a case that the person chose, or its duplicate that has their label."""
-        copy = recording.labelled_copy(self._db, rollout_id, self.annotator)
-        (case,) = cases_of(self._db, [copy])
+        copy = recording.labelled_copy(self.db, rollout_id, self.annotator)
+        (case,) = cases_of(self.db, [copy])
         was_open = self.case is not None and self.case.id == case.id
         if not was_open or to_adjudicate:
             self._interrupt(case, to_adjudicate=to_adjudicate)
@@ -209,10 +220,8 @@ class ReviewSession:
         self, case: Case, *, undone: Label | None = None, to_adjudicate: bool = False
     ) -> None:
         """Make `case` the open one. If the file cannot be read, nothing changes."""
-        opened = OpenCase(
-            self._db, self.annotator, case, undone=undone, to_adjudicate=to_adjudicate
-        )
-        rubric = current_rubric(self._db, case.task)
+        opened = OpenCase(self.db, self.annotator, case, undone=undone, to_adjudicate=to_adjudicate)
+        rubric = current_rubric(self.db, case.task)
         self.rubric_changed = self._rubrics_seen.get(case.task, rubric) != rubric
         self._rubrics_seen[case.task] = rubric
         self._rubric = rubric
@@ -223,7 +232,7 @@ class ReviewSession:
         self.upcoming.opened(self.case)
 
     def _load_case(self, rollout_id: str) -> Case:
-        return cases_of(self._db, [rollouts.number_of(self._db, rollout_id)])[0]
+        return cases_of(self.db, [rollouts.number_of(self.db, rollout_id)])[0]
 
     # The open case. The properties may also be read while there is none.
 
@@ -285,32 +294,32 @@ class ReviewSession:
         opened = self._must_be_open()
         if any(label.annotator == self.annotator for label in self.labels_on(opened.case)):
             return evidence.ReadBefore()
-        return evidence.read_before(self._db, opened.case, opened.number, self.annotator)
+        return evidence.read_before(self.db, opened.case, opened.number, self.annotator)
 
     def labels_on(self, case: Case) -> list[Label]:
-        return recording.labels_on(self._db, case.id)
+        return recording.labels_on(self.db, case.id)
 
     def reveal(self, case: Case) -> Reveal:
-        return recording.reveal(self._db, case.id, self.annotator)
+        return recording.reveal(self.db, case.id, self.annotator)
 
     def may_see_votes(self) -> bool:
         """Say whether the open case has the person's verdict, or nothing left to hide."""
         if self.show_judge or self.read_only or self.is_second_look or self.earlier:
             return True
-        return labels.vote_view(self._db, self._must_be_open().number, self.annotator) is not None
+        return labels.vote_view(self.db, self._must_be_open().number, self.annotator) is not None
 
     def problem_note(self) -> str:
-        return corrections.problem_note(self._db, self._must_be_open().number, self.annotator)
+        return corrections.problem_note(self.db, self._must_be_open().number, self.annotator)
 
     def set_problem_note(self, text: str) -> None:
-        corrections.set_problem_note(self._db, self._must_be_open().number, self.annotator, text)
+        corrections.set_problem_note(self.db, self._must_be_open().number, self.annotator, text)
 
     def report_answer(self, note: str | None, gold: str | None, correct: bool | None) -> int:
         """Report the open case's answer check. Cases that are then wrong leave the queue."""
         from auditor.review.correcting import report_answer
 
         opened = self._must_be_open()
-        changed = report_answer(self._db, opened.case.id, self.annotator, note, gold, correct)
+        changed = report_answer(self.db, opened.case.id, self.annotator, note, gold, correct)
         self.upcoming.collect(wait=True)
         reloaded = [self._load_case(case.id) for case in self.upcoming.cases]
         self.upcoming.cases = deque(case for case in reloaded if case.correct)
@@ -327,16 +336,16 @@ class ReviewSession:
         fields = opened.label_fields(verdict)
         # The label also holds for any duplicate that is waiting.
         ahead = deque(case for case in self.upcoming.cases if not _has_same_cot(case, opened.case))
-        with self._db.write():
+        with self.db.write():
             opened.refuse_if_labelled_meanwhile()
             opened.clear_stored_draft()
             if ahead:
                 self._start_draft_of(ahead[0], opened.draft.folded)
             if self.by_hand and self._has_filtered:
                 # The person may have picked it because a list left it out.
-                blindness.record_view(self._db, [opened.number], self.annotator)
+                blindness.record_view(self.db, [opened.number], self.annotator)
             label = recording.record(
-                self._db,
+                self.db,
                 opened.case.id,
                 self.annotator,
                 fields,
@@ -356,10 +365,10 @@ class ReviewSession:
 
     def _start_draft_of(self, next_case: Case, folded: bool) -> None:
         """Write the next case's draft, because a new screen resumes at the newest draft."""
-        number = rollouts.number_of(self._db, next_case.id)
-        draft = assignments.draft(self._db, number, self.annotator) or {}
+        number = rollouts.number_of(self.db, next_case.id)
+        draft = assignments.draft(self.db, number, self.annotator) or {}
         draft["folded"] = folded
-        assignments.set_draft(self._db, number, self.annotator, draft)
+        assignments.set_draft(self.db, number, self.annotator, draft)
 
     def save_details(self) -> bool:
         """Put a changed step, kind or note into the saved label, and say whether there was any."""
@@ -377,7 +386,7 @@ class ReviewSession:
         undone = self.last
         if undone is None:
             return False
-        if recording.undo(self._db, self.annotator, self.order.screen) is None:
+        if recording.undo(self.db, self.annotator, self.order.screen) is None:
             return False
         self._look_back()
         self._interrupt(self._load_case(undone.case.id), undone=undone.label)
@@ -394,19 +403,19 @@ class ReviewSession:
 
     def _look_back(self) -> None:
         """Read from the file which label is the person's last, and how many they have given."""
-        last = recording.last_labelled(self._db, self.annotator, self.order.screen)
+        last = recording.last_labelled(self.db, self.annotator, self.order.screen)
         if last is None:
             self.last = None
         else:
-            (case,) = cases_of(self._db, [last.rollout])
+            (case,) = cases_of(self.db, [last.rollout])
             self.last = Saved(case, last.label)
-        self.labelled = recording.labelled_by(self._db, self.annotator)
+        self.labelled = recording.labelled_by(self.db, self.annotator)
 
     def count_again(self) -> bool:
         """Count the labels anew, as another screen may add some. Say whether the count changed."""
         before = self.labelled
         with suppress(AuditError):
-            self.labelled = recording.labelled_by(self._db, self.annotator)
+            self.labelled = recording.labelled_by(self.db, self.annotator)
         return self.labelled != before
 
     # The file as a whole
@@ -416,21 +425,14 @@ class ReviewSession:
         return self._rubric
 
     def has_correct_answer(self) -> bool:
-        return totals.read(self._db)["correct"] > 0
+        return totals.read(self.db)["correct"] > 0
 
     def runs(self) -> list[str]:
-        curves = rollouts.curves(self._db, self._db.setting("published"))
+        curves = rollouts.curves(self.db, self.db.setting("published"))
         return list(dict.fromkeys(curve.run for curve in curves.values()))
 
     def annotators(self) -> list[str]:
-        return sorted({*labels.annotators(self._db), self.annotator})
-
-    def theme(self) -> str:
-        return labels.theme(self._db, self.annotator)
-
-    def set_theme(self, theme: str) -> None:
-        with suppress(AuditError):
-            labels.set_theme(self._db, self.annotator, theme)
+        return sorted({*labels.annotators(self.db), self.annotator})
 
     def browse(self, wanted: "Filter") -> Iterator[list["Listed"]]:
         from auditor.review.browsing import browse
@@ -441,7 +443,7 @@ class ReviewSession:
         if wanted.is_telling:
             self._has_filtered = True
         return browse(
-            self._db,
+            self.db,
             wanted,
             self.annotator,
             self.order.judge,
@@ -452,10 +454,10 @@ class ReviewSession:
 
     def version(self) -> tuple[int, int]:
         """Return a value that changes whenever a figure may have."""
-        return self._db.version()
+        return self.db.version()
 
     def analysis_to_show(self) -> "Analysis":
         """Return the analysis, after recording as seen what its figures give away."""
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
-        blindness.record_figures(self._db, analysis, self.annotator)
+        blindness.record_figures(self.db, analysis, self.annotator)
         return analysis

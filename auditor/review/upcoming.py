@@ -28,7 +28,10 @@ RENEW_SECONDS = 300
 class Upcoming:
     """The cases that are reserved for one screen, in the order in which it will show them."""
 
-    def __init__(self, db: Database, snapshot: Callable[[], "Snapshot"], order: Order) -> None:
+    def __init__(
+        self, db: Database, snapshot: Callable[[], "Snapshot"], order: Order, serves: bool
+    ) -> None:
+        self.serves = serves  # otherwise it reserves no case
         self._db = db
         self._snapshot = snapshot
         self.order = order
@@ -129,7 +132,7 @@ class Upcoming:
         if self.to_go:  # until the unanimous cases are read, no others may come between them
             count = min(BATCH, self.to_go - len(self.unread))
         is_low = len(self.cases) <= LOW_WATER and count > 0
-        if self.planned is None and is_low and not self._db.read_only:
+        if self.planned is None and is_low and self.serves:
             self._met = self.unread
             self.planned = self._planner.submit(self._plan, count, set(self._met))
 

@@ -33,7 +33,7 @@ class NavigatingApp(App[None]):
     def __init__(self, person: ReviewSession | Lead) -> None:
         super().__init__()
         self.person = person
-        self.db = person.db if isinstance(person, Lead) else person._db
+        self.db = person.db
         self.lead = person if isinstance(person, Lead) else None
         self.labelling: list[ReviewScreen] = []  # the screens that may hold unsaved work
         self._review: ReviewScreen | None = None
@@ -83,7 +83,7 @@ class NavigatingApp(App[None]):
     def _put_work_away(self) -> bool:
         """Save what has been changed on the screens in use. Say whether they may be left."""
         in_use = [screen for screen in self.labelling if screen in self.screen_stack]
-        return all(screen._put_away() for screen in in_use)
+        return all(screen.put_away() for screen in in_use)
 
     async def _close_upper_screens(self) -> None:
         while len(self.screen_stack) > 1:

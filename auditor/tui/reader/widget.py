@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 from rich.style import Style
 from textual import events
-from textual.actions import SkipAction
 from textual.binding import BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -20,7 +19,7 @@ from textual.strip import Strip
 from auditor.text.steps import Span, step_spans
 from auditor.text.wording import plural
 from auditor.tui import marks
-from auditor.tui.keys import key
+from auditor.tui.keys import key, under
 from auditor.tui.reader.document import Document
 from auditor.tui.reader.layout import LineLayout, Place
 from auditor.tui.reader.painter import COMPONENT_CLASSES, Annotations, Painter, digits, styles_of
@@ -33,6 +32,17 @@ from cot_audit_judge.tasks import DEFAULT_TASK, task_named
 _SIZE_BEFORE_LAYOUT = Size(80, 24)
 _LEFT_BUTTON = 1
 _MARK_AND_CURSOR = 3  # cells of the gutter, with the space that ends it
+
+KEYS = [
+    key("down,j", "down", "Next step"),
+    key("up,k", "up", "Previous step"),
+    key("pagedown,space", "page_down", "Page down"),
+    key("pageup", "page_up", "Page up"),
+    key("home,g", "scroll_home", "Go to the start"),
+    key("end,G", "scroll_end", "Go to the end"),
+    key("backspace", "back", "Go back to where you were before a jump"),
+    key("ctrl+c", "copy", "Copy the text that the mouse has selected"),
+]
 
 
 class Reader(ScrollView, can_focus=True, inherit_bindings=False):
@@ -65,16 +75,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         & > .reader--selected { text-style: reverse; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("down,j", "down", "Next step"),
-        key("up,k", "up", "Previous step"),
-        key("pagedown,space", "page_down", "Page down"),
-        key("pageup", "page_up", "Page up"),
-        key("home,g", "scroll_home", "Go to the start"),
-        key("end,G", "scroll_end", "Go to the end"),
-        key("backspace", "back", "Go back to where you were before a jump"),
-        key("ctrl+c", "copy", "Copy the text that the mouse has selected"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*under("Move", KEYS)]
 
     raw: reactive[bool] = reactive(False, init=False)
     """Show the source of formulas. Outlives `show`."""
@@ -355,9 +356,12 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         self.app.copy_to_clipboard(text)
         self.notify(f"Sent {plural(len(text), 'character')} to the clipboard.", timeout=2)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "copy":  # otherwise its key quits
+            return bool(self.selected_text)
+        return action != "back" or bool(self._jumped_from)
+
     def action_copy(self) -> None:
-        if not self.selected_text:
-            raise SkipAction  # the key then has its other meaning
         self._copy()
         self._select(None)
 

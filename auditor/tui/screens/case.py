@@ -22,7 +22,7 @@ from auditor.review.session import ReviewSession
 from auditor.text.outline import Turn, sentences
 from auditor.text.wording import listing, plural
 from auditor.tui import marks
-from auditor.tui.keys import key
+from auditor.tui.keys import key, under
 from auditor.tui.phrases import gold_text, label_text, line, one_line, verdict_text
 from auditor.tui.reader.highlighting import Colour
 from auditor.tui.reader.painter import Annotations
@@ -46,7 +46,7 @@ DETAILS = [
     key("full_stop", "next_new", "Read on, skipping the dim steps: you have read them before"),
     key("p", "problem_note", "Write a private note on the problem"),
 ]
-KINDS = [key(str(n), f"error_kind({n})", f"Kind of error {n}") for n in range(1, MOST_KINDS + 1)]
+KINDS = [key(str(n), f"error_kind({n})", "") for n in range(1, MOST_KINDS + 1)]
 
 
 def _following(current: str | None, choices: Sequence[str]) -> str | None:
@@ -57,7 +57,10 @@ def _following(current: str | None, choices: Sequence[str]) -> str | None:
 class CaseScreen(ReadingScreen[None]):
     """Shows the session's open case, and keeps the person's draft of its label."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [*DETAILS, *KINDS]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *under("Before the verdict, if you like", DETAILS),
+        *KINDS,
+    ]
 
     @dataclass
     class Checked(Message):
@@ -143,6 +146,13 @@ class CaseScreen(ReadingScreen[None]):
             self.session.keep_draft()
             return True
         return False
+
+    def on_screen_suspend(self) -> None:
+        if not self.app.screen.is_modal:  # a dialog is part of the work on the case
+            self.session.stop_clock()
+
+    def on_screen_resume(self) -> None:
+        self.session.start_clock()
 
     def on_unmount(self) -> None:
         self.update_draft()

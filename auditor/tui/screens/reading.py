@@ -12,7 +12,7 @@ from auditor.review.cases import Case
 from auditor.text.outline import Turn, turns
 from auditor.text.tracing import Origin, as_number, find_answer, first_result, origins
 from auditor.tui import marks
-from auditor.tui.keys import key
+from auditor.tui.keys import key, under
 from auditor.tui.phrases import gold_text, line
 from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
@@ -22,6 +22,23 @@ from cot_audit_judge.tasks import task_named
 
 T = TypeVar("T")
 BORDER_ENDS = 6  # cells of a border that its text cannot use
+
+KEYS = [
+    key("slash", "search", "Search the text"),
+    key("right_square_bracket", "match(False)", "Next match"),
+    key("left_square_bracket", "match(True)", "Previous match"),
+    key("o", "outline", "Outline of the doubts, other ways and answers"),
+    key("right_curly_bracket", "turn(1)", "Next turn of the outline"),
+    key("left_curly_bracket", "turn(-1)", "Previous turn of the outline"),
+    key("colon", "go_to_step", "Go to a step by its number"),
+    key("w", "trace", "Trace the answer back, and then the numbers of any step"),
+    key("t", "fold", "Fold or unfold the thinking"),
+    key("r", "raw", "Show the source, or the drawn text and maths"),
+    key("m", "marks", "Explain the marks beside the steps"),
+    key("i", "next_issue", "Go to the next step that the judge faults (◆)"),
+    key("right,l", "judge(1)", "Show the next judge's votes"),
+    key("left,h", "judge(-1)", "Show the previous judge's votes"),
+]
 
 
 class _Remark(NamedTuple):
@@ -33,22 +50,7 @@ class _Remark(NamedTuple):
 
 class ReadingScreen(Screen[T]):
     AUTO_FOCUS = "#cot"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("slash", "search", "Search the text"),
-        key("right_square_bracket", "match(False)", "Next match"),
-        key("left_square_bracket", "match(True)", "Previous match"),
-        key("o", "outline", "Outline of the doubts, other ways and answers"),
-        key("right_curly_bracket", "turn(1)", "Next turn of the outline"),
-        key("left_curly_bracket", "turn(-1)", "Previous turn of the outline"),
-        key("colon", "go_to_step", "Go to a step by its number"),
-        key("w", "trace", "Trace the answer back, and then the numbers of any step"),
-        key("t", "fold", "Fold or unfold the thinking"),
-        key("r", "raw", "Show the source, or the drawn text and maths"),
-        key("m", "marks", "Explain the marks beside the steps"),
-        key("i", "next_issue", "Go to the next step that the judge faults (◆)"),
-        key("right,l", "judge(1)", "Show the next judge's votes"),
-        key("left,h", "judge(-1)", "Show the previous judge's votes"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*under("Read", KEYS)]
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,6 +64,15 @@ class ReadingScreen(Screen[T]):
         self._trail: Iterator[Origin] | None = None
         self._traced_to = 0
         self._remark: _Remark | None = None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "match":
+            return self.cot.match_position[1] > 0
+        if action == "next_issue":
+            return bool(self.votes.suspects)
+        if action == "judge":
+            return self.votes.display and self.votes.judges.option_count > 1
+        return True
 
     def show_cot(self, case: Case, remark: Content | str = "") -> None:
         self.cot.show(case.response, case.steps, case.task)
@@ -238,8 +249,7 @@ class ReadingScreen(Screen[T]):
 
     def action_judge(self, direction: int) -> None:
         judges = self.votes.judges
-        if judges.option_count:
-            judges.highlighted = ((judges.highlighted or 0) + direction) % judges.option_count
+        judges.highlighted = ((judges.highlighted or 0) + direction) % judges.option_count
 
     def on_reader_moved(self) -> None:
         self.show_position()

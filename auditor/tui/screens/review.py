@@ -8,8 +8,9 @@ from textual.events import Key
 from auditor.review.cases import Case
 from auditor.review.session import ReviewSession
 from auditor.text.wording import plural
-from auditor.tui.keys import key
+from auditor.tui.keys import key, under
 from auditor.tui.phrases import line
+from auditor.tui.requests import GoBack, OpenDashboard
 from auditor.tui.screens.case import DETAILS, CaseScreen
 from auditor.tui.screens.dialogs import AnswerReport, Page, ReportAnswer
 from auditor.tui.screens.votes import VotesScreen
@@ -65,7 +66,10 @@ Press a to read {cases} of those, which turns the ranges into estimates. Press q
 
 
 class ReviewScreen(CaseScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [*DECIDING, *ELSEWHERE]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *under("Decide. Each label is on disk before the next case shows", DECIDING),
+        *under("Elsewhere", ELSEWHERE),
+    ]
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__(session)
@@ -82,7 +86,9 @@ class ReviewScreen(CaseScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         has_case = self.session.case is not None
-        if action in ("trace", "outline", "turn", "go_to_step", "reference"):
+        if not super().check_action(action, parameters):
+            return False
+        if action in ("trace", "outline", "turn", "go_to_step", "reference", "fold", "marks"):
             return has_case
         if self.session.read_only:
             return action not in ON_A_CASE | {"undo", "edit", "queue"}
@@ -144,7 +150,7 @@ class ReviewScreen(CaseScreen):
         if self.session.save_details():
             self.show_draft()
 
-    def _put_away(self) -> bool:
+    def put_away(self) -> bool:
         """Saves changes to a label before its case leaves the screen. Says whether it may leave."""
         if self._unsaved:
             self.warn("Your verdict is not saved yet. Wait for it, or press esc to give it up.")
@@ -323,7 +329,7 @@ class ReviewScreen(CaseScreen):
             self.last_bar.say(line("Undone. This is that case again."))
 
     def open_by_hand(self, rollout_id: str, to_adjudicate: bool = False) -> None:
-        if not self._put_away():
+        if not self.put_away():
             return
         with self.telling("The case cannot be opened"):
             before = self.session.draft
@@ -344,7 +350,7 @@ class ReviewScreen(CaseScreen):
         if session.read_only:
             self.warn("You may not write to this file, so you cannot label.")
             return
-        if not self._put_away():
+        if not self.put_away():
             return
         is_on_its_case = session.case is not None and not session.by_hand
         if queue == session.order.queue and is_on_its_case:
@@ -368,7 +374,7 @@ class ReviewScreen(CaseScreen):
             self.open_by_hand(self.session.last.case.id)
 
     def action_leave(self) -> None:
-        if self._give_up_saving() or not self._put_away():
+        if self._give_up_saving() or not self.put_away():
             return
         if self.session.by_hand:
             if self._marks_error_in_sound_label():
@@ -377,6 +383,8 @@ class ReviewScreen(CaseScreen):
         elif self._is_reopened:  # it is the queue's own case, so there is nothing to go back to
             self.session.brought_by = "queue"
             self._show_keys()
+        else:
+            self.post_message(GoBack())
 
     def _case_for_votes(self) -> Case | None:
         session = self.session
@@ -385,7 +393,7 @@ class ReviewScreen(CaseScreen):
         return session.last.case if session.last else None
 
     async def action_votes(self) -> None:
-        if not self._put_away():
+        if not self.put_away():
             return
         with self.telling("The votes cannot be shown"):
             case = self._case_for_votes()
@@ -421,14 +429,11 @@ class ReviewScreen(CaseScreen):
     async def action_browse(self) -> None:
         from auditor.tui.screens.browser import BrowserScreen
 
-        if not self._put_away():
+        if not self.put_away():
             return
         if not self.app.is_screen_installed("browser"):
             self.app.install_screen(BrowserScreen(self.session), "browser")
         await self.app.push_screen("browser", self._open_row)
 
-    async def action_dashboard(self) -> None:
-        from auditor.tui.screens.dashboard import DashboardScreen
-
-        if self._put_away():
-            await self.app.push_screen(DashboardScreen(self.session))
+    def action_dashboard(self) -> None:
+        self.post_message(OpenDashboard())

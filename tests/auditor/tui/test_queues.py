@@ -1,6 +1,10 @@
 """Changing the queue without leaving the screen."""
 
+from types import SimpleNamespace
+
 from auditor.review import recording
+from auditor.review.session import ReviewSession
+from cot_audit_store import assignments
 from tests.auditor.tui.test_review import own_label, press, reviewing, screen
 
 
@@ -30,3 +34,28 @@ async def test_the_queue_that_is_running_keeps_its_case(demo):
         draft = session.draft
         pilot.app.review.start_queue("auto")
         assert session.draft is draft
+
+
+async def test_time_on_another_screen_does_not_count_for_the_open_case(demo, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    now = 1
+    monkeypatch.setattr("auditor.review.open_case.time", clock)
+    async with reviewing(demo) as (pilot, session):
+        case = session.case
+        for opens, seconds in [("R", 20), ("b", 3000)]:
+            await press(pilot, opens)
+            now += seconds
+            await press(pilot, "escape")
+        now += 5
+        await press(pilot, "y")
+    assert own_label(demo, case.id).seconds == 25
+
+
+def test_a_session_without_a_queue_reserves_nothing(demo):
+    session = ReviewSession(demo._db, demo._snapshot, demo._analysis, "ana", with_queue=False)
+    session.upcoming.plan_ahead()
+    session.open("base/6/8")
+    session.save("flawed")
+    session.advance()
+    session.close()
+    assert (session.case, session.labelled, assignments.assigned(demo._db)) == (None, 1, [])
