@@ -1,7 +1,9 @@
 """The demo: a review of the bundled sample."""
 
+import json
 import shutil
 import tempfile
+from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,17 @@ import click
 from auditor.audit import Audit
 from auditor.cli import review
 from auditor.cli.common import FILE, annotator_option, main, note, on_file, say, show, with_db
+from auditor.review.tour import Tour
 from cot_audit_store.errors import AuditError
+
+# Short flawed cases that the judge accepts: a guessed formula, and an unproven minimum.
+FIRST_CASES = ("base/6/8", "base/5/8")
+
+
+def tour_of(audit: Audit, samples: Path) -> Tour:
+    key = json.loads((samples / "demo-key.json").read_text(encoding="utf-8"))
+    add_labels = partial(audit.import_files, samples / "demo-labels.csv", random_sample=True)
+    return Tour(FIRST_CASES, key, add_labels)
 
 
 def _copy_samples(folder: Path) -> None:
@@ -41,12 +53,12 @@ def demo(db: Path | None, copy: Path | None, **options: Any) -> None:
         return
     review.need_terminal()
     path = db or Path(tempfile.mkdtemp(prefix="cot-audit-")) / "demo.db"
-    with Audit(path) as audit, as_file(files("cot_audit_samples") / "demo.jsonl") as sample:
+    with Audit(path) as audit, as_file(files("cot_audit_samples")) as samples:
         if not audit.status()["counts"]["rollouts"]:
-            audit.import_files(sample)
+            audit.import_files(samples / "demo.jsonl")
         elif "demo-judge" not in [judge.name for judge in audit.judges()]:
             raise AuditError(f"{path} holds another audit. Give the demo a file of its own.")
-        session = review.run_screen(audit, **options)
+        session = review.run_screen(audit, tour=tour_of(audit, samples), **options)
         from auditor.report.write.terminal import render_brief
 
         review.when_free(path, session.analysis_to_show)  # the report has the dashboard's figures

@@ -236,6 +236,11 @@ def _conflicts(db: Database, annotator: str) -> list[Assignment]:
     return [replace(template, rollout=number, queue_saw=votes[number]) for number in numbers]
 
 
+def conflicts(db: Database, snapshot: Callable[[], "Snapshot"], order: Order) -> list[Assignment]:
+    """Return the conflicts that this order may be served."""
+    return _within_runs(db, snapshot, order, _conflicts(db, order.annotator))
+
+
 def _disputed_among(db: Database, numbers: list[int]) -> list[int]:
     import numpy as np
 
@@ -295,7 +300,7 @@ def serve(
         served.extend(_claim(db, order, wanted, count - len(served), [*skipped, *served]))
 
     if order.queue == "conflicts":
-        claim(_within_runs(db, snapshot, order, _conflicts(db, order.annotator)))
+        claim(conflicts(db, snapshot, order))
         return served
     if order.queue == second_look.QUEUE:
         claim(second_looks(db, snapshot, order))

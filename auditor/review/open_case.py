@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict, replace
 from typing import Any
 
-from auditor.review import recording
+from auditor.review import recording, second_look
 from auditor.review.cases import Case
 from auditor.review.draft import Details, Draft
 from cot_audit_store import assignments, rollouts
@@ -73,6 +73,11 @@ class OpenCase:
     @property
     def is_adjudication(self) -> bool:
         return self._reading == RULING
+
+    @property
+    def queue(self) -> str | None:
+        """The queue that serves this kind of reading, if only one does."""
+        return {SECOND_LOOK: second_look.QUEUE, RULING: "conflicts"}.get(self._reading)
 
     @property
     def seconds(self) -> float:

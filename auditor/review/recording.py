@@ -255,18 +255,19 @@ def _not_undone(db: Database, annotator: str) -> list[Entry]:
     return stack
 
 
-def last_labelled(db: Database, annotator: str, screen: int = 0) -> Entry | None:
-    """Return the entry that an undo would take back.
+def recently_labelled(db: Database, annotator: str, screen: int = 0) -> list[Entry]:
+    """Return the person's newest entry on each rollout, from the one that an undo would take back.
 
     A screen leaves alone any rollout whose latest entry was made by another screen.
     """
-    of_other_screens = set()
+    newest: dict[int, Entry] = {}
     for entry in reversed(_not_undone(db, annotator)):
-        if screen and entry.screen not in (0, screen):
-            of_other_screens.add(entry.rollout)
-        elif entry.rollout not in of_other_screens:
-            return entry
-    return None
+        newest.setdefault(entry.rollout, entry)
+    return [entry for entry in newest.values() if not screen or entry.screen in (0, screen)]
+
+
+def last_labelled(db: Database, annotator: str, screen: int = 0) -> Entry | None:
+    return next(iter(recently_labelled(db, annotator, screen)), None)
 
 
 def labelled_by(db: Database, annotator: str) -> int:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from auditor.review import blindness, evidence, recording, second_look
-from auditor.review.assigning import OVERLAP, Order, second_looks
+from auditor.review.assigning import OVERLAP, Order, conflicts, second_looks
 from auditor.review.cases import Case, Reveal, cases_of
 from auditor.review.draft import Draft
 from auditor.review.open_case import OpenCase
+from auditor.review.tour import Tour
 from auditor.review.upcoming import Upcoming
 from cot_audit_judge.rubrics import Rubric, current_rubric
 from cot_audit_judge.tasks import DEFAULT_TASK, Task, task_named
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from auditor.review.browsing import Filter, Listed
 
 FEWEST_FOR_OFFER = 5  # labels, before a second look is offered
+MOST_RECENT = 8  # labels on show. Far fewer than come between a case and its repeat
 # The longest waits for a locked file, in seconds, so that the screen stays alive and can be left.
 SCREEN_WAITS = 0.5
 CHORE_WAITS = 0.01
@@ -33,11 +35,10 @@ PLANNER_WAITS = 5
 
 @dataclass
 class Saved:
-    """The person's last label, and its case."""
+    """A label of the person's, and its case."""
 
     case: Case
     label: Label
-    just_now: bool = False
 
 
 def _has_same_cot(case: Case, other: Case) -> bool:
@@ -63,6 +64,7 @@ class ReviewSession:
         overlap: float = OVERLAP,
         run: Sequence[str] = (),
         with_queue: bool = True,
+        tour: Tour | None = None,
     ) -> None:
         """Without a queue, the session reserves nothing, and has only cases that are opened."""
         db.wait_at_most(SCREEN_WAITS, PLANNER_WAITS)
@@ -73,6 +75,7 @@ class ReviewSession:
         # What stays the same throughout
         self.annotator = recording.one_spelling(db, annotator)
         self.show_judge = show_judge
+        self.tour = tour
         self.read_only = db.read_only
         self.is_pack = bool(db.setting("packed_for"))
         self._judge = judges.named(db, judge)
@@ -87,9 +90,10 @@ class ReviewSession:
         self.rubric_changed = False  # since the last case of the same task
 
         # What the person has done so far
-        self.last: Saved | None = None
+        self.recent: list[Saved] = []  # the newest first
         self.labelled = 0
-        self.looks_left = 0
+        self.cases_left = 0  # in a queue that has an end: second looks or conflicts
+        self.pack_size = 0
         self._rubrics_seen: dict[str, Rubric] = {}  # by task
         self._has_filtered = False  # by votes or labels, in the browser
 
@@ -97,13 +101,20 @@ class ReviewSession:
         order = Order(self.annotator, queue, judge_name, trust_labels, overlap, runs=run)
         self.upcoming = Upcoming(db, snapshot, order, serves=with_queue and not db.read_only)
         self._look_back()
+        if tour and queue == "auto" and not labels.labelled(db):
+            with suppress(AuditError):  # their run may have been removed
+                self.upcoming.cases.extend(map(self._load_case, tour.first_cases))
         with suppress(Busy):  # the screen opens, and tries again
-            self._count_looks()
+            self._count_cases_left()
             self.advance()
 
     @property
     def order(self) -> Order:
         return self.upcoming.order
+
+    @property
+    def last(self) -> Saved | None:
+        return self.recent[0] if self.recent else None
 
     def stay(self) -> None:
         """Keep the person's cases reserved, since they are still here."""
@@ -176,11 +187,16 @@ class ReviewSession:
         self.keep_draft()
         to_go = self.unanimous_wanted() if queue == "auto" else 0
         self.upcoming.switch(queue, to_go)
-        self._count_looks()
+        self._count_cases_left()
 
-    def _count_looks(self) -> None:
-        is_looking = self.order.queue == second_look.QUEUE
-        self.looks_left = self.second_looks() if is_looking else 0
+    def _count_cases_left(self) -> None:
+        if self.order.queue == second_look.QUEUE:
+            self.cases_left = self.second_looks()
+        elif self.order.queue == "conflicts":
+            numbers = [case.rollout for case in conflicts(self.db, self._snapshot, self.order)]
+            self.cases_left = len(set(rollouts.digests(self.db, numbers).values()))
+        else:
+            self.cases_left = 0
 
     def second_looks(self) -> int:
         """Count the second looks to be had. This counts as seeing the votes on one's own cases."""
@@ -324,6 +340,7 @@ class ReviewSession:
         reloaded = [self._load_case(case.id) for case in self.upcoming.cases]
         self.upcoming.cases = deque(case for case in reloaded if case.correct)
         opened.case = self._load_case(opened.case.id)
+        self._look_back()  # a pack may now have a case less
         if not opened.case.correct and not self.by_hand:
             self.advance()
         return changed
@@ -355,13 +372,17 @@ class ReviewSession:
             )
 
         opened.mark_draft_kept()
-        self.last = Saved(opened.case, label, just_now=True)
+        self._remember(Saved(opened.case, label))
         self.upcoming.cases = ahead
         is_new_label = opened.earlier is None
         if is_new_label and not label.reading:
             self.labelled += 1
-        if is_new_label and opened.is_second_look:
-            self.looks_left = max(0, self.looks_left - 1)
+        if opened.edited is None and opened.queue == self.order.queue:
+            self.cases_left = max(0, self.cases_left - 1)
+
+    def _remember(self, saved: Saved) -> None:
+        others = [other for other in self.recent if other.case.id != saved.case.id]
+        self.recent = [saved, *others][:MOST_RECENT]
 
     def _start_draft_of(self, next_case: Case, folded: bool) -> None:
         """Write the next case's draft, because a new screen resumes at the newest draft."""
@@ -377,7 +398,7 @@ class ReviewSession:
         label = self._open.save_details(self.order.screen)
         if label is None:
             return False
-        self.last = Saved(self._open.case, label, just_now=True)
+        self._remember(Saved(self._open.case, label))
         return True
 
     def undo(self) -> bool:
@@ -392,7 +413,7 @@ class ReviewSession:
         self._interrupt(self._load_case(undone.case.id), undone=undone.label)
         self.by_hand = not self._is_back_in_queue(undone.label)
         self.brought_by = "undo"
-        self._count_looks()
+        self._count_cases_left()
         return True
 
     def _is_back_in_queue(self, undone: Label) -> bool:
@@ -402,13 +423,12 @@ class ReviewSession:
         return undone.origin != "picked" and self.earlier is None
 
     def _look_back(self) -> None:
-        """Read from the file which label is the person's last, and how many they have given."""
-        last = recording.last_labelled(self.db, self.annotator, self.order.screen)
-        if last is None:
-            self.last = None
-        else:
-            (case,) = cases_of(self.db, [last.rollout])
-            self.last = Saved(case, last.label)
+        """Read from the file which labels are the person's last, and how many they have given."""
+        entries = recording.recently_labelled(self.db, self.annotator, self.order.screen)
+        entries = entries[:MOST_RECENT]
+        cases = cases_of(self.db, [entry.rollout for entry in entries])
+        self.recent = [Saved(case, entry.label) for case, entry in zip(cases, entries, strict=True)]
+        self.pack_size = totals.read(self.db)["correct"] if self.is_pack else 0
         self.labelled = recording.labelled_by(self.db, self.annotator)
 
     def count_again(self) -> bool:

@@ -12,7 +12,7 @@ class Mark(NamedTuple):
 
 FALSE = Mark("☒", "false sum", "A calculation here is false. The CoT may correct it later.")
 WRONG = Mark("✗", "first wrong step", "The label names this as the first wrong step.")
-SUSPECT = Mark("◆", "the judge objects", "The judge faults this step.")
+SUSPECT = Mark("◆", "a vote objects", "One of the judge's votes faults this step.")
 FAULTED = Mark("!", "faulted before", "You faulted this step in another CoT of this problem.")
 DOUBTED = Mark(
     "?", "in a CoT you did not pass", "You read this step in a CoT that you did not pass."

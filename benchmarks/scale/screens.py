@@ -20,16 +20,16 @@ def _answer(terminal: Terminal, keys: bytes, sign: bytes, pause: float = 0.3) ->
     return Usage(terminal.end_of_frame() - start, terminal.peak_megabytes())
 
 
-def _first_case(terminal: Terminal) -> Usage:
+def _first_case(terminal: Terminal, sign: re.Pattern[bytes] = CASE) -> Usage:
     start = time.perf_counter()
-    terminal.wait_for(CASE)
+    terminal.wait_for(sign)
     return Usage(time.perf_counter() - start, terminal.peak_megabytes())
 
 
 def review(folder: Path) -> Iterator[tuple[str, Usage]]:
     db = str(folder / "audit.db")
     with Terminal(["-m", "auditor", "demo", "--db", str(folder / "demo.db")], SIZE) as terminal:
-        yield "`demo`, to the first case", _first_case(terminal)
+        yield "`demo`, to the first case", _first_case(terminal, re.compile(rb"Catch the judge"))
     for queue in ("disagreements", "random"):
         with Terminal(["-m", "auditor", "review", "--db", db, "--queue", queue], SIZE) as terminal:
             yield f"`review --queue {queue}`, to the first case", _first_case(terminal)

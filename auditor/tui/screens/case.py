@@ -28,8 +28,11 @@ from auditor.tui.reader.highlighting import Colour
 from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import Ask, Page
-from auditor.tui.screens.reading import ReadingScreen
-from auditor.tui.widgets.bars import Bar, DraftBar, Keys, LastBar
+from auditor.tui.screens.reading import ReadingScreen, turns_of
+from auditor.tui.widgets.bars import DraftBar, Keys, LastBar
+from auditor.tui.widgets.outline import turn_text
+from auditor.tui.widgets.side import DockedOutline, RecentLabels
+from auditor.tui.widgets.title import Title
 from cot_audit_store.errors import AuditError, Busy
 
 LONG_STEP = 200  # characters; in a longer step, a single sentence can be marked
@@ -64,21 +67,25 @@ class CaseScreen(ReadingScreen[None]):
 
     @dataclass
     class Checked(Message):
-        """The calculations of a case have been checked."""
+        """The calculations of a case have been checked, and its outline is made."""
 
         case_id: str
         claims: Claims
+        turns: list[Turn]
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
         self.session = session
 
-        self.title_bar = Bar(classes="title")
+        self.title_bar = Title(session)
+        self.context = Vertical(id="context")
         self.problem = Reader(numbered=False, id="problem", classes="pane")
         self.reference = Reader(numbered=False, id="reference", classes="pane")
         self.reference.border_title = "Reference solution"
         self.aside = Static(id="aside")
         self.aside.display = False
+        self.outline = DockedOutline()
+        self.recent = RecentLabels()
         self.cot.keeps_folded = session.draft.folded
         self.votes.display = False
         self.draft_bar = DraftBar()
@@ -86,7 +93,7 @@ class CaseScreen(ReadingScreen[None]):
 
         self._draft = session.draft  # that of the case on the screen
         self._claims: Claims = {}
-        self._checked: dict[str, Claims | None] = {}  # by case; None until its check is done
+        self._checked: dict[str, CaseScreen.Checked | None] = {}  # by case; None until it is done
         self._read_before = ReadBefore()
         self._kinds: Sequence[str] = ()
         self._aside_lines: list[Content] = []
@@ -96,10 +103,12 @@ class CaseScreen(ReadingScreen[None]):
     def compose(self) -> ComposeResult:
         yield self.title_bar
         with Container(id="desk"):
-            with Vertical(id="context"):
+            with self.context:
                 yield self.problem
                 yield self.reference
                 yield self.aside
+                yield self.outline
+                yield self.recent
             yield self.cot
         yield self.votes
         yield self.draft_bar
@@ -175,6 +184,7 @@ class CaseScreen(ReadingScreen[None]):
             self._had_case = has_case
             self.refresh_bindings()
 
+        self.context.set_class(case is None, "-empty")
         if case is None:
             self.votes.display = False
             self.reference.remove_class("-given")
@@ -182,8 +192,29 @@ class CaseScreen(ReadingScreen[None]):
             self._show_case_on_desk(case)
         self._place_problem()
         self.show_draft()
+        self._show_side()
         with suppress(Busy):
             self._show_aside()
+
+    def _show_side(self) -> None:
+        """Fill the panes that only a wide screen has. A CoT that fits needs no outline."""
+        if not self.has_class("-wide"):
+            return
+        self.recent.show(self.session.recent)
+        case = self.session.case
+        is_long = case is not None and not self.cot.fits(self.cot.size.height)
+        is_checked = case is not None and self._checked.get(case.id) is not None
+        outline = self.turns() if is_long and is_checked else []
+        self.outline.show(outline)
+        self.outline.follow(self.cot.step)
+        if is_checked or not is_long:  # until then, the panes stay where they are
+            self.context.set_class(len(outline) > 1, "-outlined")
+
+    def on_reader_moved(self) -> None:
+        self.outline.follow(self.cot.step)
+
+    def on_docked_outline_chosen(self, chosen: DockedOutline.Chosen) -> None:
+        self._go_to_turn(chosen.turn)
 
     @property
     def is_small(self) -> bool:
@@ -191,6 +222,7 @@ class CaseScreen(ReadingScreen[None]):
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._place_problem)  # once the screen has its classes
+        self.call_after_refresh(self._show_side)
 
     def _place_problem(self) -> None:
         """On a small screen, hide the problem if the CoT needs its rows."""
@@ -252,7 +284,7 @@ class CaseScreen(ReadingScreen[None]):
         self._go_to_starting_step()
         self.cot.wants_room = wants_room
         self.problem.set_class(self.votes.display, "-above-votes")
-        self._take_claims()
+        self._take_checked()
         self.set_timer(0.1, self._check_ahead)  # after the frame, which the thread would delay
 
     def _show_problem(self, case: Case) -> None:
@@ -310,16 +342,25 @@ class CaseScreen(ReadingScreen[None]):
         for case in cases:
             if not get_current_worker().is_cancelled:
                 keys_of(case)  # which are cached, and would delay the frame of a long one
-                self.post_message(self.Checked(case.id, self.session.claims(case)))
+                outline = turns_of(case)
+                for turn in outline[: self.outline.size.height]:
+                    turn_text(turn)  # which is cached too
+                self.post_message(self.Checked(case.id, self.session.claims(case), outline))
 
     def on_case_screen_checked(self, checked: Checked) -> None:
-        self._checked[checked.case_id] = checked.claims
-        if self.session.case and checked.case_id == self.case.id and checked.claims:
-            self._take_claims()
-            self.mark_steps()
+        self._checked[checked.case_id] = checked
+        if self.session.case and checked.case_id == self.case.id:
+            self._take_checked()
+            self._show_side()
+            if checked.claims:
+                self.mark_steps()
 
-    def _take_claims(self) -> None:
-        self._claims = self._checked.get(self.case.id) or {}
+    def _take_checked(self) -> None:
+        checked = self._checked.get(self.case.id)
+        if checked is None:
+            return
+        self._claims = checked.claims
+        self._turns = checked.turns
         if self._claims:
             self.session.draft.saw_arithmetic = True
 
@@ -441,7 +482,9 @@ class CaseScreen(ReadingScreen[None]):
         return lines
 
     def show_draft(self) -> None:
-        self.draft_bar.show(self.session.draft, self.session.edited)
+        session = self.session
+        may_label = session.case is not None and not session.read_only
+        self.draft_bar.show(session.draft, session.edited, may_label)
         self.error_step = self.session.draft.error_step
         self.mark_steps()
 

@@ -1,6 +1,6 @@
 """Small questions and pages of text, shown over a screen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, TypeVar
@@ -9,19 +9,17 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
 from auditor.review.cases import Case
 from auditor.text.outline import Turn
 from auditor.tui.phrases import line, one_line
-from auditor.tui.reader.document import drawn
 from auditor.tui.reader.widget import Reader
+from auditor.tui.widgets.outline import KEY_TURNS, turn_text
 from cot_audit_judge.tasks import task_named
 
 T = TypeVar("T")
-KEY_TURNS = ("answer", "reply", "false")
 
 
 class Field(Input):
@@ -93,10 +91,28 @@ class Page(Dialog[None]):
         self.query_one(".dialog").border_subtitle = keys
 
 
-def _turn_text(turn: Turn) -> Content:
-    style = "bold" if turn.kind in KEY_TURNS else ""
-    kind = line(f"{turn.kind:<10}", style)
-    return line(f"{turn.step:>4} ", "dim") + kind + line(drawn(turn.text))
+class Card(Dialog[str]):
+    """A few sentences, and what the person may do next."""
+
+    AUTO_FOCUS = "OptionList"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,ctrl+c", "app.quit", "Quit")]
+
+    def __init__(self, heading: str, text: str, choices: Sequence[str]) -> None:
+        super().__init__()
+        self.heading = heading
+        self.text = text
+        self.choices = choices
+
+    def compose(self) -> ComposeResult:
+        reader = Reader(numbered=False)
+        reader.show(self.text)
+        keys = "↑↓ and enter to choose" if len(self.choices) > 1 else "press enter"
+        with self.box(self.heading, keys):
+            yield reader
+            yield OptionList(*map(line, self.choices), compact=True)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(self.choices[event.option_index])
 
 
 class Outline(Dialog[Turn]):
@@ -117,7 +133,7 @@ class Outline(Dialog[Turn]):
     def _list(self, turns: list[Turn]) -> None:
         """List the turns, and highlight the last one that the cursor has reached."""
         self.turns = turns
-        self.options.set_options(_turn_text(turn) for turn in turns)
+        self.options.set_options(turn_text(turn) for turn in turns)
         reached = [turn for turn in turns if turn.step <= self.step]
         self.options.highlighted = max(0, len(reached) - 1)
 

@@ -10,6 +10,7 @@ from textual.screen import Screen
 
 from auditor.review.cases import Case
 from auditor.text.outline import Turn, turns
+from auditor.text.steps import step_spans
 from auditor.text.tracing import Origin, as_number, find_answer, first_result, origins
 from auditor.tui import marks
 from auditor.tui.keys import key, under
@@ -46,6 +47,17 @@ class _Remark(NamedTuple):
 
     step: int
     text: str
+
+
+def _answer_of(case: Case) -> str | None:
+    if not task_named(case.task).has_gold:
+        return None
+    return case.answer or case.gold
+
+
+def turns_of(case: Case) -> list[Turn]:
+    spans = step_spans(case.response, case.steps, case.task)
+    return turns(case.response, spans, _answer_of(case))
 
 
 class ReadingScreen(Screen[T]):
@@ -97,10 +109,7 @@ class ReadingScreen(Screen[T]):
 
     @property
     def _answer(self) -> str | None:
-        case = self._shown
-        if case is None or not task_named(case.task).has_gold:
-            return None
-        return case.answer or case.gold
+        return _answer_of(self._shown) if self._shown else None
 
     def remark(self, text: str) -> None:
         """Says it in the CoT's border, where it covers no text."""
@@ -125,7 +134,7 @@ class ReadingScreen(Screen[T]):
         names = marks.names_of(self.unexplained_signs())
         if names:
             names.append("m explains")
-        return [line(name, "$text-muted") for name in names]
+        return [line(name, "dim") for name in names]
 
     def show_position(self) -> None:
         """Write the CoT's lower border, leaving out the least needed parts if it is too short."""
@@ -159,7 +168,7 @@ class ReadingScreen(Screen[T]):
 
     def turns(self) -> list[Turn]:
         if self._turns is None:
-            self._turns = turns(self.cot.text, self.cot.spans, self._answer)
+            self._turns = turns_of(self._shown) if self._shown else []
         return self._turns
 
     def _go_to_turn(self, turn: Turn | None) -> None:

@@ -13,7 +13,9 @@ from auditor.tui.phrases import line
 from auditor.tui.requests import GoBack, OpenDashboard
 from auditor.tui.screens.case import DETAILS, CaseScreen
 from auditor.tui.screens.dialogs import AnswerReport, Page, ReportAnswer
+from auditor.tui.screens.guide import Guide
 from auditor.tui.screens.votes import VotesScreen
+from auditor.tui.widgets.side import RecentLabels
 from cot_audit_store.errors import AuditError, Busy
 
 if TYPE_CHECKING:
@@ -39,10 +41,13 @@ ELSEWHERE = [
 ON_A_CASE = {"verdict", "report_answer", *(binding.action for binding in DETAILS)}
 WRITING_KEYS = {b.key for b in DECIDING if b.action.startswith(("verdict", "undo"))}
 
-NOTHING_LEFT = """The {queue} queue has no case for you now. Your labels are saved.{send}
+NOTHING_LEFT = """The {queue} queue has no case for you now. Your labels are saved.
 
 Press q to quit, u to undo, b to browse, or d for the dashboard. This screen looks again every \
 few seconds, in case a judge or a colleague is still at work."""
+PACK_DONE = """You have read the whole pack. Press q to quit, and send this file back.
+
+To change a label first, press u to undo the last one, or b to choose from a list."""
 NOT_FETCHED = """The next case could not be fetched. Another program may be holding the file. \
 This screen tries again every few seconds."""
 LOCKED = "Not saved yet: {verdict}. Another program holds the file · esc gives up"
@@ -77,10 +82,13 @@ class ReviewScreen(CaseScreen):
         self._just_reported = False
         self._just_saved = False
         self._unsaved: str | None = None  # a verdict that waits for the file
+        self._guide = Guide(self, session.tour) if session.tour else None
 
     def on_mount(self) -> None:
         with self.telling("The file cannot be read"):
             self.show_case()
+        if self._guide:
+            self._guide.welcome()
         self.set_interval(5, self._look_again)
         self.set_interval(1, self._save_again)
 
@@ -92,6 +100,8 @@ class ReviewScreen(CaseScreen):
             return has_case
         if self.session.read_only:
             return action not in ON_A_CASE | {"undo", "edit", "queue"}
+        if action == "dashboard":  # a pack has no curves
+            return not self.session.is_pack
         if action == "queue":
             return self._may_switch_to(parameters[0])
         return has_case or action not in ON_A_CASE
@@ -191,7 +201,8 @@ class ReviewScreen(CaseScreen):
         keys = "u undo · E edit"
         if not self._shows_votes:
             keys += " · v votes"
-        self.last_bar.show(session.last, session.task.question, keys)
+        question = session.task.question if session.case else ""
+        self.last_bar.show(session.last, question, keys)
 
     def _keys_on_open_case(self) -> str:
         session = self.session
@@ -207,23 +218,17 @@ class ReviewScreen(CaseScreen):
 
     def _show_title(self) -> None:
         session = self.session
-        queue = session.order.queue
-        counts = f"{session.labelled:,} labelled"
-        left = session.upcoming.to_go or session.looks_left
-        if left:
-            counts += f" · {left} to go"
-
-        if self.is_small:  # the title shares the footer's row
-            title = f"{session.annotator} · {counts}"
-            if queue != "auto":
-                title += f" · {queue} queue"
-            self.title_bar.say(line(title))
+        self.title_bar.show(self.is_small)
+        if self.is_small and session.is_pack:
+            corners = [session.annotator]
+        elif self.is_small:  # the title has room only for the progress
+            count = f"{session.labelled:,} labelled"
+            corners = [f"{session.annotator} · {count}", count]
+        elif session.is_pack:
+            corners = ["b browse"]
         else:
-            self.title_bar.say(
-                line("cot-audit", "bold"),
-                line(f" · {session.annotator} · {queue} queue · {counts}"),
-                line("   b browse · d dashboard", "dim"),
-            )
+            corners = ["b browse · d dashboard"]
+        self.last_bar.set_corner(*(line(text, "dim") for text in corners))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._show_title)
@@ -241,8 +246,9 @@ class ReviewScreen(CaseScreen):
         if wanted:
             return "One more step", DISPUTED_READ.format(cases=wanted)
 
-        send = " Quit, and send this file back." if session.is_pack else ""
-        text = NOTHING_LEFT.format(queue=session.order.queue, send=send)
+        if session.is_pack and session.labelled >= session.pack_size:
+            return "Done", PACK_DONE
+        text = NOTHING_LEFT.format(queue=session.order.queue)
         if session.order.runs:
             text += "\n\nOnly the runs given with --run were searched."
         if session.order.queue != "auto":
@@ -288,6 +294,9 @@ class ReviewScreen(CaseScreen):
             self._advance()
             if was_last and not self.session.upcoming.to_go:
                 self.notify("The report now has estimates. More labels will narrow them.")
+            if self._guide:
+                with self.telling("The votes cannot be shown"):
+                    self._guide.after_verdict()
 
     def _save_again(self) -> None:
         if self._unsaved and self.is_current:
@@ -338,6 +347,9 @@ class ReviewScreen(CaseScreen):
                 self._show_keys()
             else:
                 self.show_case()
+
+    def on_recent_labels_chosen(self, chosen: RecentLabels.Chosen) -> None:
+        self.open_by_hand(chosen.rollout_id)
 
     def _open_row(self, row: "Listed | None") -> None:
         """A verdict is an adjudication only if the person saw the conflict that it settles."""

@@ -14,6 +14,7 @@ from auditor.tui.phrases import label_text, line
 from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.reading import ReadingScreen
 from auditor.tui.widgets.bars import Bar, Keys
+from auditor.tui.widgets.votes import has_thinking
 
 
 class VotesScreen(ReadingScreen[bool]):
@@ -23,12 +24,19 @@ class VotesScreen(ReadingScreen[bool]):
         key("i", "next_issue", "Go to the next step that the judge faults", "Next ◆"),
         key("T", "thinking", "Show or hide the judge's thinking", "Judge's thinking"),
         key("E", "dismiss(True)", "Edit your label", "Edit label"),
+        key("enter", "go_on", "Go on", "Go on"),
         key("escape,v", "dismiss(False)", "Back", "Back"),
     ]
 
-    def __init__(self, case: Case, reveal: Reveal, order: Order, is_open: bool) -> None:
-        """`is_open` is False if another case has followed this one on the screen below."""
+    def __init__(
+        self, case: Case, reveal: Reveal, order: Order, is_open: bool, lesson: Content | None = None
+    ) -> None:
+        """`is_open` is False if another case has followed this one on the screen below.
+
+        In the demo, a `lesson` says what the votes come to.
+        """
         super().__init__()
+        self.lesson = lesson
         self.heading = "Votes" if is_open else "Votes on your last case"
         self.case = case
         self.reveal = reveal
@@ -36,6 +44,8 @@ class VotesScreen(ReadingScreen[bool]):
 
     def compose(self) -> ComposeResult:
         yield Bar(classes="title")
+        if self.lesson:
+            yield Static(self.lesson, id="lesson")
         yield Static(Content("  ").join(map(label_text, self.reveal.labels)), id="labels")
         yield Reader(numbered=False, id="problem", classes="pane")
         yield self.votes
@@ -51,6 +61,7 @@ class VotesScreen(ReadingScreen[bool]):
         self.query_one(".title", Bar).say(
             line(self.heading, "bold"), line(f" · {reveal.curve} · {case.id}{why}")
         )
+        self.query_one("#labels").display = bool(reveal.labels)
         self.query_one("#problem", Reader).show(case.problem)
         self.query_one("#problem").border_title = "Problem"
         self.show_cot(case)
@@ -60,6 +71,24 @@ class VotesScreen(ReadingScreen[bool]):
         self.show_position()
         if self.votes.suspects:
             self.call_after_refresh(self.cot.go_to_step, self.votes.suspects[0])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "thinking":
+            return any(map(has_thinking, self.reveal.votes))
+        if action == "go_on":
+            return self.lesson is not None
+        return super().check_action(action, parameters)
+
+    def on_votes_chosen(self) -> None:
+        """Leave to the CoT the rows that the reasons do not need."""
+        self.votes.styles.max_height = self.votes.rows_needed
+        self.refresh_bindings()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.votes.show_reasons)
+
+    def action_go_on(self) -> None:
+        self.dismiss(False)
 
     def action_thinking(self) -> None:
         self.votes.thinking = not self.votes.thinking

@@ -1,21 +1,45 @@
 """One-line bars. They repaint without laying the screen out again."""
 
+from collections.abc import Sequence
+
 from textual.content import Content
 from textual.widgets import Footer, Static
 
 from auditor.review.draft import Details, Draft
 from auditor.review.session import Saved
-from auditor.tui.phrases import line, verdict_text
+from auditor.tui.phrases import line
 from cot_audit_store.records import Label
 
 DRAFT_KEYS = "e first wrong step · c note · o outline · w trace a number · / search"
+GAP = 2  # cells, at least, before a corner
 
 
 class Bar(Static):
     DEFAULT_CSS = "Bar { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }"
 
+    _said = Content()
+    _corners: Sequence[Content] = ()
+
     def say(self, *parts: Content) -> None:
-        self.update(Content.assemble(*parts), layout=False)
+        self._said = Content.assemble(*parts)
+        self.update(self._with_corner(), layout=False)
+
+    def _with_corner(self) -> Content:
+        room = self.size.width - self._said.cell_length
+        for text in self._corners:
+            gap = room - text.cell_length
+            if gap >= (GAP if self._said else 0):
+                return Content.assemble(self._said, " " * gap, text)
+        return self._said
+
+    def set_corner(self, *texts: Content) -> None:
+        """Keep the first of these that fits at the right end, whatever else is said."""
+        self._corners = texts
+        self.say(self._said)
+
+    def on_resize(self) -> None:
+        if self._corners:
+            self.say(self._said)
 
 
 class Keys(Footer):
@@ -24,7 +48,7 @@ class Keys(Footer):
 
 
 class DraftBar(Bar):
-    def show(self, draft: Draft, saved: Label | None) -> None:
+    def show(self, draft: Draft, saved: Label | None, may_label: bool) -> None:
         """Show the draft's details, and whether they differ from the person's `saved` label."""
         details = _details_text(draft)
         is_changed = saved is not None and Details.of(draft) != Details.of(saved)
@@ -32,7 +56,7 @@ class DraftBar(Bar):
         if is_changed:
             self.say(line(f"Not saved yet · {details or 'no step, kind or note'}", "$text-warning"))
         elif not details:
-            self.say(line(DRAFT_KEYS, "dim"))
+            self.say(line(DRAFT_KEYS if may_label else "", "dim"))
         elif saved:
             self.say(line(f"In your label · {details}"))
         else:
@@ -56,10 +80,6 @@ class LastBar(Bar):
     def show(self, last: Saved | None, question: str, keys: str) -> None:
         """`keys` names those that act on the last label."""
         if last is None:
-            self.say(line(f"{question} Press R for the rubric. The votes are hidden.", "dim"))
-        else:
-            self.say(
-                line("Saved " if last.just_now else "Your last label: "),
-                verdict_text(last.label.verdict),
-                line(f" · {keys}", "dim"),
-            )
+            self.say(line(f"{question} Press R for the rubric." if question else ""))
+        else:  # in no colour, or it would pass for a verdict on the case above it
+            self.say(line(f"Previous case saved as {last.label.verdict} · {keys}", "dim"))

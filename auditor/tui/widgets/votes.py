@@ -12,14 +12,19 @@ from textual.widgets import OptionList
 from auditor.review.cases import Case, Reveal
 from auditor.text.faults import faulted_steps, objection_at
 from auditor.text.steps import step_spans
+from auditor.text.wording import plural
 from auditor.tui.phrases import STYLES, line, tally_text, verdict_text
 from auditor.tui.reader.widget import Reader
+from auditor.tui.reader.wrap import wrap
 from cot_audit_judge.markup import after_thinking
 from cot_audit_store.records import Judge, Vote
 
 NO_TEXT = {"too long": "The CoT did not fit the judge's context."}
 LIST_WIDTH = 46
 PANE_WIDTH = 30
+NARROWEST_PANE = 26
+PANE_EDGES = 5  # cells: the border, the padding and the scrollbar
+LONG_REASON = 5000  # characters, which fill any pane
 
 
 class _Pane(NamedTuple):
@@ -56,6 +61,14 @@ def _pane_title(pane: _Pane) -> Content:
     return verdict_text(vote.verdict, vote.outcome or "no verdict") + line(details)
 
 
+def has_thinking(vote: Vote) -> bool:
+    return _reasons(vote, with_thinking=True).strip() != _reasons(vote, with_thinking=False).strip()
+
+
+def _says_more_than_verdict(vote: Vote) -> bool:
+    return bool(vote.text or vote.step_scores or vote.outcome in NO_TEXT)
+
+
 def _mean_step_scores(votes: list[Vote], step_count: int) -> dict[int, str]:
     """Average the votes' scores by step. Scores for another number of steps are left out."""
     aligned = []
@@ -86,7 +99,8 @@ class Votes(Horizontal):
         scrollbar-size-vertical: 1; text-wrap: nowrap; text-overflow: ellipsis;
     }}
     Votes > HorizontalScroll {{ scrollbar-size-horizontal: 1; }}
-    Votes Reader {{ width: 1fr; min-width: 26; height: 1fr; }}
+    Votes Reader {{ width: 1fr; min-width: {NARROWEST_PANE}; height: 1fr; }}
+    Votes.-only-verdicts > OptionList {{ width: 1fr; max-width: 100%; }}
     Votes.-objections Reader {{ min-width: 60; }}
     """
 
@@ -100,6 +114,7 @@ class Votes(Horizontal):
         self.thinking = False
         self.suspects: list[int] = []  # the steps that the chosen judge faults
         self.step_scores: dict[int, str] = {}
+        self.rows_needed = 0  # for the longest reason that this case has shown, or for its judges
 
     def compose(self) -> ComposeResult:
         yield self.judges
@@ -115,11 +130,16 @@ class Votes(Horizontal):
             self._votes.append([vote for vote in votes if vote.judge == judge.name])
 
         self.display = bool(votes)
-        self.judges.display = len(self._voters) > 1
+        has_reasons = any(map(_says_more_than_verdict, votes))
+        self.set_class(not has_reasons, "-only-verdicts")
+        self.panes.display = has_reasons
+        self.judges.display = len(self._voters) > 1 or not has_reasons
+        self.rows_needed = len(self._voters) + 2  # with the border
         verdicts = [vote.verdict for vote in votes]
         tally = f"{verdicts.count('sound')}✓ {verdicts.count('flawed')}✗"
-        self.judges.border_title = f"{len(self._voters)} judges · {tally}"
-        self.judges.border_subtitle = "← → another judge"
+        self.judges.border_title = f"{plural(len(self._voters), 'judge')} · {tally}"
+        has_choice = has_reasons and len(self._voters) > 1
+        self.judges.border_subtitle = "← → another judge" if has_choice else None
         self.judges.set_options(map(_summary, self._voters, self._votes))
         self.judges.highlighted = 0
         self.show_reasons()
@@ -148,6 +168,9 @@ class Votes(Horizontal):
             if self.has_class("-objections") and pane.vote.verdict == "flawed":
                 reader.call_after_refresh(reader.show_from, objection_at(reader.text))
 
+        if self.panes.display:
+            self.rows_needed = max(self.rows_needed, self._rows_for(panes))
+
         suspects: set[int] = set()
         for pane in panes[: len(chosen_votes)]:
             suspects.update(pane.faulted)
@@ -155,6 +178,17 @@ class Votes(Horizontal):
         step_count = len(step_spans(case.response, case.steps, case.task))
         self.step_scores = _mean_step_scores(chosen_votes, step_count)
         self.post_message(self.Chosen())
+
+    def _rows_for(self, panes: list[_Pane]) -> int:
+        """Count the rows that the panes need, before they are laid out."""
+        room = self.app.size.width
+        if self.judges.display:
+            room -= min(LIST_WIDTH, room // 2)
+        width = room // max(1, len(panes))
+        edges = 2 if width >= NARROWEST_PANE else 3  # the border, and a scrollbar below it
+        width = max(width, NARROWEST_PANE) - PANE_EDGES
+        texts = [_reasons(pane.vote, self.thinking)[:LONG_REASON] for pane in panes]
+        return max((len(wrap(text.rstrip(), width)) for text in texts), default=0) + edges
 
     def _panes_from(self, chosen: int, most: int) -> list[_Pane]:
         """Return a pane for each vote, starting with those of the judge in place `chosen`."""

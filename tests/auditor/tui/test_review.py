@@ -84,7 +84,7 @@ async def test_each_verdict_key_saves_and_shows_the_next_case(demo):
         for key in "yns":
             read.append(session.case.id)
             await press(pilot, key)
-        assert "Saved ? unsure" in screen(pilot)
+        assert "Previous case saved as unsure" in screen(pilot)
         assert not re.search("agree|✓|✗", screen(pilot))
     labels = [own_label(demo, name) for name in read]
     assert [(label.verdict, label.queue, label.saw_votes) for label in labels] == [
@@ -322,7 +322,7 @@ async def test_a_read_only_file_can_be_browsed(audit, monkeypatch):
         await press(pilot, "b")
         await settle(pilot)
         await press(pilot, "enter", "y", "v")
-        assert "✗ flawed" in screen(pilot)
+        assert "✗✗✗" in screen(pilot)
     assert audit.path.read_bytes() == before
 
 

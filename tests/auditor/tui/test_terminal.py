@@ -26,10 +26,15 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
     monkeypatch.setenv("COT_AUDIT_DB", str(tmp_path / "mine.db"))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with Terminal(["-m", "auditor", "demo"], (100, 30)) as terminal:
-        terminal.wait_for(re.compile(rb"step 1 of"))
-        for verdict, count in [(b"y", rb"1 labelled"), (b"n", rb"2 labelled")]:
-            terminal.press(verdict)
-            terminal.wait_for(re.compile(count))
+        terminal.wait_for(re.compile(rb"Show the first case"))
+        for keys, shown in [
+            (b"\r", rb"step 1 of"),
+            (b"y", rb"The judge is wrong here"),
+            (b"\r", rb"1 labelled"),
+            (b"n", rb"You caught the judge"),
+        ]:
+            terminal.press(keys)
+            terminal.wait_for(re.compile(shown))
         terminal.press(b"q")
         terminal.wait_for(re.compile(rb"cot-audit report --db"))
         assert terminal.process.wait(30) == 0
@@ -39,7 +44,7 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
     with closing(sqlite3.connect(next(tmp_path.rglob("demo.db")))) as db:
         seen = db.execute("SELECT rollout_id FROM vote_views").fetchall()
         labelled = db.execute("SELECT rollout_id FROM labels WHERE NOT saw_votes").fetchall()
-    assert len(seen) == len(labelled) == 2  # the report tells of both votes
+    assert len(seen) == len(labelled) == 2
 
 
 @pytest.mark.parametrize("gives_up", [False, True])
