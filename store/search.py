@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, to_flag
 from cot_audit_store.records import Curve
 
-PAGE = 1000
+PAGE = 5000
 SCAN_PAGE = 50_000
 TEXT_PAGE = 100  # a writer waits while a page of CoTs is searched
 ANSWERS = {
@@ -24,7 +24,8 @@ class Found(NamedTuple):
     number: int
     id: str
     curve: Curve
-    problem: str  # its id, and how it begins
+    problem_id: str | None
+    problem: str
     correct: bool | None
     characters: int
 
@@ -62,6 +63,26 @@ def _containing(text: str) -> str:
     return "%" + re.sub(r"[%_\\]", r"\\\g<0>", text) + "%"
 
 
+def _problems_matching(db: Database, problem: str) -> list[int]:
+    """`problem` is an id or a part of a problem's text."""
+    named = db.rows("SELECT id FROM problems WHERE name = ?", problem)
+    if named:
+        return [number for (number,) in named]
+    sql = r"SELECT id FROM problems WHERE id > ? AND id <= ? AND text LIKE ? ESCAPE '\'"
+    spans = db.spans("problems", PAGE)
+    return [number for span in spans for (number,) in db.rows(sql, *span, _containing(problem))]
+
+
+def _scopes(db: Database, among: Sequence[int] | None, size: int) -> Iterator[tuple[str, Any]]:
+    """Yields conditions, each with its one parameter, that cover the rollouts page by page."""
+    if among is None:
+        for start, _ in db.spans("rollouts", size):
+            yield f"r.id > ?1 AND r.id <= ?1 + {size}", start
+        return
+    for start in range(0, len(among), size):
+        yield f"r.id IN {EACH}", json.dumps(list(among[start : start + size]))
+
+
 def pages(
     db: Database,
     among: Sequence[int] | None,
@@ -69,36 +90,69 @@ def pages(
     problem: str,
     text: str,
     answer: str | None,
-) -> Iterator[list[Found]]:
-    """`problem` is an id or a part of its text. A page may be empty without being the last."""
+) -> Iterator[dict[int, int]]:
+    """Yields the digests of the rollouts that match, by their numbers. A page may be empty."""
     conditions = [f"r.import_id <= {PUBLISHED}"]
     values = []
     if answer:
         conditions.append(ANSWERS[answer])
     if run is not None:
-        conditions.append("c.run = ?")
+        conditions.append("r.curve_id IN (SELECT id FROM curves WHERE run = ?)")
         values.append(run)
     if problem:
-        is_id = db.value("SELECT 1 FROM problems WHERE name = ?", problem)
-        which = "name = ?" if is_id else r"text LIKE ? ESCAPE '\'"
-        conditions.append(f"r.problem_id IN (SELECT id FROM problems WHERE {which})")
-        values.append(problem if is_id else _containing(problem))
+        conditions.append(f"r.problem_id IN {EACH}")
+        values.append(json.dumps(_problems_matching(db, problem)))
     if text:
         conditions.append(r"(t.name = ? OR t.response LIKE ? ESCAPE '\')")
         values += [text, _containing(text)]
-    numbers = range(1, db.last_id("rollouts") + 1) if among is None else among
-    size = TEXT_PAGE if text else PAGE
-    for start in range(0, len(numbers), size):
+    for scope, bound in _scopes(db, among, TEXT_PAGE if text else PAGE):
+        # SQLite leaves out a LEFT JOIN that no condition uses.
         rows = db.rows(
-            "SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, r.correct, r.characters,"
-            " coalesce(p.name || ': ', '') || substr(p.text, 1, 400) FROM rollouts r"
-            " JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id"
-            " JOIN rollout_texts t ON t.rollout_id = r.id"
-            f" WHERE r.id IN {EACH} AND {' AND '.join(conditions)} ORDER BY r.id",
-            json.dumps(list(numbers[start : start + size])),
+            "SELECT r.id, r.digest FROM rollouts r LEFT JOIN rollout_texts t ON t.rollout_id = r.id"
+            f" WHERE {scope} AND {' AND '.join(conditions)} ORDER BY r.id",
+            bound,
             *values,
         )
-        yield [
-            Found(number, name, Curve(*curve), begins, to_flag(correct), characters)
-            for number, name, *curve, correct, characters, begins in rows
-        ]
+        yield dict(rows)
+
+
+def described(db: Database, numbers: Sequence[int]) -> dict[int, Found]:
+    """What a list shows of each of these rollouts that is still in the file."""
+    rows = db.rows(
+        "SELECT r.id, t.name, c.run, c.benchmark, c.checkpoint, p.name, p.text, r.correct,"
+        " r.characters FROM rollouts r"
+        " JOIN curves c ON c.id = r.curve_id JOIN problems p ON p.id = r.problem_id"
+        " JOIN rollout_texts t ON t.rollout_id = r.id"
+        f" WHERE r.id IN {EACH} AND r.import_id <= {PUBLISHED}",
+        json.dumps(list(numbers)),
+    )
+    return {
+        number: Found(number, name, Curve(*curve), problem_id, problem, to_flag(correct), length)
+        for number, name, *curve, problem_id, problem, correct, length in rows
+    }
+
+
+def numbers_of(db: Database, ids: Sequence[str]) -> dict[str, int]:
+    sql = f"SELECT name, rollout_id FROM rollout_texts WHERE name IN {EACH}"
+    return dict(db.rows(sql, json.dumps(list(ids))))
+
+
+class Sibling(NamedTuple):
+    number: int
+    digest: int
+    curve_number: int
+    correct: bool
+
+
+def of_same_problem(db: Database, rollout: int) -> list[Sibling]:
+    """Every rollout of this one's problem, itself included, in all runs."""
+    problem = db.value("SELECT problem_id FROM rollouts WHERE id = ?", rollout)
+    sql = (
+        "SELECT id, digest, curve_id, correct FROM rollouts WHERE id > ? AND id <= ?"
+        f" AND problem_id = ? AND import_id <= {PUBLISHED} ORDER BY id"
+    )
+    return [
+        Sibling(number, digest, curve, bool(correct))
+        for span in db.spans("rollouts", SCAN_PAGE)
+        for number, digest, curve, correct in db.rows(sql, *span, problem)
+    ]

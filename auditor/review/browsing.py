@@ -1,21 +1,21 @@
 """Listing rollouts without unblinding anyone unawares."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from auditor.estimates.analysis import Analysis
-from auditor.estimates.snapshot import Snapshot
 from auditor.review import blindness
-from auditor.stats.rules import decide
-from auditor.stats.terms import MAJORITY
+from auditor.stats.terms import MAJORITY, PANEL
 from cot_audit_store import judges, labels, rollouts, search
 from cot_audit_store.consensus import Consensus, deciding_log
 from cot_audit_store.database import Database
-from cot_audit_store.records import Judge, Label
+from cot_audit_store.errors import AuditError
+from cot_audit_store.records import Judge, Label, Verdict
 
-SHOWN_TOGETHER = 100
+if TYPE_CHECKING:
+    from auditor.estimates.snapshot import Snapshot
+
 Tally = list[int]  # sound, flawed and missing votes
 
 VOTE_FILTERS: dict[str, Callable[[int, int, int], bool]] = {
@@ -37,8 +37,11 @@ MISTAKES = {"false positive": 0, "false negative": 1}  # with people's verdict: 
 LABEL_FILTERS = [*LOG_FILTERS, *MISTAKES]
 
 
-def _mistakes(db: Database, snapshot: Snapshot, judge: Judge | None, verdict: int) -> list[int]:
+def _mistakes(db: Database, snapshot: "Snapshot", judge: Judge | None, verdict: int) -> list[int]:
     """Return the rollouts in one cell of the confusion matrix, from the arrays behind it."""
+    from auditor.estimates.analysis import Analysis
+    from auditor.stats.rules import decide
+
     analysis = Analysis(snapshot, labels.all_logs(db), judge, trust_labels=False)
     decision = decide(MAJORITY, analysis.rated_votes_of(judge))
     erred = (analysis.labels.verdict == verdict) & (decision == 1 - verdict)
@@ -71,10 +74,11 @@ class Filter:
         """Whether it lists only rollouts whose CoT has a label."""
         return bool(self.annotator) or self.label not in (None, "unlabelled")
 
-    def admits(self, consensus: Consensus, tally: Tally) -> bool:
-        """Say whether a rollout's votes and labels pass. `_mistakes` decides the judge's errors."""
-        if self.votes and not VOTE_FILTERS[self.votes](*tally):
-            return False
+    @property
+    def reads_labels(self) -> bool:
+        return bool(self.annotator) or self.label in LOG_FILTERS
+
+    def admits_labels(self, consensus: Consensus) -> bool:
         if self.label in LOG_FILTERS and not LOG_FILTERS[self.label](consensus):
             return False
         if self.annotator:
@@ -93,56 +97,149 @@ class Listed(NamedTuple):
         return any(self.tally or ()) or any(label.annotator != annotator for label in self.labels)
 
     @property
+    def verdict(self) -> Verdict | None:
+        """What the labels on show come to."""
+        return Consensus(self.labels).verdict
+
+    @property
     def shows_conflict(self) -> bool:
         return bool(self.rollout.correct) and Consensus(self.labels).in_conflict
 
-
-def _candidates(
-    db: Database, wanted: Filter, judge: Judge | None, snapshot: Callable[[], Snapshot]
-) -> list[int] | None:
-    """Return the rollouts that are worth searching, or None for all."""
-    if wanted.label in MISTAKES:
-        return _mistakes(db, snapshot(), judge, MISTAKES[wanted.label])
-    if not wanted.is_on_labelled:
-        return None
-    labelled = search.with_labelled_cot(db)
-    if wanted.label == "in conflict":  # as in `status` and in the conflicts queue
-        return sorted(rollouts.correct_among(db, labelled))
-    return labelled
+    @property
+    def error_step(self) -> int | None:
+        """The earliest step that a label on show marks as wrong."""
+        return min((label.error_step for label in self.labels if label.error_step), default=None)
 
 
-@dataclass(frozen=True)
-class _Listing:
-    """Decides which rollouts a filter lists for one person, and how much of each they may see."""
+def runs(db: Database) -> list[str]:
+    curves = rollouts.curves(db, db.setting("published"))
+    return list(dict.fromkeys(curve.run for curve in curves.values()))
 
+
+def annotators(db: Database, annotator: str) -> list[str]:
+    return sorted({*labels.annotators(db), annotator})
+
+
+def voters(db: Database, judge: str | None) -> list[Judge]:
+    """Return the judges whose votes stand for this one: itself, or all of them for the panel."""
+    listed = judges.listed(db)
+    if judge == PANEL and all(stored.name != PANEL for stored in listed):
+        return listed
+    chosen = judges.named(db, judge)
+    return [chosen] if chosen else []
+
+
+def consensus_on(db: Database, numbers: Sequence[int]) -> dict[int, Consensus]:
+    own_logs = labels.logs_of(db, numbers)
+    shared_logs = labels.shared_logs(db, numbers)
+    consensus = dict.fromkeys(numbers, Consensus([]))
+    for number, shared in shared_logs.items():
+        consensus[number] = Consensus(deciding_log(own_logs[number], shared))
+    return consensus
+
+
+@dataclass
+class Listing:
+    """Which rollouts a filter lists for one person, and how much of each they may see.
+
+    Making one reads nothing, so that a screen can leave all the work to a thread.
+    """
+
+    db: Database
     wanted: Filter
     annotator: str
-    judge_name: str
+    judge: str | None
     show_judge: bool
-    coming_cots: set[int]  # the digests of the CoTs that the person is about to read
+    hidden: Collection[str] = ()  # the cases that the person is about to read
+    snapshot: Callable[[], "Snapshot"] | None = None
 
-    def rows(self, db: Database, page: list[search.Found]) -> list[Listed]:
-        numbers = [rollout.number for rollout in page]
-        tallies = judges.tallies_on(db, numbers)
-        own_logs = labels.logs_of(db, numbers)
-        shared_logs = labels.shared_logs(db, numbers)
-        cots = rollouts.digests(db, numbers)
-        rows = []
-        for rollout in page:
-            number = rollout.number
-            consensus = Consensus(deciding_log(own_logs[number], shared_logs[number]))
-            tally = tallies[number].get(self.judge_name, [0, 0, 0])
-            if not self.wanted.admits(consensus, tally):
-                continue
-            if cots[number] not in self.coming_cots:
-                rows.append(self._row(rollout, tally, consensus.deciding))
-            elif not self._would_give_away_coming_cases:
-                rows.append(Listed(rollout, None, [], is_coming=True))
+    @cached_property
+    def voters(self) -> list[Judge]:
+        return voters(self.db, self.judge)
+
+    @cached_property
+    def _coming_cots(self) -> set[int]:
+        """The digests of the hidden cases. No filter gives those away, nor their duplicates."""
+        if self.show_judge:
+            return set()
+        coming = search.numbers_of(self.db, list(self.hidden))
+        return set(rollouts.digests(self.db, list(coming.values())).values())
+
+    def tallies(self, numbers: Sequence[int]) -> dict[int, Tally]:
+        names = {judge.name for judge in self.voters}
+        tallies = {number: [0, 0, 0] for number in numbers}
+        for number, by_judge in judges.tallies_on(self.db, numbers).items():
+            counted = [tally for name, tally in by_judge.items() if name in names]
+            if counted:
+                tallies[number] = [sum(votes) for votes in zip(*counted, strict=True)]
+        return tallies
+
+    # Which rollouts are listed
+
+    def matches(self) -> Iterator[list[int]]:
+        """Yield the numbers of the listed rollouts, in pages that may be empty."""
+        wanted = self.wanted
+        among = self._candidates()
+        if wanted.is_telling:  # a person can tell which of their own cases a list leaves out
+            own_cots = rollouts.digests(self.db, blindness.own_cases(self.db, self.annotator))
+            told = [number for number, cot in own_cots.items() if cot not in self._coming_cots]
+            blindness.record_view(self.db, told, self.annotator)
+
+        would_give_away = wanted.is_on_labelled or wanted.votes or wanted.run
+        left_out = self._coming_cots if would_give_away else set()
+        pages = search.pages(self.db, among, wanted.run, wanted.problem, wanted.text, wanted.answer)
+        for cots in pages:
+            yield self._admitted([number for number, cot in cots.items() if cot not in left_out])
+
+    def _candidates(self) -> list[int] | None:
+        """Return the rollouts that are worth searching, or None for all."""
+        label = self.wanted.label
+        if label in MISTAKES:
+            from auditor.estimates.snapshot import Snapshot
+
+            snapshot = self.snapshot() if self.snapshot else Snapshot(self.db)
+            return _mistakes(self.db, snapshot, judges.named(self.db, self.judge), MISTAKES[label])
+        if not self.wanted.is_on_labelled:
+            return None
+        labelled = search.with_labelled_cot(self.db)
+        if label == "in conflict":  # as in `status` and in the conflicts queue
+            return sorted(rollouts.correct_among(self.db, labelled))
+        return labelled
+
+    def _admitted(self, numbers: list[int]) -> list[int]:
+        """Keep the rollouts whose votes and labels pass the filter."""
+        wanted = self.wanted
+        if wanted.votes:
+            tallies = self.tallies(numbers)
+            passes = VOTE_FILTERS[wanted.votes]
+            numbers = [number for number in numbers if passes(*tallies[number])]
+        if wanted.reads_labels:
+            consensus = consensus_on(self.db, numbers)
+            numbers = [number for number in numbers if wanted.admits_labels(consensus[number])]
+        return numbers
+
+    # What is shown of them
+
+    def rows(self, numbers: Sequence[int]) -> dict[int, Listed]:
+        """Return the rows of those that are still in the file, once they are recorded as seen."""
+        tallies = self.tallies(numbers)
+        consensus = consensus_on(self.db, numbers)
+        cots = rollouts.digests(self.db, numbers)
+        rows = {}
+        for number, rollout in search.described(self.db, numbers).items():
+            if cots.get(number) in self._coming_cots:
+                rows[number] = Listed(rollout, None, [], is_coming=True)
+            else:
+                rows[number] = self._row(rollout, tallies[number], consensus[number].deciding)
+        seen = [number for number, row in rows.items() if row.tells(self.annotator)]
+        blindness.record_view(self.db, seen, self.annotator)
         return rows
 
-    @property
-    def _would_give_away_coming_cases(self) -> bool:
-        return bool(self.wanted.is_on_labelled or self.wanted.votes or self.wanted.run)
+    def row(self, number: int) -> Listed:
+        rows = self.rows([number])
+        if not rows:
+            raise AuditError("That rollout has been removed from the file.")
+        return rows[number]
 
     def _row(self, rollout: search.Found, tally: Tally, deciding: list[Label]) -> Listed:
         own_labels = [label for label in deciding if label.annotator == self.annotator]
@@ -151,39 +248,3 @@ class _Listing:
         if self.wanted.is_telling:
             return Listed(rollout, None, deciding)
         return Listed(rollout, None, own_labels)
-
-
-def browse(
-    db: Database,
-    wanted: Filter,
-    annotator: str,
-    judge: str | None,
-    show_judge: bool,
-    hidden: Collection[str],
-    snapshot: Callable[[], Snapshot] | None = None,
-) -> Iterator[list[Listed]]:
-    """Yield pages of rows. A page, which may be empty, is first recorded as seen.
-
-    `hidden` are the cases that this person is about to read. No filter gives those away, nor
-    their duplicates.
-    """
-    chosen = judges.named(db, judge)
-    among = _candidates(db, wanted, chosen, snapshot or partial(Snapshot, db))
-    coming = [rollouts.number_of(db, rollout_id) for rollout_id in hidden]
-    coming_cots = set() if show_judge else set(rollouts.digests(db, coming).values())
-    if wanted.is_telling:  # a person can tell which of their own cases a list leaves out
-        own_cots = rollouts.digests(db, blindness.own_cases(db, annotator))
-        told = [number for number, cot in own_cots.items() if cot not in coming_cots]
-        blindness.record_view(db, told, annotator)
-
-    listing = _Listing(wanted, annotator, chosen.name if chosen else "", show_judge, coming_cots)
-    for page in search.pages(db, among, wanted.run, wanted.problem, wanted.text, wanted.answer):
-        rows = listing.rows(db, page)
-        if not rows:
-            yield []  # so that the caller can give up a long search
-        for start in range(0, len(rows), SHOWN_TOGETHER):
-            shown = rows[start : start + SHOWN_TOGETHER]
-            seen = [row.rollout.number for row in shown if row.tells(annotator)]
-            if seen and not db.read_only:
-                labels.record_vote_view(db, seen, annotator)
-            yield shown

@@ -23,7 +23,7 @@ from cot_audit_store.records import Label
 if TYPE_CHECKING:
     from auditor.estimates.analysis import Analysis
     from auditor.estimates.snapshot import Snapshot
-    from auditor.review.browsing import Filter, Listed
+    from auditor.review.browsing import Filter, Listing
 
 FEWEST_FOR_OFFER = 5  # labels, before a second look is offered
 MOST_RECENT = 8  # labels on show. Far fewer than come between a case and its repeat
@@ -95,7 +95,7 @@ class ReviewSession:
         self.cases_left = 0  # in a queue that has an end: second looks or conflicts
         self.pack_size = 0
         self._rubrics_seen: dict[str, Rubric] = {}  # by task
-        self._has_filtered = False  # by votes or labels, in the browser
+        self.has_seen_lists = False  # that were chosen by votes or labels
 
         judge_name = self._judge.name if self._judge else None
         order = Order(self.annotator, queue, judge_name, trust_labels, overlap, runs=run)
@@ -358,7 +358,7 @@ class ReviewSession:
             opened.clear_stored_draft()
             if ahead:
                 self._start_draft_of(ahead[0], opened.draft.folded)
-            if self.by_hand and self._has_filtered:
+            if self.by_hand and self.has_seen_lists:
                 # The person may have picked it because a list left it out.
                 blindness.record_view(self.db, [opened.number], self.annotator)
             label = recording.record(
@@ -447,22 +447,15 @@ class ReviewSession:
     def has_correct_answer(self) -> bool:
         return totals.read(self.db)["correct"] > 0
 
-    def runs(self) -> list[str]:
-        curves = rollouts.curves(self.db, self.db.setting("published"))
-        return list(dict.fromkeys(curve.run for curve in curves.values()))
-
-    def annotators(self) -> list[str]:
-        return sorted({*labels.annotators(self.db), self.annotator})
-
-    def browse(self, wanted: "Filter") -> Iterator[list["Listed"]]:
-        from auditor.review.browsing import browse
+    def browse(self, wanted: "Filter") -> "Listing":
+        from auditor.review.browsing import Listing
 
         hidden = self.upcoming.unread
         if self.case and self.by_hand and self.case not in self.upcoming.cases:
             hidden.discard(self.case.id)  # it stays in the list that it was opened from
         if wanted.is_telling:
-            self._has_filtered = True
-        return browse(
+            self.has_seen_lists = True
+        return Listing(
             self.db,
             wanted,
             self.annotator,

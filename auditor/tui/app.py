@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -24,6 +24,7 @@ from cot_audit_store import labels
 from cot_audit_store.errors import AuditError
 
 COLLECT_SECONDS = 60
+SPELT_OUT = ("enter", "backspace")
 UNSENT = "What you typed is not saved yet. Press enter to keep it, or quit again to lose it."
 
 # The last two have no priority, so that they do not reach into a dialog.
@@ -91,6 +92,12 @@ class ReviewApp(NavigatingApp):
             return False
         return screen.admits(press, may_be_held)
 
+    def get_key_display(self, binding: Binding) -> str:
+        """Spell out the keys whose signs few people know, and few fonts have."""
+        if binding.key in SPELT_OUT or binding.key.startswith("ctrl+"):
+            return binding.key
+        return super().get_key_display(binding)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "copy":
             return bool(self.screen.selections and self.screen.get_selected_text())
@@ -101,7 +108,7 @@ class ReviewApp(NavigatingApp):
     def action_copy(self) -> None:
         text = self.screen.get_selected_text() or ""
         self.copy_to_clipboard(text)
-        self.notify(f"Copied {plural(len(text), 'character')}.", timeout=2)
+        self.notify(f"Sent {plural(len(text), 'character')} to the clipboard.", timeout=2)
 
     # Quitting
 
@@ -133,10 +140,9 @@ class ReviewApp(NavigatingApp):
         keys_of_app = {}
         for offer in offers(screen):
             if offer.node is screen:
-                run = partial(screen.run_action, offer.action)
-                commands[offer.action.removeprefix("app.")] = Command(
-                    offer.meaning, offer.keys, run
-                )
+                run_here = partial(screen.run_action, offer.action)
+                name = offer.action.removeprefix("app.")
+                commands[name] = Command(offer.meaning, offer.keys, run_here)
             elif offer.node is self:
                 keys_of_app[offer.action] = offer.keys
         for action, title in self._places():
@@ -146,8 +152,11 @@ class ReviewApp(NavigatingApp):
 
     def _places(self) -> Iterator[tuple[str, str]]:
         """Yield the action and the title of everything that can be asked for on any screen."""
-        yield "dashboard", "Go to the dashboard"
-        if not self.db.read_only:
+        # A pack has no curves, and only one queue.
+        is_pack = isinstance(self.person, ReviewSession) and self.person.is_pack
+        if not is_pack:
+            yield "dashboard", "Go to the dashboard"
+        if not is_pack and not self.db.read_only:
             for queue, title in QUEUE_TITLES.items():
                 yield f"queue({queue!r})", title
         yield "browse", "Browse all rollouts"

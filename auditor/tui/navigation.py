@@ -14,15 +14,25 @@ from textual.screen import Screen
 from auditor.review.lead import Lead
 from auditor.review.session import ReviewSession
 from auditor.tui.phrases import one_line
-from auditor.tui.requests import StartQueue
+from auditor.tui.requests import LabelCase, OpenCase, OpenCases, OpenPair, StartQueue
+from cot_audit_judge.rubrics import current_rubric
+from cot_audit_judge.tasks import DEFAULT_TASK
+from cot_audit_store import rollouts
 from cot_audit_store.errors import AuditError
 
 if TYPE_CHECKING:
     from auditor.tui.screens.review import ReviewScreen
 
 HOME = "home"  # the stack on which the app starts
-QUEUE = "queue"  # the stack of a lead's review screen
+QUEUE = "queue"  # the stack of the review screen, if the app starts on the dashboard
+MARKS_FIRST = "You have marks on this case that are in no label yet. Give it your verdict first."
 READ_ONLY = "You may read this file, but not write to it or to its folder, so you cannot label."
+
+
+def _lead_of(person: ReviewSession | Lead) -> Lead | None:
+    if isinstance(person, Lead):
+        return person
+    return Lead.of(person) if person.tour else None
 
 
 class NavigatingApp(App[None]):
@@ -34,14 +44,14 @@ class NavigatingApp(App[None]):
         super().__init__()
         self.person = person
         self.db = person.db
-        self.lead = person if isinstance(person, Lead) else None
+        self.lead = _lead_of(person)  # None for an annotator, who may open no case behind a number
+        self.starts_on_dashboard = isinstance(person, Lead)
         self.labelling: list[ReviewScreen] = []  # the screens that may hold unsaved work
         self._review: ReviewScreen | None = None
-        if self.lead:
+        self._review_mode = QUEUE if self.starts_on_dashboard else HOME
+        self.add_mode(self._review_mode, self._new_review_screen)
+        if self.starts_on_dashboard:
             self.add_mode(HOME, self._new_dashboard)
-            self.add_mode(QUEUE, self._new_review_screen)
-        else:
-            self.add_mode(HOME, self._new_review_screen)
 
     @property
     def session(self) -> ReviewSession:
@@ -64,7 +74,7 @@ class NavigatingApp(App[None]):
     def _new_dashboard(self) -> Screen[None]:
         from auditor.tui.screens.dashboard import DashboardScreen
 
-        if self.lead:
+        if self.lead and not self.lead.session:
             self.lead.start_reviewing("auto")
         return DashboardScreen(self.session)
 
@@ -95,18 +105,23 @@ class NavigatingApp(App[None]):
         """Return a lead to where they were. An annotator gets a view that opens no cases."""
         if not self._put_work_away():
             return
-        if self.lead:
+        if self.starts_on_dashboard:
             await self.switch_mode(HOME)
         else:
             await self._close_upper_screens()
             await self.push_screen(self._new_dashboard())
 
     async def on_go_back(self) -> None:
-        if self.lead:
+        if self.starts_on_dashboard:
             await self.on_open_dashboard()
 
     async def action_dashboard(self) -> None:
+        """Go to the dashboard itself, and not to a list that was opened from it."""
+        if not self._put_work_away():
+            return
         await self.on_open_dashboard()
+        if self.starts_on_dashboard:
+            await self._close_upper_screens()
 
     # The queues
 
@@ -122,18 +137,82 @@ class NavigatingApp(App[None]):
         with self.telling("The queue cannot be started"):
             if self.lead and not self.lead.session:
                 self.lead.start_reviewing(queue)
-                await self.switch_mode(QUEUE)
+                await self.switch_mode(self._review_mode)
                 return
-            if self.lead:
-                await self.switch_mode(QUEUE)
-            await self._close_upper_screens()
+            await self._go_to_review_screen()
             self.review.start_queue(queue)
+
+    async def _go_to_review_screen(self) -> None:
+        await self.switch_mode(self._review_mode)
+        await self._close_upper_screens()
+
+    # The cases behind a number. A key that is pressed twice asks twice, and is answered once.
+
+    async def on_open_cases(self, request: OpenCases) -> None:
+        from auditor.tui.screens.case_list import CaseListScreen
+
+        if self.lead and not isinstance(self.screen, CaseListScreen):
+            cases = self.lead.case_list(request.ids, request.judge)
+            await self.push_screen(CaseListScreen(request.title, cases))
+
+    async def on_open_case(self, request: OpenCase) -> None:
+        from auditor.tui.screens.whole_case import WholeCaseScreen
+
+        if not isinstance(self.screen, WholeCaseScreen):
+            with self.telling("The case cannot be opened"):
+                await self.push_screen(WholeCaseScreen(request.rollout_id, request.listing))
+
+    async def on_open_pair(self, request: OpenPair) -> None:
+        from auditor.tui.screens.pair import PairScreen
+
+        if not isinstance(self.screen, PairScreen):
+            await self.push_screen(PairScreen(request.rollout_id, request.listing))
+
+    async def on_label_case(self, request: LabelCase) -> None:
+        from auditor.tui.screens.one_case import OneCaseScreen
+
+        if self.lead is None or isinstance(self.screen, OneCaseScreen):
+            return
+        if self.lead.has_unsaved_marks_on(request.case):  # a second draft would overwrite them
+            await self._go_to_review_screen()
+            self.warn(MARKS_FIRST)
+            return
+        with self.telling("The case cannot be opened"):
+            session = self.lead.session_on(request.case.id, request.judge, request.to_adjudicate)
+            screen = OneCaseScreen(session, request.step)
+
+            def closed(_: None) -> None:
+                self.labelling.remove(screen)
+                request.ended(screen.has_labelled)
+
+            self.labelling.append(screen)
+            await self.push_screen(screen, closed)
 
     # The browser and the rubric
 
     async def action_browse(self) -> None:
+        from auditor.tui.screens.browser import BrowserScreen
+
+        if isinstance(self.screen, BrowserScreen) or not self._put_work_away():
+            return
         await self._close_upper_screens()
-        await self.review.action_browse()
+        with self.telling("The file cannot be read"):
+            if self.lead is None or self.current_mode == self._review_mode:
+                await self.review.action_browse()
+                return
+            if not self.is_screen_installed("lead's browser"):  # so that it keeps its filters
+                self.install_screen(BrowserScreen(self.lead), "lead's browser")
+            await self.push_screen("lead's browser")
 
     async def action_rubric(self) -> None:
-        await self.review.action_rubric()
+        """Show the rubric of each task in the file. A review screen shows that of its case."""
+        from auditor.tui.screens.dialogs import Page
+
+        with self.telling("The file cannot be read"):
+            tasks = sorted(set(rollouts.tasks(self.db).values())) or [DEFAULT_TASK]
+            by_text = {current_rubric(self.db, task).text: task for task in tasks}
+            if len(by_text) > 1:
+                text = "\n\n".join(f"## Task: {task}\n{text}" for text, task in by_text.items())
+            else:
+                (text,) = by_text
+            await self.push_screen(Page("Rubric", text))

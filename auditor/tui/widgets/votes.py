@@ -39,7 +39,7 @@ def _score_text(score: float) -> str:
     return f"{score:.0f}" if score == round(score) else f"{score:.2f}"
 
 
-def _reasons(vote: Vote, with_thinking: bool) -> str:
+def reasons_of(vote: Vote, with_thinking: bool) -> str:
     text = vote.text or NO_TEXT.get(vote.outcome or "", "No text was kept.")
     if not with_thinking:
         reply = (after_thinking(text) or "").strip()
@@ -49,20 +49,22 @@ def _reasons(vote: Vote, with_thinking: bool) -> str:
     return text
 
 
-def _pane_title(pane: _Pane) -> Content:
-    vote = pane.vote
+def vote_title(vote: Vote, faulted: list[int]) -> Content:
     details = ""
     if vote.outcome == "recovered":
         details += " (recovered)"
     if vote.score is not None:
         details += f" · score {vote.score:.3g}"
-    if pane.faulted:
-        details += f" ◆ {', '.join(map(str, pane.faulted))}"
+    if faulted:
+        details += f" ◆ {', '.join(map(str, faulted))}"
     return verdict_text(vote.verdict, vote.outcome or "no verdict") + line(details)
 
 
 def has_thinking(vote: Vote) -> bool:
-    return _reasons(vote, with_thinking=True).strip() != _reasons(vote, with_thinking=False).strip()
+    return (
+        reasons_of(vote, with_thinking=True).strip()
+        != reasons_of(vote, with_thinking=False).strip()
+    )
 
 
 def _says_more_than_verdict(vote: Vote) -> bool:
@@ -162,9 +164,9 @@ class Votes(Horizontal):
                 subtitle = f"simulated: {subtitle}"
             if place == 0 and len(chosen_votes) > 1:
                 subtitle = f"{_tally(chosen_votes)} {subtitle}"
-            reader.border_title = _pane_title(pane)
+            reader.border_title = vote_title(pane.vote, pane.faulted)
             reader.border_subtitle = line(subtitle)
-            reader.show(_reasons(pane.vote, self.thinking))
+            reader.show(reasons_of(pane.vote, self.thinking))
             if self.has_class("-objections") and pane.vote.verdict == "flawed":
                 reader.call_after_refresh(reader.show_from, objection_at(reader.text))
 
@@ -187,7 +189,7 @@ class Votes(Horizontal):
         width = room // max(1, len(panes))
         edges = 2 if width >= NARROWEST_PANE else 3  # the border, and a scrollbar below it
         width = max(width, NARROWEST_PANE) - PANE_EDGES
-        texts = [_reasons(pane.vote, self.thinking)[:LONG_REASON] for pane in panes]
+        texts = [reasons_of(pane.vote, self.thinking)[:LONG_REASON] for pane in panes]
         return max((len(wrap(text.rstrip(), width)) for text in texts), default=0) + edges
 
     def _panes_from(self, chosen: int, most: int) -> list[_Pane]:

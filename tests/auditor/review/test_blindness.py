@@ -6,6 +6,7 @@ import pytest
 
 from auditor.review.browsing import Filter
 from auditor.review.recording import labels_on
+from tests.helpers.browsing import all_rows
 from tests.rows import row
 
 
@@ -19,7 +20,7 @@ def is_blind(audit, name, annotator="ana"):
 
 
 def browse(**wanted):
-    return lambda session: list(session.browse(Filter(**wanted)))
+    return lambda session: all_rows(session.browse(Filter(**wanted)))
 
 
 LOOKS = {
@@ -102,7 +103,7 @@ def test_a_case_picked_after_a_filter_left_it_out_is_not_blind(audit):
         before, after = [name for name in "abc" if name != queued][:2]
         session.open(before)
         session.save("sound")
-        assert not any(session.browse(Filter(votes="all flawed")))
+        assert not all_rows(session.browse(Filter(votes="all flawed")))
         session.open(after)
         session.save("sound")
         session.advance()

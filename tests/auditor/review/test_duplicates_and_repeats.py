@@ -8,6 +8,7 @@ from auditor.review.browsing import Filter
 from auditor.review.recording import labels_on
 from cot_audit_store import assignments, rollouts
 from cot_audit_store.records import REPEAT, Assignment
+from tests.helpers.browsing import all_rows
 from tests.rows import row
 
 
@@ -51,7 +52,7 @@ def test_labels_that_differ_on_duplicates_are_one_conflict(duplicates):
 
 def test_the_browser_hides_the_duplicates_of_a_case_to_come(duplicates):
     with closing(duplicates._review_session("ana")) as session:
-        listed = [one for page in session.browse(Filter(votes="split")) for one in page]
+        listed = all_rows(session.browse(Filter(votes="split")))
         assert {one.rollout.id[0] for one in listed} == set("abc") - {session.case.response}
 
 
@@ -75,7 +76,7 @@ def read_once(audit):
 def test_a_repeat_is_blind_to_the_first_label_and_stands_beside_it(read_once):
     with closing(read_once._review_session("ana")) as session:
         assert (session.case.id, session.earlier, session.draft.note) == ("a", None, None)
-        assert [one.labels for page in session.browse(Filter()) for one in page] == [[]]
+        assert [one.labels for one in all_rows(session.browse(Filter()))] == [[]]
         session.save("sound")
         assert (readings(read_once), session.labelled) == ([(False, "flawed"), (True, "sound")], 1)
         session.undo()
@@ -199,7 +200,7 @@ def test_the_browser_shows_the_verdict_of_a_second_look(audit):
     audit.label("a", "sound", "ana")
     audit.label(audit.next_cases(1, "ana", "second-look")[0].id, "flawed", "ana")
     with closing(audit._review_session("ana")) as session:
-        ((listed,),) = session.browse(Filter())
+        (listed,) = all_rows(session.browse(Filter()))
     assert [label.verdict for label in listed.labels] == ["flawed"]
 
 

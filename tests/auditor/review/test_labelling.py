@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from auditor import Audit, AuditError
-from auditor.review.browsing import Filter, browse
+from auditor.review.browsing import Filter, Listing
 from auditor.review.recording import labels_on
 from cot_audit_store import assignments
 from cot_audit_store.labels import annotators
+from tests.helpers.browsing import all_rows
 from tests.rows import row
 
 
@@ -233,11 +234,7 @@ def test_a_new_gold_checks_the_problem_again_and_survives_another_import(audit):
 
 
 def listed(audit, hidden=(), **wanted):
-    return [
-        one
-        for page in browse(audit._db, Filter(**wanted), "ana", None, False, hidden)
-        for one in page
-    ]
+    return all_rows(Listing(audit._db, Filter(**wanted), "ana", None, False, hidden))
 
 
 def test_the_browser_filters(audit):

@@ -352,4 +352,4 @@ async def test_the_browser_draws_a_formula_that_runs_past_its_column(audit):
     async with reviewing(audit, size=(120, 24)) as (pilot, _):
         await press(pilot, "b")
         await settle(pilot)
-        assert "a/2 + 1/3" in pilot.app.screen.table.get_row_at(0)[-1].plain
+        assert "a/2 + 1/3" in pilot.app.screen.table.render_line(1).text

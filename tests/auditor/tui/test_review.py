@@ -415,14 +415,14 @@ async def test_the_browser_searches_and_keeps_its_place(audit):
         await settle(pilot)
         await press(pilot, "ctrl+end")
         await settle(pilot)
-        assert pilot.app.screen.table.row_count > 50
+        assert pilot.app.screen.table.row_count == 150
         await type_ahead(pilot, "enter", "enter")
-        assert session.case.id == "r99"
+        assert session.case.id == "r299"
         await press(pilot, "y", "b")
         await settle(pilot)
         assert "✓ ana" in screen(pilot)
-        await press(pilot, "down", "enter")
-        assert session.case.id == "r101"
+        await press(pilot, "up", "enter")
+        assert session.case.id == "r297"
 
 
 async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):

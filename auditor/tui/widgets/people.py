@@ -1,0 +1,29 @@
+"""What people made of a case: each label, with its step, its kind and its note."""
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from auditor.review.browsing import Listed
+from auditor.tui.phrases import line
+from auditor.tui.rollout_text import labels_in_full, verdict_cell
+
+
+class People(VerticalScroll):
+    DEFAULT_CSS = "People { scrollbar-size-vertical: 1; }"
+
+    def __init__(self) -> None:
+        super().__init__(id="people", classes="pane")
+        self._labels = Static()
+
+    def compose(self) -> ComposeResult:
+        yield self._labels
+
+    def show(self, row: Listed) -> None:
+        self.border_title = line("People: ") + verdict_cell(row)
+        self._labels.update(labels_in_full(row))
+        self.scroll_home(animate=False)
+
+    def clear(self) -> None:
+        self.border_title = None
+        self._labels.update()
