@@ -41,6 +41,12 @@ def get(db: Database, name: str, stamp: object) -> Any:
     return from_json(db.value(sql, name, _stamped(stamp)))
 
 
+def all_under(db: Database, prefix: str, stamp: object) -> list[Any]:
+    """The values that hold, of those whose names begin with this."""
+    sql = "SELECT value FROM cache WHERE name >= ?1 AND name < ?1 || char(1114111) AND stamp = ?2"
+    return [from_json(value) for (value,) in db.rows(sql, prefix, _stamped(stamp))]
+
+
 def put(db: Database, name: str, stamp: object, value: object) -> None:
     text = json.dumps(value, separators=(",", ":"))
     with suppress(AuditError):  # a file that this user may only read

@@ -123,6 +123,11 @@ class Database:
             self.close()
             raise
 
+    @property
+    def opened(self) -> Path:
+        """The file that is read, which is the passing copy if one was made."""
+        return self._file
+
     def close(self) -> None:
         while self._connections:
             self._connections.popitem()[1].close()

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from cot_audit_store import label_results
 from cot_audit_store.consensus import merged
@@ -114,6 +114,25 @@ def all_logs(db: Database) -> Logs:
     return _logs(
         [row for span in db.spans("labels", PAGE) for row in db.rows(sql, *span, published)]
     )
+
+
+class Entry(NamedTuple):
+    """The least that tells the entries of the log apart."""
+
+    uid: str
+    annotator: str
+    cot: int  # its digest
+    verdict: str | None
+
+
+def entries_in_order(db: Database) -> list[Entry]:
+    """The entries on correct rollouts, as they came into this file."""
+    sql = (
+        "SELECT l.uid, l.annotator, l.digest, l.verdict"
+        " FROM labels l CROSS JOIN rollouts r ON r.id = l.rollout_id"
+        f" WHERE l.id > ? AND l.id <= ? AND l.import_id <= {PUBLISHED} AND r.correct ORDER BY l.id"
+    )
+    return [Entry(*row) for span in db.spans("labels", PAGE) for row in db.rows(sql, *span)]
 
 
 def labelled(db: Database) -> set[int]:

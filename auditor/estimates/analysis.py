@@ -27,6 +27,8 @@ FEWEST_FOR_PANEL = 20
 # and if this share of the rollouts that it voted on were chosen for reading before it did.
 FEWEST_CHOSEN = 10
 MOSTLY = 0.9
+# What an analysis works out at length, and is the same whichever judge is audited.
+OF_NO_JUDGE = ("labelled", "following", "soundness", "panel_chance", "_panel_soundness")
 
 
 def judge_named(db: Database, name: str | None) -> Judge | None:
@@ -53,6 +55,12 @@ class Analysis:
     def population(self) -> Population:
         return self.snapshot.population
 
+    def of_judge(self, judge: Judge | None) -> "Analysis":
+        """The analysis of another judge, with the fits that this one has made so far."""
+        other = replace(self, judge=judge)
+        vars(other).update({name: vars(self)[name] for name in OF_NO_JUDGE if name in vars(self)})
+        return other
+
     # Labels
 
     @cached_property
@@ -72,13 +80,20 @@ class Analysis:
         return self.labelled.labels
 
     @cached_property
+    def labelled_cots(self) -> Integers:
+        """The position of one rollout for each labelled CoT of each curve."""
+        population = self.population
+        read = np.flatnonzero(self.labels.read)
+        distinct, _ = distinct_rows(
+            np.column_stack([population.curve[read], population.original[read]])
+        )
+        return read[distinct]
+
+    @cached_property
     def labels_by_curve(self) -> Integers:
         """How many different CoTs of each curve have a label."""
-        population = self.population
-        read = self.labels.read
-        cots = np.column_stack([population.curve[read], population.original[read]])
-        distinct, _ = distinct_rows(cots)
-        return np.bincount(cots[distinct, 0], minlength=len(self.snapshot.curves))
+        curves = self.population.curve[self.labelled_cots]
+        return np.bincount(curves, minlength=len(self.snapshot.curves))
 
     @cached_property
     def is_unread(self) -> Flags:

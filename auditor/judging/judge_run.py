@@ -11,6 +11,7 @@ import numpy as np
 
 from auditor.estimates.snapshot import Snapshots
 from auditor.judging.definition import define, stored_definition, with_our_function
+from auditor.judging.heartbeat import beating
 from auditor.judging.options import JudgeOptions, Progress
 from auditor.judging.pending_votes import OwedVote, PendingVotes, Work, copy_of
 from auditor.stats.arrays import Integers
@@ -170,8 +171,12 @@ async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) 
         left = sum(1 for _ in pending.unfinished())
         judge_run = JudgeRun(pending, left + pending.expected * pending.judge.votes)
         work = pending.planned(pending.unfinished())
-        # The plan ends while votes are still on their way, and they may widen a curve again.
-        while (first := next(work, None)) is not None:
-            await judge_run.run(launcher, every, chain([first], work))
-            work = pending.planned()
+        may_stop_early = bool(options.precision or pending.judge.rule)
+        with beating(
+            db, pending.judge.name, judge_run.progress, judge_run.failures, may_stop_early
+        ):
+            # The plan ends while votes are still on their way, and they may widen a curve again.
+            while (first := next(work, None)) is not None:
+                await judge_run.run(launcher, every, chain([first], work))
+                work = pending.planned()
         return replace(judge_run.summary(), half_width=pending.conclude())

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from auditor.stats.terms import Figure
-
 UNITS = "In percent; [a, b] is a 95% interval."
 
 
@@ -69,16 +67,4 @@ class Exhibits:
     rows: Sequence[Exhibit]
 
 
-@dataclass(frozen=True)
-class Plot:
-    """One curve over K, for the dashboard."""
-
-    title: str
-    ks: Sequence[int]
-    passes: Sequence[Figure | None]
-    judged: Sequence[Figure | None]
-    audited: Sequence[Figure | None]
-
-
 Block = Table | Facts | Remark | Exhibits
-Pane = Table | Plot

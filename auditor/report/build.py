@@ -7,9 +7,9 @@ from operator import attrgetter
 from typing import Any, TypedDict, cast
 
 from auditor.estimates.analysis import Analysis
-from auditor.report import panes
-from auditor.report.blocks import Block, Pane, Remark, Table
+from auditor.report.blocks import Block, Remark, Table
 from auditor.report.next_step import Progress, awaits_judge, forecast, next_step
+from auditor.report.panes import Pane
 from auditor.report.section import Conclusion, Method, Note, Place, Section, Source, Topic, View
 from auditor.report.sections import (
     agreement,
@@ -42,6 +42,8 @@ from auditor.report.selection import ReportOptions
 from auditor.report.widths import widths_of
 from cot_audit_store import unread
 from cot_audit_store.database import Database
+
+WEAK = "The estimate is weak"
 
 
 class Sections(TypedDict):
@@ -165,7 +167,7 @@ def _weakness(report: provenance.Part, conclusions: Sequence[Conclusion]) -> lis
     reasons = dict.fromkeys(filter(None, (conclusion.weakness for conclusion in conclusions)))
     if not reasons or report["provenance"]["estimator"] != "model":
         return []
-    return [f"The estimate is weak: {', and '.join(reasons)}."]
+    return [f"{WEAK}: {', and '.join(reasons)}."]
 
 
 def _next_step(
@@ -203,6 +205,11 @@ def opening_answers(report: Report) -> Iterator[tuple[str, list[str]]]:
     yield "What next?", [answer["next"]]
 
 
+def weaknesses(report: Report) -> list[str]:
+    """The sentence that says why the estimate is weak, if it is."""
+    return [line for line in report["answer"]["curves"][-1:] if line.startswith(WEAK)]
+
+
 def plain_findings(report: Report) -> list[str]:
     """The findings without the warnings and the next step, which stand above them."""
     return report["findings"][len(report["warnings"]) : -1]
@@ -226,9 +233,5 @@ def blocks(report: Report, place: Place) -> list[Block]:
     return [block for view in views(place) for block in blocks_of(view, report)]
 
 
-def panes_of(report: Report, source: Source) -> list[panes.Pane]:
+def panes_of(report: Report, source: Source) -> list[Pane]:
     return [pane for section in SECTIONS.values() for pane in section.panes(report, source)]
-
-
-def dashboard_panes(analysis: Analysis) -> list[Pane]:
-    return [*curves.panes(analysis), *rates.panes(analysis)]

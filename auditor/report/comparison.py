@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import floor
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis, is_panel, judge_named
+from auditor.report.behind import RATES, Behind, figure_span
+from auditor.report.panes import Cell, Grid, Line, OtherJudge, Pane, Prose, Span, Tone
+from auditor.report.section import Source
 from auditor.report.sections import agreement, people
 from auditor.report.sections.cases import reasons
 from auditor.report.sections.rates import Rates
+from auditor.report.wording import NO_FIGURE, sign, signed
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
 from auditor.stats.figures import summarise
@@ -25,6 +30,7 @@ from cot_audit_store.errors import AuditError
 from cot_audit_store.records import HALVES, Judge, Verdict, Vote, half_of
 
 MOST_CASES = 200
+TONE_OF_SIGN: dict[int, Tone] = {-1: "good", 0: "plain", 1: "bad"}  # of a difference in errors
 
 
 class ComparedJudge(Rates):
@@ -78,6 +84,12 @@ def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
     return of_groups[population.group]
 
 
+def _kept_to(analysis: Analysis, inside: Flags) -> Analysis:
+    positions = analysis.snapshot.positions(analysis.logs)
+    kept = [number for number, position in positions.items() if inside[position]]
+    return replace(analysis, logs={number: analysis.logs[number] for number in kept})
+
+
 def _reasons(votes: Sequence[Vote], judge: str, verdict: Verdict | None) -> str | None:
     """The reasons in the judge's first vote that gives this verdict and has any."""
     given = (reasons(vote) for vote in votes if vote.judge == judge and vote.verdict == verdict)
@@ -101,13 +113,7 @@ class _Contest:
         self._db = db
         self._half = half
         self.inside = _in_half(db, analysis, half)
-        positions = analysis.snapshot.positions(analysis.logs)
-        logs = {
-            number: analysis.logs[number]
-            for number, position in positions.items()
-            if self.inside[position]
-        }
-        self.analysis = replace(analysis, logs=logs)
+        self.analysis = analysis if half is None else _kept_to(analysis, self.inside)
         self.entrants = [self._entrant(judge, analysis.follows(judge)) for judge in chosen]
         soundness = self.analysis.soundness
         self.can_rate = soundness is not None and not soundness.unsampled[self.inside].any()
@@ -292,3 +298,67 @@ def compare(db: Database, analysis: Analysis, names: Sequence[str], half: str | 
         "cases": list(contest.clashes()),
         "notes": list(_notes(contest, half)),
     }
+
+
+# On the dashboard
+
+
+def _judge_line(contest: _Contest, entrant: _Entrant, behind: Behind) -> Line:
+    name = entrant.judge.name
+    row = contest.row(entrant)
+    first = contest.entrants[0]
+    line: list[Cell] = [Span(entrant.judge.title, OtherJudge(name))]
+    for rate in RATES:
+        cases = behind.rate(rate, f"of {name}", votes=entrant.rated_votes, judge=name)
+        line.append(figure_span(row[rate], cases))
+    decided = behind.estimate(f"what {name} has decided", entrant.calls != UNDECIDED, name)
+    line.append(Span(f"{floor(100 * row['decided'] / len(entrant.calls))}%", decided))
+    differs = (entrant.calls != first.calls) & (np.minimum(entrant.calls, first.calls) != UNDECIDED)
+    positions = np.flatnonzero(differs & contest.analysis.labels.read)
+    title = f"Labelled cases on which {name} and {first.judge.name} differ"
+    clashes = behind.exactly(title, positions, name)
+    line.append(NO_FIGURE if entrant is first else Span(f"{len(clashes.ids):,}", clashes))
+    tokens = row["tokens_per_vote"]
+    line.append(Span(f"{tokens:,.0f}", decided) if tokens else NO_FIGURE)
+    return line
+
+
+def _difference_line(contest: _Contest, entrant: _Entrant, behind: Behind) -> Line:
+    name = entrant.judge.name
+    row = contest.minus_first(entrant)
+    both = entrant.rated_on & contest.entrants[0].rated_on
+    line: list[Cell] = [entrant.judge.title]
+    for rate in RATES:
+        where = f"of {name} against {row['baseline']}"
+        cases = behind.rate(rate, where, both, votes=entrant.rated_votes, judge=name)
+        difference = row[rate]
+        span = figure_span(difference, cases, signed(difference))
+        line.append(replace(span, tone=TONE_OF_SIGN[sign(difference) if difference else 0]))
+    return line
+
+
+def comparison_panes(source: Source) -> Iterator[Pane]:
+    """The report's judge beside all the others, if there are any."""
+    analysis = source.analysis
+    judges_known = len(analysis.snapshot.judges) + is_panel(analysis.judge)
+    if judges_known < 2 or not len(analysis.snapshot.numbers):
+        return
+    contest = _Contest(source.db, analysis, _chosen(source.db, analysis, []), None)
+    first, *others = contest.entrants
+    yield Grid(
+        tab="Judges",
+        title="All judges, on the same labels",
+        columns=["judge", "FPR", "FNR", "decided", "differs", "tokens"],
+        rows=[_judge_line(contest, entrant, source.behind) for entrant in contest.entrants],
+        caption="Enter on a name shows that judge on every tab. 'differs' counts the labelled"
+        " cases that it decides otherwise than the first, and 'tokens' are those of a vote.",
+    )
+    if contest.can_rate:
+        yield Grid(
+            tab="Judges",
+            title=f"Paired differences from {first.judge.name}, in points",
+            columns=["judge", "FPR", "FNR"],
+            rows=[_difference_line(contest, entrant, source.behind) for entrant in others],
+        )
+    notes = [[Span(note, tone="quiet")] for note in _notes(contest, None)]
+    yield Prose(tab="Judges", rank=2, lines=notes)

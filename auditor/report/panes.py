@@ -14,7 +14,8 @@ TABS: tuple[Tab, ...] = get_args(Tab)
 # The parts of a tab. The `side` stands beside the plots, between the `top` and the `body`.
 Slot = Literal["top", "side", "body"]
 SLOTS: tuple[Slot, ...] = get_args(Slot)
-Tone = Literal["plain", "strong", "quiet", "good", "bad", "warning"]
+Tone = Literal["plain", "strong", "quiet", "heading", "good", "bad", "warning"]
+RUN_COLOURS = 8  # and so the most runs in one plot
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class TextPane:
     title: str = ""
     slot: Slot = "body"
     rank: int = 0  # the lowest comes first in its slot. Equal ones keep the order of the sections
+    is_optional: bool = False  # it is left out where its slot would have to scroll
     # Only for estimates over many cases that rest on the analysis alone. An annotator's analysis
     # takes labels in batches, whereas the totals of the file move with each label.
     for_annotators: bool = False
@@ -83,7 +85,7 @@ class Trace:
     colour: int | Tone  # a number is a place among the colours that tell runs apart
     xs: Sequence[float]
     figures: Sequence[Figure | None]
-    is_faint: bool = False  # it is there for comparison, and has no band
+    has_band: bool = True
     is_dashed: bool = False  # it is unread, or partly judged
     unread_xs: Sequence[float] = ()
 

@@ -243,14 +243,17 @@ def _precision_lines(precision: Forecast, status: Status) -> Lines:
         yield "", f"and {len(people) - MOST_PEOPLE:,} more, whom `cot-audit report` lists"
 
 
-def _on_old_figures(status: Status) -> tuple[str, str]:
+def _on_old_figures(status: Status, is_refreshing: bool) -> tuple[str, str]:
     has_states = any(claim["choices"] is not None for claim in status["claims"])
     if status["precision"] or has_states:
-        return "", "These predate the latest changes. `status --refresh` updates them."
-    return "Intervals", "not worked out yet. `status --refresh` does that"
+        remedy = "" if is_refreshing else " `status --refresh` updates them."
+        return "", f"These predate the latest changes.{remedy}"
+    remedy = "" if is_refreshing else ". `status --refresh` does that"
+    return "Intervals", f"not worked out yet{remedy}"
 
 
-def _lines(status: Status) -> Lines:
+def status_lines(status: Status, is_refreshing: bool = False) -> Lines:
+    """With `is_refreshing`, they do not ask the user to refresh old figures."""
     yield "Curves", listing(status["curves"]) or "none"
     if status["unread"]:
         yield "Unread", f"{listing(status['unread'])}; `review --run RUN` reads one"
@@ -265,7 +268,7 @@ def _lines(status: Status) -> Lines:
     for claim in status["claims"]:
         yield "Claim", claim_sentence(claim)
     if not status["precision_is_current"]:
-        yield _on_old_figures(status)
+        yield _on_old_figures(status, is_refreshing)
     if status["answer_reports"]:
         doubts = plural(status["answer_reports"], "doubt")
         yield "Reported", f"{doubts} on a gold or an answer; see `review`, b, answer reported"
@@ -279,4 +282,4 @@ def _lines(status: Status) -> Lines:
 
 def status_text(status: Status) -> str:
     """The status as plain text, since Rich is slow to load."""
-    return "\n".join(f"{name:<11}{' '.join(text.split())}" for name, text in _lines(status))
+    return "\n".join(f"{name:<11}{' '.join(text.split())}" for name, text in status_lines(status))

@@ -7,6 +7,7 @@ from auditor.stats.terms import Figure
 from cot_audit_judge.tasks import TASKS
 
 NO_FIGURE = "–"
+NARROWEST_IN_WHOLE_PERCENT = 0.04
 
 
 class Words(NamedTuple):
@@ -53,6 +54,17 @@ def shown(
     return f"{estimate} [{low}, {high}]" if interval else f"~{estimate}"
 
 
+def briefly(figure: Figure | None, unit: str = "", *, interval: bool = True) -> str:
+    """A figure in whole percent, unless that hides its interval or passes it off as 0 or 100."""
+    if figure is None:
+        return NO_FIGURE
+    width = figure["high"] - figure["low"]
+    is_narrow = 0 < width < NARROWEST_IN_WHOLE_PERCENT
+    is_near_an_end = 0 < figure["high"] < 0.01 or 0.99 < figure["low"] < 1
+    form = "z.1f" if is_narrow or is_near_an_end else "z.0f"
+    return shown(figure, form, interval=interval, unit=unit)
+
+
 def bare(figure: Figure | None, form: str = "z.1f", scale: float = 100) -> str:
     """A figure without its interval, and without the mark of an estimate."""
     if figure is None or figure["estimate"] is None:
@@ -89,18 +101,18 @@ def apart(first: Figure, second: Figure) -> bool:
     return percent(higher_start) > percent(lower_end)
 
 
-def _decimals(difference: Figure) -> int:
+def _decimals(difference: Figure, least: int = 1) -> int:
     """As many places as show on which side of zero each end lies."""
     ends = [100 * end for end in (difference["low"], difference["high"]) if end]
-    for places in (1, 2, 3):
+    for places in range(least, 4):
         if all(round(end, places) for end in ends):
             return places
     return 1
 
 
-def signed(difference: Figure | None, unit: str = "") -> str:
+def signed(difference: Figure | None, unit: str = "", least_places: int = 1) -> str:
     """A difference in points."""
-    places = _decimals(difference) if difference else 1
+    places = _decimals(difference, least_places) if difference else 1
     return shown(difference, f"+z.{places}f", unit=unit)
 
 

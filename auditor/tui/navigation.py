@@ -72,11 +72,13 @@ class NavigatingApp(App[None]):
         return self._review
 
     def _new_dashboard(self) -> Screen[None]:
-        from auditor.tui.screens.dashboard import DashboardScreen
+        from auditor.tui.dashboard.screen import DashboardScreen
 
-        if self.lead and not self.lead.session:
-            self.lead.start_reviewing("auto")
-        return DashboardScreen(self.session)
+        chosen = self.lead or self.session.order
+        is_lead = self.lead is not None
+        return DashboardScreen(
+            self.db, chosen.annotator, chosen.judge, chosen.trust_labels, is_lead
+        )
 
     @contextmanager
     def telling(self, title: str) -> Iterator[None]:

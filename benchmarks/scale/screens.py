@@ -44,7 +44,7 @@ def review(folder: Path) -> Iterator[tuple[str, Usage]]:
         for name, keys, sign in [
             ("the votes", b"v", rb"simulated"),
             ("the help", b"?", rb"[Uu]ndo"),
-            ("the dashboard, to its figures", b"d", rb"K = \d\d"),
+            ("the dashboard, to its figures", b"d", rb"K=1"),
             ("the browser", b"b", rb"enter opens"),
         ]:
             yield name, _answer(terminal, keys, sign)

@@ -8,7 +8,9 @@ from typing import TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
+from auditor.report.behind import figure_span
 from auditor.report.blocks import Table
+from auditor.report.panes import Grid, Line, Pane
 from auditor.report.section import (
     Chapter,
     Conclusion,
@@ -63,15 +65,22 @@ def _pair(analysis: Analysis, names: tuple[str, str], verdicts: list[list[int]])
     }
 
 
+def _read_by_several(analysis: Analysis) -> dict[int, dict[str, int]]:
+    """By the position of each such CoT, whether each of its readers called it sound."""
+    verdicts = {}
+    for position, consensus in analysis.labelled.by_cot.items():
+        firsts = [label for label in consensus.independent if label.role == "first"]
+        said = {label.annotator: int(label.verdict == "sound") for label in firsts}
+        if len(said) > 1:
+            verdicts[position] = said
+    return verdicts
+
+
 def agreement_in(analysis: Analysis) -> Figures:
     """None until two people have decided the same rollout without having seen the votes."""
     tallies = []  # of sound and flawed verdicts, for each CoT
     by_pair = defaultdict(list)
-    for consensus in analysis.labelled.by_cot.values():
-        firsts = [label for label in consensus.independent if label.role == "first"]
-        said = {label.annotator: int(label.verdict == "sound") for label in firsts}
-        if len(said) < 2:
-            continue
+    for said in _read_by_several(analysis).values():
         sound = sum(said.values())
         tallies.append([sound, len(said) - sound])
         for first, second in combinations(sorted(said), 2):
@@ -157,4 +166,43 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
         yield from methods(Topic.AGREEMENT, _methods(report))
 
 
-SECTION = Section(figures, Chapter.ANNOTATORS, [View("agreement", table)], sentences, flat)
+def _pair_line(pair: AnnotatorPair, source: Source, verdicts: dict[int, dict[str, int]]) -> Line:
+    first, second = pair["annotators"]
+    names = f"{first} and {second}"
+    both = [position for position, said in verdicts.items() if first in said and second in said]
+    differing = [
+        position for position in both if verdicts[position][first] != verdicts[position][second]
+    ]
+    cases = source.behind.exactly(f"Cases behind the kappa of {names}", both)
+    return [
+        names,
+        source.behind.count(f"Read by both {names}", both),
+        source.behind.count(f"Where {names} differ", differing),
+        figure_span(pair["kappa"], cases, decimal(pair["kappa"])),
+    ]
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    agreement = report["agreement"]
+    if agreement is None:
+        return
+    behind = source.behind
+    verdicts = _read_by_several(source.analysis)
+    split = [position for position, said in verdicts.items() if len(set(said.values())) > 1]
+    cases = behind.exactly("Cases behind Krippendorff's alpha", verdicts)
+    everyone: Line = [
+        "everyone (Krippendorff's alpha)",
+        behind.count("Read by two or more", verdicts),
+        behind.count("Where first readings differ", split),
+        figure_span(agreement["alpha"], cases, decimal(agreement["alpha"])),
+    ]
+    rows = [_pair_line(pair, source, verdicts) for pair in agreement["pairs"]]
+    yield Grid(
+        tab="Team",
+        title="Between annotators",
+        columns=["annotators", "both read", "differ", "kappa"],
+        rows=[*rows, everyone] if len(rows) > 1 else rows,
+    )
+
+
+SECTION = Section(figures, Chapter.ANNOTATORS, [View("agreement", table)], sentences, flat, panes)

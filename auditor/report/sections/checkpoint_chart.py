@@ -32,7 +32,7 @@ LINES: dict[Series, dict[str, Any]] = {
 SINGLE_RUN_COLOURS: dict[Series, str] = {"pass_at_k": GREY, MAJORITY: ORANGE}
 
 
-def _telling_ks(rows: list[Point], count: int) -> list[int]:
+def telling_ks(rows: list[Point], count: int) -> list[int]:
     """The least, the greatest and, if there is room, the middle K of those that all curves have."""
     ks_of_curves = [{row["k"] for row in of_curve} for of_curve in by_curve(rows).values()]
     shared = sorted(set.intersection(*ks_of_curves))
@@ -63,7 +63,7 @@ class _ChartOverCheckpoints:
         data = []
         for benchmark, panels in zip(benchmarks, drawing.in_pages(cells, across), strict=True):
             on_benchmark = [row for row in self.points if row["benchmark"] == benchmark]
-            ks = _telling_ks(on_benchmark, across)
+            ks = telling_ks(on_benchmark, across)
             where = f"{drawing.label(benchmark, 6 + 6 * columns)}, " if benchmark else ""
             for axes in panels[len(ks) :]:
                 axes.set_axis_off()

@@ -13,11 +13,13 @@ from auditor.report.claim_states import (
     STATES,
     ClaimRow,
     Reason,
+    State,
     bare_row,
     claim_sentence,
     claim_title,
 )
 from auditor.report.contest import Contest, Numbers, contest_of
+from auditor.report.panes import Cases, Line, Pane, Prose, Span, Tone
 from auditor.report.section import (
     Conclusion,
     Method,
@@ -28,12 +30,21 @@ from auditor.report.section import (
     Topic,
     View,
 )
-from auditor.report.wording import NO_FIGURE, sign, signed
+from auditor.report.wording import NO_FIGURE, sign, signed, with_mark
 from auditor.stats.leads import FEWEST_PROBLEMS, Lead
 from auditor.stats.terms import MAJORITY
+from auditor.text.wording import plural
 from cot_audit_store.records import Claim
 
 WORTH_READING = 0.1  # the least chance that labels settle a claim, for it to stay open
+MOST_IN_DETAIL = 3  # claims on the dashboard
+WIDE = 0.1  # an interval that needs no decimals there
+TONES: dict[State, Tone] = {
+    "shown": "good",
+    "refuted": "bad",
+    "open": "warning",
+    "needs_problems": "warning",
+}
 
 Figures = list[ClaimRow]
 
@@ -164,6 +175,43 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
     )
 
 
+# Panes
+
+
+def _details(row: ClaimRow, cases: Cases) -> Line:
+    """The difference, and what would settle the claim."""
+    remarks = []
+    if row["labels_needed"]:
+        remarks.append(f"about {plural(row['labels_needed'], 'more label')}")
+    if row["problems_needed"]:
+        remarks.append(f"about {row['problems_needed']:,} problems")
+    remark = Span(" ".join(remarks), tone="quiet")
+    difference = row["difference"]
+    if difference is None:
+        return ["  ", remark] if remarks else []
+    is_wide = difference["high"] - difference["low"] >= WIDE
+    text = signed(difference, least_places=0 if is_wide else 1)
+    return ["  ", Span(text, cases), " ", remark]
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    """Of many claims, each has only its state."""
+    snapshot = source.analysis.snapshot
+    lines: list[Line] = []
+    for claim, row in zip(snapshot.claims, report["claims"], strict=True):
+        curves = [number for pair in snapshot.compared_by(claim) for number in pair]
+        cases = source.behind.on_curves(f"the claim that {row['claim']}", curves)
+        state = Span(STATES[row["state"]], cases, TONES[row["state"]])
+        title = with_mark(row["claim"], is_unread=bool(row["unread"]))
+        lines.append([f"{title}: ", state])
+        if len(report["claims"]) <= MOST_IN_DETAIL:
+            lines.append(_details(row, cases))
+    yield Prose(tab="Overview", slot="side", lines=list(filter(None, lines)), for_annotators=True)
+
+
 SECTION = Section(
-    figures, views=[View("claims", table, Place.PAGE | Place.PAPER)], sentences=sentences
+    figures,
+    views=[View("claims", table, Place.PAGE | Place.PAPER)],
+    sentences=sentences,
+    panes=panes,
 )

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from auditor.estimates.analysis import Analysis
+from auditor.report.behind import figure_span
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import CurveRow, curve_of, row_for
 from auditor.report.next_step import REVIEW
+from auditor.report.panes import Grid, Line, Pane
 from auditor.report.section import (
     Chapter,
     Charts,
@@ -23,10 +25,12 @@ from auditor.report.section import (
 from auditor.report.sections import rates
 from auditor.report.sections.checkpoint_chart import charts_over_checkpoints
 from auditor.report.sections.counts import words_of
+from auditor.report.sections.curve_panes import curve_panes
 from auditor.report.sections.provenance import decider
 from auditor.report.sections.summaries import plain_name, short_name, unread_curves
 from auditor.report.wording import shown
 from auditor.stats.rates import ByVotes
+from auditor.stats.rules import ACCEPT, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import listing
 from cot_audit_store.records import Curve
@@ -152,6 +156,38 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
     )
 
 
+# Panes
+
+
+def _errors_pane(report: Part, source: Source) -> Grid:
+    analysis = source.analysis
+    is_accepted = decide(MAJORITY, analysis.rated_votes) == ACCEPT
+    lines: list[Line] = []
+    for curve, row in zip(source.curves, report["curve_errors"], strict=True):
+        name = short_name(report, curve.curve)
+        on_curve = analysis.population.curve == curve.number
+        labelled = analysis.labelled_cots[on_curve[analysis.labelled_cots]]
+        accepted = source.behind.estimate(f"what is accepted on {name}", on_curve & is_accepted)
+        lines.append(
+            [
+                name,
+                source.behind.count(f"Labelled on {name}", labelled),
+                *rates.rate_cells(row, source, f"on {name}", on_curve),
+                figure_span(row["flawed_of_accepted"], accepted),
+            ]
+        )
+    columns = ["curve", "labels", "FPR", "FNR", "flawed, of accepted"]
+    return Grid(
+        tab="Mistakes", title="By curve", rank=1, columns=columns, rows=lines, caption=UNITS
+    )
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    yield from curve_panes(report, source)
+    if len(report["curve_errors"]) > 1 and rates.can_rate(report):
+        yield _errors_pane(report, source)
+
+
 SECTION = Section(
     figures,
     Chapter.ERRORS,
@@ -162,4 +198,5 @@ SECTION = Section(
         View("curve-errors", partial(table, brief=False), Place.FULL | Place.PAPER),
     ],
     sentences=sentences,
+    panes=panes,
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
-from auditor.report.blocks import Plot, Table
+from auditor.report.blocks import Table
 from auditor.report.curve_rows import (
     COMPARED,
     CurveRow,
@@ -45,7 +45,7 @@ from auditor.report.sections.summaries import (
     named_rows,
     short_name,
 )
-from auditor.report.selection import ShownCurve, shown_curves
+from auditor.report.selection import ShownCurve
 from auditor.report.wording import as_range, in_percent, shown, with_mark, words_for
 from auditor.stats.curves import Successes, curve_figures
 from auditor.stats.figures import figure
@@ -219,19 +219,6 @@ def by_rule(report: Part) -> Iterator[Table]:
     of_curves = by_curve(report["curves"])
     for summary in report["summaries"]:
         yield _curve_table(report, summary, of_curves[curve_of(summary)])
-
-
-def panes(analysis: Analysis) -> Iterator[Plot]:
-    quick = points(analysis, shown_curves(analysis), only=COMPARED)
-    for curve, of_curve in by_curve(quick).items():
-        is_unread = of_curve[0]["unread"] and analysis.soundness is not None
-        yield Plot(
-            with_mark(curve, is_unread=is_unread),
-            [point["k"] for point in of_curve],
-            values_of(of_curve, "pass_at_k"),
-            values_of(of_curve, MAJORITY),
-            values_of(of_curve, "audited"),
-        )
 
 
 # The chart over K

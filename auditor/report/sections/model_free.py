@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
+from auditor.report.behind import Rate
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import (
     Baseline,
@@ -249,7 +250,7 @@ def _check_rates(
     flawed_rejected = (decision == 0).sum() - sound_rejected
     fpr = ratio(flawed_accepted, flawed_accepted + flawed_rejected)
     fnr = ratio(sound_rejected, sound_rejected + sound_accepted)
-    by_name: dict[rates.Rate, Floats] = {"fpr": fpr, "fnr": fnr}
+    by_name: dict[Rate, Floats] = {"fpr": fpr, "fnr": fnr}
     for name, values in by_name.items():
         figure = audited[name]
         if figure is not None and not np.isnan(values[0]):

@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import permutations
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
+from auditor.report.behind import figure_span
 from auditor.report.blocks import UNITS, Table
 from auditor.report.next_step import Person
+from auditor.report.panes import Grid, Line, Pane, Span
 from auditor.report.section import Chapter, Section, Sentence, Source, View
 from auditor.report.sections.agreement import warned_of
-from auditor.report.wording import NO_FIGURE, in_percent, percent, shown
+from auditor.report.wording import NO_FIGURE, briefly, in_percent, percent, shown
 from auditor.stats.figures import interval_around
 from auditor.stats.terms import Figure
 
@@ -27,6 +29,11 @@ Figures = list[Person]
 
 class Part(TypedDict):
     people: Figures
+
+
+class _Comparison(NamedTuple):
+    position: int
+    agrees: bool
 
 
 def _seconds(analysis: Analysis) -> dict[str, list[float]]:
@@ -47,15 +54,16 @@ def seconds_per_label(analysis: Analysis) -> float | None:
     return round(sum(times) / len(times), 1)
 
 
-def _comparisons(analysis: Analysis) -> dict[str, list[bool]]:
-    """By person: whether each first reading agrees with a colleague's, or with their own repeat."""
-    agreements = defaultdict(list)
-    for consensus in analysis.labelled.by_cot.values():
+def _comparisons(analysis: Analysis) -> dict[str, list[_Comparison]]:
+    """By person: each first reading, held against a colleague's or against their own repeat."""
+    comparisons = defaultdict(list)
+    for position, consensus in analysis.labelled.by_cot.items():
         for label, other in permutations(consensus.independent, 2):
             is_comparable = other.annotator == label.annotator or other.role == "first"
             if label.role == "first" and is_comparable:
-                agreements[label.annotator].append(label.verdict == other.verdict)
-    return agreements
+                agrees = label.verdict == other.verdict
+                comparisons[label.annotator].append(_Comparison(position, agrees))
+    return comparisons
 
 
 def _errors(analysis: Analysis) -> dict[str, list[Figure]]:
@@ -84,7 +92,7 @@ def people_in(analysis: Analysis) -> Figures:
                 "labels": count,
                 "median_seconds": round(float(np.median(times)), 1) if times else None,
                 "compared": len(comparisons[name]),
-                "agreed": sum(comparisons[name]),
+                "agreed": sum(comparison.agrees for comparison in comparisons[name]),
                 "miss": miss,
                 "false_alarm": false_alarm,
             }
@@ -138,4 +146,46 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
         yield from warned_of(warning)
 
 
-SECTION = Section(figures, Chapter.ANNOTATORS, [View("annotators", table)], sentences)
+def _line(row: Person, source: Source, read: list[int], compared: list[_Comparison]) -> Line:
+    behind = source.behind
+    name = row["annotator"]
+    # A CoT with three readers is compared twice, but a list has it once.
+    twice = sorted({comparison.position for comparison in compared})
+    differing = sorted({comparison.position for comparison in compared if not comparison.agrees})
+    own = behind.exactly(f"Labelled cases behind the figures of {name}", read)
+    seconds = row["median_seconds"]
+    share = f"{row['agreed'] / row['compared']:.0%}" if row["compared"] else ""
+    ordered = dict.fromkeys([*differing, *twice])
+    agreement = behind.exactly(f"Cases behind the agreement of {name}, splits first", ordered)
+    return [
+        name,
+        behind.count(f"Labelled by {name}", read),
+        Span(f"{seconds:.0f} s", own) if seconds else NO_FIGURE,
+        behind.count(f"Read by {name}, and read again", twice),
+        Span(share, agreement) if share else NO_FIGURE,
+        figure_span(row["miss"], own, briefly(row["miss"])),
+        figure_span(row["false_alarm"], own, briefly(row["false_alarm"])),
+    ]
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    read = defaultdict(list)
+    for position, label in source.analysis.labelled.first_labels:
+        read[label.annotator].append(position)
+    comparisons = _comparisons(source.analysis)
+    yield Grid(
+        tab="Team",
+        title="Pace and agreement",
+        rank=-1,
+        columns=["annotator", "labels", "a case", "read twice", "agrees", "misses", "rejects"],
+        rows=[
+            _line(row, source, read[row["annotator"]], comparisons[row["annotator"]])
+            for row in report["people"]
+        ],
+        caption="Times are medians. The last two columns estimate the percent of flaws that a"
+        " person misses, and of sound cases that they reject. With few cases read twice, those are"
+        " mostly what the model assumed beforehand.",
+    )
+
+
+SECTION = Section(figures, Chapter.ANNOTATORS, [View("annotators", table)], sentences, panes=panes)

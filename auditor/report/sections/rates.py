@@ -1,16 +1,19 @@
 """How often the judge errs, and whether that moves CoT-Pass@K."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
+from auditor.report.behind import OUTCOMES, RATES, Outcome, figure_span, labelled_outcomes
 from auditor.report.blocks import UNITS, Table
 from auditor.report.curve_rows import by_curve, curve_of
 from auditor.report.drawing import CsvRow
+from auditor.report.panes import Cell, Grid, Line, Pane, Prose, Span, Tone
 from auditor.report.section import (
     Chapter,
     Conclusion,
@@ -22,14 +25,14 @@ from auditor.report.section import (
     View,
 )
 from auditor.report.sections import curves
-from auditor.report.sections.counts import words_of
+from auditor.report.sections.counts import judge_title, words_of
 from auditor.report.sections.provenance import decider, has_one_vote, is_panel, is_taught, name_of
 from auditor.report.sections.summaries import short_name
 from auditor.report.totals import judged_so_far
-from auditor.report.wording import apart, decimal, in_percent, percent, shown
+from auditor.report.wording import apart, briefly, decimal, in_percent, percent, shown
 from auditor.stats.arrays import Flags, Floats
 from auditor.stats.figures import summarise
-from auditor.stats.rates import ByVotes, Confusion, ratio
+from auditor.stats.rates import ByVotes, ratio
 from auditor.stats.terms import MAJORITY, RATE_RULES, Figure, RateRule
 from auditor.text.wording import listing, plural
 
@@ -37,11 +40,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TOLERANCE = 3  # points of CoT-Pass@K by which a good judge may be off
-Rate = Literal["fpr", "fnr"]
-RATES: tuple[Rate, ...] = get_args(Rate)
 AXIS_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (%)"}
-Outcome = Literal["sound_accepted", "sound_rejected", "flawed_accepted", "flawed_rejected"]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+CELL_NAMES: dict[Outcome, str] = {
+    "sound_accepted": "True positives: labelled sound, and accepted",
+    "sound_rejected": "False negatives: labelled sound, but rejected",
+    "flawed_accepted": "False positives: labelled flawed, but accepted",
+    "flawed_rejected": "True negatives: labelled flawed, and rejected",
+}
 
 
 class Rates(TypedDict):
@@ -133,10 +138,8 @@ def are_unread(analysis: Analysis, chosen: Flags) -> bool:
 
 def _counted(analysis: Analysis, rule: RateRule, chosen: Flags) -> dict[Outcome, int]:
     """The confusion matrix of the labelled rollouts alone, however they were chosen."""
-    labelled = chosen & (analysis.labels.verdict >= 0)
-    sound = analysis.labels.verdict[labelled, None]
-    counts = Confusion.of(rule, analysis.rated_votes[labelled], np.ones(len(sound), int), sound)
-    return {name: int(getattr(counts, name)[0]) for name in OUTCOMES}
+    outcomes = labelled_outcomes(analysis, rule)
+    return {name: int(chosen[positions].sum()) for name, positions in outcomes.items()}
 
 
 def _rows_on(analysis: Analysis, run: str | None, chosen: Flags) -> Iterator[RateRow]:
@@ -155,15 +158,14 @@ def _rows_on(analysis: Analysis, run: str | None, chosen: Flags) -> Iterator[Rat
         }
 
 
-def rate_rows(analysis: Analysis, *, by_run: bool = True) -> Figures:
+def rate_rows(analysis: Analysis) -> Figures:
     if not analysis.has_judge:
         return []
     run_of = analysis.population.curve_run[analysis.population.curve]
     rows = list(_rows_on(analysis, None, np.ones(len(run_of), bool)))
-    if by_run:
-        runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
-        for number, run in enumerate(runs):
-            rows += _rows_on(analysis, run, run_of == number)
+    runs = dict.fromkeys(curve.run for curve in analysis.snapshot.curves)
+    for number, run in enumerate(runs):
+        rows += _rows_on(analysis, run, run_of == number)
     return rows
 
 
@@ -244,14 +246,6 @@ def confusion(report: Part) -> Iterator[Table]:
     yield Table("Confusion matrices", ["rule", *CONFUSION_COLUMNS], lines, caption, names=2)
 
 
-def panes(analysis: Analysis) -> Iterator[Table]:
-    rows = rate_rows(analysis, by_run=False)
-    if rows:
-        yield rates_table("The judge's errors, in percent", [(row["rule"], row) for row in rows])
-        lines = _confusion_lines(pooled(rows))
-        yield Table("Confusion matrix of the majority", CONFUSION_COLUMNS, lines)
-
-
 def start_roc(axes: "Axes", area: str) -> None:
     drawing.square(axes, f"ROC, area {area}", AXIS_NAMES["fpr"], "sound, accepted (%)")
 
@@ -288,6 +282,10 @@ def _misses(report: Part) -> Iterator[_Miss]:
         yield _Miss(apart(judged, audited), gap, point)
 
 
+def _worst(misses: list[_Miss]) -> _Miss:
+    return max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
+
+
 def _furthest(point: curves.Point) -> float:
     """The most by which the judge's figure could be off, in points."""
     judged = point["cot_pass_at_k"][MAJORITY]
@@ -321,35 +319,59 @@ def _on_errors(report: Part) -> Iterator[str]:
     yield f"Of {which}, the {who} {' and '.join(errors)}{judged_so_far(report['counts'])}."
 
 
-def _verdict(report: Part, misses: list[_Miss]) -> Iterator[str]:
+class _Verdict(NamedTuple):
     """Whether the judge is good enough."""
+
+    answer: Literal["no", "yes", "not yet shown"]
+    points: float  # by which it is shown to be too high or, failing that, could be off
+    worst: curves.Point
+    holds_for: str  # the curves that a yes is about
+    silent: list[str]  # the curves on which it has given no verdict
+
+
+def _verdict(report: Part, misses: list[_Miss]) -> _Verdict:
     judged = [point for point in report["curves"] if point["cot_pass_at_k"][MAJORITY]]
     covered = by_curve(judged)
-    silent = [curve for curve in by_curve(report["curves"]) if curve not in covered]
-    shown_off = round(max((abs(miss.points) for miss in misses if miss.is_clear), default=0), 1)
-    may_be_off = max(map(_furthest, judged))
-    if shown_off > TOLERANCE:
-        yield f"No. Its CoT-Pass@K is off by as much as {shown_off:.1f} points."
-    elif may_be_off <= TOLERANCE:
-        which = "the curves that it has judged" if silent else "these curves"
-        if any(point["unread"] for point in judged):
-            which = "the curves that it has judged and people have read"
-        yield f"Yes, for {which}. Its CoT-Pass@K is within {may_be_off:.1f} points."
+    silent = [
+        short_name(report, curve) for curve in by_curve(report["curves"]) if curve not in covered
+    ]
+    which = "the curves that it has judged" if silent else "these curves"
+    if any(point["unread"] for point in judged):
+        which = "the curves that it has judged and people have read"
+    miss = _worst(misses)
+    if miss.is_clear and round(abs(miss.points), 1) > TOLERANCE:
+        return _Verdict("no", miss.points, miss.point, which, silent)
+    worst = max(judged, key=_furthest)
+    may_be_off = _furthest(worst)
+    if may_be_off <= TOLERANCE:
+        return _Verdict("yes", may_be_off, worst, which, silent)
+    return _Verdict("not yet shown", may_be_off, worst, which, silent)
+
+
+def _left_out(verdict: _Verdict) -> Iterator[str]:
+    if verdict.silent:
+        yield f"This leaves out {listing(verdict.silent)}, where it has given no verdict."
+
+
+def _answer(report: Part, verdict: _Verdict) -> Iterator[str]:
+    points = f"{abs(verdict.points):.1f} points"
+    if verdict.answer == "no":
+        yield f"No. Its CoT-Pass@K is off by as much as {points}."
+    elif verdict.answer == "yes":
+        yield f"Yes, for {verdict.holds_for}. Its CoT-Pass@K is within {points}."
     else:
-        yield f"Not yet shown. Its CoT-Pass@K could be off by {may_be_off:.1f} points."
+        yield f"Not yet shown. Its CoT-Pass@K could be off by {points}."
     rates = pooled(report["rates"])
     if rates["fpr"] and rates["fnr"]:
         yield (
             f"It accepts {in_percent(rates['fpr'])} of the flawed and rejects"
             f" {in_percent(rates['fnr'])} of the sound{judged_so_far(report['counts'])}."
         )
-    if silent:
-        names = listing([short_name(report, curve) for curve in silent])
-        yield f"This leaves out {names}, where it has given no verdict."
+    yield from _left_out(verdict)
 
 
 def _largest_miss(report: Part, misses: list[_Miss]) -> str:
-    worst = max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
+    worst = _worst(misses)
     by_measure = worst.point["cot_pass_at_k"]
     who = decider(report)
     where = (
@@ -372,17 +394,21 @@ def _largest_miss(report: Part, misses: list[_Miss]) -> str:
     return f"The audited CoT-Pass@K equals the {who}'s at every K, to a tenth of a point."
 
 
+def _without_votes(report: Part) -> str:
+    if report["judge"]:
+        return f"{report['judge']} has no votes that figures can rest on; see the notes."
+    return f"No judge has voted on a {words_of(report).candidate} yet."
+
+
 def conclusions(report: Part) -> Iterator[Conclusion]:
     if not report["counts"]["judged"]:
-        text = f"No judge has voted on a {words_of(report).candidate} yet."
-        if report["judge"]:
-            text = f"{report['judge']} has no votes that figures can rest on; see the notes."
+        text = _without_votes(report)
         yield Conclusion(Topic.JUDGE, [text], [text])
         return
     yield Conclusion(Topic.ERRORS, findings=list(_on_errors(report)))
     misses = list(_misses(report))
     if misses:
-        answer = list(_verdict(report, misses))
+        answer = list(_answer(report, _verdict(report, misses)))
         yield Conclusion(Topic.JUDGE, answer, [_largest_miss(report, misses)])
     else:
         unknown = "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
@@ -393,9 +419,138 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
     return conclusions(report)
 
 
+# Panes
+
+
+def _verdict_lines(report: Part, source: Source) -> Iterator[Line]:
+    if not report["counts"]["judged"]:
+        yield [Span(_without_votes(report), tone="strong")]
+        return
+    who = "The panel" if is_panel(report) else f"The judge {judge_title(report)}"
+    misses = list(_misses(report))
+    if not misses:
+        yield [f"{who} is ", Span("not audited yet", tone="warning"), "."]
+        return
+    verdict = _verdict(report, misses)
+    curve = curve_of(verdict.worst)
+    what = f"the gap on {short_name(report, curve)} at K = {verdict.worst['k']}"
+    cases = source.behind.on_curves(what, [source.analysis.snapshot.curves.index(curve)])
+    points = Span(f"{abs(verdict.points):.1f}", cases)
+    if verdict.answer == "no":
+        answer = Span("not good enough", tone="bad")
+        side = "high" if verdict.points > 0 else "low"
+        yield [f"{who} is ", answer, ": its CoT-Pass@K is up to ", points, f" points too {side}."]
+    elif verdict.answer == "yes":
+        answer = Span("good enough", tone="good")
+        reason = f" for {verdict.holds_for}: its CoT-Pass@K is within "
+        yield [f"{who} is ", answer, reason, points, " points."]
+    else:
+        answer = Span("not yet shown to be good enough", tone="warning")
+        yield [f"{who} is ", answer, ": its CoT-Pass@K could be off by ", points, " points."]
+
+
+def _rates_line(report: Part, source: Source) -> Line:
+    rates = pooled(report["rates"])
+    cots = f"{words_of(report).cot}s"
+    fpr, fnr = (
+        figure_span(rates[rate], source.behind.rate(rate), briefly(rates[rate], "%"))
+        for rate in RATES
+    )
+    accepts: Line = ["accepts ", fpr, f" of flawed {cots}"]
+    rejects: Line = ["rejects ", fnr, f" of sound {'ones' if rates['fpr'] else cots}"]
+    ending = f"{judged_so_far(report['counts'])}."
+    if rates["fpr"] and rates["fnr"]:
+        return ["It ", *accepts, ", and ", *rejects, ending]
+    if rates["fpr"] or rates["fnr"]:
+        return ["It ", *(accepts if rates["fpr"] else rejects), ending]
+    return ["How often it errs is not known: no label checks its verdicts yet."]
+
+
+def _headline(report: Part, source: Source) -> Prose:
+    lines = list(_verdict_lines(report, source))
+    if report["counts"]["judged"]:
+        lines.append(_rates_line(report, source))
+    if misses := list(_misses(report)):
+        lines += [[text] for text in _left_out(_verdict(report, misses))]
+    return Prose(tab="Overview", slot="top", lines=lines, for_annotators=True)
+
+
+def _matrix(report: Part, cells: dict[Outcome, Span]) -> list[Line]:
+    who = "panel" if is_panel(report) else "judge"
+    return [
+        [f"{who} accepts", cells["sound_accepted"], cells["flawed_accepted"]],
+        [f"{who} rejects", cells["sound_rejected"], cells["flawed_rejected"]],
+    ]
+
+
+def _confusion_panes(report: Part, source: Source) -> Iterator[Grid]:
+    tones: dict[Outcome, Tone] = {"flawed_accepted": "bad", "sound_rejected": "warning"}
+    audited = pooled(report["rates"])["confusion"]
+    counts = {}
+    estimates = {}
+    for name, positions in labelled_outcomes(source.analysis, MAJORITY).items():
+        count = source.behind.count(CELL_NAMES[name], positions)
+        is_start = name == "flawed_accepted"
+        counts[name] = replace(count, tone=tones.get(name, "plain"), is_start=is_start)
+        title = f"Labelled cases behind the estimate. {CELL_NAMES[name]}"
+        cases = source.behind.exactly(title, positions)
+        estimates[name] = figure_span(audited[name], cases, shown(audited[name], ",.0f", 1))
+    yield Grid(
+        tab="Overview",
+        slot="side",
+        rank=-1,
+        columns=["People say", "sound", "flawed"],
+        rows=_matrix(report, counts),
+    )
+    yield Grid(
+        tab="Judges",
+        title=f"Estimated over all {_rated(report)} that have a verdict",
+        rank=1,
+        columns=["truth", "sound", "flawed"],
+        rows=_matrix(report, estimates),
+    )
+
+
+def rate_cells(rates: Rates, source: Source, where: str, chosen: Flags) -> list[Cell]:
+    """The two rates among the chosen rollouts, for a row of a table on the dashboard."""
+    return [figure_span(rates[rate], source.behind.rate(rate, where, chosen)) for rate in RATES]
+
+
+def _rules_pane(report: Part, source: Source) -> Grid:
+    behind = source.behind
+    lines: list[Line] = []
+    for row in distinct(report, report["rates"]):
+        rule = name_of(report, row["rule"])
+        line: list[Cell] = [rule]
+        for rate in RATES:
+            line.append(figure_span(row[rate], behind.rate(rate, f"of {rule}", rule=row["rule"])))
+        has_verdict = source.analysis.rated_votes[:, :2].any(axis=1)
+        precision = behind.estimate(f"the precision of {rule}", has_verdict)
+        kappa = behind.estimate(f"the kappa of {rule}", has_verdict)
+        line.append(figure_span(row["precision"], precision))
+        line.append(figure_span(row["kappa"], kappa, decimal(row["kappa"])))
+        lines.append(line)
+    return Grid(
+        tab="Judges",
+        title=f"The errors of {judge_title(report)}",
+        rank=1,
+        columns=["rule", "FPR", "FNR", "precision", "kappa"],
+        rows=lines,
+        caption="FPR is the percent of flaws accepted, and FNR that of sound ones rejected.",
+    )
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    yield _headline(report, source)
+    if can_rate(report):
+        yield _rules_pane(report, source)
+        yield from _confusion_panes(report, source)
+
+
 SECTION = Section(
     figures,
     Chapter.ERRORS,
     views=[View("rates", tables, Place.USUAL | Place.CLOSING), View("confusion", confusion)],
     sentences=sentences,
+    panes=panes,
 )

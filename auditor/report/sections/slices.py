@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.estimates.flaws import flaw
 from auditor.report import drawing
+from auditor.report.behind import RATES, figure_span
 from auditor.report.blocks import UNITS, Table
 from auditor.report.drawing import BLUE, GREY, ORANGE, Chart, flattened, percents
+from auditor.report.panes import Grid, Line, Pane, Prose
 from auditor.report.section import (
     Chapter,
     Charts,
@@ -26,12 +29,12 @@ from auditor.report.section import (
 from auditor.report.sections import rates
 from auditor.report.sections.counts import words_of
 from auditor.report.sections.provenance import decider
-from auditor.report.sections.rates import RATES, Rates, audited_figure, error_rates
+from auditor.report.sections.rates import Rates, audited_figure, error_rates
 from auditor.report.wording import shown, with_mark
 from auditor.stats.arrays import Flags, Floats, Integers
 from auditor.stats.flaws import kinds_among
 from auditor.stats.rates import ratio
-from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.rules import ACCEPT, UNDECIDED, decide
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import extent
@@ -40,6 +43,7 @@ LENGTH_BANDS = 3
 ACCURACY_CUTS = [0.05, 0.5]
 ACCURACY_BANDS = len(ACCURACY_CUTS) + 1
 MOST_KINDS = 12
+KINDS_IN_OVERVIEW = 2
 RARE_KINDS = "(rarer kinds)"
 NO_KIND = "(not given)"
 
@@ -79,12 +83,18 @@ class Part(rates.Part):
 # Figures
 
 
+def _labelled(analysis: Analysis, chosen: Flags) -> Integers:
+    """The positions of the chosen rollouts that have both a label's verdict and a vote's."""
+    labelled = np.flatnonzero(chosen & (analysis.labels.verdict >= 0))
+    return np.asarray(labelled[analysis.rated_votes[labelled, :2].any(axis=1)])
+
+
 def _slice(analysis: Analysis, chosen: Flags) -> Slice:
     rated = chosen & analysis.rated_votes[:, :2].any(axis=1)
     by_votes = analysis.pooled if chosen.all() else analysis.by_votes(chosen)
     return {
         "rollouts": int(rated.sum()),
-        "labelled": int((rated & (analysis.labels.verdict >= 0)).sum()),
+        "labelled": len(_labelled(analysis, chosen)),
         "unread": rates.are_unread(analysis, chosen),
         **error_rates(by_votes, MAJORITY),
     }
@@ -127,6 +137,10 @@ def _kinds_of(analysis: Analysis, flawed: Integers) -> tuple[list[str | None], I
     return kinds, np.array([kinds.index(kind) for kind in given])
 
 
+def _labelled_flaws(analysis: Analysis, decision: Integers) -> Integers:
+    return np.flatnonzero((analysis.labels.verdict == 0) & (decision != UNDECIDED))
+
+
 def _by_kind(analysis: Analysis, soundness: SoundnessDraws) -> list[KindSlice]:
     """Only a label names a kind, so the unread flaws are dealt out like the sampled ones.
 
@@ -135,7 +149,7 @@ def _by_kind(analysis: Analysis, soundness: SoundnessDraws) -> list[KindSlice]:
     labels = analysis.labels
     decision = decide(MAJORITY, analysis.rated_votes)
     is_decided = decision != UNDECIDED
-    named = np.flatnonzero((labels.verdict == 0) & is_decided)
+    named = _labelled_flaws(analysis, decision)
     kinds, kind_of = _kinds_of(analysis, named)
     if not any(kinds):
         return []
@@ -199,6 +213,10 @@ class _Line(NamedTuple):
         return with_mark(self.name, is_unread=self.is_unread)
 
 
+def _lengths(row: LengthSlice) -> str:
+    return f"{extent([row['shortest'], row['longest']])} chars"
+
+
 def _sliced(report: Part) -> dict[str, list[_Line]]:
     """The rates by run, by benchmark and by length, where there are several of each."""
     if not rates.can_rate(report):
@@ -213,12 +231,7 @@ def _sliced(report: Part) -> dict[str, list[_Line]]:
         for row in report["slices"]["benchmark"]
     ]
     by_length = [
-        _Line(
-            f"{extent([row['shortest'], row['longest']])} chars",
-            row["labelled"],
-            row,
-            row["unread"],
-        )
+        _Line(_lengths(row), row["labelled"], row, row["unread"])
         for row in report["slices"]["length"]
     ]
     parts = {"run": by_run, "benchmark": by_benchmark, f"{words_of(report).cot} length": by_length}
@@ -320,10 +333,83 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
     yield from notes(Topic.ERRORS, _notes(report, source.analysis))
 
 
+# Panes
+
+
+def _kind_panes(report: Part, source: Source) -> Iterator[Pane]:
+    analysis = source.analysis
+    behind = source.behind
+    decision = decide(MAJORITY, analysis.rated_votes)
+    flaws = _labelled_flaws(analysis, decision)
+    _, kind_of = _kinds_of(analysis, flaws)
+    false_positives = int((decision[flaws] == ACCEPT).sum())
+    rows: list[Line] = []
+    commonest: list[tuple[int, Line]] = []
+    for place, row in enumerate(report["slices"]["kind"]):
+        kind = row["kind"] or NO_KIND
+        of_kind = flaws[kind_of == place]
+        accepted = of_kind[decision[of_kind] == ACCEPT]
+        chosen = np.zeros(len(decision), bool)
+        chosen[of_kind] = True
+        missed = behind.count(f"False positives of the kind {kind}", accepted)
+        rows.append(
+            [
+                kind,
+                behind.count(f"Flaws of the kind {kind}", of_kind),
+                missed,
+                figure_span(row["fpr"], behind.rate("fpr", f"on the kind {kind}", chosen)),
+                figure_span(row["share"], behind.estimate(f"the share of {kind}", chosen)),
+            ]
+        )
+        if len(accepted) and row["kind"] not in (None, RARE_KINDS):
+            ending = f" of its {false_positives:,} labelled false positives: {kind}"
+            commonest.append((len(accepted), [missed, ending]))
+    columns = ["kind", "labelled", "accepted", "FPR", "share of flaws"]
+    yield Grid(tab="Mistakes", title="By kind of flaw", columns=columns, rows=rows)
+    commonest.sort(key=itemgetter(0), reverse=True)
+    lines = [line for _, line in commonest[:KINDS_IN_OVERVIEW]]
+    yield Prose(tab="Overview", title="Where it errs", rank=1, lines=lines)
+
+
+def _slice_pane(source: Source, by: str, slices: list[tuple[str, Slice, Flags]]) -> Grid:
+    rows: list[Line] = []
+    for name, row, chosen in slices:
+        labelled = _labelled(source.analysis, chosen)
+        rows.append(
+            [
+                with_mark(name, is_unread=row["unread"]),
+                source.behind.count(f"Labelled and judged: {name}", labelled),
+                *rates.rate_cells(row, source, f"on {name}", chosen),
+            ]
+        )
+    columns = [by, "labelled", "FPR", "FNR"]
+    return Grid(tab="Mistakes", title=f"By {by}", columns=columns, rows=rows)
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    population = source.analysis.population
+    slices = report["slices"]
+    if slices["kind"]:
+        yield from _kind_panes(report, source)
+    benchmark_of = population.curve_benchmark[population.curve]
+    by_benchmark: list[tuple[str, Slice, Flags]] = [
+        (row["benchmark"] or "(none)", row, benchmark_of == number)
+        for number, row in enumerate(slices["benchmark"])
+    ]
+    by_length: list[tuple[str, Slice, Flags]] = []
+    for row in slices["length"]:
+        chosen = (population.length >= row["shortest"]) & (population.length <= row["longest"])
+        by_length.append((_lengths(row), row, chosen))
+    for by, of_part in [("benchmark", by_benchmark), ("length", by_length)]:
+        if len(of_part) > 1:
+            yield _slice_pane(source, by, of_part)
+
+
 SECTION = Section(
     figures,
     Chapter.ERRORS,
     [Charts(charts), View("slices", tables, Place.TERMINAL | Place.FOLDED | Place.PAPER)],
     sentences,
     flat,
+    panes,
 )

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from auditor.report import drawing
+from auditor.report.behind import RATES, Rate
 from auditor.report.blocks import UNITS, Table
 from auditor.report.drawing import Chart, CsvRow, flattened, percents
 from auditor.report.section import Chapter, Charts, Section, Source, View
 from auditor.report.sections import counts, rates
-from auditor.report.sections.rates import RATES, Rate
 from auditor.report.wording import bare, shown
 from auditor.stats.calibration import accepts_if_independent, accepts_with_fewer
 from auditor.stats.metrics import k_values

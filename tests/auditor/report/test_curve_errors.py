@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from auditor.report import build, drawing
-from auditor.report.blocks import Plot
+from auditor.report.panes import Plot
+from auditor.report.section import Source
 from auditor.report.sections.checkpoint_chart import charts_over_checkpoints
+from auditor.report.selection import ReportOptions
 from auditor.stats.figures import known
 from tests.rows import row
 
@@ -125,8 +127,11 @@ def test_a_run_imported_after_the_labels_is_called_unread_everywhere(audit, tmp_
             lines = [line for line in csv.DictReader(file) if line["unread"].lower() == "true"]
         assert {line.get("run") or line["slice"] for line in lines} == {"my rl"}
         assert "my rl (unread)" in (folder / f"figures/{name}.svg").read_text()
-    panes = build.dashboard_panes(audit._analysis(None, False))
-    assert [pane.title for pane in panes if isinstance(pane, Plot)] == ["base", "my rl (unread)"]
+    source = Source(audit._db, audit._analysis(None, False), ReportOptions())
+    panes = build.panes_of(build.report_from(source), source)
+    plot = next(pane for pane in panes if isinstance(pane, Plot))
+    drawn = [(trace.name, trace.is_dashed) for trace in plot.traces]
+    assert drawn == [("base", False), ("my rl (unread)", True)]
 
 
 def test_the_chart_over_checkpoints_shows_the_judge_and_what_is_unread(audit):

@@ -429,13 +429,13 @@ async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):
     async with reviewing(demo, size=(200, 50)) as (pilot, _):
         await press(pilot, "d")
         await settle(pilot)
-        assert screen(pilot).count("●") == 3  # in the legend and the two captions
+        assert "Unaudited CoT-Pass@K" in screen(pilot)
         for case in demo.next_cases(20, "ben"):
             demo.label(case.id, demo_key[case.id], "ben")
         pilot.app.screen.poll()
         await settle(pilot)
-        assert "20 labelled" in screen(pilot)
-        assert screen(pilot).count("●") > 20
+        assert "20 labels counted" in screen(pilot)
+        assert "Audited CoT-Pass@K" in screen(pilot)
 
 
 async def test_counting_an_answer_as_wrong_takes_it_out_of_the_queue(audit):

@@ -1,0 +1,239 @@
+"""One tab of the dashboard: its panes in their slots, its plots, and the cursor."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.timer import Timer
+from textual.widget import Widget
+
+from auditor.report.panes import SLOTS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
+from auditor.tui.dashboard.chart import Chart
+from auditor.tui.dashboard.layout import Density, Row, has_content, rows_of, width_of
+from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
+
+EDGES = MARGIN + 1  # the columns of a sheet that hold no text: its margin and its scrollbar
+LEAST_FOR_PLOTS = 10  # rows
+MOST_FOR_PLOTS = 30
+NARROWEST_PLOT = {"Overview": 64, "Curves": 38}
+MOST_PLOTS = 3
+WIDEST_SIDE = 0.47  # of the screen
+DENSITIES: dict[Slot, list[Density]] = {
+    "top": [],
+    "side": [Density()],
+    "body": [
+        Density(),
+        Density(None, False),
+        Density(3, False),
+        Density(2, False),
+        Density(1, False),
+    ],
+}
+PLOTS_FOLLOW_AFTER = 0.08  # seconds, so that a run of keys does not wait for any plot
+NOTHING_YET: dict[Tab, str] = {
+    "Curves": "There is no whole curve to show.",
+    "Mistakes": "The judge's mistakes show here once labels have checked its verdicts.",
+    "Judges": "A judge's error rates show here once labels have checked its verdicts.",
+    "Team": "Nobody has labelled a case yet.",
+}
+FITTING = "This tab waits for the model to be fitted."
+
+
+class _Place(NamedTuple):
+    """Where the cursor was, in terms that outlast a new fit."""
+
+    name: str
+    repeat: int  # how many targets of that name came before it
+    among_all: int
+
+
+def _name_of(target: Target) -> str:
+    return target.opens.title if isinstance(target.opens, Cases) else target.opens.name
+
+
+class Page(Widget):
+    DEFAULT_CSS = """
+    Page {
+        height: 1fr;
+        & > .top { margin-bottom: 1; }
+        & > .body { height: 1fr; }
+    }
+    .-tall Page { padding-top: 1; }
+    """
+    SCOPED_CSS = False
+
+    def __init__(self, tab: Tab) -> None:
+        super().__init__()
+        self.tab = tab
+        self.sheets: dict[Slot, Sheet] = {slot: Sheet(classes=slot) for slot in SLOTS}
+        self._middle = Horizontal(self.sheets["side"])
+        self._charts: list[Chart] = []
+        self._texts: list[Prose | Grid] = []
+        self._plots: list[Plot] = []
+        self._width_of_plots = 0
+        self._first_plot = 0
+        self._plot_timer: Timer | None = None
+        self._laid_out_for: object = None
+        self.targets: list[Target] = []  # in reading order
+        self._index = 0
+        self._has_moved = False
+
+    def compose(self) -> ComposeResult:
+        yield self.sheets["top"]
+        yield self._middle
+        yield self.sheets["body"]
+
+    def show(self, panes: Sequence[Pane], is_fitted: bool) -> None:
+        texts = [pane for pane in panes if not isinstance(pane, Plot) and has_content(pane)]
+        self._texts = sorted(texts, key=attrgetter("rank"))
+        self._plots = [pane for pane in panes if isinstance(pane, Plot) and pane.traces]
+        if not self._texts:
+            text = NOTHING_YET.get(self.tab, "") if is_fitted else FITTING
+            self._texts = [Prose(tab=self.tab, lines=[[Span(text, tone="quiet")]])]
+        self._laid_out_for = None
+        self.lay_out()
+
+    def on_resize(self) -> None:
+        self.lay_out()
+
+    # The layout
+
+    def _rows(self, slot: Slot, width: int, height: int) -> list[Row]:
+        """The Overview leaves out what is optional, and then cuts lines short, until they fit."""
+        every = [pane for pane in self._texts if pane.slot == slot]
+        needed = [pane for pane in every if not pane.is_optional]
+        tries = [(every, Density())]
+        if self.tab == "Overview":
+            tries += [(needed, density) for density in DENSITIES[slot]]
+        for panes, density in tries:
+            rows = rows_of(panes, max(width - EDGES, 10), density)
+            if len(rows) <= height:
+                break
+        return rows
+
+    def lay_out(self) -> None:
+        width, height = self.size
+        if not self.display or not width or self.size == self._laid_out_for:
+            return
+        self._laid_out_for = self.size
+        place = self._place()
+        top = self._rows("top", width, height)
+        left = height - (len(top) + 1 if top else 0)
+        least = max(LEAST_FOR_PLOTS, left // 2) if self._plots else 0
+        side = self._rows("side", int(WIDEST_SIDE * width) if self._plots else width, left)
+        middle = max(least, min(len(side), left // 2))
+        gap = 1 if middle else 0
+        body = self._rows("body", width, left - middle - gap)
+        if self._plots:
+            middle = max(middle, min(left - len(body) - gap, MOST_FOR_PLOTS))
+            side = self._rows("side", int(WIDEST_SIDE * width), middle)
+
+        side_width = max((width_of(row.pieces) + EDGES + 1 for row in side), default=0)
+        self._width_of_plots = width - side_width
+        for sheet, rows in zip(self.sheets.values(), (top, side, body), strict=True):
+            sheet.show(rows)
+            sheet.display = bool(rows)
+        self.sheets["top"].styles.height = len(top)
+        self.sheets["side"].styles.width = side_width
+        self._middle.styles.height = middle
+        self._middle.styles.margin = (0, 0, gap, 0)
+        self._find_targets(place)
+        self.draw_plots()
+
+    # The plots
+
+    def _plots_on_offer(self) -> list[Plot]:
+        cursor = self.cursor
+        subject = cursor.sheet.rows[cursor.y].subject if cursor else None
+        return [plot for plot in self._plots if not plot.subjects or subject in plot.subjects]
+
+    def _room_for_plots(self) -> int:
+        fitting = self._width_of_plots // NARROWEST_PLOT.get(self.tab, self._width_of_plots + 1)
+        return min(max(fitting, 1), MOST_PLOTS)
+
+    @property
+    def has_more_plots(self) -> bool:
+        return len(self._plots_on_offer()) > self._room_for_plots()
+
+    def next_plot(self) -> None:
+        self._first_plot += 1
+        self.draw_plots()
+
+    def draw_plots(self) -> None:
+        plots = self._plots_on_offer()
+        count = min(len(plots), self._room_for_plots())
+        while len(self._charts) < count:
+            self._charts.append(Chart())
+            self._middle.mount(self._charts[-1])
+        for place, chart in enumerate(self._charts):
+            chart.display = place < count
+        first = self._first_plot if self.has_more_plots else 0
+        for place in range(count):
+            number = (first + place) % len(plots)
+            remark = f" · {number + 1} of {len(plots)}" if self.has_more_plots else ""
+            self._charts[place].show(plots[number], remark, self._width_of_plots // count)
+
+    # The cursor
+
+    @property
+    def cursor(self) -> Target | None:
+        return self.targets[self._index] if self.targets else None
+
+    def _place(self) -> _Place | None:
+        if self.cursor is None:
+            return None
+        name = _name_of(self.cursor)
+        earlier = [_name_of(target) for target in self.targets[: self._index]]
+        return _Place(name, earlier.count(name), self._index)
+
+    def _find_targets(self, place: _Place | None) -> None:
+        self.targets = [
+            target
+            for sheet in self.sheets.values()
+            for y in range(len(sheet.rows))
+            for target in sheet.targets_in(y)
+        ]
+        starts = [index for index, target in enumerate(self.targets) if target.is_start]
+        self._index = starts[0] if starts else 0
+        if place and (self._has_moved or not starts):
+            same = [
+                index for index, target in enumerate(self.targets) if _name_of(target) == place.name
+            ]
+            nearest = max(min(place.among_all, len(self.targets) - 1), 0)
+            self._index = same[min(place.repeat, len(same) - 1)] if same else nearest
+        if self.cursor:
+            self.cursor.sheet.point_at(self.cursor)
+
+    def choose(self, target: Target) -> None:
+        before = self.cursor
+        assert before is not None
+        self._index = self.targets.index(target)
+        self._has_moved = True
+        before.sheet.point_at(None)
+        target.sheet.point_at(target)
+        target.sheet.reveal(target.y)
+        if before.sheet.rows[before.y].subject != target.sheet.rows[target.y].subject:
+            if self._plot_timer:
+                self._plot_timer.stop()
+            self._plot_timer = self.set_timer(PLOTS_FOLLOW_AFTER, self.draw_plots)
+
+    def move_along(self, steps: int) -> None:
+        if self.targets:
+            self.choose(self.targets[min(max(self._index + steps, 0), len(self.targets) - 1)])
+
+    def move_down(self, steps: int) -> None:
+        """Goes by rows that have a number. Past the last of them, the text scrolls on."""
+        cursor = self.cursor
+        rows = list(dict.fromkeys((target.sheet, target.y) for target in self.targets))
+        wanted = steps + (rows.index((cursor.sheet, cursor.y)) if cursor else 0)
+        if cursor:
+            row = rows[min(max(wanted, 0), len(rows) - 1)]
+            in_row = [target for target in self.targets if (target.sheet, target.y) == row]
+            nearest = min(in_row, key=lambda target: abs(target.middle - cursor.middle))
+            if nearest != cursor:
+                self.choose(nearest)
+        if not 0 <= wanted < len(rows):
+            for sheet in self.sheets.values():
+                sheet.scroll_relative(y=steps, animate=False, immediate=True)
