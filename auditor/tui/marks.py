@@ -21,7 +21,8 @@ TRUE = Mark("☑", "sums hold", "The underlined calculations hold. Nothing else 
 READ = Mark("·", "read before", "You read this dim step in another CoT of this problem.")
 MARKS = (FALSE, WRONG, SUSPECT, FAULTED, DOUBTED, TRUE, READ)  # the gravest first
 
-LEGEND = "\n".join(f"{mark.sign}  {mark.meaning}" for mark in MARKS)
+SCORES = "A number to the left of a step's own is the score that the judge gave that step."
+LEGEND = "\n".join([*(f"{mark.sign}  {mark.meaning}" for mark in MARKS), "", SCORES])
 
 
 def names_of(signs: Collection[str]) -> list[str]:

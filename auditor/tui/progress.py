@@ -1,6 +1,7 @@
 """The progress in the header: its figures, which are those of `status`, and its words."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from auditor.report.status import Status
 
 POLL_SECONDS = 0.1
+NICENESS = 10
 
 
 def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> "Status | None":
@@ -29,6 +31,8 @@ def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> 
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as process:
+        with suppress(AttributeError, OSError):  # Windows has no such call
+            os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
         while not is_cancelled():
             with suppress(subprocess.TimeoutExpired):
                 output, _ = process.communicate(timeout=POLL_SECONDS)

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
+from textual.geometry import Size
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
@@ -30,7 +31,6 @@ from auditor.tui.reader.widget import Reader
 from auditor.tui.screens.dialogs import Ask, Page
 from auditor.tui.screens.reading import ReadingScreen, turns_of
 from auditor.tui.widgets.bars import DraftBar, Keys, LastBar
-from auditor.tui.widgets.outline import turn_text
 from auditor.tui.widgets.side import DockedOutline, RecentLabels
 from auditor.tui.widgets.title import Title
 from cot_audit_store.errors import AuditError, Busy
@@ -38,6 +38,8 @@ from cot_audit_store.errors import AuditError, Busy
 LONG_STEP = 200  # characters; in a longer step, a single sentence can be marked
 MOST_KINDS = 9  # one for each digit key
 DRAFT_SECONDS = 2  # between two writes of the draft
+AFTER_FRAME = 0.1  # seconds that other work waits, so that it does not delay a new case
+MOST_FOR_PROBLEM = 0.4  # of the column if it shares that
 HELD = "Another program holds the file for now."
 ADJUDICATION = "You are adjudicating. Your verdict settles it, and is taken as true."
 
@@ -71,7 +73,7 @@ class CaseScreen(ReadingScreen[None]):
 
         case_id: str
         claims: Claims
-        turns: list[Turn]
+        turns: list[Turn] | None  # if the screen is wide enough to show them
 
     def __init__(self, session: ReviewSession) -> None:
         super().__init__()
@@ -176,6 +178,7 @@ class CaseScreen(ReadingScreen[None]):
         has_case = case is not None
         self.just_searched = False
         self.cot.numbered = has_case
+        self.cot.set_class(not has_case, "-notice")
         self.votes.suspects = []
         self.votes.step_scores = {}
         self._claims = {}
@@ -192,13 +195,14 @@ class CaseScreen(ReadingScreen[None]):
             self._show_case_on_desk(case)
         self._place_problem()
         self.show_draft()
-        self._show_side()
+        self.set_timer(AFTER_FRAME, self._show_side)
         with suppress(Busy):
             self._show_aside()
 
     def _show_side(self) -> None:
         """Fill the panes that only a wide screen has. A CoT that fits needs no outline."""
         if not self.has_class("-wide"):
+            self._make_room_for_outline(False)
             return
         self.recent.show(self.session.recent)
         case = self.session.case
@@ -208,13 +212,26 @@ class CaseScreen(ReadingScreen[None]):
         self.outline.show(outline)
         self.outline.follow(self.cot.step)
         if is_checked or not is_long:  # until then, the panes stay where they are
-            self.context.set_class(len(outline) > 1, "-outlined")
+            self._make_room_for_outline(len(outline) > 1)
+
+    def _make_room_for_outline(self, has_outline: bool) -> None:
+        """Size the problem by hand. At `auto`, each new one would wait for a new layout."""
+        self.context.set_class(has_outline, "-outlined")
+        problem = self.problem
+        shares_column = has_outline or self.reference.has_class("-given")
+        if shares_column and self.has_class("-wide"):
+            room = Size(problem.size.width, int(MOST_FOR_PROBLEM * self.context.size.height))
+            rows = problem.get_content_height(room, room, room.width)
+            problem.styles.height = rows + problem.gutter.height
+        elif problem.styles.inline.has_rule("height"):  # to clear none would still cost a layout
+            problem.styles.height = None
 
     def on_reader_moved(self) -> None:
         self.outline.follow(self.cot.step)
 
     def on_docked_outline_chosen(self, chosen: DockedOutline.Chosen) -> None:
-        self._go_to_turn(chosen.turn)
+        if chosen.turn in self.turns():  # for a moment, the outline is still the last case's
+            self._go_to_turn(chosen.turn)
 
     @property
     def is_small(self) -> bool:
@@ -222,6 +239,7 @@ class CaseScreen(ReadingScreen[None]):
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._place_problem)  # once the screen has its classes
+        self.call_after_refresh(self._title_problem)
         self.call_after_refresh(self._show_side)
 
     def _place_problem(self) -> None:
@@ -249,7 +267,7 @@ class CaseScreen(ReadingScreen[None]):
         return self.cot.fits(max(0, height))
 
     def _gold(self) -> Content:
-        if not self.session.task.has_gold:
+        if not self.session.task.has_gold or not self.case.gold:
             return line("")
         return line(" · ") + line(f"gold: {gold_text(self.case.gold)}", "b")
 
@@ -259,7 +277,7 @@ class CaseScreen(ReadingScreen[None]):
         out_of_sight = []
         if self.problem.show_vertical_scrollbar:
             out_of_sight.append("the rest")
-        if self.case.reference:
+        if self.case.reference and not self.has_class("-wide"):
             out_of_sight.append("the reference")
         title = line("Problem") + self._gold()
         if out_of_sight:
@@ -285,7 +303,7 @@ class CaseScreen(ReadingScreen[None]):
         self.cot.wants_room = wants_room
         self.problem.set_class(self.votes.display, "-above-votes")
         self._take_checked()
-        self.set_timer(0.1, self._check_ahead)  # after the frame, which the thread would delay
+        self.set_timer(AFTER_FRAME, self._check_ahead)
 
     def _show_problem(self, case: Case) -> None:
         self._is_same_problem = self.problem.text == case.problem
@@ -335,16 +353,14 @@ class CaseScreen(ReadingScreen[None]):
         self._checked = {case.id: self._checked.get(case.id) for case in cases}
         unchecked = [case for case in cases if self._checked[case.id] is None]
         if unchecked:
-            self._check(unchecked)
+            self._check(unchecked, with_outline=self.has_class("-wide"))
 
     @work(thread=True, exclusive=True)
-    def _check(self, cases: list[Case]) -> None:
+    def _check(self, cases: list[Case], with_outline: bool) -> None:
         for case in cases:
             if not get_current_worker().is_cancelled:
                 keys_of(case)  # which are cached, and would delay the frame of a long one
-                outline = turns_of(case)
-                for turn in outline[: self.outline.size.height]:
-                    turn_text(turn)  # which is cached too
+                outline = turns_of(case) if with_outline else None
                 self.post_message(self.Checked(case.id, self.session.claims(case), outline))
 
     def on_case_screen_checked(self, checked: Checked) -> None:

@@ -132,6 +132,8 @@ class ReadingScreen(Screen[T]):
 
     def _legend(self) -> list[Content]:
         names = marks.names_of(self.unexplained_signs())
+        if self.votes.step_scores:
+            names.append("the judge's scores are on the left")
         if names:
             names.append("m explains")
         return [line(name, "dim") for name in names]

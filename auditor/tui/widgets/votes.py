@@ -103,7 +103,7 @@ class Votes(Horizontal):
     Votes > HorizontalScroll {{ scrollbar-size-horizontal: 1; }}
     Votes Reader {{ width: 1fr; min-width: {NARROWEST_PANE}; height: 1fr; }}
     Votes.-only-verdicts > OptionList {{ width: 1fr; max-width: 100%; }}
-    Votes.-objections Reader {{ min-width: 60; }}
+    Votes.-objections Reader {{ min-width: 60; max-width: 100%; }}
     """
 
     class Chosen(Message):
