@@ -1,4 +1,4 @@
-"""The README's screenshot, taken from the demo.
+"""A screenshot of the votes after a verdict, taken from the demo.
 
     python -m benchmarks.screenshot > docs/review.svg
 
@@ -16,10 +16,11 @@ from matplotlib.path import Path as Outline
 from matplotlib.textpath import TextPath
 
 from auditor import Audit
+from auditor.cli.demo import tour_of
 from auditor.tui.app import ReviewApp
 
-DEMO = Path(__file__).parents[1] / "samples" / "demo.jsonl"
-CASE, SIZE = "base/6/8", (100, 30)
+SAMPLES = Path(__file__).parents[1] / "samples"
+SIZE = (118, 28)
 CELL, FONT_SIZE = 12.2, 20.3  # in Rich's picture
 FONTS = ["DejaVu Sans Mono", "DejaVu Sans"]
 TEXT = re.compile(r'<text class="([\w-]+)" x="([\d.]+)" y="([\d.]+)"[^>]*>([^<]*)</text>')
@@ -27,13 +28,12 @@ COMMANDS = {Outline.MOVETO: "M", Outline.LINETO: "L", Outline.CURVE3: "Q", Outli
 
 
 async def _take(audit: Audit) -> str:
-    session = audit._review_session("demo")
-    session.open(CASE)
+    session = audit._review_session("you", tour=tour_of(audit, SAMPLES))
     async with ReviewApp(session).run_test(size=SIZE) as pilot:
-        for key in "jjenv":
+        for key in ["enter", *"jje5n"]:
             await pilot.pause()
             await pilot.press(key)
-        await pilot.pause()
+        await pilot.pause(0.5)
         picture = pilot.app.export_screenshot(title=" ")
     session.close()
     return picture
@@ -70,5 +70,5 @@ def _without_fonts(picture: str) -> str:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, Audit(Path(folder) / "demo.db") as demo:
-        demo.import_files(DEMO)
+        demo.import_files(SAMPLES / "demo.jsonl")
         print(_without_fonts(asyncio.run(_take(demo))).strip())

@@ -220,7 +220,8 @@ class CaseScreen(ReadingScreen[None]):
         problem = self.problem
         shares_column = has_outline or self.reference.has_class("-given")
         if shares_column and self.has_class("-wide"):
-            room = Size(problem.size.width, int(MOST_FOR_PROBLEM * self.context.size.height))
+            most_rows = max(1, int(MOST_FOR_PROBLEM * self.cot.size.height))
+            room = Size(problem.size.width, most_rows)
             rows = problem.get_content_height(room, room, room.width)
             problem.styles.height = rows + problem.gutter.height
         elif problem.styles.inline.has_rule("height"):  # to clear none would still cost a layout

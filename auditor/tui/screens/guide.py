@@ -37,7 +37,7 @@ JUDGE_SAYS = {"sound": "accepts", "flawed": "rejects"}
 
 
 def _majority(reveal: Reveal, judge: str | None) -> str | None:
-    verdicts = [vote.verdict for vote in reveal.votes if vote.judge == judge]
+    verdicts: list[str | None] = [vote.verdict for vote in reveal.votes if vote.judge == judge]
     for verdict in JUDGE_SAYS:
         if verdicts.count(verdict) > len(verdicts) / 2:
             return verdict
@@ -60,7 +60,7 @@ def lesson(own: str | None, judged: str | None, key: str | None) -> Content:
         opening = line("The judge is wrong here. ", "bold $text-warning")
     else:
         opening = line("The judge is right here. ", "bold")
-    finding = f"The sample's key calls this solution {key}"
+    finding = f"The sample's key calls it {key}"
     if judged:
         finding += f", and the judge's majority {JUDGE_SAYS[judged]} it"
     return opening + line(f"{finding}. ") + line(GO_ON_KEY, "dim")

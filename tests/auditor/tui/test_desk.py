@@ -15,16 +15,19 @@ def segments(pilot):
 
 
 async def test_the_outline_is_docked_beside_a_long_cot_and_leads_into_it(audit):
-    audit.add([row(id="a", response=LONG)])
+    audit.add([row("Find\n\nit all.", response=LONG)])
     async with reviewing(audit, size=WIDE) as (pilot, _):
         await settle(pilot)
         assert "90 doubt     Wait, doubt 90." in screen(pilot)
+        assert "it all." in screen(pilot)
+        assert pilot.app.review.problem.size.height == 3
         await pilot.click("#outline", offset=(8, 5))
         await pilot.pause()
         assert "step 50 of 100" in screen(pilot)
         await pilot.resize_terminal(120, 40)
         await settle(pilot)
         assert "Outline" not in screen(pilot)
+        assert "it all." in screen(pilot)
 
 
 async def test_recent_labels_are_listed_and_a_click_opens_one(audit):
