@@ -63,7 +63,7 @@ class Title(Bar):
         left = session.upcoming.to_go or session.cases_left
         if session.is_pack:
             return [f"{session.labelled:,} of {session.pack_size:,} labelled"]
-        if left:
+        if left and session.case:  # colleagues may have taken the rest
             return [f"{left:,} to go"]
         if not self._has_intervals:
             return []
