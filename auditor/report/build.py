@@ -24,6 +24,7 @@ from auditor.report.sections import (
     difficulty,
     leaders,
     missing_votes,
+    mistakes,
     model_free,
     people,
     probes,
@@ -67,6 +68,7 @@ class Sections(TypedDict):
     blind: blind.Figures
     scores: scores.Figures
     calibration: calibration.Figures
+    mistakes: mistakes.Figures
     slices: slices.Figures
     vote_counts: vote_counts.Figures
     missing_votes: missing_votes.Figures

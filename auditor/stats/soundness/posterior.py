@@ -95,14 +95,21 @@ class Posterior:
         on_rejected, on_accepted = self.parameters.errors[:, :-1]  # the last are of second looks
         return np.asarray(on_rejected + accepted_share * (on_accepted - on_rejected))
 
+    def _from_terms(self, rollouts: Integers) -> Belief:
+        odds = self.design.sound.at(rollouts, self.parameters.sound)
+        if not self.design.parts:
+            return Belief(odds, np.ones_like(odds))
+        weights = self.design.sound_weights(rollouts)
+        return Belief(odds + weights.added(self.shifts), weights.kept(self.shifts))
+
+    def chances_unread(self, rollouts: Integers) -> Floats:
+        """Returns the chance that CoTs like these originals are sound, before their own labels."""
+        odds, ceiling = self._from_terms(rollouts)
+        return np.asarray((ceiling * sigmoid(odds)).mean(axis=1))
+
     def belief(self, rollouts: Integers, effect: Floats | float = 0) -> Belief:
         """Returns what is believed of these originals, after their labels."""
-        odds = self.design.sound.at(rollouts, self.parameters.sound)
-        ceiling = np.ones_like(odds)
-        if self.design.parts:
-            weights = self.design.sound_weights(rollouts)
-            odds += weights.added(self.shifts)
-            ceiling = weights.kept(self.shifts)
+        odds, ceiling = self._from_terms(rollouts)
         odds *= self.parameters.slope
         odds += effect
 

@@ -1,0 +1,146 @@
+"""The traits of CoTs by which the judge's errors may go."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from math import isfinite
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from auditor.estimates.flaws import Flaw, steps_of
+from auditor.stats.arrays import Flags, Floats, Integers
+from auditor.stats.patterns import plain_scores
+from auditor.text.phrases import Wording, in_full
+from auditor.text.wording import shortened
+from cot_audit_store.records import Rollout
+
+FEWEST = 5  # labelled CoTs on each side of a trait, and labelled errors in a pattern
+FEWEST_WITH_PHRASE = 8  # rarer ones could never be confirmed, and would only cost the others power
+TESTED_PHRASES = 20
+LONGEST_VALUE = 60  # characters. A longer text in a field is no category
+THIRDS = ("first", "middle", "last")
+
+By = Literal["run", "benchmark", "length", "field", "words", "kind", "position"]
+
+
+class Trait(NamedTuple):
+    by: By
+    value: str
+    clause: str  # follows "flawed CoTs"
+    has: Flags  # for each CoT
+
+    def splits(self, among: Flags) -> bool:
+        """Whether enough of these CoTs have it, and enough do not."""
+        holders = np.count_nonzero(self.has & among)
+        return bool(FEWEST <= holders <= np.count_nonzero(among) - FEWEST)
+
+
+def _categories(values: Sequence[str | None]) -> Iterator[tuple[str, Flags]]:
+    column = np.array(values, object)
+    counts = Counter(value for value in values if value is not None)
+    for value in sorted(counts):
+        if counts[value] >= FEWEST:
+            yield value, column == value
+
+
+def _ends(values: Floats, every: Floats | Integers) -> Iterator[tuple[str, Flags]]:
+    """Marks the values that lie in the lowest and in the highest third of `every`."""
+    low = np.nanquantile(every, 1 / 3, method="lower")
+    high = np.nanquantile(every, 2 / 3, method="higher")
+    yield f"at most {low:,.10g}", values <= low
+    yield f"at least {high:,.10g}", values >= high
+
+
+def of_rollouts(rollouts: Sequence[Rollout], every_length: Integers) -> Iterator[Trait]:
+    for run, has in _categories([rollout.curve.run for rollout in rollouts]):
+        yield Trait("run", run, f"of the run {run}", has)
+    for benchmark, has in _categories([rollout.curve.benchmark for rollout in rollouts]):
+        yield Trait("benchmark", benchmark, f"on {benchmark}", has)
+    lengths = np.array([len(rollout.response) for rollout in rollouts], float)
+    for bound, has in _ends(lengths, every_length):
+        yield Trait("length", bound, f"of {bound} characters", has)
+
+
+def _of_field(values: Sequence[object]) -> Iterator[tuple[str, Flags]]:
+    """A field is a quantity if it has only numbers, and more of them than it could have thirds."""
+    given = [value for value in values if value is not None]
+    numbers = {value for value in given if type(value) in (int, float)}
+    if len(numbers) > len(THIRDS) and numbers.issuperset(given):
+        quantities = np.array(values, float)  # with NaN for None
+        return _ends(quantities, quantities)
+    return _categories([None if value is None else str(value) for value in values])
+
+
+def _is_simple(value: object) -> bool:
+    if isinstance(value, str):
+        return 0 < len(value) <= LONGEST_VALUE
+    if isinstance(value, float):
+        return isfinite(value)
+    return isinstance(value, int) and value.bit_length() < 64
+
+
+def of_fields(rollouts: Sequence[Rollout]) -> Iterator[Trait]:
+    fields = defaultdict[str, list[object]](lambda: [None] * len(rollouts))
+    for row, rollout in enumerate(rollouts):
+        for name, value in rollout.extra.items():
+            if _is_simple(value):
+                fields[name][row] = value
+    for name in sorted(fields):
+        for value, has in _of_field(fields[name]):
+            said = f"{shortened(name, LONGEST_VALUE)} is {value}"
+            yield Trait("field", said, f"whose {said}", has)
+
+
+def _third(rollout: Rollout, flaw: Flaw) -> str | None:
+    steps = len(steps_of(rollout)) if flaw.step else 0
+    if flaw.step is None or flaw.step > steps:
+        return None
+    middle_of_step = (flaw.step - 0.5) / steps
+    return THIRDS[int(middle_of_step * len(THIRDS))]
+
+
+def of_kinds(flaws: Sequence[Flaw]) -> tuple[list[Trait], Flags]:
+    """Returns the traits, and which labels name a kind at all."""
+    kinds = [flaw.kind for flaw in flaws]
+    traits = [
+        Trait("kind", kind, f'whose flaw is of the kind "{kind}"', has)
+        for kind, has in _categories(kinds)
+    ]
+    return traits, np.array([kind is not None for kind in kinds])
+
+
+def of_positions(rollouts: Sequence[Rollout], flaws: Sequence[Flaw]) -> tuple[list[Trait], Flags]:
+    """Returns the traits, and which labels mark a step at all."""
+    thirds = list(map(_third, rollouts, flaws))
+    traits = [
+        Trait("position", third, f"that go wrong in the {third} third of their steps", has)
+        for third, has in _categories(thirds)
+    ]
+    return traits, np.array([third is not None for third in thirds])
+
+
+def of_words(texts: Sequence[Wording], at_risk: Flags, is_error: Flags) -> tuple[list[Trait], int]:
+    """Returns the phrases that look most promising, and how many there were to choose from."""
+    read = [texts[row] for row in np.flatnonzero(at_risk)]
+    holders: Counter[str] = Counter()
+    with_error: Counter[str] = Counter()
+    for text, errs in zip(read, is_error[at_risk], strict=True):
+        phrases = text.phrases()
+        holders.update(phrases)
+        if errs:
+            with_error.update(phrases)
+
+    most = len(read) - FEWEST
+    common = sorted(phrase for phrase in holders if FEWEST_WITH_PHRASE <= holders[phrase] <= most)
+    scores = plain_scores(
+        np.array([with_error[phrase] for phrase in common]),
+        np.array([holders[phrase] for phrase in common]),
+        np.count_nonzero(is_error),
+        len(read),
+    )
+    best = np.argsort(-scores, kind="stable")[:TESTED_PHRASES]
+    traits = []
+    for phrase in dict.fromkeys(in_full(common[place], read) for place in best):
+        has = np.array([text.has(phrase) for text in texts])
+        traits.append(Trait("words", phrase, f'that say "{phrase}"', has))
+    return traits, len(common)
