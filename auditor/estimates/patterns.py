@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from auditor.estimates.analysis import Analysis
 from auditor.estimates.flaws import flaw
 from auditor.estimates.traits import By, Trait
 from auditor.stats.arrays import Flags, Floats, Integers, logit
+from auditor.stats.figures import DECIMALS
 from auditor.stats.patterns import NO_LABEL, Cots, evidence, standing_for_unread
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.soundness import SoundnessDraws
@@ -37,24 +38,28 @@ Error = Literal["false_positive", "false_negative"]
 TRUTHS: dict[Error, int] = {"false_positive": 0, "false_negative": 1}
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(TypedDict):
     error: Error
     by: By
     value: str
-    clause: str  # follows "flawed CoTs"
     rate: float
     other_rate: float
     p: float  # allowing for all the traits that were searched
+    p_alone: float
     cases: list[str]  # the ids of the labelled errors that have the trait
 
-    def sentence(self, judge: str = "judge", cot: str = "CoT") -> str:
-        if self.error == "false_positive":
-            errs = f"accepts about {self.rate:.0%} of flawed"
-        else:
-            errs = f"rejects about {self.rate:.0%} of sound"
-        others = f"{self.other_rate:.0%} of the others"
-        return f"The {judge} {errs} {cot}s {self.clause}, against {others}."
+
+def clause(pattern: Pattern) -> str:
+    return traits.CLAUSES[pattern["by"]].format(pattern["value"])
+
+
+def sentence(pattern: Pattern, judge: str = "judge", cot: str = "CoT") -> str:
+    if pattern["error"] == "false_positive":
+        errs = f"accepts about {pattern['rate']:.0%} of flawed"
+    else:
+        errs = f"rejects about {pattern['rate']:.0%} of sound"
+    others = f"{pattern['other_rate']:.0%} of the others"
+    return f"The {judge} {errs} {cot}s {clause(pattern)}, against {others}."
 
 
 class _Family(NamedTuple):
@@ -169,10 +174,10 @@ def _confirmed(family: _Family, share: float) -> list[Pattern]:
                     error=family.error,
                     by=trait.by,
                     value=trait.value,
-                    clause=trait.clause,
-                    rate=float(rate),
-                    other_rate=float(other_rate),
+                    rate=round(float(rate), DECIMALS),
+                    other_rate=round(float(other_rate), DECIMALS),
                     p=corrected,
+                    p_alone=float(p),
                     cases=[family.rollouts[row].id for row in rows],
                 )
             )
@@ -180,20 +185,20 @@ def _confirmed(family: _Family, share: float) -> list[Pattern]:
 
 
 def _is_much_the_same(first: Pattern, second: Pattern) -> bool:
-    shared = set(first.cases).intersection(second.cases)
-    return 2 * len(shared) > len({*first.cases, *second.cases})
+    cases = set(first["cases"])
+    return 2 * len(cases.intersection(second["cases"])) > len(cases.union(second["cases"]))
 
 
 def _without_echoes(patterns: Sequence[Pattern]) -> list[Pattern]:
     """Words go with each other, with length and with topic, so most only repeat a surer pattern."""
     kept: list[Pattern] = []
     phrases: Counter[Error] = Counter()
-    for pattern in sorted(patterns, key=lambda pattern: pattern.p):
-        if pattern.by == "words":
+    for pattern in sorted(patterns, key=itemgetter("p_alone")):
+        if pattern["by"] == "words":
             is_echo = any(_is_much_the_same(pattern, surer) for surer in kept)
-            if is_echo or phrases[pattern.error] == MOST_PHRASES:
+            if is_echo or phrases[pattern["error"]] == MOST_PHRASES:
                 continue
-            phrases[pattern.error] += 1
+            phrases[pattern["error"]] += 1
         kept.append(pattern)
     return kept
 

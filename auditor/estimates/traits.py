@@ -21,12 +21,21 @@ LONGEST_VALUE = 60  # characters. A longer text in a field is no category
 THIRDS = ("first", "middle", "last")
 
 By = Literal["run", "benchmark", "length", "field", "words", "kind", "position"]
+# What follows "flawed CoTs" in a sentence, around the trait's value.
+CLAUSES: dict[By, str] = {
+    "run": "of the run {}",
+    "benchmark": "on {}",
+    "length": "of {} characters",
+    "field": "whose {}",
+    "words": 'that say "{}"',
+    "kind": 'whose flaw is of the kind "{}"',
+    "position": "that go wrong in the {} third of their steps",
+}
 
 
 class Trait(NamedTuple):
     by: By
     value: str
-    clause: str  # follows "flawed CoTs"
     has: Flags  # for each CoT
 
     def splits(self, among: Flags) -> bool:
@@ -53,12 +62,12 @@ def _ends(values: Floats, every: Floats | Integers) -> Iterator[tuple[str, Flags
 
 def of_rollouts(rollouts: Sequence[Rollout], every_length: Integers) -> Iterator[Trait]:
     for run, has in _categories([rollout.curve.run for rollout in rollouts]):
-        yield Trait("run", run, f"of the run {run}", has)
+        yield Trait("run", run, has)
     for benchmark, has in _categories([rollout.curve.benchmark for rollout in rollouts]):
-        yield Trait("benchmark", benchmark, f"on {benchmark}", has)
+        yield Trait("benchmark", benchmark, has)
     lengths = np.array([len(rollout.response) for rollout in rollouts], float)
     for bound, has in _ends(lengths, every_length):
-        yield Trait("length", bound, f"of {bound} characters", has)
+        yield Trait("length", bound, has)
 
 
 def _of_field(values: Sequence[object]) -> Iterator[tuple[str, Flags]]:
@@ -87,8 +96,7 @@ def of_fields(rollouts: Sequence[Rollout]) -> Iterator[Trait]:
                 fields[name][row] = value
     for name in sorted(fields):
         for value, has in _of_field(fields[name]):
-            said = f"{shortened(name, LONGEST_VALUE)} is {value}"
-            yield Trait("field", said, f"whose {said}", has)
+            yield Trait("field", f"{shortened(name, LONGEST_VALUE)} is {value}", has)
 
 
 def _third(rollout: Rollout, flaw: Flaw) -> str | None:
@@ -102,20 +110,14 @@ def _third(rollout: Rollout, flaw: Flaw) -> str | None:
 def of_kinds(flaws: Sequence[Flaw]) -> tuple[list[Trait], Flags]:
     """Returns the traits, and which labels name a kind at all."""
     kinds = [flaw.kind for flaw in flaws]
-    traits = [
-        Trait("kind", kind, f'whose flaw is of the kind "{kind}"', has)
-        for kind, has in _categories(kinds)
-    ]
+    traits = [Trait("kind", kind, has) for kind, has in _categories(kinds)]
     return traits, np.array([kind is not None for kind in kinds])
 
 
 def of_positions(rollouts: Sequence[Rollout], flaws: Sequence[Flaw]) -> tuple[list[Trait], Flags]:
     """Returns the traits, and which labels mark a step at all."""
     thirds = list(map(_third, rollouts, flaws))
-    traits = [
-        Trait("position", third, f"that go wrong in the {third} third of their steps", has)
-        for third, has in _categories(thirds)
-    ]
+    traits = [Trait("position", third, has) for third, has in _categories(thirds)]
     return traits, np.array([third is not None for third in thirds])
 
 
@@ -142,5 +144,5 @@ def of_words(texts: Sequence[Wording], at_risk: Flags, is_error: Flags) -> tuple
     traits = []
     for phrase in dict.fromkeys(in_full(common[place], read) for place in best):
         has = np.array([text.has(phrase) for text in texts])
-        traits.append(Trait("words", phrase, f'that say "{phrase}"', has))
+        traits.append(Trait("words", phrase, has))
     return traits, len(common)

@@ -5,11 +5,15 @@ The judge's mistakes on one half of the problems teach the new prompt, and the o
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from auditor.estimates import patterns
+from auditor.estimates.analysis import Analysis
+from auditor.estimates.halves import in_half
 from auditor.estimates.snapshot import Snapshot, Snapshots
 from auditor.judging import guidelines
 from auditor.judging.definition import define, unused_name
@@ -150,6 +154,14 @@ class Trial:
 
     # Teaching
 
+    @cached_property
+    def _patterns(self) -> list[str]:
+        """Those that the teaching half confirms. The other half must stay unseen, to score."""
+        logs = labels.all_logs(self.db)
+        analysis = Analysis(self.snapshots.current(), logs, self.old, trust_labels=False)
+        found = patterns.find(self.db, analysis, in_half(self.db, analysis, "tune"))
+        return [patterns.sentence(pattern) for pattern in found]
+
     def _pupil(self, model: str, *, in_process: bool) -> Judge:
         """Returns the judge whose prompt gets the guidelines.
 
@@ -198,7 +210,7 @@ class Trial:
         """Returns what the engine needs room for: the lessons, and votes with guidelines added."""
         blank_guidelines = [" " * guidelines.LONGEST_GUIDELINE] * guidelines.MOST_GUIDELINES
         pending = PendingVotes(self.db, self.snapshots, pupil, self.options)
-        requests = [guidelines.request(self.lessons, Sampling.of(pupil.settings))]
+        requests = [guidelines.request(self.lessons, self._patterns, Sampling.of(pupil.settings))]
         for request in pending.longest(np.array(self.test_numbers)):
             prompt = guidelines.added_to(request.prompt, blank_guidelines)
             requests.append(replace(request, prompt=prompt))
@@ -217,7 +229,8 @@ class Trial:
             return begun[0]
 
         self.options.say(f"Writing guidelines from {len(self.lessons)} of the judge's mistakes.")
-        written = await guidelines.write(engine, self.lessons, Sampling.of(pupil.settings))
+        sampling = Sampling.of(pupil.settings)
+        written = await guidelines.write(engine, self.lessons, self._patterns, sampling)
         if not written:
             return None
         teaching_problems = {lesson.rollout.problem_key for lesson in self.lessons}

@@ -4,6 +4,7 @@ from typing import Any
 
 from auditor.report.build import Report, with_prose
 from auditor.report.section import Source
+from auditor.report.sections import mistakes
 from auditor.text.aliases import IN_A_REPORT, Aliases
 from cot_audit_store import exports
 from cot_audit_store.database import Database
@@ -35,6 +36,9 @@ def anonymous(source: Source, report: Report, aliases: Aliases) -> Report:
     """The sentences are written anew, so that a name which is also a word cannot garble them."""
     renamed = _renamed(report, "", aliases)
     renamed["people"].sort(key=lambda person: (len(person["annotator"]), person["annotator"]))
+    renamed["mistakes"] = [
+        mistakes.with_aliases(row, source, aliases) for row in report["mistakes"]
+    ]
     return with_prose(source, renamed)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from auditor.estimates.analysis import Analysis, is_panel, judge_named
+from auditor.estimates.halves import in_half
 from auditor.report.behind import RATES, Behind, figure_span
 from auditor.report.panes import Cell, Grid, Line, OtherJudge, Pane, Prose, Span, Tone
 from auditor.report.section import Source
@@ -27,7 +28,7 @@ from cot_audit_store import judges, rollouts
 from cot_audit_store.consensus import Consensus
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError
-from cot_audit_store.records import HALVES, Judge, Verdict, Vote, half_of
+from cot_audit_store.records import Judge, Verdict, Vote
 
 MOST_CASES = 200
 TONE_OF_SIGN: dict[int, Tone] = {-1: "good", 0: "plain", 1: "bad"}  # of a difference in errors
@@ -71,19 +72,6 @@ class Comparison(TypedDict):
     notes: list[str]
 
 
-def _in_half(db: Database, analysis: Analysis, half: str | None) -> Flags:
-    """Whether each correct rollout is in that half. Halves go by a digest of the problem."""
-    population = analysis.population
-    if half is None:
-        return np.ones(len(population.group), bool)
-    if half not in HALVES:
-        raise AuditError(f"The half is 'tune' or 'test', not {half!r}.")
-    keys = rollouts.problem_keys(db)
-    problems = analysis.snapshot.problem_numbers[population.groups.problem].tolist()
-    of_groups = np.array([half_of(keys[problem]) == half for problem in problems], bool)
-    return of_groups[population.group]
-
-
 def _kept_to(analysis: Analysis, inside: Flags) -> Analysis:
     positions = analysis.snapshot.positions(analysis.logs)
     kept = [number for number, position in positions.items() if inside[position]]
@@ -112,7 +100,7 @@ class _Contest:
     ) -> None:
         self._db = db
         self._half = half
-        self.inside = _in_half(db, analysis, half)
+        self.inside = in_half(db, analysis, half)
         self.analysis = analysis if half is None else _kept_to(analysis, self.inside)
         self.entrants = [self._entrant(judge, analysis.follows(judge)) for judge in chosen]
         soundness = self.analysis.soundness

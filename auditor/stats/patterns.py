@@ -119,10 +119,9 @@ def _shared_variance(cots: Cots, has: Flags) -> Floats:
     rate = mass @ cots.would_err / mass.sum()
     alike = over_pairs(mass * (cots.would_err - rate))
     correlation = np.clip(alike / (rate * (1 - rate) * over_pairs(mass) + TINY), 0, 1)
-    contrast = mass * (has - (has @ mass / mass.sum())[:, None])
-    shared = correlation * np.maximum(over_pairs(contrast), 0)
-    expected = cots.weight * sigmoid(cots.odds)
-    own = (expected * (has - (has @ mass / mass.sum())[:, None])) ** 2
+    centred = has - (has @ mass / mass.sum())[:, None]
+    shared = correlation * np.maximum(over_pairs(mass * centred), 0)
+    own = (cots.weight * sigmoid(cots.odds) * centred) ** 2
     return np.asarray(shared / (own.sum(axis=1) + TINY))
 
 

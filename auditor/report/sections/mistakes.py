@@ -1,13 +1,12 @@
 """The confirmed patterns in the majority's errors."""
 
 from collections.abc import Iterator
-from typing import TypedDict
 
 from auditor.estimates import patterns
 from auditor.estimates.analysis import is_panel
-from auditor.estimates.patterns import Error
-from auditor.estimates.traits import By
+from auditor.estimates.patterns import Pattern
 from auditor.report.blocks import Table
+from auditor.report.panes import Cases, Line, Pane, Prose, Span
 from auditor.report.section import (
     Chapter,
     Conclusion,
@@ -22,8 +21,11 @@ from auditor.report.section import (
 from auditor.report.sections import counts, provenance
 from auditor.report.sections.provenance import decider
 from auditor.report.wording import words_for
-from auditor.stats.figures import DECIMALS
+from auditor.text.aliases import Aliases
+from auditor.text.wording import plural
 
+IN_THE_OVERVIEW = 3
+NONE = "No pattern in the errors is confirmed. More labels may show one."
 CAPTION = (
     "Each pattern passed a test that allows for all that were searched. Its rates are rough, and"
     " it may go together with the cause without being it."
@@ -35,15 +37,8 @@ METHOD = (
 )
 
 
-class Mistake(TypedDict):
+class Mistake(Pattern):
     description: str
-    error: Error
-    by: By
-    value: str
-    rate: float
-    other_rate: float
-    p: float
-    cases: list[str]
 
 
 Figures = list[Mistake]
@@ -53,27 +48,42 @@ class Part(provenance.Part, counts.Part):
     mistakes: Figures
 
 
-def figures(source: Source) -> Figures:
+def _described(pattern: Pattern, source: Source) -> Mistake:
     who = "panel" if is_panel(source.analysis.judge) else "judge"
     cot = words_for(list(source.tasks.values())).cot
-    return [
-        {
-            "description": pattern.sentence(who, cot),
-            "error": pattern.error,
-            "by": pattern.by,
-            "value": pattern.value,
-            "rate": round(pattern.rate, DECIMALS),
-            "other_rate": round(pattern.other_rate, DECIMALS),
-            "p": round(pattern.p, DECIMALS),
-            "cases": pattern.cases,
-        }
-        for pattern in patterns.find(source.db, source.analysis)
-    ]
+    return {**pattern, "description": patterns.sentence(pattern, who, cot)}
+
+
+def figures(source: Source) -> Figures:
+    return [_described(pattern, source) for pattern in patterns.find(source.db, source.analysis)]
+
+
+def with_aliases(row: Mistake, source: Source, aliases: Aliases) -> Mistake:
+    """People write the kinds of flaw and the fields, so those may name somebody."""
+    renamed = row.copy()
+    if row["by"] in ("kind", "field"):
+        renamed["value"] = aliases.in_note(row["value"])
+    return _described(renamed, source)
 
 
 def table(report: Part) -> Iterator[Table]:
     rows = [[row["description"], len(row["cases"])] for row in report["mistakes"]]
     yield Table(f"Where the {decider(report)} errs most", ["pattern", "cases"], rows, CAPTION)
+
+
+def _line(row: Mistake) -> Line:
+    name = row["error"].replace("_", " ")
+    cases = Cases(f"{name.capitalize()}s {patterns.clause(row)}", row["cases"])
+    return [Span(plural(len(row["cases"]), "case"), cases), "  ", row["description"]]
+
+
+def panes(report: Part, source: Source) -> Iterator[Pane]:
+    lines = [_line(row) for row in report["mistakes"]]
+    if lines:
+        yield Prose(tab="Overview", title="Where it errs", lines=lines[:IN_THE_OVERVIEW])
+    if source.analysis.can_rate:
+        said = [[Span(CAPTION if lines else NONE, tone="quiet")]]
+        yield Prose(tab="Mistakes", title="Confirmed patterns", lines=lines + said, rank=-1)
 
 
 def sentences(report: Part, source: Source) -> Iterator[Sentence]:
@@ -83,5 +93,9 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
 
 
 SECTION = Section(
-    figures, Chapter.ERRORS, [View("mistakes", table, Place.TERMINAL | Place.PAGE)], sentences
+    figures,
+    Chapter.ERRORS,
+    [View("mistakes", table, Place.TERMINAL | Place.PAGE)],
+    sentences,
+    panes=panes,
 )
