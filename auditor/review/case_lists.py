@@ -7,6 +7,7 @@ from auditor.review import blindness, recording
 from auditor.review.browsing import Listed, Listing
 from auditor.review.cases import Case, Reveal, cases_of
 from auditor.text.faults import faulted_steps
+from auditor.text.steps import step_spans
 from cot_audit_store import assignments, rollouts, search
 from cot_audit_store.database import Database
 from cot_audit_store.records import Judge, Vote
@@ -59,6 +60,7 @@ def open_case(listing: Listing, rollout_id: str) -> Opened:
     number = rollouts.number_of(db, rollout_id)
     row = listing.row(number)
     (case,) = cases_of(db, [number])
+    step_spans(case.response, case.steps, case.task)  # which are cached, and would delay a frame
     reveal = recording.reveal(db, rollout_id, listing.annotator)
 
     voters = {judge.name: judge for judge in listing.voters}

@@ -84,7 +84,7 @@ class BrowserScreen(Screen[Listed | None]):
         super().__init__()
         self.person = person
         self.bar = Bar(classes="title")
-        self.table = RolloutList(COLUMNS, id="rollouts")
+        self.table = RolloutList(COLUMNS, self._follow_cursor, id="rollouts")
         self.problem = Reader(numbered=False, id="statement", classes="pane")
         self.hint = Bar()
         self._runs = browsing.runs(person.db)
@@ -200,7 +200,7 @@ class BrowserScreen(Screen[Listed | None]):
         else:
             self.hint.say(line(BLIND_LEAD if isinstance(self.person, Lead) else BLIND, "dim"))
 
-    def on_rollout_list_highlighted(self) -> None:
+    def _follow_cursor(self) -> None:
         row = self.table.row
         problem = row.rollout.problem if row else ""
         if self.problem.text != problem:

@@ -43,7 +43,8 @@ class CaseListScreen(Screen[None]):
     CSS = """
     CaseListScreen {
         #panes { height: 1fr; grid-size: 2; grid-columns: 1fr 1fr; grid-rows: 7fr 8fr 7fr; }
-        #panes > .pane { width: 1fr; height: 1fr; max-height: 100%; }
+        #panes { visibility: hidden; }  /* or Textual would paint it under its children */
+        #panes > .pane { width: 1fr; height: 1fr; max-height: 100%; visibility: visible; }
         #cases { padding: 0; }
         #cot { column-span: 2; }
         &.-wide {
@@ -72,7 +73,7 @@ class CaseListScreen(Screen[None]):
         self.cases = cases
         self.heading = title
         self.bar = Bar(classes="title")
-        self.table = RolloutList(COLUMNS, id="cases")
+        self.table = RolloutList(COLUMNS, self._follow_cursor, id="cases")
         self.problem = Reader(numbered=False, id="problem", classes="pane")
         self.cot = Reader(id="cot", classes="pane")
         self.people = People()
@@ -94,8 +95,8 @@ class CaseListScreen(Screen[None]):
         count = len(self.cases.ids)
         self.bar.say(line(plural(count, "case"), "bold"), line(f" · {self.heading}"))
         self.table.border_title = "Cases"
-        self.table.show(self.cases.rows, count)
         self._clear_preview("" if count else "No case is behind this number.")
+        self.table.show(self.cases.rows, count)
 
     def on_screen_resume(self) -> None:
         """A label may have been given since."""
@@ -107,7 +108,7 @@ class CaseListScreen(Screen[None]):
 
     # The preview
 
-    def on_rollout_list_highlighted(self) -> None:
+    def _follow_cursor(self) -> None:
         cursor = self.table.cursor
         count = len(self.cases.ids)
         if not count or not self.is_active:
@@ -142,7 +143,7 @@ class CaseListScreen(Screen[None]):
         elif is_under_cursor:
             self._clear_preview(loaded.result.with_flags())
             if isinstance(loaded.result, Busy):
-                self.set_timer(RETRY_SECONDS, self.on_rollout_list_highlighted)
+                self.set_timer(RETRY_SECONDS, self._follow_cursor)
 
     def _drop_stale_preview(self) -> None:
         if self.shown and self.shown.case.id != self._chosen_id:
@@ -187,10 +188,13 @@ class CaseListScreen(Screen[None]):
         self.on_reader_moved()
 
     def on_reader_moved(self) -> None:
-        if self.shown:
-            parts = [line(name, "dim") for name in marks.names_of(self.cot.signs)]
-            parts.append(line(f"step {self.cot.step} of {self.cot.step_count}"))
-            self.cot.border_subtitle = Content(" · ").join(parts)
+        if self.shown is None:
+            return
+        parts = [line(name, "dim") for name in marks.names_of(self.cot.signs)]
+        parts.append(line(f"step {self.cot.step} of {self.cot.step_count}"))
+        position = Content(" · ").join(parts)
+        if position.markup != self.cot.border_subtitle:  # or the CoT would be painted again
+            self.cot.border_subtitle = position
 
     def _show_reason(self, opened: Opened) -> None:
         reason = opened.reason

@@ -2,6 +2,7 @@
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.widgets import Static
 
 from auditor.review.browsing import Listed
@@ -10,7 +11,10 @@ from auditor.tui.rollout_text import labels_in_full, verdict_cell
 
 
 class People(VerticalScroll):
-    DEFAULT_CSS = "People { scrollbar-size-vertical: 1; }"
+    DEFAULT_CSS = """
+    People { scrollbar-size-vertical: 1; }
+    People > Static { min-height: 100%; }
+    """
 
     def __init__(self) -> None:
         super().__init__(id="people", classes="pane")
@@ -21,9 +25,15 @@ class People(VerticalScroll):
 
     def show(self, row: Listed) -> None:
         self.border_title = line("People: ") + verdict_cell(row)
-        self._labels.update(labels_in_full(row))
-        self.scroll_home(animate=False)
+        self._update(labels_in_full(row))
 
     def clear(self) -> None:
         self.border_title = None
-        self._labels.update()
+        self._update(Content())
+
+    def _update(self, text: Content) -> None:
+        """Laying the screen out takes as long as painting it, so do that only to scroll."""
+        width, height = self.size
+        fits = width > 0 and text.get_height(self._labels.styles, width) <= height
+        self._labels.update(text, layout=self.show_vertical_scrollbar or not fits)
+        self.scroll_y = 0

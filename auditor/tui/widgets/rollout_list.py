@@ -59,9 +59,6 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         key("end,G,ctrl+end", "last", "Go to the last row"),
     ]
 
-    class Highlighted(Message):
-        """The cursor has moved, or the row under it has arrived."""
-
     class Chosen(Message):
         """The row under the cursor was clicked twice."""
 
@@ -75,12 +72,17 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         places: range
         result: Sequence[Listed | None] | AuditError
 
-    def __init__(self, columns: Sequence[Column], id: str) -> None:
-        """The problem follows the `columns`, and takes the room that is left."""
+    def __init__(self, columns: Sequence[Column], highlighted: Callable[[], None], id: str) -> None:
+        """The problem follows the `columns`, and takes the room that is left.
+
+        `highlighted` is called when the cursor moves, and when the row under it arrives. A message
+        would come a frame later, and the screen would be painted twice.
+        """
         super().__init__(id=id, classes="pane")
         self.row_count = 0
         self.cursor = 0
         self._columns = columns
+        self._highlighted = highlighted
         self._widest = dict.fromkeys(columns, 0)  # the cells that have arrived
         self._fetch: Fetch = lambda places: []
         self._generation = 0  # rises whenever the rows that are on their way go stale
@@ -100,7 +102,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self._widest = dict.fromkeys(self._columns, 0)
         self.reload()
         self.grow_to(row_count)
-        self.post_message(self.Highlighted())
+        self._highlighted()
 
     def reload(self) -> None:
         """Fetch the rows again. The old ones stay on the screen until then."""
@@ -133,7 +135,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self.cursor = place
         self._refresh_row(place)
         self._scroll_to_cursor()
-        self.post_message(self.Highlighted())
+        self._highlighted()
 
     def _refresh_row(self, place: int) -> None:
         self.refresh(Region(0, place - self.scroll_offset.y + 1, self.size.width, 1))
@@ -202,7 +204,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self._strips = {}
         self.refresh()
         if self.cursor in fetched.places:
-            self.post_message(self.Highlighted())
+            self._highlighted()
 
     # Painting
 
