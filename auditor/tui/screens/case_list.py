@@ -17,7 +17,7 @@ from auditor.text.faults import objection_at
 from auditor.text.wording import plural
 from auditor.tui import marks, rollout_text
 from auditor.tui.keys import key
-from auditor.tui.phrases import line
+from auditor.tui.phrases import line, one_line
 from auditor.tui.reader.painter import Annotations
 from auditor.tui.reader.widget import Reader
 from auditor.tui.requests import OpenCase, OpenPair
@@ -59,6 +59,7 @@ class CaseListScreen(Screen[None]):
         key("p", "pair", "Set it beside another rollout of its problem", "Side by side"),
         key("J", "scroll_cot(1)", "Page down in the CoT", "Read on"),
         key("K", "scroll_cot(-1)", "Page up in the CoT"),
+        key("tab", "app.focus_next", "Move to the next pane, to scroll it"),
         key("C", "copy_id", "Copy the case's id"),
         key("escape", "dismiss", "Go back", "Back"),
     ]
@@ -141,7 +142,7 @@ class CaseListScreen(Screen[None]):
             if is_under_cursor:
                 self._preview(loaded.result)
         elif is_under_cursor:
-            self._clear_preview(loaded.result.with_flags())
+            self._clear_preview(one_line(loaded.result))
             if isinstance(loaded.result, Busy):
                 self.set_timer(RETRY_SECONDS, self._follow_cursor)
 
@@ -150,7 +151,7 @@ class CaseListScreen(Screen[None]):
             self._clear_preview("")
 
     def on_rollout_list_failed(self, failed: RolloutList.Failed) -> None:
-        self._clear_preview(failed.error.with_flags())
+        self._clear_preview(one_line(failed.error))
 
     def _clear_preview(self, notice: str) -> None:
         self.shown = None

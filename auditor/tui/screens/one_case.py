@@ -7,13 +7,16 @@ from auditor.tui.screens.review import ReviewScreen
 OF_A_QUEUE = ("queue", "browse", "dashboard", "undo", "edit", "votes")
 ADJUDICATING = "Your verdict settles this case · esc goes back without one"
 CHANGING = "A verdict replaces your label · esc saves a step, kind or note, and goes back"
-ADDING = "Your verdict counts as one reading, and is not blind · esc goes back without one"
+ADDING = "Your verdict counts as one reading, and is not blind · esc goes back"
 
 
 class OneCaseScreen(ReviewScreen):
     """It closes its session when it goes."""
 
-    CSS = "OneCaseScreen #recent { display: none !important; }"  # they lead to other cases
+    CSS = """
+    OneCaseScreen #recent { display: none !important; }  /* they lead to other cases */
+    OneCaseScreen.-short.-narrow .title { text-align: right; }
+    """
 
     def __init__(self, session: ReviewSession, step: int) -> None:
         super().__init__(session)

@@ -81,6 +81,8 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__(id=id, classes="pane")
         self.row_count = 0
         self.cursor = 0
+        self._top = 0  # the first row in view, when the cursor last moved
+        self._size_before = Size()
         self._columns = columns
         self._highlighted = highlighted
         self._widest = dict.fromkeys(columns, 0)  # the cells that have arrived
@@ -100,6 +102,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self._fetch = fetch
         self._rows = {}
         self._widest = dict.fromkeys(self._columns, 0)
+        self.scroll_y = 0
         self.reload()
         self.grow_to(row_count)
         self._highlighted()
@@ -119,7 +122,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _show_cursor_if_new(self, row_count: int) -> None:
         if self.cursor not in self._rows and self.cursor < row_count:
-            self._scroll_to_cursor()
+            self._scroll_to_cursor(self._top)
 
     # Moving
 
@@ -134,17 +137,19 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self._refresh_row(self.cursor)
         self.cursor = place
         self._refresh_row(place)
-        self._scroll_to_cursor()
+        self._top = self._scroll_to_cursor(self.scroll_offset.y)
         self._highlighted()
 
     def _refresh_row(self, place: int) -> None:
         self.refresh(Region(0, place - self.scroll_offset.y + 1, self.size.width, 1))
 
-    def _scroll_to_cursor(self) -> None:
+    def _scroll_to_cursor(self, top: int) -> int:
+        """Bring the cursor into view, with a first row as near `top` as can be. Return that row."""
         lowest_top = self.cursor - self._rows_in_view + 1
-        top = max(lowest_top, min(self.scroll_offset.y, self.cursor))
+        top = max(lowest_top, min(top, self.cursor))
         self.scroll_target_y = top
         self.scroll_y = top
+        return top
 
     def action_move(self, rows: int) -> None:
         self.move_to(self.cursor + rows)
@@ -214,7 +219,9 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._strips = {}
-        self._scroll_to_cursor()
+        if self._size_before != self.size:  # the event also comes when the list grows
+            self._size_before = self.size
+            self._scroll_to_cursor(self._top)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self.screen.is_active:

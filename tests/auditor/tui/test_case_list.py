@@ -89,7 +89,7 @@ async def test_nothing_shows_until_it_is_recorded(missed):
             other.execute("BEGIN IMMEDIATE")
             await list_cases(pilot, ["a"])
             assert not {"✓", "✗"} & set(screen(pilot))
-            assert "another program" in screen(pilot)
+            assert "another program" in screen(pilot).lower()
         pilot.app.screen.table.reload()  # without waiting for its timer
         await rest(pilot)
         assert "All is well." in screen(pilot)
