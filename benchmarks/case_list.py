@@ -51,7 +51,7 @@ def _build(db: Path, data: Path) -> None:
 
 
 def _answer(terminal: Terminal, key: bytes, sign: bytes) -> tuple[float, float]:
-    """Return the seconds until the frame with `sign` ends, and the CPU seconds until the next key."""
+    """Return the seconds to the end of the frame with `sign`, and the CPU seconds of this key."""
     statistics = Path(f"/proc/{terminal.process.pid}/schedstat")  # of the thread that paints
     before = int(statistics.read_text().split()[0])
     start = terminal.press(key)

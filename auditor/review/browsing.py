@@ -37,18 +37,6 @@ MISTAKES = {"false positive": 0, "false negative": 1}  # with people's verdict: 
 LABEL_FILTERS = [*LOG_FILTERS, *MISTAKES]
 
 
-def _mistakes(db: Database, snapshot: "Snapshot", judge: Judge | None, verdict: int) -> list[int]:
-    """Return the rollouts in one cell of the confusion matrix, from the arrays behind it."""
-    from auditor.estimates.analysis import Analysis
-    from auditor.stats.rules import decide
-
-    analysis = Analysis(snapshot, labels.all_logs(db), judge, trust_labels=False)
-    decision = decide(MAJORITY, analysis.rated_votes_of(judge))
-    erred = (analysis.labels.verdict == verdict) & (decision == 1 - verdict)
-    numbers: list[int] = snapshot.numbers[erred].tolist()
-    return numbers
-
-
 @dataclass(frozen=True)
 class Filter:
     run: str | None = None
@@ -152,6 +140,7 @@ class Listing:
     show_judge: bool
     hidden: Collection[str] = ()  # the cases that the person is about to read
     snapshot: Callable[[], "Snapshot"] | None = None
+    trust_labels: bool = False  # which bears on the panel's verdicts
 
     @cached_property
     def voters(self) -> list[Judge]:
@@ -195,16 +184,27 @@ class Listing:
         """Return the rollouts that are worth searching, or None for all."""
         label = self.wanted.label
         if label in MISTAKES:
-            from auditor.estimates.snapshot import Snapshot
-
-            snapshot = self.snapshot() if self.snapshot else Snapshot(self.db)
-            return _mistakes(self.db, snapshot, judges.named(self.db, self.judge), MISTAKES[label])
+            return self._mistakes(MISTAKES[label])
         if not self.wanted.is_on_labelled:
             return None
         labelled = search.with_labelled_cot(self.db)
         if label == "in conflict":  # as in `status` and in the conflicts queue
             return sorted(rollouts.correct_among(self.db, labelled))
         return labelled
+
+    def _mistakes(self, verdict: int) -> list[int]:
+        """Return the rollouts in one cell of the confusion matrix, from the arrays behind it."""
+        from auditor.estimates.analysis import Analysis, judge_named
+        from auditor.estimates.snapshot import Snapshot
+        from auditor.stats.rules import decide
+
+        snapshot = self.snapshot() if self.snapshot else Snapshot(self.db)
+        judge = judge_named(self.db, self.judge)
+        analysis = Analysis(snapshot, labels.all_logs(self.db), judge, self.trust_labels)
+        decision = decide(MAJORITY, analysis.rated_votes_of(judge))
+        erred = (analysis.labels.verdict == verdict) & (decision == 1 - verdict)
+        numbers: list[int] = snapshot.numbers[erred].tolist()
+        return numbers
 
     def _admitted(self, numbers: list[int]) -> list[int]:
         """Keep the rollouts whose votes and labels pass the filter."""

@@ -1,6 +1,7 @@
 """The person who runs an audit from the dashboard. They hold no case until they start a queue."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from auditor.review import recording
@@ -33,6 +34,7 @@ class Lead:
         self._analysis = analysis
         self.annotator = recording.one_spelling(db, annotator)
         self.judge = judge
+        self.judge_shown = judge  # on the dashboard, where it may also be the panel
         self.trust_labels = trust_labels
         self.session: ReviewSession | None = None  # from when they first start a queue
         self._has_seen_lists = False
@@ -97,8 +99,10 @@ class Lead:
         if wanted.is_telling:
             self._note_telling_list()
         if self.session:  # which keeps the cases that it is about to serve out of sight
-            return self.session.browse(wanted)
-        return Listing(self.db, wanted, self.annotator, self.judge, False, (), self._snapshot)
+            listing = self.session.browse(wanted)
+        else:
+            listing = Listing(self.db, wanted, self.annotator, None, False, (), self._snapshot)
+        return replace(listing, judge=self.judge_shown, trust_labels=self.trust_labels)
 
     def close(self) -> None:
         if self.session:

@@ -145,21 +145,26 @@ class ReviewApp(NavigatingApp):
                 commands[name] = Command(offer.meaning, offer.keys, run_here)
             elif offer.node is self:
                 keys_of_app[offer.action] = offer.keys
-        for action, title in self._places():
+        for action, title in self._places(screen):
             run = partial(self.run_action, action)
             commands.setdefault(action, Command(title, keys_of_app.get(action, ""), run))
         return list(commands.values())
 
-    def _places(self) -> Iterator[tuple[str, str]]:
+    def _places(self, screen: Screen[Any]) -> Iterator[tuple[str, str]]:
         """Yield the action and the title of everything that can be asked for on any screen."""
+        from auditor.tui.dashboard.screen import ANNOTATORS_TABS, TABS
+        from auditor.tui.screens.browser import BrowserScreen
+
         # A pack has no curves, and only one queue.
         is_pack = isinstance(self.person, ReviewSession) and self.person.is_pack
         if not is_pack:
-            yield "dashboard", "Go to the dashboard"
+            for tab in TABS if self.lead else ANNOTATORS_TABS:
+                yield f"dashboard({tab!r})", f"Dashboard: {tab}"
         if not is_pack and not self.db.read_only:
             for queue, title in QUEUE_TITLES.items():
                 yield f"queue({queue!r})", title
-        yield "browse", "Browse all rollouts"
+        if not isinstance(screen, BrowserScreen):
+            yield "browse", "Browse all rollouts"
         yield "rubric", "Read the rubric: what counts as a flaw"
         yield "change_theme", "Choose a theme"
         yield "help", "Help: list the keys that work here"

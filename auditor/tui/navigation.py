@@ -21,6 +21,7 @@ from cot_audit_store import rollouts
 from cot_audit_store.errors import AuditError
 
 if TYPE_CHECKING:
+    from auditor.tui.dashboard.screen import DashboardScreen
     from auditor.tui.screens.review import ReviewScreen
 
 HOME = "home"  # the stack on which the app starts
@@ -97,33 +98,44 @@ class NavigatingApp(App[None]):
         in_use = [screen for screen in self.labelling if screen in self.screen_stack]
         return all(screen.put_away() for screen in in_use)
 
-    async def _close_upper_screens(self) -> None:
-        while len(self.screen_stack) > 1:
+    async def _close_upper_screens(self, down_to: Screen[None] | None = None) -> None:
+        while len(self.screen_stack) > 1 and self.screen is not down_to:
             await self.screen.dismiss()
 
     # The dashboard
 
+    @property
+    def _dashboard(self) -> "DashboardScreen | None":
+        """The dashboard, if it is on the stack in use."""
+        from auditor.tui.dashboard.screen import DashboardScreen
+
+        dashboards = (screen for screen in self.screen_stack if isinstance(screen, DashboardScreen))
+        return next(dashboards, None)
+
     async def on_open_dashboard(self) -> None:
-        """Return a lead to where they were. An annotator gets a view that opens no cases."""
-        if not self._put_work_away():
-            return
-        if self.starts_on_dashboard:
+        """Return a lead to where they were, which may be a list of cases."""
+        if not self.starts_on_dashboard:
+            await self.action_dashboard()
+        elif self._put_work_away():
             await self.switch_mode(HOME)
-        else:
-            await self._close_upper_screens()
-            await self.push_screen(self._new_dashboard())
 
     async def on_go_back(self) -> None:
         if self.starts_on_dashboard:
             await self.on_open_dashboard()
 
-    async def action_dashboard(self) -> None:
-        """Go to the dashboard itself, and not to a list that was opened from it."""
+    async def action_dashboard(self, tab: str | None = None) -> None:
+        """Go to the dashboard itself, and close whatever was opened from it."""
         if not self._put_work_away():
             return
-        await self.on_open_dashboard()
         if self.starts_on_dashboard:
-            await self._close_upper_screens()
+            await self.switch_mode(HOME)
+            if not self._put_work_away():  # on that stack
+                return
+        await self._close_upper_screens(down_to=self._dashboard)
+        if self._dashboard is None and not self.starts_on_dashboard:
+            await self.push_screen(self._new_dashboard())
+        if self._dashboard and tab:
+            self._dashboard.show_tab(tab)
 
     # The queues
 
@@ -202,6 +214,8 @@ class NavigatingApp(App[None]):
             if self.lead is None or self.current_mode == self._review_mode:
                 await self.review.action_browse()
                 return
+            if self._dashboard:
+                self.lead.judge_shown = self._dashboard.judge
             if not self.is_screen_installed("lead's browser"):  # so that it keeps its filters
                 self.install_screen(BrowserScreen(self.lead), "lead's browser")
             await self.push_screen("lead's browser")

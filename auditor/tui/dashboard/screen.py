@@ -219,7 +219,7 @@ class DashboardScreen(Screen[None]):
         if action in FOR_THE_LEAD and not self.is_lead:
             return False
         if action == "back":
-            return not self.is_lead
+            return self.app.screen_stack[0] is not self
         if action == "tab":
             return parameters[0] in self.pages
         if action == "next_plot":

@@ -190,7 +190,9 @@ class BrowserScreen(Screen[Listed | None]):
         self.notify(one_line(failed.error), severity="warning", timeout=1, markup=False)
 
     def _say(self, status: object) -> None:
-        self.bar.say(line("Browser", "bold"), line(" · "), line(status))
+        judge = self._listing.judge if self._listing else None
+        whose = line(f" · judge {judge}" if judge else "", "dim")
+        self.bar.say(line("Browser", "bold"), line(" · "), line(status), whose)
 
     def _show_hint(self, listing: Listing) -> None:
         if listing.wanted.is_telling and listing.hidden and not listing.show_judge:

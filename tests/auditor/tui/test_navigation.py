@@ -88,27 +88,28 @@ async def test_the_help_and_the_palette_are_those_of_the_screen(disputed):
             assert sum(f"({queue} queue)" in title for title in titles(pilot)) == 1
 
 
+async def choose(pilot, words):
+    await do(pilot, "ctrl+p")
+    await pilot.press(*words)
+    await pilot.app.screen.workers.wait_for_complete()
+    await do(pilot, "enter")
+
+
 async def test_the_palette_goes_anywhere(disputed):
-    async with leading(disputed) as pilot:
+    async with leading(disputed, with_figures=True) as pilot:
         dashboard = pilot.app.screen
-
-        async def choose(words):
-            await do(pilot, "ctrl+p")
-            await pilot.press(*words)
-            await pilot.pause(0.3)
-            await do(pilot, "enter")
-
         await list_cases(pilot, ["disputed"])
-        await choose("conflicts")
+        await choose(pilot, "conflicts")
         assert pilot.app.session.is_adjudication
-        await choose("dashboard")
+        await do(pilot, "d")
         assert "1 case" in screen(pilot)  # where the lead left off
-        await choose("browse")
+        await choose(pilot, "browse")
         assert "2 found" in screen(pilot)
-        await choose("rubric")
+        await choose(pilot, "rubric")
         assert "A dead end" in screen(pilot)
-        await do(pilot, "escape", "escape")
-        assert pilot.app.screen is dashboard
+        await do(pilot, "escape")
+        await choose(pilot, "team")
+        assert (pilot.app.screen, dashboard.page.tab) == (dashboard, "Team")
 
 
 async def test_ctrl_c_copies_a_selection_and_otherwise_quits(disputed):
