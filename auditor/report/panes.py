@@ -87,6 +87,7 @@ class Trace:
     figures: Sequence[Figure | None]
     has_band: bool = True
     is_dashed: bool = False  # it is unread, or partly judged
+    remark: str = ""  # which says so
     unread_xs: Sequence[float] = ()
 
 

@@ -49,6 +49,7 @@ class _CurvePanes:
         self.who = "panel" if is_panel(report) else "judge"
         known = [series for series in BEST_FIRST if any(values_of(report["curves"], series))]
         self.best: Series = known[0] if known else "pass_at_k"
+        self.metric = "Pass" if self.best == "pass_at_k" else "CoT-Pass"
 
     # Names
 
@@ -60,8 +61,8 @@ class _CurvePanes:
             marks.append(f"{floor(100 * self.judged[curve])}% judged")
         return marks
 
-    def _name(self, curve: Curve, *, benchmark: bool = True) -> str:
-        name = plain_name(self.report, curve, benchmark=benchmark)
+    def _name(self, curve: Curve) -> str:
+        name = plain_name(self.report, curve)
         marks = self._marks(curve)
         return f"{name} ({', '.join(marks)})" if marks else name
 
@@ -112,36 +113,48 @@ class _CurvePanes:
         traces.append(replace(judged, colour="warning", has_band=has_band, is_dashed=is_dashed))
         traces.append(self._over_k(curve, "audited", "audited"))
         drawn = [trace for trace in traces if any(trace.figures)]
-        return self._plot_over_k(f"CoT-Pass@K of {self._name(curve)}", drawn, [curve])
+        return self._plot_over_k(self._name(curve), drawn, [curve])
 
     def _overlaid(self, curves: Sequence[Curve]) -> Plot:
         runs = [curve.run for curve in curves]
         traces = []
         for curve in curves:
-            trace = self._over_k(curve, self.best, self._name(curve, benchmark=False))
-            traces.append(replace(trace, colour=self._colour(curve.run, runs)))
-        return self._plot_over_k(self._title(curves[0].benchmark), traces, curves)
+            trace = self._over_k(curve, self.best, plain_name(self.report, curve, benchmark=False))
+            remark = ", ".join(self._marks(curve))
+            traces.append(replace(trace, colour=self._colour(curve.run, runs), remark=remark))
+        k = "K" if any(len(trace.xs) > 1 for trace in traces) else 1
+        return self._plot_over_k(self._title(curves[0].benchmark, k), traces, curves)
 
     def _training(self, run: str, curves: Sequence[Curve], k: int) -> Plot:
         """Where the judge's line leaves the audited band, flaws are passing for sound."""
         points = [point for curve in curves for point in self.points[curve] if point["k"] == k]
         steps = [curve.step for curve in curves]
-        unfinished = [curve for curve in curves if curve in self.judged]
-        mark = f" ({len(unfinished):,} not wholly judged)" if unfinished else ""
-        is_dashed = bool(unfinished)
-        traces = []
-        if self.best == "audited" and any(values_of(points, MAJORITY)):
-            judged = values_of(points, MAJORITY)
-            name = self.who + mark
-            traces.append(Trace(name, "warning", steps, judged, False, is_dashed))
-        name = {"audited": "audited", MAJORITY: self.who + mark}.get(self.best, "Pass@K")
+        unfinished = sum(curve in self.judged for curve in curves)
         unread = [curve.step for curve in curves if curve in self.unread]
-        traces.append(Trace(name, 0, steps, values_of(points, self.best), True, is_dashed, unread))
+        judged = Trace(
+            self.who,
+            "warning",
+            steps,
+            values_of(points, MAJORITY),
+            has_band=self.best == MAJORITY,
+            is_dashed=unfinished > 0,
+            remark=f"{unfinished:,} not wholly judged" if unfinished else "",
+        )
+        audited = Trace(
+            "audited",
+            0,
+            steps,
+            values_of(points, "audited"),
+            is_dashed=unfinished > 0 or len(unread) == len(steps),
+            remark=f"{len(unread):,} unread" if unread else "",
+            unread_xs=unread,
+        )
+        passes = Trace("Pass@K", "quiet", steps, values_of(points, "pass_at_k"))
+        traces = [trace for trace in (judged, audited) if any(trace.figures)] or [passes]
         benchmark = curves[0].benchmark if len(self.benchmarks) > 1 else None
-        metric = "Pass" if self.best == "pass_at_k" else "CoT-Pass"
         return Plot(
             tab="Curves",
-            title=f"{metric}@{k} of {Curve(run, benchmark, None)}, by checkpoint",
+            title=f"{self.metric}@{k} of {Curve(run, benchmark, None)}, by checkpoint",
             axis="checkpoint",
             traces=traces,
             subjects=self._subjects(curves),
@@ -161,7 +174,8 @@ class _CurvePanes:
         last = list(latest(point for curve in curves for point in self.points[curve]))
         yield from (of_run[-1] for of_run in training)
         if len(last) == 1:
-            yield replace(self.close_up(last[0]), subjects=[])
+            title = f"{self.metric}@K of {self._name(last[0])}"
+            yield replace(self.close_up(last[0]), title=title, subjects=[])
         else:
             yield from map(self._overlaid, in_pages(last, RUN_COLOURS))
         yield from (plot for of_run in training for plot in of_run[:-1])
@@ -189,7 +203,7 @@ class _CurvePanes:
             tab="Overview",
             slot="side",
             rank=2,
-            is_optional=True,
+            is_optional=bool(self.report["claims"]),
             columns=columns,
             rows=rows,
             for_annotators=True,
@@ -212,7 +226,7 @@ class _CurvePanes:
             tab="Curves",
             columns=columns,
             rows=rows,
-            caption="CoT-Pass@K in percent, with 95% intervals for these problems.",
+            caption=f"{self.metric}@K in percent, with 95% intervals for these problems.",
             subjects=self._subjects(list(self.points)),
             for_annotators=True,
         )

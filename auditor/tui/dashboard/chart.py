@@ -1,254 +1,53 @@
-"""A plot with its title and its key. textual-plot draws it, and this adds the bands."""
+"""A plot with its title and its key. Where G is 1, it is a list of bars."""
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import numpy as np
-from textual.app import ComposeResult, RenderResult
-from textual.color import Color
+from rich.cells import cell_len, set_cell_size
+from textual.app import ComposeResult
+from textual.geometry import Size
 from textual.widget import Widget
-from textual_hires_canvas import Canvas
-from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from auditor.report.panes import Plot, Span, Trace
 from auditor.report.wording import briefly
-from auditor.text.wording import shortened
-from auditor.tui.dashboard.layout import STYLES, Piece, Row, piece_of, width_of
+from auditor.stats.terms import Figure
+from auditor.tui.dashboard.drawing import Drawing, colour_of, has_markers
+from auditor.tui.dashboard.layout import STYLES, Piece, Row, piece_of, shortened_apart, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet
 
-# For a dark theme, and for a light one. The first ones are Okabe and Ito's, as in the report.
-COLOURS: dict[int | str, tuple[str, str]] = {
-    0: ("#56B4E9", "#0072B2"),
-    1: ("#FF8A4C", "#C65400"),
-    2: ("#2FCB9B", "#00805E"),
-    3: ("#E58FC0", "#B0508A"),
-    4: ("#F0E442", "#8A7A00"),
-    5: ("#A394FF", "#5540C8"),
-    6: ("#F2F2F2", "#222222"),
-    7: ("#FF5C6C", "#C0182B"),
-    "warning": ("#FF8A4C", "#C65400"),
-    "quiet": ("#9A9A9A", "#777777"),
-}
-AXIS_COLOURS = ("#5A5A5A", "#999999")
-BAND_SHADE = 0.24
-SHADES = 3  # of a cell that a band covers in part
-SMALLEST = 4  # rows of a plot
-Y_LABELS = 6  # columns
-LIGHT_FRAME = str.maketrans("┃━┗┛┫┳┏", "│─└─┤┬ ")
-TICK_STEPS = (50, 25, 20, 10, 5, 2, 1)  # in points
-MOST_ROWS_A_TICK = 8
-BAR_WIDTH = 0.6
-LONGEST_NAME = 34
+NAME_LENGTHS = (48, 34, 24, 18, 14, 11)  # in the key, tried in turn
+EIGHTHS = " ▏▎▍▌▋▊▉"
+SHORTEST_BAR = 10  # columns for 100%
 
 
-class _Line(NamedTuple):
-    """A trace on the plot's own scales. NaN stands for a figure that is not known."""
-
-    xs: np.ndarray
-    estimate: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    @classmethod
-    def of(cls, plot: Plot, place: int) -> "_Line":
-        trace = plot.traces[place]
-        xs = np.array(trace.xs, float)
-        if plot.axis == "K":
-            xs = np.log2(xs)
-        elif plot.axis == "bars":
-            xs = np.array([float(place)])
-        ends = [
-            [figure["estimate"], figure["low"], figure["high"]] if figure else [None] * 3
-            for figure in trace.figures
-        ]
-        return cls(xs, *100 * np.array(ends, float).T)
+def _in_rows(title: list[Piece], entries: list[list[Piece]], width: int) -> list[list[Piece]]:
+    """The key stands beside the title if all of it fits there."""
+    rows = [list(title)]
+    if width_of(title) + sum(width_of(entry) + 2 for entry in entries) > width:
+        rows.append([])
+    for entry in entries:
+        if rows[-1] and width_of(rows[-1]) + 2 + width_of(entry) > width:
+            rows.append([])
+        rows[-1] += [Piece("  " if rows[-1] else ""), *entry]
+    return rows
 
 
-class _Labels(NumericAxisFormatter):
-    def __init__(self, labels: dict[float, str]) -> None:
-        super().__init__()
-        self.labels = labels
-
-    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
-        return [self.labels.get(tick, "") for tick in ticks]
-
-
-def colour_of(trace: Trace, is_dark: bool) -> Color:
-    return Color.parse(COLOURS[trace.colour][0 if is_dark else 1])
-
-
-def _percent_ticks(lowest: float, highest: float, rows: int) -> range:
-    """Round numbers that hold these, and give them the most rows."""
-    best = range(0, 101, 100)
-    best_scale = 0.0
-    for step in TICK_STEPS:
-        first = min(step * math.floor(lowest / step), 100 - step)
-        last = max(step * math.ceil(highest / step), first + step)
-        rows_a_step = (rows - 1) // ((last - first) // step)
-        if 2 <= rows_a_step <= MOST_ROWS_A_TICK and rows_a_step / step > best_scale:
-            best = range(first, last + 1, step)
-            best_scale = rows_a_step / step
-    return best
-
-
-def _x_labels(plot: Plot, lines: Sequence[_Line], columns: int) -> dict[float, str]:
-    """A label that would touch the one before it, or the last one, is left out."""
-    if plot.axis == "bars":
-        figures = (trace.figures[0] for trace in plot.traces)
-        return {place: briefly(figure, interval=False) for place, figure in enumerate(figures)}
-    every = {}
-    for trace, line in zip(plot.traces, lines, strict=True):
-        every |= {x: f"{value:.0f}" for x, value in zip(line.xs.tolist(), trace.xs, strict=True)}
-    xs = sorted(every)
-    least_gap = (xs[-1] - xs[0]) * (1.5 * len(every[xs[-1]]) + 3) / max(columns, 1)
-    kept = [xs[0]]
-    for x in xs[1:-1]:
-        if min(x - kept[-1], xs[-1] - x) >= least_gap:
-            kept.append(x)
-    labels = {x: every[x] for x in [*kept, xs[-1]]}
-    if plot.axis == "K":
-        labels[xs[0]] = f"K={labels[xs[0]]}"
-    return labels
-
-
-class _Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
-    DEFAULT_CSS = """
-    _Drawing > .plot--tick { color: $foreground 65%; text-style: none; }
-    """
-
-    def __init__(self) -> None:
-        super().__init__(allow_pan_and_zoom=False)
-        self.set_reactive(PlotWidget.margin_top, 0)
-        self.set_reactive(PlotWidget.margin_bottom, 1)
-        self.set_reactive(PlotWidget.margin_left, Y_LABELS)
-        self.shown: Plot | None = None
-        self._drawn_for: object = None
-        self._lines: list[_Line] = []
-
-    @property
-    def _is_dark(self) -> bool:
-        return self.app.current_theme.dark
-
-    def render(self) -> RenderResult:
-        canvas = self.query_one("#plot", Canvas)
-        if self.shown is None or min(canvas.size) < SMALLEST:
-            return ""
-        drawn_for = (id(self.shown), canvas.size, self.app.theme)
-        if drawn_for != self._drawn_for:
-            self._drawn_for = drawn_for
-            self._set_data(self.shown, canvas)
-        if self._needs_rerender:
-            with canvas.batch_refresh():
-                super().render()
-                self._shade(self.shown, canvas)
-                self._lighten_frame(canvas)
-        return ""
-
-    def _set_data(self, plot: Plot, canvas: Canvas) -> None:
-        self.clear()
-        self._needs_canvas_resize = True
-        self._lines = [_Line.of(plot, place) for place in range(len(plot.traces))]
-        self._set_axes(plot, canvas)
-        for trace, line in zip(plot.traces, self._lines, strict=True):
-            colour = colour_of(trace, self._is_dark)
-            if plot.axis == "bars":
-                self._add_bar(trace, line, colour)
-            else:
-                self._add_line(trace, line, colour.hex, canvas.size.width)
-
-    def _set_axes(self, plot: Plot, canvas: Canvas) -> None:
-        xs = np.concatenate([line.xs for line in self._lines])
-        room = 0.6 if plot.axis == "bars" else 0.01 * (np.ptp(xs) or 1)
-        self.set_xlimits(xs.min() - room, xs.max() + room)
-        labels = _x_labels(plot, self._lines, canvas.size.width)
-        self.set_xticks(list(labels))
-        self.set_x_formatter(_Labels(labels))
-
-        ends = np.concatenate([[*line.low, *line.high] for line in self._lines])
-        ends = ends[np.isfinite(ends)].clip(0, 100)
-        lowest = ends.min() if len(ends) and plot.axis != "bars" else 0
-        rows = canvas.size.height - 2
-        ticks = _percent_ticks(lowest, ends.max() if len(ends) else 100, rows)
-        # Ticks stand a whole number of rows apart, in mid row.
-        row_height = (ticks[1] - ticks[0]) / max((rows - 1) // (len(ticks) - 1), 1)
-        bottom = ticks[0] - row_height / 2
-        self.set_ylimits(bottom, bottom + rows * row_height)
-        self.set_yticks(ticks)
-        self.set_y_formatter(_Labels({tick: f"{tick}%" for tick in ticks}))
-
-    def _add_line(self, trace: Trace, line: _Line, colour: str, columns: int) -> None:
-        if len(line.xs) == 1:
-            self.scatter(line.xs, line.estimate, "●", colour)
-        elif trace.is_dashed or np.isnan(line.estimate).any():  # a line would bridge the gaps
-            dots = np.linspace(
-                line.xs[0], line.xs[-1], columns // 2 if trace.is_dashed else 4 * columns
-            )
-            heights = np.interp(dots, line.xs, line.estimate)
-            xs = np.append(dots, line.xs)
-            ys = np.append(heights, line.estimate)
-            self.scatter(xs, ys, marker_style=colour, hires_mode=HiResMode.BRAILLE)
-        else:
-            self.plot(line.xs, line.estimate, colour, HiResMode.BRAILLE)
-        is_unread = np.isin(trace.xs, trace.unread_xs)
-        if is_unread.any():
-            self.scatter(line.xs[is_unread], line.estimate[is_unread], "○", colour)
-            self.scatter(line.xs[~is_unread], line.estimate[~is_unread], "●", colour)
-
-    def _add_bar(self, trace: Trace, line: _Line, colour: Color) -> None:
-        fill = self._background().blend(colour, 0.35 if trace.is_dashed else 0.8)
-        if np.isfinite(line.estimate[0]):
-            self.bar(line.xs, line.estimate, BAR_WIDTH, fill.hex, HiResMode.QUADRANT)
-        if line.high[0] > line.low[0]:
-            beside = line.xs + BAR_WIDTH / 2 + 0.1
-            self.plot([beside[0]] * 2, [line.low[0], line.high[0]], colour.hex, HiResMode.BRAILLE)
-
-    def _background(self) -> Color:
-        background = self.background_colors[1]
-        if background.ansi is None:
-            return background
-        return Color(0, 0, 0) if self._is_dark else Color(255, 255, 255)
-
-    def _shade(self, plot: Plot, canvas: Canvas) -> None:
-        """Where bands overlap, a cell takes the colour of the nearest line."""
-        banded = [place for place, trace in enumerate(plot.traces) if trace.has_band]
-        if plot.axis == "bars" or not banded:
-            return
-        columns, rows = canvas.size
-        xs = np.array([self.get_coordinate_from_pixel(x, 0)[0] for x in range(1, columns - 1)])
-        ys = np.array([self.get_coordinate_from_pixel(0, y)[1] for y in range(1, rows - 1)])[
-            :, None
-        ]
-        height = ys[0, 0] - ys[1, 0]
-        covers = []
-        distances = []
-        for line in (self._lines[place] for place in banded):
-            is_along = (xs >= line.xs[0] - (xs[1] - xs[0])) & (xs <= line.xs[-1] + (xs[1] - xs[0]))
-            low = np.interp(xs, line.xs, line.low)
-            high = np.interp(xs, line.xs, line.high)
-            overlap = np.minimum(high, ys + height / 2) - np.maximum(low, ys - height / 2)
-            cover = np.round(SHADES * np.nan_to_num(overlap / height).clip(0, 1) * is_along)
-            covers.append(cover.astype(int))
-            distances.append(np.where(cover > 0, abs(ys - (low + high) / 2), np.inf))
-        nearest = np.argmin(distances, axis=0)
-        background = self._background()
-        for turn, place in enumerate(banded):
-            colour = colour_of(plot.traces[place], self._is_dark)
-            for shade in range(1, SHADES + 1):
-                tint = background.blend(colour, BAND_SHADE * shade / SHADES).hex
-                cells = np.argwhere((nearest == turn) & (covers[turn] == shade)) + 1
-                for y, x in cells.tolist():
-                    glyph, style = canvas.get_pixel(x, y)
-                    canvas.set_pixel(x, y, glyph, f"{style} on {tint}")
-
-    def _lighten_frame(self, canvas: Canvas) -> None:
-        """Leaves two thin axes of the library's heavy box."""
-        columns, rows = canvas.size
-        colour = AXIS_COLOURS[0 if self._is_dark else 1]
-        canvas.draw_line(columns - 1, 0, columns - 1, rows - 1, " ")
-        for x, y in [*((0, y) for y in range(rows)), *((x, rows - 1) for x in range(1, columns))]:
-            glyph, _ = canvas.get_pixel(x, y)
-            canvas.set_pixel(x, y, glyph.translate(LIGHT_FRAME).replace("╋", "┼"), colour)
+def _bar(figure: Figure | None, colour: str, length: int, is_faint: bool) -> list[Piece]:
+    """Solid up to the interval, which is shaded, and paler beyond the estimate."""
+    if figure is None:
+        return [Piece(" " * length)]
+    if figure["low"] == figure["high"] and not is_faint:
+        whole, part = divmod(round(8 * length * figure["low"]), 8)
+        return [Piece(("█" * whole + EIGHTHS[part])[:length].ljust(length), colour)]
+    low = round(length * figure["low"])
+    estimate = low if figure["estimate"] is None else round(length * figure["estimate"])
+    high = round(length * figure["high"])
+    return [
+        Piece(("▒" if is_faint else "█") * low, colour),
+        Piece(("▒" if is_faint else "█") * (estimate - low), f"{colour} 60%"),
+        Piece(
+            ("█" * (high - max(estimate, low))).ljust(length - max(estimate, low)), f"{colour} 25%"
+        ),
+    ]
 
 
 class Chart(Widget):
@@ -259,44 +58,64 @@ class Chart(Widget):
         layers: drawing heading;
         width: 1fr;
         & > Sheet { layer: heading; overflow-y: hidden; }
-        & > _Drawing { layer: drawing; }
+        & > Drawing { layer: drawing; }
     }
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._heading = Sheet()
-        self._drawing = _Drawing()
+        self._drawing = Drawing()
 
     def compose(self) -> ComposeResult:
         yield self._drawing
         yield self._heading
 
-    def _key(self, plot: Plot, longest: int) -> Iterator[list[Piece]]:
-        for trace in plot.traces:
-            colour = colour_of(trace, self.app.current_theme.dark).hex
-            mark = "┅" if trace.is_dashed else "━"
-            if plot.axis == "bars":
-                mark = "▒" if trace.is_dashed else "█"
-            name = piece_of(shortened(trace.name, longest))
-            yield [Piece(f"{mark} ", colour), name]
-            if trace.unread_xs:
-                yield [Piece("○ ", colour), Piece("unread")]
+    def _colour(self, trace: Trace) -> str:
+        return colour_of(trace, self.app.current_theme.dark).hex
 
-    def show(self, plot: Plot, remark: str, width: int) -> None:
-        width -= MARGIN
-        title = shortened(plot.title, max(width - len(remark), 8))
-        rows = [[piece_of(Span(title, tone="heading")), Piece(remark, STYLES["quiet"])]]
-        entries = list(self._key(plot, min(LONGEST_NAME, width - 2)))
-        if width_of(rows[0]) + sum(width_of(entry) + 2 for entry in entries) > width:
-            rows.append([])
-        for entry in entries:
-            if rows[-1] and width_of(rows[-1]) + 2 + width_of(entry) > width:
-                rows.append([])
-            rows[-1] += [Piece("  " if rows[-1] else ""), *entry]
+    def _entries(self, plot: Plot, names: list[str], width: int) -> Iterator[list[Piece]]:
+        for trace, name in zip(plot.traces, names, strict=True):
+            entry = [Piece("┅ " if trace.is_dashed else "━ ", self._colour(trace)), Piece(name)]
+            if trace.remark:
+                sign = "○ " if trace.unread_xs and has_markers(trace, width) else ""
+                entry.append(Piece(f" ({sign}{trace.remark})", STYLES["warning"]))
+            yield entry
+
+    def _with_key(self, plot: Plot, title: list[Piece], size: Size) -> list[list[Piece]]:
+        """Names are shortened until the key leaves most of the room to the plot."""
+        whole_names = [piece_of(trace.name).text for trace in plot.traces]
+        for length in NAME_LENGTHS:
+            names = shortened_apart(whole_names, min(length, size.width - 2))
+            rows = _in_rows(title, list(self._entries(plot, names, size.width)), size.width)
+            if len(rows) <= max(size.height // 4, 3):
+                break
+        return rows
+
+    def _bars(self, plot: Plot, size: Size) -> Iterator[list[Piece]]:
+        figures = [briefly(trace.figures[0], "%") for trace in plot.traces]
+        remarks = [f" {trace.remark}" if trace.remark else "" for trace in plot.traces]
+        room = size.width - max(map(len, figures)) - max(map(len, remarks)) - 3
+        whole_names = [piece_of(trace.name).text for trace in plot.traces]
+        names = shortened_apart(whole_names, max(room - max(SHORTEST_BAR, room // 3), 6))
+        name_width = max(map(cell_len, names))
+        for trace, name, figure, remark in zip(plot.traces, names, figures, remarks, strict=True):
+            if size.height > 2 * len(plot.traces):
+                yield []
+            length = max(room - name_width, 4)
+            bar = _bar(trace.figures[0], self._colour(trace), length, trace.is_dashed)
+            label = Piece(set_cell_size(name, name_width + 1))
+            yield [label, *bar, Piece(f" {figure}"), Piece(remark, STYLES["warning"])]
+
+    def show(self, plot: Plot, remark: str, size: Size) -> None:
+        size = Size(size.width - MARGIN, size.height)
+        (name,) = shortened_apart([piece_of(plot.title).text], max(size.width - len(remark), 8))
+        title = [piece_of(Span(name, tone="heading")), Piece(remark, STYLES["quiet"])]
+        has_lines = plot.axis != "bars"
+        rows = self._with_key(plot, title, size) if has_lines else [title, *self._bars(plot, size)]
         self._heading.show([Row(pieces) for pieces in rows])
         self._heading.styles.height = len(rows)
-        self._drawing.styles.margin = (len(rows) - 1, 0, 0, 0)
-        if plot is not self._drawing.shown:
-            self._drawing.shown = plot
-            self._drawing.refresh()
+        self._drawing.display = has_lines
+        if has_lines:
+            self._drawing.styles.margin = (len(rows) - 1, 0, 0, 0)
+            self._drawing.show(plot)

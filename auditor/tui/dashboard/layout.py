@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, chop_cells
 
 from auditor.report.panes import Cases, Cell, Grid, Line, OtherJudge, Prose, Span, Tone
 from auditor.text.controls import visible
-from auditor.text.wording import shortened
 
 STYLES: dict[Tone, str] = {
     "plain": "",
@@ -54,6 +53,28 @@ def piece_of(cell: Cell) -> Piece:
     span = Span(cell) if isinstance(cell, str) else cell
     text = visible(span.text).replace("\n", " ")
     return Piece(text, STYLES[span.tone], span.opens, span.is_start)
+
+
+def _without_middle(name: str, head: int, most: int) -> str:
+    if cell_len(name) <= most:
+        return name
+    start = chop_cells(name, max(head, 2))[0]
+    end = chop_cells(name[::-1], max(most - head - 1, 2))[0][::-1]
+    return f"{start}…{end}"
+
+
+def shortened_apart(names: Sequence[str], most: int) -> list[str]:
+    """Cuts a part out of each long name, at the place that leaves the most of them different."""
+    middle = most // 2
+    heads = sorted(range(2, most - 2), key=lambda head: abs(head - middle)) or [middle]
+    best: list[str] = []
+    for head in heads:
+        cut = [_without_middle(name, head, most) for name in names]
+        if len(set(cut)) > len(set(best)):
+            best = cut
+        if len(set(best)) == len(set(names)):
+            break
+    return best
 
 
 # Prose
@@ -119,14 +140,12 @@ def _column_widths(table: Sequence[Sequence[Piece]], width: int) -> list[int]:
 
     while room_for_names() < least_for_names and len(widths) > 3:
         widths.pop()
-    widths[0] = max(min(widths[0], room_for_names()), 4)
+    widths[0] = max(min(widths[0], room_for_names()), 6)
     return widths
 
 
 def _table_row(cells: Sequence[Piece], widths: Sequence[int], gap: int) -> list[Piece]:
     name = cells[0]
-    if cell_len(name.text) > widths[0]:
-        name = name._replace(text=set_cell_size(shortened(name.text, widths[0]), widths[0]))
     pieces = [name, Piece(" " * (widths[0] - cell_len(name.text)))]
     for cell, width in zip(cells[1:], widths[1:], strict=False):
         pieces += [Piece(" " * (gap + width - cell_len(cell.text))), cell]
@@ -137,6 +156,9 @@ def _grid_rows(grid: Grid, width: int) -> Iterator[Row]:
     titles = [piece_of(Span(column, tone="quiet")) for column in grid.columns]
     table = [[piece_of(cell) for cell in row] for row in grid.rows]
     widths = _column_widths([titles, *table], width)
+    names = shortened_apart([cells[0].text for cells in [titles, *table]], widths[0])
+    for cells, name in zip([titles, *table], names, strict=True):
+        cells[0] = cells[0]._replace(text=name)
     gap = min(max((width - sum(widths)) // max(len(widths) - 1, 1), GAP), WIDEST_GAP)
     header = Row(_table_row(titles, widths, gap))
     yield header

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.geometry import Size
 from textual.timer import Timer
 from textual.widget import Widget
 
-from auditor.report.panes import SLOTS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
+from auditor.report.panes import SLOTS, TABS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
 from auditor.tui.dashboard.chart import Chart
 from auditor.tui.dashboard.layout import Density, Row, has_content, rows_of, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
@@ -17,7 +18,7 @@ from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
 EDGES = MARGIN + 1  # the columns of a sheet that hold no text: its margin and its scrollbar
 LEAST_FOR_PLOTS = 10  # rows
 MOST_FOR_PLOTS = 30
-NARROWEST_PLOT = {"Overview": 64, "Curves": 38}
+NARROWEST_PLOT = dict.fromkeys(TABS, 38) | {"Overview": 64}
 MOST_PLOTS = 3
 WIDEST_SIDE = 0.47  # of the screen
 DENSITIES: dict[Slot, list[Density]] = {
@@ -72,7 +73,7 @@ class Page(Widget):
         self._charts: list[Chart] = []
         self._texts: list[Prose | Grid] = []
         self._plots: list[Plot] = []
-        self._width_of_plots = 0
+        self._size_of_plots = Size(0, 0)
         self._first_plot = 0
         self._plot_timer: Timer | None = None
         self._laid_out_for: object = None
@@ -121,7 +122,7 @@ class Page(Widget):
         place = self._place()
         top = self._rows("top", width, height)
         left = height - (len(top) + 1 if top else 0)
-        least = max(LEAST_FOR_PLOTS, left // 2) if self._plots else 0
+        least = max(LEAST_FOR_PLOTS, 3 * left // 5) if self._plots else 0
         side = self._rows("side", int(WIDEST_SIDE * width) if self._plots else width, left)
         middle = max(least, min(len(side), left // 2))
         gap = 1 if middle else 0
@@ -131,7 +132,7 @@ class Page(Widget):
             side = self._rows("side", int(WIDEST_SIDE * width), middle)
 
         side_width = max((width_of(row.pieces) + EDGES + 1 for row in side), default=0)
-        self._width_of_plots = width - side_width
+        self._size_of_plots = Size(width - side_width, middle)
         for sheet, rows in zip(self.sheets.values(), (top, side, body), strict=True):
             sheet.show(rows)
             sheet.display = bool(rows)
@@ -150,7 +151,7 @@ class Page(Widget):
         return [plot for plot in self._plots if not plot.subjects or subject in plot.subjects]
 
     def _room_for_plots(self) -> int:
-        fitting = self._width_of_plots // NARROWEST_PLOT.get(self.tab, self._width_of_plots + 1)
+        fitting = self._size_of_plots.width // NARROWEST_PLOT[self.tab]
         return min(max(fitting, 1), MOST_PLOTS)
 
     @property
@@ -173,7 +174,8 @@ class Page(Widget):
         for place in range(count):
             number = (first + place) % len(plots)
             remark = f" · {number + 1} of {len(plots)}" if self.has_more_plots else ""
-            self._charts[place].show(plots[number], remark, self._width_of_plots // count)
+            size = self._size_of_plots.with_width(self._size_of_plots.width // count)
+            self._charts[place].show(plots[number], remark, size)
 
     # The cursor
 

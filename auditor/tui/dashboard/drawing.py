@@ -1,0 +1,241 @@
+"""The lines of a plot. textual-plot draws them, and this adds their bands."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from textual.app import RenderResult
+from textual.color import Color
+from textual_hires_canvas import Canvas
+from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
+
+from auditor.report.panes import Plot, Trace
+
+# For a dark theme, and for a light one. The first ones are Okabe and Ito's, as in the report.
+COLOURS: dict[int | str, tuple[str, str]] = {
+    0: ("#56B4E9", "#0072B2"),
+    1: ("#FF8A4C", "#C65400"),
+    2: ("#2FCB9B", "#00805E"),
+    3: ("#E58FC0", "#B0508A"),
+    4: ("#F0E442", "#8A7A00"),
+    5: ("#A394FF", "#5540C8"),
+    6: ("#F2F2F2", "#222222"),
+    7: ("#FF5C6C", "#C0182B"),
+    "warning": ("#FF8A4C", "#C65400"),
+    "quiet": ("#9A9A9A", "#777777"),
+}
+AXIS_COLOURS = ("#5A5A5A", "#999999")
+BAND_SHADE = 0.24
+SHADES = 3  # of a cell that a band covers in part
+SMALLEST = 4  # rows of a plot
+Y_LABELS = 6  # columns
+LIGHT_FRAME = str.maketrans("┃━┗┛┫┳┏", "│─└─┤┬ ")
+TICK_STEPS = (50, 25, 20, 10, 5, 2, 1)  # in points
+ROWS_BETWEEN_TICKS = (2, 3, 4, 5, 6)
+COLUMNS_A_MARKER = 2
+
+
+class _Line(NamedTuple):
+    """A trace on the plot's own scales. NaN stands for a figure that is not known."""
+
+    xs: np.ndarray
+    estimate: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, plot: Plot, place: int) -> "_Line":
+        trace = plot.traces[place]
+        xs = np.array(trace.xs, float)
+        if plot.axis == "K":
+            xs = np.log2(xs)
+        ends = [
+            [figure["estimate"], figure["low"], figure["high"]] if figure else [None] * 3
+            for figure in trace.figures
+        ]
+        return cls(xs, *100 * np.array(ends, float).T)
+
+
+class _Labels(NumericAxisFormatter):
+    def __init__(self, labels: dict[float, str]) -> None:
+        super().__init__()
+        self.labels = labels
+
+    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
+        return [self.labels.get(tick, "") for tick in ticks]
+
+
+def colour_of(trace: Trace, is_dark: bool) -> Color:
+    return Color.parse(COLOURS[trace.colour][0 if is_dark else 1])
+
+
+def has_markers(trace: Trace, columns: int) -> bool:
+    """Whether there is room to mark its unread points, without hiding the line."""
+    return COLUMNS_A_MARKER * len(trace.xs) <= columns
+
+
+class _Scale(NamedTuple):
+    bottom: float
+    top: float
+    step: int  # between ticks
+
+
+def _scale_for(lowest: float, highest: float, rows: int) -> _Scale:
+    """The closest view of these percents in which round numbers stand in the middle of rows."""
+    scales = [(step / apart, step) for step in TICK_STEPS for apart in ROWS_BETWEEN_TICKS]
+    for row_height, step in sorted(scales, key=itemgetter(0)):
+        first = round(lowest / row_height)
+        spare = rows - 1 - (round(highest / row_height) - first)
+        if spare >= 0 and (rows - 1) * row_height >= 2 * step:
+            first = max(min(first - spare // 2, round(100 / row_height) - rows + 1), 0)
+            return _Scale((first - 0.5) * row_height, (first + rows - 0.5) * row_height, step)
+    row_height = 100 / (rows - 1)
+    return _Scale(-row_height / 2, 100 + row_height / 2, 100)
+
+
+def _x_labels(plot: Plot, lines: Sequence[_Line], columns: int) -> dict[float, str]:
+    """A label that would touch the one before it, or the last one, is left out."""
+    every = {}
+    for trace, line in zip(plot.traces, lines, strict=True):
+        every |= {x: f"{value:.0f}" for x, value in zip(line.xs.tolist(), trace.xs, strict=True)}
+    xs = sorted(every)
+    least_gap = (xs[-1] - xs[0]) * (1.5 * len(every[xs[-1]]) + 3) / max(columns, 1)
+    kept = [xs[0]]
+    for x in xs[1:-1]:
+        if min(x - kept[-1], xs[-1] - x) >= least_gap:
+            kept.append(x)
+    labels = {x: every[x] for x in [*kept, xs[-1]]}
+    if plot.axis == "K":
+        labels[xs[0]] = f"K={labels[xs[0]]}"
+    return labels
+
+
+class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
+    DEFAULT_CSS = """
+    Drawing > .plot--tick { color: $foreground 65%; text-style: none; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__(allow_pan_and_zoom=False)
+        self.set_reactive(PlotWidget.margin_top, 0)
+        self.set_reactive(PlotWidget.margin_bottom, 1)
+        self.set_reactive(PlotWidget.margin_left, Y_LABELS)
+        self.shown: Plot | None = None
+        self._drawn_for: object = None
+        self._lines: list[_Line] = []
+
+    @property
+    def _is_dark(self) -> bool:
+        return self.app.current_theme.dark
+
+    def show(self, plot: Plot) -> None:
+        if plot is not self.shown:
+            self.shown = plot
+            self._drawn_for = None
+        self.refresh()
+
+    def render(self) -> RenderResult:
+        canvas = self.query_one("#plot", Canvas)
+        if self.shown is None or min(canvas.size) < SMALLEST:
+            return ""
+        drawn_for = (canvas.size, self.app.theme)
+        if drawn_for != self._drawn_for:
+            self._drawn_for = drawn_for
+            self._set_data(self.shown, canvas)
+        if self._needs_rerender:
+            with canvas.batch_refresh():
+                super().render()
+                self._shade(self.shown, canvas)
+                self._lighten_frame(canvas)
+        return ""
+
+    def _set_data(self, plot: Plot, canvas: Canvas) -> None:
+        self.clear()
+        self._needs_canvas_resize = True
+        self._lines = [_Line.of(plot, place) for place in range(len(plot.traces))]
+        self._set_axes(plot, canvas)
+        for trace, line in zip(plot.traces, self._lines, strict=True):
+            self._add_line(trace, line, canvas.size.width)
+
+    def _set_axes(self, plot: Plot, canvas: Canvas) -> None:
+        xs = np.concatenate([line.xs for line in self._lines])
+        room = 0.01 * (np.ptp(xs) or 1)
+        self.set_xlimits(xs.min() - room, xs.max() + room)
+        labels = _x_labels(plot, self._lines, canvas.size.width)
+        self.set_xticks(list(labels))
+        self.set_x_formatter(_Labels(labels))
+
+        ends = np.concatenate([[*line.low, *line.high] for line in self._lines])
+        ends = ends[np.isfinite(ends)].clip(0, 100)
+        rows = canvas.size.height - 2
+        scale = _scale_for(ends.min(), ends.max(), rows) if len(ends) else _scale_for(0, 100, rows)
+        self.set_ylimits(scale.bottom, scale.top)
+        ticks = [tick for tick in range(0, 101, scale.step) if scale.bottom < tick < scale.top]
+        self.set_yticks(ticks)
+        self.set_y_formatter(_Labels({tick: f"{tick}%" for tick in ticks}))
+
+    def _add_line(self, trace: Trace, line: _Line, columns: int) -> None:
+        colour = colour_of(trace, self._is_dark).hex
+        if len(line.xs) == 1:
+            self.scatter(line.xs, line.estimate, "●", colour)
+        elif trace.is_dashed or np.isnan(line.estimate).any():  # a line would bridge the gaps
+            dots = np.linspace(
+                line.xs[0], line.xs[-1], columns // 2 if trace.is_dashed else 4 * columns
+            )
+            heights = np.interp(dots, line.xs, line.estimate)
+            xs = np.append(dots, line.xs)
+            ys = np.append(heights, line.estimate)
+            self.scatter(xs, ys, marker_style=colour, hires_mode=HiResMode.BRAILLE)
+        else:
+            self.plot(line.xs, line.estimate, colour, HiResMode.BRAILLE)
+        is_unread = np.isin(trace.xs, trace.unread_xs)
+        if is_unread.any() and has_markers(trace, columns + Y_LABELS - 1):
+            self.scatter(line.xs[is_unread], line.estimate[is_unread], "○", colour)
+
+    def _background(self) -> Color:
+        background = self.background_colors[1]
+        if background.ansi is None:
+            return background
+        return Color(0, 0, 0) if self._is_dark else Color(255, 255, 255)
+
+    def _shade(self, plot: Plot, canvas: Canvas) -> None:
+        """Where bands overlap, a cell takes the colour of the nearest line."""
+        banded = [place for place, trace in enumerate(plot.traces) if trace.has_band]
+        if not banded:
+            return
+        columns, rows = canvas.size
+        xs = np.array([self.get_coordinate_from_pixel(x, 0)[0] for x in range(1, columns - 1)])
+        ys = np.array([self.get_coordinate_from_pixel(0, y)[1] for y in range(1, rows - 1)])[
+            :, None
+        ]
+        height = ys[0, 0] - ys[1, 0]
+        covers = []
+        distances = []
+        for line in (self._lines[place] for place in banded):
+            is_along = (xs >= line.xs[0] - (xs[1] - xs[0])) & (xs <= line.xs[-1] + (xs[1] - xs[0]))
+            low = np.interp(xs, line.xs, line.low)
+            high = np.interp(xs, line.xs, line.high)
+            overlap = np.minimum(high, ys + height / 2) - np.maximum(low, ys - height / 2)
+            cover = np.round(SHADES * np.nan_to_num(overlap / height).clip(0, 1) * is_along)
+            covers.append(cover.astype(int))
+            distances.append(np.where(cover > 0, abs(ys - (low + high) / 2), np.inf))
+        nearest = np.argmin(distances, axis=0)
+        background = self._background()
+        for turn, place in enumerate(banded):
+            colour = colour_of(plot.traces[place], self._is_dark)
+            for shade in range(1, SHADES + 1):
+                tint = background.blend(colour, BAND_SHADE * shade / SHADES).hex
+                cells = np.argwhere((nearest == turn) & (covers[turn] == shade)) + 1
+                for y, x in cells.tolist():
+                    glyph, style = canvas.get_pixel(x, y)
+                    canvas.set_pixel(x, y, glyph, f"{style} on {tint}")
+
+    def _lighten_frame(self, canvas: Canvas) -> None:
+        """Leaves two thin axes of the library's heavy box."""
+        columns, rows = canvas.size
+        colour = AXIS_COLOURS[0 if self._is_dark else 1]
+        canvas.draw_line(columns - 1, 0, columns - 1, rows - 1, " ")
+        for x, y in [*((0, y) for y in range(rows)), *((x, rows - 1) for x in range(1, columns))]:
+            glyph, _ = canvas.get_pixel(x, y)
+            canvas.set_pixel(x, y, glyph.translate(LIGHT_FRAME).replace("╋", "┼"), colour)
