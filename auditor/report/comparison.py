@@ -11,12 +11,12 @@ import numpy as np
 from auditor.estimates.analysis import Analysis, is_panel, judge_named
 from auditor.estimates.halves import in_half
 from auditor.report.behind import RATES, Behind, figure_span
-from auditor.report.panes import Cell, Grid, Line, OtherJudge, Pane, Prose, Span, Tone
+from auditor.report.panes import Cell, Grid, Line, OtherJudge, Pane, Prose, Span, Tone, in_overview
 from auditor.report.section import Source
 from auditor.report.sections import agreement, people
 from auditor.report.sections.cases import reasons
 from auditor.report.sections.rates import Rates
-from auditor.report.wording import NO_FIGURE, sign, signed
+from auditor.report.wording import NO_FIGURE, briefly, sign, signed
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
 from auditor.stats.figures import summarise
@@ -298,7 +298,7 @@ def _judge_line(contest: _Contest, entrant: _Entrant, behind: Behind) -> Line:
     line: list[Cell] = [Span(entrant.judge.title, OtherJudge(name))]
     for rate in RATES:
         cases = behind.rate(rate, f"of {name}", votes=entrant.rated_votes, judge=name)
-        line.append(figure_span(row[rate], cases))
+        line.append(figure_span(row[rate], cases, briefly(row[rate])))
     decided = behind.estimate(f"what {name} has decided", entrant.calls != UNDECIDED, name)
     line.append(Span(f"{floor(100 * row['decided'] / len(entrant.calls))}%", decided))
     differs = (entrant.calls != first.calls) & (np.minimum(entrant.calls, first.calls) != UNDECIDED)
@@ -333,15 +333,21 @@ def comparison_panes(source: Source) -> Iterator[Pane]:
         return
     contest = _Contest(source.db, analysis, _chosen(source.db, analysis, []), None)
     first, *others = contest.entrants
-    yield Grid(
+    rows = [_judge_line(contest, entrant, source.behind) for entrant in contest.entrants]
+    columns = ["judge", "FPR", "FNR", "decided", "differs", "tokens a vote"]
+    if all(row[-1] == NO_FIGURE for row in rows):
+        columns.pop()
+    grid = Grid(
         tab="Judges",
-        title="All judges, on the same labels",
-        columns=["judge", "FPR", "FNR", "decided", "differs", "tokens"],
-        rows=[_judge_line(contest, entrant, source.behind) for entrant in contest.entrants],
-        caption="Enter on a name shows that judge on every tab. 'differs' counts the labelled"
-        " cases that it decides otherwise than the first, and 'tokens' are those of a vote.",
+        title="All judges on the same labels, with their errors in percent",
+        columns=columns,
+        rows=[row[: len(columns)] for row in rows],
+        caption="Enter on a name shows that judge on every tab, and j goes on to the panel."
+        " 'differs' counts the labelled cases that it decides otherwise than the first.",
     )
+    yield grid
     if contest.can_rate:
+        yield in_overview(grid, "Judges", ["FPR", "FNR"], rank=3)
         yield Grid(
             tab="Judges",
             title=f"Paired differences from {first.judge.name}, in points",

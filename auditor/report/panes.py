@@ -15,6 +15,7 @@ TABS: tuple[Tab, ...] = get_args(Tab)
 Slot = Literal["top", "side", "body"]
 SLOTS: tuple[Slot, ...] = get_args(Slot)
 Tone = Literal["plain", "strong", "quiet", "heading", "good", "bad", "warning"]
+MOST_IN_OVERVIEW = 5  # rows of a table
 RUN_COLOURS = 8  # and so the most runs in one plot
 
 
@@ -104,3 +105,19 @@ class Plot:
 
 
 Pane = Prose | Grid | Plot
+
+
+def in_overview(grid: Grid, title: str, columns: Sequence[str], rank: int) -> Grid:
+    """A few columns of a table, for the Overview of a screen that has room for them."""
+    places = [0, *map(grid.columns.index, columns)]
+    rows = [[row[place] for place in places] for row in grid.rows[:MOST_IN_OVERVIEW]]
+    if len(rows) < len(grid.rows):
+        title += f" ({len(rows)} of {len(grid.rows):,})"
+    return Grid(
+        tab="Overview",
+        slot="side",
+        rank=rank,
+        is_optional=True,
+        columns=[title, *columns],
+        rows=rows,
+    )

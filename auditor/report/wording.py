@@ -55,13 +55,11 @@ def shown(
 
 
 def briefly(figure: Figure | None, unit: str = "", *, interval: bool = True) -> str:
-    """A figure in whole percent, unless that hides its interval or passes it off as 0 or 100."""
+    """An estimate in whole percent, unless its interval is too narrow for that."""
     if figure is None:
         return NO_FIGURE
     width = figure["high"] - figure["low"]
-    is_narrow = 0 < width < NARROWEST_IN_WHOLE_PERCENT
-    is_near_an_end = 0 < figure["high"] < 0.01 or 0.99 < figure["low"] < 1
-    form = "z.1f" if is_narrow or is_near_an_end else "z.0f"
+    form = "z.1f" if width < NARROWEST_IN_WHOLE_PERCENT else "z.0f"
     return shown(figure, form, interval=interval, unit=unit)
 
 

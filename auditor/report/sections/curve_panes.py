@@ -47,8 +47,8 @@ class _CurvePanes:
         self.runs = list(dict.fromkeys(curve.run for curve in self.points))
         self.benchmarks = list(dict.fromkeys(curve.benchmark for curve in self.points))
         self.who = "panel" if is_panel(report) else "judge"
-        known = [series for series in BEST_FIRST if any(values_of(report["curves"], series))]
-        self.best: Series = known[0] if known else "pass_at_k"
+        self.known = [series for series in BEST_FIRST if any(values_of(report["curves"], series))]
+        self.best = self.known[0]
         self.metric = "Pass" if self.best == "pass_at_k" else "CoT-Pass"
 
     # Names
@@ -66,6 +66,9 @@ class _CurvePanes:
         marks = self._marks(curve)
         return f"{name} ({', '.join(marks)})" if marks else name
 
+    def _series_name(self, series: Series) -> str:
+        return {MAJORITY: self.who, "pass_at_k": "Pass@K"}.get(series, series)
+
     def _measure(self, k: object = "K") -> str:
         if self.best == "audited":
             return f"Audited CoT-Pass@{k}"
@@ -78,9 +81,8 @@ class _CurvePanes:
     def _subjects(self, curves: Sequence[Curve]) -> list[str]:
         return [str(self.numbers[curve]) for curve in curves]
 
-    def _colour(self, run: str, in_plot: Sequence[str]) -> int:
-        """A run keeps its colour in every plot, unless there are more runs than colours."""
-        return self.runs.index(run) if len(self.runs) <= RUN_COLOURS else in_plot.index(run)
+    def _colour(self, run: str) -> int:
+        return self.runs.index(run) % RUN_COLOURS
 
     # Plots
 
@@ -88,7 +90,9 @@ class _CurvePanes:
         points = self.points[curve]
         ks = [point["k"] for point in points]
         is_dashed = series != "pass_at_k" and bool(self._marks(curve))
-        return Trace(name, 0, ks, values_of(points, series), is_dashed=is_dashed)
+        return Trace(
+            name, self._colour(curve.run), ks, values_of(points, series), is_dashed=is_dashed
+        )
 
     def _plot_over_k(self, title: str, traces: list[Trace], curves: Sequence[Curve]) -> Plot:
         has_lines = any(len(trace.xs) > 1 for trace in traces)
@@ -110,18 +114,20 @@ class _CurvePanes:
         judged = self._over_k(curve, MAJORITY, self.who)
         is_dashed = curve in self.judged
         has_band = self.best == MAJORITY
-        traces.append(replace(judged, colour="warning", has_band=has_band, is_dashed=is_dashed))
+        traces.append(replace(judged, colour="strong", has_band=has_band, is_dashed=is_dashed))
         traces.append(self._over_k(curve, "audited", "audited"))
         drawn = [trace for trace in traces if any(trace.figures)]
         return self._plot_over_k(self._name(curve), drawn, [curve])
 
     def _overlaid(self, curves: Sequence[Curve]) -> Plot:
-        runs = [curve.run for curve in curves]
         traces = []
         for curve in curves:
             trace = self._over_k(curve, self.best, plain_name(self.report, curve, benchmark=False))
-            remark = ", ".join(self._marks(curve))
-            traces.append(replace(trace, colour=self._colour(curve.run, runs), remark=remark))
+            traces.append(replace(trace, remark=", ".join(self._marks(curve))))
+        if len({trace.colour for trace in traces}) < len(
+            traces
+        ):  # there are more runs than colours
+            traces = [replace(trace, colour=place) for place, trace in enumerate(traces)]
         k = "K" if any(len(trace.xs) > 1 for trace in traces) else 1
         return self._plot_over_k(self._title(curves[0].benchmark, k), traces, curves)
 
@@ -133,7 +139,7 @@ class _CurvePanes:
         unread = [curve.step for curve in curves if curve in self.unread]
         judged = Trace(
             self.who,
-            "warning",
+            "strong",
             steps,
             values_of(points, MAJORITY),
             has_band=self.best == MAJORITY,
@@ -142,7 +148,7 @@ class _CurvePanes:
         )
         audited = Trace(
             "audited",
-            0,
+            self._colour(run),
             steps,
             values_of(points, "audited"),
             is_dashed=unfinished > 0 or len(unread) == len(steps),
@@ -194,11 +200,15 @@ class _CurvePanes:
     def at_largest_k(self) -> Grid:
         last = latest(self.report["curves"])
         k = min(points[-1]["k"] for points in last.values())
+        series = [name for name in self.known if name != "pass_at_k"] or self.known
         rows: list[Line] = []
         for curve, points in last.items():
             at_k = [point for point in points if point["k"] == k]
-            rows += [[self._name_cell(curve), self._figure(curve, at, self.best)] for at in at_k]
-        columns = [self._measure(k), "%"]
+            for point in at_k:
+                rows.append(
+                    [self._name_cell(curve), *(self._figure(curve, point, name) for name in series)]
+                )
+        columns = [f"{self.metric}@{k}, in %", *map(self._series_name, series)]
         return Grid(
             tab="Overview",
             slot="side",
@@ -210,12 +220,10 @@ class _CurvePanes:
         )
 
     def table(self) -> Grid:
-        series = [name for name in BEST_FIRST if any(values_of(self.report["curves"], name))]
-        names = {"audited": "audited", MAJORITY: self.who, "pass_at_k": "Pass@K"}
-        has_first = any(len(points) > 1 for points in self.points.values())
-        columns = ["curve", "K", *(names[name] for name in series)]
-        if has_first:
-            columns += [f"{names[name]}, K=1" for name in series if name != "pass_at_k"]
+        series = self.known
+        columns = ["curve", "K", *map(self._series_name, series)]
+        if any(len(points) > 1 for points in self.points.values()):
+            columns += [f"{self._series_name(name)}, K=1" for name in series]
         rows: list[Line] = []
         for curve, points in self.points.items():
             row = [self._name_cell(curve), Span(str(points[-1]["k"]), tone="quiet")]

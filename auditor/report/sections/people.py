@@ -11,7 +11,7 @@ from auditor.estimates.analysis import Analysis
 from auditor.report.behind import figure_span
 from auditor.report.blocks import UNITS, Table
 from auditor.report.next_step import Person
-from auditor.report.panes import Grid, Line, Pane, Span
+from auditor.report.panes import Grid, Line, Pane, Span, in_overview
 from auditor.report.section import Chapter, Section, Sentence, Source, View
 from auditor.report.sections.agreement import warned_of
 from auditor.report.wording import NO_FIGURE, briefly, in_percent, percent, shown
@@ -173,7 +173,7 @@ def panes(report: Part, source: Source) -> Iterator[Pane]:
     for position, label in source.analysis.labelled.first_labels:
         read[label.annotator].append(position)
     comparisons = _comparisons(source.analysis)
-    yield Grid(
+    grid = Grid(
         tab="Team",
         title="Pace and agreement",
         rank=-1,
@@ -186,6 +186,9 @@ def panes(report: Part, source: Source) -> Iterator[Pane]:
         " person misses, and of sound cases that they reject. With few cases read twice, those are"
         " mostly what the model assumed beforehand.",
     )
+    yield grid
+    if any(row["median_seconds"] or row["compared"] for row in report["people"]):
+        yield in_overview(grid, "Team", ["labels", "a case", "agrees"], rank=4)
 
 
 SECTION = Section(figures, Chapter.ANNOTATORS, [View("annotators", table)], sentences, panes=panes)

@@ -35,7 +35,7 @@ def _next_step(report: Report) -> Line:
 
 
 def _warning_lines(texts: list[str]) -> list[Line]:
-    return [[Span(f"! {text}", tone="warning")] for text in texts]
+    return [[Span("Warning: ", tone="bad"), text] for text in texts]
 
 
 def _advice(report: Report) -> Iterator[Pane]:

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from auditor.report.panes import Plot, Span, Trace
 from auditor.report.wording import briefly
 from auditor.stats.terms import Figure
-from auditor.tui.dashboard.drawing import Drawing, colour_of, has_markers
+from auditor.tui.dashboard.drawing import Drawing, Extent, colour_of, has_markers
 from auditor.tui.dashboard.layout import STYLES, Piece, Row, piece_of, shortened_apart, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet
 
@@ -107,7 +107,7 @@ class Chart(Widget):
             label = Piece(set_cell_size(name, name_width + 1))
             yield [label, *bar, Piece(f" {figure}"), Piece(remark, STYLES["warning"])]
 
-    def show(self, plot: Plot, remark: str, size: Size) -> None:
+    def show(self, plot: Plot, remark: str, size: Size, extent: Extent) -> None:
         size = Size(size.width - MARGIN, size.height)
         (name,) = shortened_apart([piece_of(plot.title).text], max(size.width - len(remark), 8))
         title = [piece_of(Span(name, tone="heading")), Piece(remark, STYLES["quiet"])]
@@ -118,4 +118,4 @@ class Chart(Widget):
         self._drawing.display = has_lines
         if has_lines:
             self._drawing.styles.margin = (len(rows) - 1, 0, 0, 0)
-            self._drawing.show(plot)
+            self._drawing.show(plot, extent)

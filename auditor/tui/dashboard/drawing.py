@@ -1,6 +1,6 @@
 """The lines of a plot. textual-plot draws them, and this adds their bands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -20,13 +20,15 @@ COLOURS: dict[int | str, tuple[str, str]] = {
     3: ("#E58FC0", "#B0508A"),
     4: ("#F0E442", "#8A7A00"),
     5: ("#A394FF", "#5540C8"),
-    6: ("#F2F2F2", "#222222"),
+    6: ("#B0D840", "#4F7A00"),
     7: ("#FF5C6C", "#C0182B"),
-    "warning": ("#FF8A4C", "#C65400"),
-    "quiet": ("#9A9A9A", "#777777"),
+    "strong": ("#FFFFFF", "#000000"),
+    "quiet": ("#7A7A7A", "#909090"),
 }
 AXIS_COLOURS = ("#5A5A5A", "#999999")
-BAND_SHADE = 0.24
+BAND_SHADE = 0.22
+FAINT_SHADE = 0.1  # where many bands would hide their lines
+FEW_BANDS = 3
 SHADES = 3  # of a cell that a band covers in part
 SMALLEST = 4  # rows of a plot
 Y_LABELS = 6  # columns
@@ -34,6 +36,8 @@ LIGHT_FRAME = str.maketrans("┃━┗┛┫┳┏", "│─└─┤┬ ")
 TICK_STEPS = (50, 25, 20, 10, 5, 2, 1)  # in points
 ROWS_BETWEEN_TICKS = (2, 3, 4, 5, 6)
 COLUMNS_A_MARKER = 2
+
+Extent = tuple[float, float]  # the least and the greatest percent
 
 
 class _Line(NamedTuple):
@@ -68,6 +72,16 @@ class _Labels(NumericAxisFormatter):
 
 def colour_of(trace: Trace, is_dark: bool) -> Color:
     return Color.parse(COLOURS[trace.colour][0 if is_dark else 1])
+
+
+def extent_of(plots: Iterable[Plot]) -> Extent:
+    """Plots that stand side by side share their scale, so that they can be compared."""
+    figures = [
+        figure for plot in plots for trace in plot.traces for figure in trace.figures if figure
+    ]
+    lowest = min((figure["low"] for figure in figures), default=0)
+    highest = max((figure["high"] for figure in figures), default=1)
+    return 100 * lowest, 100 * highest
 
 
 def has_markers(trace: Trace, columns: int) -> bool:
@@ -122,6 +136,7 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
         self.set_reactive(PlotWidget.margin_bottom, 1)
         self.set_reactive(PlotWidget.margin_left, Y_LABELS)
         self.shown: Plot | None = None
+        self._extent: Extent = (0, 100)
         self._drawn_for: object = None
         self._lines: list[_Line] = []
 
@@ -129,9 +144,10 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
     def _is_dark(self) -> bool:
         return self.app.current_theme.dark
 
-    def show(self, plot: Plot) -> None:
-        if plot is not self.shown:
+    def show(self, plot: Plot, extent: Extent) -> None:
+        if plot is not self.shown or extent != self._extent:
             self.shown = plot
+            self._extent = extent
             self._drawn_for = None
         self.refresh()
 
@@ -166,10 +182,7 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
         self.set_xticks(list(labels))
         self.set_x_formatter(_Labels(labels))
 
-        ends = np.concatenate([[*line.low, *line.high] for line in self._lines])
-        ends = ends[np.isfinite(ends)].clip(0, 100)
-        rows = canvas.size.height - 2
-        scale = _scale_for(ends.min(), ends.max(), rows) if len(ends) else _scale_for(0, 100, rows)
+        scale = _scale_for(*self._extent, rows=canvas.size.height - 2)
         self.set_ylimits(scale.bottom, scale.top)
         ticks = [tick for tick in range(0, 101, scale.step) if scale.bottom < tick < scale.top]
         self.set_yticks(ticks)
@@ -222,10 +235,11 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
             distances.append(np.where(cover > 0, abs(ys - (low + high) / 2), np.inf))
         nearest = np.argmin(distances, axis=0)
         background = self._background()
+        depth = BAND_SHADE if len(banded) <= FEW_BANDS else FAINT_SHADE
         for turn, place in enumerate(banded):
             colour = colour_of(plot.traces[place], self._is_dark)
             for shade in range(1, SHADES + 1):
-                tint = background.blend(colour, BAND_SHADE * shade / SHADES).hex
+                tint = background.blend(colour, depth * shade / SHADES).hex
                 cells = np.argwhere((nearest == turn) & (covers[turn] == shade)) + 1
                 for y, x in cells.tolist():
                     glyph, style = canvas.get_pixel(x, y)

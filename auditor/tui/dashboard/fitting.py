@@ -44,7 +44,7 @@ class Fitting:
                 stderr=DEVNULL,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 limit=LONGEST_LINE,
-                start_new_session=True,  # so that no signal from the terminal cuts a write short
+                process_group=0,  # so that no signal from the terminal cuts a write short
             )
         except OSError as error:
             raise AuditError(f"No process can be started: {error.strerror}.") from error

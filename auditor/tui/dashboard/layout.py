@@ -133,12 +133,12 @@ def _prose_rows(lines: Iterable[Line], width: int, most: int | None, indent: int
 
 def _column_widths(table: Sequence[Sequence[Piece]], width: int) -> list[int]:
     widths = [max(cell_len(cell.text) for cell in column) for column in zip(*table, strict=True)]
-    least_for_names = min(widths[0], SHORTEST_NAME)
+    least_for_names = min(widths[0], SHORTEST_NAME, width // 2)
 
     def room_for_names() -> int:
         return width - sum(widths[1:]) - GAP * (len(widths) - 1)
 
-    while room_for_names() < least_for_names and len(widths) > 3:
+    while room_for_names() < least_for_names and len(widths) > 2:
         widths.pop()
     widths[0] = max(min(widths[0], room_for_names()), 6)
     return widths

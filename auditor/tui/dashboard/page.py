@@ -12,26 +12,17 @@ from textual.widget import Widget
 
 from auditor.report.panes import SLOTS, TABS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
 from auditor.tui.dashboard.chart import Chart
+from auditor.tui.dashboard.drawing import extent_of
 from auditor.tui.dashboard.layout import Density, Row, has_content, rows_of, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
 
 EDGES = MARGIN + 1  # the columns of a sheet that hold no text: its margin and its scrollbar
 LEAST_FOR_PLOTS = 10  # rows
-MOST_FOR_PLOTS = 30
+MOST_FOR_PLOTS = 34
 NARROWEST_PLOT = dict.fromkeys(TABS, 38) | {"Overview": 64}
 MOST_PLOTS = 3
 WIDEST_SIDE = 0.47  # of the screen
-DENSITIES: dict[Slot, list[Density]] = {
-    "top": [],
-    "side": [Density()],
-    "body": [
-        Density(),
-        Density(None, False),
-        Density(3, False),
-        Density(2, False),
-        Density(1, False),
-    ],
-}
+DENSITIES = [Density(None, False), Density(3, False), Density(2, False), Density(1, False)]
 PLOTS_FOLLOW_AFTER = 0.08  # seconds, so that a run of keys does not wait for any plot
 NOTHING_YET: dict[Tab, str] = {
     "Curves": "There is no whole curve to show.",
@@ -103,15 +94,16 @@ class Page(Widget):
 
     def _rows(self, slot: Slot, width: int, height: int) -> list[Row]:
         """The Overview leaves out what is optional, and then cuts lines short, until they fit."""
-        every = [pane for pane in self._texts if pane.slot == slot]
-        needed = [pane for pane in every if not pane.is_optional]
-        tries = [(every, Density())]
-        if self.tab == "Overview":
-            tries += [(needed, density) for density in DENSITIES[slot]]
-        for panes, density in tries:
-            rows = rows_of(panes, max(width - EDGES, 10), density)
-            if len(rows) <= height:
-                break
+        panes = [pane for pane in self._texts if pane.slot == slot]
+        width = max(width - EDGES, 10)
+        rows = rows_of(panes, width, Density())
+        for optional in reversed([pane for pane in panes if pane.is_optional]):
+            if len(rows) > height:
+                panes.remove(optional)
+                rows = rows_of(panes, width, Density())
+        for density in DENSITIES if (self.tab, slot) == ("Overview", "body") else []:
+            if len(rows) > height:
+                rows = rows_of(panes, width, density)
         return rows
 
     def lay_out(self) -> None:
@@ -122,14 +114,14 @@ class Page(Widget):
         place = self._place()
         top = self._rows("top", width, height)
         left = height - (len(top) + 1 if top else 0)
+        side_room = int(WIDEST_SIDE * width) if self._plots else width
         least = max(LEAST_FOR_PLOTS, 3 * left // 5) if self._plots else 0
-        side = self._rows("side", int(WIDEST_SIDE * width) if self._plots else width, left)
-        middle = max(least, min(len(side), left // 2))
+        middle = least or min(len(self._rows("side", side_room, left // 2)), left // 2)
         gap = 1 if middle else 0
         body = self._rows("body", width, left - middle - gap)
         if self._plots:
             middle = max(middle, min(left - len(body) - gap, MOST_FOR_PLOTS))
-            side = self._rows("side", int(WIDEST_SIDE * width), middle)
+        side = self._rows("side", side_room, middle)
 
         side_width = max((width_of(row.pieces) + EDGES + 1 for row in side), default=0)
         self._size_of_plots = Size(width - side_width, middle)
@@ -171,11 +163,12 @@ class Page(Widget):
         for place, chart in enumerate(self._charts):
             chart.display = place < count
         first = self._first_plot if self.has_more_plots else 0
-        for place in range(count):
-            number = (first + place) % len(plots)
+        numbers = [(first + place) % len(plots) for place in range(count)]
+        extent = extent_of(plots[number] for number in numbers)
+        for chart, number in zip(self._charts, numbers, strict=False):
             remark = f" · {number + 1} of {len(plots)}" if self.has_more_plots else ""
             size = self._size_of_plots.with_width(self._size_of_plots.width // count)
-            self._charts[place].show(plots[number], remark, size)
+            chart.show(plots[number], remark, size, extent)
 
     # The cursor
 

@@ -1,0 +1,175 @@
+"""The dashboard through a real terminal, and its picture for the README. All data is simulated.
+
+    python -m benchmarks.dashboard time [--size 1000000] [--db FILE]
+    python -m benchmarks.dashboard picture > docs/dashboard.svg
+
+With --db, the file is made once and used again. Each run adds a few labels and votes to it.
+"""
+
+import argparse
+import asyncio
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from auditor import Audit
+from auditor.tui.app import ReviewApp
+from benchmarks.screenshot import _without_fonts as without_fonts
+from benchmarks.tables import print_row, start_table
+from cot_audit_store import cache
+from tests.helpers import made_up, worlds
+from tests.helpers.processes import COT_AUDIT, instant_server
+from tests.helpers.terminal import Terminal
+
+SIZES = [(80, 24), (200, 50)]
+LABELS = 200
+STARTS = 5
+KEYS = 60
+PAUSE = 0.12  # seconds between keys
+TOTALS = re.compile(rb"Rollouts:")
+PLOT = re.compile(rb"checkpoint")
+CURSOR = re.compile("▸".encode())
+RUNNING = re.compile(rb"votes/")
+UP, DOWN = b"\x1b[A", b"\x1b[B"
+ROUNDS = {"an arrow": [DOWN, UP], "another tab": [b"2", b"3", b"4", b"5", b"1"]}
+PICTURE_SIZE = (110, 32)
+
+
+def _label(audit: Audit, count: int) -> None:
+    cases = audit.next_cases(count, "simulated", "random")
+    with audit.together():
+        for case in cases:
+            audit.label(case.id, made_up.verdict_on(case.response), "simulated")
+
+
+def _prepare(db: Path, size: int) -> None:
+    with Audit(db) as audit:
+        counts = audit.status()["counts"]
+        if not counts["rollouts"]:
+            audit.add(made_up.rows(size, 0))
+        if not counts["labels"]["labels"]:
+            _label(audit, LABELS)
+
+
+def _change(db: Path, forget: bool = False) -> None:
+    """Makes the last fit out of date, or forgets it."""
+    with Audit(db) as audit:
+        audit._db.touch()
+        if forget:
+            cache.clear(audit._db)
+
+
+def _opened(db: Path, size: tuple[int, int]) -> Terminal:
+    return Terminal(["-m", "auditor", "dashboard", "--db", str(db), "--annotator", "lead"], size)
+
+
+def _seconds_to(db: Path, size: tuple[int, int], sign: re.Pattern[bytes]) -> float:
+    start = time.perf_counter()
+    with _opened(db, size) as terminal:
+        terminal.wait_for(sign)
+        return terminal.end_of_frame() - start
+
+
+def _starts(db: Path, size: tuple[int, int], what: str, sign: re.Pattern[bytes]) -> None:
+    times = [_seconds_to(db, size, sign) for _ in range(STARTS)]
+    print_row([what, "x".join(map(str, size)), f"{median(times):.2f}", f"{max(times):.2f}"])
+
+
+def _time_keys(terminal: Terminal, size: tuple[int, int], meanwhile: str) -> None:
+    for name, keys in ROUNDS.items():
+        times = []
+        for key in islice(cycle(keys), KEYS):
+            terminal.rest(PAUSE)
+            start = terminal.press(key)
+            terminal.wait_for(CURSOR)
+            times.append(terminal.end_of_frame() - start)
+        figures = [f"{1000 * value:.1f}" for value in np.quantile(times, [0.5, 0.95])]
+        print_row([meanwhile, "x".join(map(str, size)), name, *figures])
+
+
+@contextmanager
+def _judging(db: Path) -> Iterator[None]:
+    with instant_server() as url:
+        command = [*COT_AUDIT, "judge", "--db", db, "--server", url, "--name", "instant"]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet) as judge:
+            try:
+                yield
+            finally:
+                judge.kill()
+
+
+def measure(db: Path, size: int) -> None:
+    _prepare(db, size)
+    start_table("From the command to the painted screen", "what", "size", "median s", "slowest s")
+    _change(db, forget=True)
+    _starts(db, SIZES[0], "the running totals, with no earlier fit", TOTALS)
+    print_row(["the first fit, once", "80x24", f"{_seconds_to(db, SIZES[0], PLOT):.1f}", ""])
+    _change(db)
+    for screen_size in SIZES:
+        _starts(db, screen_size, "the figures and the plot of the last fit", PLOT)
+
+    start_table("From the key to its frame", "meanwhile", "size", "key", "median ms", "p95 ms")
+    for screen_size in SIZES:
+        _change(db)
+        with _opened(db, screen_size) as terminal:
+            terminal.wait_for(PLOT)
+            _time_keys(terminal, screen_size, "a fit")
+    with _judging(db):
+        for screen_size in SIZES:
+            with _opened(db, screen_size) as terminal:
+                terminal.wait_for(RUNNING)
+                _time_keys(terminal, screen_size, "a judge and a fit")
+
+
+# The picture
+
+
+def _simulate_team(audit: Audit) -> None:
+    setting = worlds.Setting(-0.2, 3.0, problems=100, samples=16)
+    world = worlds.make_world(setting, seed=1)
+    audit.add(worlds.rows(world, setting.samples))
+    audit.claim("rlvr", beats="base", k=8)
+    truth = worlds.truth_by_id(world)
+    rng = np.random.default_rng(0)
+    for reader in ["simulated-1", "simulated-2"] * 3:
+        for case in audit.next_cases(30, reader):
+            audit.label(case.id, truth[case.id], reader, seconds=rng.uniform(30, 120))
+
+
+async def _take_picture(audit: Audit) -> str:
+    app = ReviewApp(audit._lead("lead", None, False))
+    async with app.run_test(size=PICTURE_SIZE) as pilot:
+        await pilot.pause()
+        while not all(worker.is_finished for worker in app.workers):
+            await pilot.pause(0.1)
+        await pilot.pause(0.5)
+        return app.export_screenshot(title="cot-audit dashboard, on simulated votes and labels")
+
+
+def draw(db: Path) -> None:
+    with Audit(db) as audit:
+        _simulate_team(audit)
+        print(without_fonts(asyncio.run(_take_picture(audit))).strip())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["time", "picture"])
+    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--db", type=Path)
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder, "audit.db")
+        if arguments.part == "picture":
+            draw(scratch)
+        else:
+            measure(arguments.db or scratch, arguments.size)
