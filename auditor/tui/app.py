@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -71,6 +72,8 @@ class ReviewApp(NavigatingApp):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
+        if event.key in ("pageup", "pagedown") and CommandPalette.is_open(self):
+            return  # Textual 8 crashes on these while the palette lists nothing
         for screen in self.labelling:
             screen.session.stay()
         if self._admits(event):

@@ -1,6 +1,5 @@
 """Two rollouts of one problem, side by side. The first stays, and the second can be changed."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -27,8 +26,9 @@ from cot_audit_judge.tasks import task_named
 from cot_audit_store.errors import AuditError
 
 ALONE = "No other rollout of this problem has a different text."
-NONE_SOUND = "People have passed no other rollout of this problem, and the judge accepts none."
-ONE_RUN = "No other run or checkpoint has a rollout of this problem."
+NONE_SOUND = (
+    "People have passed no other rollout of this problem, and the judge accepts no unread one."
+)
 KEYS = [
     key("right,l", "step(1)", "Show the next rollout of this problem", "Next"),
     key("left,h", "step(-1)", "Show the previous one"),
@@ -187,38 +187,44 @@ class PairScreen(Screen[None]):
         self.first.compare_with(side)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        others = len(self.rollouts.others) if self.rollouts else 0
-        if action in ("sound", "other_run"):  # they would tell an annotator what is hidden
-            return self.listing.show_judge and others > 1
-        if action == "step":
-            return others > 1
-        return action != "problem" or self.rollouts is not None
+        rollouts = self.rollouts
+        if rollouts is None:
+            return action not in ("step", "sound", "other_run", "problem")
+        if action in ("sound", "other_run") and not self.listing.show_judge:
+            return False  # they would tell an annotator what is hidden
+        if action == "other_run" and not rollouts.of_other_curves():
+            return False
+        if action == "fold":
+            return self.first.has_thinking or self.second.has_thinking
+        return action not in ("step", "sound", "other_run") or len(rollouts.others) > 1
 
     def action_step(self, direction: int) -> None:
         assert self.rollouts is not None
         self._show_other((self.place + direction) % len(self.rollouts.others))
 
     def action_sound(self) -> None:
-        self._show_next_of(Siblings.sound, NONE_SOUND)
-
-    def action_other_run(self) -> None:
-        self._show_next_of(Siblings.of_other_curves, ONE_RUN)
-
-    def _show_next_of(self, choose: Callable[[Siblings], Sequence[int]], otherwise: str) -> None:
-        """Show the next of the chosen rollouts, going round at the end."""
         assert self.rollouts is not None
         try:
-            places = choose(self.rollouts)
+            places = self.rollouts.sound()
         except AuditError as error:
             self.notify(one_line(error), severity="error", markup=False)
             return
+        if places:
+            self._show_next_of(places)
+        else:
+            self.notify(NONE_SOUND, timeout=3)
+
+    def action_other_run(self) -> None:
+        assert self.rollouts is not None
+        self._show_next_of(self.rollouts.of_other_curves())
+
+    def _show_next_of(self, places: list[int]) -> None:
+        """Show the next of these rollouts, going round at the end."""
         later = [place for place in places if place > self.place]
         if places == [self.place]:
             self.notify("This is the only one.", timeout=2)
-        elif places:
-            self._show_other((later or places)[0])
         else:
-            self.notify(otherwise, timeout=3)
+            self._show_other((later or places)[0])
 
     async def action_problem(self) -> None:
         assert self.rollouts is not None

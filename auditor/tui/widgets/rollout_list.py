@@ -48,6 +48,7 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         & > .list--header { color: $text-muted; text-style: bold; }
         & > .list--cursor { background: $primary 12%; }
         &:focus > .list--cursor { background: $primary 28%; }
+        &:ansi > .list--cursor { background: transparent; text-style: bold underline; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -128,3 +128,9 @@ def test_the_dashboard_needs_a_file_a_known_judge_and_a_terminal(cli, audit):
     assert "does not exist" in cli("dashboard", "--db", "none.db").output
     assert "No judge is named" in cli("dashboard", "--judge", "x").output
     assert "needs a terminal" in cli("dashboard").output
+
+
+async def test_paging_in_a_palette_that_lists_nothing_does_no_harm(disputed):
+    async with leading(disputed) as pilot:
+        await do(pilot, "ctrl+p", "z", "pagedown", "escape")
+        assert pilot.app.return_code is None
