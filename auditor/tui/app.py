@@ -72,7 +72,7 @@ class ReviewApp(NavigatingApp):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
-        if event.key in ("pageup", "pagedown") and CommandPalette.is_open(self):
+        if event.key in ("pageup", "pagedown") and isinstance(self.screen, CommandPalette):
             return  # Textual 8 crashes on these while the palette lists nothing
         for screen in self.labelling:
             screen.session.stay()

@@ -45,10 +45,10 @@ def review(folder: Path) -> Iterator[tuple[str, Usage]]:
             ("the votes", b"v", rb"simulated"),
             ("the help", b"?", rb"[Uu]ndo"),
             ("the dashboard, to its figures", b"d", rb"K=1"),
-            ("the browser", b"b", rb"enter opens"),
+            ("the browser", b"b", rb"row 1"),
         ]:
             yield name, _answer(terminal, keys, sign)
             terminal.press(ESCAPE)
-        _answer(terminal, b"b", rb"enter opens")
+        _answer(terminal, b"b", rb"row 1")
         _answer(terminal, b"/no such text", rb"such")
-        yield "a search of every CoT, to its end", _answer(terminal, b"\r", rb"0 found")
+        yield "a search of every CoT, to its end", _answer(terminal, b"\r", rb" 0 found")

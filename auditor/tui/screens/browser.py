@@ -190,9 +190,11 @@ class BrowserScreen(Screen[Listed | None]):
         self.notify(one_line(failed.error), severity="warning", timeout=1, markup=False)
 
     def _say(self, status: object) -> None:
-        judge = self._listing.judge if self._listing else None
-        whose = line(f" · judge {judge}" if judge else "", "dim")
-        self.bar.say(line("Browser", "bold"), line(" · "), line(status), whose)
+        parts = [line("Browser", "bold"), line(" · "), line(status)]
+        listing = self._listing
+        if listing and listing.judge and (listing.show_judge or listing.wanted.is_on_votes):
+            parts.append(line(f" · votes of {listing.judge}"))
+        self.bar.say(*parts)
 
     def _show_hint(self, listing: Listing) -> None:
         if listing.wanted.is_telling and listing.hidden and not listing.show_judge:

@@ -34,6 +34,6 @@ class People(VerticalScroll):
     def _update(self, text: Content) -> None:
         """Laying the screen out takes as long as painting it, so do that only to scroll."""
         width, height = self.size
-        fits = width > 0 and text.get_height(self._labels.styles, width) <= height
+        fits = width > 0 and text.get_height({}, width) <= height
         self._labels.update(text, layout=self.show_vertical_scrollbar or not fits)
         self.scroll_y = 0

@@ -4,12 +4,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from textual.widgets import Select
 
 from auditor.tui.keys import help_text
 from auditor.tui.requests import OpenCases, StartQueue
 from cot_audit_store import assignments
 from cot_audit_store.records import QUEUES
-from tests.auditor.tui.leading import ask, do, leading, list_cases, seen_by
+from tests.auditor.tui.leading import ask, do, leading, list_cases, rest, seen_by
 from tests.auditor.tui.test_review import own_label, reviewing, screen
 from tests.rows import row
 
@@ -134,3 +135,18 @@ async def test_paging_in_a_palette_that_lists_nothing_does_no_harm(disputed):
     async with leading(disputed) as pilot:
         await do(pilot, "ctrl+p", "z", "pagedown", "escape")
         assert pilot.app.return_code is None
+
+
+async def test_a_false_positive_is_one_key_from_the_dashboard_and_the_browser_agrees(audit):
+    for number in range(8):
+        by_k = row(votes="n" if number else "y", judge="k")["votes"]
+        given = row(number, "y", "n" if number < 5 else "y")
+        audit.add([given | {"votes": given["votes"] + by_k}])
+    async with leading(audit, with_figures=True) as pilot:
+        await rest(pilot)
+        await do(pilot, "enter")
+        assert "5 cases · False positives" in screen(pilot)
+        await do(pilot, "escape", "j", "b")
+        pilot.app.screen.query_one("#label", Select).value = "false positive"
+        await rest(pilot)
+        assert "1 found · votes of k" in screen(pilot)
