@@ -151,7 +151,9 @@ class ReviewApp(NavigatingApp):
         for action, title in self._places(screen):
             run = partial(self.run_action, action)
             commands.setdefault(action, Command(title, keys_of_app.get(action, ""), run))
-        return list(commands.values())
+        # Enter runs the first command, and must not write a label by accident.
+        in_order = sorted(commands, key=lambda action: action.startswith(("verdict", "undo")))
+        return [commands[action] for action in in_order]
 
     def _places(self, screen: Screen[Any]) -> Iterator[tuple[str, str]]:
         """Yield the action and the title of everything that can be asked for on any screen."""

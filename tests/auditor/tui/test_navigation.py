@@ -131,6 +131,12 @@ def test_the_dashboard_needs_a_file_a_known_judge_and_a_terminal(cli, audit):
     assert "needs a terminal" in cli("dashboard").output
 
 
+async def test_the_palette_does_not_start_with_a_verdict(disputed):
+    async with reviewing(disputed, "cy") as (pilot, _):
+        assert titles(pilot)[0].startswith("Report")
+        assert any(title.startswith("Sound") for title in titles(pilot))
+
+
 async def test_paging_in_a_palette_that_lists_nothing_does_no_harm(disputed):
     async with leading(disputed) as pilot:
         await do(pilot, "ctrl+p", "z", "pagedown", "escape")
