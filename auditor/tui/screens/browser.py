@@ -23,9 +23,9 @@ from auditor.review.session import ReviewSession
 from auditor.tui import rollout_text
 from auditor.tui.keys import key
 from auditor.tui.phrases import line, one_line
-from auditor.tui.reader.widget import Reader
 from auditor.tui.requests import OpenCase, OpenPair
 from auditor.tui.widgets.bars import Bar, Keys
+from auditor.tui.widgets.preview import Preview
 from auditor.tui.widgets.rollout_list import Column, RolloutList
 from cot_audit_store.errors import AuditError
 from cot_audit_store.search import ANSWERS
@@ -85,7 +85,7 @@ class BrowserScreen(Screen[Listed | None]):
         self.person = person
         self.bar = Bar(classes="title")
         self.table = RolloutList(COLUMNS, self._follow_cursor, id="rollouts")
-        self.problem = Reader(numbered=False, id="statement", classes="pane")
+        self.problem = Preview(numbered=False, id="statement", classes="pane")
         self.hint = Bar()
         self._runs = browsing.runs(person.db)
         self._annotators = browsing.annotators(person.db, person.annotator)

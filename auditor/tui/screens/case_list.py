@@ -19,10 +19,10 @@ from auditor.tui import marks, rollout_text
 from auditor.tui.keys import key
 from auditor.tui.phrases import line, one_line
 from auditor.tui.reader.painter import Annotations
-from auditor.tui.reader.widget import Reader
 from auditor.tui.requests import OpenCase, OpenPair
 from auditor.tui.widgets.bars import Bar, Keys
 from auditor.tui.widgets.people import People
+from auditor.tui.widgets.preview import Preview
 from auditor.tui.widgets.rollout_list import RETRY_SECONDS, Column, RolloutList
 from auditor.tui.widgets.votes import reasons_of, vote_title
 from cot_audit_store.errors import AuditError, Busy
@@ -75,10 +75,10 @@ class CaseListScreen(Screen[None]):
         self.heading = title
         self.bar = Bar(classes="title")
         self.table = RolloutList(COLUMNS, self._follow_cursor, id="cases")
-        self.problem = Reader(numbered=False, id="problem", classes="pane")
-        self.cot = Reader(id="cot", classes="pane")
+        self.problem = Preview(numbered=False, id="problem", classes="pane")
+        self.cot = Preview(id="cot", classes="pane")
         self.people = People()
-        self.reason = Reader(numbered=False, id="reason", classes="pane")
+        self.reason = Preview(numbered=False, id="reason", classes="pane")
         self.shown: Opened | None = None
         self._ready: dict[int, Opened] = {}  # by place
 
@@ -114,7 +114,6 @@ class CaseListScreen(Screen[None]):
         count = len(self.cases.ids)
         if not count or not self.is_active:
             return
-        self.table.border_subtitle = f"{cursor + 1:,} of {count:,}"
         near = [cursor + offset for offset in NEIGHBOURS if 0 <= cursor + offset < count]
         self._ready = {place: self._ready[place] for place in near if place in self._ready}
         if cursor in self._ready:
@@ -163,6 +162,12 @@ class CaseListScreen(Screen[None]):
             reader.border_subtitle = None
 
     def _preview(self, opened: Opened) -> None:
+        # The place is said here, since a change to the list's border would repaint all its rows.
+        self.cot.border_title = Content.assemble(
+            line(f"{self.table.cursor + 1:,} of {len(self.cases.ids):,}", "bold"),
+            line(f" · {opened.row.rollout.curve}"),
+            line(f" · {opened.case.id}", "dim"),
+        )
         if opened == self.shown:  # the person keeps their place in it
             return
         self.shown = opened
@@ -178,7 +183,6 @@ class CaseListScreen(Screen[None]):
         case = opened.case
         self.cot.numbered = True
         self.cot.show(case.response, case.steps, case.task)
-        self.cot.border_title = line(opened.row.rollout.curve) + line(f" · {case.id}", "dim")
         signs = dict.fromkeys(opened.reason.faulted if opened.reason else [], marks.SUSPECT.sign)
         for label in opened.row.labels:
             if label.error_step:
