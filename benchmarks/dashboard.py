@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -35,11 +34,16 @@ STARTS = 5
 KEYS = 60
 PAUSE = 0.12  # seconds between keys
 TOTALS = re.compile(rb"Rollouts:")
-PLOT = re.compile(rb"checkpoint")
+PLOT = re.compile("┤".encode())
 CURSOR = re.compile("▸".encode())
 RUNNING = re.compile(rb"votes/")
 UP, DOWN = b"\x1b[A", b"\x1b[B"
-ROUNDS = {"an arrow": [DOWN, UP], "another tab": [b"2", b"3", b"4", b"5", b"1"]}
+# Each round starts on the tab on which the one before it ends.
+ROUNDS = {
+    "the next number": [DOWN, UP],
+    "the next tab": [b"3", b"4", b"5", b"1", b"2"],
+    "the next curve, with its plots": [DOWN, UP],
+}
 PICTURE_SIZE = (110, 32)
 
 
@@ -71,27 +75,37 @@ def _opened(db: Path, size: tuple[int, int]) -> Terminal:
     return Terminal(["-m", "auditor", "dashboard", "--db", str(db), "--annotator", "lead"], size)
 
 
-def _seconds_to(db: Path, size: tuple[int, int], sign: re.Pattern[bytes]) -> float:
+def _cpu_seconds(terminal: Terminal) -> float:
+    """Of the screen's own process. Unlike the clock, it hardly depends on the machine's load."""
+    threads = Path(f"/proc/{terminal.process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def _start(db: Path, size: tuple[int, int], sign: re.Pattern[bytes]) -> tuple[float, float]:
     start = time.perf_counter()
     with _opened(db, size) as terminal:
         terminal.wait_for(sign)
-        return terminal.end_of_frame() - start
+        return terminal.end_of_frame() - start, _cpu_seconds(terminal)
 
 
-def _starts(db: Path, size: tuple[int, int], what: str, sign: re.Pattern[bytes]) -> None:
-    times = [_seconds_to(db, size, sign) for _ in range(STARTS)]
-    print_row([what, "x".join(map(str, size)), f"{median(times):.2f}", f"{max(times):.2f}"])
+def _time_starts(db: Path, size: tuple[int, int], what: str, sign: re.Pattern[bytes]) -> None:
+    medians = np.median([_start(db, size, sign) for _ in range(STARTS)], axis=0)
+    print_row([what, "x".join(map(str, size)), *(f"{value:.2f}" for value in medians)])
+
+
+def _key(terminal: Terminal, key: bytes) -> tuple[float, float]:
+    terminal.rest(PAUSE)
+    cpu_before = _cpu_seconds(terminal)
+    start = terminal.press(key)
+    terminal.wait_for(CURSOR)
+    return terminal.end_of_frame() - start, _cpu_seconds(terminal) - cpu_before
 
 
 def _time_keys(terminal: Terminal, size: tuple[int, int], meanwhile: str) -> None:
     for name, keys in ROUNDS.items():
-        times = []
-        for key in islice(cycle(keys), KEYS):
-            terminal.rest(PAUSE)
-            start = terminal.press(key)
-            terminal.wait_for(CURSOR)
-            times.append(terminal.end_of_frame() - start)
-        figures = [f"{1000 * value:.1f}" for value in np.quantile(times, [0.5, 0.95])]
+        clock, cpu = np.array([_key(terminal, key) for key in islice(cycle(keys), KEYS)]).T
+        seconds = [*np.quantile(clock, [0.5, 0.95]), np.quantile(cpu, 0.95)]
+        figures = [f"{1000 * value:.1f}" for value in seconds]
         print_row([meanwhile, "x".join(map(str, size)), name, *figures])
 
 
@@ -109,15 +123,17 @@ def _judging(db: Path) -> Iterator[None]:
 
 def measure(db: Path, size: int) -> None:
     _prepare(db, size)
-    start_table("From the command to the painted screen", "what", "size", "median s", "slowest s")
+    start_table("From the command to the painted screen", "what", "size", "median s", "CPU s")
     _change(db, forget=True)
-    _starts(db, SIZES[0], "the running totals, with no earlier fit", TOTALS)
-    print_row(["the first fit, once", "80x24", f"{_seconds_to(db, SIZES[0], PLOT):.1f}", ""])
+    _time_starts(db, SIZES[0], "the running totals, with no earlier fit", TOTALS)
+    print_row(["the first fit, once", "80x24", f"{_start(db, SIZES[0], PLOT)[0]:.1f}", ""])
     _change(db)
     for screen_size in SIZES:
-        _starts(db, screen_size, "the figures and the plot of the last fit", PLOT)
+        _time_starts(db, screen_size, "the figures and the plot of the last fit", PLOT)
 
-    start_table("From the key to its frame", "meanwhile", "size", "key", "median ms", "p95 ms")
+    start_table(
+        "From the key to its frame", "meanwhile", "size", "key", "median ms", "p95 ms", "p95 CPU ms"
+    )
     for screen_size in SIZES:
         _change(db)
         with _opened(db, screen_size) as terminal:

@@ -41,12 +41,17 @@ class RolloutTotals(TypedDict):
     votes: VoteTotals
 
 
+def without_verdict(cast: Counter[str]) -> int:
+    """How many of a judge's votes, as the store totals them, came to nothing."""
+    return cast["no verdict"] + cast["cut off"] + cast["too long"]
+
+
 def rollout_totals(db: Database, judge: Judge | None) -> RolloutTotals:
     states = totals.read(db)
     cast: Counter[str] = Counter()
     if judge and judge.method != "panel":  # which casts no votes of its own
         cast = totals.read(db, judge.number)
-    failed = cast["no verdict"] + cast["cut off"] + cast["too long"]
+    failed = without_verdict(cast)
     asked = cast["judged"] * judge.votes if judge else 0
     owed = max(asked - cast["native"] - cast["recovered"] - failed, 0)
     return {

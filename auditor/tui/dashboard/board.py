@@ -32,8 +32,8 @@ def _judging_step(db: Database, name: str | None) -> int:
     listed = judges.listed(db)
     followed = [judge for judge in listed if judge.name == name] or listed
     judged = sum(totals.read(db, judge.number)["judged"] for judge in followed)
-    correct = totals.read(db)["correct"]
-    return -(-JUDGING_STEPS * judged // (correct + 1)) + (judged >= correct)
+    correct = max(totals.read(db)["correct"], 1)
+    return JUDGING_STEPS * judged // correct if judged else -1
 
 
 def stamp_of(db: Database, viewpoint: Viewpoint) -> list[Any]:

@@ -149,26 +149,34 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
             self.shown = plot
             self._extent = extent
             self._drawn_for = None
-        self.refresh()
+        self.call_later(self._draw)
+
+    def on_canvas_resize(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        """The library draws whenever it is painted after a layout. This draws only what is new."""
+        canvas = self.query_one("#plot", Canvas)
+        drawn_for = (canvas.size, self.app.theme)
+        if self.shown is None or drawn_for == self._drawn_for or not canvas.size:
+            return
+        self._drawn_for = drawn_for
+        if min(canvas.size) < SMALLEST:
+            for part in self.query(Canvas):
+                part.reset()
+            return
+        self._set_data(self.shown, canvas)
+        self._needs_canvas_resize = True  # as after a layout, which would cost a frame
+        with canvas.batch_refresh():
+            super().render()
+            self._shade(self.shown, canvas)
+            self._lighten_frame(canvas)
 
     def render(self) -> RenderResult:
-        canvas = self.query_one("#plot", Canvas)
-        if self.shown is None or min(canvas.size) < SMALLEST:
-            return ""
-        drawn_for = (canvas.size, self.app.theme)
-        if drawn_for != self._drawn_for:
-            self._drawn_for = drawn_for
-            self._set_data(self.shown, canvas)
-        if self._needs_rerender:
-            with canvas.batch_refresh():
-                super().render()
-                self._shade(self.shown, canvas)
-                self._lighten_frame(canvas)
         return ""
 
     def _set_data(self, plot: Plot, canvas: Canvas) -> None:
         self.clear()
-        self._needs_canvas_resize = True
         self._lines = [_Line.of(plot, place) for place in range(len(plot.traces))]
         self._set_axes(plot, canvas)
         for trace, line in zip(plot.traces, self._lines, strict=True):

@@ -1,25 +1,30 @@
 """What the dashboard reads from the file for itself: all that needs no fit. It runs in a thread."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from auditor.report.panes import Line, Pane, Prose, Span
 from auditor.report.status import build_status, status_lines
-from auditor.report.totals import count_lines, label_totals, rollout_totals
+from auditor.report.totals import count_lines, label_totals, rollout_totals, without_verdict
 from auditor.review import blindness
 from auditor.stats.terms import PANEL
 from auditor.tui.dashboard.board import Board, Viewpoint, last_kept, stamp_of
 from cot_audit_store import heartbeats, judges, label_results, totals
 from cot_audit_store.database import Database
 from cot_audit_store.heartbeats import Heartbeat
+from cot_audit_store.records import Judge
 
 PACK = (
     "This file is a pack. It holds cases to read, but no votes, runs or claims, so it has no"
     " figures. They are worked out once it has been merged into its audit."
 )
 EMPTY = "This file has no rollouts. Run `cot-audit import FILE`."
-FIRST_FIT = "The first fit is under way. Until it ends, these are the file's running totals."
-NOT_ABOUT_LABELS = ("Rollouts", "Judged")
+NOT_FITTED = "These are the file's running totals. The figures{whose} come with their first fit."
+
+
+class Judged(NamedTuple):
+    share: float  # of the correct rollouts
+    without_verdict: int  # votes
 
 
 @dataclass(frozen=True)
@@ -31,13 +36,19 @@ class News:
     stamp: list[Any]
     can_fit: bool
     judges: list[str]  # that can be shown
-    judged: dict[str, float]  # by judge, as a share of the correct rollouts
+    judged: dict[str, Judged]  # by judge
     heartbeats: list[Heartbeat]
     conflicts: int
 
     @property
     def wants_fit(self) -> bool:
         return self.can_fit and self.board.stamp != self.stamp
+
+
+def _judged(db: Database, judge: Judge) -> Judged:
+    correct = totals.read(db)["correct"]
+    cast = totals.read(db, judge.number)
+    return Judged(cast["judged"] / correct if correct else 1, without_verdict(cast))
 
 
 def _no_fit(*_: object) -> Any:
@@ -61,11 +72,13 @@ class Feed:
         if is_as_in_status:  # which has the rates and the claims of any earlier fit
             status = build_status(db, judge, _no_fit, False, False, None)
             return list(status_lines(status, is_refreshing=True))
-        lines = count_lines(rollout_totals(db, judge), label_totals(db))
-        return [(name, text) for name, text in lines if name in NOT_ABOUT_LABELS and judge]
+        size, judged, *_ = count_lines(rollout_totals(db, judge), label_totals(db))
+        return [size, judged] if judge else [size]
 
     def _without_fit(self, viewpoint: Viewpoint, obstacle: str | None) -> Board:
-        panes: list[Pane] = [Prose(tab="Overview", slot="top", lines=[[obstacle or FIRST_FIT]])]
+        whose = f" of {viewpoint.judge}" if viewpoint.judge else ""
+        opening = obstacle or NOT_FITTED.format(whose=whose)
+        panes: list[Pane] = [Prose(tab="Overview", slot="top", lines=[[opening]])]
         if not obstacle:
             lines: list[Line] = [
                 [Span(f"{name}: " if name else "", tone="heading"), text]
@@ -92,8 +105,7 @@ class Feed:
         names = [judge.name for judge in listed]
         if len(names) > 1 and PANEL not in names:
             names.append(PANEL)
-        correct = max(totals.read(db)["correct"], 1)
-        judged = {judge.name: totals.read(db, judge.number)["judged"] / correct for judge in listed}
+        judged = {judge.name: _judged(db, judge) for judge in listed}
         stamp = stamp_of(db, viewpoint)
         # For an annotator, a new conflict would tell what a colleague made of their last case.
         conflicts = label_results.conflicts(db) if self._is_lead else 0

@@ -9,13 +9,14 @@ from textual.widget import Widget
 
 from auditor.report.panes import Tab
 from auditor.text.wording import plural
-from auditor.tui.dashboard.feed import News
+from auditor.tui.dashboard.feed import Judged, News
 from auditor.tui.phrases import line
 from cot_audit_store.heartbeats import Heartbeat
 
 CHOSEN_TAB = "bold $block-cursor-foreground on $block-cursor-background"
 METER = 12  # columns
-SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
+SHORTEST_NAME = 16
+SECONDS_IN = {"days": 86_400, "hours": 3_600, "min": 60}
 
 
 class TabBar(Widget):
@@ -66,9 +67,9 @@ def _percent(share: float) -> str:
 def state_of(news: News, is_lead: bool, has_failed: bool) -> list[Content]:
     board = news.board
     parts = []
-    judged = news.judged.get(news.viewpoint.judge or "", 1)
-    if judged < 1:
-        parts.append(line(f"{_percent(judged)} judged", "$text-warning"))
+    judged = news.judged.get(news.viewpoint.judge or "")
+    if judged and judged.share < 1:
+        parts.append(line(f"{_percent(judged.share)} judged", "$text-warning"))
     if is_lead or board.stamp:
         parts.append(line(plural(board.labels, "label") + ("" if is_lead else " counted")))
     if news.wants_fit and (board.stamp or not has_failed):
@@ -79,7 +80,7 @@ def state_of(news: News, is_lead: bool, has_failed: bool) -> list[Content]:
 def _duration(seconds: float) -> str:
     for unit, length in SECONDS_IN.items():
         if seconds >= 2 * length:
-            return plural(round(seconds / length), unit)
+            return f"{seconds / length:,.0f} {unit}"
     return f"{seconds:.0f} s"
 
 
@@ -89,8 +90,8 @@ def _rate(votes_a_second: float) -> str:
     return f"{60 * votes_a_second:,.0f} votes/min"
 
 
-def _on_run(beat: Heartbeat, judged: float, width: int) -> Content:
-    facts = [line(f"{_percent(judged)} judged", "bold")]
+def _on_run(beat: Heartbeat, judged: Judged, width: int) -> Content:
+    facts = [line(f"{_percent(judged.share)} judged", "bold")]
     if beat.is_alive and beat.seconds_left is not None:
         facts.append(line(_rate(beat.rate)))
         at_most = "≤ " if beat.is_upper_bound else ""
@@ -98,13 +99,15 @@ def _on_run(beat: Heartbeat, judged: float, width: int) -> Content:
     elif beat.is_alive:
         facts.append(line("waiting for votes"))
     facts.append(line(f"{beat.failures:,} failed", "bold $text-error" if beat.failures else ""))
+    if judged.without_verdict:
+        facts.append(line(f"{judged.without_verdict:,} with no verdict", "$text-warning"))
     text = Content(" · ").join(facts)
     doing = line(" running: " if beat.is_alive else " stopped: ")
     room = width - text.cell_length - doing.cell_length
-    name = line(beat.judge, "bold").truncate(max(room, 4), ellipsis=True)
+    name = line(beat.judge, "bold").truncate(max(room, SHORTEST_NAME), ellipsis=True)
     if room - name.cell_length <= METER:
         return name + doing + text
-    filled = floor(METER * judged)
+    filled = floor(METER * judged.share)
     meter = line("━" * filled, "$text-primary") + line("─" * (METER - filled), "$foreground 30%")
     return name + doing + meter + " " + text
 
@@ -112,7 +115,7 @@ def _on_run(beat: Heartbeat, judged: float, width: int) -> Content:
 def judging_lines(news: News, width: int) -> Iterator[Content]:
     """A run that is over is shown only if it has left something undone."""
     for beat in news.heartbeats:
-        judged = news.judged.get(beat.judge, 0)
-        was_cut_short = not beat.has_ended and judged < 1
+        judged = news.judged.get(beat.judge, Judged(0, 0))
+        was_cut_short = not beat.has_ended and judged.share < 1
         if beat.is_alive or beat.failures or was_cut_short:
             yield _on_run(beat, judged, width)

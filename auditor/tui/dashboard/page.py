@@ -20,6 +20,7 @@ EDGES = MARGIN + 1  # the columns of a sheet that hold no text: its margin and i
 LEAST_FOR_PLOTS = 10  # rows
 MOST_FOR_PLOTS = 34
 NARROWEST_PLOT = dict.fromkeys(TABS, 38) | {"Overview": 64}
+TALL = 26  # rows, from which one can be spared
 MOST_PLOTS = 3
 WIDEST_SIDE = 0.47  # of the screen
 DENSITIES = [Density(None, False), Density(3, False), Density(2, False), Density(1, False)]
@@ -49,12 +50,13 @@ class Page(Widget):
     DEFAULT_CSS = """
     Page {
         height: 1fr;
+        /* Textual paints even a container that its children cover, unless it is hidden. */
+        visibility: hidden;
+        Sheet, Canvas { visibility: visible; }
         & > .top { margin-bottom: 1; }
         & > .body { height: 1fr; }
     }
-    .-tall Page { padding-top: 1; }
     """
-    SCOPED_CSS = False
 
     def __init__(self, tab: Tab) -> None:
         super().__init__()
@@ -85,10 +87,6 @@ class Page(Widget):
             text = NOTHING_YET.get(self.tab, "") if is_fitted else FITTING
             self._texts = [Prose(tab=self.tab, lines=[[Span(text, tone="quiet")]])]
         self._laid_out_for = None
-        self.lay_out()
-
-    def on_resize(self) -> None:
-        self.lay_out()
 
     # The layout
 
@@ -106,11 +104,15 @@ class Page(Widget):
                 rows = rows_of(panes, width, density)
         return rows
 
-    def lay_out(self) -> None:
-        width, height = self.size
-        if not self.display or not width or self.size == self._laid_out_for:
+    def lay_out(self, size: Size) -> None:
+        """It is told its size, so that it is ready in the frame in which it appears."""
+        if size == self._laid_out_for:
             return
-        self._laid_out_for = self.size
+        self._laid_out_for = size
+        headroom = 1 if size.height >= TALL else 0
+        self.styles.padding = (headroom, 0, 0, 0)
+        width = size.width
+        height = size.height - headroom
         place = self._place()
         top = self._rows("top", width, height)
         left = height - (len(top) + 1 if top else 0)
@@ -155,6 +157,8 @@ class Page(Widget):
         self.draw_plots()
 
     def draw_plots(self) -> None:
+        if self._laid_out_for is None:
+            return
         plots = self._plots_on_offer()
         count = min(len(plots), self._room_for_plots())
         while len(self._charts) < count:
@@ -166,7 +170,7 @@ class Page(Widget):
         numbers = [(first + place) % len(plots) for place in range(count)]
         extent = extent_of(plots[number] for number in numbers)
         for chart, number in zip(self._charts, numbers, strict=False):
-            remark = f" · {number + 1} of {len(plots)}" if self.has_more_plots else ""
+            remark = f" · {number + 1}/{len(plots)}, c: next" if self.has_more_plots else ""
             size = self._size_of_plots.with_width(self._size_of_plots.width // count)
             chart.show(plots[number], remark, size, extent)
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.content import Content
+from textual.geometry import Size
 from textual.screen import Screen
 from textual.widgets import Static
 
@@ -31,6 +32,7 @@ __all__ = ["TABS", "DashboardScreen"]
 POLL_SECONDS = 1
 # While the file keeps changing, the fitter rests between fits: this long, or twice a fit's time.
 SHORTEST_REST = 3
+MOST_NOTICES = 3  # rows
 PAGE_ROWS = 10
 END = 10**9  # more rows than any page has
 ANNOTATORS_TABS: tuple[Tab, ...] = ("Overview", "Curves")
@@ -46,7 +48,7 @@ ACTING = [
     key("a", "queue('conflicts')", QUEUE_TITLES["conflicts"], "Adjudicate"),
     key("s", "choose_queue", "Start another queue"),
     key("j", "next_judge", "Show the next judge, or the panel", "Judge"),
-    key("c", "next_plot", "Show the next chart", "Chart"),
+    key("c", "next_plot", "Show the next chart"),
     key("n", "notes", "Read the warnings, findings and notes in full", "Notes"),
     key("b", "app.browse", "Browse all rollouts"),
     key("R", "app.rubric", "Read the rubric: what counts as a flaw"),
@@ -73,7 +75,7 @@ class DashboardScreen(Screen[None]):
     DEFAULT_CSS = """
     DashboardScreen {
         overflow: hidden;
-        & > #notices { padding: 0 1; max-height: 4; background: $surface; display: none; }
+        & > #notices { padding: 0 1; background: $surface; display: none; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [*under("Dashboard", ACTING), *under("Move", MOVING)]
@@ -96,7 +98,7 @@ class DashboardScreen(Screen[None]):
         self._feed = Feed(db, person, trust_labels, is_lead)
         self._tab_bar = TabBar(list(self.pages))
         self._notices = Static(id="notices")
-        self._notice_lines: list[Content] = []
+        self._notice_rows: list[Content] = []
         self._keys_shown: list[Binding] = []
         self._looking = asyncio.Lock()
         self._is_fitting = False
@@ -192,15 +194,22 @@ class DashboardScreen(Screen[None]):
         for tab, page in self.pages.items():
             page.show([pane for pane in panes if pane.tab == tab], is_fitted)
 
-    def _show_notices(self, lines: list[Content]) -> None:
-        if lines == self._notice_lines:
-            return
-        fits_as_before = len(lines) == len(self._notice_lines) and all(
-            text.cell_length <= self.size.width - 2 for text in [*lines, *self._notice_lines]
-        )
-        self._notice_lines = lines
-        self._notices.display = bool(lines)
-        self._notices.update(Content("\n").join(lines), layout=not fits_as_before)
+    def _show_notices(self, notices: list[Content]) -> None:
+        width = max(self.size.width - 2, 1)
+        rows = [row for notice in notices for row in notice.wrap(width)][:MOST_NOTICES]
+        if rows != self._notice_rows:
+            self._notice_rows = rows
+            self._notices.display = bool(rows)
+            self._notices.styles.height = len(rows)
+            self._notices.update(Content("\n").join(rows), layout=False)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        bars = 2 + len(self._notice_rows)
+        self.page.lay_out(Size(self.size.width, max(self.size.height - bars, 0)))
+
+    def on_resize(self) -> None:
+        self._lay_out()
 
     # Keys
 
@@ -246,9 +255,8 @@ class DashboardScreen(Screen[None]):
         self.page.display = False
         self.page = page
         page.display = True
-        page.lay_out()
+        self._lay_out()
         self._tab_bar.choose(page.tab)
-        self.call_after_refresh(self._update_keys)
 
     def action_tab(self, title: str) -> None:
         self.show_tab(title)
