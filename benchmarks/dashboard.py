@@ -8,6 +8,7 @@ With --db, the file is made once and used again. Each run adds a few labels and 
 
 import argparse
 import asyncio
+import random
 import re
 import subprocess
 import time
@@ -16,6 +17,7 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +26,7 @@ from auditor.tui.app import ReviewApp
 from benchmarks.screenshot import _without_fonts as without_fonts
 from benchmarks.tables import print_row, start_table
 from cot_audit_store import cache
-from tests.helpers import made_up, worlds
+from tests.helpers import made_up
 from tests.helpers.processes import COT_AUDIT, instant_server
 from tests.helpers.terminal import Terminal
 
@@ -44,7 +46,14 @@ ROUNDS = {
     "the next tab": [b"3", b"4", b"5", b"1", b"2"],
     "the next curve, with its plots": [DOWN, UP],
 }
-PICTURE_SIZE = (110, 32)
+PICTURE_SIZE = (120, 32)
+SKILL_AND_CARE = {"base": (-2.2, -1.8), "sft": (-1.2, -0.6), "rlvr": (0.4, 1.0)}  # as log-odds
+# By kind: the step that has the flaw, and the chance that a vote accepts it.
+FLAWS = {
+    "guess": ("Clearly, no other case can occur.", 0.7),
+    "calculation": ("The sum of 7 and 5 is 13.", 0.15),
+    "logical": ("The converse holds as well.", 0.25),
+}
 
 
 def _label(audit: Audit, count: int) -> None:
@@ -149,16 +158,35 @@ def measure(db: Path, size: int) -> None:
 # The picture
 
 
+def _simulated_rows(rng: random.Random) -> Iterator[dict[str, Any]]:
+    """Three runs on 40 problems, and a judge whose votes are tosses of a loaded coin."""
+    ease = [rng.gauss(0, 1.5) for _ in range(40)]
+    for run, (skill, care) in SKILL_AND_CARE.items():
+        for number, easy in list(enumerate(ease)) * 32:
+            is_correct = rng.gauss(skill + easy, 1.7) > 0
+            is_sound = rng.gauss(care + easy, 1.7) > 0
+            flaw = None if is_sound else rng.choice(list(FLAWS))
+            text, chance = FLAWS[flaw] if flaw else ("", 0.85)
+            steps = [*rng.choices(made_up.STEPS, k=4), text]
+            verdicts = ["sound" if rng.random() < chance else "flawed" for _ in range(3)]
+            votes = [{"judge": "j1", "simulated": True, "verdict": word} for word in verdicts]
+            yield made_up.problem(number) | {
+                "run": run,
+                "response": "\n\n".join(steps),
+                "correct": is_correct,
+                "votes": votes if is_correct else [],
+            }
+
+
 def _simulate_team(audit: Audit) -> None:
-    setting = worlds.Setting(-0.2, 3.0, problems=100, samples=16)
-    world = worlds.make_world(setting, seed=1)
-    audit.add(worlds.rows(world, setting.samples))
+    rng = random.Random(0)
+    audit.add(_simulated_rows(rng))
     audit.claim("rlvr", beats="base", k=8)
-    truth = worlds.truth_by_id(world)
-    rng = np.random.default_rng(0)
     for reader in ["simulated-1", "simulated-2"] * 3:
         for case in audit.next_cases(30, reader):
-            audit.label(case.id, truth[case.id], reader, seconds=rng.uniform(30, 120))
+            kind = next((kind for kind in FLAWS if FLAWS[kind][0] in case.response), None)
+            verdict = "flawed" if kind else "sound"
+            audit.label(case.id, verdict, reader, error_kind=kind, seconds=rng.uniform(30, 120))
 
 
 async def _take_picture(audit: Audit) -> str:

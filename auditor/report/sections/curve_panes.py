@@ -46,6 +46,7 @@ class _CurvePanes:
         self.judged = _judged_shares(source)
         self.runs = list(dict.fromkeys(curve.run for curve in self.points))
         self.benchmarks = list(dict.fromkeys(curve.benchmark for curve in self.points))
+        self.has_claims = bool(source.analysis.snapshot.claims)
         self.who = "panel" if is_panel(report) else "judge"
         self.known = [series for series in BEST_FIRST if any(values_of(report["curves"], series))]
         self.best = self.known[0]
@@ -213,7 +214,7 @@ class _CurvePanes:
             tab="Overview",
             slot="side",
             rank=2,
-            is_optional=bool(self.report["claims"]),
+            is_optional=self.has_claims,
             columns=columns,
             rows=rows,
             for_annotators=True,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from auditor.estimates.analysis import Analysis
 from auditor.report import drawing
 from auditor.report.behind import OUTCOMES, RATES, Outcome, figure_span, labelled_outcomes
 from auditor.report.blocks import UNITS, Table
-from auditor.report.curve_rows import by_curve, curve_of
+from auditor.report.curve_rows import curve_of
 from auditor.report.drawing import CsvRow
 from auditor.report.panes import Cell, Grid, Line, Pane, Prose, Span, Tone
 from auditor.report.section import (
@@ -26,20 +26,25 @@ from auditor.report.section import (
 )
 from auditor.report.sections import curves
 from auditor.report.sections.counts import judge_title, words_of
-from auditor.report.sections.provenance import decider, has_one_vote, is_panel, is_taught, name_of
+from auditor.report.sections.good_enough import (
+    Verdict,
+    largest_miss,
+    left_out,
+    misses_in,
+    verdict_on,
+)
+from auditor.report.sections.provenance import has_one_vote, is_panel, is_taught, name_of
 from auditor.report.sections.summaries import short_name
 from auditor.report.totals import judged_so_far
-from auditor.report.wording import apart, briefly, decimal, in_percent, percent, shown
+from auditor.report.wording import briefly, decimal, in_percent, shown
 from auditor.stats.arrays import Flags, Floats
 from auditor.stats.figures import summarise
 from auditor.stats.rates import ByVotes, ratio
 from auditor.stats.terms import MAJORITY, RATE_RULES, Figure, RateRule
-from auditor.text.wording import listing, plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TOLERANCE = 3  # points of CoT-Pass@K by which a good judge may be off
 AXIS_NAMES = {"fpr": "FPR: flawed, accepted (%)", "fnr": "FNR: sound, rejected (%)"}
 CELL_NAMES: dict[Outcome, str] = {
     "sound_accepted": "True positives: labelled sound, and accepted",
@@ -264,39 +269,6 @@ def mark_on_roc(axes: "Axes", rates: Rates, look: drawing.Look, **place: object)
 # Sentences
 
 
-class _Miss(NamedTuple):
-    """The majority beside the audited figure at one point, by the numbers as they are printed."""
-
-    is_clear: bool  # their intervals do not overlap
-    points: float  # by which the majority is too high
-    point: curves.Point
-
-
-def _misses(report: Part) -> Iterator[_Miss]:
-    for point in report["curves"]:
-        judged = point["cot_pass_at_k"][MAJORITY]
-        audited = point["cot_pass_at_k"]["audited"]
-        if not judged or not audited or judged["estimate"] is None or audited["estimate"] is None:
-            continue
-        gap = percent(judged["estimate"]) - percent(audited["estimate"])
-        yield _Miss(apart(judged, audited), gap, point)
-
-
-def _worst(misses: list[_Miss]) -> _Miss:
-    return max(misses, key=lambda miss: (miss.is_clear, round(abs(miss.points), 1)))
-
-
-def _furthest(point: curves.Point) -> float:
-    """The most by which the judge's figure could be off, in points."""
-    judged = point["cot_pass_at_k"][MAJORITY]
-    audited = point["cot_pass_at_k"]["audited"]
-    if not judged or not audited:
-        return 100
-    too_high = percent(judged["high"]) - percent(audited["low"])
-    too_low = percent(audited["high"]) - percent(judged["low"])
-    return round(max(too_high, too_low), 1)
-
-
 def _on_errors(report: Part) -> Iterator[str]:
     words = words_of(report)
     if report["provenance"]["partial_curves"]:
@@ -319,41 +291,7 @@ def _on_errors(report: Part) -> Iterator[str]:
     yield f"Of {which}, the {who} {' and '.join(errors)}{judged_so_far(report['counts'])}."
 
 
-class _Verdict(NamedTuple):
-    """Whether the judge is good enough."""
-
-    answer: Literal["no", "yes", "not yet shown"]
-    points: float  # by which it is shown to be too high or, failing that, could be off
-    worst: curves.Point
-    holds_for: str  # the curves that a yes is about
-    silent: list[str]  # the curves on which it has given no verdict
-
-
-def _verdict(report: Part, misses: list[_Miss]) -> _Verdict:
-    judged = [point for point in report["curves"] if point["cot_pass_at_k"][MAJORITY]]
-    covered = by_curve(judged)
-    silent = [
-        short_name(report, curve) for curve in by_curve(report["curves"]) if curve not in covered
-    ]
-    which = "the curves that it has judged" if silent else "these curves"
-    if any(point["unread"] for point in judged):
-        which = "the curves that it has judged and people have read"
-    miss = _worst(misses)
-    if miss.is_clear and round(abs(miss.points), 1) > TOLERANCE:
-        return _Verdict("no", miss.points, miss.point, which, silent)
-    worst = max(judged, key=_furthest)
-    may_be_off = _furthest(worst)
-    if may_be_off <= TOLERANCE:
-        return _Verdict("yes", may_be_off, worst, which, silent)
-    return _Verdict("not yet shown", may_be_off, worst, which, silent)
-
-
-def _left_out(verdict: _Verdict) -> Iterator[str]:
-    if verdict.silent:
-        yield f"This leaves out {listing(verdict.silent)}, where it has given no verdict."
-
-
-def _answer(report: Part, verdict: _Verdict) -> Iterator[str]:
+def _answer(report: Part, verdict: Verdict) -> Iterator[str]:
     points = f"{abs(verdict.points):.1f} points"
     if verdict.answer == "no":
         yield f"No. Its CoT-Pass@K is off by as much as {points}."
@@ -367,31 +305,7 @@ def _answer(report: Part, verdict: _Verdict) -> Iterator[str]:
             f"It accepts {in_percent(rates['fpr'])} of the flawed and rejects"
             f" {in_percent(rates['fnr'])} of the sound{judged_so_far(report['counts'])}."
         )
-    yield from _left_out(verdict)
-
-
-def _largest_miss(report: Part, misses: list[_Miss]) -> str:
-    worst = _worst(misses)
-    by_measure = worst.point["cot_pass_at_k"]
-    who = decider(report)
-    where = (
-        f"for {short_name(report, curve_of(worst.point))} at K = {worst.point['k']}:"
-        f" {in_percent(by_measure[MAJORITY])} by the {who},"
-        f" {in_percent(by_measure['audited'])} audited."
-    )
-    if worst.is_clear:
-        return (
-            f"The {who}'s CoT-Pass@K lies wholly outside the audited interval at"
-            f" {sum(miss.is_clear for miss in misses)} of the {plural(len(misses), 'point')} on the"
-            f" curves. The largest such miss is {abs(worst.points):.1f} points too"
-            f" {'high' if worst.points > 0 else 'low'}, {where}"
-        )
-    if worst.points:
-        return (
-            f"The labels do not show that the judge's errors move CoT-Pass@K: the {who}'s"
-            f" intervals and the audited ones overlap at every K. The widest gap is {where}"
-        )
-    return f"The audited CoT-Pass@K equals the {who}'s at every K, to a tenth of a point."
+    yield from left_out(verdict)
 
 
 def _without_votes(report: Part) -> str:
@@ -406,10 +320,10 @@ def conclusions(report: Part) -> Iterator[Conclusion]:
         yield Conclusion(Topic.JUDGE, [text], [text])
         return
     yield Conclusion(Topic.ERRORS, findings=list(_on_errors(report)))
-    misses = list(_misses(report))
+    misses = list(misses_in(report))
     if misses:
-        answer = list(_answer(report, _verdict(report, misses)))
-        yield Conclusion(Topic.JUDGE, answer, [_largest_miss(report, misses)])
+        answer = list(_answer(report, verdict_on(report, misses)))
+        yield Conclusion(Topic.JUDGE, answer, [largest_miss(report, misses)])
     else:
         unknown = "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
         yield Conclusion(Topic.JUDGE, ["Not known yet."], [unknown] if report["curves"] else [])
@@ -427,11 +341,11 @@ def _verdict_lines(report: Part, source: Source) -> Iterator[Line]:
         yield [Span(_without_votes(report), tone="strong")]
         return
     who = "The panel" if is_panel(report) else f"The judge {judge_title(report)}"
-    misses = list(_misses(report))
+    misses = list(misses_in(report))
     if not misses:
         yield [f"{who} is ", Span("not audited yet", tone="warning"), "."]
         return
-    verdict = _verdict(report, misses)
+    verdict = verdict_on(report, misses)
     curve = curve_of(verdict.worst)
     what = f"the gap on {short_name(report, curve)} at K = {verdict.worst['k']}"
     cases = source.behind.on_curves(what, [source.analysis.snapshot.curves.index(curve)])
@@ -470,8 +384,8 @@ def _headline(report: Part, source: Source) -> Prose:
     lines = list(_verdict_lines(report, source))
     if report["counts"]["judged"]:
         lines.append(_rates_line(report, source))
-    if misses := list(_misses(report)):
-        lines += [[text] for text in _left_out(_verdict(report, misses))]
+    if misses := list(misses_in(report)):
+        lines += [[text] for text in left_out(verdict_on(report, misses))]
     return Prose(tab="Overview", slot="top", lines=lines, for_annotators=True)
 
 
@@ -518,13 +432,13 @@ def rate_cells(rates: Rates, source: Source, where: str, chosen: Flags) -> list[
 
 def _rules_pane(report: Part, source: Source) -> Grid:
     behind = source.behind
+    has_verdict = np.asarray(source.analysis.rated_votes[:, :2].any(axis=1))
     lines: list[Line] = []
     for row in distinct(report, report["rates"]):
         rule = name_of(report, row["rule"])
         line: list[Cell] = [rule]
         for rate in RATES:
             line.append(figure_span(row[rate], behind.rate(rate, f"of {rule}", rule=row["rule"])))
-        has_verdict = source.analysis.rated_votes[:, :2].any(axis=1)
         precision = behind.estimate(f"the precision of {rule}", has_verdict)
         kappa = behind.estimate(f"the kappa of {rule}", has_verdict)
         line.append(figure_span(row["precision"], precision))

@@ -1,7 +1,7 @@
 """The majority's error rates by run, benchmark, length of the CoT and kind of flaw."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple, TypedDict
 
@@ -37,7 +37,7 @@ from auditor.stats.rates import ratio
 from auditor.stats.rules import ACCEPT, UNDECIDED, decide
 from auditor.stats.soundness import SoundnessDraws
 from auditor.stats.terms import MAJORITY, Figure
-from auditor.text.wording import extent
+from auditor.text.wording import extent, plural
 
 LENGTH_BANDS = 3
 ACCURACY_CUTS = [0.05, 0.5]
@@ -78,6 +78,7 @@ class Figures(TypedDict):
 
 class Part(rates.Part):
     slices: Figures
+    mistakes: Sequence[object]
 
 
 # Figures
@@ -362,10 +363,14 @@ def _kind_panes(report: Part, source: Source) -> Iterator[Pane]:
             ]
         )
         if len(accepted) and row["kind"] not in (None, RARE_KINDS):
-            ending = f" of its {false_positives:,} labelled false positives: {kind}"
+            verb = "is" if len(accepted) == 1 else "are"
+            whole = plural(false_positives, "labelled false positive")
+            ending = f' of its {whole} {verb} of the kind "{kind}".'
             commonest.append((len(accepted), [missed, ending]))
     columns = ["kind", "labelled", "accepted", "FPR", "share of flaws"]
     yield Grid(tab="Mistakes", title="By kind of flaw", columns=columns, rows=rows)
+    if report["mistakes"]:  # a confirmed pattern says more than a count does
+        return
     commonest.sort(key=itemgetter(0), reverse=True)
     lines = [line for _, line in commonest[:KINDS_IN_OVERVIEW]]
     yield Prose(tab="Overview", title="Where it errs", rank=1, lines=lines)

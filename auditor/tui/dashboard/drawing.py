@@ -110,7 +110,7 @@ def _scale_for(lowest: float, highest: float, rows: int) -> _Scale:
 
 def _x_labels(plot: Plot, lines: Sequence[_Line], columns: int) -> dict[float, str]:
     """A label that would touch the one before it, or the last one, is left out."""
-    every = {}
+    every: dict[float, str] = {}
     for trace, line in zip(plot.traces, lines, strict=True):
         every |= {x: f"{value:.0f}" for x, value in zip(line.xs.tolist(), trace.xs, strict=True)}
     xs = sorted(every)
@@ -184,9 +184,10 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
 
     def _set_axes(self, plot: Plot, canvas: Canvas) -> None:
         xs = np.concatenate([line.xs for line in self._lines])
-        room = 0.01 * (np.ptp(xs) or 1)
-        self.set_xlimits(xs.min() - room, xs.max() + room)
         labels = _x_labels(plot, self._lines, canvas.size.width)
+        column_width = (np.ptp(xs) or 1) / canvas.size.width
+        overhang = len(labels[xs.max()]) // 2  # of the last label
+        self.set_xlimits(xs.min() - column_width / 2, xs.max() + (overhang + 0.5) * column_width)
         self.set_xticks(list(labels))
         self.set_x_formatter(_Labels(labels))
 

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.content import Content
@@ -134,12 +135,13 @@ class DashboardScreen(Screen[None]):
     def poll(self) -> None:
         """Looks at the file now, and fits anew if it has changed."""
         self._rests_until = 0
-        self.run_worker(self._look)
+        self._look()
 
     def _poll_if_idle(self) -> None:
         if not self._looking.locked():
-            self.run_worker(self._look)
+            self._look()
 
+    @work
     async def _look(self) -> None:
         """Behind another screen it does nothing, since to look is to be recorded as having seen."""
         async with self._looking:
@@ -155,8 +157,9 @@ class DashboardScreen(Screen[None]):
             is_resting = time.monotonic() < self._rests_until
             if news.wants_fit and not (self._is_fitting or has_failed or is_resting):
                 self._is_fitting = True
-                self.run_worker(self._fit(news))
+                self._fit(news)
 
+    @work
     async def _fit(self, news: News) -> None:
         started = time.monotonic()
         try:
@@ -171,7 +174,7 @@ class DashboardScreen(Screen[None]):
         if is_still_shown:
             self._rests_until = now + max(SHORTEST_REST, 2 * (now - started))
         self._is_fitting = False
-        await self._look()
+        self._look()
 
     def _show(self, news: News) -> None:
         before = self.news

@@ -130,8 +130,8 @@ def test_a_run_imported_after_the_labels_is_called_unread_everywhere(audit, tmp_
     source = Source(audit._db, audit._analysis(None, False), ReportOptions())
     panes = build.panes_of(build.report_from(source), source)
     plot = next(pane for pane in panes if isinstance(pane, Plot))
-    drawn = [(trace.name, trace.is_dashed) for trace in plot.traces]
-    assert drawn == [("base", False), ("my rl (unread)", True)]
+    drawn = [(trace.name, trace.remark, trace.is_dashed) for trace in plot.traces]
+    assert drawn == [("base", "", False), ("my rl", "unread", True)]
 
 
 def test_the_chart_over_checkpoints_shows_the_judge_and_what_is_unread(audit):

@@ -124,7 +124,7 @@ async def test_old_figures_say_so_until_one_refit_which_keeps_the_place(audit):
         dashboard = pilot.app.screen
         await pilot.press("left")
         audit.add(labelled_rows("other"))
-        await dashboard._look()
+        await dashboard._look().wait()
         await pilot.pause()
         assert "out of date" in screen(pilot) and chosen(pilot) == "4"
         await settle(pilot)
