@@ -20,6 +20,13 @@ POLL_SECONDS = 0.1
 NICENESS = 10
 
 
+def _lower_priority(pid: int) -> None:
+    """Linux shares out the CPU by session first, so the process must lead a session of its own."""
+    with suppress(AttributeError, OSError):  # other systems lack one or both of these
+        os.setpriority(os.PRIO_PROCESS, pid, NICENESS)
+        Path(f"/proc/{pid}/autogroup").write_text(str(NICENESS))
+
+
 def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> "Status | None":
     """Run `status` in a process of its own, since a fit in this one would hold up the keys."""
     command = [sys.executable, "-P", "-m", "auditor", "status", "--refresh", "--json"]
@@ -29,10 +36,13 @@ def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> 
     if order.trust_labels:
         command.append("--trust-labels")
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
     ) as process:
-        with suppress(AttributeError, OSError):  # Windows has no such call
-            os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
+        _lower_priority(process.pid)
         while not is_cancelled():
             with suppress(subprocess.TimeoutExpired):
                 output, _ = process.communicate(timeout=POLL_SECONDS)

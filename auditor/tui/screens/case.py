@@ -11,7 +11,6 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
-from textual.geometry import Size
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
@@ -38,8 +37,7 @@ from cot_audit_store.errors import AuditError, Busy
 LONG_STEP = 200  # characters; in a longer step, a single sentence can be marked
 MOST_KINDS = 9  # one for each digit key
 DRAFT_SECONDS = 2  # between two writes of the draft
-AFTER_FRAME = 0.1  # seconds that other work waits, so that it does not delay a new case
-MOST_FOR_PROBLEM = 0.4  # of the column if it shares that
+AFTER_FRAME = 0.1  # seconds from a new case's frame to the work that was put off
 HELD = "Another program holds the file for now."
 ADJUDICATION = "You are adjudicating. Your verdict settles it, and is taken as true."
 
@@ -195,14 +193,18 @@ class CaseScreen(ReadingScreen[None]):
             self._show_case_on_desk(case)
         self._place_problem()
         self.show_draft()
-        self.set_timer(AFTER_FRAME, self._show_side)
+        self.call_after_refresh(self.set_timer, AFTER_FRAME, self._catch_up)
         with suppress(Busy):
             self._show_aside()
+
+    def _catch_up(self) -> None:
+        """Do what was put off so that the case would show at once."""
+        self._show_side()
+        self._check_ahead()
 
     def _show_side(self) -> None:
         """Fill the panes that only a wide screen has. A CoT that fits needs no outline."""
         if not self.has_class("-wide"):
-            self._make_room_for_outline(False)
             return
         self.recent.show(self.session.recent)
         case = self.session.case
@@ -212,20 +214,7 @@ class CaseScreen(ReadingScreen[None]):
         self.outline.show(outline)
         self.outline.follow(self.cot.step)
         if is_checked or not is_long:  # until then, the panes stay where they are
-            self._make_room_for_outline(len(outline) > 1)
-
-    def _make_room_for_outline(self, has_outline: bool) -> None:
-        """Size the problem by hand. At `auto`, each new one would wait for a new layout."""
-        self.context.set_class(has_outline, "-outlined")
-        problem = self.problem
-        shares_column = has_outline or self.reference.has_class("-given")
-        if shares_column and self.has_class("-wide"):
-            most_rows = max(1, int(MOST_FOR_PROBLEM * self.cot.size.height))
-            room = Size(problem.size.width, most_rows)
-            rows = problem.get_content_height(room, room, room.width)
-            problem.styles.height = rows + problem.gutter.height
-        elif problem.styles.inline.has_rule("height"):  # to clear none would still cost a layout
-            problem.styles.height = None
+            self.context.set_class(len(outline) > 1, "-outlined")
 
     def on_reader_moved(self) -> None:
         self.outline.follow(self.cot.step)
@@ -304,7 +293,6 @@ class CaseScreen(ReadingScreen[None]):
         self.cot.wants_room = wants_room
         self.problem.set_class(self.votes.display, "-above-votes")
         self._take_checked()
-        self.set_timer(AFTER_FRAME, self._check_ahead)
 
     def _show_problem(self, case: Case) -> None:
         self._is_same_problem = self.problem.text == case.problem
@@ -351,15 +339,15 @@ class CaseScreen(ReadingScreen[None]):
     def _check_ahead(self) -> None:
         """Check the calculations of this case and the next, in a thread."""
         cases = [case for case in (self.session.case, self.session.upcoming.first) if case]
+        unchecked = [case for case in cases if case.id not in self._checked]  # nor under way
         self._checked = {case.id: self._checked.get(case.id) for case in cases}
-        unchecked = [case for case in cases if self._checked[case.id] is None]
         if unchecked:
             self._check(unchecked, with_outline=self.has_class("-wide"))
 
-    @work(thread=True, exclusive=True)
+    @work(thread=True)
     def _check(self, cases: list[Case], with_outline: bool) -> None:
         for case in cases:
-            if not get_current_worker().is_cancelled:
+            if case.id in self._checked and not get_current_worker().is_cancelled:
                 keys_of(case)  # which are cached, and would delay the frame of a long one
                 outline = turns_of(case) if with_outline else None
                 self.post_message(self.Checked(case.id, self.session.claims(case), outline))

@@ -35,6 +35,8 @@ class Rows(Widget, Generic[T]):
         self._current: int | None = None
 
     def show(self, items: Sequence[T]) -> None:
+        if items == self.items:
+            return
         self.items = items
         self._top = 0
         self._current = None

@@ -20,7 +20,6 @@ async def test_the_outline_is_docked_beside_a_long_cot_and_leads_into_it(audit):
         await settle(pilot)
         assert "90 doubt     Wait, doubt 90." in screen(pilot)
         assert "it all." in screen(pilot)
-        assert pilot.app.review.problem.size.height == 3
         await pilot.click("#outline", offset=(8, 5))
         await pilot.pause()
         assert "step 50 of 100" in screen(pilot)
