@@ -6,15 +6,18 @@ from textual.content import Content
 
 from auditor.text.controls import visible
 from auditor.text.maths import readable
-from cot_audit_store.errors import AuditError
+from cot_audit_store.errors import AuditError, Busy
 from cot_audit_store.records import Label
 
 LONGEST_DRAWN_TALLY = 6  # more votes are counted, and not drawn one by one
+HELD = "Another program holds the file for now."
 GLYPHS = {"sound": "✓", "flawed": "✗", "unsure": "?", None: "–"}
 STYLES = {"sound": "$text-success", "flawed": "$text-error", "unsure": "$text-warning", None: ""}
 
 
 def one_line(text: object) -> str:
+    if isinstance(text, Busy):
+        return HELD
     if isinstance(text, AuditError):
         text = text.with_flags()
     return visible(str(text)).replace("\n", " ")

@@ -57,6 +57,7 @@ class Reader(ScrollView, can_focus=True, inherit_bindings=False):
         & > .reader--number { color: $text-muted; }
         & > .reader--cursor { color: $text-primary; text-style: bold; }
         & > .reader--current-step { background: $primary 10%; }
+        &:ansi > .reader--current-step { background: transparent; }
         & > .reader--mark { color: $text-warning; text-style: bold; }
         & > .reader--fold { color: $text-muted; text-style: italic; }
         & > .reader--keyword { color: $text-accent; text-style: bold; }

@@ -38,7 +38,6 @@ LONG_STEP = 200  # characters; in a longer step, a single sentence can be marked
 MOST_KINDS = 9  # one for each digit key
 DRAFT_SECONDS = 2  # between two writes of the draft
 AFTER_FRAME = 0.1  # seconds from a new case's frame to the work that was put off
-HELD = "Another program holds the file for now."
 ADJUDICATION = "You are adjudicating. Your verdict settles it, and is taken as true."
 
 DETAILS = [
@@ -131,7 +130,7 @@ class CaseScreen(ReadingScreen[None]):
         try:
             yield
         except AuditError as error:
-            cause = HELD if isinstance(error, Busy) else one_line(error)
+            cause = one_line(error)
             self.warn(cause, title, "error")
             self.last_bar.say(line(f"{title}: {cause}", "bold reverse"))
 

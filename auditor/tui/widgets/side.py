@@ -44,10 +44,12 @@ class Rows(Widget, Generic[T]):
 
     def render(self) -> Content:
         width, height = self.size
+        # A terminal's own colours cannot be blended.
+        highlight = "reverse" if self.app.current_theme.ansi else "on $primary 20%"
         rows = []
         for index, item in enumerate(self.items[self._top : self._top + height], self._top):
             row = self._words(item).truncate(width, ellipsis=True, pad=True)
-            rows.append(row.stylize_before("on $primary 20%") if index == self._current else row)
+            rows.append(row.stylize_before(highlight) if index == self._current else row)
         return Content("\n").join(rows)
 
     def _item_at(self, event: events.Click) -> T | None:
