@@ -465,10 +465,6 @@ class ReviewSession:
             self._snapshot,
         )
 
-    def version(self) -> tuple[int, int]:
-        """Return a value that changes whenever a figure may have."""
-        return self.db.version()
-
     def analysis_to_show(self) -> "Analysis":
         """Return the analysis, after recording as seen what its figures give away."""
         analysis = self._analysis(self.order.judge, self.order.trust_labels)
