@@ -145,9 +145,14 @@ class RolloutList(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh(Region(0, place - self.scroll_offset.y + 1, self.size.width, 1))
 
     def _scroll_to_cursor(self, top: int) -> int:
-        """Bring the cursor into view, with a first row as near `top` as can be. Return that row."""
-        lowest_top = self.cursor - self._rows_in_view + 1
-        top = max(lowest_top, min(top, self.cursor))
+        """Scroll to the row `top` or, if that hides the cursor, centre it. Return the first row.
+
+        Scrolling row by row would repaint the whole list on every key.
+        """
+        rows = self._rows_in_view
+        if not top <= self.cursor < top + rows:
+            top = self.cursor - rows // 2
+        top = max(0, min(top, self.row_count - rows))
         self.scroll_target_y = top
         self.scroll_y = top
         return top
