@@ -3,7 +3,7 @@
     python -m benchmarks.dashboard time [--size 1000000] [--db FILE]
     python -m benchmarks.dashboard picture > docs/dashboard.svg
 
-With --db, the file is made once and used again. Each run adds a few labels and votes to it.
+With --db, the file is made once and used again. Each run adds a second judge's votes to it.
 """
 
 import argparse
@@ -33,18 +33,18 @@ from tests.helpers.terminal import Terminal
 SIZES = [(80, 24), (200, 50)]
 LABELS = 200
 STARTS = 5
-KEYS = 60
+KEYS = 40
 PAUSE = 0.12  # seconds between keys
 TOTALS = re.compile(rb"Rollouts:")
 PLOT = re.compile("┤".encode())
 CURSOR = re.compile("▸".encode())
 RUNNING = re.compile(rb"votes/")
 UP, DOWN = b"\x1b[A", b"\x1b[B"
-# Each round starts on the tab on which the one before it ends.
+# The key of the tab on which a round starts, and the keys that it repeats.
 ROUNDS = {
-    "the next number": [DOWN, UP],
-    "the next tab": [b"3", b"4", b"5", b"1", b"2"],
-    "the next curve, with its plots": [DOWN, UP],
+    "the next number": (b"1", [DOWN, UP]),
+    "the next tab": (b"2", [b"3", b"4", b"5", b"1", b"2"]),
+    "the next curve, with its plots": (b"2", [DOWN, UP]),
 }
 PICTURE_SIZE = (120, 32)
 SKILL_AND_CARE = {"base": (-2.2, -1.8), "sft": (-1.2, -0.6), "rlvr": (0.4, 1.0)}  # as log-odds
@@ -110,9 +110,15 @@ def _key(terminal: Terminal, key: bytes) -> tuple[float, float]:
     return terminal.end_of_frame() - start, _cpu_seconds(terminal) - cpu_before
 
 
-def _time_keys(terminal: Terminal, size: tuple[int, int], meanwhile: str) -> None:
-    for name, keys in ROUNDS.items():
-        clock, cpu = np.array([_key(terminal, key) for key in islice(cycle(keys), KEYS)]).T
+def _time_keys(db: Path, size: tuple[int, int], meanwhile: str, sign: re.Pattern[bytes]) -> None:
+    """Each round has a new dashboard, whose first fit outlasts it on a large file."""
+    for name, (tab, keys) in ROUNDS.items():
+        _change(db)
+        with _opened(db, size) as terminal:
+            terminal.wait_for(sign)
+            terminal.press(tab)
+            terminal.rest(0.5)
+            clock, cpu = np.array([_key(terminal, key) for key in islice(cycle(keys), KEYS)]).T
         seconds = [*np.quantile(clock, [0.5, 0.95]), np.quantile(cpu, 0.95)]
         figures = [f"{1000 * value:.1f}" for value in seconds]
         print_row([meanwhile, "x".join(map(str, size)), name, *figures])
@@ -144,15 +150,10 @@ def measure(db: Path, size: int) -> None:
         "From the key to its frame", "meanwhile", "size", "key", "median ms", "p95 ms", "p95 CPU ms"
     )
     for screen_size in SIZES:
-        _change(db)
-        with _opened(db, screen_size) as terminal:
-            terminal.wait_for(PLOT)
-            _time_keys(terminal, screen_size, "a fit")
+        _time_keys(db, screen_size, "a fit", PLOT)
     with _judging(db):
         for screen_size in SIZES:
-            with _opened(db, screen_size) as terminal:
-                terminal.wait_for(RUNNING)
-                _time_keys(terminal, screen_size, "a judge and a fit")
+            _time_keys(db, screen_size, "a judge and a fit", RUNNING)
 
 
 # The picture

@@ -8,6 +8,7 @@ import numpy as np
 from auditor.estimates.analysis import Analysis
 from auditor.planning.forecast import FIRST_LABELS, labels_to_settle
 from auditor.planning.queues import unanimous_wanted
+from auditor.report.behind import figure_span
 from auditor.report.blocks import Table
 from auditor.report.claim_states import (
     STATES,
@@ -19,7 +20,7 @@ from auditor.report.claim_states import (
     claim_title,
 )
 from auditor.report.contest import Contest, Numbers, contest_of
-from auditor.report.panes import Cases, Line, Pane, Prose, Span, Tone
+from auditor.report.panes import Cases, Grid, Line, Pane, Prose, Span, Tone
 from auditor.report.section import (
     Conclusion,
     Method,
@@ -178,35 +179,43 @@ def sentences(report: Part, _: Source) -> Iterator[Sentence]:
 # Panes
 
 
-def _details(row: ClaimRow, cases: Cases) -> Line:
-    """The difference, and what would settle the claim."""
-    remarks = []
-    if row["labels_needed"]:
-        remarks.append(f"about {plural(row['labels_needed'], 'more label')}")
-    if row["problems_needed"]:
-        remarks.append(f"about {row['problems_needed']:,} problems")
-    remark = Span(" ".join(remarks), tone="quiet")
+def _difference(row: ClaimRow, cases: Cases) -> Span:
     difference = row["difference"]
-    if difference is None:
-        return ["  ", remark] if remarks else []
-    is_wide = difference["high"] - difference["low"] >= WIDE
-    text = signed(difference, least_places=0 if is_wide else 1)
-    return ["  ", Span(text, cases), " ", remark]
+    is_wide = difference is not None and difference["high"] - difference["low"] >= WIDE
+    return figure_span(difference, cases, signed(difference, least_places=0 if is_wide else 1))
+
+
+def _outlook(row: ClaimRow) -> str:
+    if row["labels_needed"]:
+        return f"about {plural(row['labels_needed'], 'more label')}"
+    if row["problems_needed"]:
+        return f"about {row['problems_needed']:,} problems"
+    return ""
 
 
 def panes(report: Part, source: Source) -> Iterator[Pane]:
-    """Of many claims, each has only its state."""
+    """A few claims are told in full, and many in a table."""
     snapshot = source.analysis.snapshot
     lines: list[Line] = []
+    rows: list[Line] = []
     for claim, row in zip(snapshot.claims, report["claims"], strict=True):
         curves = [number for pair in snapshot.compared_by(claim) for number in pair]
         cases = source.behind.on_curves(f"the claim that {row['claim']}", curves)
-        state = Span(STATES[row["state"]], cases, TONES[row["state"]])
-        title = with_mark(row["claim"], is_unread=bool(row["unread"]))
-        lines.append([f"{title}: ", state])
-        if len(report["claims"]) <= MOST_IN_DETAIL:
-            lines.append(_details(row, cases))
-    yield Prose(tab="Overview", slot="side", lines=list(filter(None, lines)), for_annotators=True)
+        words = with_mark(STATES[row["state"]], is_unread=bool(row["unread"]))
+        state = Span(words, cases, TONES[row["state"]])
+        difference = _difference(row, cases)
+        outlook = Span(_outlook(row), tone="quiet")
+        rows.append([row["claim"], state, difference])
+        lines.append([f"{row['claim']}: ", state])
+        if row["difference"]:
+            lines.append(["  ", difference, " ", outlook])
+        elif outlook.text:
+            lines.append(["  ", outlook])
+    if len(rows) <= MOST_IN_DETAIL:
+        yield Prose(tab="Overview", slot="side", lines=lines, for_annotators=True)
+    else:
+        columns = ["Claims", "state", "points"]
+        yield Grid(tab="Overview", slot="side", columns=columns, rows=rows, for_annotators=True)
 
 
 SECTION = Section(

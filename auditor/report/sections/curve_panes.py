@@ -161,7 +161,7 @@ class _CurvePanes:
         benchmark = curves[0].benchmark if len(self.benchmarks) > 1 else None
         return Plot(
             tab="Curves",
-            title=f"{self.metric}@{k} of {Curve(run, benchmark, None)}, by checkpoint",
+            title=f"{self.metric}@{k} of {Curve(run, benchmark, None)} by checkpoint",
             axis="checkpoint",
             traces=traces,
             subjects=self._subjects(curves),

@@ -343,7 +343,9 @@ def _verdict_lines(report: Part, source: Source) -> Iterator[Line]:
     who = "The panel" if is_panel(report) else f"The judge {judge_title(report)}"
     misses = list(misses_in(report))
     if not misses:
-        yield [f"{who} is ", Span("not audited yet", tone="warning"), "."]
+        has_ranges = report["provenance"]["estimator"] == "ranges"
+        ending = ": the labels so far give only ranges." if has_ranges else "."
+        yield [f"{who} is ", Span("not audited yet", tone="warning"), ending]
         return
     verdict = verdict_on(report, misses)
     curve = curve_of(verdict.worst)

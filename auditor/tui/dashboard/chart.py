@@ -82,12 +82,16 @@ class Chart(Widget):
                 entry.append(Piece(f" ({sign}{trace.remark})", STYLES["warning"]))
             yield entry
 
-    def _with_key(self, plot: Plot, title: list[Piece], size: Size) -> list[list[Piece]]:
+    def _with_key(self, plot: Plot, title: Piece, hint: Piece, size: Size) -> list[list[Piece]]:
         """Names are shortened until the key leaves most of the room to the plot."""
         whole_names = [piece_of(trace.name).text for trace in plot.traces]
         for length in NAME_LENGTHS:
             names = shortened_apart(whole_names, min(length, size.width - 2))
-            rows = _in_rows(title, list(self._entries(plot, names, size.width)), size.width)
+            entries = list(self._entries(plot, names, size.width))
+            if width_of([title, hint]) <= size.width:
+                rows = _in_rows([title, hint], entries, size.width)
+            else:
+                rows = _in_rows([title], [*entries, [hint]], size.width)
             if len(rows) <= max(size.height // 4, 3):
                 break
         return rows
@@ -109,10 +113,14 @@ class Chart(Widget):
 
     def show(self, plot: Plot, remark: str, size: Size, extent: Extent) -> None:
         size = Size(size.width - MARGIN, size.height)
-        (name,) = shortened_apart([piece_of(plot.title).text], max(size.width - len(remark), 8))
-        title = [piece_of(Span(name, tone="heading")), Piece(remark, STYLES["quiet"])]
+        (name,) = shortened_apart([piece_of(plot.title).text], max(size.width, 8))
+        title = piece_of(Span(name, tone="heading"))
+        hint = Piece(remark, STYLES["quiet"])
         has_lines = plot.axis != "bars"
-        rows = self._with_key(plot, title, size) if has_lines else [title, *self._bars(plot, size)]
+        if has_lines:
+            rows = self._with_key(plot, title, hint, size)
+        else:
+            rows = [*_in_rows([title], [[hint]], size.width), *self._bars(plot, size)]
         self._heading.show([Row(pieces) for pieces in rows])
         self._heading.styles.height = len(rows)
         self._drawing.display = has_lines

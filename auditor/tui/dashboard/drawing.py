@@ -35,6 +35,8 @@ Y_LABELS = 6  # columns
 LIGHT_FRAME = str.maketrans("┃━┗┛┫┳┏", "│─└─┤┬ ")
 TICK_STEPS = (50, 25, 20, 10, 5, 2, 1)  # in points
 ROWS_BETWEEN_TICKS = (2, 3, 4, 5, 6)
+DOTS_A_COLUMN = 3
+DASH = 3  # columns, of which the last is the gap
 COLUMNS_A_MARKER = 2
 
 Extent = tuple[float, float]  # the least and the greatest percent
@@ -201,19 +203,27 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
         colour = colour_of(trace, self._is_dark).hex
         if len(line.xs) == 1:
             self.scatter(line.xs, line.estimate, "●", colour)
-        elif trace.is_dashed or np.isnan(line.estimate).any():  # a line would bridge the gaps
-            dots = np.linspace(
-                line.xs[0], line.xs[-1], columns // 2 if trace.is_dashed else 4 * columns
-            )
-            heights = np.interp(dots, line.xs, line.estimate)
-            xs = np.append(dots, line.xs)
-            ys = np.append(heights, line.estimate)
-            self.scatter(xs, ys, marker_style=colour, hires_mode=HiResMode.BRAILLE)
+        elif np.isnan(line.estimate).all():  # a range, which has only its ends
+            self._add_dots(line.xs, line.low, colour, columns, is_dashed=True)
+            self._add_dots(line.xs, line.high, colour, columns, is_dashed=True)
+        elif trace.is_dashed or np.isnan(line.estimate).any():
+            self._add_dots(line.xs, line.estimate, colour, columns, trace.is_dashed)
         else:
             self.plot(line.xs, line.estimate, colour, HiResMode.BRAILLE)
         is_unread = np.isin(trace.xs, trace.unread_xs)
         if is_unread.any() and has_markers(trace, columns + Y_LABELS - 1):
             self.scatter(line.xs[is_unread], line.estimate[is_unread], "○", colour)
+
+    def _add_dots(
+        self, xs: np.ndarray, ys: np.ndarray, colour: str, columns: int, is_dashed: bool
+    ) -> None:
+        """The library's lines have no dashes, and would bridge the figures that are not known."""
+        steps = np.arange(DOTS_A_COLUMN * columns)
+        is_drawn = (steps // DOTS_A_COLUMN % DASH != DASH - 1) | (not is_dashed)
+        dots = np.union1d(np.linspace(xs[0], xs[-1], len(steps))[is_drawn], xs)
+        self.scatter(
+            dots, np.interp(dots, xs, ys), marker_style=colour, hires_mode=HiResMode.BRAILLE
+        )
 
     def _background(self) -> Color:
         background = self.background_colors[1]

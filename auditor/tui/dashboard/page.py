@@ -170,7 +170,7 @@ class Page(Widget):
         numbers = [(first + place) % len(plots) for place in range(count)]
         extent = extent_of(plots[number] for number in numbers)
         for chart, number in zip(self._charts, numbers, strict=False):
-            remark = f" · {number + 1}/{len(plots)}, c: next" if self.has_more_plots else ""
+            remark = f" {number + 1}/{len(plots)} (c)" if self.has_more_plots else ""
             size = self._size_of_plots.with_width(self._size_of_plots.width // count)
             chart.show(plots[number], remark, size, extent)
 

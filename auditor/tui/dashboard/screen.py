@@ -13,7 +13,7 @@ from textual.geometry import Size
 from textual.screen import Screen
 from textual.widgets import Static
 
-from auditor.report.panes import TABS, OtherJudge, Pane, Prose, Span, Tab
+from auditor.report.panes import TABS, OtherJudge, Prose, Span, Tab
 from auditor.tui.dashboard.batches import BATCH
 from auditor.tui.dashboard.feed import Feed, News
 from auditor.tui.dashboard.fitting import Fitting
@@ -181,9 +181,7 @@ class DashboardScreen(Screen[None]):
         self.news = news
         has_failed = self._failed_on == (news.viewpoint, news.stamp)
         if before is None or before.board is not news.board:
-            self._show_panes(
-                news.board.panes, is_fitted=news.board.stamp is not None or not news.can_fit
-            )
+            self._show_panes(news)
         self.call_after_refresh(self._update_keys)
         self._tab_bar.say(state_of(news, self.is_lead, has_failed))
         notices = list(judging_lines(news, self.size.width - 2))
@@ -191,9 +189,11 @@ class DashboardScreen(Screen[None]):
             notices.append(line(self._fit_fault, "$text-error"))
         self._show_notices(notices)
 
-    def _show_panes(self, panes: list[Pane], is_fitted: bool) -> None:
-        if not self.is_lead:
-            panes = [*panes, Prose(tab="Overview", lines=[[Span(BLIND, tone="quiet")]])]
+    def _show_panes(self, news: News) -> None:
+        panes = list(news.board.panes)
+        is_fitted = news.board.stamp is not None or not news.can_fit
+        if news.can_fit and not self.is_lead:
+            panes.append(Prose(tab="Overview", lines=[[Span(BLIND, tone="quiet")]]))
         for tab, page in self.pages.items():
             page.show([pane for pane in panes if pane.tab == tab], is_fitted)
 
