@@ -14,7 +14,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -34,7 +34,7 @@ SIZES = [(80, 24), (200, 50)]
 LABELS = 200
 STARTS = 5
 KEYS = 40
-PAUSE = 0.12  # seconds between keys
+PAUSES = (0.03, 0.25)  # the least and the most seconds between keys
 TOTALS = re.compile(rb"Rollouts:")
 PLOT = re.compile("┤".encode())
 CURSOR = re.compile("▸".encode())
@@ -102,8 +102,8 @@ def _time_starts(db: Path, size: tuple[int, int], what: str, sign: re.Pattern[by
     print_row([what, "x".join(map(str, size)), *(f"{value:.2f}" for value in medians)])
 
 
-def _key(terminal: Terminal, key: bytes) -> tuple[float, float]:
-    terminal.rest(PAUSE)
+def _key(terminal: Terminal, key: bytes, pause: float) -> tuple[float, float]:
+    terminal.rest(pause)
     cpu_before = _cpu_seconds(terminal)
     start = terminal.press(key)
     terminal.wait_for(CURSOR)
@@ -118,7 +118,9 @@ def _time_keys(db: Path, size: tuple[int, int], meanwhile: str, sign: re.Pattern
             terminal.wait_for(sign)
             terminal.press(tab)
             terminal.rest(0.5)
-            clock, cpu = np.array([_key(terminal, key) for key in islice(cycle(keys), KEYS)]).T
+            pauses = np.random.default_rng(0).uniform(*PAUSES, KEYS)
+            presses = zip(cycle(keys), pauses)
+            clock, cpu = np.array([_key(terminal, key, pause) for key, pause in presses]).T
         seconds = [*np.quantile(clock, [0.5, 0.95]), np.quantile(cpu, 0.95)]
         figures = [f"{1000 * value:.1f}" for value in seconds]
         print_row([meanwhile, "x".join(map(str, size)), name, *figures])

@@ -66,6 +66,7 @@ class Chart(Widget):
         super().__init__()
         self._heading = Sheet()
         self._drawing = Drawing()
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield self._drawing
@@ -112,6 +113,10 @@ class Chart(Widget):
             yield [label, *bar, Piece(f" {figure}"), Piece(remark, STYLES["warning"])]
 
     def show(self, plot: Plot, remark: str, size: Size, extent: Extent) -> None:
+        shown = (plot, remark, size, extent, self.app.theme)
+        if shown == self._shown:
+            return
+        self._shown = shown
         size = Size(size.width - MARGIN, size.height)
         (name,) = shortened_apart([piece_of(plot.title).text], max(size.width, 8))
         title = piece_of(Span(name, tone="heading"))

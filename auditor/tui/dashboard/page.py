@@ -12,7 +12,7 @@ from textual.widget import Widget
 
 from auditor.report.panes import SLOTS, TABS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
 from auditor.tui.dashboard.chart import Chart
-from auditor.tui.dashboard.drawing import extent_of
+from auditor.tui.dashboard.drawing import Extent, extent_of
 from auditor.tui.dashboard.layout import Density, Row, has_content, rows_of, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
 
@@ -46,9 +46,9 @@ def _name_of(target: Target) -> str:
     return target.opens.title if isinstance(target.opens, Cases) else target.opens.name
 
 
-class Page(Widget):
+class TabPage(Widget):
     DEFAULT_CSS = """
-    Page {
+    TabPage {
         height: 1fr;
         /* Textual paints even a container that its children cover, unless it is hidden. */
         visibility: hidden;
@@ -67,6 +67,7 @@ class Page(Widget):
         self._texts: list[Prose | Grid] = []
         self._plots: list[Plot] = []
         self._size_of_plots = Size(0, 0)
+        self._extent: Extent | None = None
         self._first_plot = 0
         self._plot_timer: Timer | None = None
         self._laid_out_for: object = None
@@ -83,6 +84,9 @@ class Page(Widget):
         texts = [pane for pane in panes if not isinstance(pane, Plot) and has_content(pane)]
         self._texts = sorted(texts, key=attrgetter("rank"))
         self._plots = [pane for pane in panes if isinstance(pane, Plot) and pane.traces]
+        # Plots that follow the cursor keep one scale, so that only those that change are redrawn.
+        follows_cursor = any(plot.subjects for plot in self._plots)
+        self._extent = extent_of(self._plots) if follows_cursor else None
         if not self._texts:
             text = NOTHING_YET.get(self.tab, "") if is_fitted else FITTING
             self._texts = [Prose(tab=self.tab, lines=[[Span(text, tone="quiet")]])]
@@ -168,7 +172,7 @@ class Page(Widget):
             chart.display = place < count
         first = self._first_plot if self.has_more_plots else 0
         numbers = [(first + place) % len(plots) for place in range(count)]
-        extent = extent_of(plots[number] for number in numbers)
+        extent = self._extent or extent_of(plots[number] for number in numbers)
         for chart, number in zip(self._charts, numbers, strict=False):
             remark = f" {number + 1}/{len(plots)} (c)" if self.has_more_plots else ""
             size = self._size_of_plots.with_width(self._size_of_plots.width // count)

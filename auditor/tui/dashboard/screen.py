@@ -18,7 +18,7 @@ from auditor.tui.dashboard.batches import BATCH
 from auditor.tui.dashboard.feed import Feed, News
 from auditor.tui.dashboard.fitting import Fitting
 from auditor.tui.dashboard.header import TabBar, judging_lines, state_of
-from auditor.tui.dashboard.page import Page
+from auditor.tui.dashboard.page import TabPage
 from auditor.tui.dashboard.sheet import Sheet
 from auditor.tui.keys import key, under
 from auditor.tui.palette import QUEUE_TITLES
@@ -93,7 +93,7 @@ class DashboardScreen(Screen[None]):
         self.judge = judge
         self.is_lead = is_lead
         self.news: News | None = None  # what is on the screen
-        self.pages = {tab: Page(tab) for tab in (TABS if is_lead else ANNOTATORS_TABS)}
+        self.pages = {tab: TabPage(tab) for tab in (TABS if is_lead else ANNOTATORS_TABS)}
         self.page = self.pages["Overview"]
         self.fitting = Fitting(db)
         self._feed = Feed(db, person, trust_labels, is_lead)

@@ -103,6 +103,16 @@ async def test_one_key_opens_the_false_positives_and_escape_returns(audit):
         assert chosen(pilot) == "1"
 
 
+async def test_the_help_and_the_notes_open_over_it(audit):
+    audit.add(labelled_rows())
+    fit(audit)
+    async with leading(audit) as (pilot, _):
+        await pilot.press("?")
+        assert "Open the cases behind the chosen number" in screen(pilot)
+        await pilot.press("escape", "n")
+        assert "Findings" in screen(pilot)
+
+
 async def test_a_click_chooses_a_number_and_a_second_opens_it(audit):
     audit.add(labelled_rows())
     fit(audit)
