@@ -167,7 +167,7 @@ def _confirmed(family: _Family, share: float) -> list[Pattern]:
     patterns = []
     for trait, p, rate, other_rate in zip(family.traits, *found, strict=True):
         corrected = float(p) * family.searched / share
-        rows = np.flatnonzero(trait.has & is_error)
+        rows = np.flatnonzero(trait.has & is_error).tolist()
         if corrected <= RISK and rate > other_rate and len(rows) >= traits.FEWEST:
             patterns.append(
                 Pattern(

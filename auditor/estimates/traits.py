@@ -137,7 +137,7 @@ def of_words(texts: Sequence[Wording], at_risk: Flags, is_error: Flags) -> tuple
     scores = plain_scores(
         np.array([with_error[phrase] for phrase in common]),
         np.array([holders[phrase] for phrase in common]),
-        np.count_nonzero(is_error),
+        int(is_error.sum()),
         len(read),
     )
     best = np.argsort(-scores, kind="stable")[:TESTED_PHRASES]
