@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.stats import false_discovery_control, fisher_exact
 
-from benchmarks.comparisons.auditing import BATCH, is_sound, new_audit
+from benchmarks.comparisons.auditing import BATCH, is_accepted, is_sound, new_audit
 from benchmarks.comparisons.worlds import path_of
 from benchmarks.replay.sets import Replay, Row, text_of
 from benchmarks.tables import print_row, start_table
@@ -91,19 +92,42 @@ def _is_among(pattern: Row, found: list[Any]) -> bool:
     """Phrases that go together are told as one, so another with mostly the same cases counts."""
     alike = [row for row in found if (row["error"], row["by"]) == (pattern["error"], pattern["by"])]
     if pattern["by"] != "words":
-        return any(row["value"] == pattern["value"] for row in alike)
+        return any(row["value"].startswith(pattern["value"]) for row in alike)
     cases = set(pattern["cases"])
     return any(2 * len(cases.intersection(row["cases"])) > len(row["cases"]) for row in alike)
 
 
+def _by_fisher(rows: list[Row]) -> list[Row]:
+    """Returns where the judge errs more, by benchmark and length, with a looser test than ours.
+
+    That is Fisher's on all labels, at a false discovery rate of 5%. It takes a problem's rollouts
+    for independent, and searches no words.
+    """
+    rows = [row for row in rows if is_accepted(row) is not None]
+    sound = np.array([is_sound(row) for row in rows])
+    errs = sound != [is_accepted(row) for row in rows]
+    benchmarks = np.array([row["benchmark"] for row in rows])
+    lengths = np.array([len(text_of(row)[1]) for row in rows])
+    traits = {("benchmark", name): benchmarks == name for name in sorted(set(benchmarks))}
+    traits["length", "at most"] = lengths <= np.quantile(lengths, 1 / 3)
+    traits["length", "at least"] = lengths >= np.quantile(lengths, 2 / 3)
+    tests = []
+    for error, at_risk in (("false_positive", ~sound), ("false_negative", sound)):
+        for (by, value), has in traits.items():
+            table = np.bincount((2 * has + errs)[at_risk], minlength=4).reshape(2, 2)
+            odds_ratio, p = fisher_exact(table)
+            tests.append({"error": error, "by": by, "value": value, "more": odds_ratio > 1, "p": p})
+    corrected = false_discovery_control([test["p"] for test in tests])
+    return [test for test, p in zip(tests, corrected, strict=True) if p <= 0.05 and test["more"]]
+
+
 def again(rows: list[Row], rng: np.random.Generator) -> Result:
-    shown = _found(rows, None)
-    result: Result = defaultdict(list)
-    for queue in ("auto", "random") if shown else ():
+    yardsticks = {"our search": _found(rows, None), "Fisher's test": _by_fisher(rows)}
+    result: Result = {}
+    for queue in ("auto", "random") if any(yardsticks.values()) else ():
         found = _found(rows, queue)
-        for pattern in shown:
-            family = "phrases" if pattern["by"] == "words" else "other patterns"
-            result[f"{family}, {queue} queue"].append(_is_among(pattern, found))
+        for name, shown in yardsticks.items():
+            result[f"those of {name}, by `{queue}`"] = [_is_among(row, found) for row in shown]
     return result
 
 

@@ -23,7 +23,7 @@ from cot_audit_store import rollouts
 from cot_audit_store.database import Database
 from cot_audit_store.records import Rollout
 
-RISK = 0.05  # that an audit reports any pattern that is not there
+RISK = 0.05  # of finding any pattern where there is none
 # How the risk is shared out. A family that has nothing to test leaves its share to the others.
 SHARES = {"rollouts": 4, "fields": 2, "words": 3, "kinds": 1, "positions": 1}
 MOST_PHRASES = 3  # for each error
@@ -160,28 +160,38 @@ class _Search:
             yield _Family(name, "false_positive", standing[is_given], given, tested, len(tested))
 
 
-def _confirmed(family: _Family, share: float) -> list[Pattern]:
-    """Bonferroni's correction, within the family's share of the risk."""
+def _tested(family: _Family, share: float) -> Iterator[Pattern]:
+    """Each `p` has Bonferroni's correction, for the family's share of the risk."""
     found = evidence(family.cots, np.array([trait.has for trait in family.traits]))
     is_error = family.cots.would_err & (family.cots.label == 1)
-    patterns = []
     for trait, p, rate, other_rate in zip(family.traits, *found, strict=True):
-        corrected = float(p) * family.searched / share
         rows = np.flatnonzero(trait.has & is_error).tolist()
-        if corrected <= RISK and rate > other_rate and len(rows) >= traits.FEWEST:
-            patterns.append(
-                Pattern(
-                    error=family.error,
-                    by=trait.by,
-                    value=trait.value,
-                    rate=round(float(rate), DECIMALS),
-                    other_rate=round(float(other_rate), DECIMALS),
-                    p=corrected,
-                    p_alone=float(p),
-                    cases=[family.rollouts[row].id for row in rows],
-                )
-            )
-    return patterns
+        if rate > other_rate and len(rows) >= traits.FEWEST:
+            yield {
+                "error": family.error,
+                "by": trait.by,
+                "value": trait.value,
+                "rate": round(float(rate), DECIMALS),
+                "other_rate": round(float(other_rate), DECIMALS),
+                "p": float(p) * family.searched / share,
+                "p_alone": float(p),
+                "cases": [family.rollouts[row].id for row in rows],
+            }
+
+
+def _confirmed(tested: Sequence[Pattern]) -> list[Pattern]:
+    """Each pattern lowers the bar for the next, by the rule of Benjamini and Hochberg.
+
+    Phrases take no part in that, since one cause brings dozens of them.
+    """
+    phrases = [pattern for pattern in tested if pattern["by"] == "words"]
+    others = [pattern for pattern in tested if pattern["by"] != "words"]
+    others.sort(key=itemgetter("p"))
+    least = 1.0
+    for rank in range(len(others), 0, -1):
+        least = min(least, others[rank - 1]["p"] / rank)
+        others[rank - 1]["p"] = least
+    return [pattern for pattern in others + phrases if pattern["p"] <= RISK]
 
 
 def _is_much_the_same(first: Pattern, second: Pattern) -> bool:
@@ -224,7 +234,7 @@ def find(db: Database, analysis: Analysis, allowed: Flags | None = None) -> list
     search = _Search(db, analysis, soundness, among)
     families = [family for error in errors for family in search.families(error) if family.traits]
     shares = sum(SHARES[family.name] for family in families)
-    patterns = []
+    tested: list[Pattern] = []
     for family in families:
-        patterns += _confirmed(family, SHARES[family.name] / shares)
-    return _without_echoes(patterns)
+        tested += _tested(family, SHARES[family.name] / shares)
+    return _without_echoes(_confirmed(tested))

@@ -32,7 +32,7 @@ CAPTION = (
 )
 METHOD = (
     "Patterns in the errors were confirmed by likelihood-ratio tests that allow for the choice of"
-    " cases and for errors that a problem's rollouts share, with a Bonferroni correction at 5% over"
+    " cases and for errors that a problem's rollouts share, at a false discovery rate of 5% over"
     " all the traits that were searched."
 )
 
