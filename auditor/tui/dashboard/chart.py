@@ -56,7 +56,6 @@ class Chart(Widget):
     DEFAULT_CSS = """
     Chart {
         layers: drawing heading;
-        width: 1fr;
         & > Sheet { layer: heading; overflow-y: hidden; }
         & > Drawing { layer: drawing; }
     }
@@ -117,6 +116,7 @@ class Chart(Widget):
         if shown == self._shown:
             return
         self._shown = shown
+        self.styles.width = size.width
         size = Size(size.width - MARGIN, size.height)
         (name,) = shortened_apart([piece_of(plot.title).text], max(size.width, 8))
         title = piece_of(Span(name, tone="heading"))

@@ -5,7 +5,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from textual.app import RenderResult
+from rich.style import Style
+from textual.app import ComposeResult, RenderResult
 from textual.color import Color
 from textual_hires_canvas import Canvas
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
@@ -127,6 +128,13 @@ def _x_labels(plot: Plot, lines: Sequence[_Line], columns: int) -> dict[float, s
     return labels
 
 
+class _QuickCanvas(Canvas):
+    @property
+    def rich_style(self) -> Style:
+        """The canvas asks for this on every row, and Textual would work it out each time."""
+        return self.visual_style.rich_style
+
+
 class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
     DEFAULT_CSS = """
     Drawing > .plot--tick { color: $foreground 65%; text-style: none; }
@@ -141,6 +149,10 @@ class Drawing(PlotWidget, can_focus=False, inherit_bindings=False):
         self._extent: Extent = (0, 100)
         self._drawn_for: object = None
         self._lines: list[_Line] = []
+
+    def compose(self) -> ComposeResult:
+        for part in super().compose():
+            yield _QuickCanvas(1, 1, id=part.id) if isinstance(part, Canvas) else part
 
     @property
     def _is_dark(self) -> bool:

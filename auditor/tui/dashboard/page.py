@@ -1,6 +1,8 @@
 """One tab of the dashboard: its panes in their slots, its plots, and the cursor."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,10 +23,12 @@ LEAST_FOR_PLOTS = 10  # rows
 MOST_FOR_PLOTS = 34
 NARROWEST_PLOT = dict.fromkeys(TABS, 38) | {"Overview": 64}
 TALL = 26  # rows, from which one can be spared
+WIDEST_PLOT = 130
 MOST_PLOTS = 3
 WIDEST_SIDE = 0.47  # of the screen
 DENSITIES = [Density(None, False), Density(3, False), Density(2, False), Density(1, False)]
-PLOTS_FOLLOW_AFTER = 0.08  # seconds, so that a run of keys does not wait for any plot
+BETWEEN_PLOTS = 0.04  # seconds
+PLOTS_FOLLOW_AFTER = 0.12  # seconds, so that a run of keys does not wait for any plot
 NOTHING_YET: dict[Tab, str] = {
     "Curves": "There is no whole curve to show.",
     "Mistakes": "The judge's mistakes show here once labels have checked its verdicts.",
@@ -68,6 +72,7 @@ class TabPage(Widget):
         self._plots: list[Plot] = []
         self._size_of_plots = Size(0, 0)
         self._extent: Extent | None = None
+        self._most_on_offer = 0
         self._first_plot = 0
         self._plot_timer: Timer | None = None
         self._laid_out_for: object = None
@@ -85,8 +90,9 @@ class TabPage(Widget):
         self._texts = sorted(texts, key=attrgetter("rank"))
         self._plots = [pane for pane in panes if isinstance(pane, Plot) and pane.traces]
         # Plots that follow the cursor keep one scale, so that only those that change are redrawn.
-        follows_cursor = any(plot.subjects for plot in self._plots)
-        self._extent = extent_of(self._plots) if follows_cursor else None
+        by_subject = Counter(subject for plot in self._plots for subject in plot.subjects)
+        self._extent = extent_of(self._plots) if by_subject else None
+        self._most_on_offer = max(by_subject.values(), default=len(self._plots))
         if not self._texts:
             text = NOTHING_YET.get(self.tab, "") if is_fitted else FITTING
             self._texts = [Prose(tab=self.tab, lines=[[Span(text, tone="quiet")]])]
@@ -149,8 +155,9 @@ class TabPage(Widget):
         return [plot for plot in self._plots if not plot.subjects or subject in plot.subjects]
 
     def _room_for_plots(self) -> int:
+        """It is the same wherever the cursor is, so that the plots keep their sizes."""
         fitting = self._size_of_plots.width // NARROWEST_PLOT[self.tab]
-        return min(max(fitting, 1), MOST_PLOTS)
+        return max(min(fitting, self._most_on_offer, MOST_PLOTS), 1)
 
     @property
     def has_more_plots(self) -> bool:
@@ -160,7 +167,18 @@ class TabPage(Widget):
         self._first_plot += 1
         self.draw_plots()
 
-    def draw_plots(self) -> None:
+    def _follow_cursor(self, place: int) -> None:
+        """Redraws one plot at a time, so that a key never waits for more than one."""
+        self.draw_plots(most=place + 1)
+        if place + 1 < len(self._charts):
+            self._follow_after(BETWEEN_PLOTS, place + 1)
+
+    def _follow_after(self, seconds: float, place: int) -> None:
+        if self._plot_timer:
+            self._plot_timer.stop()
+        self._plot_timer = self.set_timer(seconds, partial(self._follow_cursor, place))
+
+    def draw_plots(self, most: int = MOST_PLOTS) -> None:
         if self._laid_out_for is None:
             return
         plots = self._plots_on_offer()
@@ -173,9 +191,10 @@ class TabPage(Widget):
         first = self._first_plot if self.has_more_plots else 0
         numbers = [(first + place) % len(plots) for place in range(count)]
         extent = self._extent or extent_of(plots[number] for number in numbers)
-        for chart, number in zip(self._charts, numbers, strict=False):
+        width = min(self._size_of_plots.width // self._room_for_plots(), WIDEST_PLOT)
+        size = self._size_of_plots.with_width(width)
+        for chart, number in zip(self._charts[:most], numbers, strict=False):
             remark = f" {number + 1}/{len(plots)} (c)" if self.has_more_plots else ""
-            size = self._size_of_plots.with_width(self._size_of_plots.width // count)
             chart.show(plots[number], remark, size, extent)
 
     # The cursor
@@ -218,9 +237,7 @@ class TabPage(Widget):
         target.sheet.point_at(target)
         target.sheet.reveal(target.y)
         if before.sheet.rows[before.y].subject != target.sheet.rows[target.y].subject:
-            if self._plot_timer:
-                self._plot_timer.stop()
-            self._plot_timer = self.set_timer(PLOTS_FOLLOW_AFTER, self.draw_plots)
+            self._follow_after(PLOTS_FOLLOW_AFTER, 0)
 
     def move_along(self, steps: int) -> None:
         if self.targets:
