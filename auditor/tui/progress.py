@@ -20,13 +20,6 @@ POLL_SECONDS = 0.1
 NICENESS = 10
 
 
-def _lower_priority(pid: int) -> None:
-    """Linux shares out the CPU by session first, so the process must lead a session of its own."""
-    with suppress(AttributeError, OSError):  # other systems lack one or both of these
-        os.setpriority(os.PRIO_PROCESS, pid, NICENESS)
-        Path(f"/proc/{pid}/autogroup").write_text(str(NICENESS))
-
-
 def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> "Status | None":
     """Run `status` in a process of its own, since a fit in this one would hold up the keys."""
     command = [sys.executable, "-P", "-m", "auditor", "status", "--refresh", "--json"]
@@ -40,9 +33,10 @@ def fresh_status(path: Path, order: Order, is_cancelled: Callable[[], bool]) -> 
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        process_group=0,
     ) as process:
-        _lower_priority(process.pid)
+        if hasattr(os, "setpriority"):
+            os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
         while not is_cancelled():
             with suppress(subprocess.TimeoutExpired):
                 output, _ = process.communicate(timeout=POLL_SECONDS)

@@ -125,9 +125,8 @@ class _CurvePanes:
         for curve in curves:
             trace = self._over_k(curve, self.best, plain_name(self.report, curve, benchmark=False))
             traces.append(replace(trace, remark=", ".join(self._marks(curve))))
-        if len({trace.colour for trace in traces}) < len(
-            traces
-        ):  # there are more runs than colours
+        colours = {trace.colour for trace in traces}
+        if len(colours) < len(traces):  # there are more runs than colours
             traces = [replace(trace, colour=place) for place, trace in enumerate(traces)]
         k = "K" if any(len(trace.xs) > 1 for trace in traces) else 1
         return self._plot_over_k(self._title(curves[0].benchmark, k), traces, curves)

@@ -373,7 +373,7 @@ def _kind_panes(report: Part, source: Source) -> Iterator[Pane]:
         return
     commonest.sort(key=itemgetter(0), reverse=True)
     lines = [line for _, line in commonest[:KINDS_IN_OVERVIEW]]
-    yield Prose(tab="Overview", title="Where it errs", rank=1, lines=lines)
+    yield Prose(tab="Overview", title="The flaws that it lets through", rank=1, lines=lines)
 
 
 def _slice_pane(source: Source, by: str, slices: list[tuple[str, Slice, Flags]]) -> Grid:

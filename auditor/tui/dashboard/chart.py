@@ -1,6 +1,7 @@
 """A plot with its title and its key. Where G is 1, it is a list of bars."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from rich.cells import cell_len, set_cell_size
 from textual.app import ComposeResult
@@ -50,6 +51,25 @@ def _bar(figure: Figure | None, colour: str, length: int, is_faint: bool) -> lis
     ]
 
 
+def stacked(plots: Sequence[Plot], height: int) -> list[list[Plot]]:
+    """Lines need a chart to themselves, but lists of bars share one while it has rows left."""
+    stacks: list[list[Plot]] = []
+    rows_left = 0
+    for plot in plots:
+        rows = len(plot.traces) + 2 if plot.axis == "bars" else height + 1
+        if rows > rows_left:
+            stacks.append([])
+            rows_left = height + 1  # the first list has no blank row above it
+        stacks[-1].append(plot)
+        rows_left -= rows
+    return stacks
+
+
+def _title(plot: Plot, width: int) -> Piece:
+    (name,) = shortened_apart([piece_of(plot.title).text], max(width, 8))
+    return piece_of(Span(name, tone="heading"))
+
+
 class Chart(Widget):
     """The last row of the heading lies over the top of the plot's box, which has no use."""
 
@@ -96,36 +116,45 @@ class Chart(Widget):
                 break
         return rows
 
-    def _bars(self, plot: Plot, size: Size) -> Iterator[list[Piece]]:
-        figures = [briefly(trace.figures[0], "%") for trace in plot.traces]
-        remarks = [f" {trace.remark}" if trace.remark else "" for trace in plot.traces]
-        room = size.width - max(map(len, figures)) - max(map(len, remarks)) - 3
-        whole_names = [piece_of(trace.name).text for trace in plot.traces]
+    def _bars(self, traces: Sequence[Trace], width: int) -> Iterator[list[Piece]]:
+        figures = [briefly(trace.figures[0], "%") for trace in traces]
+        remarks = [f" {trace.remark}" if trace.remark else "" for trace in traces]
+        room = width - max(map(len, figures)) - max(map(len, remarks)) - 3
+        whole_names = [piece_of(trace.name).text for trace in traces]
         names = shortened_apart(whole_names, max(room - max(SHORTEST_BAR, room // 3), 6))
         name_width = max(map(cell_len, names))
-        for trace, name, figure, remark in zip(plot.traces, names, figures, remarks, strict=True):
-            if size.height > 2 * len(plot.traces):
-                yield []
-            length = max(room - name_width, 4)
+        length = max(room - name_width, 4)
+        for trace, name, figure, remark in zip(traces, names, figures, remarks, strict=True):
             bar = _bar(trace.figures[0], self._colour(trace), length, trace.is_dashed)
             label = Piece(set_cell_size(name, name_width + 1))
             yield [label, *bar, Piece(f" {figure}"), Piece(remark, STYLES["warning"])]
 
-    def show(self, plot: Plot, remark: str, size: Size, extent: Extent) -> None:
-        shown = (plot, remark, size, extent, self.app.theme)
+    def _lists_of_bars(self, plots: Sequence[Plot], hint: Piece, width: int) -> list[list[Piece]]:
+        """The bars of all the lists have one scale."""
+        bars = self._bars([trace for plot in plots for trace in plot.traces], width)
+        rows: list[list[Piece]] = []
+        for plot in plots:
+            if rows:
+                rows += [[], [_title(plot, width)]]
+            else:
+                rows.append([_title(plot, width - len(hint.text)), hint])
+            rows += islice(bars, len(plot.traces))
+        return rows
+
+    def show(self, plots: Sequence[Plot], remark: str, size: Size, extent: Extent) -> None:
+        shown = (plots, remark, size, extent, self.app.theme)
         if shown == self._shown:
             return
         self._shown = shown
         self.styles.width = size.width
         size = Size(size.width - MARGIN, size.height)
-        (name,) = shortened_apart([piece_of(plot.title).text], max(size.width, 8))
-        title = piece_of(Span(name, tone="heading"))
         hint = Piece(remark, STYLES["quiet"])
+        plot = plots[0]
         has_lines = plot.axis != "bars"
         if has_lines:
-            rows = self._with_key(plot, title, hint, size)
+            rows = self._with_key(plot, _title(plot, size.width), hint, size)
         else:
-            rows = [*_in_rows([title], [[hint]], size.width), *self._bars(plot, size)]
+            rows = self._lists_of_bars(plots, hint, size.width)
         self._heading.show([Row(pieces) for pieces in rows])
         self._heading.styles.height = len(rows)
         self._drawing.display = has_lines

@@ -13,7 +13,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from auditor.report.panes import SLOTS, TABS, Cases, Grid, Pane, Plot, Prose, Slot, Span, Tab
-from auditor.tui.dashboard.chart import Chart
+from auditor.tui.dashboard.chart import Chart, stacked
 from auditor.tui.dashboard.drawing import Extent, extent_of
 from auditor.tui.dashboard.layout import Density, Row, has_content, rows_of, width_of
 from auditor.tui.dashboard.sheet import MARGIN, Sheet, Target
@@ -127,7 +127,9 @@ class TabPage(Widget):
         top = self._rows("top", width, height)
         left = height - (len(top) + 1 if top else 0)
         side_room = int(WIDEST_SIDE * width) if self._plots else width
-        least = max(LEAST_FOR_PLOTS, 3 * left // 5) if self._plots else 0
+        least = LEAST_FOR_PLOTS if self._plots else 0
+        if any(plot.axis != "bars" for plot in self._plots):
+            least = max(least, 3 * left // 5)
         middle = least or min(len(self._rows("side", side_room, left // 2)), left // 2)
         gap = 1 if middle else 0
         body = self._rows("body", width, left - middle - gap)
@@ -149,10 +151,12 @@ class TabPage(Widget):
 
     # The plots
 
-    def _plots_on_offer(self) -> list[Plot]:
+    def _plots_on_offer(self) -> list[list[Plot]]:
+        """The plots of each chart."""
         cursor = self.cursor
         subject = cursor.sheet.rows[cursor.y].subject if cursor else None
-        return [plot for plot in self._plots if not plot.subjects or subject in plot.subjects]
+        plots = [plot for plot in self._plots if not plot.subjects or subject in plot.subjects]
+        return stacked(plots, self._size_of_plots.height)
 
     def _room_for_plots(self) -> int:
         """It is the same wherever the cursor is, so that the plots keep their sizes."""
@@ -190,7 +194,7 @@ class TabPage(Widget):
             chart.display = place < count
         first = self._first_plot if self.has_more_plots else 0
         numbers = [(first + place) % len(plots) for place in range(count)]
-        extent = self._extent or extent_of(plots[number] for number in numbers)
+        extent = self._extent or extent_of(plot for number in numbers for plot in plots[number])
         width = min(self._size_of_plots.width // self._room_for_plots(), WIDEST_PLOT)
         size = self._size_of_plots.with_width(width)
         for chart, number in zip(self._charts[:most], numbers, strict=False):

@@ -32,7 +32,7 @@ NONE_SOUND = (
 KEYS = [
     key("right,l", "step(1)", "Show the next rollout of this problem", "Next"),
     key("left,h", "step(-1)", "Show the previous one"),
-    key("s", "sound", "Show one that people call sound, or else that the judge accepts", "Sound"),
+    key("s", "sound", "Show one that people call sound, or that the judge accepts", "Sound"),
     key("o", "other_run", "Show one from another run or checkpoint", "Other run"),
     key("tab", "app.focus_next", "Move to the next pane", "Pane"),
     key("f", "problem", "Show the whole problem, and its reference solution"),

@@ -88,6 +88,22 @@ async def test_the_first_screen_has_the_answers_however_many_curves(audit, runs)
         assert pilot.app.screen.fitting.process is None
 
 
+async def test_lists_of_bars_share_a_chart_while_it_has_rows(audit):
+    for benchmark in ("first", "second", "third", "fourth"):
+        for run in ("base", "rlvr"):
+            cases = labelled_rows(run, g=1, benchmark=benchmark)
+            audit.add(case | {"problem": benchmark + case["problem"]} for case in cases)
+    fit(audit)
+    async with leading(audit, (120, 40)) as (pilot, _):
+        assert screen(pilot).count("Audited CoT-Pass@1 on") == 4
+        assert "(c)" not in screen(pilot)
+    async with leading(audit, (80, 20)) as (pilot, _):
+        assert "1/2 (c)" in screen(pilot)
+        assert "Audited CoT-Pass@1 on fourth" not in screen(pilot)
+        await pilot.press("c")
+        assert "Audited CoT-Pass@1 on fourth" in screen(pilot)
+
+
 async def test_one_key_opens_the_false_positives_and_escape_returns(audit):
     audit.add(labelled_rows())
     fit(audit)
