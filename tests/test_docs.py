@@ -70,12 +70,19 @@ def start_audit(folder, demo_key):
             audit.label(case.id, demo_key[case.id], "first", error_step=1)
 
 
-async def one_label(session):
-    before = session.labelled
-    async with ReviewApp(session).run_test() as pilot:
+async def one_label(person):
+    """A lead starts on the dashboard, and goes to the queue from there."""
+    app = ReviewApp(person)
+    async with app.run_test() as pilot:
         await pilot.pause()
+        if app.starts_on_dashboard:
+            await pilot.press("r")
+        while app.session.case is None:
+            await pilot.pause(0.01)
+        before = app.session.labelled
         await pilot.press("y")
-    assert session.labelled == before + 1
+    person.close()
+    assert app.session.labelled == before + 1
 
 
 def as_run_here(words, folder, serve):

@@ -4,8 +4,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from auditor.cli import review
 from auditor.cli.common import annotator_option, db_option, judge_option, main, note, trust_option
-from auditor.cli.review import need_terminal, open_when_free, when_free
 from auditor.text.wording import plural
 
 
@@ -16,12 +16,12 @@ from auditor.text.wording import plural
 @db_option
 def dashboard(db: Path, annotator: str | None, judge: str | None, trust_labels: bool) -> None:
     """Run the audit: see its figures, open the cases behind them, and start any queue."""
-    with open_when_free(db) as audit:
+    with review.open_when_free(db) as audit:
         audit._find_judge(judge)
-        need_terminal()
+        review.need_terminal()
         from auditor.tui.app import run_review
 
-        lead = when_free(db, partial(audit._lead, annotator, judge, trust_labels))
+        lead = review.when_free(db, partial(audit._lead, annotator, judge, trust_labels))
         exit_status = run_review(lead)
     if exit_status:
         sys.exit(exit_status)

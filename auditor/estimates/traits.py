@@ -123,7 +123,7 @@ def of_positions(rollouts: Sequence[Rollout], flaws: Sequence[Flaw]) -> tuple[li
 
 def of_words(texts: Sequence[Wording], at_risk: Flags, is_error: Flags) -> tuple[list[Trait], int]:
     """Returns the phrases that look most promising, and how many there were to choose from."""
-    read = [texts[row] for row in np.flatnonzero(at_risk)]
+    read = [texts[row] for row in np.flatnonzero(at_risk).tolist()]
     holders: Counter[str] = Counter()
     with_error: Counter[str] = Counter()
     for text, errs in zip(read, is_error[at_risk], strict=True):

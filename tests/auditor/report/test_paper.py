@@ -153,8 +153,8 @@ def test_tables_are_flat_and_figures_are_objects_of_the_chosen_width(audit):
 
 
 def test_a_training_run_is_told_by_its_last_checkpoint_unless_one_is_chosen(audit):
-    audit.add(one | {"checkpoint": step} for step in (10, 20, 30) for one in labelled("rl"))
+    audit.add(one | {"checkpoint": step} for step in range(10, 90, 10) for one in labelled("rl"))
     told, rest = audit.report()["answer"]["curves"]
-    assert (told[:6], rest) == ("rl@30:", "The tables have 2 more curves.")
+    assert (told[:6], rest) == ("rl@80:", "The tables have 7 more curves.")
     chosen = audit.report(run=["rl@10", "rl@20"])["summaries"]
     assert [curve["checkpoint"] for curve in chosen] == [10, 20]

@@ -161,7 +161,6 @@ def test_the_two_uncertainties_of_a_difference_are_kept_apart(demo, demo_key):
     last = demo.report(trust_labels=True)["differences"][-1]["cot_pass_at_k"]["audited"]
     assert last["labels"] == {"estimate": 0.25, "low": 0.25, "high": 0.25}
     assert last["problems"]["low"] < 0.1 and last["problems"]["high"] > 0.4
-    assert 12 * last["problems"]["low"] == pytest.approx(round(12 * last["problems"]["low"]))
 
 
 def test_the_same_file_gives_the_same_report(demo, demo_key):
@@ -173,7 +172,8 @@ def test_the_same_file_gives_the_same_report(demo, demo_key):
 def test_runs_that_tie_on_a_few_problems_may_still_differ(audit):
     audit.add([row(n, "yyy", run=run) for run in ("base", "rlvr") for n in range(16)])
     figure = audit.report()["differences"][0]["pass_at_k"]["problems"]
-    assert figure == {"estimate": 0, "low": -0.1, "high": 0.1}
+    reach = 2 / (16 + 4) * (2.131 / 1.960) * (16 / 15) ** 0.5  # with Student's t for 16 problems
+    assert figure == pytest.approx({"estimate": 0, "low": -reach, "high": reach}, abs=1e-4)
 
 
 def test_votes_missing_at_random_do_not_move_the_rates(tmp_path):
