@@ -199,6 +199,16 @@ def _is_much_the_same(first: Pattern, second: Pattern) -> bool:
     return 2 * len(cases.intersection(second["cases"])) > len(cases.union(second["cases"]))
 
 
+def _has_fuller_wording(pattern: Pattern, patterns: Sequence[Pattern]) -> bool:
+    """A word such as "that" may be the surest by chance, but its whole phrase says more."""
+    return any(
+        other["by"] == "words"
+        and len(other["value"].split()) > len(pattern["value"].split())
+        and _is_much_the_same(pattern, other)
+        for other in patterns
+    )
+
+
 def _without_echoes(patterns: Sequence[Pattern]) -> list[Pattern]:
     """Words go with each other, with length and with topic, so most only repeat a surer pattern."""
     kept: list[Pattern] = []
@@ -206,7 +216,9 @@ def _without_echoes(patterns: Sequence[Pattern]) -> list[Pattern]:
     for pattern in sorted(patterns, key=itemgetter("p_alone")):
         if pattern["by"] == "words":
             is_echo = any(_is_much_the_same(pattern, surer) for surer in kept)
-            if is_echo or phrases[pattern["error"]] == MOST_PHRASES:
+            if is_echo or _has_fuller_wording(pattern, patterns):
+                continue
+            if phrases[pattern["error"]] == MOST_PHRASES:
                 continue
             phrases[pattern["error"]] += 1
         kept.append(pattern)

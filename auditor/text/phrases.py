@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-LONGEST = 5  # words
+LONGEST = 12  # words
 USUALLY = 0.9  # of the texts that have a phrase
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?|\S")

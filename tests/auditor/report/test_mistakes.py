@@ -66,6 +66,16 @@ def test_each_sort_of_pattern_is_found_and_no_other(audit, trait, clause):
         assert (row["votes"][0]["verdict"], row["labels"][0]["verdict"]) == ("sound", "flawed")
 
 
+def test_a_phrase_is_named_although_one_of_its_words_is_surer(audit):
+    given = list(rows("words"))
+    for row in given:
+        is_missed = (row["votes"][0]["verdict"], row["labels"][0]["verdict"]) == ("sound", "flawed")
+        row["steps"][4] += " Twice." if is_missed else " Later."
+    audit.add(given)
+    found = audit.report(cases=0)["mistakes"]
+    assert [row["value"] for row in found if row["by"] == "words"] == [BOAST.lower()]
+
+
 def test_errors_that_fall_at_random_show_no_pattern(audit):
     audit.add(rows())
     assert audit.report(cases=0)["mistakes"] == []
