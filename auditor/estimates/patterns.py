@@ -209,11 +209,18 @@ def _has_fuller_wording(pattern: Pattern, patterns: Sequence[Pattern]) -> bool:
     )
 
 
+def _is_the_same(first: Pattern, second: Pattern) -> bool:
+    """Two traits may mark the very same CoTs, as a level's name and its number do."""
+    return (first["cases"], first["rate"]) == (second["cases"], second["rate"])
+
+
 def _without_echoes(patterns: Sequence[Pattern]) -> list[Pattern]:
     """Words go with each other, with length and with topic, so most only repeat a surer pattern."""
     kept: list[Pattern] = []
     phrases: Counter[Error] = Counter()
     for pattern in sorted(patterns, key=itemgetter("p_alone")):
+        if any(_is_the_same(pattern, surer) for surer in kept):
+            continue
         if pattern["by"] == "words":
             is_echo = any(_is_much_the_same(pattern, surer) for surer in kept)
             if is_echo or _has_fuller_wording(pattern, patterns):

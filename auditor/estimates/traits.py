@@ -1,7 +1,8 @@
 """The traits of CoTs by which the judge's errors may go."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from math import isfinite
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ FEWEST = 5  # labelled CoTs on each side of a trait, and labelled errors in a pa
 FEWEST_WITH_PHRASE = 8  # rarer ones could never be confirmed, and would only cost the others power
 TESTED_PHRASES = 20
 LONGEST_VALUE = 60  # characters. A longer text in a field is no category
+MOST_TAGS = 20
+FEWEST_DIGITS = 3
 THIRDS = ("first", "middle", "last")
 
 By = Literal["run", "benchmark", "length", "field", "words", "kind", "position"]
@@ -52,12 +55,12 @@ def _categories(values: Sequence[str | None]) -> Iterator[tuple[str, Flags]]:
             yield value, column == value
 
 
-def _ends(values: Floats, every: Floats | Integers) -> Iterator[tuple[str, Flags]]:
+def _ends(values: Floats, every: Floats | Integers) -> Iterator[tuple[str, float, Flags]]:
     """Marks the values that lie in the lowest and in the highest third of `every`."""
     low = np.nanquantile(every, 1 / 3, method="lower")
     high = np.nanquantile(every, 2 / 3, method="higher")
-    yield f"at most {low:,.10g}", values <= low
-    yield f"at least {high:,.10g}", values >= high
+    yield "at most", float(low), values <= low
+    yield "at least", float(high), values >= high
 
 
 def of_rollouts(rollouts: Sequence[Rollout], every_length: Integers) -> Iterator[Trait]:
@@ -66,8 +69,24 @@ def of_rollouts(rollouts: Sequence[Rollout], every_length: Integers) -> Iterator
     for benchmark, has in _categories([rollout.curve.benchmark for rollout in rollouts]):
         yield Trait("benchmark", benchmark, has)
     lengths = np.array([len(rollout.response) for rollout in rollouts], float)
-    for bound, has in _ends(lengths, every_length):
-        yield Trait("length", bound, has)
+    for side, bound, has in _ends(lengths, every_length):
+        yield Trait("length", f"{side} {bound:,.0f}", has)
+
+
+def _in_few_digits(bound: float, quantities: Floats) -> str:
+    """Rounds the bound, but never past another of the quantities."""
+    if bound.is_integer():
+        return f"{bound:.0f}"
+    others = quantities[quantities != bound]
+    for digits in range(FEWEST_DIGITS, 17):
+        rounded = float(f"{bound:.{digits}g}")
+        if (np.sign(others - rounded) * np.sign(others - bound) != -1).all():
+            return f"{rounded:.{digits}g}"
+    return str(bound)
+
+
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _of_field(values: Sequence[object]) -> Iterator[tuple[str, Flags]]:
@@ -76,8 +95,10 @@ def _of_field(values: Sequence[object]) -> Iterator[tuple[str, Flags]]:
     numbers = {value for value in given if type(value) in (int, float)}
     if len(numbers) > len(THIRDS) and numbers.issuperset(given):
         quantities = np.array(values, float)  # with NaN for None
-        return _ends(quantities, quantities)
-    return _categories([None if value is None else str(value) for value in values])
+        for side, bound, has in _ends(quantities, quantities):
+            yield f"{side} {_in_few_digits(bound, quantities)}", has
+    else:
+        yield from _categories([None if value is None else _as_text(value) for value in values])
 
 
 def _is_simple(value: object) -> bool:
@@ -88,15 +109,39 @@ def _is_simple(value: object) -> bool:
     return isinstance(value, int) and value.bit_length() < 64
 
 
+def _flattened(fields: Mapping[str, object], path: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{path}{name}.")
+        else:
+            yield shortened(path + name, LONGEST_VALUE), value
+
+
+def _tags_in(value: object) -> set[str]:
+    """A long list is data, such as a CoT's tokens, and not a set of tags."""
+    if not isinstance(value, list) or len(value) > MOST_TAGS:
+        return set()
+    return {item for item in value if isinstance(item, str) and _is_simple(item)}
+
+
 def of_fields(rollouts: Sequence[Rollout]) -> Iterator[Trait]:
     fields = defaultdict[str, list[object]](lambda: [None] * len(rollouts))
     for row, rollout in enumerate(rollouts):
-        for name, value in rollout.extra.items():
-            if _is_simple(value):
-                fields[name][row] = value
-    for name in sorted(fields):
-        for value, has in _of_field(fields[name]):
-            yield Trait("field", f"{shortened(name, LONGEST_VALUE)} is {value}", has)
+        for name, value in _flattened(rollout.extra):
+            fields[name][row] = value
+    for name, values in sorted(fields.items()):
+        simple = [value if _is_simple(value) else None for value in values]
+        for text, has in _of_field(simple):
+            yield Trait("field", f"{name} is {text}", has)
+
+        tags = [_tags_in(value) for value in values]
+        for tag, count in sorted(Counter(chain.from_iterable(tags)).items()):
+            if count >= FEWEST:
+                has = np.array([tag in of_row for of_row in tags])
+                yield Trait("field", f"{name} has {tag}", has)
+
+        is_missing = np.array([value in (None, "") for value in values])
+        yield Trait("field", f"{name} is missing", is_missing)
 
 
 def _third(rollout: Rollout, flaw: Flaw) -> str | None:

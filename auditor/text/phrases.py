@@ -8,7 +8,8 @@ from itertools import pairwise
 LONGEST = 12  # words
 USUALLY = 0.9  # of the texts that have a phrase
 
-_TOKEN = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?|\S")
+# A command of LaTeX is a word, and keeps its backslash.
+_TOKEN = re.compile(r"\\?[^\W\d_]+(?:'[^\W\d_]+)?|\S")
 
 
 class Wording:
@@ -24,7 +25,7 @@ class Wording:
     def phrases(self) -> set[str]:
         """Returns those of one word and of two."""
         tokens = self._spaced.split()
-        words = {token for token in set(tokens) if token[0].isalpha()}
+        words = {token for token in set(tokens) if token[-1].isalpha()}
         pairs = {" ".join(pair) for pair in set(pairwise(tokens)) if words.issuperset(pair)}
         return {word for word in words if len(word) > 1} | pairs
 
@@ -34,9 +35,9 @@ class Wording:
         for before, after in pairwise(self._spaced.split(f" {phrase} ")):
             previous = before.rpartition(" ")[2]
             following = after.partition(" ")[0]
-            if previous[:1].isalpha():
+            if previous[-1:].isalpha():
                 found.add(f"{previous} {phrase}")
-            if following[:1].isalpha():
+            if following[-1:].isalpha():
                 found.add(f"{phrase} {following}")
         return found
 

@@ -3,6 +3,8 @@ import random
 
 import pytest
 
+from auditor.estimates.traits import _of_field
+from auditor.text.phrases import Wording
 from tests.scripted import NO, YES, prompt_of
 
 FILLERS = "add halve square expand factor cancel bound count order compare".split()  # noqa: SIM905
@@ -64,6 +66,33 @@ def test_each_sort_of_pattern_is_found_and_no_other(audit, trait, clause):
     assert found["other_rate"] == pytest.approx(0.2, abs=0.08)
     for row in (given[int(name)] for name in found["cases"]):
         assert (row["votes"][0]["verdict"], row["labels"][0]["verdict"]) == ("sound", "flawed")
+
+
+@pytest.mark.parametrize(
+    ("marked", "plain", "value"),
+    [
+        ({"meta": {"style": "terse"}}, {"meta": {"style": "usual"}}, "meta.style is terse"),
+        ({"tags": ["proof", "terse"]}, {"tags": ["proof"]}, "tags has terse"),
+        ({"source": None}, {"source": "book"}, "source is missing"),
+        ({}, {"source": "book"}, "source is missing"),
+        ({"terse": True}, {"terse": False}, "terse is true"),
+        ({"level": "hard", "level_id": 5}, {"level": "easy", "level_id": 1}, "level is hard"),
+    ],
+)
+def test_fields_are_searched_as_people_save_them(audit, marked, plain, value):
+    audit.add(row | (marked if row.pop("style") == "terse" else plain) for row in rows("field"))
+    assert [row["value"] for row in audit.report(cases=0)["mistakes"]] == [value]
+
+
+@pytest.mark.parametrize(("start", "step", "bound"), [(2000, 1, "2014"), (0.1, 1 / 70, "0.3")])
+def test_a_quantity_is_bounded_by_a_plain_number(start, step, bound):
+    values = [start + number * step for number in range(21)]
+    traits = dict(_of_field(values))
+    assert traits[f"at least {bound}"].tolist() == [number >= 14 for number in range(21)]
+
+
+def test_a_command_of_latex_keeps_its_backslash():
+    assert Wording(r"So x \approx 3").phrases() == {"so", "so x", r"x \approx", r"\approx"}
 
 
 def test_a_phrase_is_named_although_one_of_its_words_is_surer(audit):
