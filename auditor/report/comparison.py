@@ -109,11 +109,11 @@ class _Contest:
 
     def _entrant(self, judge: Judge, is_extended: bool) -> _Entrant:
         votes = self.analysis.votes_of(judge)
-        # As in the report, a judge is rated where it gave a verdict.
-        has_verdict = votes[:, :2].any(axis=1)
-        rated_on = self.inside if is_extended else self.inside & has_verdict
         # Whoever asks for a half gets its votes, even if that half taught the judge.
         rated_votes = votes if self._half else self.analysis.rated_votes_of(judge)
+        # As in the report, a judge is rated where it gave a verdict.
+        has_verdict = rated_votes[:, :2].any(axis=1)
+        rated_on = self.inside if is_extended else self.inside & has_verdict
         return _Entrant(judge, decide(MAJORITY, votes), rated_votes, is_extended, rated_on)
 
     @cached_property

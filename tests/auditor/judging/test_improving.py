@@ -9,6 +9,7 @@ import pytest
 
 from auditor import Audit
 from auditor.judging.guidelines import Lesson, general_ones
+from auditor.report.sections.rates import pooled
 from auditor.stats.gain import Cases, gain, risk_of
 from cot_audit_judge.engines.base import Reply
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
@@ -122,6 +123,17 @@ def test_what_a_prompt_learned_by_heart_enters_no_rate_and_no_curve(
             )
     assert [key for key in found[0] if found[0][key] != found[1][key]] == ["own curve"]
     assert any("test half" in note for note in report["notes"])
+
+
+def test_compare_and_the_report_agree_on_an_adopted_judge(audit, serve):
+    server = judged(audit, serve, note=None)
+    name = audit.improve(servers=[server.url]).new
+    audit.adopt(name)
+    audit.judge(name=name, servers=[server.url])
+    reported = pooled(audit.report(name)["rates"])
+    compared = audit.compare(name, "tiny")["judges"][0]
+    assert 0 < reported["fpr"]["low"] < reported["fpr"]["high"]
+    assert (compared["fpr"], compared["fnr"]) == (reported["fpr"], reported["fnr"])
 
 
 def test_too_few_labels_cost_nothing(audit, serve):
