@@ -26,6 +26,7 @@ class Source:
     db: Database
     analysis: Analysis
     options: ReportOptions
+    is_for_annotator: bool = False
     _known: dict[object, Any] = field(default_factory=dict)
 
     @cached_property

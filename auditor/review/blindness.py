@@ -53,10 +53,19 @@ def record_view(db: Database, numbers: Iterable[int], annotator: str) -> None:
 
 
 def few_unread(analysis: "Analysis") -> list[int]:
-    """Return the rollouts that nobody has read, if they are so few that a total tells of each."""
-    is_original = analysis.population.copies > 0
-    unread: list[int] = analysis.snapshot.numbers[is_original & ~analysis.labels.read].tolist()
-    return unread if len(unread) < FEWEST_IN_A_CROWD else []
+    """Return the rollouts that nobody has read, on each curve that has only a few such CoTs."""
+    import numpy as np
+
+    population = analysis.population
+    unread = np.flatnonzero(~analysis.labels.read)
+    cots = len(population.original)
+    on_curves = np.unique(
+        population.curve[unread].astype(np.int64) * cots + population.original[unread]
+    )
+    curve, original = np.divmod(on_curves, max(cots, 1))
+    is_among_few = np.bincount(curve)[curve] < FEWEST_IN_A_CROWD
+    numbers: list[int] = analysis.snapshot.numbers[np.unique(original[is_among_few])].tolist()
+    return numbers
 
 
 def record_figures(db: Database, analysis: "Analysis", annotator: str) -> None:

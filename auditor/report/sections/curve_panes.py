@@ -17,7 +17,7 @@ from auditor.report.sections.curves import Part, Point, Series, values_of
 from auditor.report.sections.provenance import is_panel
 from auditor.report.sections.summaries import has_answers, plain_name, unread_curves
 from auditor.report.wording import briefly
-from auditor.stats.terms import MAJORITY
+from auditor.stats.terms import MAJORITY, Figure
 from cot_audit_store.records import Curve
 
 BEST_FIRST: tuple[Series, ...] = ("audited", MAJORITY, "pass_at_k")
@@ -49,6 +49,9 @@ class _CurvePanes:
         self.has_claims = bool(source.analysis.snapshot.claims)
         self.who = "panel" if is_panel(report) else "judge"
         self.known = [series for series in BEST_FIRST if any(values_of(report["curves"], series))]
+        # A judge's curve that is at zero, or at Pass@K, gives away every vote on it.
+        if source.is_for_annotator and MAJORITY in self.known:
+            self.known.remove(MAJORITY)
         self.best = self.known[0]
         self.metric = "Pass" if self.best == "pass_at_k" else "CoT-Pass"
 
@@ -87,12 +90,15 @@ class _CurvePanes:
 
     # Plots
 
+    def _values(self, points: list[Point], series: Series) -> list[Figure | None]:
+        return values_of(points, series) if series in self.known else [None] * len(points)
+
     def _over_k(self, curve: Curve, series: Series, name: str) -> Trace:
         points = self.points[curve]
         ks = [point["k"] for point in points]
         is_dashed = series != "pass_at_k" and bool(self._marks(curve))
         return Trace(
-            name, self._colour(curve.run), ks, values_of(points, series), is_dashed=is_dashed
+            name, self._colour(curve.run), ks, self._values(points, series), is_dashed=is_dashed
         )
 
     def _plot_over_k(self, title: str, traces: list[Trace], curves: Sequence[Curve]) -> Plot:
@@ -141,7 +147,7 @@ class _CurvePanes:
             self.who,
             "strong",
             steps,
-            values_of(points, MAJORITY),
+            self._values(points, MAJORITY),
             has_band=self.best == MAJORITY,
             is_dashed=unfinished > 0,
             remark=f"{unfinished:,} not wholly judged" if unfinished else "",
@@ -221,6 +227,9 @@ class _CurvePanes:
 
     def table(self) -> Grid:
         series = self.known
+        if not any(has_answers(self.report, points[0]) for points in self.points.values()):
+            series = [name for name in series if name != "pass_at_k"] or series
+        intervals = "" if self.best == "pass_at_k" else ", with 95% intervals for these problems"
         columns = ["curve", "K", *map(self._series_name, series)]
         if any(len(points) > 1 for points in self.points.values()):
             columns += [f"{self._series_name(name)}, K=1" for name in series]
@@ -234,7 +243,7 @@ class _CurvePanes:
             tab="Curves",
             columns=columns,
             rows=rows,
-            caption=f"{self.metric}@K in percent, with 95% intervals for these problems.",
+            caption=f"{self.metric}@K in percent{intervals}.",
             subjects=self._subjects(list(self.points)),
             for_annotators=True,
         )

@@ -388,7 +388,8 @@ def _slice_pane(source: Source, by: str, slices: list[tuple[str, Slice, Flags]])
             ]
         )
     columns = [by, "labelled", "FPR", "FNR"]
-    return Grid(tab="Mistakes", title=f"By {by}", columns=columns, rows=rows)
+    caption = "'labelled' counts rollouts, so a label also counts for each duplicate of its CoT."
+    return Grid(tab="Mistakes", title=f"By {by}", columns=columns, rows=rows, caption=caption)
 
 
 def panes(report: Part, source: Source) -> Iterator[Pane]:

@@ -92,11 +92,12 @@ class Builder:
         few_unread = blindness.few_unread(analysis)
         if viewpoint.annotator is not None:
             analysis = self._in_batches(analysis, viewpoint.annotator)
-        source = Source(self._db, analysis, ReportOptions(cases=0))
+        is_for_annotator = viewpoint.annotator is not None
+        source = Source(self._db, analysis, ReportOptions(cases=0), is_for_annotator)
         report = build.report_from(source)
         panes = [*build.panes_of(report, source), *_advice(report)]
         label_count = len(analysis.labelled.first_labels)
-        if viewpoint.annotator is not None:
+        if is_for_annotator:
             harmless = [pane for pane in panes if pane.for_annotators]
             return Board(harmless, stamp, label_count, few_unread)
         panes += comparison_panes(source)

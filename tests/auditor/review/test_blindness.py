@@ -69,6 +69,15 @@ def test_totals_give_away_the_last_few_unread_cases(audit, unread, blind):
     assert is_blind(audit, "a") == blind
 
 
+def test_a_curve_gives_away_its_few_unread_cases_however_large_the_file(audit):
+    eight_cases(audit)
+    audit.add(row(id=f"copy{n}", run="weak", response="Same.", votes="y") for n in range(9))
+    with closing(audit._review_session("ana", "conflicts")) as session:
+        session.analysis_to_show()
+    assert not is_blind(audit, "copy7")
+    assert is_blind(audit, "a")
+
+
 def test_figures_tell_nothing_of_a_case_that_has_no_votes_yet(audit):
     eight_cases(audit, votes="")
     audit.label("a", "sound", "ana")

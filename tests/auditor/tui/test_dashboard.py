@@ -3,7 +3,7 @@ import os
 import re
 import signal
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
@@ -225,6 +225,23 @@ async def test_an_annotator_sees_no_count_and_opens_no_case(audit):
         await pilot.press("escape")
         assert pilot.app.screen is pilot.app.review
     session.close()
+
+
+@pytest.mark.parametrize("task", ["maths", "proof"])
+@pytest.mark.parametrize("labelled", [[], labelled_rows() + labelled_rows()])
+async def test_an_annotator_is_not_shown_the_judges_own_curves(audit, labelled, task):
+    audit.add([*labelled, *(row(votes="n", run="rejected") for _ in range(8))], task=task)
+    fit(audit, annotator="ana")
+    panes = board.last_kept(audit._db, Viewpoint("j", False, "ana")).panes
+    names = [trace.name for pane in panes for trace in getattr(pane, "traces", [])]
+    names += [column for pane in panes for column in getattr(pane, "columns", [])]
+    assert names
+    assert not any("judge" in name or "Unaudited" in name for name in names)
+    with closing(audit._review_session("ana")) as session:
+        async with ReviewApp(session).run_test() as pilot:
+            await pilot.press("d", "2")
+            await settle(pilot)
+            assert "rejected" in screen(pilot)
 
 
 async def test_a_running_judge_is_followed_and_its_curve_looks_partial(audit):

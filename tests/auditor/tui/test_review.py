@@ -429,7 +429,8 @@ async def test_the_dashboard_follows_a_colleagues_labels(demo, demo_key):
     async with reviewing(demo, size=(200, 50)) as (pilot, _):
         await press(pilot, "d")
         await settle(pilot)
-        assert "Unaudited CoT-Pass@K" in screen(pilot)
+        assert "Pass@K" in screen(pilot)
+        assert "udited CoT-Pass@K" not in screen(pilot)
         for case in demo.next_cases(20, "ben"):
             demo.label(case.id, demo_key[case.id], "ben")
         pilot.app.screen.poll()
