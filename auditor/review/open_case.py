@@ -32,6 +32,7 @@ class OpenCase:
         self._annotator = annotator
         self.case = case
         self.earlier = recording.own_label(db, case.id, annotator)  # the person's label on it
+        self._shown_ruling = recording.ruling_on(db, case.id)
         self._reading = self._which_reading(undone, to_adjudicate)
         self.draft = self._starting_draft(self.edited or undone)
         self.opened_at = time.monotonic()  # moved on by the time spent on other screens
@@ -154,6 +155,17 @@ class OpenCase:
             raise AuditError(
                 f"Another screen has just labelled this case as {self._annotator}."
                 " To replace that label, press the key again."
+            )
+
+    def refuse_if_settled_meanwhile(self) -> None:
+        """Raise if an adjudication would replace one that was not shown. A second try will pass."""
+        shown = self._shown_ruling
+        ruling = recording.ruling_on(self._db, self.case.id)
+        self._shown_ruling = ruling
+        if self.is_adjudication and ruling and ruling != shown and ruling != self.earlier:
+            raise AuditError(
+                f"{ruling.annotator} has just adjudicated this case as {ruling.verdict}."
+                " To overrule that, press the key again."
             )
 
     def save_details(self, screen: int) -> Label | None:

@@ -92,6 +92,16 @@ def labels_on(db: Database, rollout_id: str) -> list[Label]:
     return _standing_on_cot(db, rollouts.number_of(db, rollout_id))
 
 
+def ruling_on(db: Database, rollout_id: str) -> Label | None:
+    """Return the adjudication that settles this CoT, if there is one."""
+    rulings = [
+        label
+        for label in labels_on(db, rollout_id)
+        if label.role == "adjudication" and label.verdict != "unsure"
+    ]
+    return max(rulings, key=lambda label: label.at, default=None)
+
+
 def own_label(db: Database, rollout_id: str, annotator: str) -> Label | None:
     """Return the label that this person's next one would replace.
 

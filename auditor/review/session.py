@@ -100,7 +100,7 @@ class ReviewSession:
         judge_name = self._judge.name if self._judge else None
         order = Order(self.annotator, queue, judge_name, trust_labels, overlap, runs=run)
         self.upcoming = Upcoming(db, snapshot, order, serves=with_queue and not db.read_only)
-        self._look_back()
+        self.look_back()
         if tour and queue == "auto" and not labels.labelled(db):
             with suppress(AuditError):  # their run may have been removed
                 self.upcoming.cases.extend(map(self._load_case, tour.first_cases))
@@ -155,9 +155,23 @@ class ReviewSession:
         if self.upcoming.to_go:
             self.upcoming.to_go = self.unanimous_wanted()
         case = self._take_next()
+        while case and self._is_settled_conflict(case):
+            self._count_cases_left()
+            case = self._take_next()
         if case is not None:
             self._show(case)
         self.fetched = True
+
+    def _is_settled_conflict(self, case: Case) -> bool:
+        """A conflict may have been adjudicated elsewhere while it waited in this queue."""
+        return self.order.queue == "conflicts" and bool(recording.ruling_on(self.db, case.id))
+
+    @property
+    def has_queue_case(self) -> bool:
+        """Whether the open case is the queue's, and still wants a verdict."""
+        if self.case is None or self.by_hand:
+            return False
+        return not self._is_settled_conflict(self.case)
 
     def _take_next(self) -> Case | None:
         if not self.upcoming.serves:
@@ -340,7 +354,7 @@ class ReviewSession:
         reloaded = [self._load_case(case.id) for case in self.upcoming.cases]
         self.upcoming.cases = deque(case for case in reloaded if case.correct)
         opened.case = self._load_case(opened.case.id)
-        self._look_back()  # a pack may now have a case less
+        self.look_back()  # a pack may now have a case less
         if not opened.case.correct and not self.by_hand:
             self.advance()
         return changed
@@ -355,6 +369,7 @@ class ReviewSession:
         ahead = deque(case for case in self.upcoming.cases if not _has_same_cot(case, opened.case))
         with self.db.write():
             opened.refuse_if_labelled_meanwhile()
+            opened.refuse_if_settled_meanwhile()
             opened.clear_stored_draft()
             if ahead:
                 self._start_draft_of(ahead[0], opened.draft.folded)
@@ -403,13 +418,13 @@ class ReviewSession:
 
     def undo(self) -> bool:
         """Take back the last label and open its case again. Say whether there was one."""
-        self._look_back()
+        self.look_back()
         undone = self.last
         if undone is None:
             return False
         if recording.undo(self.db, self.annotator, self.order.screen) is None:
             return False
-        self._look_back()
+        self.look_back()
         self._interrupt(self._load_case(undone.case.id), undone=undone.label)
         self.by_hand = not self._is_back_in_queue(undone.label)
         self.brought_by = "undo"
@@ -422,7 +437,7 @@ class ReviewSession:
             return self.order.queue == "conflicts"
         return undone.origin != "picked" and self.earlier is None
 
-    def _look_back(self) -> None:
+    def look_back(self) -> None:
         """Read from the file which labels are the person's last, and how many they have given."""
         entries = recording.recently_labelled(self.db, self.annotator, self.order.screen)
         entries = entries[:MOST_RECENT]

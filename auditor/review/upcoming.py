@@ -43,7 +43,7 @@ class Upcoming:
         self._planner = ThreadPoolExecutor(1)
         self._renewed = time.time()
         self._seat: locks.Seat | None = None
-        if not db.read_only:
+        if serves:  # any other screen writes as a program does, so that all can undo its labels
             screens = itertools.chain(self._screens_with_cases(), itertools.count(1))
             screen, self._seat = next(self._free_seats(screens))
             self.order = replace(order, screen=screen)
@@ -68,7 +68,7 @@ class Upcoming:
     def renew(self, with_open_case: bool) -> None:
         """Extend the reservations now and then, or the cases would go back to the queue."""
         idle = time.time() - self._renewed  # the wall clock, which runs on through a suspend
-        if idle < RENEW_SECONDS:
+        if idle < RENEW_SECONDS or not self.serves:
             return
         self._renewed = time.time()
         order = self.order

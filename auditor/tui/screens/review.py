@@ -1,5 +1,6 @@
 """The screen where cases get their verdicts, and the way from one case to the next."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import BindingType
@@ -100,8 +101,10 @@ class ReviewScreen(CaseScreen):
             return has_case
         if self.session.read_only:
             return action not in ON_A_CASE | {"undo", "edit", "queue"}
-        if action == "dashboard":  # a pack has no curves
+        if action == "dashboard":  # a pack has no curves, votes or second looks
             return not self.session.is_pack
+        if self.session.is_pack and (action == "votes" or parameters == ("second-look",)):
+            return False
         if action == "queue":
             return self._may_switch_to(parameters[0])
         return has_case or action not in ON_A_CASE
@@ -199,7 +202,7 @@ class ReviewScreen(CaseScreen):
             self.last_bar.say(line(self._keys_on_open_case()))
             return
         keys = "u undo · E edit"
-        if not self._shows_votes:
+        if not self._shows_votes and not session.is_pack:
             keys += " · v votes"
         question = session.task.question if session.case else ""
         self.last_bar.show(session.last, question, keys)
@@ -229,6 +232,15 @@ class ReviewScreen(CaseScreen):
         else:
             corners = ["b browse · d dashboard"]
         self.last_bar.set_corner(*(line(text, "dim") for text in corners))
+
+    def on_screen_resume(self) -> None:
+        """A label given on another screen is the one that `u` now takes back."""
+        last = self.session.last
+        with suppress(AuditError):
+            self.session.look_back()
+        if self.session.last != last:
+            self._show_keys()
+            self._show_side()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._show_title)
@@ -364,10 +376,9 @@ class ReviewScreen(CaseScreen):
             return
         if not self.put_away():
             return
-        is_on_its_case = session.case is not None and not session.by_hand
-        if queue == session.order.queue and is_on_its_case:
-            return
         with self.telling("The queue cannot be changed"):
+            if queue == session.order.queue and session.has_queue_case:
+                return
             if queue == "second-look" and not session.second_looks():
                 self.notify(NO_SECOND_LOOK if session.labelled else "You have no label yet.")
                 return

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from auditor.review import recording
 from auditor.review.case_lists import most_telling
 from auditor.tui.requests import OpenCases, StartQueue
 from cot_audit_store import assignments
@@ -135,6 +136,62 @@ async def test_a_lead_adjudicates_and_undoes_without_reserving_a_case(missed):
         assert len(pilot.app.screen_stack) == 1
         assert pilot.app.lead.session is None
     assert assignments.assigned(missed._db) == []
+
+
+def three_conflicts(audit):
+    audit.add(row(id=name, votes="y") for name in "abc")
+    for name in "abc":
+        audit.label(name, "sound", "ana")
+        audit.label(name, "flawed", "bo")
+
+
+async def adjudicate_from_a_list(pilot, rollout_id):
+    await do(pilot, "d")
+    await list_cases(pilot, [rollout_id])
+    await do(pilot, "enter", "a", "y")
+
+
+async def test_the_queue_passes_over_conflicts_that_were_settled_from_a_list(audit):
+    three_conflicts(audit)
+    async with leading(audit) as pilot:
+        await ask(pilot, StartQueue("conflicts"))
+        session = pilot.app.session
+        session.upcoming.collect(wait=True)
+        second, third = (case.id for case in session.upcoming.cases)
+        await adjudicate_from_a_list(pilot, session.case.id)
+        await do(pilot, "escape", "escape")
+        await list_cases(pilot, [second])
+        await do(pilot, "enter", "a", "n")
+        await ask(pilot, StartQueue("conflicts"))
+        assert (session.case.id, session.cases_left) == (third, 1)
+
+
+async def test_a_colleagues_adjudication_is_not_overruled_unseen(audit):
+    three_conflicts(audit)
+    async with leading(audit) as pilot:
+        await ask(pilot, StartQueue("conflicts"))
+        open_id = pilot.app.session.case.id
+        recording.record(audit._db, open_id, "cy", {"verdict": "flawed"}, adjudicates=True)
+        await do(pilot, "y")
+        assert "cy has just adjudicated this case as flawed" in screen(pilot)
+        assert own_label(audit, open_id, "lee") is None
+        await do(pilot, "y")
+    assert own_label(audit, open_id, "lee").role == "adjudication"
+
+
+async def test_undo_in_the_queue_takes_back_a_later_label_from_a_list(audit):
+    audit.add(row(id=f"r{n}", votes="y") for n in range(20))
+    audit.label("r0", "flawed", "ana")
+    async with leading(audit) as pilot:
+        await ask(pilot, StartQueue("random"))
+        await do(pilot, "n")
+        earlier = pilot.app.session.last.case.id
+        await adjudicate_from_a_list(pilot, "r0")
+        await ask(pilot, StartQueue("random"))
+        assert pilot.app.session.last.case.id == "r0"
+        await do(pilot, "u")
+    assert own_label(audit, "r0", "lee") is None
+    assert own_label(audit, earlier, "lee").verdict == "flawed"
 
 
 @pytest.mark.parametrize("way_out", ["escape", "q"])

@@ -104,7 +104,11 @@ async def test_a_pack_counts_its_cases_and_says_when_to_send_it_back(demo, tmp_p
     with Audit(tmp_path / "ana.db") as pack:
         async with reviewing(pack) as (pilot, _):
             await press(pilot, "y")
-            assert "1 of 2 labelled" in screen(pilot)
+            before = screen(pilot)
+            assert "1 of 2 labelled" in before
+            assert "votes" not in before
+            await press(pilot, "v", "L")
+            assert screen(pilot) == before
             await press(pilot, "n")
             assert "2 of 2 labelled" in screen(pilot)
             assert "send this file back" in screen(pilot)

@@ -28,7 +28,7 @@ def test_the_demo_uses_a_scratch_copy_and_ends_with_the_report(tmp_path, monkeyp
     with Terminal(["-m", "auditor", "demo"], (100, 30)) as terminal:
         terminal.wait_for(re.compile(rb"Show the first case"))
         for keys, shown in [
-            (b"\r", rb"step 1 of"),
+            (b"\r", rb"denominators are"),  # which the card covers
             (b"y", rb"The judge is wrong here"),
             (b"\r", rb"1 labelled"),
             (b"n", rb"You caught the judge"),
