@@ -15,7 +15,7 @@ from auditor.report.panes import Cell, Grid, Line, OtherJudge, Pane, Prose, Span
 from auditor.report.section import Source
 from auditor.report.sections import agreement, people
 from auditor.report.sections.cases import reasons
-from auditor.report.sections.rates import Rates
+from auditor.report.sections.rates import Rates, error_rates
 from auditor.report.wording import NO_FIGURE, briefly, sign, signed
 from auditor.stats.arrays import Flags, Integers
 from auditor.stats.comparison import extended_confusion, vote_strata
@@ -140,6 +140,9 @@ class _Contest:
         have_voted = all(each.rated_votes[self.inside, :2].any() for each in involved)
         if not (self.can_rate and rows.any() and have_voted):
             return {"fpr": None, "fnr": None}
+        if minus is None and self._half is None and not entrant.is_extended:
+            # The report's own draws of the missing votes, so that a rate has one value.
+            return error_rates(self.analysis.of_judge(entrant.judge).pooled, MAJORITY)
         own = self._confusion(entrant, rows)
         fpr = own.fpr
         fnr = own.fnr

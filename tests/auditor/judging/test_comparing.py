@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from auditor import AuditError
+from auditor.report.sections.rates import pooled
 from auditor.review.recording import labels_on
 from tests.rows import row
 from tests.scripted import NO, YES, prompt_of
@@ -27,6 +28,15 @@ def test_fully_labelled_rates_are_counts(cli, audit):
     assert "b minus a" in cli("compare").stdout
     with pytest.raises(AuditError, match="two judges"):
         audit.compare("a")
+
+
+def test_a_rate_is_the_reports_although_missing_votes_are_drawn(audit):
+    tallies = cycle(["yn-", "y--", "nn-", "yyy", "n-y"])
+    audit.add(two_judges(next(tallies), "y", label="yn"[n % 2], problem=n) for n in range(60))
+    compared = audit.compare("a", "b")["judges"][0]
+    reported = pooled(audit.report("a")["rates"])
+    assert reported["fpr"]["low"] < reported["fpr"]["high"]
+    assert (compared["fpr"], compared["fnr"]) == (reported["fpr"], reported["fnr"])
 
 
 def test_the_halves_split_the_problems(audit):
