@@ -61,7 +61,7 @@ SET: dict[str, Prior] = {
     "accuracy squared": Normal(mean=0, spread=0.35),
     "votes x accuracy": Normal(mean=0, spread=0.2),
     "run": Normal(mean=0, spread=0.4),
-    "votes x run": Normal(mean=0, spread=0.15),
+    "votes x run": Normal(mean=0, spread=0.7),  # a judge may be nearly blind on one run
     "benchmark": Normal(mean=0, spread=0.3),
     "progress": Normal(mean=0.15, spread=0.4),
     "progress x run": Normal(mean=0, spread=0.25),
