@@ -20,6 +20,7 @@ from auditor.stats.soundness.likelihood import GRID, Likelihood, Sample
 from auditor.stats.soundness.shifting import Shifting
 from auditor.stats.soundness.shifts import KINDS
 from auditor.stats.sums import total_by
+from auditor.stats.threads import one_thread
 
 MOST_CHAINS = 48
 FEWEST_CHAINS = 8
@@ -133,6 +134,7 @@ class _Sampler:
         return np.asarray(sound[np.unique(weights.curve)])
 
 
+@one_thread()
 def draw_parameters(sample: Sample, draws: int, rng: Generator) -> Draws:
     """Returns draws from the posterior. While the chains disagree, it runs them for longer."""
     if len(sample) > NORMAL_FROM and not sample.model.design.parts:

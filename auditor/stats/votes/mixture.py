@@ -13,6 +13,7 @@ import numpy as np
 
 from auditor.stats.arrays import Floats, Integers
 from auditor.stats.hamiltonian import hamiltonian
+from auditor.stats.threads import one_thread
 
 # The chains start near the mode, which lies to one side of most of the posterior. They need some
 # twenty turns to get away from it, so they are few and long, and their first turns are dropped.
@@ -35,6 +36,7 @@ class Mixture:
     likelihood: Floats  # rows x kinds
     count: Floats  # rows x 1
 
+    @one_thread()
     def draw(self, draws: int, rng: np.random.Generator) -> Floats:
         """Returns at least so many draws of the shares: bands x kinds x draws."""
         mode, root = self._laplace()
