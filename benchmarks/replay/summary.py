@@ -12,7 +12,7 @@ from benchmarks.replay.sets import Row
 from benchmarks.tables import print_row, start_table
 from tests.helpers.simulation import covered, error, width
 
-HELD_OUT = "false-positives"  # never used to choose anything, and left out of the totals
+HELD_OUT = "false-positives"  # of the learned priors, and left out of the totals
 BUDGETS = ("100", "200")
 BySet = dict[str, list[Row]]
 
@@ -30,21 +30,27 @@ def _covered(runs: list[Row], *budgets: str) -> float:
     return float(covered(_points(runs, *budgets)[:, 1:]).mean())
 
 
-def _errors(results: dict[str, BySet]) -> None:
-    columns = ("error", "earlier version", "ratio", "ppi-python", "ratio", "earlier covers")
-    start_table("The curves after 200 labels, in points", "set", *columns)
+def _error_of(runs: list[Row]) -> float:
+    return error(_points(runs, "200")[:, 1:])
+
+
+def _error_of_ppi(runs: list[Row]) -> float:
+    return float(np.sqrt(np.mean([miss**2 for run in runs for miss in run["misses"]])))
+
+
+RIVALS = {"earlier": _error_of, "ppi": _error_of_ppi}
+
+
+def _errors(results: dict[str, BySet], rival: str) -> None:
+    start_table("The curves' error after 200 labels, in points", "set", "ours", rival, "ratio")
     ratios = []
     for name, runs in results["perfect"].items():
-        earlier = results["earlier"][name]
-        ours, before = (error(_points(one, "200")[:, 1:]) for one in (runs, earlier))
-        ppi = np.sqrt(np.mean([miss**2 for run in results["ppi"][name] for miss in run["misses"]]))
-        ratios += [[ours / before, ours / ppi]] * (name != HELD_OUT)
-        against = [
-            text for one in (before, ppi) for text in (f"{100 * one:.1f}", f"{ours / one:.2f}")
-        ]
-        print_row([name, f"{100 * ours:.1f}", *against, f"{_covered(earlier, '200'):.0%}"])
-    first, second = np.exp(np.log(ratios).mean(axis=0))
-    print_row(["geometric mean", "", "", f"{first:.2f}", "", f"{second:.2f}", ""])
+        ours = _error_of(runs)
+        theirs = RIVALS[rival](results[rival][name])
+        print_row([name, f"{100 * ours:.1f}", f"{100 * theirs:.1f}", f"{ours / theirs:.2f}"])
+        if name != HELD_OUT:
+            ratios.append(ours / theirs)
+    print_row(["geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}"])
 
 
 def _coverage(reader: str, sets: BySet) -> None:
@@ -114,8 +120,9 @@ def print_tables(paths: list[Path]) -> None:
     for path in paths:
         for run in map(json.loads, path.read_text("utf-8").splitlines()):
             results[run["method"]][run["set"]].append(run)
-    if {"perfect", "earlier", "ppi"} <= results.keys():
-        _errors(results)
+    for rival in RIVALS:
+        if "perfect" in results and rival in results:
+            _errors(results, rival)
     for reader in ("perfect", "careless"):
         if reader in results:
             _coverage(reader, results[reader])
