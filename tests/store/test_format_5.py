@@ -6,12 +6,13 @@ from collections import Counter
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 
 from auditor import Audit, AuditError
 from tests.store.test_formats import lines, select, structure
 
-DRAWN = (".p_sound.", ".histogram.", "_percent.", ".low.", ".high.")
+DRAWN = (".histogram.", "_percent.", ".low.", ".high.")
 
 
 @pytest.fixture
@@ -53,6 +54,15 @@ def check_same(now, then, place="."):
         assert now == then, place
 
 
+def moves_in_p_sound(now, then):
+    """Takes `p_sound` out of the rows. It is not stored, but is the estimate of today's model."""
+    moves = []
+    for new_row, old_row in zip(now, then, strict=True):
+        if old_row.get("p_sound") is not None:
+            moves.append(abs(new_row.pop("p_sound") - old_row.pop("p_sound")))
+    return moves
+
+
 def numbers_in(text):
     """Counts the whole numbers, and so leaves out versions and estimates."""
     return Counter(re.findall(r"(?<= )\d+(?= )", text))
@@ -71,7 +81,9 @@ def test_it_holds_all_that_it_held_and_gives_the_same_report(opened, old):
     for row in known:
         for own in ("passed", "source_correct"):  # CSV gives these flags back as text
             row.pop(own, None)
-    check_same(lines(old / "now.jsonl"), known)
+    now = lines(old / "now.jsonl")
+    assert np.mean(moves_in_p_sound(now, known)) < 0.15
+    check_same(now, known)
     then = json.loads((old / "report.json").read_text())
     del then["provenance"]["version"]
     del then["answer"], then["findings"]  # which quote estimates
