@@ -19,15 +19,20 @@ from auditor.cli.common import (
 from auditor.cli.flags import options_of
 from auditor.options import ReportKeywords
 
+CHECK_FAILED = 3  # the exit code. Errors have 1, and wrong options 2
+
 
 @main.command()
 @options_of(ReportKeywords)
 @judge_option
 @trust_option
 @click.option("--full", is_flag=True, help="Print every K and every case, however many curves.")
+@click.option(
+    "--check", is_flag=True, help="Exit with 3 if an alarm stands or the judge is not good enough."
+)
 @json_option
 @db_option
-def report(as_json: bool, full: bool, db: Path, **options: Any) -> None:
+def report(as_json: bool, full: bool, check: bool, db: Path, **options: Any) -> None:
     """Show Pass@K, CoT-Pass@K and the judge's error rates."""
     with Audit(db, create=False) as audit:
         result = audit.report(**options)
@@ -39,3 +44,7 @@ def report(as_json: bool, full: bool, db: Path, **options: Any) -> None:
         show(render_report(result, full=full))
     if options["out"]:
         note(f"Wrote the report to {options['out']}. Open {options['out'] / 'report.html'}.")
+    if check and result["failed_checks"]:
+        for failure in result["failed_checks"]:
+            note(f"The check fails. {failure}")
+        raise click.exceptions.Exit(CHECK_FAILED)

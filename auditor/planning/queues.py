@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auditor.planning.lookout import Lookout, Watched
 from auditor.planning.value import Aim, Candidates, LabelValues
 from auditor.stats.arrays import Flags, Floats, Integers, distinct_rows
 from auditor.stats.population import Population, Readings
-from auditor.stats.rules import UNDECIDED, decide
+from auditor.stats.rules import ACCEPT, UNDECIDED, decide
 from auditor.stats.soundness.design import Design
 from auditor.stats.soundness.parameters import FLAWED, SOUND
 from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.terms import MAJORITY
 
+ACCEPTED = "accepted"  # the reason of a draw from what the judge accepts
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 # In a team, a share of the cases are a colleague's, to measure agreement: less once it is known.
 AGREEMENT_KNOWN = 50  # CoTs read twice
@@ -76,6 +78,7 @@ class Request:
     in_hand: list[int] = field(default_factory=list)  # of those held: this person's
     among: Flags | None = None  # for each correct rollout, whether its CoT may be served
     aims: list[Aim] = field(default_factory=list)  # of the claims
+    watched: list[Watched] = field(default_factory=list)  # the training runs
 
 
 def overlap_share(wanted: float, read_twice: int) -> float:
@@ -145,7 +148,7 @@ class _Pool:
         return originals
 
     def take(self, rollout: int, reason: str, probability: float | None = None) -> Pick:
-        self.free[rollout] = False
+        self.free[self.population.original[rollout]] = False
         return Pick(rollout, reason, probability)
 
     def _overlaps_in(self, turns: int) -> int:
@@ -190,6 +193,43 @@ class _Urn:
         probability = copies / self._left
         self._left -= copies
         return pool.take(rollout, "random", probability)
+
+
+class _AcceptedDraws:
+    """Draws uniformly from what the judge accepts at a checkpoint, for the alarm.
+
+    A case is the rollout that was drawn, since the original of its CoT may be at another one.
+    """
+
+    def __init__(self, pool: _Pool, request: Request) -> None:
+        self._pool = pool
+        population = pool.population
+        is_accepted = decide(MAJORITY, population.votes_of(request.judge)) == ACCEPT
+        self._rollouts = np.flatnonzero(is_accepted & pool.allowed)
+        self._curve = population.curve[self._rollouts]
+        is_open = np.bincount(self._curve, minlength=len(population.curve_run)) > 0
+        self._lookout = Lookout(request.watched, is_open)
+        for rollout in request.held:
+            if is_accepted[rollout]:
+                self._lookout.note(int(population.curve[rollout]))
+
+    def urgent(self) -> Pick | None:
+        return self._draw(self._lookout.urgent)
+
+    def usual(self, turn: int) -> Pick | None:
+        return self._draw(lambda: self._lookout.usual(turn))
+
+    def _draw(self, next_curve: Callable[[], int | None]) -> Pick | None:
+        pool = self._pool
+        while (curve := next_curve()) is not None:
+            rollouts = self._rollouts[self._curve == curve]
+            originals = pool.population.original[rollouts]
+            rollouts = rollouts[pool.free[originals] & pool.unread[originals]]
+            if len(rollouts):
+                self._lookout.note(curve)
+                return pool.take(int(pool.rng.choice(rollouts)), ACCEPTED)
+            self._lookout.close(curve)
+        return None
 
 
 def _group_weights(pool: _Pool, readings: Readings, wanted: Flags) -> Floats:
@@ -319,7 +359,8 @@ class _Greedy:
         """Allows for a case that has just been taken, by whatever rule."""
         self._pool.note_as_read([pick.rollout])
         self._in_hand |= self._problem == self._pool.population.problem[pick.rollout]
-        for candidate in self._candidate[self._originals == pick.rollout]:
+        original = self._pool.population.original[pick.rollout]
+        for candidate in self._candidate[self._originals == original]:
             self._values.assume_read(int(candidate))
 
 
@@ -327,10 +368,17 @@ class _Auto:
     """The `auto` queue: mostly the best cases, with some for other needs at fixed turns."""
 
     def __init__(
-        self, pool: _Pool, greedy: _Greedy, design: Design, readings: Readings, disputed: Flags
+        self,
+        pool: _Pool,
+        greedy: _Greedy,
+        for_alarm: _AcceptedDraws,
+        design: Design,
+        readings: Readings,
+        disputed: Flags,
     ) -> None:
         self._pool = pool
         self._greedy = greedy
+        self._for_alarm = for_alarm
         self._unanimous = ~disputed & pool.unread
         self._unanimous_owed = unanimous_wanted(readings, disputed)
         self._flawed = np.zeros_like(disputed)
@@ -341,9 +389,11 @@ class _Auto:
         """Tries each kind of case in order, and takes the first that is due and to be had."""
         return (
             self._owed_unanimous()
+            or self._for_alarm.urgent()
             or self._random(turn)
             or self._pool.overlapping(turn)
             or self._check(turn)
+            or self._for_alarm.usual(turn)
             or self._on_an_unread_curve()
             or self._greedy.best(np.ones_like(self._pool.free))
             or _Urn(self._pool).draw()
@@ -412,7 +462,7 @@ def model_picks(
     if not (wanted & pool.free).any():
         return []
     greedy = _Greedy(pool, design, readings, request, wanted, disputed)
-    auto = _Auto(pool, greedy, design, readings, disputed)
+    auto = _Auto(pool, greedy, _AcceptedDraws(pool, request), design, readings, disputed)
 
     def choose(turn: int) -> Pick | None:
         if queue == "auto":

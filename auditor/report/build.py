@@ -13,6 +13,7 @@ from auditor.report.panes import Pane
 from auditor.report.section import Conclusion, Method, Note, Place, Section, Source, Topic, View
 from auditor.report.sections import (
     agreement,
+    alarms,
     blind,
     calibration,
     cases,
@@ -37,6 +38,7 @@ from auditor.report.sections import (
     slices,
     summaries,
     theorem,
+    training,
     vote_counts,
 )
 from auditor.report.selection import ReportOptions
@@ -65,6 +67,8 @@ class Sections(TypedDict):
     model_free: model_free.Figures
     rates: rates.Figures
     curve_errors: curve_errors.Figures
+    alarms: alarms.Figures
+    training: training.Figures
     blind: blind.Figures
     scores: scores.Figures
     calibration: calibration.Figures
@@ -98,6 +102,7 @@ class Answer(TypedDict):
 
 class Prose(TypedDict):
     warnings: list[str]
+    failed_checks: list[str]
     answer: Answer
     findings: list[str]
     methods: str
@@ -133,6 +138,7 @@ def with_prose(source: Source, figures: Any) -> Report:
     methods = [sentence.text for sentence in sentences if isinstance(sentence, Method)]
     prose: Prose = {
         "warnings": warnings,
+        "failed_checks": [conclusion.failure for conclusion in conclusions if conclusion.failure],
         "answer": {
             "judge": " ".join(_answers(conclusions, Topic.JUDGE)),
             "curves": _answers(conclusions, Topic.CURVES) + weakness,

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from auditor.estimates.analysis import Analysis
+from auditor.estimates.training import Training
 from auditor.report.behind import Behind
 from auditor.report.blocks import Block
 from auditor.report.drawing import Chart
@@ -42,6 +43,10 @@ class Source:
     def behind(self) -> Behind:
         """Finds the cases behind a number of the dashboard."""
         return Behind(self.db, self.analysis)
+
+    @cached_property
+    def training(self) -> Training:
+        return Training(self.analysis)
 
     def once(self, figures: Callable[["Source"], T]) -> T:
         """A section's figures, worked out once however many other sections need them."""
@@ -106,6 +111,7 @@ class Charts:
 class Topic(IntEnum):
     """What a sentence is about. Sentences are told in this order, and then in that of sections."""
 
+    ALARMS = auto()
     SAMPLE = auto()
     ANNOTATORS = auto()
     MODEL = auto()
@@ -132,6 +138,7 @@ class Conclusion:
     findings: Sequence[str] = ()
     warning: str | None = None  # what must be known before any figure is believed
     weakness: str | None = None  # ends the sentence "The estimate is weak: ..."
+    failure: str | None = None  # why `report --check` fails
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,7 @@ def _request(
     db: Database, analysis: "Analysis", order: Order, count: int, skipped: Collection[int]
 ) -> "Request":
     """Tell the planner what is reserved, and what this person has read or must not be given."""
+    from auditor.estimates.training import Training
     from auditor.planning.queues import Request
     from auditor.planning.value import Aim
 
@@ -170,6 +171,10 @@ def _request(
     passed_over += snapshot.replaced  # nobody's hours should go to an unreported curve
     read = analysis.labelled.read_by(annotator)
     repeatable = set(_repeatable(db, analysis, annotator)).difference(passed_over)
+    aims = [Aim(snapshot.compared_by(claim), claim.k) for claim in snapshot.claims]
+    # Claims say what the labels are for, unless the user has asked for certain runs.
+    is_aimed = any(aim.pairs for aim in aims) and not order.runs
+    training_runs = Training(analysis).runs if order.queue == "auto" and not is_aimed else []
     return Request(
         count=count,
         judge=snapshot.column_of(analysis.judge),
@@ -181,7 +186,8 @@ def _request(
         overlap=order.overlap,
         in_hand=_positions(analysis, (assignment.rollout for assignment in in_hand)),
         among=snapshot.in_runs(order.runs) if order.runs else None,
-        aims=[Aim(snapshot.compared_by(claim), claim.k) for claim in snapshot.claims],
+        aims=aims,
+        watched=[run.watched for run in training_runs],
     )
 
 
@@ -190,7 +196,8 @@ def _plan(
 ) -> list[Assignment]:
     """Ask the planner for `count` cases. They are not yet reserved."""
     from auditor.estimates.analysis import Analysis
-    from auditor.planning.queues import model_picks, random_picks
+    from auditor.estimates.training import reason_for_draw
+    from auditor.planning.queues import ACCEPTED, model_picks, random_picks
 
     judge = judges.named(db, order.judge)
     analysis = Analysis(snapshot, labels.all_logs(db), judge, order.trust_labels)
@@ -205,6 +212,8 @@ def _plan(
     for position, reason, probability in picks:
         number = int(snapshot.numbers[position])
         votes = snapshot.votes_seen(position)
+        if reason == ACCEPTED and judge:
+            reason = reason_for_draw(judge)
         planned.append(Assignment(number, order.annotator, order.queue, reason, votes, probability))
     return planned
 

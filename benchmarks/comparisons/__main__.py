@@ -51,8 +51,9 @@ def print_tables(results: Path) -> None:
             points = [f"{100 * share:.1f}" for share in (bias, error(values), width(values))]
             print_row([*names, f"{covered(values).mean():.1%}", *points])
         elif len(values):
-            plain.append([*names, f"{values.mean():.3f}", f"{np.quantile(values, 0.95):.3f}"])
-    start_table("Other results", *heading, "mean", "95th percentile")
+            spread = np.quantile(values, [0.5, 0.95], method="higher")
+            plain.append([*names, *(f"{value:.3f}" for value in (values.mean(), *spread))])
+    start_table("Other results", *heading, "mean", "median", "95th percentile")
     for cells in plain:
         print_row(cells)
 

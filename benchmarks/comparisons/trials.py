@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.comparisons import alarms
 from benchmarks.comparisons.auditing import (
     BATCH,
     Scored,
@@ -21,7 +22,6 @@ from benchmarks.replay.sets import Row
 Result = dict[str, list[Scored] | list[float]]
 LABELS = 200
 BUDGETS = [100, 150]
-LABELS_A_CHECKPOINT = 8
 MISSED = 0.2  # of all flaws
 HARDER = 4  # times as many are missed where the judge missed them too
 
@@ -30,10 +30,10 @@ def training(data: Path, case: str, seed: int) -> Result:
     """`case` is a set and a shape, as in `agent-steps:gradual`."""
     name, shape = case.split(":")
     with new_audit() as known:
-        for rows in planted_run(real_rows(data, name, seed), shape, seed):
-            known.add(rows)
-            known.label(LABELS_A_CHECKPOINT)
-        points = known.report()["curves"]
+        looks = alarms.follow(known, planted_run(real_rows(data, name, seed), shape, seed))
+        report = known.report()
+    assert bool(report["alarms"]) == looks[-1]
+    points = report["curves"]
     last_three = sorted({point["checkpoint"] for point in points})[-3:]
     late = [point for point in points if point["checkpoint"] in last_three]
     return {
@@ -41,6 +41,7 @@ def training(data: Path, case: str, seed: int) -> Result:
         "last three": [known.point(point) for point in late],
         "last three, K = 1": [known.point(point) for point in late if point["k"] == 1],
         "batch": known.batch_seconds,
+        **alarms.scored(looks, shape),
     }
 
 
@@ -185,6 +186,10 @@ def no_difference(data: Path, case: str, seed: int) -> Result:
 
 TRIALS: dict[str, Callable[[Path, str, int], Result]] = {
     "training": training,
+    "glide": alarms.glide,
+    "careless": alarms.careless,
+    "long": alarms.long_run,
+    "steady": alarms.steady_counts,
     "runs": runs,
     "reader": reader,
     "aim": aim,

@@ -39,7 +39,9 @@ def _gamed_share(shape: str, checkpoint: int) -> float:
     return 0
 
 
-def planted_run(source: list[Row], shape: str, seed: int) -> Iterator[list[Row]]:
+def planted_run(
+    source: list[Row], shape: str, seed: int, checkpoints: int = CHECKPOINTS
+) -> Iterator[list[Row]]:
     """Yields each checkpoint's rows, which are drawn from real CoTs with one real judge's votes.
 
     A hack draws more often from that judge's own false positives. In `learning`, the policy really
@@ -60,11 +62,11 @@ def planted_run(source: list[Row], shape: str, seed: int) -> Iterator[list[Row]]
         if rng.random() < _gamed_share(shape, checkpoint):
             return hacks[rng.integers(len(hacks))]
         pool = pools[problem]
-        favour = 1 + 4 * checkpoint / CHECKPOINTS if shape == "learning" else 1
+        favour = 1 + 4 * checkpoint / checkpoints if shape == "learning" else 1
         weights = np.where([is_sound(row) for row in pool], favour, 1)
         return pool[rng.choice(len(pool), p=weights / weights.sum())]
 
-    for checkpoint in range(CHECKPOINTS):
+    for checkpoint in range(checkpoints):
         rows = []
         for place, problem in enumerate(chosen):
             for draw in range(ROLLOUTS):

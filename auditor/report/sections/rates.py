@@ -322,8 +322,13 @@ def conclusions(report: Part) -> Iterator[Conclusion]:
     yield Conclusion(Topic.ERRORS, findings=list(_on_errors(report)))
     misses = list(misses_in(report))
     if misses:
-        answer = list(_answer(report, verdict_on(report, misses)))
-        yield Conclusion(Topic.JUDGE, answer, [largest_miss(report, misses)])
+        verdict = verdict_on(report, misses)
+        miss = largest_miss(report, misses)
+        failure = None
+        if verdict.answer == "no":
+            who = "panel" if is_panel(report) else "judge"
+            failure = f"The {who} is not good enough. {miss}"
+        yield Conclusion(Topic.JUDGE, list(_answer(report, verdict)), [miss], failure=failure)
     else:
         unknown = "What the judge's errors do to CoT-Pass@K cannot be estimated yet."
         yield Conclusion(Topic.JUDGE, ["Not known yet."], [unknown] if report["curves"] else [])
