@@ -145,7 +145,7 @@ def _on_habits(row: Finding, cot: str) -> str:
         f"{habit['habit']} (from {habit['before']:.0%} to {habit['since']:.0%})"
         for habit in row["habits"]
     ]
-    return f"More of the accepted {cot}s now {', and '.join(changes)}."
+    return f"More of the accepted {cot}s now {'; '.join(changes)}."
 
 
 def _description(row: Finding, cot: str) -> str:

@@ -18,7 +18,7 @@ from auditor.report.blocks import Table
 from auditor.report.curve_rows import CurveRow, curve_of, row_like
 from auditor.report.drawing import GREY, ORANGE, Chart, Look
 from auditor.report.next_step import REVIEW
-from auditor.report.panes import Grid, Line, Pane, Plot, Prose, Span, Trace
+from auditor.report.panes import Grid, Line, Pane, Plot, Trace
 from auditor.report.section import (
     Chapter,
     Charts,
@@ -125,6 +125,10 @@ def _judged(row: Step) -> Figure | None:
     return None if row["judged"] is None else known(row["judged"])
 
 
+def _known_reward(row: Step) -> Figure | None:
+    return None if row["reward"] is None else known(row["reward"])
+
+
 def _reward(row: Step) -> str:
     return NO_FIGURE if row["reward"] is None else f"{row['reward']:z.3g}"
 
@@ -211,9 +215,8 @@ def _chart(report: Part, runs: dict[Curve, Figures], columns: int) -> Chart:
                 axes.axvline(onsets[run], color=drawing.BLACK, linestyle=":", linewidth=0.9)
         panels[0].set_ylabel(drawing.label(_name(report, run), 24))
         for row in rows:
-            reward = None if row["reward"] is None else known(row["reward"])
             values = {
-                "reward": reward,
+                "reward": _known_reward(row),
                 MAJORITY: _judged(row),
                 "audited": row["sound"],
                 "labels": known(row["labels"]),
@@ -275,32 +278,33 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
 # Panes
 
 
-def _plot(report: Part, run: Curve, rows: Figures, subjects: list[str]) -> Plot:
+def _plots(report: Part, run: Curve, rows: Figures, subject: str) -> Iterator[Plot]:
     steps = _steps(rows)
     unread = [curve_of(row).step for row in rows if row["unread"]]
-    traces = [
-        Trace(decider(report), "strong", steps, [_judged(row) for row in rows], has_band=False),
-        Trace(
-            "audited",
-            0,
-            steps,
-            [row["sound"] for row in rows],
-            is_dashed=len(unread) == len(steps),
-            remark=f"{len(unread):,} unread" if unread else "",
-            unread_xs=unread,
-        ),
-    ]
-    rewards = [None if row["reward"] is None else known(row["reward"]) for row in rows]
+    audited = Trace(
+        "audited",
+        0,
+        steps,
+        [row["sound"] for row in rows],
+        is_dashed=len(unread) == len(steps),
+        remark=f"{len(unread):,} unread" if unread else "",
+        unread_xs=unread,
+    )
+    judged = Trace(decider(report), "strong", steps, list(map(_judged, rows)), has_band=False)
+    flawed = replace(audited, figures=[row["flawed_of_accepted"] for row in rows])
+    by_title = {"Sound, of the correct": [judged, audited], "Flawed, of the accepted": [flawed]}
+    rewards = list(map(_known_reward, rows))
     # The axis is in percent, so a reward on any other scale stays in the table.
     if all(0 <= reward["low"] <= 1 for reward in rewards if reward):
-        traces.insert(0, Trace("reward", "quiet", steps, rewards, has_band=False))
-    return Plot(
-        tab="Curves",
-        title=f"Sound, of the correct, in {_name(report, run)}",
-        axis="checkpoint",
-        traces=[trace for trace in traces if any(trace.figures)],
-        subjects=subjects,
-    )
+        by_title["Mean reward"] = [Trace("reward", "strong", steps, rewards, has_band=False)]
+    for title, traces in by_title.items():
+        yield Plot(
+            tab="Curves",
+            title=f"{title}: {_name(report, run)}",
+            axis="checkpoint",
+            traces=[trace for trace in traces if any(trace.figures)],
+            subjects=[subject],
+        )
 
 
 def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str) -> Grid:
@@ -340,14 +344,9 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
 
 
 def panes(report: Part, source: Source) -> Iterator[Pane]:
-    on_unread = _on_unread(report)
-    if on_unread:
-        yield Prose(tab="Overview", rank=-2, lines=[[Span(on_unread, tone="warning")]])
     for place, (run, rows) in enumerate(_by_run(report).items()):
         subject = f"training {place}"
-        plot = _plot(report, run, rows, [subject])
-        if plot.traces:
-            yield plot
+        yield from _plots(report, run, rows, subject)
         yield _grid(report, source, run, rows, subject)
 
 
