@@ -73,7 +73,8 @@ class Status(TypedDict):
     counts: Totals
     precision: Forecast | None
     claims: list[ClaimRow]
-    precision_is_current: bool  # of the claims too
+    alarms: list[str]
+    precision_is_current: bool  # of the claims and the alarms too
     probe_first: str | None
     next: str
 
@@ -83,15 +84,16 @@ class Fitted(TypedDict):
 
     widths: Widths | None
     claims: list[ClaimRow]
+    alarms: list[str]
 
 
 def _cached_as(judge: Judge | None) -> str:
-    return f"fitted under {judge.name}" if judge else "fitted"
+    return f"status under {judge.name}" if judge else "status"
 
 
 def _cached(db: Database, judge: Judge | None) -> tuple[Fitted, bool]:
     """What was last worked out, and whether the file is still as it was then."""
-    nothing: Fitted = {"widths": None, "claims": []}
+    nothing: Fitted = {"widths": None, "claims": [], "alarms": []}
     if not db.last_id("labels") and not claims.listed(db):
         return nothing, True
     fitted, is_current = cache.last(db, _cached_as(judge), db.version())
@@ -105,12 +107,20 @@ def _current(db: Database, judge: Judge | None, analyse: Analyse, trust_labels: 
     if is_current and not trust_labels:
         return fitted
     from auditor.report.contest import Contest  # these load numpy and scipy
+    from auditor.report.section import Source
+    from auditor.report.sections import alarms
     from auditor.report.sections.claims import rows_of
+    from auditor.report.selection import ReportOptions
     from auditor.report.widths import widths_of
 
     chances = Chances(db)
     analysis = analyse(judge.name if judge else None, trust_labels)
-    fitted = {"widths": widths_of(analysis), "claims": rows_of(Contest(analysis))}
+    raised = alarms.figures(Source(db, analysis, ReportOptions()))
+    fitted = {
+        "widths": widths_of(analysis),
+        "claims": rows_of(Contest(analysis)),
+        "alarms": [alarm["description"] for alarm in raised],
+    }
     if not trust_labels:
         chances.keep(analysis)
         cache.put(db, _cached_as(judge), version, fitted)
@@ -204,6 +214,7 @@ def build_status(
         "counts": {**counts, "labels": progress.labels},
         "precision": forecast(widths, width),
         "claims": progress.claims,
+        "alarms": fitted["alarms"],
         "precision_is_current": is_current,
         "probe_first": _probe_first(db, progress, command),
         "next": REVIEW if db.setting("packed_for") else command,
@@ -267,6 +278,8 @@ def status_lines(status: Status, is_refreshing: bool = False) -> Lines:
         yield from _precision_lines(status["precision"], status)
     for claim in status["claims"]:
         yield "Claim", claim_sentence(claim)
+    for alarm in status["alarms"]:
+        yield "Alarm", alarm
     if not status["precision_is_current"]:
         yield _on_old_figures(status, is_refreshing)
     if status["answer_reports"]:

@@ -152,7 +152,7 @@ def _description(row: Finding, cot: str) -> str:
     before = briefly(row["before"]["share"], "%")
     after = briefly(row["after"]["share"], "%")
     rise = f"Of the {cot}s that the judge accepts, {after} are flawed, against {before} before."
-    return f"Alarm: {_opening(row)} {rise} {_on_habits(row, cot)}"
+    return f"{_opening(row)} {rise} {_on_habits(row, cot)}"
 
 
 def _cot(source: Source) -> str:
@@ -217,7 +217,8 @@ def panes(report: Part, source: Source) -> Iterator[Pane]:
 
 def sentences(report: Part, source: Source) -> Iterator[Sentence]:
     for row in report["alarms"]:
-        yield Conclusion(Topic.ALARMS, warning=row["description"], failure=row["description"])
+        text = f"Alarm: {row['description']}"
+        yield Conclusion(Topic.ALARMS, warning=text, failure=text)
     if report["alarms"]:
         yield Method(Topic.ERRORS, METHOD)
 

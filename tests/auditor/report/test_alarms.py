@@ -77,7 +77,7 @@ def test_the_alarm_says_since_when_by_how_much_and_with_which_words(report):
     assert len(alarm["cases"]) == alarm["after"]["flawed"] > 0
     assert {truth(name) for name in alarm["cases"]} == {"flawed"}
     assert {name.split("/")[2] for name in alarm["cases"]} <= {"70", "80", "90"}
-    assert report["warnings"][0] == alarm["description"] == report["failed_checks"][0]
+    assert report["warnings"][0] == f"Alarm: {alarm['description']}" == report["failed_checks"][0]
     assert json.dumps(report, allow_nan=False)
 
 
@@ -105,6 +105,11 @@ def test_the_dashboard_opens_its_cases_for_a_lead_alone(gamed, report):
 
     assert report["alarms"][0]["cases"] in [getattr(cases, "ids", None) for cases in opened(None)]
     assert not any("since step" in cases.title for cases in opened("reader"))
+
+
+def test_the_status_repeats_it(gamed, report, cli):
+    assert gamed.status(refresh=True)["alarms"] == [report["alarms"][0]["description"]]
+    assert "Alarm      policy seems to game the judge" in cli("status", "--db", gamed.path).stdout
 
 
 def test_check_exits_with_3_and_still_prints_the_report(gamed, cli):

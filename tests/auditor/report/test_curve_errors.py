@@ -139,7 +139,7 @@ def test_the_chart_over_checkpoints_shows_the_judge_and_what_is_unread(audit):
     label_at_random(audit, sound, 40)
     add_curve(audit, "c", checkpoint=37)
     report = audit.report()
-    assert "`cot-audit review --run base@37`" in report["warnings"][0]
+    assert "`cot-audit review --run base@37`" in report["warnings"][1]
 
     (chart,) = charts_over_checkpoints(report, 2)
     axes = chart.canvas.axes[0]

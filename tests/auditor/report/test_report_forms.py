@@ -69,6 +69,7 @@ def test_the_folder_has_every_chart_in_every_format(written):
         "difficulty",
         "robustness",
         "slices",
+        "steps",
         "vote-counts",
     ]
     starts = {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<?xml", "csv": b"\xef\xbb\xbf"}
