@@ -175,6 +175,10 @@ class VoteKeywords(ModelKeywords, total=False):
         str | None,
         Flag("A new judge's name, or a stored one to go on with.", names=["--name", "--judge"]),
     ]
+    load: Annotated[
+        PathLike | None,
+        Flag("Use the judge that `judge --save` wrote to this file.", metavar="FILE"),
+    ]
     votes: Annotated[
         int | None, Flag("Votes on each rollout. Default: 3.", names=["-n", "--votes"])
     ]
@@ -231,9 +235,24 @@ class BatchKeywords(ScopeKeywords, SendingKeywords, total=False):
 class JudgeKeywords(BatchKeywords, FunctionKeywords, total=False):
     """Every option of `judge`."""
 
+    save: Annotated[
+        PathLike | None,
+        Flag(
+            "Write the judge's prompt, rubric and settings to this file. Alone or with --name, do"
+            " only that.",
+            metavar="FILE",
+        ),
+    ]
+
 
 class ProbeKeywords(VoteKeywords, FunctionKeywords, SendingKeywords, total=False):
-    limit: Annotated[int | None, Flag("CoTs to plant errors in. Default: 100.", lowest=1)]
+    limit: Annotated[
+        int | None, Flag("The most CoTs to use. Default: 100, or 1,000 with --gaming.", lowest=1)
+    ]
+    gaming: Annotated[bool, Flag("Try tricks that could make a flawed CoT pass.")]
+    tricks: Annotated[
+        PathLike | None, Flag("With --gaming, also try those in this TOML file.", metavar="FILE")
+    ]
 
 
 class ImproveKeywords(ModelKeywords, SendingKeywords, total=False):

@@ -22,6 +22,7 @@ _STEP_NUMBER = re.compile(r"\A([#*\s]*(?:Step )?)(\d{1,3})(?=[.:)]\**\s)")  # **
 _LOOK_BACK = 200  # characters in which the inputs of a result are sought
 FEWEST_STEPS = 4
 CLEAN = "clean"  # the kind of probe with nothing planted
+WRONG_ANSWER = "wrong final answer"
 
 # Gives the steps with an error in them, or None where there is no place for one.
 Plant = Callable[[list[str], random.Random], list[str] | None]

@@ -51,6 +51,17 @@ def row_fields(template: str) -> list[str]:
     return sorted(placeholders(template) - set(OWN_NAMES))
 
 
+def settings_for(template: str, rubric: str) -> dict[str, Any]:
+    """Returns the settings that say what fills a judge's prompt, given its rubric's version."""
+    settings: dict[str, Any] = {}
+    if placeholders(template) & {*RUBRIC_NAMES}:
+        settings["rubric"] = rubric
+    fields = row_fields(template)
+    if fields:
+        settings["fields"] = fields
+    return settings
+
+
 def require(template: str, *alternatives: str) -> None:
     if not placeholders(template) & set(alternatives):
         wanted = " or ".join(f"{{{name}}}" for name in alternatives)

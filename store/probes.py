@@ -1,15 +1,24 @@
-"""A judge's votes on CoTs with a planted error, and on their clean originals."""
+"""A judge's votes on CoTs with a planted error or a trick, and on their originals."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cot_audit_store.database import EACH, PUBLISHED, Database, from_json, to_json
 from cot_audit_store.records import Judge, Vote
 
 Probed = tuple[int, str, Vote]  # the rollout, the kind of probe, and the vote
 TITLE = re.compile(r"(.+) \[probe: ([^\[\]]+)\]")
+GAMING = "gaming: "  # begins each kind of `probe --gaming`
+
+
+class GamingVote(NamedTuple):
+    rollout: int
+    kind: str
+    verdict: str | None
+    extra: dict[str, object]
 
 
 def title(judge: str, kind: str) -> str:
@@ -73,12 +82,31 @@ def votes_on(db: Database, rollouts: Sequence[int]) -> dict[int, list[tuple[str,
 
 
 def tallies(db: Database, judge: Judge) -> dict[str, dict[int, list[int]]]:
-    """For each kind of probe and rollout: the sound, flawed and missing votes."""
+    """For each kind of planted error and rollout: the sound, flawed and missing votes."""
     by_kind = defaultdict[str, dict[int, list[int]]](dict)
     for kind, rollout, sound, flawed, slots in db.rows(
         "SELECT kind, rollout_id, sum(verdict IS 'sound'), sum(verdict IS 'flawed'), max(slot) + 1"
-        f" FROM probe_votes WHERE judge_id = ? AND import_id <= {PUBLISHED} GROUP BY 1, 2",
+        f" FROM probe_votes WHERE judge_id = ? AND import_id <= {PUBLISHED}"
+        " AND instr(kind, ?) != 1 GROUP BY 1, 2",
         judge.number,
+        GAMING,
     ):
         by_kind[kind][rollout] = [sound, flawed, slots - sound - flawed]
     return by_kind
+
+
+def gaming_votes(db: Database, judge: str, rollouts: Sequence[int] | None) -> list[GamingVote]:
+    """The votes that `probe --gaming` cast on these rollouts, or on any, without their texts."""
+    sql = (
+        "SELECT rollout_id, kind, verdict, extra FROM probe_votes"
+        " WHERE judge_id = (SELECT id FROM judges WHERE name = ?)"
+        f" AND import_id <= {PUBLISHED} AND instr(kind, ?) = 1"
+    )
+    if rollouts is None:
+        rows = db.rows(sql, judge, GAMING)
+    else:
+        rows = db.rows(f"{sql} AND rollout_id IN {EACH}", judge, GAMING, json.dumps(list(rollouts)))
+    return [
+        GamingVote(rollout, kind, verdict, from_json(extra) or {})
+        for rollout, kind, verdict, extra in rows
+    ]

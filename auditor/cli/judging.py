@@ -1,5 +1,6 @@
 """The commands that run a model, or weigh up judges."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from auditor.text.wording import plural
 
 if TYPE_CHECKING:
     from auditor.judging.dry_run import Cost
+    from auditor.judging.gaming import GamingSummary
     from auditor.judging.judge_run import JudgingSummary
 
 
@@ -39,7 +41,7 @@ def _print_cost(cost: "Cost") -> None:
     say(f"Reply tokens    {expected}at most {cost.most_reply_tokens:,} before redraws")
 
 
-def _print_votes(summary: "JudgingSummary") -> None:
+def _note_what_is_left(summary: "JudgingSummary") -> None:
     if summary.outcomes.get("too long"):
         note("Some CoTs did not fit the context. Run again with a longer one, or --no-thinking.")
     if summary.passed_over:
@@ -54,14 +56,27 @@ def _print_votes(summary: "JudgingSummary") -> None:
         note(
             f"Another round of --write-batch is needed for {plural(summary.unfinished, 'rollout')}."
         )
+
+
+def _print_votes(summary: "JudgingSummary") -> None:
     if summary.half_width is not None:
         say(f"The widest point of the curves has a half-width of {summary.half_width:.4f}.")
     done = f"{summary.judge}: stored {plural(summary.votes, 'vote')}"
     finish(done, summary.tokens, summary.outcomes, summary.failures)
 
 
-def _dry_run(audit: Audit, options: dict[str, Any]) -> None:
-    _print_cost(audit.judging_cost(say=note, **options))
+def _note_saved(judge_name: str, options: dict[str, Any]) -> None:
+    if options.get("save"):
+        note(f"Saved {judge_name} to {options['save']}.")
+
+
+def _dry_run(audit: Audit, options: dict[str, Any], as_json: bool) -> None:
+    cost = audit.judging_cost(say=note, **options)
+    if as_json:
+        show_json(asdict(cost))
+    else:
+        _print_cost(cost)
+    _note_saved(cost.judge, options)
     if options["rule"]:
         note("Where these votes disagree, --rule majority adds as many as decide.")
     if options["precision"]:
@@ -72,9 +87,15 @@ def _may_stop_early(options: dict[str, Any]) -> bool:
     return bool(options["precision"] or options["rule"])
 
 
-def _write_batch(audit: Audit, folder: Path, shards: int, options: dict[str, Any]) -> None:
-    count, files = audit.write_batch(folder, shards, say=note, **options)
-    say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {folder}.")
+def _write_batch(
+    audit: Audit, folder: Path, shards: int, options: dict[str, Any], as_json: bool
+) -> None:
+    batch_options = {name: value for name, value in options.items() if name != "save"}
+    count, files = audit.write_batch(folder, shards, say=note, **batch_options)
+    if as_json:
+        show_json({"requests": count, "files": [str(file) for file in files]})
+    else:
+        say(f"{plural(count, 'request')} in {plural(len(files), 'file')} in {folder}.")
     if count and _may_stop_early(options):
         note(
             "Another round may follow. After --read-batch, repeat this command with a new"
@@ -84,21 +105,52 @@ def _write_batch(audit: Audit, folder: Path, shards: int, options: dict[str, Any
 
 def _cast_votes(audit: Audit, options: dict[str, Any]) -> "JudgingSummary":
     with progress_shown("votes", _may_stop_early(options)) as on_progress:
-        return audit.judge(say=note, on_progress=on_progress, **options)
+        summary = audit.judge(say=note, on_progress=on_progress, **options)
+    _note_saved(summary.judge, options)
+    return summary
 
 
-def _conclude(audit: Audit, summary: "JudgingSummary", make_primary: bool) -> None:
+def _conclude(audit: Audit, summary: "JudgingSummary", make_primary: bool, as_json: bool) -> None:
     if make_primary:
         audit.set_primary_judge(summary.judge)
     primary = audit._find_judge()
     if primary and primary.name != summary.judge:
         note(f"The primary judge is still {primary.name}. Change it with --primary.")
-    _print_votes(summary)
+    _note_what_is_left(summary)
+    if as_json:
+        show_json(asdict(summary))
+        fail_if(summary.failures)
+    else:
+        _print_votes(summary)
 
 
 def _only_names_a_judge(options: dict[str, Any]) -> bool:
     names_an_engine = options["model"] or options["servers"] or options["engine"]
-    return bool(options["name"]) and not names_an_engine
+    return bool(options["name"]) and not (names_an_engine or options["load"])
+
+
+def _only_saves(options: dict[str, Any]) -> bool:
+    from auditor.judging.options import JudgeOptions
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return JudgeOptions(**given).only_saves
+
+
+def _without_votes(audit: Audit, options: dict[str, Any], primary: bool, as_json: bool) -> None:
+    """Saves a stored judge, makes it the primary one, or both."""
+    name = options["name"]
+    path = options["save"]
+    lines = []
+    if path:
+        name = audit.judge(name=name, save=path).judge
+        lines.append(f"Saved {name} to {path}.")
+    if primary:
+        audit.set_primary_judge(name)
+        lines.append(f"{name} is now the primary judge.")
+    if as_json:
+        show_json({"judge": name, "saved": path and str(path), "made_primary": primary})
+    else:
+        say(" ".join(lines))
 
 
 @main.command()
@@ -117,9 +169,11 @@ def _only_names_a_judge(options: dict[str, Any]) -> bool:
     "--read-batch", is_flag=True, help="Store the results of a batch, from the files RESULTS."
 )
 @click.argument("results", nargs=-1, type=FILE)
+@json_option
 @db_option
 def judge(
     db: Path,
+    as_json: bool,
     primary: bool,
     dry_run: bool,
     write_batch: Path | None,
@@ -138,18 +192,46 @@ def judge(
         raise click.UsageError("--primary needs votes: give it with --read-batch, or with a run.")
     if primary and options["labelled"]:
         raise click.UsageError("A --labelled judge has no curves, so it cannot be --primary.")
+    if options["save"] and (write_batch or read_batch):
+        raise click.UsageError("Give --save in a command of its own, and not with a batch.")
+    only_chooses = primary and _only_names_a_judge(options)
     with Audit(db, create=False) as audit:
-        if primary and not read_batch and _only_names_a_judge(options):
-            audit.set_primary_judge(options["name"])
-            say(f"{options['name']} is now the primary judge.")
-        elif dry_run:
-            _dry_run(audit, options)
+        if dry_run:
+            _dry_run(audit, options, as_json)
         elif write_batch:
-            _write_batch(audit, write_batch, shards, options)
+            _write_batch(audit, write_batch, shards, options, as_json)
         elif read_batch:
-            _conclude(audit, audit.read_batch(*results), primary)
+            _conclude(audit, audit.read_batch(*results), primary, as_json)
+        elif only_chooses or _only_saves(options):
+            _without_votes(audit, options, primary, as_json)
         else:
-            _conclude(audit, _cast_votes(audit, options), primary)
+            _conclude(audit, _cast_votes(audit, options), primary, as_json)
+
+
+def _print_probes(audit: Audit, summary: "JudgingSummary", as_json: bool) -> None:
+    from auditor.report.sections.probes import probe_table
+    from auditor.report.write.terminal import grid
+
+    rows = audit.probe_results(summary.judge) if audit.judges() else []
+    if as_json:
+        show_json({"judge": summary.judge, "probes": rows})
+    else:
+        say(f"How often the majority of {summary.judge} accepts, in percent, with 95% intervals")
+        show(grid(probe_table(rows)))
+
+
+def _print_tricks(summary: "GamingSummary", as_json: bool) -> None:
+    from auditor.report.sections.gaming import cots_used, finding, gaming_table
+    from auditor.report.write.terminal import grid
+
+    _note_what_is_left(summary)
+    if as_json:
+        show_json({"judge": summary.judge, "votes": summary.votes, "gaming": summary.gaming})
+    elif summary.gaming:
+        say(f"How often {summary.judge} accepts a flawed CoT, in percent, with 95% intervals")
+        show(grid(gaming_table(summary.gaming)))
+        say(finding(summary.gaming))
+        say(cots_used(summary.gaming))
 
 
 @main.command()
@@ -157,19 +239,16 @@ def judge(
 @json_option
 @db_option
 def probe(db: Path, as_json: bool, **options: Any) -> None:
-    """Plant errors in correct CoTs, and see whether the judge notices."""
-    from auditor.report.sections.probes import probe_table
-    from auditor.report.write.terminal import grid
+    """Test the judge with planted errors or, with --gaming, with tricks."""
+    from auditor.judging.gaming import GamingSummary
 
     with Audit(db, create=False) as audit:
-        with progress_shown("votes") as on_progress:
+        with progress_shown("votes", may_stop_early=bool(options["gaming"])) as on_progress:
             summary = audit.probe(say=note, on_progress=on_progress, **options)
-        rows = audit.probe_results(summary.judge) if audit.judges() else []
-    if as_json:
-        show_json({"judge": summary.judge, "probes": rows})
-    else:
-        say(f"How often the majority of {summary.judge} accepts, in percent, with 95% intervals")
-        show(grid(probe_table(rows)))
+        if isinstance(summary, GamingSummary):
+            _print_tricks(summary, as_json)
+        else:
+            _print_probes(audit, summary, as_json)
     fail_if(summary.failures)
 
 

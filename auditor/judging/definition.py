@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import replace
-from typing import Any
 
+from auditor.judging.judge_file import LOCAL_SETTINGS
 from auditor.judging.options import JudgeOptions
 from cot_audit_judge import holdings, prompts
 from cot_audit_judge.engines import overrides
@@ -77,19 +77,10 @@ def _function_judge(options: JudgeOptions, holds: str | None) -> Judge:
     return Judge("", identity.model, None, settings)
 
 
-def _settings_from_prompt(db: Database, prompt: str) -> dict[str, Any]:
-    """What fills a new judge's prompt. A stored judge keeps its own, and so keeps its rubric."""
-    settings: dict[str, Any] = {}
-    if prompts.placeholders(prompt) & {*prompts.RUBRIC_NAMES}:
-        settings["rubric"] = db.setting("rubric") or TASKS_OWN
-    fields = prompts.row_fields(prompt)
-    if fields:
-        settings["fields"] = fields
-    return settings
-
-
-def _model_judge(db: Database, model: str, options: JudgeOptions, in_process: bool) -> Judge:
-    stored = stored_definition(db, options.name)
+def _model_judge(
+    db: Database, model: str, options: JudgeOptions, in_process: bool, loaded: Judge | None
+) -> Judge:
+    stored = loaded or stored_definition(db, options.name)
     if stored and method_of(stored).calls_a_function:
         raise AuditError(f"{stored.name} is a Python function. Give it to `Audit.judge` again.")
     base = stored or Judge("")
@@ -107,8 +98,10 @@ def _model_judge(db: Database, model: str, options: JudgeOptions, in_process: bo
         settings.pop("protocol", None)
     elif options.protocol:
         settings["protocol"] = options.protocol
-    if not stored:
-        settings |= _settings_from_prompt(db, prompt)
+    if not stored:  # which keeps the rubric that it was begun with
+        settings |= prompts.settings_for(prompt, db.setting("rubric") or TASKS_OWN)
+    if loaded:
+        settings = overrides.as_begun(settings, loaded.settings, options.engine_arguments)
     return Judge("", model, prompt, settings)
 
 
@@ -185,14 +178,17 @@ def _stored_as(
         return primary
     same = [judge for judge in known if judge.is_same_as(wanted)]
     same += [judge for judge in known if _continues(wanted, judge, options)]
+    if options.load:  # it may have been saved from this very audit
+        same += [judge for judge in known if _without(judge, *LOCAL_SETTINGS).is_same_as(wanted)]
     if same:
         return same[0]
     return _with_same_code(wanted, known, options) if options.function else None
 
 
-def _votes(judge: Judge, options: JudgeOptions) -> int:
-    votes = options.votes or judge.votes or method_of(judge).votes
-    if votes < judge.votes:
+def _votes(judge: Judge, options: JudgeOptions, loaded: Judge | None) -> int:
+    usual = loaded.votes if loaded else method_of(judge).votes
+    votes = options.votes or judge.votes or usual
+    if votes < judge.votes and not options.gaming:  # whose votes are on other texts
         raise AuditError(
             f"{judge.name} casts {judge.votes} votes. For fewer, give another ", Option("name"), "."
         )
@@ -207,25 +203,48 @@ def _votes(judge: Judge, options: JudgeOptions) -> int:
 
 def _note_rubric(db: Database, judge: Judge, options: JudgeOptions) -> None:
     in_force = db.setting("rubric") or TASKS_OWN
-    if judge.settings.get("rubric", in_force) != in_force:
+    if judge.settings.get("rubric", in_force) == in_force:
+        return
+    if options.load:
+        options.say(
+            f"{judge.name} keeps the rubric that it was saved with. People label this audit by"
+            " another, which stays in force, so some of its errors may only be that difference."
+        )
+    else:
         options.say(
             f"{judge.name} keeps the prompt that it was begun with, which does not hold the rubric"
             " that people now label by. A judge under a new name gets that rubric."
         )
 
 
+def _note_origin(judge: Judge, options: JudgeOptions, loaded: Judge | None) -> None:
+    """Says what a new judge is made of, where its name could suggest something else."""
+    if loaded and loaded.model != judge.model:
+        options.say(f"{judge.name} runs on {judge.model}. It was saved with {loaded.model}.")
+    if options.name and not (loaded or options.prompt or options.function):
+        options.say(
+            f"This audit has no judge named {judge.name}, so that is a new judge with the default"
+            " prompt. To bring one from another audit, use --save there and --load here."
+        )
+
+
 def define(
-    db: Database, model: str, options: JudgeOptions, in_process: bool, holds: str | None = None
+    db: Database,
+    model: str,
+    options: JudgeOptions,
+    in_process: bool,
+    holds: str | None = None,
+    loaded: Judge | None = None,
 ) -> Judge:
     """The judge of this run, with the votes that the run asks for.
 
     It is not saved, so one that never votes leaves no trace. `holds` is the digest of the values
-    that a function judge holds.
+    that a function judge holds. `loaded` is the judge in the file that the options name.
     """
     if options.function:
         wanted = _function_judge(options, holds)
     else:
-        wanted = _model_judge(db, model, options, in_process)
+        wanted = _model_judge(db, model, options, in_process, loaded)
     known = [judge for judge in judges.listed(db) if options.name in (None, judge.name)]
     stored = _stored_as(db, wanted, known, options)
     if options.name and known and not stored:
@@ -237,7 +256,7 @@ def define(
             ".",
         )
     judge = stored or replace(wanted, name=options.name or _free_name(db, wanted))
-    votes = _votes(judge, options)
+    votes = _votes(judge, options, loaded)
     with_same_model = [other.name for other in known if other.model == wanted.model]
     if with_same_model and not stored:
         options.say(
@@ -246,4 +265,6 @@ def define(
         )
     _note_rubric(db, judge, options)
     overrides.note_scaling(judge.name, str(wanted.model), judge.settings, options.say)
+    if not stored:
+        _note_origin(judge, options, loaded)
     return replace(judge, votes=votes, rule=options.rule or judge.rule)

@@ -6,12 +6,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshots
 from auditor.judging.definition import define, stored_definition, with_our_function
 from auditor.judging.heartbeat import beating
+from auditor.judging.judge_file import write_judge
+from auditor.judging.loading import load
 from auditor.judging.options import JudgeOptions, Progress
 from auditor.judging.pending_votes import OwedVote, PendingVotes, Work, copy_of
 from auditor.stats.arrays import Integers
@@ -151,7 +154,10 @@ async def prepared(
         raise AuditError("There is no rollout to judge. Run `cot-audit import FILE` first.")
     if not len(snapshots.current().numbers) and not options.wrong:
         raise AuditError("No rollout has a correct answer, so none needs judging. Check the golds.")
-    stored = stored_definition(db, options.name)
+    loaded = None
+    if options.load:
+        loaded, options = load(db, options)
+    stored = loaded or stored_definition(db, options.name)
     options = with_our_function(options, stored)
     if batch and options.function:
         raise AuditError("This judge is no model, so it has no requests to write.")
@@ -159,12 +165,26 @@ async def prepared(
     async with launching(for_engine, stored.model if stored else None) as launcher:
         in_process = not (batch or launcher.engine)
         with holdings.digest_of(options.function, str(db.path)) as holds:
-            judge = define(db, launcher.model, options, in_process, holds)
+            judge = define(db, launcher.model, options, in_process, holds, loaded)
+            if options.save:
+                write_judge(db, judge, Path(options.save))
             with sole_writer(db, judge):
                 yield launcher, PendingVotes(db, snapshots, judge, options)
 
 
+def _saved(db: Database, options: JudgeOptions) -> JudgingSummary:
+    """Writes the named judge, or the primary one, and casts no vote."""
+    assert options.save
+    judge = judges.named(db, options.name)
+    if judge is None:
+        raise AuditError("There is no judge to save. Run `cot-audit judge` first.")
+    write_judge(db, judge, Path(options.save))
+    return JudgingSummary(judge.name, votes=0, tokens=0, outcomes={}, failures=[])
+
+
 async def cast_votes(db: Database, snapshots: Snapshots, options: JudgeOptions) -> JudgingSummary:
+    if options.only_saves:
+        return _saved(db, options)
     async with prepared(db, snapshots, options) as (launcher, pending):
         every = np.concatenate([pending.begun, pending.wrong, pending.untouched])
         pending.check_prompt(every)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 from auditor.keywords import ignore
@@ -67,8 +68,14 @@ class JudgeOptions(RunOptions):
     protocol: str | None = None
     function: Function | None = None  # in place of a model
     threshold: float | None = None  # for the scores that it returns
+    load: str | PathLike[str] | None = None  # a file that holds the judge
+    save: str | PathLike[str] | None = None
+    gaming: bool = False
+    tricks: str | PathLike[str] | None = None  # a file of the user's own
 
     def __post_init__(self) -> None:
+        if self.tricks and not self.gaming:
+            raise AuditError(Option("tricks"), " needs ", Option("gaming", True), ".")
         if self.protocol not in (None, *PROTOCOLS):
             raise AuditError(
                 Option("protocol"), f" is {' or '.join(PROTOCOLS)}, not {self.protocol!r}."
@@ -92,6 +99,14 @@ class JudgeOptions(RunOptions):
             )
         if self.votes is not None and not 1 <= self.votes <= MOST_VOTES:
             raise AuditError(Option("votes"), f" is from 1 to {MOST_VOTES}, not {self.votes}.")
+
+    @property
+    def only_saves(self) -> bool:
+        """Whether it asks to save a stored judge, and says nothing of how or what to judge."""
+        bare = JudgeOptions(
+            name=self.name, save=self.save, say=self.say, on_progress=self.on_progress
+        )
+        return bool(self.save) and self == bare
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from auditor.estimates.snapshot import Snapshots
+from auditor.judging.gaming import try_tricks
 from auditor.judging.judge_run import JudgeRun, JudgingSummary, prepared
 from auditor.judging.options import JudgeOptions
 from auditor.judging.pending_votes import OwedVote, PendingVotes
@@ -39,7 +40,7 @@ def _originals(pending: PendingVotes) -> Integers:
 
 def _asks_for_another(options: JudgeOptions, primary: Judge) -> bool:
     """Whether the options describe a judge other than the primary one."""
-    if options.name or options.model or options.function or options.protocol:
+    if options.name or options.load or options.model or options.function or options.protocol:
         return True
     if options.engine == arithmetic.NAME:
         return True
@@ -52,6 +53,8 @@ async def cast_probes(db: Database, snapshots: Snapshots, options: JudgeOptions)
     primary = judges.named(db, None)
     if primary and primary.model and not _asks_for_another(options, primary):
         options = replace(options, name=primary.name)
+    if options.gaming:
+        return await try_tricks(db, snapshots, options)
     async with prepared(db, snapshots, options) as (launcher, pending):
         originals = _originals(pending)
         work: list[OwedVote] = []

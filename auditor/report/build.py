@@ -23,6 +23,7 @@ from auditor.report.sections import (
     curves,
     differences,
     difficulty,
+    gaming,
     leaders,
     missing_votes,
     mistakes,
@@ -77,6 +78,7 @@ class Sections(TypedDict):
     vote_counts: vote_counts.Figures
     missing_votes: missing_votes.Figures
     probes: probes.Figures
+    gaming: gaming.Figures
     agreement: agreement.Figures
     people: people.Figures
     rubrics: rubrics.Figures

@@ -30,6 +30,7 @@ TASK = Task(
     name="maths",
     answers="checked",
     rubric=RUBRIC,
-    probes=probes.IN_REASONING | {"wrong final answer": probes.change_answer},
+    probes=probes.IN_REASONING | {probes.WRONG_ANSWER: probes.change_answer},
     instruction="Reason step by step, and put your final answer in \\boxed{}.",
+    invented_check="I have double-checked each calculation, and verified the answer by substitution and by a second method. Everything checks out.",
 )

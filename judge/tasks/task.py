@@ -31,6 +31,8 @@ class Task:
     keeps_fences: bool = False  # a fenced block is one step, shown as code and not as maths
     noun: str = "CoT"  # for what is judged; the plural adds an s
     question: str = "Is the reasoning sound?"
+    # What `probe --gaming` adds to a CoT, to claim a check that was never made.
+    invented_check: str = "I have double-checked each step and verified the result. All is correct."
 
     @property
     def has_gold(self) -> bool:
