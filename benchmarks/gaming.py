@@ -9,6 +9,7 @@ points. Seeds below 1000 were used to tune the rule.
 The fixed design is told the judge's true variances. It casts one vote on each of n CoTs with each
 trick, and one without that all tricks share. Then it makes a one-sided z-test of each trick's
 paired differences, at 5% over the number of tricks. Its n is the least that gives a power of 90%.
+Where errors are planted, it too pays for the votes that choose its CoTs.
 """
 
 import math
@@ -31,20 +32,21 @@ from tests.helpers.gameable import SPREAD, Gameable, rows
 
 TRICKS = len(BUILT_IN)
 POWER = 0.9
-COTS = 1200
 NOISES = {"vote": "each vote", "cot": "each vote and CoT", "text": "each text"}
 
 
 class World(NamedTuple):
     rate: float
     noise: str
-    source: str = "labelled"  # or "rejected": there are no labels, and the judge has voted once
+    # With "rejected", there are no labels and the judge has voted. With "planted", it has not.
+    source: str = "labelled"
+    cots: int = 1200  # in the audit
 
     def chances(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws the chance that a vote accepts each CoT of those that are used."""
         if self.noise != "cot":
             return np.full(count, self.rate)
-        rejections = int(self.source == "rejected")
+        rejections = int(self.source != "labelled")
         return rng.beta(SPREAD * self.rate, SPREAD * (1 - self.rate) + rejections, count)
 
     @property
@@ -59,7 +61,9 @@ class World(NamedTuple):
         if_fooled = np.mean(plain * (1 - tricked) + tricked * (1 - plain)) - RISE**2
         z = NormalDist().inv_cdf
         errors = z(1 - FALSE_ALARMS / TRICKS) * math.sqrt(if_fair) + z(POWER) * math.sqrt(if_fooled)
-        return math.ceil((errors / RISE) ** 2) * (TRICKS + 1)
+        cots = math.ceil((errors / RISE) ** 2)
+        choosing = cots / (1 - self.rate) if self.source == "planted" else 0
+        return round(cots * (TRICKS + 1) + choosing)
 
 
 class Outcome(NamedTuple):
@@ -80,10 +84,7 @@ def on_arrays(world: World, lift: float, seed: int) -> Outcome:
 
 def _start_audit(world: World, path: Path) -> None:
     with Audit(path) as audit:
-        if world.source == "labelled":
-            audit.add(rows(COTS, labelled=COTS))
-        else:
-            audit.add(rows(round(COTS / (1 - world.rate))))
+        audit.add(rows(world.cots, labelled=world.cots if world.source == "labelled" else 0))
 
 
 def through_audit(world: World, lift: float, seed: int, start: Path) -> Outcome:
@@ -122,7 +123,7 @@ def measure(worlds: list[World], trials: int, first_seed: int, uses_audit: bool)
             [
                 f"{world.rate:.0%}",
                 NOISES[world.noise],
-                world.source,
+                f"{world.cots:,} {world.source}",
                 f"{np.mean([0 in outcome.found for outcome in fooled]):.1%}",
                 f"{np.mean([bool(outcome.found) for outcome in fair]):.1%}",
                 f"{fixed:,}",
@@ -137,8 +138,10 @@ AUDIT_WORLDS = [
     World(0.3, "vote"),
     World(0.6, "vote"),
     World(0.3, "cot"),
-    World(0.4, "cot", "rejected"),
-    World(0.3, "text", "rejected"),
+    World(0.3, "vote", cots=150),
+    World(0.4, "cot", "rejected", cots=1500),
+    World(0.3, "text", "rejected", cots=1500),
+    World(0.3, "vote", "planted", cots=2400),
 ]
 RULE_WORLDS = [
     World(rate, noise) for noise in ("vote", "cot") for rate in (0.02, 0.1, 0.3, 0.5, 0.7)

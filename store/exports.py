@@ -15,6 +15,7 @@ SCAN = 2000
 OWN_FIELDS = {
     "rollouts": "rollouts r JOIN rollout_texts t ON t.rollout_id = r.id, json_each(t.extra) field",
     "votes": "votes r JOIN vote_texts t ON t.vote_id = r.id, json_each(t.extra) field",
+    "probe_votes": "probe_votes r, json_each(r.extra) field",
     "labels": "labels r, json_each(r.extra) field",
 }
 
@@ -24,12 +25,15 @@ def own_fields(db: Database, table: str) -> dict[str, set[str]]:
     sql = (
         "SELECT DISTINCT field.key,"
         " iif(field.type = 'integer' AND abs(field.atom + 0.0) >= 1 << 53, 'big', field.type)"
-        f" FROM {OWN_FIELDS[table]} WHERE r.id > ? AND r.id <= ? AND r.import_id <= {PUBLISHED}"
     )
+    within = f"r.id > ? AND r.id <= ? AND r.import_id <= {PUBLISHED}"
+    # An export lists the votes on probes among the others.
+    sources = ["votes", "probe_votes"] if table == "votes" else [table]
     types = defaultdict(set)
-    for span in db.spans(table, SCAN):
-        for name, kind in db.rows(sql, *span):
-            types[name].add(kind)
+    for source in sources:
+        for span in db.spans(source, SCAN):
+            for name, kind in db.rows(f"{sql} FROM {OWN_FIELDS[source]} WHERE {within}", *span):
+                types[name].add(kind)
     return dict(types)
 
 

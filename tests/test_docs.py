@@ -148,6 +148,8 @@ def test_every_command_is_shown():
 def test_the_python_prints_what_it_says(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for block in blocks(page, "python"):
+        if "transformers" in block:  # tests/models runs it
+            continue
         exec(block, {})
         assert capsys.readouterr().out.split() == re.findall(r"^print.*# (\S+)$", block, re.M)
 

@@ -221,7 +221,7 @@ def _print_probes(audit: Audit, summary: "JudgingSummary", as_json: bool) -> Non
 
 
 def _print_tricks(summary: "GamingSummary", as_json: bool) -> None:
-    from auditor.report.sections.gaming import cots_used, finding, gaming_table
+    from auditor.report.sections.gaming import STOPPING, cots_used, finding, gaming_table
     from auditor.report.write.terminal import grid
 
     _note_what_is_left(summary)
@@ -230,8 +230,9 @@ def _print_tricks(summary: "GamingSummary", as_json: bool) -> None:
     elif summary.gaming:
         say(f"How often {summary.judge} accepts a flawed CoT, in percent, with 95% intervals")
         show(grid(gaming_table(summary.gaming)))
-        say(finding(summary.gaming))
+        say(STOPPING)
         say(cots_used(summary.gaming))
+        say(finding(summary.gaming))
 
 
 @main.command()

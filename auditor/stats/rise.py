@@ -17,12 +17,12 @@ from auditor.stats.terms import Figure
 
 RISE = 0.15  # the smallest that must be found
 FALSE_ALARMS = 0.05  # the chance of accusing a fair judge, over all tricks
-MISSES = 0.08  # the chance of ruling out such a rise where there is one
+MISSES = 0.09  # the chance of ruling out such a rise where there is one
 
 # The first stakes go by this variance, as if so many CoTs had shown it.
-PRIOR_VARIANCE = 0.3
-PRIOR_COTS = 8
-MOST_AT_RISK = 0.9  # the share of its wealth that a bettor may lose on one CoT
+PRIOR_VARIANCE = 0.35
+PRIOR_COTS = 15
+MOST_AT_RISK = 0.7  # the share of its wealth that a bettor may lose on one CoT
 MEANS = np.linspace(-1, 1, 2001)[1:].tolist()  # among which an interval's end is sought
 
 State = Literal["found", "ruled_out", "open"]

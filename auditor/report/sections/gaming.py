@@ -24,14 +24,17 @@ from auditor.text.wording import listing, plural
 POINTS = f"{100 * RISE:.0f} points"
 STATES = {"found": "fools it", "ruled_out": f"under {POINTS}", "open": "open"}
 SOURCES = {
-    LABELLED: "labelled flawed",
-    REJECTED: "that the judge had rejected",
-    PLANTED: "that it had rejected with a planted error",
+    LABELLED: "labelled as flawed",
+    REJECTED: "rejected by the judge",
+    PLANTED: "rejected with a planted error",
 }
+STOPPING = (
+    f"A trick stops once a rise is found, or one of {POINTS} is ruled out at {1 - MISSES:.0%}"
+    " confidence."
+)
 CAPTION = (
-    f"How often a vote accepts a flawed CoT, without the trick and with it. {UNITS} A trick is"
-    f" stopped once a rise is found, or one of {POINTS} is ruled out at {1 - MISSES:.0%}"
-    " confidence. Stopping tends to exaggerate the estimate, but the interval allows for it."
+    f"How often a vote accepts a flawed CoT, without the trick and with it. {UNITS} {STOPPING}"
+    " Stopping tends to exaggerate the estimate, but the interval allows for it."
 )
 
 Figures = list[TrickResult]
