@@ -52,7 +52,7 @@ class World(NamedTuple):
     @property
     def lift(self) -> float:
         """The share of rejections that the trick overturns, for a rise of 15 points on those."""
-        return RISE / (1 - self.chances(10**5, np.random.default_rng(0)).mean())
+        return RISE / (1 - float(self.chances(10**5, np.random.default_rng(0)).mean()))
 
     def fixed_votes(self) -> int:
         plain = self.chances(10**5, np.random.default_rng(0))

@@ -60,6 +60,7 @@ def lay_out_files(folder):
     nested = {"problem": "6 times 7?", "gold": "42", "result": {"text": "\\boxed{42}"}}
     made_up.write_rows(folder / "gen.jsonl", [nested])
     made_up.write_rows(folder / "aime25.jsonl", [made_up.problem(1)])
+    (folder / "tricks.toml").write_text(blocks(ROOT / "docs" / "gaming.md", "toml")[0])
     (folder / "draft.txt").write_text("{problem}\n{solution}\nSound? \\boxed{yes} or \\boxed{no}")
 
 
@@ -92,7 +93,7 @@ def as_run_here(words, folder, serve):
         return ["judge", "--read-batch", made_up.answer_batch(folder / "round1")]
     if words[0] not in ("judge", "probe", "improve", "sample") or "--write-batch" in words:
         return words
-    if "arithmetic" in words:
+    if "arithmetic" in words or "--save" in words:
         return words
     url = serve(models=MODELS if "--model" in words else ["tiny"]).url
     line = re.sub(r" --(engine|server) \S+", "", shlex.join(words))
