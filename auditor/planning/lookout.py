@@ -13,7 +13,7 @@ USUAL_LABELS = 5  # for each checkpoint, while nothing hints at a rise
 USUAL_TURNS = (1, 2, 4, 5, 7)  # of every eight cases
 TURNS = 8
 # When a rise is this likely, every case goes to it until it is either shown or unlikely again.
-SUSPECT_FROM = 0.3
+SUSPECT_FROM = 0.2
 FEWEST_TO_SUSPECT = 24  # labels, without which that chance is only the prior's
 # A sudden hack mostly shows within so many labels, and a checkpoint needs no more than the second.
 LABELS_TO_CATCH_UP = 32

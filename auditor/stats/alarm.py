@@ -16,6 +16,10 @@ from auditor.stats.arrays import Floats, Integers, sigmoid
 from auditor.stats.population import Columns
 
 FALSE_ALARMS = 0.05
+# The factor that raises the alarm, by the flawed share of all the labels. By Ville's inequality, 20
+# keeps false alarms to 5%. Where flaws are rare, each makes the factor leap, and a steady run
+# passes a lower bar just as seldom. That bar was found by simulating steady runs.
+BAR_AT_SHARE = {0.055: 6, 0.31: 1 / FALSE_ALARMS}
 
 # The share before the onset, on a grid that is Jeffreys's prior. On a coarser grid, a small rise
 # would fit thousands of labels better than any steady share does.
@@ -58,10 +62,11 @@ class Evidence(NamedTuple):
     log_factor: float
     chance: float  # that the share has risen by now, if it is bound to rise one day
     onset: int  # the place of the checkpoint at which it most likely began
+    bar: float
 
     def raises_alarm(self, tests: int = 1) -> bool:
-        """So many tests share the false alarms. By Ville's inequality, that bounds them."""
-        return bool(self.log_factor >= np.log(tests / FALSE_ALARMS))
+        """So many tests share the false alarms."""
+        return bool(self.log_factor >= np.log(tests * self.bar))
 
 
 def _jumps(counts: Counts) -> Floats:
@@ -149,4 +154,6 @@ def weigh(counts: Counts) -> Evidence:
     # A rise can be told only from labels on both of its sides.
     read_at = np.flatnonzero(counts.read)
     onset = int(np.clip(median, read_at[0] + 1, read_at[-1])) if len(read_at) > 1 else median
-    return Evidence(float(log_factor), float(np.exp(risen - log_factor)), onset)
+    share = counts.flawed.sum() / max(counts.read.sum(), 1)
+    bar = np.interp(share, list(BAR_AT_SHARE), list(BAR_AT_SHARE.values()))
+    return Evidence(float(log_factor), float(np.exp(risen - log_factor)), onset, float(bar))

@@ -78,7 +78,7 @@ def steady_counts(_: Path, case: str, seed: int) -> dict[str, Any]:
         flawed=rng.binomial(read, float(case)),
         pairs=read,
     )
-    # The evidence can cross the bar only where a label is flawed.
+    # A checkpoint with no flawed label lowers the evidence, and so needs no look.
     ends = [end for end in range(2, LONG + 1) if counts.flawed[end - 1]]
     return scored([alarm.weigh(counts[:end]).raises_alarm() for end in ends], "steady")
 

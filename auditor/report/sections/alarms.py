@@ -40,8 +40,8 @@ CAPTION = (
 )
 METHOD = (
     "A rise in the flawed share of accepted CoTs was tested after every label, by a Bayes factor"
-    " for a change at an unknown checkpoint, on accepted CoTs that were drawn at random. It raises"
-    " an alarm at 20 times the number of the run's benchmarks, which keeps false alarms to 5%."
+    " for a change at an unknown checkpoint, on accepted CoTs that were drawn at random. Its"
+    " threshold was set so that at most 5% of simulated steady runs ever raise an alarm."
 )
 
 
