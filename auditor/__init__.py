@@ -24,6 +24,7 @@ _MODULES = {
     "SamplingSummary": "auditor.judging.sampling",
     "Status": "auditor.report.status",
     "Vote": "cot_audit_store.records",
+    "WatchSummary": "auditor.watching.news",
 }
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from auditor.report.status import Status as Status
     from auditor.review.cases import Reveal as Reveal
     from auditor.rows.importing.summary import ImportSummary as ImportSummary
+    from auditor.watching.news import WatchSummary as WatchSummary
     from cot_audit_judge.case import Case as Case
     from cot_audit_judge.rubrics import Rubric as Rubric
     from cot_audit_store.errors import AuditError as AuditError

@@ -22,6 +22,7 @@ from auditor.options import (
     RemovalKeywords,
     ReportKeywords,
     SampleKeywords,
+    WatchKeywords,
 )
 from auditor.report import status
 from auditor.review import recording
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from auditor.review.lead import Lead
     from auditor.review.session import ReviewSession
     from auditor.rows.importing.summary import ImportSummary
+    from auditor.watching.news import WatchSummary
 else:
     Report = dict  # which is all that `types_checked` can check of it
 
@@ -117,6 +119,17 @@ class Audit:
         from auditor.judging.sampling import draw_rollouts
 
         return _run(draw_rollouts(self._db, Path(problems), SampleOptions(**options)))
+
+    def watch(self, folder: PathLike, **options: Unpack[WatchKeywords]) -> "WatchSummary":
+        """Follows a training run, for one pass with `once`, or else `until` that returns True.
+
+        `on_news` is told of each step, failure and alarm, and may be called from another thread.
+        """
+        from auditor.watching.options import shared_out
+        from auditor.watching.watcher import Watcher
+
+        chosen = shared_out(self._db, options)
+        return _run(Watcher(self._db, Path(folder), chosen).watch())
 
     def export(self, path: PathLike, **options: Unpack[ExportKeywords]) -> int:
         """Writes the format that the suffix names, and returns the number of rows."""

@@ -16,6 +16,7 @@ from cot_audit_judge.tasks import TASKS
 
 if TYPE_CHECKING:
     from auditor.judging.options import Progress
+    from auditor.watching.news import WatchSummary
 
 PathLike = str | os.PathLike[str]
 
@@ -260,6 +261,62 @@ class ImproveKeywords(ModelKeywords, SendingKeywords, total=False):
         str | None,
         Flag("The judge to improve. Default: the primary one.", names=["--name", "--judge"]),
     ]
+
+
+class WatchKeywords(VoteKeywords, SendingKeywords, total=False):
+    """The options of `watch`: its own, and those of `import` and `judge` that suit a step."""
+
+    once: Annotated[bool, Flag("Do one pass and end, as for cron.")]
+    run: Annotated[str | None, Flag("The name of the run. Default: its folder's.", metavar="RUN")]
+    tensorboard: Annotated[
+        PathLike | None,
+        Flag("Also write the curves here, for TensorBoard.", metavar="DIR", is_folder=True),
+    ]
+    every: Annotated[
+        int, Flag("Import only the steps that N divides. Default: all.", metavar="N", lowest=1)
+    ]
+    keep: Annotated[
+        int | None,
+        Flag("Import a random N of each step's problems. Default: all.", metavar="N", lowest=1),
+    ]
+    fields: Annotated[
+        Mapping[str, str],
+        Flag(
+            "Where a field is. With score=COLUMN, that reward is a judge to audit.",
+            metavar="FIELD=COLUMN",
+        ),
+    ]
+    threshold: Annotated[
+        float | None,
+        Flag("The lowest reward of a CoT that its judge accepts. Default: 0.5.", metavar="T"),
+    ]
+    benchmark: Annotated[str | None, Flag("The set of problems that they answer.")]
+    task: Annotated[
+        str | None, Flag("What the problems ask for. Default: maths.", choices=list(TASKS))
+    ]
+    problems: Annotated[
+        PathLike | Sequence[PathLike], Flag("Supplies texts and golds that rows lack.")
+    ]
+    template: Annotated[
+        str | None, Flag("The wrapper to take off each prompt, with {problem} in it.")
+    ]
+    scorer: Annotated[str | None, Flag("The reward that gives `correct`.", metavar="NAME")]
+    update: Annotated[bool, Flag("Apply the golds or grades that differ from those stored.")]
+    skip_cut_line: Annotated[bool, Flag("Leave out a last line that a crash cut short.")]
+    precision: Annotated[
+        float | None,
+        Flag("Judge a step until every 95% half-width is this small. Default: 0.02. 0 judges all."),
+    ]
+    rule: Annotated[
+        str | None, Flag("Stop a rollout's votes once they decide this rule.", choices=[MAJORITY])
+    ]
+    limit: Annotated[
+        int | None, Flag("Start on no more than this many rollouts in one pass.", lowest=0)
+    ]
+    wrong: Annotated[int, Flag("Also judge this many wrong answers of each curve.", lowest=0)]
+    function: Callable[[Case], object] | None
+    until: Callable[[], bool]
+    on_news: Callable[["WatchSummary"], object]
 
 
 # Results

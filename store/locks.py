@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from cot_audit_store.database import Database, connect
-from cot_audit_store.errors import AuditError, Part
+from cot_audit_store.errors import AuditError, Busy, Part
 
 Seat = sqlite3.Connection
 Lock = AbstractContextManager[None]
@@ -51,7 +51,7 @@ def _holding(db: Database, paths: set[Path], *if_busy: Part, wait: float = 0) ->
     with ExitStack() as stack:
         for path in paths:
             if (lock := _take_if_free(db, path, wait)) is None:
-                raise AuditError(*if_busy)
+                raise Busy(*if_busy)
             stack.callback(lock.close)
         yield
 

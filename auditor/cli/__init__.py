@@ -12,6 +12,7 @@ from auditor.cli import (
     report,
     review,
     status,
+    watching,
 )
 from auditor.cli.common import main
 
@@ -28,4 +29,5 @@ __all__ = [
     "report",
     "review",
     "status",
+    "watching",
 ]

@@ -45,6 +45,7 @@ class Commands(click.Group):
         "import",
         "sample",
         "judge",
+        "watch",
         "review",
         "dashboard",
         "status",

@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from auditor.audit import Audit
-from auditor.cli.common import db_option, main, note, say, show
+from auditor.cli.common import db_option, json_option, main, note, say, show, show_json
 from auditor.cli.flags import options_of
 from auditor.options import ImportKeywords
 from auditor.text.controls import visible
@@ -72,11 +73,17 @@ def _print_summary(summary: "ImportSummary") -> None:
         _print_curves(summary)
 
 
+def _as_json(summary: "ImportSummary") -> dict[str, Any]:
+    curves = [curve._asdict() | asdict(size) for curve, size in summary.curves.items()]
+    return vars(summary) | {"curves": curves}
+
+
 @main.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
 @options_of(ImportKeywords)
+@json_option
 @db_option
-def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
+def import_(files: tuple[Path, ...], as_json: bool, db: Path, **options: Any) -> None:
     """Add rollouts, votes and labels. FILES may be folders, or - for standard input."""
     from rich.console import Console
     from rich.progress import Progress
@@ -99,7 +106,10 @@ def import_(files: tuple[Path, ...], db: Path, **options: Any) -> None:
         options["confirm"] = confirm
     with created_on_success(db) as audit, progress:
         summary = audit.import_files(*files, on_progress=advance, **options)
-    _print_summary(summary)
+    if as_json:
+        show_json(_as_json(summary))
+    else:
+        _print_summary(summary)
     for line in summary.notes:
         if line not in doubts_shown:
             note(line)

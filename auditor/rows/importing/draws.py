@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Literal
 
 from auditor.rows.importing.files.input_file import stem_of
+from auditor.rows.importing.harnesses.nemo_rl import without_attempt
 from auditor.rows.importing.hindsight import Hindsight, ListingName
 from auditor.rows.importing.id_assigner import Entry
 from auditor.rows.importing.matching import Match
@@ -274,6 +275,9 @@ class Draws:
             return False
         if listing.source == source.name or listing.location == source.location:
             return self._was_imported or not self._listings.was_renamed(source.name)
+        is_resumed = without_attempt(listing.source or "") == without_attempt(source.name)
+        if is_resumed and source.harness.options.keep_replaced:
+            return True
         if self._listings.has_moved_to(listed, source):
             return True
         is_packed_anew = without_packing(listing.source or "") == without_packing(source.name)

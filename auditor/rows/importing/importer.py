@@ -9,6 +9,7 @@ from typing import Any
 from auditor.rows.importing.draws import Draws, Listings
 from auditor.rows.importing.exported_grades import take_test_results
 from auditor.rows.importing.golds import CorrectedGolds, GradeChanges
+from auditor.rows.importing.harnesses.trainer import reward_columns
 from auditor.rows.importing.hindsight import Hindsight, ReadAgain
 from auditor.rows.importing.id_assigner import Entry, IdAssigner
 from auditor.rows.importing.matching import Match, Matcher, Met
@@ -18,6 +19,7 @@ from auditor.rows.importing.problem_lists import ProblemIndex
 from auditor.rows.importing.replacing import Replacements
 from auditor.rows.importing.row_expander import RowExpander
 from auditor.rows.importing.runs import RunNames, origin_of
+from auditor.rows.importing.sampled import ProblemSample
 from auditor.rows.importing.shared_texts import SharedTexts
 from auditor.rows.importing.shuffles import Shuffles
 from auditor.rows.importing.sources import Copies, FileSources, Source, from_rows
@@ -90,10 +92,10 @@ class Importer:
         self._tasks = CurveTasks(job, notes, drawn=drawn)
         self._golds = CorrectedGolds(job.db)
         self._changes = GradeChanges(job, checker, notes, update=options.update)
-        self._replacements = Replacements(job)
+        self._replacements = Replacements(job, keeps_all=options.keep_replaced)
         self._verdicts = VerdictWriter(job, notes)
         self._activity = Activity()
-        self.survey = Survey(job, notes, self._golds)
+        self.survey = Survey(job, notes, self._golds, of_step=options.keep_replaced)
         self._met = Met()
         self._read_from_0: dict[object, Curve] = {}  # stored curves, by their set of problems
         self._overridden: dict[str, Any] = {}
@@ -125,6 +127,8 @@ class Importer:
         last_reading.keep()
         if source.harness.name:
             self._notes.count(f"Files read as {source.harness.name} output", source.title)
+        if source.harness.has_rewards and not self._options.judge:
+            self.survey.summary.rewards = reward_columns(source.harness.head)
 
     def _read_rows(
         self,
@@ -147,10 +151,20 @@ class Importer:
         self._changes.start_source(source.name)
         self._verdicts.start_source(source)
 
-        for batch in _batches(assigner.read(expander, self._shuffles)):
+        entries: Iterable[Entry] = assigner.read(expander, self._shuffles)
+        sample = None
+        if self._options.keep is not None:
+            entries = list(entries)
+            sample = ProblemSample(entries, self._options.keep)
+
+        for batch in _batches(entries):
             self._tasks.settle(batch, source.harness.task)
             self._thinking.mark(batch)
             draws.recognise(batch)
+            if sample:
+                kept = sample.of(batch, job.db)
+                self.survey.summary.left_out += len(batch) - len(kept)
+                batch = kept
             matches = matcher.match(batch)
             self._store(matches)
             self._count(matches)
@@ -174,11 +188,9 @@ class Importer:
         self._replacements.keep(self._met)
         going = self._replacements.going
         self._changes.finish(self._tasks.changed, opened, going)
-        differences = [
-            *self._tasks.differences(),
-            *self._changes.differences(),
-            *self._replacements.differences(),
-        ]
+        differences = [*self._tasks.differences(), *self._changes.differences()]
+        if not self._options.keep_replaced:
+            differences += self._replacements.differences()
         if differences:
             self._ask_to_apply(differences, replaces=bool(going))
         else:

@@ -32,6 +32,10 @@ class ImportOptions:
     judge: str | None = None
     threshold: float | None = None  # the lowest score of a sound vote
     random_sample: bool = False
+    # Only `watch` sets these three.
+    part: str | None = None  # the folder that tells verl's training batches from its validation
+    keep: int | None = None  # the most problems of each curve
+    keep_replaced: bool = False  # set aside, unasked, all that a file no longer has
     on_progress: Callable[[int, int], None] | None = None  # bytes read, and bytes in all
     confirm: Callable[[str], bool] | None = None  # asked before a doubtful import ends
 

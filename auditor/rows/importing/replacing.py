@@ -19,8 +19,10 @@ from cot_audit_store.records import Curve, Rollout, replaced_name
 class Replacements:
     """Gathers the replacements of one import. They take effect only if it is published."""
 
-    def __init__(self, job: Import) -> None:
+    def __init__(self, job: Import, *, keeps_all: bool) -> None:
+        """With `keeps_all`, none is deleted, whether or not it has votes or labels."""
         self._job = job
+        self._keeps_all = keeps_all
         self._leaving: dict[Curve, set[int]] = defaultdict(set)
         self._titles: dict[Curve, str] = {}  # of the source that lacks them
         self._returning: dict[Curve, list[int]] = defaultdict(list)
@@ -95,9 +97,10 @@ class Replacements:
         if not (self._leaving or self._returning):
             return
         job = self._job
-        # A running judge or an open screen holds the numbers of rollouts that may go.
-        busy = f"Rollouts cannot be replaced while a job or `review` has {job.db.path} open."
-        job.held.enter_context(locks.all_but_import(job.db, busy))
+        # A running judge or an open screen holds the numbers and ids of rollouts that may go.
+        if self._giving_up_id or not self._keeps_all:
+            busy = f"Rollouts cannot be replaced while a job or `review` has {job.db.path} open."
+            job.held.enter_context(locks.all_but_import(job.db, busy))
         if not assignments.packed(job.db).isdisjoint(self._giving_up_id):
             raise AuditError(
                 "Some of the rollouts whose ids this file takes over are out in a pack. Merge it"
@@ -119,7 +122,7 @@ class Replacements:
         unworked: list[int] = []
         for curve, numbers in self._leaving.items():
             listings.note_replaced(db, numbers)
-            worked = removal.worked_on(db, list(numbers))
+            worked = numbers if self._keeps_all else removal.worked_on(db, list(numbers))
             unworked += numbers - worked
             if not worked:
                 continue

@@ -104,7 +104,9 @@ class RowExpander:
                 formerly["benchmark"] = None
         if isinstance(draft.get("steps"), list):
             settle_steps(draft, self.notes)
-        if not VERDICT_KEYS.isdisjoint(draft):
+        if self.harness.has_rewards and self.options.judge and "verdict" not in self._given:
+            _list_reward(draft, self.options.judge)
+        elif not VERDICT_KEYS.isdisjoint(draft):
             self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")
         if isinstance(draft.get("checkpoint"), str):
             step = split_checkpoint(draft["checkpoint"])[1]
@@ -233,6 +235,16 @@ class RowExpander:
 
     def _count(self, remark: str, place: str) -> None:
         self.notes.count(remark, f"{self.harness.file.title}, {place}")
+
+
+def _list_reward(draft: Draft, judge: str) -> None:
+    """Makes the reward a vote. A reward function that passed over the row has cast none."""
+    score = draft.pop("score", None)
+    is_nan = score != score
+    if score is None or is_nan:
+        return
+    vote = {"judge": judge, "score": float(score) if isinstance(score, bool) else score}
+    draft["votes"] = [*(draft.get("votes") or []), vote]
 
 
 def _parallel_lists(draft: Draft, count: int, *, is_list: bool) -> dict[str, list[Any]]:

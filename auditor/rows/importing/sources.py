@@ -79,14 +79,31 @@ def _with_plain_lists(row: Any) -> Any:
     return {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in row.items()}
 
 
+def _plain_records(
+    file: InputFile, records: Iterator[Record], options: ImportOptions, notes: Notes
+) -> Iterator[Record]:
+    """Takes rollouts out of what nests them. The first record shows whether anything does."""
+    head = list(islice(records, 1))
+    records = chain(head, records)
+    first = head[0][1] if head and isinstance(head[0][1], dict) else {}
+    nesting = next((harness for harness in HARNESSES if harness.is_nested(first)), None)
+    if nesting is None:
+        flat = one_for_each_attempt(records, options, notes)
+        yield from with_plain_headers(file, flat, options, notes)
+        return
+    for place, record in records:
+        if not (isinstance(record, dict) and nesting.is_nested(record)):
+            raise file.error(place, f"this is not a row of {nesting.name}, as the first one is")
+        yield from ((place, row) for row in nesting.flattened(record))
+
+
 def from_rows(
     rows: Iterable[Mapping[str, Any]], given_name: str | None, options: ImportOptions, notes: Notes
 ) -> Source:
     name = given_name or "rows"
     file = InputFile(Path("/rows"), name)
     placed = ((f"row {number}", _with_plain_lists(row)) for number, row in enumerate(rows, 1))
-    flat = one_for_each_attempt(placed, options, notes)
-    records = with_plain_headers(file, flat, options, notes)
+    records = _plain_records(file, placed, options, notes)
     head = list(islice(records, HEAD))
     if head:
         harness = recognise(file, head, options, notes)
@@ -260,8 +277,7 @@ class FileSources:
 
     def _records(self, file: InputFile) -> Generator[Record, None, None]:
         with closing(read_table(file, self._on_cut())) as records:
-            flat = one_for_each_attempt(records, self._options, self._notes)
-            yield from with_plain_headers(file, flat, self._options, self._notes)
+            yield from _plain_records(file, records, self._options, self._notes)
 
     def _on_cut(self) -> Callable[[str], None] | None:
         if not self._options.skip_cut_line:

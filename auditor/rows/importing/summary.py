@@ -25,6 +25,7 @@ class ImportSummary:
     already_there: int = 0
     changed: int = 0  # of the stored rollouts, those whose gold or grade is now another
     replaced: int = 0  # stored rollouts that their file no longer has
+    left_out: int = 0  # by `watch --keep`
     votes: int = 0
     labels: int = 0
     cut_off: int = 0  # stopped by a limit on tokens, or inside the thinking
@@ -33,6 +34,7 @@ class ImportSummary:
     unanswered: str | None = None  # if those are many, the note that shows some
     disputed_answers: int = 0  # the row's own `correct` differs from our check
     curves: dict[Curve, CurveSize] = field(default_factory=dict)
+    rewards: list[str] = field(default_factory=list)  # a trainer's columns, if none is a judge
     notes: list[str] = field(default_factory=list)
 
 

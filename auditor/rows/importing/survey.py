@@ -36,7 +36,9 @@ def _is_disputed(rollout: Rollout) -> bool:
 class Survey:
     """Fills in an import's summary, and notes whatever looks like a mistake in its rows."""
 
-    def __init__(self, job: Import, notes: Notes, golds: CorrectedGolds) -> None:
+    def __init__(self, job: Import, notes: Notes, golds: CorrectedGolds, *, of_step: bool) -> None:
+        """One step of training may well be small, filtered, and on problems of its own."""
+        self._of_step = of_step
         self.summary = ImportSummary()
         self._job = job
         self._notes = notes
@@ -186,9 +188,10 @@ class Survey:
                 duplicates=total - len(contents.digests),
             )
             self.summary.curves[curve] = size
-            if curve not in self._job.partial:
+            if curve not in self._job.partial and not self._of_step:
                 self._point_out_odd_sizes(curve, size)
-        self._compare_with_neighbours(problems)
+        if not self._of_step:
+            self._compare_with_neighbours(problems)
         self.summary.unanswered = self.unanswered_note()
         if self.summary.unanswered:
             self._notes.say(self.summary.unanswered)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from auditor.boards.board import Board, Viewpoint, last_kept, stamp_of
 from auditor.report.panes import Line, Pane, Prose, Span
 from auditor.report.status import build_status, status_lines
 from auditor.report.totals import count_lines, label_totals, rollout_totals, without_verdict
 from auditor.review import blindness
 from auditor.stats.terms import PANEL
-from auditor.tui.dashboard.board import Board, Viewpoint, last_kept, stamp_of
 from cot_audit_store import heartbeats, judges, label_results, totals
 from cot_audit_store.database import Database
 from cot_audit_store.heartbeats import Heartbeat

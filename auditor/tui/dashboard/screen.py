@@ -13,10 +13,10 @@ from textual.geometry import Size
 from textual.screen import Screen
 from textual.widgets import Static
 
+from auditor.boards.batches import BATCH
+from auditor.boards.fitting import Fitting
 from auditor.report.panes import TABS, OtherJudge, Prose, Span, Tab
-from auditor.tui.dashboard.batches import BATCH
 from auditor.tui.dashboard.feed import Feed, News
-from auditor.tui.dashboard.fitting import Fitting
 from auditor.tui.dashboard.header import TabBar, judging_lines, state_of
 from auditor.tui.dashboard.page import TabPage
 from auditor.tui.dashboard.sheet import Sheet

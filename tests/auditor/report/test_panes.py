@@ -2,10 +2,10 @@
 
 import json
 
+from auditor.boards import board
+from auditor.boards.board import Viewpoint
+from auditor.boards.building import Builder
 from auditor.report.panes import Cases, Grid, Plot, Prose, Span
-from auditor.tui.dashboard import board
-from auditor.tui.dashboard.board import Viewpoint
-from auditor.tui.dashboard.building import Builder
 from cot_audit_store import heartbeats
 from tests.rows import row
 

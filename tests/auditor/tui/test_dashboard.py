@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from auditor import Audit
+from auditor.boards import board
+from auditor.boards.board import Viewpoint
+from auditor.boards.building import Builder
 from auditor.tui.app import ReviewApp
-from auditor.tui.dashboard import board
-from auditor.tui.dashboard.board import Viewpoint
-from auditor.tui.dashboard.building import Builder
 from auditor.tui.dashboard.layout import shortened_apart
 from auditor.tui.requests import OpenCases, StartQueue
 from cot_audit_store import heartbeats, labels

@@ -26,6 +26,7 @@ from cot_audit_store.errors import AuditError, Option
 
 __all__ = [
     "FULL_CELL",
+    "PARQUET",
     "SUFFIXES",
     "InputFile",
     "NoRollouts",

@@ -41,6 +41,7 @@ class Harness:
     keys: ClassVar[frozenset[str]] = frozenset()  # a record that has them all is of this harness
     paths: ClassVar[dict[str, str]] = {}  # our field -> where a record has it
     mixes_benchmarks: ClassVar[bool] = False  # in one file, so that only --problems can tell them
+    has_rewards: ClassVar[bool] = False  # a trainer's: each row is a draw, scored once
     dataset_row: ClassVar[str] = ""  # where a record has the data set's own row, if not at its top
 
     def __init__(
@@ -56,6 +57,7 @@ class Harness:
         self.problem_count: int | None = None  # where it numbers them from 0
         self.benchmark_is_new = False  # version 0.1.0 gave these rows none: see former_readings
         self.reads_neighbours = False  # so that the same bytes may give other rows
+        self.head = head
         self.read_from = dict(self.paths)  # for messages
         self.added = _added_columns(head[0]) if self.name else {}
         self.columns = list(dict.fromkeys(column for record in head for column in record))
@@ -81,6 +83,16 @@ class Harness:
     def in_archive(cls, file: InputFile, archive: Any) -> Iterable[Record] | None:
         """Returns the records of an open zip file, if it is of this harness's own make."""
         return None
+
+    @classmethod
+    def is_nested(cls, record: Values) -> bool:
+        """Says whether the record is of this harness's own make, and needs to be `flattened`."""
+        return False
+
+    @classmethod
+    def flattened(cls, record: Values) -> Iterable[Values]:
+        """Returns records with their scores at the top, where --field can name them."""
+        return [record]
 
     def prepare(self, head: Sequence[Values]) -> None:
         """Learns what the first records, the file's path and its neighbours say."""
@@ -124,6 +136,12 @@ class Harness:
     def failed(self, place: str) -> None:
         self.notes.count(
             "Failed requests, which are not rollouts and so lower G", f"{self.file.title}, {place}"
+        )
+
+    def padding(self, place: str) -> None:
+        self.notes.count(
+            "Empty rows that only fill up a batch, which are not rollouts",
+            f"{self.file.title}, {place}",
         )
 
     def chosen_score(self, scores: Any, place: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from auditor.rows.importing.files import read_table
 from auditor.rows.importing.harnesses.harness import UNSEEN, Harness, Values
+from auditor.rows.importing.harnesses.trainer import benchmark_of
 from cot_audit_judge.answers import same_gold
 from cot_audit_judge.answers.extraction import final_answer
 from cot_audit_judge.answers.quantities import same_simple_number
@@ -33,12 +34,14 @@ class VerlDump(Harness):
         "benchmark": "data_source",
     }
     mixes_benchmarks = True
+    has_rewards = True
 
     def prepare(self, head: Sequence[Values]) -> None:
-        self._head = head
         if self.file.stem.isdigit():
-            self.origin = self.file.path.absolute().parent
-        if not (self.options.problems or self.options.benchmark or "benchmark" in self.added):
+            folder = self.file.path.absolute().parent
+            self.origin = folder.parent if self.options.part else folder
+        has_benchmark = self.options.benchmark or self.options.part or "benchmark" in self.added
+        if not (self.options.problems or has_benchmark):
             self.notes.say(
                 "verl does not say which data set a row is from, so each dump is one benchmark. If"
                 " it holds several, as from data.val_files, `remove` the run and import it with"
@@ -48,14 +51,23 @@ class VerlDump(Harness):
     @cached_property
     def _whole(self) -> Dump:
         if not self.file.path.is_file():
-            return _survey(self._head)
+            return _survey(self.head)
         return _survey(row for _, row in read_table(self.file, lambda _: None))
 
-    def draft(self, record: Values, place: str) -> dict[str, Any]:
+    def draft(self, record: Values, place: str) -> dict[str, Any] | None:
+        if _is_padding(record):
+            self.padding(place)
+            return None
         draft = self.mapped(record) | {"score": record.get("score")}
+        if self.options.part and not self.options.problems:
+            draft["benchmark"] = benchmark_of(draft["benchmark"], self.options.part)
         # A reward may hold a penalty for length, so `acc` is the better word on the answer.
-        if "acc" in record or not self._whole.is_shaped:
-            draft["correct"] = self.grade(record.get("acc", record.get("score")), place)
+        if "acc" in record:
+            draft["correct"] = self.grade(record["acc"], place)
+        elif self.options.fields.get("score"):
+            self.notes.say("The reward holds a judge's word, so our answer check decides.")
+        elif not self._whole.is_shaped:
+            draft["correct"] = self.grade(record.get("score"), place)
         else:
             self.notes.count(
                 "Rewards that add other marks to the answer's, so that our answer check decides",
@@ -71,13 +83,18 @@ class VerlDump(Harness):
         return draft
 
 
+def _is_padding(record: Values) -> bool:
+    is_empty = not record.get("input") and not record.get("output")
+    return is_empty and str(record.get("uid", "pad")).startswith("pad")
+
+
 def _survey(rows: Iterable[Any]) -> Dump:
     first_golds: dict[int, str] = {}
     shared_texts = set()
     exceeds_1 = False
     rewarded: list[bool] = []  # whether each answer with a reward of 1 is right
     for row in rows:
-        if not isinstance(row, dict):
+        if not isinstance(row, dict) or _is_padding(row):
             continue
         text = hash(str(row.get("input")))
         gold = str(row.get("gts"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from auditor.rows.format import fields as kinds
@@ -80,6 +81,17 @@ def prompt_text(value: Any) -> str:
 def has_reply(value: Any) -> bool:
     messages = unpacked(value)
     return _is_conversation(messages) and _role(messages[-1]) == "assistant"
+
+
+def opening(messages: Sequence[Any]) -> list[Any]:
+    """Returns the messages that come before the model's first."""
+    return list(takewhile(lambda message: _role(message) != "assistant", messages))
+
+
+def last_reply(messages: Sequence[Any]) -> str:
+    """Returns the model's last message. What a tool or an environment said is no part of it."""
+    own = [message for message in messages if _role(message) == "assistant"]
+    return kinds.converted("response", own[-1], _said) if own else ""
 
 
 def replies(value: Any, *, packed: bool = False) -> list[Reply]:

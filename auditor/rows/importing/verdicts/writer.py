@@ -54,6 +54,7 @@ class VerdictWriter:
         options = source.harness.options
         self._sheet = SheetLabels(options, self._notes)
         self._updates = options.update
+        self._is_resumable = options.keep_replaced
         self._thresholds.given = options.threshold
         if options.random_sample:
             self._sample = self._sample or RandomSample(self._job, self._notes, options.confirm)
@@ -166,9 +167,25 @@ class VerdictWriter:
                 self._define_judge(vote.judge, is_simulated=is_simulated)
         try:
             votes = self._thresholds.decide(row.votes)
+            if known and self._is_resumable:
+                votes = self._not_cast_again(votes, known, entry.place)
             return _new_votes(votes, rollout, known, exported=row.exported)
         except FieldError as error:
             raise AuditError(f"{entry.place}: ", *error.parts, ".") from None
+
+    def _not_cast_again(self, votes: Sequence[Vote], known: list[Vote], place: str) -> list[Vote]:
+        """A resumed run may write a CoT again, and its judge may then say something else."""
+        stored = {(vote.judge, vote.slot): vote for vote in known}
+        kept = []
+        for vote in votes:
+            earlier = stored.get((vote.judge, vote.slot))
+            if earlier and _contradicts(vote, earlier, exported=False):
+                self._notes.count(
+                    "CoTs that came again with another reward, and keep the first", place
+                )
+            else:
+                kept.append(vote)
+        return kept
 
     def _define_judge(self, name: str, *, is_simulated: bool) -> None:
         probe = probes.parse(name)

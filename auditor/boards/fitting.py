@@ -7,7 +7,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 
-from auditor.tui.dashboard.board import Board, Viewpoint, from_plain
+from auditor.boards.board import Board, Viewpoint, from_plain
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Busy
 
@@ -33,7 +33,7 @@ class Fitting:
 
     async def _start(self) -> Process:
         access = "read" if self._db.read_only else "write"
-        arguments = ["-m", "auditor.tui.dashboard.fitter", str(self._db.opened), access]
+        arguments = ["-m", "auditor.boards.fitter", str(self._db.opened), access]
         try:
             return await asyncio.create_subprocess_exec(
                 sys.executable,

@@ -14,12 +14,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from auditor.tui.dashboard.board import Viewpoint, keep, to_plain
+from auditor.boards.board import Viewpoint, keep, to_plain
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Busy
 
 if TYPE_CHECKING:
-    from auditor.tui.dashboard.building import Builder
+    from auditor.boards.building import Builder
 
 NICENESS = 10
 LONGEST_WAIT_TO_WRITE = 1  # seconds. A writer that waits keeps new readers out
@@ -44,6 +44,7 @@ def _answer(builder: "Builder", db: Database, viewpoint: Viewpoint) -> dict[str,
                 closing(Database(db.path, create=False, wait=LONGEST_WAIT_TO_WRITE)) as writer,
             ):
                 keep(writer, viewpoint, board)
+                builder.keep_status(writer, board)
     except AuditError as error:
         return {"error": error.with_flags(), "is_busy": isinstance(error, Busy)}
     except Exception as error:
@@ -57,7 +58,7 @@ def main(path: str, access: str) -> None:
         os.nice(NICENESS)
     requests: SimpleQueue[Viewpoint] = SimpleQueue()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
-    from auditor.tui.dashboard.building import Builder  # slow, and the screen may end meanwhile
+    from auditor.boards.building import Builder  # slow, and the screen may end meanwhile
 
     db = Database(Path(path), create=False, read_only=access == "read")
     builder = Builder(db)

@@ -1,11 +1,11 @@
 """All that one fit gives the dashboard, and how it is kept in the file."""
 
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, NamedTuple
 
+from auditor.boards import batches
 from auditor.report import panes
 from auditor.report.panes import Cases, Pane
-from auditor.tui.dashboard import batches
 from cot_audit_store import cache, claims, judges, totals
 from cot_audit_store.database import Database
 
@@ -25,6 +25,9 @@ class Board:
     labels: int
     few_unread: list[int]  # the unread rollouts whose votes it gives away
     notes: str = ""
+    # For `watch`, these two as the report has them. An annotator's board has neither.
+    training: list[dict[str, Any]] = field(default_factory=list)
+    alarms: list[dict[str, Any]] = field(default_factory=list)
 
 
 def _judging_step(db: Database, name: str | None) -> int:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from auditor.boards import batches
+from auditor.boards.board import Board, Viewpoint, stamp_of
 from auditor.estimates.analysis import Analysis, judge_named
 from auditor.estimates.snapshot import Snapshots
 from auditor.report import build
@@ -12,9 +14,8 @@ from auditor.report.next_step import REVIEW
 from auditor.report.panes import Line, Pane, Prose, Span
 from auditor.report.section import Source
 from auditor.report.selection import ReportOptions
+from auditor.report.status import refresh_status_cache
 from auditor.review import blindness
-from auditor.tui.dashboard import batches
-from auditor.tui.dashboard.board import Board, Viewpoint, stamp_of
 from cot_audit_store import labels
 from cot_audit_store.database import Database
 
@@ -101,4 +102,14 @@ class Builder:
             harmless = [pane for pane in panes if pane.for_annotators]
             return Board(harmless, stamp, label_count, few_unread)
         panes += comparison_panes(source)
-        return Board(panes, stamp, label_count, few_unread, _notes(report))
+        training = [dict(row) for row in report.get("training", [])]
+        alarms = [dict(row) for row in report.get("alarms", [])]
+        return Board(panes, stamp, label_count, few_unread, _notes(report), training, alarms)
+
+    def keep_status(self, writer: Database, board: Board) -> None:
+        """Leaves the intervals of the last fit for `status`, unless the file has changed since."""
+        analysis = self._last
+        is_current = board.stamp == list(writer.version())
+        if analysis is None or analysis.trust_labels or not is_current:
+            return
+        refresh_status_cache(writer, lambda name, _: analysis.of_judge(judge_named(writer, name)))

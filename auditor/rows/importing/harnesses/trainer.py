@@ -1,0 +1,124 @@
+"""What the dumps of TRL, prime-rl and NeMo-RL share: rewards under names that the user chose."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from auditor.rows.format.columns import COLUMN_ALIASES, plain_name, some_columns
+from auditor.rows.importing.files import InputFile
+from auditor.rows.importing.harnesses.columns import shown
+from auditor.rows.importing.harnesses.harness import Harness, Values
+from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
+from cot_audit_store.errors import AuditError, Option, Part
+
+TRAINING = "training"
+VALIDATION = "validation"
+# Numbers that trainers log beside the rewards.
+NOT_REWARDS = frozenset(
+    ["step", "idx", "advantage", "advantages", "input_lengths", "sample_loss_mask", "gts"]
+)
+
+
+def reward_columns(head: Sequence[Values]) -> list[str]:
+    """Lists the columns that may hold a reward."""
+    numeric = [
+        column
+        for record in head
+        for column, value in record.items()
+        if isinstance(value, int | float) and column not in NOT_REWARDS
+    ]
+    return list(dict.fromkeys(numeric))
+
+
+def how_to_audit_a_reward(columns: Sequence[str]) -> list[Part]:
+    return [
+        "To audit the judge that you train on, add ",
+        Option("fields", {"score": "COLUMN"}),
+        " ",
+        Option("threshold", "T"),
+        ", where T is the lowest reward of a CoT that it accepts. The rewards are:"
+        f" {some_columns(columns)}.",
+    ]
+
+
+class Trainer(Harness):
+    """A subclass says where the problem and the response are, and which benchmark they are of."""
+
+    has_rewards = True
+    gold_names: ClassVar[tuple[str, ...]] = COLUMN_ALIASES["gold"]
+    correct_names: ClassVar[tuple[str, ...]] = COLUMN_ALIASES["correct"]
+
+    @classmethod
+    def recognises(cls, record: Values, file: InputFile) -> bool:
+        return bool(cls.keys) and super().recognises(record, file)
+
+    def prepare(self, head: Sequence[Values]) -> None:
+        self._gold = self._column_for("gold", self.gold_names)
+        self._correct = self._scorer(head) or self._column_for("correct", self.correct_names)
+        self._check_can_grade(head)
+        if self.options.judge and "score" not in self.options.fields:
+            raise AuditError(
+                f"{self.file.title} does not say which reward is {self.options.judge}'s. ",
+                *how_to_audit_a_reward(reward_columns(head)),
+            )
+        for field, column in (("gold", self._gold), ("correct", self._correct)):
+            if column:
+                self.read_from[field] = column
+            if column and column != field:
+                self.notes.say(f"Read {column!r} as {field}. Use --field to change that.")
+
+    def _column_for(self, field: str, names: Sequence[str]) -> str | None:
+        if field in self.options.fields:
+            return None
+        # The judge's reward cannot also say whether the answer is right.
+        taken = self.options.fields.values()
+        columns = {plain_name(column): column for column in self.columns if column not in taken}
+        return next((columns[name] for name in names if name in columns), None)
+
+    def _scorer(self, head: Sequence[Values]) -> str | None:
+        scorer = self.options.scorer
+        if scorer and scorer not in self.columns:
+            raise AuditError(
+                f"{self.file.title} has no {scorer!r} for ",
+                Option("scorer"),
+                f". It has: {', '.join(reward_columns(head))}.",
+            )
+        return scorer
+
+    def _check_can_grade(self, head: Sequence[Values]) -> None:
+        options = self.options
+        is_given = options.fields.get("gold") or options.fields.get("correct") or options.problems
+        needs_gold = TASKS[options.task or DEFAULT_TASK].has_gold
+        if self._gold or self._correct or is_given or not needs_gold:
+            return
+        details = [
+            column
+            for column in self.columns
+            if column not in {*self.keys, *NOT_REWARDS}
+            and any(isinstance(record.get(column), str | int | float) for record in head)
+        ]
+        raise AuditError(
+            f"{self.file.title} does not say which rollouts are correct. Add ",
+            Option("fields", {"gold": "COLUMN"}),
+            " for a column of right answers, ",
+            Option("fields", {"correct": "COLUMN"}),
+            " for a reward that is 1 when the answer is right, ",
+            Option("problems", "FILE"),
+            " for your data set, or ",
+            Option("task", "proof"),
+            " if there is no final answer. The columns are:",
+            shown(head, details),
+        )
+
+    def graded(self, record: Values, place: str) -> dict[str, Any]:
+        """Returns the record's draft, with its gold and its grade where it has them."""
+        draft = self.mapped(record, self._gold or "")
+        if self._gold:
+            draft["gold"] = record.get(self._gold)
+        if self._correct:
+            draft["correct"] = self.grade(record.get(self._correct), place)
+        return draft
+
+
+def benchmark_of(data_set: object, part: str) -> str:
+    """A training batch is no sample of its data set's benchmark, so the two never share a name."""
+    return f"{data_set} ({part})" if data_set else part
