@@ -61,6 +61,19 @@ def seat(db: Database, name: str) -> Seat | None:
     return _take_if_free(db, _path(db.location, name).with_suffix(".seat"), 0)
 
 
+@contextmanager
+def turn(db: Database, name: str, wait: float) -> Iterator[None]:
+    """Waits for another process that is doing the same work. It goes on if it gets no turn."""
+    lock = None
+    with suppress(AuditError):
+        lock = _take_if_free(db, _path(db.location, name).with_suffix(".turn"), wait)
+    try:
+        yield
+    finally:
+        if lock:
+            lock.close()
+
+
 def no_screens(db: Database, if_busy: str) -> Lock:
     return _holding(db, _existing(db, ".seat"), if_busy)
 

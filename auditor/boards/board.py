@@ -109,6 +109,13 @@ def keep(db: Database, viewpoint: Viewpoint, board: Board) -> None:
     cache.put(db, _cached_as(viewpoint), board.stamp, to_plain(board))
 
 
+def current(db: Database, viewpoint: Viewpoint) -> Board | None:
+    """The kept board, if the file has not changed since its fit."""
+    if cache.get(db, _cached_as(viewpoint), stamp_of(db, viewpoint)) is None:
+        return None
+    return last_kept(db, viewpoint)
+
+
 def last_kept(db: Database, viewpoint: Viewpoint) -> Board | None:
     """The board of the last fit, however old. Its stamp says whether it still holds."""
     kept = cache.last(db, _cached_as(viewpoint), None).value

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from auditor.boards.board import Board, Viewpoint, last_kept, stamp_of
+from auditor.boards.board import Board, Viewpoint, current, stamp_of
 from auditor.boards.fitting import Fitting
 from auditor.watching.news import WatchSummary
 from auditor.watching.options import WatchOptions
@@ -45,7 +45,7 @@ class Figures:
             return
         started = time.monotonic()
         try:
-            self._show(await self._board(viewpoint))
+            self._show(current(db, viewpoint) or await self._fitting.board(viewpoint))
         except Busy:
             return
         except AuditError as error:
@@ -55,12 +55,6 @@ class Figures:
         self._published = published
         now = time.monotonic()
         self._rests_until = now + max(SHORTEST_REST, 2 * (now - started))
-
-    async def _board(self, viewpoint: Viewpoint) -> Board:
-        kept = last_kept(self._db, viewpoint)
-        if kept and kept.stamp == stamp_of(self._db, viewpoint):
-            return kept
-        return await self._fitting.board(viewpoint)
 
     def _show(self, board: Board) -> None:
         standing = {(alarm["run"], alarm["benchmark"]) for alarm in self.alarms}

@@ -1,5 +1,5 @@
 """The dashboard. It draws the panes that the report's sections make, and names no section.
 
-`fitter` is the process that fits the model and makes a `board` of panes, and `feed` gets boards
-from it or from the cache. The other files draw, and load neither scipy nor any section.
+`auditor.boards` fits the model and makes a board of panes, and `feed` gets boards from there or
+from the cache. The other files draw, and load neither scipy nor any section.
 """

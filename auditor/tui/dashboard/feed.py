@@ -9,7 +9,7 @@ from auditor.report.status import build_status, status_lines
 from auditor.report.totals import count_lines, label_totals, rollout_totals, without_verdict
 from auditor.review import blindness
 from auditor.stats.terms import PANEL
-from cot_audit_store import heartbeats, judges, label_results, totals
+from cot_audit_store import heartbeats, judges, label_results, rollouts, totals
 from cot_audit_store.database import Database
 from cot_audit_store.heartbeats import Heartbeat
 from cot_audit_store.records import Judge
@@ -39,6 +39,7 @@ class News:
     judged: dict[str, Judged]  # by judge
     heartbeats: list[Heartbeat]
     conflicts: int
+    step: int | None  # the one that came last, if the file holds a training run
 
     @property
     def wants_fit(self) -> bool:
@@ -49,6 +50,16 @@ def _judged(db: Database, judge: Judge) -> Judged:
     correct = totals.read(db)["correct"]
     cast = totals.read(db, judge.number)
     return Judged(cast["judged"] / correct if correct else 1, without_verdict(cast))
+
+
+def _newest_step(db: Database) -> int | None:
+    curves = rollouts.curves(db, db.setting("published"))
+    steps = [curves[number] for number in sorted(curves) if not curves[number].replaced_in]
+    if not steps:
+        return None
+    newest = steps[-1]
+    of_its_run = {curve.checkpoint for curve in steps if curve.run == newest.run}
+    return newest.checkpoint if len(of_its_run) > 1 else None
 
 
 def _no_fit(*_: object) -> Any:
@@ -109,7 +120,8 @@ class Feed:
         stamp = stamp_of(db, viewpoint)
         # For an annotator, a new conflict would tell what a colleague made of their last case.
         conflicts = label_results.conflicts(db) if self._is_lead else 0
-        return News(viewpoint, board, stamp, not obstacle, names, judged, [], conflicts)
+        step = _newest_step(db)
+        return News(viewpoint, board, stamp, not obstacle, names, judged, [], conflicts, step)
 
     def _viewpoint(self, judge: str | None) -> Viewpoint:
         """Without a choice, or once the chosen judge has been removed, it is the primary one."""

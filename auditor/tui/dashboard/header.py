@@ -67,6 +67,8 @@ def _percent(share: float) -> str:
 def state_of(news: News, is_lead: bool, has_failed: bool) -> list[Content]:
     board = news.board
     parts = []
+    if news.step is not None:
+        parts.append(line(f"step {news.step:,}"))
     judged = news.judged.get(news.viewpoint.judge or "")
     if judged and judged.share < 1:
         parts.append(line(f"{_percent(judged.share)} judged", "$text-warning"))

@@ -152,6 +152,8 @@ class DashboardScreen(Screen[None]):
             except AuditError as error:
                 self._show_notices([line(error, "$text-warning")])
                 return
+            if self.news and news.step != self.news.step:
+                self._rests_until = 0  # a new step is worth a fit at once
             self._show(news)
             has_failed = self._failed_on == (news.viewpoint, news.stamp)
             is_resting = time.monotonic() < self._rests_until
