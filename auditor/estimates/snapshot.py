@@ -1,7 +1,7 @@
 """The file's rollouts and votes as arrays, read once and kept until they change."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 
 import numpy as np
@@ -63,12 +63,19 @@ def _held_out_problems(db: Database, judge: Judge) -> list[int]:
 class Snapshot:
     """A rollout's number is its row in the file. Its position is its place in `numbers`."""
 
-    def __init__(self, db: Database, earlier: "Snapshot | None" = None) -> None:
+    def __init__(
+        self, db: Database, earlier: "Snapshot | None" = None, only: Set[Curve] | None = None
+    ) -> None:
+        """With `only`, it is as if the file had no other curves. That serves to judge those."""
         self._published = db.setting("published")
         seed = db.setting("seed") or 0
-        self.rollouts = columns.rollouts(db, self._published)
-        self._cast = columns.votes(db, self._published)
         curves = rollouts.curves(db, self._published)
+        self.is_whole = only is None
+        if only is not None:
+            curves = {number: curve for number, curve in curves.items() if curve in only}
+        self.rollouts = columns.rollouts(db, self._published, None if self.is_whole else curves)
+        self._first = int(next(iter(self.rollouts.number), 0))
+        self._cast = columns.votes(db, self._published, self._first)
         curve_numbers = _ordered(curves)
         self.curves = [curves[number] for number in curve_numbers]
         self.partial = rollouts.partial_curves(db)
@@ -171,7 +178,7 @@ class Snapshot:
 
     def _scores(self, db: Database) -> Floats:
         """Correct rollouts x judges: the mean score, or NaN."""
-        scored = columns.scores(db, self._published)
+        scored = columns.scores(db, self._published, self._first)
         shape = (len(self.numbers), len(self.voters))
         if not len(scored.score):
             return np.broadcast_to(np.nan, shape)
@@ -267,8 +274,9 @@ class Snapshot:
 class Snapshots:
     """Hands out the current snapshot, to any thread."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, only: Set[Curve] | None = None) -> None:
         self._db = db
+        self._only = only
         self._lock = threading.Lock()
         self._snapshot: Snapshot | None = None
         self._revision = 0
@@ -277,6 +285,6 @@ class Snapshots:
         with self._lock:
             revision = self._db.setting("revision")
             if self._snapshot is None or self._revision != revision:
-                self._snapshot = Snapshot(self._db, self._snapshot)
+                self._snapshot = Snapshot(self._db, self._snapshot, self._only)
                 self._revision = revision
             return self._snapshot

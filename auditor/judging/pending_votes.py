@@ -187,12 +187,14 @@ class PendingVotes:
     @cached_property
     def _duplicates(self) -> dict[int, list[int]]:
         """For each text that occurs more than once, its rollouts."""
-        distinct, counts = np.unique(self._digests, return_counts=True)
-        repeated = np.isin(self._digests, distinct[counts > 1])
+        numbers = self._snapshot.rollouts.number
+        digests = self._digests
+        if not self._snapshot.is_whole:  # an earlier step may have the same text
+            numbers, digests = columns.with_digests(self.db, self._published, digests)
+        distinct, counts = np.unique(digests, return_counts=True)
+        repeated = np.isin(digests, distinct[counts > 1])
         duplicates = defaultdict(list)
-        for digest, number in zip(
-            self._digests[repeated], self._snapshot.rollouts.number[repeated], strict=True
-        ):
+        for digest, number in zip(digests[repeated], numbers[repeated], strict=True):
             duplicates[int(digest)].append(int(number))
         return dict(duplicates)
 
@@ -409,7 +411,7 @@ class PendingVotes:
             is_precise = self._new_plan(aims=None).is_precise
         is_decided = self.judge.rule and (decide(MAJORITY, self._votes) != UNDECIDED).all()
         has_new_rollouts = self.db.setting("published") != self._published
-        if (is_precise or is_decided) and not has_new_rollouts:
+        if (is_precise or is_decided) and self._snapshot.is_whole and not has_new_rollouts:
             judges.mark_precise(self.db, self.judge.name)
         return plan.widest if plan else None
 

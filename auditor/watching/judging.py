@@ -2,19 +2,27 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from auditor.estimates.snapshot import Snapshots
-from auditor.judging.judge_run import cast_votes
+from auditor.judging.judge_run import JudgingSummary, cast_votes
 from auditor.judging.options import JudgeOptions
-from auditor.watching.news import WatchSummary
-from cot_audit_store import judges, rollouts, totals
+from auditor.watching.news import Arrival, WatchSummary
+from cot_audit_store import cache, judges, rollouts
 from cot_audit_store.database import Database
+from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError, Busy
-from cot_audit_store.records import Curve, Run
+from cot_audit_store.records import Curve
 
 FIRST_REST = 2.0  # seconds after a failure. Each further one doubles it
 LONGEST_REST = 60.0
+
+
+def _cached_as(options: JudgeOptions) -> str | None:
+    """Returns None if another call with these options may owe votes on the same steps."""
+    if options.function or options.limit is not None:
+        return None
+    chosen = [value for value in vars(options).values() if not callable(value)]
+    return f"steps judged by {short_id(*chosen)}"
 
 
 class Judging:
@@ -27,28 +35,32 @@ class Judging:
     ) -> None:
         """`reward` names the judge whose votes come with the steps, if there is one."""
         self._db = db
-        self._snapshots = Snapshots(db)
         self._options = options
         self._reward = reward
         self._tell = tell
-        self._done = 0  # of the curves that `catch_up` is given
         self._rest = 0.0
         self._rests_until = 0.0
+        self._has_worked = False
+        self._cached_as = _cached_as(options)
+        kept = cache.get(db, self._cached_as, None) if self._cached_as else None
+        self._done = {Arrival(Curve(*curve), version) for curve, version in kept or ()}
 
-    async def catch_up(self, curves: Sequence[Curve]) -> None:
-        """Judges the curves that have joined this list. A failure leaves them for a later call."""
-        count = len(curves)
-        if count == self._done or time.monotonic() < self._rests_until:
+    async def catch_up(self, arrivals: Sequence[Arrival]) -> None:
+        """Judges the curves that are new in this list. A failure leaves them for a later call."""
+        owed = set(arrivals) - self._done
+        if not owed or time.monotonic() < self._rests_until:
             return
         try:
-            failures = await self._judge(curves[self._done : count])
+            failures = await self._judge(owed)
         except AuditError as error:
             if not self._may_pass(error):
                 raise
             failures = [error.with_flags()]
         if not failures:
-            self._done = count
             self._rest = 0
+            self._done |= owed
+            if self._cached_as:
+                cache.put(self._db, self._cached_as, None, list(self._done))
             return
         if not self._rest:  # an outage is told of once
             self._tell(WatchSummary(failures=[f"Some votes are still owed. {failures[0]}"]))
@@ -56,21 +68,21 @@ class Judging:
         self._rests_until = time.monotonic() + self._rest
 
     def _may_pass(self, error: AuditError) -> bool:
-        """A server may come back. An error that asks for an option needs the user."""
-        is_outage = bool(self._options.servers) and not (error.options and self._done == 0)
-        return is_outage or isinstance(error, Busy)
+        """A server may come back. An early error that asks for an option needs the user."""
+        needs_the_user = bool(error.options) and not self._has_worked
+        return isinstance(error, Busy) or (bool(self._options.servers) and not needs_the_user)
 
-    async def _judge(self, curves: Sequence[Curve]) -> list[str]:
-        db = self._db
-        stored = set(rollouts.curves(db, db.setting("published")).values())
-        steps = {str(Run(curve.run, curve.checkpoint)) for curve in curves if curve in stored}
-        if not (steps and totals.read(db)["correct"]):
+    async def _judge(self, owed: set[Arrival]) -> list[str]:
+        """Looks at these curves alone, so that the earlier steps do not slow the planning."""
+        snapshots = Snapshots(self._db, only={arrival.curve for arrival in owed})
+        if not len(snapshots.current().numbers):  # none of their rollouts is correct
             return []
-        options = replace(self._options, run=sorted(steps))
-        summary = await cast_votes(db, self._snapshots, options)
+        summary = await cast_votes(self._db, snapshots, self._options)
+        self._has_worked = True
         if summary.votes:
             self._put_before_the_reward(summary.judge)
             self._tell(WatchSummary(judge=summary.judge, votes=summary.votes))
+        self._tell_status(summary, self._done | owed)
         return summary.failures
 
     def _put_before_the_reward(self, name: str) -> None:
@@ -79,3 +91,13 @@ class Judging:
         is_by_default = self._db.setting("primary_judge") is None
         if is_by_default and primary and primary.name == self._reward:
             judges.make_primary(self._db, name)
+
+    def _tell_status(self, summary: JudgingSummary, judged: set[Arrival]) -> None:
+        """Otherwise `status` would ask for the votes that the curves do not need."""
+        db = self._db
+        if summary.failures or self._options.limit is not None:
+            return
+        stored = rollouts.curves(db, db.setting("published")).values()
+        current = {curve for curve in stored if not curve.replaced_in}
+        if current <= {arrival.curve for arrival in judged}:
+            judges.mark_precise(db, summary.judge)

@@ -1,7 +1,16 @@
 """What watching has come to, for the user or a program."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+from cot_audit_store.records import Curve
+
+
+class Arrival(NamedTuple):
+    """A curve as one version of a file has left it."""
+
+    curve: Curve
+    version: int  # the file's time
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from auditor.rows.importing.importer import import_files
 from auditor.rows.importing.summary import ImportSummary
 from auditor.watching import folder
 from auditor.watching.folder import StepFile
-from auditor.watching.news import ImportedStep, WatchSummary
+from auditor.watching.news import Arrival, ImportedStep, WatchSummary
 from auditor.watching.options import WatchOptions
 from cot_audit_store import cache
 from cot_audit_store.database import Database
@@ -54,7 +54,7 @@ class Steps:
         self._remarks: set[str] = set()
         self._has_warned_of: set[StepFile] = set()
         self.waiting: list[StepFile] = []
-        self.curves: list[Curve] = []  # one again each time that its file changes
+        self.arrivals: list[Arrival] = []
 
         # Other options may take more from a file. `keep` only applies to the steps still to come.
         reading = replace(options.importing, keep=None, update=False, skip_cut_line=False)
@@ -63,7 +63,7 @@ class Steps:
         self._imported: dict[str, tuple[int, int]] = {}  # each file's size and time
         for name, size, modified, curves in cache.all_under(db, self._prefix, self._stamp):
             self._imported[name] = (size, modified)
-            self.curves += [Curve(*curve) for curve in curves]
+            self.arrivals += [Arrival(Curve(*curve), modified) for curve in curves]
 
     def _name(self, file: StepFile) -> str:
         return file.path.removeprefix(f"{self._root}/")
@@ -123,7 +123,7 @@ class Steps:
         self._tell_of(errors)
 
     def _ask_if_no_file_fits(self, errors: list[AuditError]) -> None:
-        if errors and not self.curves and all(error.options for error in errors):
+        if errors and not self.arrivals and all(error.options for error in errors):
             raise errors[0]
 
     def _tell_of(self, errors: list[AuditError]) -> None:
@@ -166,7 +166,7 @@ class Steps:
         name = self._name(file)
         self._imported[name] = (file.size, file.modified)
         cache.put(self._db, self._prefix + name, self._stamp, [name, *self._imported[name], curves])
-        self.curves += curves
+        self.arrivals += [Arrival(curve, file.modified) for curve in curves]
         self._tell_of_step(file, summary, curves)
 
     def _tell_of_step(self, file: StepFile, summary: ImportSummary, curves: list[Curve]) -> None:

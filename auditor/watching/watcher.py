@@ -64,17 +64,17 @@ class Watcher:
         self._steps.settle()
         await asyncio.to_thread(self._steps.import_new)
         if self._judging:
-            await self._judging.catch_up(self._steps.curves)
+            await self._judging.catch_up(self._steps.arrivals)
         await self._figures.refresh()
 
     def _keep_importing(self) -> None:
         """This has a thread to itself, so that no judge can hold it up."""
         with suppress(Stopped):
             while not self._stop.is_set():
-                curves = len(self._steps.curves)
+                before = len(self._steps.arrivals)
                 started = time.monotonic()
                 self._steps.import_new()
-                only_looked = len(self._steps.curves) == curves
+                only_looked = len(self._steps.arrivals) == before
                 rest = REST_PER_LOOK * (time.monotonic() - started) if only_looked else 0
                 self._stop.wait(min(max(POLL, rest), LONGEST_POLL))
 
@@ -86,7 +86,7 @@ class Watcher:
         importing = asyncio.ensure_future(asyncio.to_thread(self._keep_importing))
         jobs = [self._wait_for_the_end(), _again_and_again(self._figures.refresh)]
         if self._judging:
-            jobs.append(_again_and_again(partial(self._judging.catch_up, self._steps.curves)))
+            jobs.append(_again_and_again(partial(self._judging.catch_up, self._steps.arrivals)))
         tasks = [asyncio.ensure_future(job) for job in jobs]
         try:
             ended, _ = await asyncio.wait([importing, *tasks], return_when=asyncio.FIRST_COMPLETED)
