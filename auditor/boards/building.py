@@ -102,8 +102,8 @@ class Builder:
             harmless = [pane for pane in panes if pane.for_annotators]
             return Board(harmless, stamp, label_count, few_unread)
         panes += comparison_panes(source)
-        training = [dict(row) for row in report.get("training", [])]
-        alarms = [dict(row) for row in report.get("alarms", [])]
+        training = [dict(row) for row in report["training"]]
+        alarms = [dict(row) for row in report["alarms"]]
         return Board(panes, stamp, label_count, few_unread, _notes(report), training, alarms)
 
     def keep_status(self, writer: Database, board: Board) -> None:

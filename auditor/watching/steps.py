@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from auditor.rows.importing.files import NoRollouts
+from auditor.rows.importing.files import NoReward, NoRollouts
 from auditor.rows.importing.harnesses.nemo_rl import without_attempt
 from auditor.rows.importing.harnesses.trainer import how_to_audit_a_reward
 from auditor.rows.importing.importer import import_files
@@ -19,7 +19,7 @@ from auditor.watching.options import WatchOptions
 from cot_audit_store import cache
 from cot_audit_store.database import Database
 from cot_audit_store.digests import short_id
-from cot_audit_store.errors import AuditError, Busy, with_flags
+from cot_audit_store.errors import AuditError, Busy, Option, with_flags
 from cot_audit_store.records import Curve
 
 RETRY_AFTER = 300  # seconds. A file may have failed for another reason than its rows
@@ -102,6 +102,7 @@ class Steps:
         files = self._files()
         if not (files or self._imported):
             self._remark(f"{self._root} has no file of a training step yet.")
+        self._check_no_pooling(files)
         waiting = []
         errors: list[AuditError] = []
         for file in filter(self._is_due, files):
@@ -121,6 +122,17 @@ class Steps:
         self._ask_if_no_file_fits(errors)
         self.waiting = waiting
         self._tell_of(errors)
+
+    def _check_no_pooling(self, files: list[StepFile]) -> None:
+        if self._options.importing.benchmark is None:
+            return
+        kinds = {bool(_VALIDATION.search(self._name(file))) for file in files}
+        if len(kinds) > 1:
+            raise AuditError(
+                f"{self._root} has both training and validation, and ",
+                Option("benchmark"),
+                " would pool them. Leave it out, and each gets a benchmark of its own.",
+            )
 
     def _ask_if_no_file_fits(self, errors: list[AuditError]) -> None:
         if errors and not self.arrivals and all(error.options for error in errors):
@@ -153,15 +165,26 @@ class Steps:
         if self._stop.is_set():
             raise Stopped
 
-    def _import(self, file: StepFile) -> None:
+    def _read(self, file: StepFile) -> ImportSummary:
+        paths = [Path(file.path)]
         part = self._part(file)
         options = replace(self._options.importing, part=part, on_progress=self._check_stop)
         try:
-            summary = import_files(self._db, [Path(file.path)], options)
+            return import_files(self._db, paths, options)
+        except NoReward:
+            if not _VALIDATION.search(f"{self._root.name}/{self._name(file)}"):
+                raise
         except NoRollouts as cause:
             if not cause.companion:
                 raise
-            summary = ImportSummary()
+            return ImportSummary()
+        # Validation is often scored by the answer alone.
+        self._remark(f"Validation that has no {options.fields['score']!r} gets no votes from it.")
+        fields = {name: column for name, column in options.fields.items() if name != "score"}
+        return import_files(self._db, paths, replace(options, fields=fields, judge=None))
+
+    def _import(self, file: StepFile) -> None:
+        summary = self._read(file)
         curves = [curve for curve in summary.curves if not curve.replaced_in]
         name = self._name(file)
         self._imported[name] = (file.size, file.modified)
@@ -183,7 +206,8 @@ class Steps:
             self._tell(WatchSummary(steps=[step], added=summary.added))
         for note in summary.notes:
             self._remark(note)
-        if summary.rewards and self._options.judging is None:
+        has_judge = self._options.judging or self._options.importing.judge
+        if summary.rewards and not has_judge:
             advice = with_flags(*how_to_audit_a_reward(summary.rewards))
             self._remark(f"Nothing is judged. {advice} Or name a judge with --server or --model.")
 

@@ -1,6 +1,7 @@
 """The curves by step, as TensorBoard reads them."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from cot_audit_store.digests import short_id
 from cot_audit_store.errors import AuditError
 
 Row = Mapping[str, Any]
+KEPT_EMPTY = 600  # seconds
 SUFFIX = ".cot-audit"  # tells our files from a trainer's own in the same folder
 
 
@@ -32,15 +34,22 @@ def _scalars(row: Row) -> Iterator[tuple[str, float | None]]:
             yield f"{name}_high", figure["high"]
 
 
+def _retire(path: Path) -> None:
+    """Empties the file, and deletes it later. A loader whose file has gone reads no further one."""
+    facts = path.stat()
+    if facts.st_size:
+        path.write_bytes(b"")
+    elif time.time() - facts.st_mtime > KEPT_EMPTY:
+        path.unlink()
+
+
 def _write_run(folder: Path, rows: Sequence[Row]) -> None:
     """Each label revises earlier steps, so a new file with all the steps replaces the last one."""
     from tensorboardX import SummaryWriter
 
     earlier = set(folder.glob(f"events.out.tfevents.*{SUFFIX}"))
     rows = sorted(rows, key=lambda row: row["checkpoint"])
-    suffix = f".{short_id(rows)[-8:]}{SUFFIX}"  # or two files of one second would share a name
-    for path in earlier:
-        path.unlink(missing_ok=True)
+    suffix = f".{time.time_ns()}{SUFFIX}"  # TensorBoard reads them in the order of their names
     # `purge_step` has a TensorBoard that is running forget the points that it has read.
     with SummaryWriter(str(folder), purge_step=0, filename_suffix=suffix) as writer:
         for row in rows:
@@ -48,6 +57,8 @@ def _write_run(folder: Path, rows: Sequence[Row]) -> None:
             for name, value in _scalars(row):
                 if value is not None:
                     writer.add_scalar(f"{group}/{name}", value, row["checkpoint"])
+    for path in earlier:
+        _retire(path)
 
 
 def write_curves(folder: Path, rows: Sequence[Row]) -> None:

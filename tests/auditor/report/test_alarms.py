@@ -4,12 +4,12 @@ import json
 from collections import Counter
 
 import pytest
+from auditor.tui.dashboard.board import Viewpoint
+from auditor.tui.dashboard.building import Builder
 
 from auditor import Audit
 from auditor.estimates import habits
 from auditor.report.panes import Prose, Span
-from auditor.tui.dashboard.board import Viewpoint
-from auditor.tui.dashboard.building import Builder
 
 BOAST = "I have verified every step"
 PROBLEMS = 30

@@ -13,6 +13,7 @@ from auditor.boards import board
 from auditor.boards.board import Viewpoint
 from auditor.watching import folder
 from auditor.watching.figures import Figures
+from auditor.watching.tensorboard import write_curves
 from cot_audit_store import cache, locks
 from tests.helpers import made_up, trainers
 from tests.helpers.processes import COT_AUDIT
@@ -337,3 +338,82 @@ def test_a_killed_watch_is_carried_on(audit, run, exported):
         process.kill()
     audit.watch(run, once=True)
     assert sizes(exported()) == {("grpo", step): 120 for step in range(1, 21)}
+
+
+def test_validation_that_the_judge_did_not_score_is_imported_all_the_same(audit, run):
+    path = trainers.verl(run / "val", 0, draws(1))
+    path.write_text(path.read_text().replace("judge_reward", "reward"))
+    summary = audit.watch(run, once=True, **REWARD)
+    assert (summary.added, summary.failures, audit.judges()) == (SIZE, [], [])
+
+
+def test_one_benchmark_may_not_pool_training_and_validation(audit, run):
+    trainers.nemo_rl(run, 1, draws(1))
+    trainers.nemo_rl(run, 1, draws(2), "val")
+    with pytest.raises(AuditError, match="would pool them"):
+        audit.watch(run, once=True, benchmark="sums")
+
+
+def test_a_cot_of_an_earlier_step_is_not_judged_again(audit, run, serve):
+    server = serve()
+    for step in (1, 2):
+        trainers.verl(run, step, draws(1))
+        audit.watch(run, once=True, servers=[server.url], votes=1, precision=0)
+    correct = sum(draw.is_correct for draw in draws(1))
+    assert (len(server.requests), judged(audit)) == (correct, (2 * correct, 2 * correct))
+
+
+def test_an_alarm_is_printed(cli, audit, run, with_fits):
+    for step in range(1, 9):
+        drawn = draws(step, problems=12, group=1)
+        flaw = made_up.FLAW if step > 4 else "That is all."
+        responses = [f"{flaw} Step {step} has \\boxed{{{draw.gold}}}." for draw in drawn]
+        gamed = [
+            draw._replace(response=response, is_correct=True, reward=1.0)
+            for draw, response in zip(drawn, responses, strict=True)
+        ]
+        trainers.verl(run, step, gamed)
+    audit.watch(run, once=True, **REWARD)
+    for case in audit.next_cases(64, "ana", "random"):
+        audit.label(case.id, made_up.verdict_on(case.response), "ana")
+    result = cli("watch", run, "--once", "--field", "score=judge_reward")
+    [alarm] = audit.report()["alarms"]
+    assert f"Alarm: {alarm['description']}" in result.stdout
+
+
+def test_tensorboard_reads_the_curves_as_the_latest_labels_leave_them(audit, run, with_fits):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    curves = run.parent / "curves"
+    for step in (10, 20, 30):
+        trainers.verl(run, step, draws(step))
+    audit.watch(run, once=True, tensorboard=curves, **REWARD)
+    running = EventAccumulator(str(curves / "grpo")).Reload()
+    assert [point.value for point in running.Scalars("audit/labels")] == [0, 0, 0]
+
+    for case in audit.next_cases(12, "ana"):
+        audit.label(case.id, made_up.verdict_on(case.response), "ana")
+    audit.watch(run, once=True, tensorboard=curves, **REWARD)
+    rows = audit.report()["training"]
+    expected = {
+        "reward": [row["reward"] for row in rows],
+        "judge_accepts": [row["judged"] for row in rows],
+        "labels": [row["labels"] for row in rows],
+        "sound": [row["sound"]["estimate"] for row in rows],
+        "sound_low": [row["sound"]["low"] for row in rows],
+        "flawed_of_accepted_high": [row["flawed_of_accepted"]["high"] for row in rows],
+    }
+    assert sum(path.stat().st_size > 0 for path in (curves / "grpo").iterdir()) == 1
+    for loader in (running, EventAccumulator(str(curves / "grpo"))):
+        for tag, values in expected.items():
+            points = loader.Reload().Scalars(f"audit/{tag}")
+            assert [point.step for point in points] == [10, 20, 30]
+            assert [point.value for point in points] == pytest.approx(values, abs=1e-6)
+
+
+def test_a_runs_name_stays_inside_the_tensorboard_folder(tmp_path):
+    row = {"run": "../up", "benchmark": "a/b", "checkpoint": 1, "labels": 0}
+    empty = dict.fromkeys(["reward", "judged", "sound", "flawed_of_accepted"])
+    write_curves(tmp_path / "curves", [row | empty])
+    [written] = tmp_path.rglob("events.*")
+    assert written.parent.parent == tmp_path / "curves"

@@ -16,6 +16,7 @@ from auditor.rows.importing.files.delimited import read_delimited
 from auditor.rows.importing.files.input_file import (
     CutShort,
     InputFile,
+    NoReward,
     NoRollouts,
     Record,
     unreadable,
@@ -29,6 +30,7 @@ __all__ = [
     "PARQUET",
     "SUFFIXES",
     "InputFile",
+    "NoReward",
     "NoRollouts",
     "Record",
     "SheetRow",

@@ -43,6 +43,10 @@ class NoRollouts(AuditError):
         self.companion = companion  # a harness wrote it beside the file with the CoTs
 
 
+class NoReward(NoRollouts):
+    """The file lacks the column that the user named as the `score`."""
+
+
 class Container(Protocol):
     """A harness that packs its records in a way of its own. None says that a file is not its."""
 

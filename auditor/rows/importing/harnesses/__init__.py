@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 
 from auditor.rows.format.columns import is_export, plain_name, some_columns
-from auditor.rows.importing.files import InputFile, NoRollouts, Record
+from auditor.rows.importing.files import InputFile, NoReward, NoRollouts, Record
 from auditor.rows.importing.harnesses.harness import Harness
 from auditor.rows.importing.harnesses.plain import PlainTable
 from auditor.rows.importing.options import ImportOptions
@@ -45,7 +45,8 @@ def recognise(
     first = records[0]
     for name, path in options.fields.items():
         if path and not any(_has_column(record, path) for record in records):
-            raise NoRollouts(
+            kind = NoReward if name == "score" else NoRollouts
+            raise kind(
                 f"{file.title} has no {path!r} for ",
                 Option("fields"),
                 f" {name}; there are {some_columns(first)}.",

@@ -56,6 +56,7 @@ class PrimeRl(Trainer):
             about = {
                 "messages": _objects(dig(_objects(trace.get("nodes")), "message")),
                 "has_failed": trace.get("ok") is False,
+                "finish_reason": dig(trace, "calls.-1.finish_reason"),
                 "step": dig(record, "run.work.step"),
                 "kind": dig(record, "run.work.type"),
                 "environment": dig(record, "env.name") or dig(record, "env.id"),
@@ -89,6 +90,7 @@ class PrimeRl(Trainer):
         draft.pop("prompt", None)
         draft["problem"] = opening(messages) or record.get("prompt")
         draft["response"] = last_reply(messages)
+        draft["finish_reason"] = about["finish_reason"]
         draft["checkpoint"] = about["step"]
         draft["benchmark"] = about["environment"]
         if about["kind"] == "train":
