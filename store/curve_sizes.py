@@ -24,21 +24,24 @@ class Contents:
     correct: int = 0
 
 
-def _pages(job: Import, curves: Collection[Curve], columns: str) -> Iterator[tuple[Curve, Any]]:
+def _pages(
+    job: Import, curves: Collection[Curve], columns: str, first: int = 1
+) -> Iterator[tuple[Curve, Any]]:
     wanted = {n: curve for n, curve in rollouts.curves(job.db, job.id).items() if curve in curves}
     sql = (
         f"SELECT curve_id, {columns} FROM rollouts WHERE id > ? AND id <= ? AND curve_id IN {EACH}"
         " GROUP BY curve_id"
     )
-    for span in job.db.spans("rollouts", PAGE) if wanted else ():
+    for span in job.db.spans("rollouts", PAGE, first) if wanted else ():
         for number, *values in job.db.rows(sql, *span, json.dumps(list(wanted))):
             yield wanted[number], values
 
 
-def contents(job: Import, curves: Collection[Curve]) -> dict[Curve, Contents]:
+def contents(job: Import, curves: Collection[Curve], first: int = 1) -> dict[Curve, Contents]:
+    """Of the rollouts whose numbers are `first` or more."""
     by_curve = {curve: Contents() for curve in curves}
     columns = "json_group_array(problem_id), json_group_array(digest), total(correct)"
-    for curve, (problems, digests, correct) in _pages(job, curves, columns):
+    for curve, (problems, digests, correct) in _pages(job, curves, columns, first):
         by_curve[curve].problems.update(json.loads(problems))
         by_curve[curve].digests.update(json.loads(digests))
         by_curve[curve].correct += int(correct)

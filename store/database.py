@@ -202,9 +202,10 @@ class Database:
     def last_id(self, table: str) -> int:
         return int(self.value(f"SELECT coalesce(max(id), 0) FROM {table}"))
 
-    def spans(self, table: str, size: int) -> Iterator[tuple[int, int]]:
+    def spans(self, table: str, size: int, first: int = 1) -> Iterator[tuple[int, int]]:
         """For `id > ? AND id <= ?`. A long read goes page by page, or writers would wait for it."""
-        return ((start, start + size) for start in range(0, self.last_id(table) or 1, size))
+        starts = range(first - 1, max(self.last_id(table), first), size)
+        return ((start, start + size) for start in starts)
 
     @property
     def _connection(self) -> sqlite3.Connection:

@@ -64,6 +64,15 @@ def members(db: Database, listing: Listing, page: int = PAGE) -> Iterator[tuple[
         last = rows[-1][0]
 
 
+def first_rollout(db: Database, curves: Collection[Curve]) -> int:
+    """The lowest number that any source has listed for these curves. A scan may begin there."""
+    sql = (
+        "SELECT min((SELECT min(rollout_id) FROM listed_rollouts WHERE listing_id = listings.id))"
+        f" FROM listings WHERE curve_id = {CURVE}"
+    )
+    return int(min((db.value(sql, *curve) or 1 for curve in curves), default=1))
+
+
 def drop(db: Database, numbers: Collection[int]) -> None:
     chosen = json.dumps(list(numbers))
     with db.write():

@@ -10,7 +10,7 @@ from auditor.stats.arrays import Flags, Floats, Integers, chunks, distinct_rows
 from auditor.stats.population import Groups, Population
 from auditor.stats.rules import UNDECIDED, decide, disputed
 from auditor.stats.soundness.design import Design
-from cot_audit_store import claims, columns, judges, rollouts, runs
+from cot_audit_store import claims, columns, judges, listings, rollouts, runs
 from cot_audit_store.database import Database
 from cot_audit_store.records import Claim, Curve, Judge
 
@@ -71,10 +71,12 @@ class Snapshot:
         seed = db.setting("seed") or 0
         curves = rollouts.curves(db, self._published)
         self.is_whole = only is None
+        self._first = listings.first_rollout(db, only or ())
+        self.rollouts = columns.rollouts(db, self._published, self._first)
         if only is not None:
             curves = {number: curve for number, curve in curves.items() if curve in only}
-        self.rollouts = columns.rollouts(db, self._published, None if self.is_whole else curves)
-        self._first = int(next(iter(self.rollouts.number), 0))
+            is_wanted = np.isin(self.rollouts.curve, list(curves))
+            self.rollouts = columns.RolloutColumns(*(part[is_wanted] for part in self.rollouts))
         self._cast = columns.votes(db, self._published, self._first)
         curve_numbers = _ordered(curves)
         self.curves = [curves[number] for number in curve_numbers]

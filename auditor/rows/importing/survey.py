@@ -12,7 +12,7 @@ from cot_audit_judge.answers.choices import is_option
 from cot_audit_judge.grading import golds_differ
 from cot_audit_judge.markup import after_thinking
 from cot_audit_judge.tasks import TASKS
-from cot_audit_store import curve_sizes, rollouts
+from cot_audit_store import curve_sizes, listings, rollouts
 from cot_audit_store.imports import Import
 from cot_audit_store.records import ENDS_IN_THINKING, Curve, Rollout
 
@@ -173,7 +173,8 @@ class Survey:
     def finish(self) -> ImportSummary:
         """Completes the summary. Call it once the import is published."""
         problems = {}
-        for curve, contents in curve_sizes.contents(self._job, self._touched).items():
+        first = listings.first_rollout(self._job.db, self._touched) if self._of_step else 1
+        for curve, contents in curve_sizes.contents(self._job, self._touched, first).items():
             problems[curve] = set(contents.problems)
             if not contents.problems:  # its rollouts have returned to the curve that they had left
                 continue
