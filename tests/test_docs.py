@@ -18,7 +18,7 @@ from auditor.cli import main
 from auditor.tui.app import ReviewApp
 from cot_audit_judge.engines.overrides import DEFAULT_MODEL
 from tests import manual
-from tests.helpers import made_up
+from tests.helpers import made_up, trainers
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/*.md")])
@@ -57,6 +57,8 @@ def lay_out_files(folder):
         fields = ("problem", "gold", "response")
         rows = [{name: row[name] for name in fields} for row in made_up.rows(100, seed)]
         made_up.write_rows(folder / "outputs" / run / "gen.jsonl", rows[-30:])
+    for step in (1, 2):
+        trainers.trl(folder / "grpo", step, trainers.draws(step))
     nested = {"problem": "6 times 7?", "gold": "42", "result": {"text": "\\boxed{42}"}}
     made_up.write_rows(folder / "gen.jsonl", [nested])
     made_up.write_rows(folder / "aime25.jsonl", [made_up.problem(1)])
@@ -89,9 +91,12 @@ async def one_label(person):
 def as_run_here(words, folder, serve):
     if words[0] == "remove":
         return [*words, "--yes"]
+    if words[0] == "watch":
+        words = [*words, "--once"]
     if "--read-batch" in words:
         return ["judge", "--read-batch", made_up.answer_batch(folder / "round1")]
-    if words[0] not in ("judge", "probe", "improve", "sample") or "--write-batch" in words:
+    runs_a_model = words[0] in ("judge", "probe", "improve", "sample") or "--server" in words
+    if not runs_a_model or "--write-batch" in words:
         return words
     if "arithmetic" in words or "--save" in words:
         return words
@@ -107,7 +112,7 @@ def test_the_commands_run(page, cli, tmp_path, serve, demo_key, monkeypatch):
     first = examples(page)[0][0][0]
     if first != "demo":  # the tutorial starts from nothing
         lay_out_files(tmp_path)
-    if first not in ("demo", "import"):
+    if first not in ("demo", "import", "watch"):
         start_audit(tmp_path, demo_key)
     for words, shown in examples(page):
         if words[:3] == ["review", "--db", "ana.db"]:

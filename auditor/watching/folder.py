@@ -13,7 +13,7 @@ from typing import NamedTuple
 from auditor.rows.importing.files import PARQUET
 from auditor.rows.importing.paths import split_checkpoint
 
-QUIET = 1.0  # seconds without a change, after which a file is read
+QUIET = 0.5  # seconds without a change, after which a file is read
 LONG_QUIET = 15.0  # for a newest step that has fewer lines than the one before it
 BLOCK = 2**20  # bytes
 
