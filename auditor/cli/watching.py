@@ -33,7 +33,7 @@ def _on_step(step: "ImportedStep") -> str:
 
 def _print_troubles(news: "WatchSummary") -> None:
     for file in news.waiting:
-        note(f"Waiting for {file}, which is not complete.")
+        note(f"Waiting for {file}, which is half written or cannot be imported just now.")
     for failure in news.failures:
         note(f"Warning: {failure}")
 

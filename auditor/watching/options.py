@@ -61,7 +61,7 @@ def shared_out(db: Database, given: Mapping[str, Any]) -> WatchOptions:
     """A reward is a judge under its column's name, or under `name` if no other judge takes that."""
     reward = given.get("fields", {}).get("score")
     has_voter = _has_voter(db, given)
-    importing = ImportOptions(**_fields_of(ImportOptions, given), keep_replaced=True)
+    importing = ImportOptions(**_fields_of(ImportOptions, given), is_watched=True)
     importing = replace(importing, on_progress=None)  # which follows the judge
     if reward:
         importing = replace(importing, judge=reward if has_voter else given.get("name", reward))

@@ -111,7 +111,10 @@ class Steps:
                     self._import(file)
                 else:
                     waiting.append(file)
-            except (Busy, FileNotFoundError):
+            except FileNotFoundError:
+                continue  # a resumed run has just cleared it
+            except Busy as obstacle:
+                self._remark(obstacle.with_flags())
                 waiting.append(file)
             except (AuditError, OSError) as error:
                 if file not in self._failed:

@@ -23,6 +23,7 @@ from tests.rows import row
 
 ROOT = Path(__file__).parents[2]
 METHODS = {name: method for name, method in vars(Audit).items() if not name.startswith("_")}
+ONLY_OF_WATCH = {"part", "keep", "is_watched"}
 KEYWORDS = {name for method in METHODS.values() for name in inspect.signature(method).parameters}
 
 
@@ -46,8 +47,8 @@ def test_every_returned_type_can_be_imported():
 @pytest.mark.parametrize(
     ("method", "options", "exceptions"),
     [
-        ("add", ImportOptions, set()),
-        ("import_files", ImportOptions, set()),
+        ("add", ImportOptions, ONLY_OF_WATCH),
+        ("import_files", ImportOptions, ONLY_OF_WATCH),
         ("sample", SampleOptions, set()),
         ("judge", JudgeOptions, {"gaming", "tricks"}),
         ("judging_cost", JudgeOptions, {"gaming", "tricks"}),

@@ -276,7 +276,7 @@ class Draws:
         if listing.source == source.name or listing.location == source.location:
             return self._was_imported or not self._listings.was_renamed(source.name)
         is_resumed = without_attempt(listing.source or "") == without_attempt(source.name)
-        if is_resumed and source.harness.options.keep_replaced:
+        if is_resumed and source.harness.options.is_watched:
             return True
         if self._listings.has_moved_to(listed, source):
             return True

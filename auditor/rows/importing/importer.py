@@ -92,10 +92,10 @@ class Importer:
         self._tasks = CurveTasks(job, notes, drawn=drawn)
         self._golds = CorrectedGolds(job.db)
         self._changes = GradeChanges(job, checker, notes, update=options.update)
-        self._replacements = Replacements(job, keeps_all=options.keep_replaced)
+        self._replacements = Replacements(job, keeps_all=options.is_watched)
         self._verdicts = VerdictWriter(job, notes)
         self._activity = Activity()
-        self.survey = Survey(job, notes, self._golds, of_step=options.keep_replaced)
+        self.survey = Survey(job, notes, self._golds, of_step=options.is_watched)
         self._met = Met()
         self._read_from_0: dict[object, Curve] = {}  # stored curves, by their set of problems
         self._overridden: dict[str, Any] = {}
@@ -189,7 +189,7 @@ class Importer:
         going = self._replacements.going
         self._changes.finish(self._tasks.changed, opened, going)
         differences = [*self._tasks.differences(), *self._changes.differences()]
-        if not self._options.keep_replaced:
+        if not self._options.is_watched:
             differences += self._replacements.differences()
         if differences:
             self._ask_to_apply(differences, replaces=bool(going))

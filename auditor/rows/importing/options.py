@@ -35,7 +35,7 @@ class ImportOptions:
     # Only `watch` sets these three.
     part: str | None = None  # the folder that tells verl's training batches from its validation
     keep: int | None = None  # the most problems of each curve
-    keep_replaced: bool = False  # set aside, unasked, all that a file no longer has
+    is_watched: bool = False  # a step of training: what its file no longer has is set aside unasked
     on_progress: Callable[[int, int], None] | None = None  # bytes read, and bytes in all
     confirm: Callable[[str], bool] | None = None  # asked before a doubtful import ends
 

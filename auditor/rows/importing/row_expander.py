@@ -53,6 +53,8 @@ class RowExpander:
         self.notes = harness.notes
         self._style = style
         self._given = self.options.fields
+        is_step = harness.has_rewards or self.options.is_watched
+        self._has_reward = is_step and "verdict" not in self._given
         self._verdicts = VerdictRows(self.options, self.notes)
         self._merges = ProblemColumnCheck(harness)
         self._place = "the start"  # of the record being read
@@ -104,7 +106,7 @@ class RowExpander:
                 formerly["benchmark"] = None
         if isinstance(draft.get("steps"), list):
             settle_steps(draft, self.notes)
-        if self.harness.has_rewards and self.options.judge and "verdict" not in self._given:
+        if self._has_reward and self.options.judge:
             _list_reward(draft, self.options.judge)
         elif not VERDICT_KEYS.isdisjoint(draft):
             self._verdicts.nest(draft, f"{self.harness.file.title}, {place}")

@@ -28,9 +28,7 @@ class LastReading:
         self._stamp = [source.digest, job.db.last_id("corrections")]
         self._rollouts: Counter[Curve] = Counter()
         is_large = source.on_disk and source.harness.file.path.stat().st_size >= SMALLEST
-        self._may_skip = is_large and not (
-            options.problems or options.update or options.keep_replaced
-        )
+        self._may_skip = is_large and not (options.problems or options.update or options.is_watched)
 
     def rollouts(self) -> dict[Curve, int]:
         """Returns how many rollouts the source gave each curve, or nothing if it must be read."""

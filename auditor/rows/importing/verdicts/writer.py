@@ -54,7 +54,7 @@ class VerdictWriter:
         options = source.harness.options
         self._sheet = SheetLabels(options, self._notes)
         self._updates = options.update
-        self._is_resumable = options.keep_replaced
+        self._is_resumable = options.is_watched
         self._thresholds.given = options.threshold
         if options.random_sample:
             self._sample = self._sample or RandomSample(self._job, self._notes, options.confirm)
