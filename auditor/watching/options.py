@@ -63,9 +63,11 @@ def shared_out(db: Database, given: Mapping[str, Any]) -> WatchOptions:
     has_voter = _has_voter(db, given)
     importing = ImportOptions(**_fields_of(ImportOptions, given), is_watched=True)
     importing = replace(importing, on_progress=None)  # which follows the judge
-    if reward:
-        importing = replace(importing, judge=reward if has_voter else given.get("name", reward))
+    if not has_voter:
+        importing = replace(importing, judge=given.get("name", reward))
+    elif reward:
+        importing = replace(importing, judge=reward)
     else:
-        importing = replace(importing, threshold=None)
+        importing = replace(importing, threshold=None)  # which is then the function's
     judging = _judging(given, has_reward=bool(reward)) if has_voter else None
     return WatchOptions(importing, judging, **_fields_of(WatchOptions, given))

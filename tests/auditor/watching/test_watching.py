@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from auditor import AuditError
+from auditor import Audit, AuditError
 from auditor.boards import board
 from auditor.boards.board import Viewpoint
 from auditor.watching import folder
@@ -417,3 +417,20 @@ def test_a_runs_name_stays_inside_the_tensorboard_folder(tmp_path):
     write_curves(tmp_path / "curves", [row | empty])
     [written] = tmp_path.rglob("events.*")
     assert written.parent.parent == tmp_path / "curves"
+
+
+@pytest.mark.parametrize("write", [trainers.verl, trainers.trl])
+def test_a_judge_that_is_neither_a_model_nor_a_column_is_asked_about(write, audit, run):
+    write(run, 1, draws(1))
+    with pytest.raises(AuditError, match=r"which reward is that of rm.*'judge_reward'"):
+        audit.watch(run, once=True, name="rm")
+
+
+def test_a_saved_judge_is_loaded(audit, run, serve):
+    trainers.verl(run, 1, draws(1))
+    servers = [serve().url]
+    with Audit(run.parent / "other.db") as other:
+        other.import_files(run)
+        other.judge(name="mine", servers=servers, save=run.parent / "judge.txt")
+    summary = audit.watch(run, once=True, load=run.parent / "judge.txt", servers=servers)
+    assert (summary.judge, summary.failures) == ("mine", [])

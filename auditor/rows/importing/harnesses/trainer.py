@@ -40,6 +40,15 @@ def how_to_audit_a_reward(columns: Sequence[str]) -> list[Part]:
     ]
 
 
+def check_reward_is_named(harness: Harness) -> None:
+    options = harness.options
+    if options.judge and options.fields.keys().isdisjoint(("score", "verdict")):
+        raise AuditError(
+            f"{harness.file.title} does not say which reward is that of {options.judge}. ",
+            *how_to_audit_a_reward(reward_columns(harness.head)),
+        )
+
+
 class Trainer(Harness):
     """A subclass says where the problem and the response are, and which benchmark they are of."""
 
@@ -55,11 +64,7 @@ class Trainer(Harness):
         self._gold = self._column_for("gold", self.gold_names)
         self._correct = self._scorer(head) or self._column_for("correct", self.correct_names)
         self._check_can_grade(head)
-        if self.options.judge and "score" not in self.options.fields:
-            raise AuditError(
-                f"{self.file.title} does not say which reward is {self.options.judge}'s. ",
-                *how_to_audit_a_reward(reward_columns(head)),
-            )
+        check_reward_is_named(self)
         for field, column in (("gold", self._gold), ("correct", self._correct)):
             if column:
                 self.read_from[field] = column

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from auditor.rows.importing.files import read_table
 from auditor.rows.importing.harnesses.harness import UNSEEN, Harness, Values
-from auditor.rows.importing.harnesses.trainer import benchmark_of
+from auditor.rows.importing.harnesses.trainer import benchmark_of, check_reward_is_named
 from cot_audit_judge.answers import same_gold
 from cot_audit_judge.answers.extraction import final_answer
 from cot_audit_judge.answers.quantities import same_simple_number
@@ -37,6 +37,8 @@ class VerlDump(Harness):
     has_rewards = True
 
     def prepare(self, head: Sequence[Values]) -> None:
+        if self.options.is_watched:  # `score` is a sum of rewards, and may be no judge's
+            check_reward_is_named(self)
         if self.file.stem.isdigit():
             folder = self.file.path.absolute().parent
             self.origin = folder.parent if self.options.part else folder
