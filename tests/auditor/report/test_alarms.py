@@ -4,10 +4,10 @@ import json
 from collections import Counter
 
 import pytest
-from auditor.tui.dashboard.board import Viewpoint
-from auditor.tui.dashboard.building import Builder
 
 from auditor import Audit
+from auditor.boards.board import Viewpoint
+from auditor.boards.building import Builder
 from auditor.estimates import habits
 from auditor.report.panes import Prose, Span
 
