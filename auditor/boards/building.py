@@ -42,7 +42,9 @@ def _warning_lines(texts: list[str]) -> list[Line]:
 def _advice(report: Report) -> Iterator[Pane]:
     yield Prose(tab="Overview", rank=-3, lines=[_next_step(report)])
     weaknesses = _warning_lines(build.weaknesses(report))
-    yield Prose(tab="Overview", rank=-2, lines=_warning_lines(report["warnings"]))
+    # What fails a check is at the top of the Overview already.
+    warnings = [text for text in report["warnings"] if text not in report["failed_checks"]]
+    yield Prose(tab="Overview", rank=-2, lines=_warning_lines(warnings))
     yield Prose(tab="Overview", rank=-2, lines=weaknesses, for_annotators=True)
 
 

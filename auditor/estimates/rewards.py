@@ -6,8 +6,6 @@ import numpy as np
 
 from auditor.estimates.analysis import Analysis
 from auditor.stats.arrays import Floats
-from cot_audit_store import columns
-from cot_audit_store.database import Database
 
 
 class Rewards(NamedTuple):
@@ -15,11 +13,11 @@ class Rewards(NamedTuple):
     by_curve: Floats  # over all the rollouts that have one, right or wrong. NaN where none has
 
 
-def mean_rewards(db: Database, analysis: Analysis) -> Rewards | None:
+def mean_rewards(analysis: Analysis) -> Rewards | None:
     """They are the audited judge's if it has imported scores, and else the first such judge's."""
     snapshot = analysis.snapshot
-    scored = columns.scores(db, db.setting("published"))
-    is_known = np.isin(scored.rollout, snapshot.rollouts.number)  # an import may have just ended
+    scored = snapshot.scored
+    is_known = np.isin(scored.rollout, snapshot.rollouts.number)  # a removal may be under way
     imported = [judge for judge in snapshot.judges if judge.method == "imported"]
     for judge in sorted(imported, key=lambda judge: judge != analysis.judge):
         is_own = is_known & (scored.judge == judge.number)

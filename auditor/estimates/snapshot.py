@@ -78,6 +78,7 @@ class Snapshot:
             is_wanted = np.isin(self.rollouts.curve, list(curves))
             self.rollouts = columns.RolloutColumns(*(part[is_wanted] for part in self.rollouts))
         self._cast = columns.votes(db, self._published, self._first)
+        self.scored = columns.scores(db, self._published, self._first)
         curve_numbers = _ordered(curves)
         self.curves = [curves[number] for number in curve_numbers]
         self.partial = rollouts.partial_curves(db)
@@ -99,7 +100,7 @@ class Snapshot:
             seed,
             self.group_of[is_correct],
             self.tallies(self.numbers),
-            self._scores(db),
+            self._scores(),
             *self._lengths_and_originals(db, earlier),
             self._taught_groups(db, groups),
         )
@@ -178,9 +179,9 @@ class Snapshot:
         tally[..., MISSING] += owed
         return tally
 
-    def _scores(self, db: Database) -> Floats:
+    def _scores(self) -> Floats:
         """Correct rollouts x judges: the mean score, or NaN."""
-        scored = columns.scores(db, self._published, self._first)
+        scored = self.scored
         shape = (len(self.numbers), len(self.voters))
         if not len(scored.score):
             return np.broadcast_to(np.nan, shape)

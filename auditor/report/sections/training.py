@@ -77,7 +77,7 @@ def figures(source: Source) -> Figures:
     if not series:
         return []
     stepped = {curve for curves in series for curve in curves}
-    rewards = mean_rewards(source.db, source.analysis)
+    rewards = mean_rewards(source.analysis)
     errors = {curve_of(row): row for row in source.once(curve_errors.figures)}
     rows: Figures = []
     for shown_curve, summary in zip(source.curves, source.once(summaries.figures), strict=True):

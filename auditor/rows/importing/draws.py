@@ -112,6 +112,17 @@ class Listings:
             for listed in of_curve
         ]
 
+    def curves_of(self, source: Source, *, stored: bool) -> set[Curve]:
+        """Returns the curves in which a file has rollouts, by earlier imports or by this one."""
+        return {
+            curve
+            for curve, of_curve in self._by_curve.items()
+            for listed in of_curve
+            if listed.listing.location == source.location
+            and listed.is_stored == stored
+            and listed.numbers
+        }
+
     def is_given(self, listed: Listed) -> bool:
         """Says whether the listing's file is among this import's."""
         names = {listed.listing.source, listed.listing.location} - {None}

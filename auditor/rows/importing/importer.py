@@ -122,6 +122,7 @@ class Importer:
         added_before = self.survey.summary.added
         self._read_rows(source, problems, last_reading, shares_name=shares_name)
         if was_imported and self.survey.summary.added > added_before and not source.selection:
+            self._check_not_doubled(source)
             self._notes.say(f"{source.title} was imported before, under another run or curve.")
         self._job.add_source(name, source.digest)
         last_reading.keep()
@@ -129,6 +130,25 @@ class Importer:
             self._notes.count(f"Files read as {source.harness.name} output", source.title)
         if source.harness.has_rewards and not self._options.judge:
             self.survey.summary.rewards = reward_columns(source.harness.head)
+
+    def _check_not_doubled(self, source: Source) -> None:
+        """`watch` and `import` may put a step in different curves, though nobody asked for that."""
+        options = self._options
+        earlier = self._listings.curves_of(source, stored=True)
+        new = self._listings.curves_of(source, stored=False) - earlier
+        if not options.is_watched:
+            if not source.harness.has_rewards or options.benchmark or options.problems:
+                return
+            benchmarks = {curve.benchmark for curve in earlier}
+            new = {curve for curve in new if curve.benchmark not in benchmarks}
+        if earlier and new:
+            raise AuditError(
+                f"The audit has the rollouts of {source.title} as {min(earlier, key=str)}, and"
+                f" would now count them again as {min(new, key=str)}. Go on with the command that"
+                " first brought them in, or take them out first with `remove` and ",
+                Option("run", "RUN"),
+                ".",
+            )
 
     def _read_rows(
         self,

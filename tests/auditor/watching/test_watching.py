@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -434,3 +435,20 @@ def test_a_saved_judge_is_loaded(audit, run, serve):
         other.judge(name="mine", servers=servers, save=run.parent / "judge.txt")
     summary = audit.watch(run, once=True, load=run.parent / "judge.txt", servers=servers)
     assert (summary.judge, summary.failures) == ("mine", [])
+
+
+@pytest.mark.parametrize("name", [None, "policy"])
+@pytest.mark.parametrize("watches_first", [True, False])
+def test_watching_and_importing_one_folder_never_count_a_step_twice(
+    audit, run, watches_first, name
+):
+    for step in (1, 2):
+        trainers.verl(run / "rollouts", step, draws(step))
+        trainers.verl(run / "validation", step, draws(10 + step))
+    commands = [partial(audit.watch, once=True), audit.import_files]
+    first, second = commands if watches_first else reversed(commands)
+    first(run, run=name)
+    with pytest.raises(AuditError, match="would now count them again"):
+        second(run, run=name)
+    assert audit.status()["counts"]["rollouts"] == 4 * SIZE
+    assert first(run, run=name).added == 0
