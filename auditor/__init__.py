@@ -10,6 +10,7 @@ _MODULES = {
     "ClaimRow": "auditor.report.claim_states",
     "Comparison": "auditor.report.comparison",
     "Cost": "auditor.judging.dry_run",
+    "GamingSummary": "auditor.judging.gaming",
     "ImportSummary": "auditor.rows.importing.summary",
     "Improvement": "auditor.judging.improving",
     "Judge": "cot_audit_store.records",
@@ -30,6 +31,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from auditor.audit import Audit as Audit
     from auditor.judging.dry_run import Cost as Cost
+    from auditor.judging.gaming import GamingSummary as GamingSummary
     from auditor.judging.improving import Improvement as Improvement
     from auditor.judging.judge_run import JudgingSummary as JudgingSummary
     from auditor.judging.options import Progress as Progress
