@@ -62,10 +62,14 @@ class Behind:
     def estimate(self, what: str, chosen: Flags | None = None, judge: str | None = None) -> Cases:
         """The labelled rollouts among the chosen ones. `what` names the figure."""
         positions = self._labelled if chosen is None else self._labelled[chosen[self._labelled]]
+        return self._behind(what, positions, judge)
+
+    def _behind(self, what: str, positions: Integers, judge: str | None = None) -> Cases:
         return self.exactly(f"Labelled cases behind {what}", positions.tolist(), judge)
 
     def on_curves(self, what: str, curves: Iterable[int]) -> Cases:
-        return self.estimate(what, np.isin(self._analysis.population.curve, list(curves)))
+        is_on_them = np.isin(self._analysis.population.curve[self._labelled], list(curves))
+        return self._behind(what, self._labelled[is_on_them])
 
     def rate(
         self,

@@ -210,7 +210,7 @@ def panes(report: Part, source: Source) -> Iterator[Pane]:
         yield Prose(tab="Overview", slot="top", rank=-1, lines=lines)
     for row in report["alarms"]:
         habits_line: Line = [_on_habits(row, cot)]
-        title = f"What rose with the alarm on {_name(row)}"
+        title = f"What else changed in {_name(row)}"
         yield Prose(tab="Overview", title=title, rank=-1, lines=[habits_line])
         yield Prose(tab="Mistakes", title="Alarm", rank=-2, lines=[_line(row, cot), habits_line])
 

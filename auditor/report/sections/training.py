@@ -315,9 +315,10 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
     lines: list[Line] = []
     for row in reversed(newest):
         where = f"step {_step(row)} of {_name(report, run)}"
-        on_step = labelled[analysis.population.curve[labelled] == number_of[curve_of(row)]]
+        number = number_of[curve_of(row)]
+        on_step = labelled[analysis.population.curve[labelled] == number]
         labels = source.behind.count(f"Labelled at {where}", on_step.tolist())
-        behind_sound = source.behind.exactly(f"Labelled cases behind {where}", on_step.tolist())
+        behind_sound = source.behind.on_curves(where, [number])
         accepted = on_step[source.training.is_accepted[on_step]].tolist()
         behind_flawed = source.behind.exactly(f"Labelled, and accepted at {where}", accepted)
         lines.append(
