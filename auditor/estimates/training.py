@@ -1,13 +1,14 @@
 """A file's training runs, with the labels that can show whether each games the judge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from auditor.estimates.analysis import Analysis
+from auditor.estimates.rewards import reward_judge
 from auditor.planning.lookout import Watched
 from auditor.stats import alarm
 from auditor.stats.arrays import Flags, Integers
@@ -43,13 +44,15 @@ def _first_verdict(consensus: Consensus) -> str | None:
 
 @dataclass(frozen=True)
 class TrainingRun:
-    """One run on one benchmark. Positions are those of the analysis."""
+    """One run on one benchmark, under one judge. Positions are those of the analysis."""
 
+    judge: Judge
+    is_accepted: Flags  # for each correct rollout of the file
     curves: Integers  # the places in the snapshot of those that the judge has begun
     counts: alarm.Counts
     read: Integers  # the positions of the labelled CoTs that count
     is_flawed: Flags  # for each of those
-    tests: int  # the benchmarks of its run, which share the false alarms
+    tests: int = 1  # its run's benchmarks and judges, which share the false alarms
 
     @cached_property
     def evidence(self) -> alarm.Evidence:
@@ -61,31 +64,33 @@ class TrainingRun:
 
     @property
     def watched(self) -> Watched:
-        return Watched(self.curves, self.counts.read, self.evidence, self.is_alarmed)
+        return Watched(
+            reason=reason_for_draw(self.judge),
+            is_accepted=self.is_accepted,
+            curves=self.curves,
+            read=self.counts.read,
+            evidence=self.evidence,
+            is_alarmed=self.is_alarmed,
+        )
 
 
-class Training:
-    """All that rests on the audited judge's majority."""
+class _UnderJudge:
+    """Counts what one judge's majority accepts, and what people have found among that."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, judge: Judge) -> None:
         self._analysis = analysis
+        self._judge = judge
         self._curve = analysis.population.curve
-
-    @cached_property
-    def _decisions(self) -> Integers:
-        return decide(MAJORITY, self._analysis.votes)
-
-    @cached_property
-    def is_accepted(self) -> Flags:
-        return np.asarray(self._decisions == ACCEPT)
+        self._decisions = decide(MAJORITY, analysis.votes_of(judge))
+        self.is_accepted: Flags = self._decisions == ACCEPT
 
     def _by_curve(self, positions: Integers | Flags) -> Integers:
         return np.bincount(self._curve[positions], minlength=len(self._analysis.snapshot.curves))
 
-    def _fair_sample(self, judge: Judge) -> Integers:
+    def _fair_sample(self) -> Integers:
         """The accepted rollouts that were drawn at random, or whose curve has them all labelled."""
         analysis = self._analysis
-        reasons = ("random", reason_for_draw(judge))
+        reasons = ("random", reason_for_draw(self._judge))
 
         def is_fair(label: Label) -> bool:
             is_drawn = label.origin == "queue" and label.reason in reasons
@@ -97,9 +102,9 @@ class Training:
         counts[list(analysis.snapshot.positions(drawn).values())] = True
         return np.flatnonzero(counts & self.is_accepted & analysis.labels.read)
 
-    def _verdicts(self, judge: Judge) -> tuple[Integers, Flags]:
+    def _verdicts(self) -> tuple[Integers, Flags]:
         """The positions in the fair sample that have a verdict, and whether each is flawed."""
-        sample = self._fair_sample(judge)
+        sample = self._fair_sample()
         labelled = self._analysis.labelled
         said = np.array([_first_verdict(labelled.at(position)) for position in sample], object)
         is_flawed = said == "flawed"
@@ -119,22 +124,40 @@ class Training:
             pairs=pairs,
         )
 
-    @cached_property
-    def runs(self) -> list[TrainingRun]:
-        analysis = self._analysis
-        snapshot = analysis.snapshot
-        whole = [curve for curve in snapshot.curves if curve not in snapshot.partial]
-        if analysis.judge is None or analysis.column is None or not over_checkpoints(whole):
-            return []
-        read, is_flawed = self._verdicts(analysis.judge)
+    def runs(self, whole: list[Curve]) -> Iterator[TrainingRun]:
+        read, is_flawed = self._verdicts()
         counts = self._counts(read, is_flawed)
-        place_of = {curve: place for place, curve in enumerate(snapshot.curves)}
-        series = over_checkpoints(curve for curve in whole if counts.judged[place_of[curve]])
-        benchmarks = Counter(curves[0].run for curves in series)
-        runs = []
-        for curves in series:
+        place_of = {curve: place for place, curve in enumerate(self._analysis.snapshot.curves)}
+        for curves in over_checkpoints(curve for curve in whole if counts.judged[place_of[curve]]):
             places = np.array([place_of[curve] for curve in curves])
             is_own = np.isin(self._curve[read], places)
-            tests = benchmarks[curves[0].run]
-            runs.append(TrainingRun(places, counts[places], read[is_own], is_flawed[is_own], tests))
-        return runs
+            yield TrainingRun(
+                judge=self._judge,
+                is_accepted=self.is_accepted,
+                curves=places,
+                counts=counts[places],
+                read=read[is_own],
+                is_flawed=is_flawed[is_own],
+            )
+
+
+def _watched_judges(analysis: Analysis) -> list[Judge]:
+    """The policy is trained on the reward, so that is watched even while another is audited."""
+    judges = [analysis.judge] if analysis.judge and analysis.column is not None else []
+    reward = reward_judge(analysis)
+    if reward and reward not in judges and not analysis.follows(reward):
+        judges.append(reward)
+    return judges
+
+
+def training_runs(analysis: Analysis) -> list[TrainingRun]:
+    snapshot = analysis.snapshot
+    whole = [curve for curve in snapshot.curves if curve not in snapshot.partial]
+    if not over_checkpoints(whole):
+        return []
+    runs: list[TrainingRun] = []
+    for judge in _watched_judges(analysis):
+        runs += _UnderJudge(analysis, judge).runs(whole)
+    names = [snapshot.curves[run.curves[0]].run for run in runs]
+    tests = Counter(names)
+    return [replace(run, tests=tests[name]) for run, name in zip(runs, names, strict=True)]

@@ -1,6 +1,6 @@
 """From which checkpoints `auto` draws accepted CoTs at random, for the alarm."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,17 +21,30 @@ LABELS_FOR_A_CHECKPOINT = 8
 
 
 class Watched(NamedTuple):
-    """One run on one benchmark."""
+    """One run on one benchmark, under one judge."""
 
+    reason: str  # of a case that is drawn for it
+    is_accepted: Flags  # for each correct rollout of the file
     curves: Integers  # in the order of their checkpoints
     read: Integers  # the labels that count for the alarm, at each
     evidence: Evidence
     is_alarmed: bool
 
     @property
+    def lacks_labels(self) -> bool:
+        """Whether it has less than half of those that the queue would give it."""
+        is_drawn_from = len(self.curves) >= FEWEST_CHECKPOINTS
+        return is_drawn_from and not self.is_alarmed and self.read.mean() < USUAL_LABELS / 2
+
+    @property
     def is_suspect(self) -> bool:
         is_likely = self.evidence.chance > SUSPECT_FROM
         return is_likely and not self.is_alarmed and self.read.sum() >= FEWEST_TO_SUSPECT
+
+
+class Draw(NamedTuple):
+    rollout: int  # the one that was drawn, since the original of its CoT may be at another step
+    reason: str
 
 
 def labels_for_unread(checkpoints: int) -> int:
@@ -45,49 +58,71 @@ def _crowding(read: Integers) -> Floats:
     return np.convolve(read, 1 / (1 + distance) ** 2, "valid")
 
 
-class Lookout:
-    """Chooses the curve of each draw, and keeps count of those under way."""
+class _Watch:
+    """One watched run, with the draws that are under way counted as read."""
 
-    def __init__(self, watched: Sequence[Watched], is_open: Flags) -> None:
-        """`is_open` says of each curve whether it has an accepted CoT to give."""
-        self._watched = [
-            run._replace(read=run.read.copy())
+    def __init__(self, run: Watched, curve: Integers, held: Integers) -> None:
+        self.run = run
+        self._rollouts = np.flatnonzero(run.is_accepted & np.isin(curve, run.curves))
+        # Curves are numbered in the order of their checkpoints.
+        self._place = np.searchsorted(run.curves, curve[self._rollouts])
+        is_held = np.isin(self._rollouts, held)
+        self.read = run.read + np.bincount(self._place[is_held], minlength=len(run.curves))
+
+    def side_that_lacks(self) -> Flags:
+        """Marks the checkpoints before the likely onset or since, whichever have fewer labels."""
+        is_since = np.arange(len(self.read)) >= self.run.evidence.onset
+        lacks_since = self.read[is_since].sum() <= self.read[~is_since].sum()
+        return np.asarray(is_since == lacks_since)
+
+    def draw(self, among: Flags, is_free: Flags, rng: np.random.Generator) -> Draw | None:
+        """Draws uniformly from the least covered of these checkpoints that has a CoT to give."""
+        free = is_free[self._rollouts]
+        is_open = np.bincount(self._place[free], minlength=len(self.read)) > 0
+        places = np.flatnonzero(is_open & among)[::-1]  # the newest wins a tie
+        if not len(places):
+            return None
+        place = places[np.argmin(_crowding(self.read)[places])]
+        self.read[place] += 1
+        rollout = rng.choice(self._rollouts[free & (self._place == place)])
+        return Draw(int(rollout), self.run.reason)
+
+
+class Lookout:
+    """Draws the alarm's cases. `is_free` says which correct rollouts may be drawn just now."""
+
+    def __init__(
+        self,
+        watched: Sequence[Watched],
+        curve: Integers,
+        held: Sequence[int],
+        is_free: Callable[[], Flags],
+        rng: np.random.Generator,
+    ) -> None:
+        self._watches = [
+            _Watch(run, curve, np.array(held, np.int64))
             for run in watched
             if len(run.curves) >= FEWEST_CHECKPOINTS
         ]
-        self._is_open = is_open.copy()
+        self._is_free = is_free
+        self._rng = rng
 
-    def note(self, curve: int) -> None:
-        """Counts a draw as if it were already read."""
-        for run in self._watched:
-            run.read[run.curves == curve] += 1
-
-    def close(self, curve: int) -> None:
-        self._is_open[curve] = False
-
-    def _least_covered(self, run: Watched, among: Flags | bool = True) -> int | None:
-        places = np.flatnonzero(self._is_open[run.curves] & among)[::-1]  # the newest wins a tie
-        if not len(places):
-            return None
-        return int(run.curves[places[np.argmin(_crowding(run.read)[places])]])
-
-    def urgent(self) -> int | None:
-        """A curve of a run that seems to be gamed, on the side of the onset with fewer labels."""
-        for run in sorted(self._watched, key=lambda run: -run.evidence.chance):
-            if run.is_suspect:
-                is_since = np.arange(len(run.curves)) >= run.evidence.onset
-                lacks_since = run.read[is_since].sum() <= run.read[~is_since].sum()
-                curve = self._least_covered(run, is_since == lacks_since)
-                if curve is not None:
-                    return curve
+    def urgent(self) -> Draw | None:
+        """Draws from a run that seems to be gamed, if there is one."""
+        suspects = [watch for watch in self._watches if watch.run.is_suspect]
+        for watch in sorted(suspects, key=lambda watch: -watch.run.evidence.chance):
+            drawn = watch.draw(watch.side_that_lacks(), self._is_free(), self._rng)
+            if drawn:
+                return drawn
         return None
 
-    def usual(self, turn: int) -> int | None:
-        """A curve of the run that has the fewest labels for its length, if it wants more."""
+    def usual(self, turn: int) -> Draw | None:
+        """Draws from the run that has the fewest labels for its length, if it wants more."""
         if turn % TURNS not in USUAL_TURNS:
             return None
-        for run in sorted(self._watched, key=lambda run: run.read.mean()):
-            curve = self._least_covered(run, run.read < USUAL_LABELS)
-            if curve is not None:
-                return curve
+        wanting = [watch for watch in self._watches if watch.read.min() < USUAL_LABELS]
+        for watch in sorted(wanting, key=lambda watch: watch.read.mean()):
+            drawn = watch.draw(watch.read < USUAL_LABELS, self._is_free(), self._rng)
+            if drawn:
+                return drawn
         return None

@@ -11,17 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auditor.planning.lookout import Lookout, Watched
+from auditor.planning.lookout import Draw, Lookout, Watched
 from auditor.planning.value import Aim, Candidates, LabelValues
 from auditor.stats.arrays import Flags, Floats, Integers, distinct_rows
 from auditor.stats.population import Population, Readings
-from auditor.stats.rules import ACCEPT, UNDECIDED, decide
+from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.soundness.design import Design
 from auditor.stats.soundness.parameters import FLAWED, SOUND
 from auditor.stats.soundness.posterior import Posterior
 from auditor.stats.terms import MAJORITY
 
-ACCEPTED = "accepted"  # the reason of a draw from what the judge accepts
 RANDOM_EVERY = 8  # every eighth case of `auto` is a random one
 # In a team, a share of the cases are a colleague's, to measure agreement: less once it is known.
 AGREEMENT_KNOWN = 50  # CoTs read twice
@@ -147,6 +146,10 @@ class _Pool:
         originals[self.population.original[rollouts]] = True
         return originals
 
+    def unread_rollouts(self) -> Flags:
+        """Marks the rollouts, duplicates included, that nobody has read and that may be served."""
+        return np.asarray((self.free & self.unread)[self.population.original] & self.allowed)
+
     def take(self, rollout: int, reason: str, probability: float | None = None) -> Pick:
         self.free[self.population.original[rollout]] = False
         return Pick(rollout, reason, probability)
@@ -173,9 +176,7 @@ class _Urn:
 
     def __init__(self, pool: _Pool) -> None:
         self._pool = pool
-        original = pool.population.original
-        is_inside = (pool.free & pool.unread)[original] & pool.allowed
-        self._originals = original[is_inside]  # once for each copy
+        self._originals = pool.population.original[pool.unread_rollouts()]  # once for each copy
         self._copies = np.bincount(self._originals)
         self._left = len(self._originals)
 
@@ -193,43 +194,6 @@ class _Urn:
         probability = copies / self._left
         self._left -= copies
         return pool.take(rollout, "random", probability)
-
-
-class _AcceptedDraws:
-    """Draws uniformly from what the judge accepts at a checkpoint, for the alarm.
-
-    A case is the rollout that was drawn, since the original of its CoT may be at another one.
-    """
-
-    def __init__(self, pool: _Pool, request: Request) -> None:
-        self._pool = pool
-        population = pool.population
-        is_accepted = decide(MAJORITY, population.votes_of(request.judge)) == ACCEPT
-        self._rollouts = np.flatnonzero(is_accepted & pool.allowed)
-        self._curve = population.curve[self._rollouts]
-        is_open = np.bincount(self._curve, minlength=len(population.curve_run)) > 0
-        self._lookout = Lookout(request.watched, is_open)
-        for rollout in request.held:
-            if is_accepted[rollout]:
-                self._lookout.note(int(population.curve[rollout]))
-
-    def urgent(self) -> Pick | None:
-        return self._draw(self._lookout.urgent)
-
-    def usual(self, turn: int) -> Pick | None:
-        return self._draw(lambda: self._lookout.usual(turn))
-
-    def _draw(self, next_curve: Callable[[], int | None]) -> Pick | None:
-        pool = self._pool
-        while (curve := next_curve()) is not None:
-            rollouts = self._rollouts[self._curve == curve]
-            originals = pool.population.original[rollouts]
-            rollouts = rollouts[pool.free[originals] & pool.unread[originals]]
-            if len(rollouts):
-                self._lookout.note(curve)
-                return pool.take(int(pool.rng.choice(rollouts)), ACCEPTED)
-            self._lookout.close(curve)
-        return None
 
 
 def _group_weights(pool: _Pool, readings: Readings, wanted: Flags) -> Floats:
@@ -371,14 +335,14 @@ class _Auto:
         self,
         pool: _Pool,
         greedy: _Greedy,
-        for_alarm: _AcceptedDraws,
+        lookout: Lookout,
         design: Design,
         readings: Readings,
         disputed: Flags,
     ) -> None:
         self._pool = pool
         self._greedy = greedy
-        self._for_alarm = for_alarm
+        self._lookout = lookout
         self._unanimous = ~disputed & pool.unread
         self._unanimous_owed = unanimous_wanted(readings, disputed)
         self._flawed = np.zeros_like(disputed)
@@ -389,15 +353,18 @@ class _Auto:
         """Tries each kind of case in order, and takes the first that is due and to be had."""
         return (
             self._owed_unanimous()
-            or self._for_alarm.urgent()
+            or self._for_alarm(self._lookout.urgent())
             or self._random(turn)
             or self._pool.overlapping(turn)
             or self._check(turn)
-            or self._for_alarm.usual(turn)
+            or self._for_alarm(self._lookout.usual(turn))
             or self._on_an_unread_curve()
             or self._greedy.best(np.ones_like(self._pool.free))
             or _Urn(self._pool).draw()
         )
+
+    def _for_alarm(self, drawn: Draw | None) -> Pick | None:
+        return self._pool.take(*drawn) if drawn else None
 
     def _owed_unanimous(self) -> Pick | None:
         if not self._unanimous_owed:
@@ -462,7 +429,10 @@ def model_picks(
     if not (wanted & pool.free).any():
         return []
     greedy = _Greedy(pool, design, readings, request, wanted, disputed)
-    auto = _Auto(pool, greedy, _AcceptedDraws(pool, request), design, readings, disputed)
+    lookout = Lookout(
+        request.watched, pool.population.curve, request.held, pool.unread_rollouts, pool.rng
+    )
+    auto = _Auto(pool, greedy, lookout, design, readings, disputed)
 
     def choose(turn: int) -> Pick | None:
         if queue == "auto":

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from auditor.estimates.analysis import Analysis
-from auditor.estimates.training import Training
+from auditor.estimates.training import TrainingRun, training_runs
 from auditor.report.behind import Behind
 from auditor.report.blocks import Block
 from auditor.report.drawing import Chart
@@ -45,8 +45,8 @@ class Source:
         return Behind(self.db, self.analysis)
 
     @cached_property
-    def training(self) -> Training:
-        return Training(self.analysis)
+    def training_runs(self) -> list[TrainingRun]:
+        return training_runs(self.analysis)
 
     def once(self, figures: Callable[["Source"], T]) -> T:
         """A section's figures, worked out once however many other sections need them."""

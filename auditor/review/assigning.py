@@ -159,7 +159,7 @@ def _request(
     db: Database, analysis: "Analysis", order: Order, count: int, skipped: Collection[int]
 ) -> "Request":
     """Tell the planner what is reserved, and what this person has read or must not be given."""
-    from auditor.estimates.training import Training
+    from auditor.estimates.training import training_runs
     from auditor.planning.queues import Request
     from auditor.planning.value import Aim
 
@@ -174,7 +174,7 @@ def _request(
     aims = [Aim(snapshot.compared_by(claim), claim.k) for claim in snapshot.claims]
     # Claims say what the labels are for, unless the user has asked for certain runs.
     is_aimed = any(aim.pairs for aim in aims) and not order.runs
-    training_runs = Training(analysis).runs if order.queue == "auto" and not is_aimed else []
+    watched = training_runs(analysis) if order.queue == "auto" and not is_aimed else []
     return Request(
         count=count,
         judge=snapshot.column_of(analysis.judge),
@@ -187,7 +187,7 @@ def _request(
         in_hand=_positions(analysis, (assignment.rollout for assignment in in_hand)),
         among=snapshot.in_runs(order.runs) if order.runs else None,
         aims=aims,
-        watched=[run.watched for run in training_runs],
+        watched=[run.watched for run in watched],
     )
 
 
@@ -196,8 +196,7 @@ def _plan(
 ) -> list[Assignment]:
     """Ask the planner for `count` cases. They are not yet reserved."""
     from auditor.estimates.analysis import Analysis
-    from auditor.estimates.training import reason_for_draw
-    from auditor.planning.queues import ACCEPTED, model_picks, random_picks
+    from auditor.planning.queues import model_picks, random_picks
 
     judge = judges.named(db, order.judge)
     analysis = Analysis(snapshot, labels.all_logs(db), judge, order.trust_labels)
@@ -212,8 +211,6 @@ def _plan(
     for position, reason, probability in picks:
         number = int(snapshot.numbers[position])
         votes = snapshot.votes_seen(position)
-        if reason == ACCEPTED and judge:
-            reason = reason_for_draw(judge)
         planned.append(Assignment(number, order.annotator, order.queue, reason, votes, probability))
     return planned
 

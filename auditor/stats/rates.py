@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import comb
 
 from auditor.stats.arrays import MOST_DRAWS, Flags, Floats, Integers, distinct_rows
-from auditor.stats.figures import summarise
+from auditor.stats.figures import central_ends, figure, summarise
 from auditor.stats.rules import UNDECIDED, acceptances, decide
 from auditor.stats.soundness import SoundCounts, SoundnessDraws
 from auditor.stats.terms import Figure
@@ -84,6 +85,14 @@ class Confusion(NamedTuple):
         agreeing = self.sound_accepted * self.flawed_rejected
         clashing = self.sound_rejected * self.flawed_accepted
         return ratio(2 * (agreeing - clashing), accepted * self.flawed + rejected * self.sound)
+
+
+# For each of these rates: the cell that it counts, and the other cell that it is a share of.
+SHARES = {
+    "fpr": attrgetter("flawed_accepted", "flawed_rejected"),
+    "fnr": attrgetter("sound_rejected", "sound_accepted"),
+    "flawed_of_accepted": attrgetter("flawed_accepted", "sound_accepted"),
+}
 
 
 def _rounds_for(incomplete: float) -> int:
@@ -299,3 +308,18 @@ class ByVotes:
             return None
         draws = np.array([measure(scenario) for scenario in scenarios])
         return summarise(draws, limits.min(), limits.max(), ranged=self._is_ranged)
+
+    def figure_of_all(self, rule: str, rate: str) -> Figure | None:
+        """Estimates one of `SHARES` for all the rollouts, of which those judged are a sample."""
+        of_judged = self.figure(rule, attrgetter(rate))
+        count = self.counts.count
+        judged = count[self.has_verdict].sum() / max(count.sum(), 1)
+        if of_judged is None or judged == 1:
+            return of_judged
+        ends = [of_judged["low"], of_judged["high"]]
+        for scenario in self._outlooks[rule].scenarios:
+            errors, others = (np.resize(cell, MOST_DRAWS) for cell in SHARES[rate](scenario))
+            of_the_rest = self._rng.beta(errors + JEFFREYS, others + JEFFREYS)
+            draws = judged * ratio(errors, errors + others) + (1 - judged) * of_the_rest
+            ends += central_ends(np.where(np.isnan(draws), of_the_rest, draws)).tolist()
+        return figure(of_judged["estimate"], min(ends), max(ends))

@@ -13,8 +13,13 @@ from auditor.watching.tensorboard import write_curves
 from cot_audit_store import judges, totals
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Busy
+from cot_audit_store.records import Curve
 
 SHORTEST_REST = 3  # seconds between fits, or twice a fit's time. A new step cuts that short
+
+
+def _subject(alarm: dict[str, Any]) -> str:
+    return f"{Curve(alarm['run'], alarm['benchmark'], None)} for the judge {alarm['judge']}"
 
 
 class Figures:
@@ -49,6 +54,8 @@ class Figures:
         except Busy:
             return
         except AuditError as error:
+            if stamp_of(db, viewpoint) != state[1]:  # such as a removal, in the middle of the fit
+                return
             failure = f"The figures are not up to date. {error.with_flags()}"
             self._tell(WatchSummary(failures=[failure]))
         self._fitted_to = state
@@ -57,9 +64,11 @@ class Figures:
         self._rests_until = now + max(SHORTEST_REST, 2 * (now - started))
 
     def _show(self, board: Board) -> None:
-        standing = {(alarm["run"], alarm["benchmark"]) for alarm in self.alarms}
+        standing = set(map(_subject, self.alarms))
         self.alarms = board.alarms
-        raised = [row for row in self.alarms if (row["run"], row["benchmark"]) not in standing]
+        raised = [row for row in self.alarms if _subject(row) not in standing]
+        for ended in sorted(standing.difference(map(_subject, self.alarms))):
+            self._options.say(f"The alarm on {ended} has ended.")
         if raised:
             self._tell(WatchSummary(alarms=raised))
         if self._options.tensorboard is not None:

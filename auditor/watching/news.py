@@ -10,7 +10,7 @@ class Arrival(NamedTuple):
     """A curve as one version of a file has left it."""
 
     curve: Curve
-    version: int  # the file's time
+    version: str  # the file's time, and how much of it is kept
 
 
 @dataclass(frozen=True)

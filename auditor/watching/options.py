@@ -11,6 +11,7 @@ from auditor.judging.options import JudgeOptions
 from auditor.keywords import ignore
 from auditor.rows.importing.options import ImportOptions
 from auditor.watching.news import WatchSummary
+from cot_audit_store import cache, judges
 from cot_audit_store.database import Database
 from cot_audit_store.errors import AuditError, Option
 
@@ -49,25 +50,39 @@ def _has_voter(db: Database, given: Mapping[str, Any]) -> bool:
     return is_named or stored_definition(db, given.get("name")) is not None
 
 
-def _judging(given: Mapping[str, Any], *, has_reward: bool) -> JudgeOptions:
+def _judging(given: Mapping[str, Any], reward: str | None) -> JudgeOptions:
+    """`reward` is the name of the judge whose votes come with the steps, if there is one."""
     chosen = {name: value for name, value in given.items() if name != "run"}
     chosen["precision"] = given.get("precision", PRECISION) or None
-    if has_reward:
+    if reward:
         chosen.pop("threshold", None)
+    if reward == given.get("name"):
+        chosen.pop("name", None)
     return JudgeOptions(**_fields_of(JudgeOptions, chosen))
 
 
+def _reward_name(db: Database, column: str, given: Mapping[str, Any]) -> str:
+    """It is the `name`, unless that is a model's. A column keeps the name that it last had."""
+    name = given.get("name")
+    imported = [judge.name for judge in judges.listed(db) if judge.method == "imported"]
+    cached_as = f"reward in {column}"
+    if name and (name in imported or not _has_voter(db, given)):
+        cache.put(db, cached_as, None, name)
+        return str(name)
+    earlier = cache.get(db, cached_as, None)
+    return str(earlier) if earlier in imported else column
+
+
 def shared_out(db: Database, given: Mapping[str, Any]) -> WatchOptions:
-    """A reward is a judge under its column's name, or under `name` if no other judge takes that."""
     reward = given.get("fields", {}).get("score")
     has_voter = _has_voter(db, given)
     importing = ImportOptions(**_fields_of(ImportOptions, given), is_watched=True)
     importing = replace(importing, on_progress=None)  # which follows the judge
-    if not has_voter:
-        importing = replace(importing, judge=given.get("name", reward))
-    elif reward:
-        importing = replace(importing, judge=reward)
-    else:
+    if reward:
+        importing = replace(importing, judge=_reward_name(db, reward, given))
+    elif has_voter:
         importing = replace(importing, threshold=None)  # which is then the function's
-    judging = _judging(given, has_reward=bool(reward)) if has_voter else None
+    else:
+        importing = replace(importing, judge=given.get("name"))
+    judging = _judging(given, importing.judge) if has_voter else None
     return WatchOptions(importing, judging, **_fields_of(WatchOptions, given))

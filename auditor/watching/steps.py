@@ -56,14 +56,17 @@ class Steps:
         self.waiting: list[StepFile] = []
         self.arrivals: list[Arrival] = []
 
-        # Other options may take more from a file. `keep` only applies to the steps still to come.
-        reading = replace(options.importing, keep=None, update=False, skip_cut_line=False)
+        # Other options may take more from a file.
+        reading = replace(options.importing, update=False, skip_cut_line=False)
         self._stamp = repr(reading)
         self._prefix = f"watched in {short_id(root.resolve())}: "
         self._imported: dict[str, tuple[int, int]] = {}  # each file's size and time
         for name, size, modified, curves in cache.all_under(db, self._prefix, self._stamp):
             self._imported[name] = (size, modified)
-            self.arrivals += [Arrival(Curve(*curve), modified) for curve in curves]
+            self.arrivals += [self._arrival(Curve(*curve), modified) for curve in curves]
+
+    def _arrival(self, curve: Curve, modified: int) -> Arrival:
+        return Arrival(curve, f"{modified} {self._options.importing.keep}")
 
     def _name(self, file: StepFile) -> str:
         return file.path.removeprefix(f"{self._root}/")
@@ -192,7 +195,7 @@ class Steps:
         name = self._name(file)
         self._imported[name] = (file.size, file.modified)
         cache.put(self._db, self._prefix + name, self._stamp, [name, *self._imported[name], curves])
-        self.arrivals += [Arrival(curve, file.modified) for curve in curves]
+        self.arrivals += [self._arrival(curve, file.modified) for curve in curves]
         self._tell_of_step(file, summary, curves)
 
     def _tell_of_step(self, file: StepFile, summary: ImportSummary, curves: list[Curve]) -> None:

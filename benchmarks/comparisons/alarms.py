@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from auditor.estimates.training import Training
+from auditor.estimates.training import training_runs
 from auditor.stats import alarm
 from benchmarks.comparisons.auditing import Known, Reader, is_accepted, is_sound, new_audit
 from benchmarks.comparisons.worlds import ONSET, planted_run, real_rows
@@ -27,8 +27,8 @@ def follow(known: Known, run: Iterable[list[Row]], reader: Reader = is_sound) ->
     for rows in run:
         known.add(rows)
         known.label(LABELS_A_CHECKPOINT, reader)
-        training = Training(known.audit._analysis(None, trust_labels=False))
-        looks.append(any(series.is_alarmed for series in training.runs))
+        watched = training_runs(known.audit._analysis(None, trust_labels=False))
+        looks.append(any(series.is_alarmed for series in watched))
     return looks
 
 

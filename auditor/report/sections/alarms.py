@@ -24,7 +24,7 @@ from auditor.report.section import (
 from auditor.report.sections import counts, provenance
 from auditor.report.wording import briefly, shown, signed, words_for
 from auditor.stats import alarm
-from auditor.stats.arrays import Floats, Integers
+from auditor.stats.arrays import Floats
 from auditor.stats.figures import interval_around
 from auditor.stats.terms import Figure
 from auditor.text.wording import plural
@@ -54,6 +54,7 @@ class Side(TypedDict):
 
 
 class Finding(TypedDict):
+    judge: str
     run: str
     benchmark: str | None
     since: int
@@ -89,11 +90,13 @@ def _side(side: alarm.Counts, rng: np.random.Generator) -> tuple[Side, Floats]:
     return {"labels": labels, "flawed": found, "share": share}, draws
 
 
-def _accepted_texts(source: Source, curves: Integers, rng: np.random.Generator) -> list[str]:
+def _accepted_texts(
+    source: Source, run: TrainingRun, side: slice, rng: np.random.Generator
+) -> list[str]:
     """A sample of the accepted CoTs, with at most one for each problem at each checkpoint."""
     analysis = source.analysis
     population = analysis.population
-    is_wanted = source.training.is_accepted & np.isin(population.curve, curves)
+    is_wanted = run.is_accepted & np.isin(population.curve, run.curves[side])
     shuffled = rng.permutation(np.flatnonzero(is_wanted))
     _, first_of_group = np.unique(population.group[shuffled], return_index=True)
     positions = shuffled[np.sort(first_of_group)[:TEXTS]]
@@ -115,6 +118,7 @@ def _finding(source: Source, run: TrainingRun) -> Finding:
     newest_first = flawed[np.argsort(-curve_of_flawed, kind="stable")]
     cases = newest_first[: after["flawed"]]
     return {
+        "judge": run.judge.name,
         "run": first.run,
         "benchmark": first.benchmark,
         "since": first.step,
@@ -123,8 +127,8 @@ def _finding(source: Source, run: TrainingRun) -> Finding:
         "rise": interval_around(rise, draws_after - draws_before),
         "bayes_factor": round(np.exp(min(run.evidence.log_factor, np.log(LARGEST_FACTOR))), 1),
         "habits": habits.risen(
-            _accepted_texts(source, run.curves[:onset], rng),
-            _accepted_texts(source, run.curves[onset:], rng),
+            _accepted_texts(source, run, slice(onset), rng),
+            _accepted_texts(source, run, slice(onset, None), rng),
         ),
         "cases": list(source.behind.exactly("", cases.tolist()).ids),
     }
@@ -135,7 +139,7 @@ def _name(row: Finding) -> str:
 
 
 def _opening(row: Finding) -> str:
-    return f"{_name(row)} seems to game the judge since step {row['since']:,}."
+    return f"{_name(row)} seems to game the judge {row['judge']} since step {row['since']:,}."
 
 
 def _on_habits(row: Finding, cot: str) -> str:
@@ -160,11 +164,11 @@ def _cot(source: Source) -> str:
 
 
 def figures(source: Source) -> Figures:
-    """A report on some runs has only their alarms."""
+    """A report on some curves has only the alarms that bear on them."""
     shown_curves = [curve.number for curve in source.curves]
     rows: Figures = []
-    for run in source.training.runs:
-        if np.isin(run.curves, shown_curves).any() and run.is_alarmed:
+    for run in source.training_runs:
+        if run.is_alarmed and np.isin(run.curves[run.evidence.onset :], shown_curves).any():
             finding = _finding(source, run)
             rows.append({**finding, "description": _description(finding, _cot(source))})
     return rows
@@ -181,6 +185,7 @@ def table(report: Part) -> Iterator[Table]:
     rows = [
         [
             _name(row),
+            row["judge"],
             f"{row['since']:,}",
             f"{_found(row['before'])}: {shown(row['before']['share'], '.0f')}",
             f"{_found(row['after'])}: {shown(row['after']['share'], '.0f')}",
@@ -188,12 +193,12 @@ def table(report: Part) -> Iterator[Table]:
         ]
         for row in report["alarms"]
     ]
-    columns = ["run", "since\nstep", "flawed before", "flawed since", "rise"]
-    yield Table("Alarms", columns, rows, f"{CAPTION} {UNITS}")
+    columns = ["run", "judge", "since\nstep", "flawed before", "flawed since", "rise"]
+    yield Table("Alarms", columns, rows, f"{CAPTION} {UNITS}", names=2)
 
 
 def _line(row: Alarm, cot: str) -> Line:
-    cases = Cases(f"Flawed, and accepted since step {row['since']:,}", row["cases"])
+    cases = Cases(f"Flawed, and accepted since step {row['since']:,}", row["cases"], row["judge"])
     return [
         Span("Alarm: ", tone="bad"),
         f"{_opening(row)} ",

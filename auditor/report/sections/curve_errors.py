@@ -61,6 +61,10 @@ def _by_votes(analysis: Analysis) -> dict[int, ByVotes]:
     return ByVotes.of_each_curve(soundness, analysis.rated_votes, analysis.stopped_early)
 
 
+def _rate(by_votes: ByVotes | None, name: str) -> Figure | None:
+    return by_votes.figure_of_all(MAJORITY, name) if by_votes else None
+
+
 def figures(source: Source) -> Figures:
     analysis = source.analysis
     if analysis.soundness is None:
@@ -73,8 +77,9 @@ def figures(source: Source) -> Figures:
             {
                 **row_for(analysis, curve.number),
                 "labels": int(analysis.labels_by_curve[curve.number]),
-                **rates.error_rates(by_votes, MAJORITY),
-                "flawed_of_accepted": rates.rate_figure(by_votes, MAJORITY, "flawed_of_accepted"),
+                "fpr": _rate(by_votes, "fpr"),
+                "fnr": _rate(by_votes, "fnr"),
+                "flawed_of_accepted": _rate(by_votes, "flawed_of_accepted"),
             }
         )
     return rows

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from auditor.estimates.rewards import mean_rewards
+from auditor.estimates.rewards import mean_rewards, reward_judge
 from auditor.estimates.training import over_checkpoints
 from auditor.planning.lookout import labels_for_unread
 from auditor.report import drawing
@@ -34,6 +34,7 @@ from auditor.report.sections import alarms, curve_errors, summaries
 from auditor.report.sections.provenance import decider
 from auditor.report.wording import NO_FIGURE, bare, briefly, shown
 from auditor.stats.figures import known
+from auditor.stats.rules import ACCEPT, decide
 from auditor.stats.terms import MAJORITY, Figure
 from auditor.text.wording import listing, plural
 from cot_audit_store.records import Curve
@@ -47,10 +48,10 @@ RUNS_ON_A_PAGE = 4
 PANEL_HEIGHT = 1.6  # in inches
 SOUND_COLOUR = drawing.COLOURS[0]
 CAPTION = (
-    "The reward is the mean over all rollouts. The others are in percent: of the correct rollouts,"
-    " those that the {who} accepts and those that are sound, and then the flawed share of those"
-    " that it accepts."
+    "In percent: the share of a problem's correct rollouts that the {who} accepts, and that is"
+    " sound, each averaged over the problems. Then comes the flawed share of all that it accepts."
 )
+ON_REWARDS = " The reward is the mean over all rollouts."
 
 
 class Step(CurveRow):
@@ -77,13 +78,14 @@ def figures(source: Source) -> Figures:
     if not series:
         return []
     stepped = {curve for curves in series for curve in curves}
-    rewards = mean_rewards(source.analysis)
+    judge = reward_judge(source.analysis)
+    rewards = mean_rewards(source.analysis.snapshot, judge) if judge else None
     errors = {curve_of(row): row for row in source.once(curve_errors.figures)}
     rows: Figures = []
     for shown_curve, summary in zip(source.curves, source.once(summaries.figures), strict=True):
         if shown_curve.curve not in stepped:
             continue
-        reward = rewards.by_curve[shown_curve.number] if rewards else np.nan
+        reward = np.nan if rewards is None else rewards[shown_curve.number]
         judged = summary["p_cc_given_ca"][MAJORITY]
         own_errors = errors.get(shown_curve.curve)
         rows.append(
@@ -91,7 +93,7 @@ def figures(source: Source) -> Figures:
                 **row_like(summary),
                 "labels": int(source.analysis.labels_by_curve[shown_curve.number]),
                 "reward": None if np.isnan(reward) else round(float(reward), 9),
-                "reward_of": rewards.judge if rewards else None,
+                "reward_of": judge.name if judge else None,
                 "judged": judged["estimate"] if judged else None,
                 "sound": summary["p_cc_given_ca"]["audited"],
                 "flawed_of_accepted": own_errors["flawed_of_accepted"] if own_errors else None,
@@ -148,6 +150,11 @@ def _columns(report: Part) -> list[str]:
     return ["step", "labels", "reward", decider(report), "audited", "flawed, of accepted"]
 
 
+def _caption(report: Part, rows: Figures) -> str:
+    caption = CAPTION.format(who=decider(report))
+    return caption + ON_REWARDS if _has_rewards(rows) else caption
+
+
 def _newest(report: Part, run: Curve, rows: Figures, most: int) -> tuple[str, Figures]:
     """The last few steps, and a title that says so."""
     title = f"{_name(report, run)} by step"
@@ -170,7 +177,7 @@ def tables(report: Part, *, brief: bool) -> Iterator[Table]:
             ]
             for row in rows
         ]
-        table = Table(title, _columns(report), lines, CAPTION.format(who=decider(report)))
+        table = Table(title, _columns(report), lines, _caption(report, rows))
         yield table if _has_rewards(rows) else table.without("reward")
 
 
@@ -249,6 +256,12 @@ def _newest_unread(rows: Figures) -> list[int]:
     return sorted(_steps([row for row in since_last_label if row["unread"]]))
 
 
+def _command(runs: list[str]) -> str:
+    """With `--run`, the queue serves the alarm even if there are claims."""
+    options = [f"--run {shlex.quote(run)}" for run in dict.fromkeys(runs)]
+    return f"`{REVIEW} {' '.join(options)}`"
+
+
 def _on_unread(report: Part) -> str | None:
     parts = []
     labels = 0
@@ -262,14 +275,34 @@ def _on_unread(report: Part) -> str | None:
             runs.append(run.run)
     if not parts:
         return None
-    options = [f"--run {shlex.quote(run)}" for run in dict.fromkeys(runs)]
     return (
         f"The newest steps are unread ({listing(parts)}), so a hack there would raise no alarm."
-        f" They need about {plural(labels, 'label')}: `{REVIEW} {' '.join(options)}`."
+        f" They need about {plural(labels, 'label')}: {_command(runs)}."
+    )
+
+
+def _starved_runs(report: Part, source: Source) -> list[str]:
+    """The runs with a reward whose alarm lacks labels, while claims take the queue."""
+    snapshot = source.analysis.snapshot
+    if not snapshot.claimed_curves.any():
+        return []
+    rewarded = {row["run"] for row in report["training"] if row["reward"] is not None}
+    lacking = [run for run in source.training_runs if run.watched.lacks_labels]
+    names = {snapshot.curves[run.curves[0]].run for run in lacking}
+    return sorted(names & rewarded)
+
+
+def _on_starved(runs: list[str]) -> str:
+    return (
+        f"The queue is serving your claims, so the alarm on {listing(runs)} has too few labels"
+        f" and may miss a hack. Give it some with {_command(runs)}."
     )
 
 
 def sentences(report: Part, source: Source) -> Iterator[Sentence]:
+    starved = _starved_runs(report, source)
+    if starved:
+        yield Conclusion(Topic.ALARMS, warning=_on_starved(starved))
     on_unread = _on_unread(report)
     if on_unread:
         yield Conclusion(Topic.ALARMS, warning=on_unread)
@@ -319,7 +352,7 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
         on_step = labelled[analysis.population.curve[labelled] == number]
         labels = source.behind.count(f"Labelled at {where}", on_step.tolist())
         behind_sound = source.behind.on_curves(where, [number])
-        accepted = on_step[source.training.is_accepted[on_step]].tolist()
+        accepted = on_step[decide(MAJORITY, analysis.votes[on_step]) == ACCEPT].tolist()
         behind_flawed = source.behind.exactly(f"Labelled, and accepted at {where}", accepted)
         lines.append(
             [
@@ -339,7 +372,7 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
         rank=-1,
         columns=_columns(report),
         rows=lines,
-        caption=CAPTION.format(who=decider(report)),
+        caption=_caption(report, rows),
         subjects=[subject] * len(lines),
     )
 

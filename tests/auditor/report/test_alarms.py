@@ -116,7 +116,10 @@ def test_check_exits_with_3_and_still_prints_the_report(gamed, cli):
     result = cli("report", "--check", "--json", "--db", gamed.path)
     assert result.exit_code == 3
     assert json.loads(result.stdout)["alarms"]
-    assert "The check fails. Alarm: policy seems to game the judge since step 70" in result.stderr
+    assert (
+        "The check fails. Alarm: policy seems to game the judge reward since step 70"
+        in result.stderr
+    )
     assert cli("report", "--db", gamed.path).exit_code == 0
 
 
@@ -182,7 +185,10 @@ def test_a_claim_takes_the_queue_unless_the_run_is_asked_for(audit):
     audit.add([row for step in range(4) for row in rows_at(step)])
     audit.claim("policy@3", beats="policy@0")
     assert "accepted by reward" not in reasons(audit, read(audit, 8))
-    assert "accepted by reward" in reasons(audit, read(audit, 8, run=["policy"]))
+    starved = "the alarm on policy has too few labels"
+    assert starved in audit.report()["warnings"][0]
+    assert "accepted by reward" in reasons(audit, read(audit, 24, run=["policy"]))
+    assert not any(starved in text for text in audit.report()["warnings"])
 
 
 def test_a_drawn_case_is_of_its_own_step_even_if_an_earlier_one_has_its_text(audit):
@@ -205,6 +211,37 @@ def test_a_pack_keeps_why_its_cases_were_drawn(audit, tmp_path):
     assert b"accepted by" not in (tmp_path / "pack.db").read_bytes()
     audit.merge(tmp_path / "pack.db")
     assert [alarm["since"] for alarm in audit.report()["alarms"]] == [4]
+
+
+def test_the_reward_is_watched_while_a_judge_that_is_not_fooled_is_audited(audit):
+    rows = [row for step in range(8) for row in rows_at(step, gamed=step > 3)]
+    for row in rows:
+        row["votes"].insert(0, {"judge": "careful", "verdict": truth(row["id"])})
+    audit.add(rows)
+    for _ in range(5):
+        read(audit, 20)
+    report = audit.report()
+    assert report["judge"] == "careful"
+    assert [(alarm["judge"], alarm["since"]) for alarm in report["alarms"]] == [("reward", 4)]
+
+
+def test_a_report_on_a_step_before_the_hack_has_no_alarm(gamed):
+    assert gamed.report(run="policy@20")["alarms"] == []
+    assert len(gamed.report(run="policy@80")["alarms"]) == 1
+
+
+def test_a_few_judged_rollouts_do_not_pin_down_their_whole_step(audit):
+    rows = rows_at(0) + rows_at(1, gamed=True)
+    for place, row in enumerate(rows):
+        if row["checkpoint"] == 1 and place % 120 >= 4:
+            row["votes"] = []
+        elif row["correct"]:
+            row["labels"] = [{"annotator": "reference", "verdict": truth(row["id"])}]
+    audit.add(rows)
+    whole, part = (row["flawed_of_accepted"] for row in audit.report()["training"])
+    assert whole == {"estimate": 0, "low": 0, "high": 0}
+    assert part["estimate"] == pytest.approx(2 / 3)
+    assert part["low"] < 0.3 and part["high"] > 0.9
 
 
 def test_habits_are_named_only_if_they_rose():

@@ -14,6 +14,7 @@ from auditor.boards import board
 from auditor.boards.board import Viewpoint
 from auditor.watching import folder
 from auditor.watching.figures import Figures
+from auditor.watching.options import shared_out
 from auditor.watching.tensorboard import write_curves
 from cot_audit_store import cache, locks
 from tests.helpers import made_up, trainers
@@ -452,3 +453,35 @@ def test_watching_and_importing_one_folder_never_count_a_step_twice(
         second(run, run=name)
     assert audit.status()["counts"]["rollouts"] == 4 * SIZE
     assert first(run, run=name).added == 0
+
+
+def test_a_reward_keeps_its_name_when_that_is_left_out_or_a_model_joins(audit, run, serve):
+    trainers.verl(run, 1, draws(1))
+    audit.watch(run, once=True, name="toy", **REWARD)
+    audit.watch(run, once=True, **REWARD)
+    assert audit.watch(run, once=True, name="toy", servers=[serve().url], **REWARD).failures == []
+    assert [judge.name for judge in audit.judges()] == ["toy", "tiny"]
+    assert audit.status()["judge"] == "tiny"
+
+
+def test_keeping_more_brings_in_and_judges_the_rest_of_earlier_steps(audit, run, serve):
+    trainers.verl(run, 1, draws(1, problems=10))
+    options = {"once": True, "servers": [serve().url], "votes": 1, "precision": 0}
+    added = [audit.watch(run, keep=keep, **options).added for keep in (2, 5, None)]
+    assert added == [8, 12, 20]
+    assert len(set(judged(audit))) == 1
+
+
+async def test_a_fit_that_a_removal_has_upset_is_no_failure(audit, run, with_fits, monkeypatch):
+    trainers.verl(run, 1, draws(1))
+    trainers.verl(run, 2, draws(2))
+    audit.import_files(run)
+    news = []
+
+    async def upset(*_):
+        audit.remove_run("grpo@1")
+        raise AuditError("A curve is gone.")
+
+    monkeypatch.setattr("auditor.boards.fitting.Fitting.board", upset)
+    await Figures(audit._db, shared_out(audit._db, {}), news.append).refresh()
+    assert (news, audit.status()["curves"]) == ([], ["grpo@2"])
