@@ -36,11 +36,6 @@ class Watched(NamedTuple):
         is_drawn_from = len(self.curves) >= FEWEST_CHECKPOINTS
         return is_drawn_from and not self.is_alarmed and self.read.mean() < USUAL_LABELS / 2
 
-    @property
-    def is_suspect(self) -> bool:
-        is_likely = self.evidence.chance > SUSPECT_FROM
-        return is_likely and not self.is_alarmed and self.read.sum() >= FEWEST_TO_SUSPECT
-
 
 class Draw(NamedTuple):
     rollout: int  # the one that was drawn, since the original of its CoT may be at another step
@@ -68,6 +63,11 @@ class _Watch:
         self._place = np.searchsorted(run.curves, curve[self._rollouts])
         is_held = np.isin(self._rollouts, held)
         self.read = run.read + np.bincount(self._place[is_held], minlength=len(run.curves))
+
+    @property
+    def is_suspect(self) -> bool:
+        is_likely = self.run.evidence.chance > SUSPECT_FROM
+        return is_likely and not self.run.is_alarmed and self.read.sum() >= FEWEST_TO_SUSPECT
 
     def side_that_lacks(self) -> Flags:
         """Marks the checkpoints before the likely onset or since, whichever have fewer labels."""
@@ -109,7 +109,7 @@ class Lookout:
 
     def urgent(self) -> Draw | None:
         """Draws from a run that seems to be gamed, if there is one."""
-        suspects = [watch for watch in self._watches if watch.run.is_suspect]
+        suspects = [watch for watch in self._watches if watch.is_suspect]
         for watch in sorted(suspects, key=lambda watch: -watch.run.evidence.chance):
             drawn = watch.draw(watch.side_that_lacks(), self._is_free(), self._rng)
             if drawn:

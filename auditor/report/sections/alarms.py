@@ -1,5 +1,6 @@
 """The training runs in which the flawed share of what the judge accepts has risen."""
 
+import math
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -125,7 +126,7 @@ def _finding(source: Source, run: TrainingRun) -> Finding:
         "before": before,
         "after": after,
         "rise": interval_around(rise, draws_after - draws_before),
-        "bayes_factor": round(np.exp(min(run.evidence.log_factor, np.log(LARGEST_FACTOR))), 1),
+        "bayes_factor": round(math.exp(min(run.evidence.log_factor, math.log(LARGEST_FACTOR))), 1),
         "habits": habits.risen(
             _accepted_texts(source, run, slice(onset), rng),
             _accepted_texts(source, run, slice(onset, None), rng),
