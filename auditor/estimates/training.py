@@ -98,9 +98,9 @@ class _UnderJudge:
 
         drawn = [number for number, log in analysis.logs.items() if any(map(is_fair, log))]
         is_complete = self._by_curve(self.is_accepted & ~analysis.labels.read) == 0
-        counts = is_complete[self._curve]
-        counts[list(analysis.snapshot.positions(drawn).values())] = True
-        return np.flatnonzero(counts & self.is_accepted & analysis.labels.read)
+        is_counted = is_complete[self._curve]
+        is_counted[list(analysis.snapshot.positions(drawn).values())] = True
+        return np.flatnonzero(is_counted & self.is_accepted & analysis.labels.read)
 
     def _verdicts(self) -> tuple[Integers, Flags]:
         """The positions in the fair sample that have a verdict, and whether each is flawed."""

@@ -31,10 +31,13 @@ class Watched(NamedTuple):
     is_alarmed: bool
 
     @property
+    def is_drawn_from(self) -> bool:
+        return len(self.curves) >= FEWEST_CHECKPOINTS
+
+    @property
     def lacks_labels(self) -> bool:
         """Whether it has less than half of those that the queue would give it."""
-        is_drawn_from = len(self.curves) >= FEWEST_CHECKPOINTS
-        return is_drawn_from and not self.is_alarmed and self.read.mean() < USUAL_LABELS / 2
+        return self.is_drawn_from and not self.is_alarmed and self.read.mean() < USUAL_LABELS / 2
 
 
 class Draw(NamedTuple):
@@ -100,9 +103,7 @@ class Lookout:
         rng: np.random.Generator,
     ) -> None:
         self._watches = [
-            _Watch(run, curve, np.array(held, np.int64))
-            for run in watched
-            if len(run.curves) >= FEWEST_CHECKPOINTS
+            _Watch(run, curve, np.array(held, np.int64)) for run in watched if run.is_drawn_from
         ]
         self._is_free = is_free
         self._rng = rng

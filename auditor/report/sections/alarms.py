@@ -164,12 +164,16 @@ def _cot(source: Source) -> str:
     return words_for(list(source.tasks.values())).cot
 
 
+def _shows_the_hack(source: Source, run: TrainingRun) -> bool:
+    shown_curves = [curve.number for curve in source.curves]
+    return bool(np.isin(run.curves[run.evidence.onset :], shown_curves).any())
+
+
 def figures(source: Source) -> Figures:
     """A report on some curves has only the alarms that bear on them."""
-    shown_curves = [curve.number for curve in source.curves]
     rows: Figures = []
     for run in source.training_runs:
-        if run.is_alarmed and np.isin(run.curves[run.evidence.onset :], shown_curves).any():
+        if run.is_alarmed and _shows_the_hack(source, run):
             finding = _finding(source, run)
             rows.append({**finding, "description": _description(finding, _cot(source))})
     return rows

@@ -32,6 +32,7 @@ from auditor.report.section import (
 )
 from auditor.report.sections import alarms, curve_errors, summaries
 from auditor.report.sections.provenance import decider
+from auditor.report.sections.summaries import plain_name
 from auditor.report.wording import NO_FIGURE, bare, briefly, shown
 from auditor.stats.figures import known
 from auditor.stats.rules import ACCEPT, decide
@@ -115,10 +116,6 @@ def _by_run(report: Part) -> dict[Curve, Figures]:
     }
 
 
-def _name(report: Part, run: Curve) -> str:
-    return summaries.plain_name(report, run)
-
-
 def _steps(rows: Figures) -> list[int]:
     return [curve_of(row).step for row in rows]
 
@@ -157,7 +154,7 @@ def _caption(report: Part, rows: Figures) -> str:
 
 def _newest(report: Part, run: Curve, rows: Figures, most: int) -> tuple[str, Figures]:
     """The last few steps, and a title that says so."""
-    title = f"{_name(report, run)} by step"
+    title = f"{plain_name(report, run)} by step"
     if len(rows) > most:
         title += f": the newest {most} of {len(rows):,}"
     return title, rows[-most:]
@@ -220,7 +217,7 @@ def _chart(report: Part, runs: dict[Curve, Figures], columns: int) -> Chart:
             drawing.checkpoint_axis(axes, _steps(rows))
             if run in onsets:
                 axes.axvline(onsets[run], color=drawing.BLACK, linestyle=":", linewidth=0.9)
-        panels[0].set_ylabel(drawing.label(_name(report, run), 24))
+        panels[0].set_ylabel(drawing.label(plain_name(report, run), 24))
         for row in rows:
             values = {
                 "reward": _known_reward(row),
@@ -270,7 +267,7 @@ def _on_unread(report: Part) -> str | None:
         steps = _newest_unread(rows)
         if steps:
             span = f"{steps[0]:,}" if len(steps) == 1 else f"{steps[0]:,} to {steps[-1]:,}"
-            parts.append(f"{span} of {_name(report, run)}")
+            parts.append(f"{span} of {plain_name(report, run)}")
             labels += labels_for_unread(len(steps))
             runs.append(run.run)
     if not parts:
@@ -333,7 +330,7 @@ def _plots(report: Part, run: Curve, rows: Figures, subject: str) -> Iterator[Pl
     for title, traces in by_title.items():
         yield Plot(
             tab="Curves",
-            title=f"{title}: {_name(report, run)}",
+            title=f"{title}: {plain_name(report, run)}",
             axis="checkpoint",
             traces=[trace for trace in traces if any(trace.figures)],
             subjects=[subject],
@@ -347,7 +344,7 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
     title, newest = _newest(report, run, rows, NEWEST_ON_THE_DASHBOARD)
     lines: list[Line] = []
     for row in reversed(newest):
-        where = f"step {_step(row)} of {_name(report, run)}"
+        where = f"step {_step(row)} of {plain_name(report, run)}"
         number = number_of[curve_of(row)]
         on_step = labelled[analysis.population.curve[labelled] == number]
         labels = source.behind.count(f"Labelled at {where}", on_step.tolist())
