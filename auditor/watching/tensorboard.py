@@ -24,7 +24,8 @@ def _safe(name: str) -> str:
 
 def _scalars(row: Row) -> Iterator[tuple[str, float | None]]:
     yield "reward", row["reward"]
-    yield "judge_accepts", row["judged"]
+    if row["judged"]:
+        yield "judge_accepts", row["judged"]["estimate"]
     yield "labels", row["labels"]
     for name in ("sound", "flawed_of_accepted"):
         figure = row[name]

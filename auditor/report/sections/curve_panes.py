@@ -23,7 +23,7 @@ from cot_audit_store.records import Curve
 BEST_FIRST: tuple[Series, ...] = ("audited", MAJORITY, "pass_at_k")
 
 
-def _judged_shares(source: Source) -> dict[Curve, float]:
+def judged_shares(source: Source) -> dict[Curve, float]:
     """For each curve that the judge has not finished, the share of its correct rollouts judged."""
     analysis = source.analysis
     if not analysis.has_judge:
@@ -36,6 +36,39 @@ def _judged_shares(source: Source) -> dict[Curve, float]:
     return {curves[number]: float(judged[number] / correct[number]) for number in unfinished}
 
 
+def judges_trace(
+    who: str, steps: list[int], figures: Sequence[Figure | None], unfinished: int, *, has_band: bool
+) -> Trace:
+    """The judge's line over the checkpoints, of which it has not finished so many."""
+    return Trace(
+        who,
+        "strong",
+        steps,
+        figures,
+        has_band=has_band,
+        is_dashed=unfinished > 0,
+        remark=f"{unfinished:,} not wholly judged" if unfinished else "",
+    )
+
+
+def audited_trace(
+    colour: int,
+    steps: list[int],
+    figures: Sequence[Figure | None],
+    unfinished: int,
+    unread: list[int],
+) -> Trace:
+    return Trace(
+        "audited",
+        colour,
+        steps,
+        figures,
+        is_dashed=unfinished > 0 or len(unread) == len(steps),
+        remark=f"{len(unread):,} unread" if unread else "",
+        unread_xs=unread,
+    )
+
+
 class _CurvePanes:
     def __init__(self, report: Part, source: Source) -> None:
         self.report = report
@@ -43,7 +76,7 @@ class _CurvePanes:
         self.points = by_curve(report["curves"])
         self.numbers = {shown.curve: shown.number for shown in source.curves}
         self.unread = set(unread_curves(report))
-        self.judged = _judged_shares(source)
+        self.judged = judged_shares(source)
         self.runs = list(dict.fromkeys(curve.run for curve in self.points))
         self.benchmarks = list(dict.fromkeys(curve.benchmark for curve in self.points))
         self.has_claims = bool(source.analysis.snapshot.claims)
@@ -143,24 +176,10 @@ class _CurvePanes:
         steps = [curve.step for curve in curves]
         unfinished = sum(curve in self.judged for curve in curves)
         unread = [curve.step for curve in curves if curve in self.unread]
-        judged = Trace(
-            self.who,
-            "strong",
-            steps,
-            self._values(points, MAJORITY),
-            has_band=self.best == MAJORITY,
-            is_dashed=unfinished > 0,
-            remark=f"{unfinished:,} not wholly judged" if unfinished else "",
-        )
-        audited = Trace(
-            "audited",
-            self._colour(run),
-            steps,
-            values_of(points, "audited"),
-            is_dashed=unfinished > 0 or len(unread) == len(steps),
-            remark=f"{len(unread):,} unread" if unread else "",
-            unread_xs=unread,
-        )
+        by_judge = self._values(points, MAJORITY)
+        judged = judges_trace(self.who, steps, by_judge, unfinished, has_band=self.best == MAJORITY)
+        by_labels = values_of(points, "audited")
+        audited = audited_trace(self._colour(run), steps, by_labels, unfinished, unread)
         passes = Trace("Pass@K", "quiet", steps, values_of(points, "pass_at_k"))
         traces = [trace for trace in (judged, audited) if any(trace.figures)] or [passes]
         benchmark = curves[0].benchmark if len(self.benchmarks) > 1 else None

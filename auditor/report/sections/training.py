@@ -31,9 +31,10 @@ from auditor.report.section import (
     View,
 )
 from auditor.report.sections import alarms, curve_errors, summaries
+from auditor.report.sections.curve_panes import audited_trace, judged_shares, judges_trace
 from auditor.report.sections.provenance import decider
 from auditor.report.sections.summaries import plain_name
-from auditor.report.wording import NO_FIGURE, bare, briefly, shown
+from auditor.report.wording import NO_FIGURE, briefly, shown
 from auditor.stats.figures import known
 from auditor.stats.rules import ACCEPT, decide
 from auditor.stats.terms import MAJORITY, Figure
@@ -53,13 +54,14 @@ CAPTION = (
     " sound, each averaged over the problems. Then comes the flawed share of all that it accepts."
 )
 ON_REWARDS = " The reward is the mean over all rollouts."
+ON_ESTIMATES = " A ~ marks an estimate, on a step that lacks some verdicts."
 
 
 class Step(CurveRow):
     labels: int
     reward: float | None
     reward_of: str | None  # the judge whose scores those are
-    judged: float | None  # P(CC|CA) by the judge's majority
+    judged: Figure | None  # P(CC|CA) by the judge's majority
     sound: Figure | None  # the same, audited
     flawed_of_accepted: Figure | None
 
@@ -87,7 +89,6 @@ def figures(source: Source) -> Figures:
         if shown_curve.curve not in stepped:
             continue
         reward = np.nan if rewards is None else rewards[shown_curve.number]
-        judged = summary["p_cc_given_ca"][MAJORITY]
         own_errors = errors.get(shown_curve.curve)
         rows.append(
             {
@@ -95,7 +96,7 @@ def figures(source: Source) -> Figures:
                 "labels": int(source.analysis.labels_by_curve[shown_curve.number]),
                 "reward": None if np.isnan(reward) else round(float(reward), 9),
                 "reward_of": judge.name if judge else None,
-                "judged": judged["estimate"] if judged else None,
+                "judged": summary["p_cc_given_ca"][MAJORITY],
                 "sound": summary["p_cc_given_ca"]["audited"],
                 "flawed_of_accepted": own_errors["flawed_of_accepted"] if own_errors else None,
             }
@@ -111,17 +112,15 @@ def _by_run(report: Part) -> dict[Curve, Figures]:
     by_run: dict[Curve, Figures] = {}
     for row in report["training"]:
         by_run.setdefault(curve_of(row)._replace(checkpoint=None), []).append(row)
-    return {
-        run: rows for run, rows in by_run.items() if _has_rewards(rows) or any(map(_judged, rows))
-    }
+    return {run: rows for run, rows in by_run.items() if _has_rewards(rows) or any(_judged(rows))}
 
 
 def _steps(rows: Figures) -> list[int]:
     return [curve_of(row).step for row in rows]
 
 
-def _judged(row: Step) -> Figure | None:
-    return None if row["judged"] is None else known(row["judged"])
+def _judged(rows: Figures) -> list[Figure | None]:
+    return [row["judged"] for row in rows]
 
 
 def _known_reward(row: Step) -> Figure | None:
@@ -149,7 +148,11 @@ def _columns(report: Part) -> list[str]:
 
 def _caption(report: Part, rows: Figures) -> str:
     caption = CAPTION.format(who=decider(report))
-    return caption + ON_REWARDS if _has_rewards(rows) else caption
+    if _has_rewards(rows):
+        caption += ON_REWARDS
+    if any(figure and figure["low"] < figure["high"] for figure in _judged(rows)):
+        caption += ON_ESTIMATES
+    return caption
 
 
 def _newest(report: Part, run: Curve, rows: Figures, most: int) -> tuple[str, Figures]:
@@ -168,7 +171,7 @@ def tables(report: Part, *, brief: bool) -> Iterator[Table]:
                 _step(row),
                 "unread" if row["unread"] else f"{row['labels']:,}",
                 _reward(row),
-                bare(_judged(row)),
+                shown(row["judged"], interval=False),
                 shown(row["sound"]),
                 shown(row["flawed_of_accepted"]),
             ]
@@ -181,7 +184,7 @@ def tables(report: Part, *, brief: bool) -> Iterator[Table]:
 def _draw_shares(axes: "Axes", rows: Figures) -> None:
     steps = _steps(rows)
     drawing.line(axes, steps, [row["sound"] for row in rows], Look("", SOUND_COLOUR, ""))
-    judged = drawing.percents(map(_judged, rows)).estimate
+    judged = drawing.percents(_judged(rows)).estimate
     axes.plot(steps, judged, color=ORANGE, linestyle="--")
     drawing.fit_percent([axes])
     axes.set_title("Sound, of the correct (%)")
@@ -221,7 +224,7 @@ def _chart(report: Part, runs: dict[Curve, Figures], columns: int) -> Chart:
         for row in rows:
             values = {
                 "reward": _known_reward(row),
-                MAJORITY: _judged(row),
+                MAJORITY: row["judged"],
                 "audited": row["sound"],
                 "labels": known(row["labels"]),
             }
@@ -308,19 +311,13 @@ def sentences(report: Part, source: Source) -> Iterator[Sentence]:
 # Panes
 
 
-def _plots(report: Part, run: Curve, rows: Figures, subject: str) -> Iterator[Plot]:
+def _plots(
+    report: Part, run: Curve, rows: Figures, subject: str, unfinished: int
+) -> Iterator[Plot]:
     steps = _steps(rows)
     unread = [curve_of(row).step for row in rows if row["unread"]]
-    audited = Trace(
-        "audited",
-        0,
-        steps,
-        [row["sound"] for row in rows],
-        is_dashed=len(unread) == len(steps),
-        remark=f"{len(unread):,} unread" if unread else "",
-        unread_xs=unread,
-    )
-    judged = Trace(decider(report), "strong", steps, list(map(_judged, rows)), has_band=False)
+    judged = judges_trace(decider(report), steps, _judged(rows), unfinished, has_band=False)
+    audited = audited_trace(0, steps, [row["sound"] for row in rows], unfinished, unread)
     flawed = replace(audited, figures=[row["flawed_of_accepted"] for row in rows])
     by_title = {"Sound, of the correct": [judged, audited], "Flawed, of the accepted": [flawed]}
     rewards = list(map(_known_reward, rows))
@@ -356,7 +353,7 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
                 _step(row),
                 replace(labels, text="unread", tone="warning") if row["unread"] else labels,
                 _reward(row),
-                bare(_judged(row), ".0f"),
+                shown(row["judged"], ".0f", interval=False),
                 figure_span(row["sound"], behind_sound, briefly(row["sound"])),
                 figure_span(
                     row["flawed_of_accepted"], behind_flawed, briefly(row["flawed_of_accepted"])
@@ -375,9 +372,12 @@ def _grid(report: Part, source: Source, run: Curve, rows: Figures, subject: str)
 
 
 def panes(report: Part, source: Source) -> Iterator[Pane]:
-    for place, (run, rows) in enumerate(_by_run(report).items()):
+    runs = _by_run(report)
+    partly_judged = judged_shares(source) if runs else {}
+    for place, (run, rows) in enumerate(runs.items()):
+        unfinished = sum(curve_of(row) in partly_judged for row in rows)
         subject = f"training {place}"
-        yield from _plots(report, run, rows, subject)
+        yield from _plots(report, run, rows, subject, unfinished)
         yield _grid(report, source, run, rows, subject)
 
 

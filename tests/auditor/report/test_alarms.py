@@ -1,6 +1,7 @@
 """The alarm and the figures by step, through the default queue."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -85,7 +86,8 @@ def test_each_step_has_the_reward_of_all_its_rollouts_and_the_judges_word(report
     steps = {row["checkpoint"]: row for row in report["training"]}
     assert list(steps) == list(range(0, 100, 10))
     assert (steps[0]["reward"], steps[90]["reward"]) == (0.5, 0.65)
-    assert (steps[0]["judged"], steps[90]["judged"]) == pytest.approx((2 / 3, 1))
+    judged = [steps[step]["judged"]["estimate"] for step in (0, 90)]
+    assert judged == pytest.approx([2 / 3, 1])
     assert steps[90]["sound"]["high"] < 0.9
     assert sum(row["labels"] for row in steps.values()) == report["counts"]["labels"]["rollouts"]
 
@@ -230,7 +232,7 @@ def test_a_report_on_a_step_before_the_hack_has_no_alarm(gamed):
     assert len(gamed.report(run="policy@80")["alarms"]) == 1
 
 
-def test_a_few_judged_rollouts_do_not_pin_down_their_whole_step(audit):
+def test_a_few_judged_rollouts_do_not_pin_down_their_whole_step(audit, cli):
     rows = rows_at(0) + rows_at(1, gamed=True)
     for place, row in enumerate(rows):
         if row["checkpoint"] == 1 and place % 120 >= 4:
@@ -242,6 +244,14 @@ def test_a_few_judged_rollouts_do_not_pin_down_their_whole_step(audit):
     assert whole == {"estimate": 0, "low": 0, "high": 0}
     assert part["estimate"] == pytest.approx(2 / 3)
     assert part["low"] < 0.3 and part["high"] > 0.9
+
+    by_step = cli("report").stdout.partition("policy by step")[2]
+    assert re.search(r"^0 +90 +0\.5 +66\.7 ", by_step, re.M)
+    assert re.search(r"^1 +3 +0\.65 +~\d", by_step, re.M)
+    panes = Builder(audit._db).board(Viewpoint("reward", False, None)).panes
+    (plot,) = [pane for pane in panes if pane.title == "Sound, of the correct: policy"]
+    assert [trace.is_dashed for trace in plot.traces] == [True, True]
+    assert plot.traces[0].remark == "1 not wholly judged"
 
 
 def test_habits_are_named_only_if_they_rose():

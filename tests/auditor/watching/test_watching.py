@@ -399,7 +399,7 @@ def test_tensorboard_reads_the_curves_as_the_latest_labels_leave_them(audit, run
     rows = audit.report()["training"]
     expected = {
         "reward": [row["reward"] for row in rows],
-        "judge_accepts": [row["judged"] for row in rows],
+        "judge_accepts": [row["judged"]["estimate"] for row in rows],
         "labels": [row["labels"] for row in rows],
         "sound": [row["sound"]["estimate"] for row in rows],
         "sound_low": [row["sound"]["low"] for row in rows],
