@@ -18,6 +18,8 @@ Values = dict[str, Any]
 FORMERLY = "(formerly)"
 # In a row whose shuffled options were joined, the fields that it has without that.
 LETTERED = "(lettered)"
+# In such a row, the text that goes before the response and lists the options as its model saw them.
+ORDER = "(order)"
 
 
 class FormerReadings:
@@ -33,13 +35,14 @@ class FormerReadings:
         """Returns the row without its former fields, or with them in place of today's."""
         lettered: Values = row.pop(LETTERED, {})
         formerly: Values = row.pop(FORMERLY, {})
+        order: str = row.pop(ORDER, "")
         if formerly:
             oldest = lettered | formerly  # version 0.1.0 joined no options either
             if self._uses(FORMERLY, row, oldest):
                 return row | oldest
         if lettered and self._uses(LETTERED, row, lettered):
             return row | lettered
-        return row
+        return row | {ORDER: order}
 
     def _uses(self, reading: str, row: Values, fields: Values) -> bool:
         if reading not in self._is_in_use:

@@ -12,6 +12,7 @@ from auditor.rows.format.fields import FieldError, Fields, own_fields
 from auditor.rows.format.header import Header, read_header
 from auditor.rows.format.turns import read_turns
 from auditor.rows.importing.files import SheetRow
+from auditor.rows.importing.former_readings import ORDER
 from auditor.rows.importing.harnesses.advice import PATH
 from auditor.rows.importing.harnesses.columns import task_in
 from auditor.rows.importing.verdicts.listed import (
@@ -31,7 +32,7 @@ from cot_audit_store.errors import Option
 from cot_audit_store.records import UNDECIDED_CHECKS, Label, LabelVerdict, Verdict, Vote
 from cot_audit_store.rollouts import STEP_BREAK
 from cot_audit_store.settled_answers import Settlement
-from cot_audit_store.turns import Turns
+from cot_audit_store.turns import Turn, Turns
 
 
 @dataclass(slots=True)
@@ -138,6 +139,21 @@ def _steps_of(
     if values.rest.get("error_step") not in (None, ""):  # beside a `human_verdict`
         return None
     return _turns_as_steps(response.text, response.turns, values)
+
+
+def _after_order(order: str, response: _Response) -> _Response:
+    """Puts the order of the options into the first step, so that the steps keep their numbers.
+
+    In a conversation it is the user's turn, since the model did not write it.
+    """
+    text, steps, turns, _ = response
+    if steps:
+        steps = [order + steps[0], *steps[1:]]
+    if turns:
+        shift = len(order)
+        moved = (Turn(speaker, start + shift, end + shift) for speaker, start, end in turns)
+        turns = (Turn("user", 0, len(order.rstrip())), *moved)
+    return response._replace(text=f"{order}{text}", steps=steps, turns=turns)
 
 
 _SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
@@ -258,7 +274,10 @@ def _read_fields(values: Fields, source: Any) -> Row:
     response = _read_response(values, exported=exported)
     votes, simulated = read_votes(values)
     labels = read_labels(values) if lists_labels else []
-    steps = _steps_of(response, votes, labels, values)
+    response = response._replace(steps=_steps_of(response, votes, labels, values))
+    order = values.rest.pop(ORDER, "")
+    if order:
+        response = _after_order(order, response)
     single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
     if values.rest:
         single |= _take_shared_names(
@@ -274,10 +293,9 @@ def _read_fields(values: Fields, source: Any) -> Row:
     extra = own_fields(values)
     if response.text and len(response.text) > limits.LARGEST_ROW:
         raise FieldError("response", limits.TOO_LARGE)
-    row = Row(
-        response.text, steps, votes, simulated, labels, lists_labels, exported, extra, **single
-    )
-    row.turns = response.turns
+    text, steps, turns, _ = response
+    row = Row(text, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
+    row.turns = turns
     if row.correct is None and row.answer_check not in UNDECIDED_CHECKS:
         row.answer_check = None
     return row

@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from auditor.rows.format.columns import is_export
+from auditor.rows.format.turns import lists_turns
 from auditor.rows.importing.choices import Options, PlacedRow, seen_first, with_options
-from auditor.rows.importing.former_readings import LETTERED
+from auditor.rows.importing.former_readings import LETTERED, ORDER
 from auditor.rows.importing.prompts import identify
 from auditor.rows.importing.summary import Notes
 from cot_audit_judge.answers.choices import ORDER_CLOSES, ORDER_OPENS, by_letter, split_at_options
@@ -43,8 +44,13 @@ def _asked(row: Mapping[str, Any]) -> Question | None:
     problem = row.get("problem")
     if not (isinstance(gold, str) and len(gold) == 1 and gold.isalpha() and problem):
         return None
-    is_response = not is_export(row) and isinstance(row.get("response"), str)
-    return _question(problem, gold) if is_response else None
+    return _question(problem, gold) if _has_response(row) and not is_export(row) else None
+
+
+def _has_response(row: Mapping[str, Any]) -> bool:
+    if isinstance(row.get("response"), str):
+        return True
+    return bool(row.get("steps")) or lists_turns(row.get("turns"))
 
 
 class _Orders:
@@ -139,9 +145,9 @@ class Shuffles:
             return
         listed = with_options("", Options(question.options)).strip()
         row |= {
-            LETTERED: {name: row[name] for name in ("problem", "response", "gold")},
+            LETTERED: {name: row[name] for name in ("problem", "gold")},
+            ORDER: f"{ORDER_OPENS}{listed}{ORDER_CLOSES}",
             "problem": question.text,
-            "response": f"{ORDER_OPENS}{listed}{ORDER_CLOSES}{row['response']}",
             "gold": question.gold,
         }
         row.setdefault("task", "choice")

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from auditor import Audit
 from auditor.rows.importing.problem_lists import read_problems
 from cot_audit_store.errors import AuditError
 from tests.auditor.rows.importing.test_import_support import boxed, noted, sizes, stored, write
@@ -185,3 +186,58 @@ def test_a_list_of_problems_keeps_context_and_options(audit, tmp_path):
         audit.add([row], problems=path)
     audit.add([row | {"problem_id": n} for n in (0, 1)], problems=path)
     assert [(r.problem, r.correct) for r in stored(audit)] == [(texts[0], False), (texts[1], True)]
+
+
+def by_messages(last):
+    call = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    return {
+        "output": [
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": "Answer: D"},
+            {"role": "assistant", "content": last},
+        ]
+    }
+
+
+def by_turns(last):
+    said = [("call", "search()"), ("tool", "Answer: D"), ("model", last)]
+    return {"turns": [{"speaker": speaker, "text": text} for speaker, text in said]}
+
+
+def by_tags(last):
+    call = "<tool_call>search()</tool_call>"
+    return {"output": f"{call}\n<tool_response>Answer: D</tool_response>\n{last}"}
+
+
+def by_steps(last):
+    return {"steps": ["I look it up.", "It is on the Seine.", last]}
+
+
+def by_text_and_steps(last):
+    return by_steps(last) | {"output": "\n\n".join(by_steps(last)["steps"])}
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize("layout", [by_messages, by_turns, by_tags, by_steps, by_text_and_steps])
+def test_shuffled_options_are_one_problem_however_the_response_is_listed(
+    audit, tmp_path, layout, suffix
+):
+    orders = [CITIES[n:] + CITIES[:n] for n in range(3)]
+    shuffled = [
+        {"question": "Where?", "options": order, "answer": "ABCD"[order.index("Paris")]}
+        | layout("Answer: A")
+        for order in orders
+    ]
+    assert sizes(audit.add(shuffled)) == {"rows": (1, 3, 1)}
+    assert [rollout.correct for rollout in stored(audit)] == [False, True, False]
+    right = stored(audit)[1]
+    assert len(right.steps) == 3
+    assert "A) Paris\nB) Oslo" in right.steps[0]
+    assert right.steps[2].endswith("Answer: A")
+    assert audit.add(shuffled).added == 0
+
+    audit.export(tmp_path / f"all.{suffix}")
+    with Audit(tmp_path / "copy.db") as copy:
+        copy.import_files(tmp_path / f"all.{suffix}")
+        again = stored(copy)[1]
+    assert (again.response, again.steps, again.turns) == (right.response, right.steps, right.turns)
