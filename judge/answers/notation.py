@@ -80,7 +80,8 @@ _REWRITES = [
 _TIGHT_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ] ?)(?=\d{3}(?!\d))")
 # Matches an answer whose only commas mark thousands, such as "x = 1,000 cm", but not "(1,000)".
 _GROUPED_NUMBER = re.compile(r"([^,(\[\d]*+)([1-9]\d{0,2}(?:[, ]\d{3})++)(?!\d)([^,]*+)")
-_SPACE_BETWEEN_WORDS = re.compile(r"(?<!\d) | (?!\d)")
+# Matches a space, unless it parts two numbers or two words, as in "now here".
+_IDLE_SPACE = re.compile(r" (?!(?<=\d )\d|(?<=[^\W\d_]{2} )[^\W\d_]{2})")
 _TEXT_WRAPPER = re.compile(r"\\text\{((?:[^{}]|\{[^{}]*+\})*+)\}")
 
 
@@ -108,8 +109,8 @@ def without_text_commands(text: str) -> str:
 
 
 def spelling(text: str) -> str:
-    """Drops the spaces and `\\text` of a normalised answer, which writers place differently."""
-    return _SPACE_BETWEEN_WORDS.sub("", " ".join(without_text_commands(text).split()))
+    """Drops the `\\text` and those spaces of a normalised answer that writers place freely."""
+    return _IDLE_SPACE.sub("", " ".join(without_text_commands(text).split()))
 
 
 def _tidy_text(command: re.Match[str]) -> str:

@@ -270,6 +270,20 @@ def test_a_letter_or_a_yes_with_more_after_it(checker, gold, response, outcome):
     assert checker.check_many([(gold, response)])[0].outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("gold", "answer", "outcome"),
+    [
+        ("now here", "nowhere", "undecided"),
+        ("notable", r"\text{not able}", "undecided"),
+        ("New York", r"\text{New}\ \text{York}", "correct"),
+        ("New York", "New  York", "correct"),
+        ("ab + cd", "a b+c d", "correct"),
+    ],
+)
+def test_words_that_are_parted_otherwise_may_mean_something_else(checker, gold, answer, outcome):
+    assert boxed(checker, gold, [answer]) == {answer: outcome}
+
+
 def test_any_gold_of_a_list_is_accepted(checker):
     gold = fields.gold({"target": ["New York", "NYC"]})
     assert fields.gold(gold) == gold  # as when an export is imported
