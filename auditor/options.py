@@ -20,6 +20,31 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+# The options that `watch` shares with `import` or `judge`.
+Benchmark = Annotated[str | None, Flag("The name of the set of problems that the rollouts answer.")]
+Problems = Annotated[
+    PathLike | Sequence[PathLike],
+    Flag(
+        "A table of problems, which supplies the texts and golds that the rows lack.",
+        may_be_folder=True,
+    ),
+]
+Template = Annotated[
+    str | None,
+    Flag(
+        "Your prompt's text, with {problem} where the problem goes. All but the problem is"
+        " taken off each prompt."
+    ),
+]
+SkipCutLine = Annotated[bool, Flag("Leave out a last line that a crash cut short.")]
+WrongAnswers = Annotated[
+    int,
+    Flag(
+        "Also judge this many wrong answers of each curve, to test the paper's Theorem 1.",
+        lowest=0,
+    ),
+]
+
 
 # Rollouts
 
@@ -31,9 +56,7 @@ class ImportKeywords(TypedDict, total=False):
         str | None,
         Flag("The name of the model that made the rollouts. All the files go into this one run."),
     ]
-    benchmark: Annotated[
-        str | None, Flag("The name of the set of problems that the rollouts answer.")
-    ]
+    benchmark: Benchmark
     checkpoint: Annotated[
         int | None,
         Flag("The training step at which the rollouts were made.", metavar="N", lowest=0),
@@ -45,13 +68,7 @@ class ImportKeywords(TypedDict, total=False):
             choices=list(TASKS),
         ),
     ]
-    problems: Annotated[
-        PathLike | Sequence[PathLike],
-        Flag(
-            "A table of problems, which supplies the texts and golds that the rows lack.",
-            may_be_folder=True,
-        ),
-    ]
+    problems: Problems
     fields: Annotated[
         Mapping[str, str],
         Flag(
@@ -60,13 +77,7 @@ class ImportKeywords(TypedDict, total=False):
             metavar="FIELD=COLUMN",
         ),
     ]
-    template: Annotated[
-        str | None,
-        Flag(
-            "Your prompt's text, with {problem} where the problem goes. All but the problem is"
-            " taken off each prompt."
-        ),
-    ]
+    template: Template
     scorer: Annotated[
         str | None,
         Flag(
@@ -111,7 +122,7 @@ class ImportKeywords(TypedDict, total=False):
     sheet: Annotated[
         str | None, Flag("The sheet of a workbook, or one of a JSON file's lists.", metavar="NAME")
     ]
-    skip_cut_line: Annotated[bool, Flag("Leave out a last line that a crash cut short.")]
+    skip_cut_line: SkipCutLine
     confirm: Callable[[str], bool] | None
     on_progress: Callable[[int, int], None] | None
 
@@ -247,6 +258,8 @@ class SampleKeywords(ModelKeywords, SendingKeywords, total=False):
 
 
 class VoteKeywords(ModelKeywords, total=False):
+    """Which judge votes, and how."""
+
     engine: Annotated[
         str | None,
         Flag(
@@ -255,8 +268,6 @@ class VoteKeywords(ModelKeywords, total=False):
             choices=["vllm", "transformers", *chosen_by("engine")],
         ),
     ]
-    """Which judge votes, and how."""
-
     name: Annotated[
         str | None,
         Flag(
@@ -322,13 +333,7 @@ class ScopeKeywords(VoteKeywords, total=False):
         Flag("Judge only this run, or NAME@CHECKPOINT. May be repeated.", metavar="RUN"),
     ]
     limit: Annotated[int | None, Flag("Judge at most this many more correct rollouts.", lowest=0)]
-    wrong: Annotated[
-        int,
-        Flag(
-            "Also judge this many wrong answers of each curve, to test the paper's Theorem 1.",
-            lowest=0,
-        ),
-    ]
+    wrong: WrongAnswers
     labelled: Annotated[
         bool, Flag("Judge only the labelled rollouts, which is enough for `compare`.")
     ]
@@ -406,31 +411,17 @@ class WatchKeywords(VoteKeywords, SendingKeywords, total=False):
         float | None,
         Flag("The lowest reward that counts as accepting a CoT. Default: 0.5.", metavar="T"),
     ]
-    benchmark: Annotated[
-        str | None, Flag("The name of the set of problems that the rollouts answer.")
-    ]
+    benchmark: Benchmark
     task: Annotated[str | None, Flag("The kind of problem. Default: maths.", choices=list(TASKS))]
-    problems: Annotated[
-        PathLike | Sequence[PathLike],
-        Flag(
-            "A table of problems, which supplies the texts and golds that the rows lack.",
-            may_be_folder=True,
-        ),
-    ]
-    template: Annotated[
-        str | None,
-        Flag(
-            "Your prompt's text, with {problem} where the problem goes. All but the problem is"
-            " taken off each prompt."
-        ),
-    ]
+    problems: Problems
+    template: Template
     scorer: Annotated[
         str | None, Flag("The reward that says which answers are correct.", metavar="NAME")
     ]
     update: Annotated[
         bool, Flag("If the files' golds or grades differ from the audit's, take the files'.")
     ]
-    skip_cut_line: Annotated[bool, Flag("Leave out a last line that a crash cut short.")]
+    skip_cut_line: SkipCutLine
     precision: Annotated[
         float | None,
         Flag(
@@ -446,13 +437,7 @@ class WatchKeywords(VoteKeywords, SendingKeywords, total=False):
         int | None,
         Flag("Judge at most this many correct rollouts in each pass over the folder.", lowest=0),
     ]
-    wrong: Annotated[
-        int,
-        Flag(
-            "Also judge this many wrong answers of each curve, to test the paper's Theorem 1.",
-            lowest=0,
-        ),
-    ]
+    wrong: WrongAnswers
     function: Callable[[Case], object] | None
     until: Callable[[], bool]
     on_news: Callable[["WatchSummary"], object]

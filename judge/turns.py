@@ -176,13 +176,10 @@ def closing_calls(response: str, turns: Turns) -> list[str]:
 
 def said_aloud(response: str, turns: Turns) -> str:
     """Returns the model's words outside its thinking, and then its closing calls."""
-    if not turns:
-        return after_thinking(response) or ""
     spans = own_spans(response, turns)
+    thoughts = within(own_thinking(response, turns), spans)
     texts = []
-    for (done, end), thinking in zip(
-        spans, within(own_thinking(response, turns), spans), strict=True
-    ):
+    for (done, end), thinking in zip(spans, thoughts, strict=True):
         for opens, closes in thinking:
             texts.append(response[done:opens])
             done = closes

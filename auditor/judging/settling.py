@@ -99,9 +99,8 @@ class Settling:
         if not entries:
             return
         with self._db.write():
-            judges.save(
-                self._db, replace(self._pending.judge, votes=0)
-            )  # so that it can be removed
+            # The judge is stored even if it casts no vote, so that it can be removed.
+            judges.save(self._db, replace(self._pending.judge, votes=0))
             settle(self._db, entries)
 
     def count(self, saved: list[Replied]) -> None:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 class Reference(NamedTuple):
     in_text: str
-    kind: str  # of its BibTeX entry
-    fields: dict[str, str]
+    fields: dict[str, str]  # of its BibTeX entry
 
 
 def _article(in_text: str, **fields: str) -> Reference:
-    return Reference(in_text, "article", fields)
+    return Reference(in_text, fields)
 
 
 # The keys have a prefix, so that they cannot clash with those of a paper's own bibliography.
@@ -78,5 +77,5 @@ def bibliography(keys: Iterable[str]) -> str:
     for key in dict.fromkeys(keys):
         reference = REFERENCES[key]
         fields = "".join(f"  {name} = {{{value}}},\n" for name, value in reference.fields.items())
-        entries.append(f"@{reference.kind}{{{key},\n{fields}}}\n")
+        entries.append(f"@article{{{key},\n{fields}}}\n")
     return "\n".join(entries)

@@ -24,10 +24,14 @@ class _Undo(NamedTuple):
     earlier: bool | None  # what the person had said of the answer before
 
 
+def _log_of(db: Database, answer: Answer) -> list[Settlement]:
+    return Settled(db, [answer.problem_key]).logs.get(answer, [])
+
+
 def record(db: Database, answer: Answer, annotator: str, correct: bool | None) -> int:
     """Stores a person's word, and returns the number of rollouts whose grade it changes."""
     with db.write():
-        log = Settled(db, [answer.problem_key]).logs.get(answer, [])
+        log = _log_of(db, answer)
         # The latest word counts, so it must be the latest even if a colleague's clock is ahead.
         at = max([timestamp(), *(just_after(entry.at) for entry in log)])
         return settle(db, [(answer, Settlement(correct, annotator, None, at))])
@@ -79,14 +83,14 @@ class AnswerSession:
         answer = self.answers[self.place]
         numbers = self._givers[answer]
         (rollout,) = rollouts.by_numbers(self.db, numbers[:1])
-        return AnswerCase(rollout, len(numbers), in_force(self._log_of(answer)))
+        return AnswerCase(rollout, len(numbers), in_force(_log_of(self.db, answer)))
 
     def move(self, by: int) -> None:
         self.place = min(max(self.place + by, 0), len(self.answers))
 
     def settle(self, correct: bool) -> None:
         """Settles the open answer, and goes on to the next that no person has settled."""
-        log = self._log_of(self.answers[self.place])
+        log = _log_of(self.db, self.answers[self.place])
         own = [entry for entry in log if entry.annotator == self.annotator]
         earlier = in_force(own)
         self._record(self.place, correct)
@@ -106,9 +110,6 @@ class AnswerSession:
         self.place = place
         return True
 
-    def _log_of(self, answer: Answer) -> list[Settlement]:
-        return Settled(self.db, [answer.problem_key]).logs.get(answer, [])
-
     def _record(self, place: int, correct: bool | None) -> None:
         answer = self.answers[place]
         record(self.db, answer, self.annotator, correct)
@@ -116,7 +117,7 @@ class AnswerSession:
 
     def _look_at(self, answer: Answer) -> None:
         """Files the answer under who has settled it by now."""
-        settlement = in_force(self._log_of(answer))
+        settlement = in_force(_log_of(self.db, answer))
         self.undecided.discard(answer)
         self.unchecked.discard(answer)
         if settlement is None:

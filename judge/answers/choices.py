@@ -11,7 +11,7 @@ from cot_audit_judge.answers.checker import AnswerChecker, Check
 from cot_audit_judge.answers.extraction import answer_in, own_reply
 from cot_audit_judge.answers.notation import normalise, spelling, without_text_commands
 from cot_audit_judge.answers.plain import bare_words, choice_in, same_gold
-from cot_audit_store.records import ENDS_IN_THINKING, FIRST_INDEX, Rollout
+from cot_audit_store.records import ENDS_IN_THINKING, FIRST_INDEX, UNDECIDED_CHECKS, Rollout
 
 LETTERS = tuple("ABCDEFGHIJ")  # stand for options that the problem does not list in a known way
 # Around the options at the start of a response, if they were shuffled for each rollout.
@@ -136,7 +136,7 @@ def _check_rollout(checker: AnswerChecker, rollout: Rollout) -> Check:
         check = _among(options, asked, check, checker)
     if check.outcome == "wrong" and _repeats_scale(str(check.answer), rollout.problem):
         check = replace(check, outcome="undecided")
-    if asked is not rollout and check.outcome in ("undecided", "timed out"):
+    if asked is not rollout and check.outcome in UNDECIDED_CHECKS:
         # The same words may pick another option in a rollout that saw another order.
         return replace(check, answer=f"{ORDER_OPENS}{asked.problem}{ORDER_CLOSES}{check.answer}")
     return check

@@ -65,34 +65,61 @@ def _is_region(text: str) -> bool:
 
 
 def _same_quantity(gold: Quantity, answer: Quantity) -> bool | None:
-    unit = gold.unit or answer.unit
-    if not unit and rational(gold.value) is not None and rational(answer.value) is not None:
-        return None  # `plainly_equal` has said all that can be said of two numbers
-    is_measured = units.is_measure(unit)
-    verdict = _any(
+    if not (gold.unit or answer.unit):
+        return _same_without_units(gold, answer)
+    if units.is_same_unit(gold.unit, answer.unit):
+        return _same_value(gold, answer)
+    if not (gold.unit and answer.unit):
+        return _same_with_one_unit(gold, answer)
+    if gold.is_in_a_base and answer.is_in_a_base:
+        return False if _same_value(gold, answer) else None
+
+    expected = _size(gold)
+    given = _size(answer)
+    if expected is None or given is None:
+        return None
+    return units.same_when_converted(gold, expected, answer, given)
+
+
+def _same_value(gold: Quantity, answer: Quantity) -> bool | None:
+    """Compares what stands before the units."""
+    is_measured = units.is_measure(gold.unit or answer.unit)
+    return _any(
         symbolic.same_expression(gold.value, answer.value, scale, is_measured)
         for scale in scales_to_try(gold, answer)
     )
-    if not unit and verdict is False and r"\pi" in gold.value + answer.value:
-        return None if _is_one_angle(gold.value, answer.value) else False
-    if units.is_same_unit(gold.unit, answer.unit):
-        return verdict
-    if gold.unit.startswith("base ") and answer.unit.startswith("base "):
-        return False if verdict else None
-    is_one_bare = not (gold.unit and answer.unit)
-    if is_one_bare and verdict:
+
+
+def _same_without_units(gold: Quantity, answer: Quantity) -> bool | None:
+    if rational(gold.value) is not None and rational(answer.value) is not None:
+        return None  # `plainly_equal` has said all that can be said of two numbers
+    verdict = _same_value(gold, answer)
+    has_pi = r"\pi" in gold.value + answer.value
+    if verdict is False and has_pi and _is_one_angle(gold.value, answer.value):
+        return None
+    return verdict
+
+
+def _same_with_one_unit(gold: Quantity, answer: Quantity) -> bool | None:
+    """The bare value may be in the other's unit, or in one that neither names."""
+    unit = gold.unit or answer.unit
+    verdict = _same_value(gold, answer)
+    if verdict:
         return True if gold.agrees_with(answer) or units.is_unit(unit) else None
 
-    expected = symbolic.real_value(gold.value)
-    given = symbolic.real_value(answer.value)
-    if expected is None or given is None or unit.startswith("base "):
+    measured = _size(gold if gold.unit else answer)
+    bare = _size(answer if gold.unit else gold)
+    if measured is None or bare is None or units.may_be_converted(measured, unit, bare):
         return None
-    expected *= gold.scale
-    given *= answer.scale
-    if not is_one_bare:
-        return units.same_when_converted(gold, expected, answer, given)
-    value, bare = (expected, given) if gold.unit else (given, expected)
-    return None if units.may_be_converted(value, unit, bare) else verdict
+    return verdict
+
+
+def _size(amount: Quantity) -> float | None:
+    """Returns None for algebra, and for the digits of another base."""
+    value = symbolic.real_value(amount.value)
+    if value is None or amount.is_in_a_base:
+        return None
+    return value * amount.scale
 
 
 def _is_one_angle(gold: str, answer: str) -> bool:
@@ -140,14 +167,22 @@ def _same_collection(gold: str, expected: list[str], answer: str, given: list[st
     gold_tuple = bracketed(sides(gold)[-1])
     answer_tuple = bracketed(sides(answer)[-1])
     if gold_tuple and answer_tuple:
-        verdict = _in_order(gold_tuple.items, answer_tuple.items)
-        if not verdict or gold_tuple.brackets == answer_tuple.brackets:
-            return verdict
-        return False if len(gold_tuple.items) == 2 else None  # only two can be an interval's ends
+        return _same_tuple(gold_tuple, answer_tuple)
     if gold_tuple:
         return _is_bare_tuple(gold_tuple, answer, given)
     if answer_tuple:
         return _is_bare_tuple(answer_tuple, gold, expected)
+    return _same_members(gold, expected, answer, given)
+
+
+def _same_tuple(gold: Bracketed, answer: Bracketed) -> bool | None:
+    verdict = _in_order(gold.items, answer.items)
+    if not verdict or gold.brackets == answer.brackets:
+        return verdict
+    return False if len(gold.items) == 2 else None  # only two can be an interval's ends
+
+
+def _same_members(gold: str, expected: list[str], answer: str, given: list[str]) -> bool | None:
     if not expected or not given:  # "no solutions" may also be a count of 0
         return None if "0" in expected + given else expected == given
     if len(expected) != len(given) and _names_several_unknowns(expected + given):

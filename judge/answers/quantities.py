@@ -64,6 +64,10 @@ class Quantity(NamedTuple):
     unit: str = ""  # as it was written. It may also be what is counted, such as apples.
     scale: Fraction = Fraction(1)
 
+    @property
+    def is_in_a_base(self) -> bool:
+        return self.unit.startswith("base ")
+
     def agrees_with(self, answer: "Quantity") -> bool:
         """Says whether the answer has this gold's unit, or one of them leaves it out.
 
@@ -191,9 +195,8 @@ def rounding_margin(gold: str, answer: str, size: Fraction) -> Fraction:
         half_place = Fraction(1, 2 * 10 ** len(whole[1] or ""))
         return min(size * NEAR, max(half_place, size / 1000))
     places = len(gold.partition(".")[2])
-    if gold.lstrip("-").replace(".", "").isdigit() and len(answer) > len(
-        gold
-    ):  # 0.003 may stand for 0.0027
+    is_decimal = gold.lstrip("-").replace(".", "").isdigit()
+    if is_decimal and len(answer) > len(gold):  # 0.003 may stand for 0.0027
         return max(size * NEAR, Fraction(1, 2 * 10**places))
     return size * NEAR
 

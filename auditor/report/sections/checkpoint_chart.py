@@ -12,13 +12,12 @@ import numpy as np
 from auditor.report import drawing
 from auditor.report.curve_rows import COMPARED, by_curve
 from auditor.report.drawing import GREY, ORANGE, WHITE, Chart, Look, percents
-from auditor.report.sections.counts import shown_name
+from auditor.report.sections.counts import on_benchmarks, shown_name
 from auditor.report.sections.curve_chart import as_data
 from auditor.report.sections.points import Part, Point, Series, values_of
 from auditor.report.sections.provenance import is_panel
 from auditor.report.sections.summaries import has_answers
 from auditor.stats.terms import MAJORITY
-from auditor.text.wording import in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,10 +87,7 @@ class _ChartOverCheckpoints:
             panels[0].set_ylabel(self._axis_name())
         drawing.legend(canvas, self._key())
         caption = " ".join(self._caption())
-        title = "The curves over checkpoints"
-        names = [shown_name(self.report, name) for name in benchmarks if name]
-        if names:
-            title += f" on {in_words(names)}"
+        title = f"The curves over checkpoints{on_benchmarks(self.report, benchmarks)}"
         rank = 2 if _is_about_training(self.report) else 0
         return Chart("checkpoints", title, caption, canvas, data, rank)
 

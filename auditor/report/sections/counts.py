@@ -28,7 +28,7 @@ from auditor.report.totals import (
 from auditor.report.wording import Words, words_for
 from auditor.stats.rules import UNDECIDED, decide
 from auditor.stats.terms import RULES, Rule
-from auditor.text.wording import listing, plural
+from auditor.text.wording import in_words, listing, plural
 from cot_audit_judge.rubrics import TASKS_OWN
 from cot_audit_store.consensus import Consensus
 from cot_audit_store.records import IMPORTED, PICKED, Label
@@ -92,6 +92,12 @@ def words_of(report: Part) -> Words:
 def shown_name(report: Heading, name: str) -> str:
     """A run's or a benchmark's name in tables and charts."""
     return report["options"]["rename"].get(name, name)
+
+
+def on_benchmarks(report: Heading, benchmarks: Iterable[str | None]) -> str:
+    """Returns an ending such as ` on A and B`, or nothing if no benchmark has a name."""
+    names = [shown_name(report, name) for name in dict.fromkeys(benchmarks) if name]
+    return f" on {in_words(names)}" if names else ""
 
 
 def marked(report: Heading, title: str) -> str:

@@ -17,7 +17,7 @@ from auditor.report.curve_rows import (
 from auditor.report.drawing import GREY, Chart, CsvRow, flattened, percents
 from auditor.report.sections import differences
 from auditor.report.sections.captions import how_measured
-from auditor.report.sections.counts import shown_name
+from auditor.report.sections.counts import on_benchmarks, shown_name
 from auditor.report.sections.differences import Difference, paired_by
 from auditor.report.sections.points import Part, Point, Series, value_of, values_of
 from auditor.report.sections.provenance import has_one_vote, is_panel
@@ -26,7 +26,6 @@ from auditor.report.sections.summaries import (
     looks,
 )
 from auditor.stats.terms import MAJORITY, Figure, Measure
-from auditor.text.wording import in_words
 from cot_audit_store.records import Curve
 
 if TYPE_CHECKING:
@@ -194,9 +193,7 @@ class _ChartOverK:
             self._draw_benchmark(panels, benchmark, across)
         drawing.legend(canvas, self._key())
         title = "Pass@K and CoT-Pass@K" if "pass_at_k" in self.series else "CoT-Pass@K"
-        names = [shown_name(self.report, name) for name in self.benchmarks if name]
-        if names:
-            title += f" on {in_words(names)}"
+        title += on_benchmarks(self.report, self.benchmarks)
         compared = [
             row for row in self.report["differences"] if row["benchmark"] in self.benchmarks
         ]

@@ -19,7 +19,7 @@ from auditor.report.curve_rows import (
 from auditor.report.references import COT_PASS_AT_K
 from auditor.report.section import Method, Section, Sentence, Source, Topic, methods, notes
 from auditor.report.sections import provenance
-from auditor.report.sections.counts import Heading, shown_name, words_of
+from auditor.report.sections.counts import Heading, on_benchmarks, shown_name, words_of
 from auditor.report.selection import ShownCurve, shown_curves
 from auditor.report.wording import with_mark, words_for
 from auditor.stats.curves import Successes, curve_figures, sound_share_figure
@@ -195,9 +195,7 @@ def _models(report: Part) -> str:
 
 def _on_what_was_evaluated(report: Part) -> str:
     summaries = report["summaries"]
-    benchmarks = dict.fromkeys(filter(None, (row["benchmark"] for row in summaries)))
-    names = [shown_name(report, benchmark) for benchmark in benchmarks]
-    where = f" on {in_words(names)}" if names else ""
+    where = on_benchmarks(report, (row["benchmark"] for row in summaries))
     sizes = extent(row[end] for row in summaries for end in ("smallest_g", "largest_g"))
     noun = "rollout" if sizes == "1" else "rollouts"
     return f"We evaluated {_models(report)}{where}, with {sizes} {noun} for each problem."

@@ -50,6 +50,7 @@ CITING = r"\providecommand{\citep}{\cite}"  # for a template that does not load 
 
 
 def _token(match: re.Match[str]) -> str:
+    """A hyphen or a quote is set by what stands around it."""
     text = match[0]
     before = match.string[match.start() - 1 : match.start()]
     after = match.string[match.end() : match.end() + 1]
@@ -61,6 +62,10 @@ def _token(match: re.Match[str]) -> str:
         return "`"
     if text == '"' and after.isalnum() and before in " \n":
         return "``"
+    return _spelt(text)
+
+
+def _spelt(text: str) -> str:
     if text in PHRASES:
         return PHRASES[text]
     if text in ESCAPES:

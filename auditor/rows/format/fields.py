@@ -139,9 +139,13 @@ def gold(value: Any) -> str:
     if isinstance(value, str) and value.startswith(('["', "['")):
         inner = unpacked(value)
     if isinstance(inner, (list, tuple)) and len(set(map(str, inner))) == 1:
-        value = inner[0]
-    elif isinstance(value, (list, tuple)) and value:
+        return _single_gold(inner[0])
+    if isinstance(value, (list, tuple)) and value:
         return _several_golds(value)
+    return _single_gold(value)
+
+
+def _single_gold(value: Any) -> str:
     if isinstance(value, str) and value.strip():
         return scalar(value)
     if isinstance(value, date | time | timedelta):

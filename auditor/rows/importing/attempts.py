@@ -62,13 +62,22 @@ def _attempts_in(row: Any) -> _Attempts | None:
         has_other_response = _RESPONSES & (columns.keys() - {name})
         if has_other_response or not lists_objects or _is_one_conversation(items):
             continue
-        keys = set(map(plain_name, items[0]))
-        if keys & {*_RESPONSES, *CONVERSATIONS, "steps"} or any(map(sounds_like_response, keys)):
-            return _Attempts(column, None)
-        # Without a result of its own, an item of `responses` is only a message.
-        text_key = _text_key(items[0])
-        if text_key and (name in ATTEMPT_LISTS or keys & (_FLAGS | _SCORES)):
-            return _Attempts(column, text_key)
+        attempts = _as_attempts(column, items[0])
+        if attempts:
+            return attempts
+    return None
+
+
+def _as_attempts(column: str, first: dict[str, Any]) -> _Attempts | None:
+    """Tells from a list's first object whether the list holds attempts."""
+    keys = set(map(plain_name, first))
+    if keys & {*_RESPONSES, *CONVERSATIONS, "steps"} or any(map(sounds_like_response, keys)):
+        return _Attempts(column, None)
+    # Without a result of its own, an item of `responses` is only a message.
+    has_result = keys & (_FLAGS | _SCORES)
+    text_key = _text_key(first)
+    if text_key and (plain_name(column) in ATTEMPT_LISTS or has_result):
+        return _Attempts(column, text_key)
     return None
 
 

@@ -292,12 +292,13 @@ class RowExpander:
 
     def _set_response(self, row: Draft, reply: Reply, place: str) -> None:
         text = self._echoes.without_prompt(reply.text(), place)
+        opened = self._opened(text)
         if reply.ended_in_reasoning:
             self._count("Finished responses that are all reasoning, which holds the answer", place)
-        elif self._opened(text) != text:
+        elif opened != text:
             if self._thinking != "<think>":
                 row[FORMERLY] = row.get(FORMERLY, {}) | {"response": text}
-            text = self._opened(text)
+            text = opened
         if not text or text.isspace():
             self._count("Empty responses, which count as rollouts", place)
         row["response"] = text

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from auditor.rows.format import fields as kinds
 from auditor.rows.format import limits
@@ -10,11 +10,11 @@ from auditor.rows.format.columns import DAMAGED, VERDICT_ROW, is_export, own_nam
 from auditor.rows.format.exported import GRADINGS, HEADER, Grading, VoteView
 from auditor.rows.format.fields import FieldError, Fields, own_fields
 from auditor.rows.format.header import Header, read_header
-from auditor.rows.format.turns import read_turns
 from auditor.rows.importing.files import SheetRow
 from auditor.rows.importing.former_readings import ORDER
 from auditor.rows.importing.harnesses.advice import PATH
 from auditor.rows.importing.harnesses.columns import task_in
+from auditor.rows.importing.responses import after_order, read_response, with_turns_as_steps
 from auditor.rows.importing.verdicts.listed import (
     read_answer_reports,
     read_gradings,
@@ -25,14 +25,11 @@ from auditor.rows.importing.verdicts.listed import (
 )
 from cot_audit_judge.answers.checker import Outcome as CheckOutcome
 from cot_audit_judge.tasks import DEFAULT_TASK, TASKS
-from cot_audit_judge.tool_tags import turns_in
-from cot_audit_judge.turns import as_steps
 from cot_audit_store.corrections import Correction
 from cot_audit_store.errors import Option
 from cot_audit_store.records import UNDECIDED_CHECKS, Label, LabelVerdict, Verdict, Vote
-from cot_audit_store.rollouts import STEP_BREAK
 from cot_audit_store.settled_answers import Settlement
-from cot_audit_store.turns import Turn, Turns
+from cot_audit_store.turns import Turns
 
 
 @dataclass(slots=True)
@@ -78,82 +75,6 @@ class Row:
     only_attaches: bool = False  # it brings votes or labels to a stored rollout
     lacks: str | None = None  # in words, the field that keeps such a row from being a rollout
     damaged: tuple[str, ...] = ()  # the cells that could not be read, and were left out
-
-
-class _Response(NamedTuple):
-    text: str | None
-    steps: list[str] | None = None
-    turns: Turns = ()
-    has_stated_steps: bool = True  # even if only by listing none, as our exports and packs do
-
-
-def _read_response(values: Fields, *, exported: bool) -> _Response:
-    """Returns the response, with its turns, and its steps if the row lists them.
-
-    A `steps` or `turns` that is not the response's, such as a count, stays as the user's own field.
-    """
-    text = values.optional("response", kinds.text)
-    listed = read_turns(values.rest["turns"], text) if "turns" in values.rest else None
-    if listed:
-        text = listed.response
-        cell = values.rest.pop("turns")
-        if listed.has_more:
-            values.rest["source_turns"] = cell
-    elif values.rest.get("turns", "") is None:
-        del values.rest["turns"]
-
-    cell = values.rest.get("steps")
-    are_texts = isinstance(cell, list) and all(isinstance(step, str) for step in cell)
-    steps = values.optional("steps", kinds.texts) if text is None or are_texts else None
-    if text is None:
-        if steps is None:
-            return _Response(None)
-        text = STEP_BREAK.join(steps)
-    are_apart = steps is not None and STEP_BREAK.join(steps) == text
-    turns = (listed and listed.turns) or turns_in(text, steps if are_apart else None)
-    if steps is not None and not (are_apart or (turns and "".join(steps) == text)):
-        values.rest["steps"] = cell
-        steps = None
-    is_ours = exported or bool(listed and listed.is_placed)
-    # The step numbers in a row that lists its turns can only count those.
-    if listed and listed.turns and not (steps or is_ours):
-        steps = _turns_as_steps(text, turns, values)
-    return _Response(text, steps or None, turns, has_stated_steps=bool(steps) or is_ours)
-
-
-def _turns_as_steps(response: str, turns: Turns, values: Fields) -> list[str]:
-    if values.rest.get("steps") is not None:  # an export has one column for both
-        values.rest[own_name("steps")] = values.rest["steps"]
-    values.rest.pop("steps", None)
-    return as_steps(response, turns)
-
-
-def _steps_of(
-    response: _Response, votes: Sequence[Vote], labels: Sequence[Label], values: Fields
-) -> list[str] | None:
-    """A turn is a step, unless the row has steps, or has verdicts that count its paragraphs."""
-    if response.text is None or not response.turns or response.has_stated_steps:
-        return response.steps
-    if any(vote.step_scores for vote in votes) or any(label.error_step for label in labels):
-        return None
-    if values.rest.get("error_step") not in (None, ""):  # beside a `human_verdict`
-        return None
-    return _turns_as_steps(response.text, response.turns, values)
-
-
-def _after_order(order: str, response: _Response) -> _Response:
-    """Puts the order of the options into the first step, so that the steps keep their numbers.
-
-    In a conversation it is the user's turn, since the model did not write it.
-    """
-    text, steps, turns, _ = response
-    if steps:
-        steps = [order + steps[0], *steps[1:]]
-    if turns:
-        shift = len(order)
-        moved = (Turn(speaker, start + shift, end + shift) for speaker, start, end in turns)
-        turns = (Turn("user", 0, len(order.rstrip())), *moved)
-    return response._replace(text=f"{order}{text}", steps=steps, turns=turns)
 
 
 _SINGLE_VALUES: dict[str, Callable[[Any], Any]] = {
@@ -271,13 +192,13 @@ def _read_fields(values: Fields, source: Any) -> Row:
     """Takes our fields out of `values`. Those that remain become the row's `extra`."""
     exported = is_export(source)
     lists_labels = "labels" in source
-    response = _read_response(values, exported=exported)
+    response = read_response(values, exported=exported)
     votes, simulated = read_votes(values)
     labels = read_labels(values) if lists_labels else []
-    response = response._replace(steps=_steps_of(response, votes, labels, values))
+    response = with_turns_as_steps(response, values, votes, labels)
     order = values.rest.pop(ORDER, "")
     if order:
-        response = _after_order(order, response)
+        response = after_order(order, response)
     single = values.present(_SINGLE_VALUES_OF_AN_EXPORT if exported else _SINGLE_VALUES)
     if values.rest:
         single |= _take_shared_names(
@@ -293,9 +214,18 @@ def _read_fields(values: Fields, source: Any) -> Row:
     extra = own_fields(values)
     if response.text and len(response.text) > limits.LARGEST_ROW:
         raise FieldError("response", limits.TOO_LARGE)
-    text, steps, turns, _ = response
-    row = Row(text, steps, votes, simulated, labels, lists_labels, exported, extra, **single)
-    row.turns = turns
+    row = Row(
+        response.text,
+        response.steps,
+        votes,
+        simulated,
+        labels,
+        lists_labels,
+        exported,
+        extra,
+        response.turns,
+        **single,
+    )
     if row.correct is None and row.answer_check not in UNDECIDED_CHECKS:
         row.answer_check = None
     return row

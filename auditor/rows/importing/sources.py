@@ -248,9 +248,8 @@ class FileSources:
         sources: list[Source] = []
         causes: dict[Path, Unreadable] = {}
         for path in _tables_in(folder):
-            is_a_list = not self._problem_lists.isdisjoint(
-                [path.resolve(), *path.resolve().parents]
-            )
+            resolved = path.resolve()
+            is_a_list = not self._problem_lists.isdisjoint([resolved, *resolved.parents])
             if is_a_list or not self._is_first_visit(path):
                 continue
             try:

@@ -220,9 +220,8 @@ class CaseScreen(ReadingScreen[None]):
         self.outline.follow(self.cot.step)
 
     def on_docked_outline_chosen(self, chosen: DockedOutline.Chosen) -> None:
-        if (
-            chosen.waypoint in self.waypoints()
-        ):  # for a moment, the outline is still the last case's
+        # For a moment, the outline is still the last case's.
+        if chosen.waypoint in self.waypoints():
             self._go_to_waypoint(chosen.waypoint)
 
     @property

@@ -105,7 +105,13 @@ def utterances(message: Message) -> list[Utterance]:
     speaker = speaker_of(message)
     if speaker == "tool" and not _carries_results(content):
         return [_result(content, message.get("error"))]
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return _words_in(message, speaker) + [_call(call) for call in _listed(calls)]
 
+
+def _words_in(message: Message, speaker: str) -> list[Utterance]:
+    """Reads a message's content, after any thinking that it keeps beside that."""
+    content = _content_of(message)
     if isinstance(content, list):
         said = list(_of_parts(speaker, content))
     else:
@@ -113,8 +119,7 @@ def utterances(message: Message) -> list[Utterance]:
     thinking = _first_of(message, "reasoning", "reasoning_content", "thinking")
     if thinking and not any(utterance.thinking for utterance in said):
         said.insert(0, Utterance(speaker, "", kinds.text(thinking)))
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    return said + [_call(call) for call in _listed(calls)]
+    return said
 
 
 def _role_of(message: Message) -> str:

@@ -18,9 +18,9 @@ from auditor.rows.importing.conversations.messages import (
     utterances,
 )
 from auditor.rows.importing.prompts.chat import from_turns
+from cot_audit_judge.turns import SPEAKERS
 from cot_audit_store.errors import Option
 
-SPEAKERS = ("model", "call", "tool", "user")  # of a rollout's turns
 FINISHED = ("stop", "end_turn", "eos", "completed")  # finish reasons
 
 
@@ -123,6 +123,11 @@ def is_conversation(messages: Sequence[Message]) -> bool:
     return are_known and any("role" in message or "from" in message for message in messages)
 
 
+def holds_conversation(value: Any) -> bool:
+    messages = as_messages(value)
+    return messages is not None and is_conversation(messages)
+
+
 def has_reply(value: Any) -> bool:
     """Says whether the value is a conversation in which the model speaks."""
     return any(speaker_of(message) == "model" for message in as_messages(value) or [])
@@ -174,8 +179,7 @@ def _is_saved_reply(value: Any) -> bool:
         has_message = as_message(dig(value, "choices.0.message")) is not None
         is_message = value.get("role") == "assistant"
         return is_completion or has_message or is_message or value.get("object") == "response"
-    messages = as_messages(value) if isinstance(value, list) else None
-    return messages is not None and is_conversation(messages)
+    return isinstance(value, list) and holds_conversation(value)
 
 
 def is_one_rollout(messages: Sequence[Message]) -> bool:

@@ -24,16 +24,15 @@ def data_files(folder: Path) -> list[Path] | None:
     It may also hold caches and the shards of an earlier save, which repeat those rows.
     """
     if is_dataset(folder):
-        names = _listed_in(folder / "state.json", "_data_files.filename")
-        return [folder / name for name in names]
+        return _shards(folder)
     if is_dataset_dict(folder):
-        splits = [folder / name for name in _listed_in(folder / "dataset_dict.json", "splits")]
-        return [
-            split / name
-            for split in splits
-            for name in _listed_in(split / "state.json", "_data_files.filename")
-        ]
+        splits = _listed_in(folder / "dataset_dict.json", "splits")
+        return [shard for split in splits for shard in _shards(folder / split)]
     return None
+
+
+def _shards(dataset: Path) -> list[Path]:
+    return [dataset / name for name in _listed_in(dataset / "state.json", "_data_files.filename")]
 
 
 def _listed_in(path: Path, field: str) -> list[str]:

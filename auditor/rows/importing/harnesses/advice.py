@@ -7,7 +7,7 @@ from typing import Any
 
 from auditor.rows.format.columns import dig, unpacked
 from auditor.rows.importing.conversations.messages import as_messages, speaker_of
-from auditor.rows.importing.conversations.replies import is_conversation
+from auditor.rows.importing.conversations.replies import holds_conversation
 from cot_audit_store.errors import Option, Part
 
 Head = Sequence[Mapping[str, Any]]
@@ -20,15 +20,10 @@ WIDEST = 40  # of a path, for the texts to line up
 _OUR_MARK = re.compile(r"\([\w -]+\)")  # a key that a reader has added to the record
 
 
-def _is_chat(value: Any) -> bool:
-    messages = as_messages(value)
-    return messages is not None and is_conversation(messages)
-
-
 def _paths(value: Any, path: str, depth: int) -> Iterator[str]:
     """Yields the paths to the values under this one. A conversation is one value."""
     inner = unpacked(value)
-    while isinstance(inner, list) and inner and not _is_chat(inner):
+    while isinstance(inner, list) and inner and not holds_conversation(inner):
         inner = inner[0]
     if isinstance(inner, Mapping) and depth < DEEPEST:
         for key, item in inner.items():
@@ -49,7 +44,7 @@ def _example(head: Head, path: str) -> Any:
 
 
 def _start_of(value: Any) -> str:
-    if _is_chat(value):
+    if holds_conversation(value):
         speakers = ", ".join(map(speaker_of, as_messages(value) or []))
         return f"messages: {_shortened(speakers)}"
     items = unpacked(value)

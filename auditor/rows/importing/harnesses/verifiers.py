@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from auditor.rows.format.columns import dig, unpacked
 from auditor.rows.importing.conversations.messages import as_messages
-from auditor.rows.importing.files import InputFile, read_table
+from auditor.rows.importing.files import InputFile, read_document
 from auditor.rows.importing.harnesses.harness import Harness, Values
 from auditor.rows.importing.harnesses.trainer import Trainer, completion_of
 
@@ -31,9 +31,9 @@ class Verifiers(Trainer):
         path = self.beside("metadata.json") if self.file.stem == "results" else None
         if path:
             self.origin = self.file.path.absolute().parent
-            for _, about in read_table(InputFile(path, str(path))):
-                self._model = dig(about, "model")
-                self.benchmark = dig(about, "env_id") or dig(about, "env")
+            about = read_document(path)
+            self._model = dig(about, "model")
+            self.benchmark = dig(about, "env_id") or dig(about, "env")
 
     def _column_for(self, field: str, names: Sequence[str]) -> str | None:
         column = super()._column_for(field, names)
