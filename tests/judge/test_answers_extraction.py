@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +6,7 @@ from cot_audit_judge.answers.extraction import final_answer, reply_end
 from cot_audit_judge.answers.golds import gold_answer
 from cot_audit_judge.answers.notation import normalise
 from cot_audit_judge.answers.plain import plainly_equal, same_gold
+from tests.helpers.timing import cpu_seconds
 
 seeded = settings(derandomize=True, max_examples=50, deadline=None, database=None)
 
@@ -132,11 +131,13 @@ def test_final_answer(response):
 @pytest.mark.parametrize("piece", PIECES)
 def test_a_looping_response_is_read_quickly(piece):
     loop = piece * (20_000 // len(piece))
-    started = time.process_time()
-    for response in (loop, rf"\boxed{{1}}{loop}x\boxed{{2}}", rf"\boxed{{{loop}x}}"):
-        final_answer(response)
-    plainly_equal("1", normalise(loop[:5_000]))
-    assert time.process_time() - started < 0.5
+
+    def read():
+        for response in (loop, rf"\boxed{{1}}{loop}x\boxed{{2}}", rf"\boxed{{{loop}x}}"):
+            final_answer(response)
+        plainly_equal("1", normalise(loop[:5_000]))
+
+    assert cpu_seconds(read) < 0.5
 
 
 def test_a_reply_of_a_few_words_is_its_answer():

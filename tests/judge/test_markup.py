@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +12,7 @@ from cot_audit_judge.markup import (
     thinking_spans,
     with_plain_tags,
 )
+from tests.helpers.timing import cpu_seconds
 
 
 @pytest.mark.parametrize(
@@ -38,9 +37,7 @@ def test_a_box_spans_its_whole_source():
 
 @pytest.mark.parametrize("opening", [r"\boxed{", r"\boxed{{", r"\boxed   ", "{"])
 def test_deep_nesting_takes_linear_time(opening):
-    started = time.process_time()
-    boxes(opening * 30_000 + "}" * 30_000)
-    assert time.process_time() - started < 1
+    assert cpu_seconds(lambda: boxes(opening * 30_000 + "}" * 30_000)) < 1
 
 
 @settings(derandomize=True, deadline=None, database=None)
